@@ -1,0 +1,127 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
+)
+
+// CreatePod gives the pod that exists afterwards.
+func (c *Cluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
+	pods := c.core.Pods(wanted.Namespace)
+	created, err := pods.Create(ctx, wanted, metav1.CreateOptions{})
+	// Admission comes before the name is checked, so a repeated create can be refused by the very quota
+	// that its first try has filled.
+	if !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
+		return created, classify(err)
+	}
+	switch existing, getErr := pods.Get(ctx, wanted.Name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(getErr) || apierrors.IsForbidden(getErr):
+		return nil, classify(err)
+	case getErr != nil:
+		return nil, getErr
+	case pod.RefOf(wanted).Matches(existing):
+		return existing, nil
+	default:
+		return nil, nameTaken("pod", existing, wanted)
+	}
+}
+
+// FindPods gets a few pods one by one. For more it lists, which makes the server go through the whole namespace.
+func (c *Cluster) FindPods(ctx context.Context, owner pod.Owner, names []string) ([]*corev1.Pod, error) {
+	const few, page = 16, 500
+	pods := c.core.Pods(owner.Namespace)
+	var found []*corev1.Pod
+	if len(names) <= few {
+		for _, name := range names {
+			if one, err := pods.Get(ctx, name, metav1.GetOptions{}); ignoreGone(err) != nil {
+				return nil, err
+			} else if err == nil && owner.Owns(one) {
+				found = append(found, one)
+			}
+		}
+		return found, nil
+	}
+	for options := (metav1.ListOptions{LabelSelector: pod.LabelWorkflowUID + "=" + owner.UID, Limit: page}); ; {
+		list, err := pods.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			found = append(found, trimmed(&list.Items[i]))
+		}
+		if options.Continue = list.Continue; list.Continue == "" {
+			return found, nil
+		}
+	}
+}
+
+// StopPod lowers the pod's deadline, so that the kubelet ends it and keeps its logs. The UID in the
+// patch makes the server refuse it for another pod of the same name.
+func (c *Cluster) StopPod(ctx context.Context, ref pod.Ref) error {
+	var patch struct {
+		Metadata struct {
+			UID string `json:"uid"`
+		} `json:"metadata"`
+		Spec struct {
+			ActiveDeadlineSeconds int `json:"activeDeadlineSeconds"`
+		} `json:"spec"`
+	}
+	patch.Metadata.UID, patch.Spec.ActiveDeadlineSeconds = ref.UID, 1
+	encoded, err := json.Marshal(patch)
+	if err == nil {
+		_, err = c.core.Pods(ref.Owner.Namespace).Patch(ctx, ref.Name, types.MergePatchType, encoded, metav1.PatchOptions{})
+	}
+	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid") {
+		return nil
+	}
+	return ignoreGone(err)
+}
+
+// DeletePod deletes the pod of that UID, if it is still there.
+func (c *Cluster) DeletePod(ctx context.Context, ref pod.Ref, force bool) error {
+	options := onlyUID(ref.UID)
+	if force {
+		options.GracePeriodSeconds = new(int64(0))
+	}
+	return deleted(c.core.Pods(ref.Owner.Namespace).Delete(ctx, ref.Name, options))
+}
+
+func onlyUID(uid string) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(uid)}
+}
+
+// deleted takes a failed UID precondition for success: the object that was meant has gone.
+func deleted(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return ignoreGone(err)
+}
+
+// Logs streams a container's log. It gives controller.ErrNotFound if the pod has gone.
+func (c *Cluster) Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOptions) (io.ReadCloser, error) {
+	pods := c.core.Pods(ref.Owner.Namespace)
+	found, err := pods.Get(ctx, ref.Name, metav1.GetOptions{})
+	if err == nil && !ref.Matches(found) {
+		return nil, controller.ErrNotFound
+	}
+	var log io.ReadCloser
+	if err == nil {
+		log, err = pods.GetLogs(ref.Name, &options).Stream(ctx)
+	}
+	// A container that does not exist, or has not started, is a bad request.
+	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+		return nil, controller.ErrNotFound
+	}
+	return log, err
+}

@@ -1,0 +1,85 @@
+package kubernetes
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+func (c *Cluster) newInformer() (cache.SharedIndexInformer, error) {
+	source := cache.NewFilteredListWatchFromClient(c.core.RESTClient(), "pods", metav1.NamespaceAll, func(options *metav1.ListOptions) {
+		options.LabelSelector = c.ours
+	})
+	informer := cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, nil)
+	return informer, informer.SetTransform(func(object any) (any, error) {
+		if whole, isPod := object.(*corev1.Pod); isPod {
+			return trimmed(whole), nil
+		}
+		return object, nil
+	})
+}
+
+// trimmed keeps what pod.Observe and the sweep read. Finished pods stay in the cache as long as in the cluster.
+func trimmed(whole *corev1.Pod) *corev1.Pod {
+	kept := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: whole.Namespace, Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion,
+			DeletionTimestamp: whole.DeletionTimestamp, DeletionGracePeriodSeconds: whole.DeletionGracePeriodSeconds,
+			Finalizers: whole.Finalizers,
+			Labels:     map[string]string{pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID], spec.LabelWorkflow: whole.Labels[spec.LabelWorkflow]},
+		},
+		Spec: corev1.PodSpec{
+			NodeName: whole.Spec.NodeName, RestartPolicy: whole.Spec.RestartPolicy,
+			ActiveDeadlineSeconds: whole.Spec.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: whole.Spec.TerminationGracePeriodSeconds,
+		},
+		Status: whole.Status,
+	}
+	for _, container := range whole.Spec.Containers {
+		kept.Spec.Containers = append(kept.Spec.Containers, corev1.Container{Name: container.Name})
+	}
+	return kept
+}
+
+// Watch tells listener of the installation's pods until ctx ends.
+func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) error {
+	_, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(added any) { listener.PodChanged(nil, added.(*corev1.Pod)) },
+		UpdateFunc: func(before, after any) { listener.PodChanged(before.(*corev1.Pod), after.(*corev1.Pod)) },
+		DeleteFunc: func(last any) {
+			if missed, isMissed := last.(cache.DeletedFinalStateUnknown); isMissed {
+				last = missed.Obj
+			}
+			if removed, isPod := last.(*corev1.Pod); isPod {
+				listener.PodRemoved(removed)
+			}
+		},
+	})
+	if err == nil {
+		c.informer.RunWithContext(ctx)
+	}
+	return err
+}
+
+// Inventory gives the watch's pods, and asks for the budgets.
+func (c *Cluster) Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []pod.Ref, err error) {
+	if !cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced) {
+		return nil, nil, ctx.Err()
+	}
+	for _, cached := range c.informer.GetStore().List() {
+		pods = append(pods, cached.(*corev1.Pod))
+	}
+	list, err := c.policy.PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: c.ours})
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range list.Items {
+		budgets = append(budgets, pod.RefOf(&list.Items[i]))
+	}
+	return pods, budgets, nil
+}

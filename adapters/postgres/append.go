@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wakeline/wakeline/controller"
+)
+
+const (
+	// committers is how many shared commits may be under way: one can gather while another syncs.
+	committers      = 2
+	maxBatchStreams = 256
+	maxBatchBytes   = 16 << 20
+	commitTimeout   = 30 * time.Second
+)
+
+// pendingAppend is a change that waits for a shared commit.
+type pendingAppend struct {
+	row  changeRow
+	done chan error
+}
+
+// Append commits the changes. A single change shares its commit with whatever other streams are
+// appending at the time; several have a transaction to themselves.
+func (s *Store) Append(ctx context.Context, changes ...controller.Change) error {
+	rows := make([]changeRow, len(changes))
+	for i, change := range changes {
+		var err error
+		if rows[i], err = encodeChange(change); err != nil {
+			return err
+		}
+	}
+	if len(rows) != 1 {
+		return s.appendAll(ctx, rows)
+	}
+	pending := &pendingAppend{row: rows[0], done: make(chan error, 1)}
+	select {
+	case s.appends <- pending:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-pending.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Store) appendAll(ctx context.Context, rows []changeRow) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		accepted, err := s.send(ctx, tx, rows)
+		for _, row := range rows {
+			if err == nil {
+				err = row.verdict(accepted)
+			}
+		}
+		return err
+	})
+}
+
+// commitBatches never waits for a batch to fill: what gathers during one commit makes the next.
+func (s *Store) commitBatches(ctx context.Context) {
+	var carried *pendingAppend
+	for {
+		if carried == nil {
+			select {
+			case carried = <-s.appends:
+			case <-ctx.Done():
+				return
+			}
+		}
+		var batch []*pendingAppend
+		batch, carried = s.gather(carried)
+		s.commit(ctx, batch)
+	}
+}
+
+// gather stops at a second change of the same stream, which one statement could not tell from the first.
+func (s *Store) gather(first *pendingAppend) (batch []*pendingAppend, leftOver *pendingAppend) {
+	batch = []*pendingAppend{first}
+	for size := first.row.size; len(batch) < maxBatchStreams && size < maxBatchBytes; {
+		select {
+		case next := <-s.appends:
+			if slices.ContainsFunc(batch, func(other *pendingAppend) bool { return other.row.uid == next.row.uid }) {
+				return batch, next
+			}
+			batch, size = append(batch, next), size+next.row.size
+		default:
+			return batch, nil
+		}
+	}
+	return batch, nil
+}
+
+func (s *Store) commit(running context.Context, batch []*pendingAppend) {
+	ctx, cancel := context.WithTimeout(running, commitTimeout)
+	defer cancel()
+	rows := make([]changeRow, len(batch))
+	for i, pending := range batch {
+		rows[i] = pending.row
+	}
+	accepted, err := s.send(ctx, s.pool, rows)
+	// An ERROR rolled the whole batch back, and may be the fault of one change alone.
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	for _, pending := range batch {
+		switch {
+		case refused && refusal.SeverityUnlocalized == "ERROR" && len(batch) > 1:
+			s.commit(running, []*pendingAppend{pending})
+		case err != nil:
+			pending.done <- err
+		default:
+			pending.done <- pending.row.verdict(accepted)
+		}
+	}
+}
+
+type batchSender interface {
+	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
+}
+
+var lockQuery, appendQuery, nudgeQuery = query("lock"), query("append"), query("nudge")
+
+// send is one round trip and, outside a transaction, one implicit commit.
+func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
+	var locked, nudged []string
+	for _, row := range rows {
+		if row.Expected > 0 {
+			locked = append(locked, row.Stream.UID)
+		}
+		if row.Nudge != "" {
+			locked, nudged = append(locked, row.Nudge), append(nudged, row.Nudge)
+		}
+	}
+	batch := &pgx.Batch{}
+	if len(locked) > 1 {
+		batch.Queue(lockQuery, locked)
+	}
+	batch.Queue(appendQuery, columnsOf(rows)...).Query(func(result pgx.Rows) error {
+		accepted, err = pgx.CollectRows(result, pgx.RowTo[string])
+		return err
+	})
+	if len(nudged) > 0 {
+		batch.Queue(nudgeQuery, nudged, s.Now())
+	}
+	err = to.SendBatch(ctx, batch).Close()
+	return accepted, err
+}

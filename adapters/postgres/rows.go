@@ -1,0 +1,120 @@
+package postgres
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// changeRow is a change, encoded by its own goroutine so that the committer has only to send it.
+type changeRow struct {
+	controller.Change
+	uid     pgtype.UUID
+	listing listingRow
+	events  []eventRow
+	size    int
+}
+
+type listingRow struct {
+	labels, status, manifest, checkpoint pgtype.Text
+}
+
+type eventRow struct {
+	events.Record
+	stream  pgtype.UUID
+	encoded events.Encoded
+	payload pgtype.Text
+}
+
+func encodeChange(change controller.Change) (changeRow, error) {
+	uid, err := uuid.Parse(change.Stream.UID)
+	if err != nil {
+		return changeRow{}, err
+	}
+	row := changeRow{Change: change, uid: pgtype.UUID{Bytes: uid, Valid: true}, listing: encodeListing(change.Listing)}
+	for _, record := range change.Records {
+		encoded, err := events.Encode(record.Event)
+		if err != nil {
+			return changeRow{}, err
+		}
+		row.events = append(row.events, eventRow{record, row.uid, encoded, toStored(encoded.Payload)})
+		row.size += len(encoded.Payload)
+	}
+	return row, nil
+}
+
+func encodeListing(listing projections.Listing) listingRow {
+	labels, _ := json.Marshal(spec.Union(listing.Labels)) // Strings always encode.
+	return listingRow{toStored(labels), toStored(listing.Status), toStored(listing.Manifest), toStored(listing.Checkpoint)}
+}
+
+func (r changeRow) verdict(accepted []string) error {
+	switch {
+	case slices.Contains(accepted, r.Stream.UID):
+		return nil
+	case r.Expected == 0:
+		return controller.ErrExists
+	}
+	return controller.ErrConflict
+}
+
+// columnsOf gives the arguments of append.sql.
+func columnsOf(changes []changeRow) []any {
+	var appended []eventRow
+	for _, change := range changes {
+		appended = append(appended, change.events...)
+	}
+	return []any{
+		column(changes, func(c *changeRow) pgtype.UUID { return c.uid }),
+		column(changes, func(c *changeRow) string { return string(c.Stream.Kind) }),
+		column(changes, func(c *changeRow) string { return c.Stream.Namespace }),
+		column(changes, func(c *changeRow) string { return c.Stream.Name }),
+		column(changes, func(c *changeRow) int { return c.Expected }),
+		column(changes, func(c *changeRow) int { return c.Expected + len(c.Records) }),
+		column(changes, func(c *changeRow) pgtype.Timestamptz { return nullIfZero(c.WakeAt) }),
+		column(changes, func(c *changeRow) int { return c.Nudges }),
+		column(changes, func(c *changeRow) bool { return c.Listing.Live }),
+		column(changes, func(c *changeRow) pgtype.Text { return c.listing.labels }),
+		column(changes, func(c *changeRow) string { return string(c.Listing.Phase) }),
+		column(changes, func(c *changeRow) time.Time { return c.Listing.CreatedAt }),
+		column(changes, func(c *changeRow) pgtype.Timestamptz { return nullIfZero(c.Listing.FinishedAt) }),
+		column(changes, func(c *changeRow) pgtype.Text { return c.listing.status }),
+		column(changes, func(c *changeRow) pgtype.Text { return c.listing.manifest }),
+		column(changes, func(c *changeRow) pgtype.Text { return c.listing.checkpoint }),
+
+		column(appended, func(e *eventRow) pgtype.UUID { return e.stream }),
+		column(appended, func(e *eventRow) int { return e.Version }),
+		column(appended, func(e *eventRow) time.Time { return e.Time }),
+		column(appended, func(e *eventRow) int { return e.encoded.Schema }),
+		column(appended, func(e *eventRow) string { return e.encoded.Type }),
+		column(appended, func(e *eventRow) string { return e.Actor }),
+		column(appended, func(e *eventRow) pgtype.Text { return e.payload }),
+	}
+}
+
+func column[Row, Value any](rows []Row, of func(*Row) Value) pgtype.FlatArray[Value] {
+	values := make([]Value, len(rows))
+	for i := range rows {
+		values[i] = of(&rows[i])
+	}
+	return values
+}
+
+func nullIfZero(t time.Time) pgtype.Timestamptz {
+	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}
+}
+
+func zeroIfNull(t pgtype.Timestamptz) time.Time {
+	if !t.Valid {
+		return time.Time{}
+	}
+	return t.Time.UTC()
+}

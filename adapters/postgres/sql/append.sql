@@ -1,0 +1,53 @@
+-- Appends to many streams at once, and gives the UIDs of those that took their change. A stream that is
+-- not at the expected version, or whose UID or name is taken, is left out and fails no other.
+WITH change AS (
+    SELECT *
+    FROM unnest(
+        $1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::integer[],
+        $7::timestamptz[], $8::integer[], $9::boolean[], $10::text[], $11::text[],
+        $12::timestamptz[], $13::timestamptz[], $14::text[], $15::text[], $16::text[]
+    ) AS change (
+        uid, kind, namespace, name, expected, version,
+        wake_at, nudges, live, labels, phase,
+        created_at, finished_at, status, manifest, checkpoint
+    )
+), opened AS (
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at)
+    SELECT uid, kind, namespace, name, version, live, wake_at
+    FROM change
+    WHERE expected = 0
+    ORDER BY kind, namespace, name
+    ON CONFLICT DO NOTHING
+    RETURNING uid
+), moved AS (
+    UPDATE streams
+    SET version = change.version,
+        live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
+        -- A nudge that the writer has not heard of stands.
+        wake_at = CASE WHEN streams.nudges = change.nudges THEN change.wake_at ELSE least(streams.wake_at, change.wake_at) END
+    FROM change
+    WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
+    RETURNING streams.uid
+), accepted AS (
+    SELECT uid FROM opened UNION ALL SELECT uid FROM moved
+), appended AS (
+    INSERT INTO events (stream, version, time, schema_version, type, actor, payload)
+    SELECT stream, version, time, schema_version, type, actor, payload::json
+    FROM unnest(
+        $17::uuid[], $18::integer[], $19::timestamptz[], $20::smallint[],
+        $21::text[], $22::text[], $23::text[]
+    ) AS event (stream, version, time, schema_version, type, actor, payload)
+    WHERE stream IN (SELECT uid FROM accepted)
+), listed AS (
+    INSERT INTO listings
+    SELECT uid, kind, namespace, name, version, live, labels::jsonb, phase, created_at, finished_at,
+        status::json, manifest::json, checkpoint::json
+    FROM change
+    WHERE version > expected AND uid IN (SELECT uid FROM accepted)
+    ON CONFLICT (stream) DO UPDATE
+    SET version = excluded.version, live = excluded.live, labels = excluded.labels, phase = excluded.phase,
+        finished_at = excluded.finished_at, status = excluded.status,
+        manifest = coalesce(excluded.manifest, listings.manifest),
+        checkpoint = coalesce(excluded.checkpoint, listings.checkpoint)
+)
+SELECT uid FROM accepted

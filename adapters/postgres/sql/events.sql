@@ -1,0 +1,5 @@
+SELECT version, time, actor, type, schema_version, payload::text
+FROM events
+WHERE stream = $1 AND version > $2
+ORDER BY version
+LIMIT nullif($3::integer, 0)

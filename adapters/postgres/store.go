@@ -1,0 +1,123 @@
+// Package postgres is the event store. It keeps no session state, so a pooler in transaction mode can
+// sit in between.
+package postgres
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/wakeline/wakeline/migrations"
+)
+
+//go:embed sql/*.sql
+var queries embed.FS
+
+func query(name string) string {
+	text, err := queries.ReadFile("sql/" + name + ".sql")
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// leastConnections leaves room for reads beside the committers, on however few cores.
+const leastConnections = 8
+
+// Store is a controller.Store on Postgres.
+type Store struct {
+	// Installation tells this database's objects in a cluster from another's. Secret is its own key.
+	Installation string
+	Secret       []byte
+
+	pool  *pgxpool.Pool
+	clock clock
+
+	appends    chan *pendingAppend
+	stop       context.CancelFunc
+	committers sync.WaitGroup
+}
+
+// Open connects, and brings the schema up to date.
+func Open(ctx context.Context, url string) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("database URL: %w", err)
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = max(config.MaxConns, leastConnections)
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{pool: pool, appends: make(chan *pendingAppend, maxBatchStreams)}
+	if err := s.prepare(ctx); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	for range committers {
+		s.committers.Go(func() { s.commitBatches(running) })
+	}
+	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	if err := s.pool.Ping(ctx); err != nil {
+		return fmt.Errorf("connect to the database: %w", err)
+	}
+	if err := migrate(ctx, s.pool); err != nil {
+		return fmt.Errorf("migrate the database: %w", err)
+	}
+	if err := s.pool.QueryRow(ctx, "SELECT id, secret FROM installation").Scan(&s.Installation, &s.Secret); err != nil {
+		return fmt.Errorf("read the installation: %w", err)
+	}
+	return s.clock.synchronise(ctx, s.pool)
+}
+
+// migrationLock is "wakeline" as a number.
+const migrationLock = 0x77616b656c696e65
+
+// migrate holds its lock in a transaction of its own: that ends with a killed process, and needs no session.
+func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	holder, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer holder.Close(ctx) //nolint:errcheck // Closing ends the transaction either way.
+	if _, err := holder.Exec(ctx, fmt.Sprintf("BEGIN; SELECT pg_advisory_xact_lock(%d)", int64(migrationLock))); err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), migrations.Files)
+	if err != nil {
+		return err
+	}
+	defer provider.Close() //nolint:errcheck // It only hands connections back to the pool.
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		err = fmt.Errorf("its schema is version %d, from a newer release; this one knows version %d", stored, known)
+	}
+	if err == nil {
+		_, err = provider.Up(ctx)
+	}
+	return err
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+// Close lets go of the database. Nothing may be appending.
+func (s *Store) Close() {
+	s.stop()
+	s.committers.Wait()
+	s.pool.Close()
+}

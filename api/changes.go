@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// How often an open request reads the store without being told to, for what another replica has written.
+const (
+	pollOne  = time.Second
+	pollMany = 5 * time.Second
+)
+
+// Changes tells open requests which streams this process has appended to. It is a hint, and carries no
+// data, so a slow reader holds nobody back. Its zero value is ready.
+type Changes struct {
+	mu          sync.Mutex
+	subscribers map[*subscription]bool
+}
+
+type subscription struct {
+	hub     *Changes
+	matches func(events.Stream) bool
+	signal  chan struct{}
+	// changed is guarded by the hub's mutex. It is bounded: past that, the reader's next poll catches up.
+	changed map[string]bool
+}
+
+const maxPendingChanges = 10_000
+
+// Publish never blocks.
+func (c *Changes) Publish(stream events.Stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for subscriber := range c.subscribers {
+		if len(subscriber.changed) < maxPendingChanges && subscriber.matches(stream) {
+			subscriber.changed[stream.UID] = true
+			select {
+			case subscriber.signal <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (c *Changes) subscribe(matches func(events.Stream) bool) *subscription {
+	subscriber := &subscription{hub: c, matches: matches, signal: make(chan struct{}, 1), changed: map[string]bool{}}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.subscribers == nil {
+		c.subscribers = map[*subscription]bool{}
+	}
+	c.subscribers[subscriber] = true
+	return subscriber
+}
+
+func (s *subscription) close() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	delete(s.hub.subscribers, s)
+}
+
+// wait returns at a change or after longest. It gives false once ctx has ended.
+func (s *subscription) wait(ctx context.Context, longest time.Duration) bool {
+	select {
+	case <-s.signal:
+	case <-time.After(longest):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// take gives the UIDs that have changed since it was last called.
+func (s *subscription) take() map[string]bool {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	changed := s.changed
+	s.changed = map[string]bool{}
+	return changed
+}

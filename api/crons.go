@@ -1,0 +1,69 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+func (s *Server) routeCrons(router chi.Router) {
+	all := s.routeReads(router, events.KindCron)
+	one := all + "/{name}"
+	router.Post(all, s.writeCron(s.Controller.CreateCron, false))
+	router.Post(all+"/lint", s.writeCron(s.Controller.CreateCron, true))
+	router.Put(one, s.writeCron(s.Controller.UpdateCron, false))
+	router.Put(one+"/suspend", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
+	router.Put(one+"/resume", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
+	router.Delete(one, s.handle(func(r *http.Request) (any, error) {
+		_, err := s.commandCron(r, cron.Delete)
+		return nothing{}, err
+	}))
+	router.Post(one+"/backfill", s.handle(s.backfill))
+	router.Get(one+"/explain", s.handle(s.explain(events.KindCron)))
+}
+
+func (s *Server) writeCron(store func(context.Context, controller.Request, *spec.CronWorkflow) (projections.Listing, error), lint bool) http.HandlerFunc {
+	return s.handle(func(r *http.Request) (any, error) {
+		var manifest spec.CronWorkflow
+		request, err := readManifest(r, events.KindCron, &manifest, &manifest.Header)
+		if err != nil {
+			return nil, err
+		}
+		request.Lint = lint
+		ctx, cancel := writing(r)
+		defer cancel()
+		return answer(events.KindCron, manifest.Metadata.Name)(store(ctx, request, &manifest))
+	})
+}
+
+func (s *Server) commandCron(r *http.Request, command cron.Command) (any, error) {
+	listing, err := s.findLive(r, events.KindCron)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := writing(r)
+	defer cancel()
+	return answer(events.KindCron, nameOf(r))(s.Controller.CommandCron(ctx, listing.Stream, actor, command))
+}
+
+// backfill answers with the ticks that it has queued.
+func (s *Server) backfill(r *http.Request) (any, error) {
+	var backfill cron.Backfill
+	if err := decodeBody(r, &backfill); err != nil {
+		return nil, err
+	}
+	var queued events.Event
+	_, err := s.commandCron(r, func(state *cron.State, now time.Time) (_ events.Event, err error) {
+		queued, err = backfill.Command(state, now)
+		return queued, err
+	})
+	return queued, err
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+// actor is who the history says did something. There is one token, so there is one user.
+const actor = "admin"
+
+const bodyReadTimeout = time.Minute
+
+func bears(r *http.Request, token string) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	givenSum, wantedSum := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(givenSum[:], wantedSum[:]) == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
+}
+
+var errUnauthenticated = &Error{Code: codeUnauthenticated, Message: "a valid token is required: send the header Authorization: Bearer TOKEN"}
+
+func (s *Server) requireToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !bears(r, s.Token) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			s.refuse(w, r, errUnauthenticated)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func userInfo(*http.Request) (any, error) {
+	return struct {
+		Subject string `json:"subject"`
+	}{actor}, nil
+}
+
+// latest is Argo's name for the newest workflow of a namespace.
+const latest = "@latest"
+
+// checkNames lets no text reach the store that could not be a name.
+func (s *Server) checkNames(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		namespace, name := chi.URLParam(r, "namespace"), nameOf(r)
+		switch {
+		case namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0:
+			s.refuse(w, r, invalid("%q is not the name of a namespace", expression.Abbreviate(namespace)))
+		case !isText(name) || !isText(unescaped(r.URL.RawQuery)):
+			s.refuse(w, r, invalid("the address holds NUL, or bytes that are not UTF-8"))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// limitBodies bounds how long a body may take to arrive. readBody bounds its size.
+func limitBodies(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyReadTimeout)) // A test's recorder has none.
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// logRequests logs reads that went well at debug level only: clients poll.
+func (s *Server) logRequests(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began, recorded := time.Now(), middleware.NewWrapResponseWriter(w, r.ProtoMajor)
+		next.ServeHTTP(recorded, r)
+		level := zerolog.InfoLevel
+		if r.Method == http.MethodGet && recorded.Status() < http.StatusBadRequest {
+			level = zerolog.DebugLevel
+		}
+		s.Log.WithLevel(level).Str("method", r.Method).Str("path", r.URL.Path).Str("remote", r.RemoteAddr).
+			Int("status", recorded.Status()).Int("bytes", recorded.BytesWritten()).Dur("ms", time.Since(began)).Msg("request")
+	})
+}

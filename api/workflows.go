@@ -1,0 +1,154 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+// answer shows what a write has left, or names its object in the error.
+func answer(kind events.Kind, name string) func(projections.Listing, error) (any, error) {
+	return func(listing projections.Listing, err error) (any, error) {
+		if err != nil {
+			return nil, about(kind, name, err)
+		}
+		return projections.ObjectOf(listing), nil
+	}
+}
+
+func (s *Server) createWorkflow(lint bool) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		var manifest spec.Workflow
+		request, err := readManifest(r, events.KindWorkflow, &manifest, &manifest.Header)
+		if err != nil {
+			return nil, err
+		}
+		request.Lint = lint
+		return s.submit(r, request, &manifest)
+	}
+}
+
+func (s *Server) submit(r *http.Request, request controller.Request, manifest *spec.Workflow) (any, error) {
+	ctx, cancel := writing(r)
+	defer cancel()
+	return answer(events.KindWorkflow, manifest.Metadata.Name)(s.Controller.Submit(ctx, request, manifest))
+}
+
+// SubmitRequest submits a stored template, or a cron's workflow.
+type SubmitRequest struct {
+	Namespace     string             `json:"namespace,omitempty"`
+	ResourceKind  string             `json:"resourceKind"`
+	ResourceName  string             `json:"resourceName"`
+	SubmitOptions spec.SubmitOptions `json:"submitOptions"`
+}
+
+// ParseKind reads a kind's name, singular or plural, or its abbreviation.
+func ParseKind(text string) (events.Kind, bool) {
+	name := strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(text), "-", ""), "s")
+	kind, known := map[string]events.Kind{
+		"workflow": events.KindWorkflow, "wf": events.KindWorkflow,
+		"cronworkflow": events.KindCron, "cronwf": events.KindCron, "cron": events.KindCron,
+		"workflowtemplate": events.KindTemplate, "wftmpl": events.KindTemplate, "template": events.KindTemplate,
+		"clusterworkflowtemplate": events.KindClusterTemplate, "cwftmpl": events.KindClusterTemplate, "clustertemplate": events.KindClusterTemplate,
+	}[name]
+	return kind, known
+}
+
+func (s *Server) submitFrom(r *http.Request) (any, error) {
+	var body SubmitRequest
+	if err := decodeBody(r, &body); err != nil {
+		return nil, err
+	}
+	kind, known := ParseKind(body.ResourceKind)
+	if !known || kind == events.KindWorkflow {
+		return nil, invalid("resourceKind: %q is not one of WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow", body.ResourceKind)
+	}
+	source, err := s.Controller.FindLive(r.Context(), kind, namespaceOf(r), body.ResourceName)
+	if err != nil {
+		return nil, about(kind, body.ResourceName, err)
+	}
+	manifest := spec.FromTemplate(events.Origin{Kind: kind, Name: body.ResourceName})
+	if kind == events.KindCron {
+		var stored spec.CronWorkflow
+		if err := json.Unmarshal(source.Manifest, &stored); err != nil {
+			return nil, err
+		}
+		manifest = cron.WorkflowOf(&stored, s.Store.Now().Truncate(time.Second))
+		manifest.Metadata.GenerateName = body.ResourceName + "-"
+	}
+	manifest.Metadata.Namespace = namespaceOf(r)
+	if err := body.SubmitOptions.Apply(manifest); err != nil {
+		return nil, err
+	}
+	return s.submit(r, controller.Request{Actor: actor, DryRun: body.SubmitOptions.DryRun || body.SubmitOptions.ServerDryRun}, manifest)
+}
+
+func (s *Server) deleteWorkflow(r *http.Request) (any, error) {
+	listing, err := s.findLive(r, events.KindWorkflow)
+	if err == nil {
+		_, err = s.commandWorkflow(r, listing.Stream, workflow.Delete{Actor: actor})
+	}
+	return nothing{}, err
+}
+
+func (s *Server) commandWorkflow(r *http.Request, stream events.Stream, input workflow.Input) (projections.Listing, error) {
+	ctx, cancel := writing(r)
+	defer cancel()
+	return s.Controller.CommandWorkflow(ctx, stream, input)
+}
+
+func (s *Server) shutDown(strategy string) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		var body struct {
+			pathFields
+			Message           string           `json:"message"`
+			NodeFieldSelector spec.Unsupported `json:"nodeFieldSelector"`
+		}
+		if err := decodeBody(r, &body); err != nil {
+			return nil, err
+		}
+		listing, err := s.findLive(r, events.KindWorkflow)
+		if err != nil {
+			return nil, err
+		}
+		if listing.Phase.Finished() {
+			return nil, invalid("cannot shutdown a completed workflow: %q is %s", listing.Stream.Name, listing.Phase)
+		}
+		shutdown := workflow.Shutdown{Actor: actor, Strategy: strategy, Message: body.Message}
+		return answer(events.KindWorkflow, nameOf(r))(s.commandWorkflow(r, listing.Stream, shutdown))
+	}
+}
+
+// receiveOutputs takes a report that was too large for its pod's termination message.
+func (s *Server) receiveOutputs(r *http.Request) (any, error) {
+	uid, podName := chi.URLParam(r, "uid"), chi.URLParam(r, "pod")
+	if !bears(r, s.Controller.Pods.Shim.Token(uid, podName)) {
+		return nil, errUnauthenticated
+	}
+	body, err := readBody(r, protocol.MaxUploadBytes)
+	if err != nil {
+		return nil, err
+	}
+	upload := workflow.Upload{Pod: podName}
+	if err := json.Unmarshal(body, &upload.Report); err != nil {
+		return nil, invalid("the report is not JSON: %v", err)
+	}
+	heads, err := s.Store.Heads(r.Context(), uid)
+	if err != nil || len(heads) == 0 {
+		return nil, cmp.Or(err, about(events.KindWorkflow, uid, controller.ErrNotFound))
+	}
+	_, err = s.commandWorkflow(r, heads[0].Stream, upload)
+	return nothing{}, err
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// Where `dev` leaves what the other commands need to reach it.
+const (
+	devFolder   = "dev"
+	tokenFile   = "token"
+	addressFile = "address"
+)
+
+func devCommand() *cobra.Command {
+	var h host
+	var token string
+	command := &cobra.Command{
+		Use: "dev", Short: "Run the whole service on this machine", Args: cobra.NoArgs,
+		Long: "Run the whole service on this machine, with a private PostgreSQL. Steps run in local sandboxes, unless " +
+			"--kubeconfig names a cluster. The other commands find its token by themselves.",
+	}
+	h.addFlags(command.Flags(), defaultAddress, "info")
+	h.addLocalFlags(command.Flags())
+	command.Flags().StringVar(&token, "token", "", "the bearer token that every caller must send (default a random one, which is kept)")
+	dataDir := dataDirFlag(command.Flags())
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		folder, err := claimFolder(*dataDir, devFolder)
+		if err != nil {
+			return err
+		}
+		defer folder.release()
+		options, err := folder.options(&h)
+		if err != nil {
+			return err
+		}
+		if options.Log, err = h.logger(command.ErrOrStderr(), true); err != nil {
+			return err
+		}
+		address, tokenPath := urlOf(options.Listeners[0]), filepath.Join(folder.path, tokenFile)
+		kept, _ := os.ReadFile(tokenPath) // A first start has none.
+		options.Token = cmp.Or(token, string(kept), rand.Text())
+		if err := errors.Join(os.WriteFile(tokenPath, []byte(options.Token), 0o600),
+			os.WriteFile(filepath.Join(folder.path, addressFile), []byte(address), 0o600)); err != nil {
+			return err
+		}
+		options.Ready = func() {
+			fmt.Fprintf(command.OutOrStdout(), "Wakeline is at %s, and its token is in %s\n", address, tokenPath)
+		}
+		return folder.serve(command.Context(), options)
+	}
+	return command
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/events"
+)
+
+// following says what is shown while a workflow runs.
+type following struct{ steps, logs bool }
+
+// follow waits for a workflow's end, shows it, and gives errReported unless it succeeded.
+func (s *session) follow(ctx context.Context, name, uid string, show following) error {
+	replica := s.Replica(name, uid)
+	// With a format, standard output is for the result alone.
+	view := newLiveView(map[bool]io.Writer{true: s.out, false: s.err}[s.format == ""], replica, show.steps)
+	if err := replica.Sync(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var logging, drawing sync.WaitGroup
+	if stream := replica.Stream; show.logs {
+		logging.Go(func() { s.feedLogs(ctx, stream, view) })
+	}
+	drawing.Go(func() { view.redrawEvery(ctx, 100*time.Millisecond) })
+	var err error
+	for err == nil && !replica.Finished() {
+		err = replica.Await(ctx)
+	}
+	if err == nil {
+		logging.Wait()
+	}
+	cancel()
+	logging.Wait()
+	drawing.Wait()
+	view.finish()
+	if err != nil {
+		return err
+	}
+	return s.showResult(ctx, replica)
+}
+
+func (s *session) feedLogs(ctx context.Context, stream events.Stream, view *liveView) {
+	query := url.Values{"uid": {stream.UID}, "logOptions.follow": {"true"}}
+	err := client.Stream(ctx, &s.Client, s.Route(events.KindWorkflow, stream.Name, "log"), query, view.addLog)
+	if err != nil && ctx.Err() == nil {
+		fmt.Fprintln(s.err, "wakeline: the steps' output is cut short:", err)
+	}
+}
+
+func (s *session) showResult(ctx context.Context, replica *client.Replica) (err error) {
+	var object client.Object
+	if s.format != "" {
+		route := s.Route(events.KindWorkflow, replica.Stream.Name)
+		object, err = client.Call[client.Object](context.WithoutCancel(ctx), &s.Client, http.MethodGet, route, url.Values{"uid": {replica.Stream.UID}}, nil)
+	}
+	if err == nil {
+		err = s.show(object, func() {
+			for _, output := range replica.Outputs {
+				fmt.Fprintf(s.out, "Output %s = %s\n", output.Name, printable(cut(output.Value, 200)))
+			}
+			result := fmt.Sprintf("%s %s in %s: %s", replica.Stream.Name, replica.Phase,
+				elapsed(replica.CreatedAt, replica.FinishedAt, 100*time.Millisecond), printable(replica.Message))
+			fmt.Fprintln(s.out, strings.TrimSuffix(result, ": "))
+		})
+	}
+	if replica.Phase != events.Succeeded {
+		return cmp.Or(err, errReported)
+	}
+	return err
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/wakeline/wakeline/adapters/kubernetes"
+	"github.com/wakeline/wakeline/adapters/local"
+	"github.com/wakeline/wakeline/adapters/registry"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/service"
+)
+
+// host is the flags of the commands that run the service: run, dev and serve.
+type host struct {
+	listen   []string
+	logLevel string
+
+	kubeconfig, kubeContext string
+	mirror, entrypointsFile string
+	shim                    pod.Shim
+	shimResources           string
+
+	local        local.Options
+	localObjects []string
+}
+
+func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
+	flags.StringSliceVar(&h.listen, "listen", []string{listen}, "the addresses to serve at")
+	flags.StringVar(&h.logLevel, "log-level", logLevel, "debug, info, warn or error")
+	flags.StringVar(&h.kubeconfig, "kubeconfig", "", "run pods on the cluster of this file")
+	flags.StringVar(&h.kubeContext, "context", "", "the context in that file (default its current one)")
+	flags.StringVar(&h.shim.CallbackURL, "callback-url", "", "this service's URL as pods see it, which large outputs are sent to")
+	flags.StringVar(&h.shim.Image, "shim-image", "wakeline-shim:latest", "the image that holds /wakeline-shim")
+	flags.StringVar((*string)(&h.shim.PullPolicy), "shim-pull-policy", string(corev1.PullIfNotPresent), "that image's pull policy")
+	flags.StringSliceVar(&h.shim.PullSecrets, "shim-pull-secret", nil, "pull secrets for that image, in each workflow's namespace")
+	flags.StringVar(&h.shimResources, "shim-resources", "", "the shim's requests and limits, as YAML or JSON (default the step's own)")
+	flags.StringVar(&h.mirror, "registry-mirror", "", "the URL of a registry that answers for all others when an entrypoint is looked up")
+	flags.StringVar(&h.entrypointsFile, "entrypoints", "", "a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
+}
+
+func (h *host) addLocalFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&h.local.Ignore, "local-ignore", nil, "pod fields that the local runner should do without, in place of refusing them")
+	flags.StringSliceVar(&h.localObjects, "local-objects", nil, "files of ConfigMaps and Secrets for local pods")
+}
+
+func (h *host) logger(out io.Writer, forPeople bool) (zerolog.Logger, error) {
+	level, err := zerolog.ParseLevel(h.logLevel)
+	if err != nil {
+		return zerolog.Nop(), fmt.Errorf("--log-level: %q is not one of debug, info, warn, error", h.logLevel)
+	}
+	if forPeople {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: terminalOf(out) == nil, TimeFormat: time.TimeOnly}
+	}
+	zerolog.TimeFieldFormat = time.RFC3339Nano
+	log := zerolog.New(out).Level(level).With().Timestamp().Logger()
+	klog.SetSlogLogger(slog.New(zerolog.NewSlogHandler(log.Level(max(level, zerolog.InfoLevel)))))
+	return log, nil
+}
+
+// options listens, and reads the files that the flags name. Without a cluster, pods run under localFolder.
+func (h *host) options(cluster *rest.Config, localFolder string) (options service.Options, err error) {
+	images, err := h.images()
+	if err != nil {
+		return options, err
+	}
+	options.Shim = h.shim
+	if h.shimResources != "" {
+		options.Shim.Resources = &corev1.ResourceRequirements{}
+		if err := decodeSetting("--shim-resources", []byte(h.shimResources), options.Shim.Resources); err != nil {
+			return options, err
+		}
+	}
+	for _, address := range h.listen {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return options, err
+		}
+		options.Listeners = append(options.Listeners, listener)
+	}
+	if len(options.Listeners) == 0 {
+		return options, errors.New("--listen: needs an address")
+	}
+	if cluster != nil {
+		options.Cluster = func(installation string) (service.Cluster, error) {
+			return kubernetes.New(cluster, installation, images)
+		}
+		return options, nil
+	}
+	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options.Listeners[0]))
+	runner, err := h.localRunner(localFolder, images)
+	options.Cluster = func(string) (service.Cluster, error) { return runner, nil }
+	return options, err
+}
+
+// urlOf is where this machine reaches a listener.
+func urlOf(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// cluster gives nil unless --kubeconfig names one: a kubeconfig that happens to be there may be production's.
+func (h *host) cluster() (*rest.Config, error) {
+	if h.kubeconfig == "" {
+		if h.kubeContext != "" {
+			return nil, errors.New("--context needs --kubeconfig")
+		}
+		return nil, nil
+	}
+	loader := &clientcmd.ClientConfigLoadingRules{ExplicitPath: h.kubeconfig}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loader, &clientcmd.ConfigOverrides{CurrentContext: h.kubeContext}).ClientConfig()
+}
+
+func (h *host) images() (*registry.Resolver, error) {
+	var table map[string]pod.Entrypoint
+	if h.entrypointsFile != "" {
+		content, err := os.ReadFile(h.entrypointsFile)
+		if err == nil {
+			err = decodeSetting(h.entrypointsFile, content, &table)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return registry.New(table, h.mirror)
+}
+
+func decodeSetting(name string, content []byte, into any) error {
+	documents, err := spec.ReadDocuments(content)
+	for _, document := range documents {
+		err = errors.Join(err, document.Decode(into).Err())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func (h *host) localRunner(folder string, images *registry.Resolver) (*local.Runner, error) {
+	objects, err := readManifests(os.Stdin, h.localObjects)
+	if err = cmp.Or(err, checkAll(objects, "ConfigMap", "Secret")); err != nil {
+		return nil, err
+	}
+	h.supply(objects)
+	h.local.Folder, h.local.Entrypoint = filepath.Join(folder, "pods"), images.Listed
+	if h.local.Executable, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	return local.New(h.local)
+}
+
+// supply gives local pods the ConfigMaps and Secrets among the manifests.
+func (h *host) supply(manifests []manifest) {
+	for _, m := range manifests {
+		switch object := m.value.(type) {
+		case *corev1.ConfigMap:
+			h.local.ConfigMaps = append(h.local.ConfigMaps, *object)
+		case *corev1.Secret:
+			h.local.Secrets = append(h.local.Secrets, *object)
+		}
+	}
+}

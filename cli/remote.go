@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wakeline/wakeline/client"
+)
+
+const (
+	defaultAddress   = "127.0.0.1:2746"
+	defaultNamespace = "default"
+)
+
+// session is one run of a command that talks to a server.
+type session struct {
+	client.Client
+	in       io.Reader
+	out, err io.Writer
+	// format is empty for text.
+	format string
+	// namespaceGiven says that --namespace outranks a manifest's own.
+	namespaceGiven bool
+}
+
+// remote gives a command the flags that say where the server is, and has it run with a session.
+func remote(command *cobra.Command, run func(ctx context.Context, s *session, arguments []string) error) *cobra.Command {
+	s, flags := &session{}, command.Flags()
+	flags.StringVarP(&s.Server, "server", "s", "http://"+defaultAddress, "the service's URL")
+	flags.StringVar(&s.Token, "token", "", "the bearer token (default: the one that 'wakeline dev' keeps for this server)")
+	dataDir := dataDirFlag(flags)
+	s.addFlags(command)
+	command.RunE = func(command *cobra.Command, arguments []string) error {
+		if !strings.Contains(s.Server, "://") {
+			s.Server = "http://" + s.Server
+		}
+		if s.Token == "" {
+			s.Token = devTokenFor(filepath.Join(*dataDir, devFolder), s.Server)
+		}
+		s.Token = strings.TrimPrefix(s.Token, "Bearer ")
+		if err := s.begin(command); err != nil {
+			return err
+		}
+		return run(command.Context(), s, arguments)
+	}
+	return command
+}
+
+func (s *session) addFlags(command *cobra.Command) {
+	command.Flags().StringVarP(&s.Namespace, "namespace", "n", defaultNamespace, "the namespace")
+	command.Flags().StringVarP(&s.format, "output", "o", "", "json, yaml or name, in place of text")
+}
+
+func (s *session) begin(command *cobra.Command) error {
+	s.in, s.out, s.err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
+	s.namespaceGiven = command.Flags().Changed("namespace")
+	if s.format != "" && s.format != "json" && s.format != "yaml" && s.format != "name" {
+		return fmt.Errorf("--output: %q is not one of json, yaml, name", s.format)
+	}
+	return nil
+}
+
+// devTokenFor gives the token of `wakeline dev` only for the address that that listens at.
+func devTokenFor(folder, server string) string {
+	address, _ := os.ReadFile(filepath.Join(folder, addressFile))
+	token, _ := os.ReadFile(filepath.Join(folder, tokenFile))
+	if strings.Replace(strings.TrimSuffix(server, "/"), "//localhost:", "//127.0.0.1:", 1) != string(address) {
+		return ""
+	}
+	return string(token)
+}
+
+// show prints value in the format that was asked for, or else calls asText.
+func (s *session) show(value any, asText func()) error {
+	var encoded []byte
+	var err error
+	switch object, named := value.(client.Object); {
+	case s.format == "name" && named:
+		encoded = []byte(object.Metadata.Name + "\n")
+	case s.format == "yaml":
+		encoded, err = yaml.Marshal(value)
+		encoded = append([]byte("---\n"), encoded...)
+	case s.format == "json":
+		encoded, err = json.MarshalIndent(value, "", "  ")
+		encoded = append(encoded, '\n')
+	default:
+		asText()
+	}
+	if err == nil {
+		_, err = s.out.Write(encoded)
+	}
+	return err
+}
+
+// showEach prints one of a series: as JSON, a line for each.
+func (s *session) showEach(value any, asText func()) error {
+	if s.format == "json" {
+		return json.NewEncoder(s.out).Encode(value)
+	}
+	return s.show(value, asText)
+}

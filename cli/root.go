@@ -1,0 +1,91 @@
+// Package cli is the wakeline command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/service"
+)
+
+// errReported ends the program with a failure that it has already shown.
+var errReported = errors.New("reported")
+
+// Main runs one command, and gives the exit code.
+func Main(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal kills.
+	root := NewRoot()
+	root.SetArgs(arguments)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return 128 + int(syscall.SIGINT)
+	case !errors.Is(err, errReported):
+		fmt.Fprintln(stderr, "wakeline:", strings.Join(printableLines(err.Error()), "\n"))
+	}
+	return 1
+}
+
+// NewRoot has every command.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "wakeline",
+		Short: "Run Argo workflows, with every transition kept in Postgres",
+		Long: "Wakeline runs Argo Workflows manifests and serves Argo's REST API.\n\n" +
+			"Every flag is also an environment variable: --data-dir is WAKELINE_DATA_DIR.",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return readEnvironment(command.Flags()) },
+	}
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	workflows := events.KindWorkflow
+	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
+	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(),
+		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
+		actionCommand(workflows, "stop", "stopping", "Stop workflows: their pods are ended, and they fail"),
+		actionCommand(workflows, "terminate", "terminating", "Terminate workflows: their pods are ended, and they fail"))
+	group("Stored objects:", cronCommand(),
+		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"))
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(command *cobra.Command, _ []string) {
+			version := service.Version()
+			fmt.Fprintln(command.OutOrStdout(), "wakeline", version.Version, version.GoVersion, version.Platform, version.GitCommit)
+		},
+	})
+	return root
+}
+
+// readEnvironment fills in the flags that the command line has left alone.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "WAKELINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed {
+			if invalid := flags.Set(flag.Name, value); invalid != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, invalid))
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/service"
+)
+
+const databaseUsage = "the PostgreSQL to use, as a URL or as keywords"
+
+var errNoDatabase = errors.New("--database-url or WAKELINE_DATABASE_URL is required")
+
+func serveCommand() *cobra.Command {
+	var h host
+	var databaseURL, token string
+	command := &cobra.Command{
+		Use: "serve", Short: "Run the service, on a PostgreSQL and a cluster", Args: cobra.NoArgs,
+		Long:    "Run the service. Inside a pod it uses that pod's cluster, unless --kubeconfig names another.",
+		Example: "  WAKELINE_TOKEN=... wakeline serve --database-url postgres://wakeline@db/wakeline --kubeconfig ~/.kube/config",
+	}
+	h.addFlags(command.Flags(), ":2746", "info")
+	command.Flags().StringVar(&databaseURL, "database-url", "", databaseUsage)
+	command.Flags().StringVar(&token, "token", "", "the bearer token that every caller must send")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		cluster, err := h.cluster()
+		if cluster == nil && err == nil {
+			if cluster, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
+				err = errors.New("--kubeconfig is required outside a pod; `wakeline dev` needs no cluster")
+			}
+		}
+		if databaseURL == "" {
+			err = errors.Join(err, errNoDatabase)
+		}
+		if token == "" {
+			err = errors.Join(err, errors.New("--token or WAKELINE_TOKEN is required; `openssl rand -hex 32` makes one"))
+		}
+		log, logErr := h.logger(command.ErrOrStderr(), false)
+		if err = errors.Join(err, logErr); err != nil {
+			return err
+		}
+		options, err := h.options(cluster, "")
+		if err != nil {
+			return err
+		}
+		if options.Shim.CallbackURL == "" {
+			log.Warn().Msg("without --callback-url, a step whose outputs do not fit its termination message ends in Error")
+		}
+		options.DatabaseURL, options.Token, options.Log = databaseURL, token, log
+		options.Ready = func() {
+			log.Info().Strs("addresses", h.listen).Str("version", service.Version().Version).Msg("serving")
+		}
+		return service.Run(command.Context(), options)
+	}
+	return command
+}
+
+func rebuildCommand() *cobra.Command {
+	var databaseURL string
+	command := &cobra.Command{
+		Use: "rebuild", Short: "Make the projections again from the events", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if databaseURL == "" {
+				return errNoDatabase
+			}
+			store, err := postgres.Open(command.Context(), databaseURL)
+			if err != nil {
+				return err
+			}
+			defer store.Close()
+			rebuilt, err := store.Rebuild(command.Context())
+			fmt.Fprintf(command.OutOrStdout(), "%d streams rebuilt\n", rebuilt)
+			return err
+		},
+	}
+	command.Flags().StringVar(&databaseURL, "database-url", "", databaseUsage)
+	return command
+}

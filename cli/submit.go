@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+func addSubmitFlags(flags *pflag.FlagSet, options *spec.SubmitOptions) {
+	flags.StringArrayVarP(&options.Parameters, "parameter", "p", nil, "set a parameter, as NAME=VALUE; may be repeated")
+	flags.StringVar(&options.EntryPoint, "entrypoint", "", "start at this template")
+	flags.StringVar(&options.Name, "name", "", "set the workflow's name")
+	flags.StringVar(&options.GenerateName, "generate-name", "", "set the start of a generated name")
+	flags.StringVarP(&options.Labels, "labels", "l", "", "add labels, as a=b,c=d")
+	flags.StringVar(&options.ServiceAccount, "serviceaccount", "", "run the pods under this service account")
+}
+
+func applyOptions(options spec.SubmitOptions, manifests []manifest) error {
+	for _, m := range manifests {
+		if workflow, isWorkflow := m.value.(*spec.Workflow); isWorkflow {
+			if err := options.Apply(workflow); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func submitCommand() *cobra.Command {
+	var options spec.SubmitOptions
+	var from string
+	var wait, watch, log bool
+	command := &cobra.Command{
+		Use: "submit FILE... | --from KIND/NAME", Short: "Submit workflows",
+		Example: "  wakeline submit examples/diamond.yaml -p text=hello --watch\n  wakeline submit --from cron/nightly",
+	}
+	flags := command.Flags()
+	addSubmitFlags(flags, &options)
+	flags.StringVar(&from, "from", "", "submit a template/NAME, a cluster-template/NAME or a cron/NAME")
+	flags.BoolVarP(&wait, "wait", "w", false, "wait for the end, and exit with the result")
+	flags.BoolVar(&watch, "watch", false, "wait, and show the steps live")
+	flags.BoolVar(&log, "log", false, "watch, and show the steps' output too")
+	return remote(command, func(ctx context.Context, s *session, paths []string) (err error) {
+		var submitted []client.Object
+		switch {
+		case (from == "") == (len(paths) == 0):
+			return errors.New("name either files or --from KIND/NAME")
+		case from != "":
+			submitted, err = s.submitFrom(ctx, from, options)
+		default:
+			submitted, err = s.submitFiles(ctx, paths, options)
+		}
+		for _, object := range submitted {
+			meta := object.Metadata
+			if s.Namespace = meta.Namespace; !wait && !watch && !log {
+				err = errors.Join(err, s.show(object, func() { fmt.Fprintln(s.out, meta.Name, "submitted") }))
+			} else if ctx.Err() == nil {
+				err = cmp.Or(err, s.follow(ctx, meta.Name, string(meta.UID), following{steps: watch || log, logs: log}))
+			}
+		}
+		return err
+	})
+}
+
+func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions) ([]client.Object, error) {
+	kind, name, _ := strings.Cut(from, "/")
+	body := api.SubmitRequest{ResourceKind: kind, ResourceName: name, SubmitOptions: options}
+	object, err := client.Call[client.Object](ctx, &s.Client, http.MethodPost, s.Route(events.KindWorkflow, "submit"), nil, body)
+	if err != nil {
+		return nil, err
+	}
+	return []client.Object{object}, nil
+}
+
+// submitFiles gives what was submitted even if a later one was refused.
+func (s *session) submitFiles(ctx context.Context, paths []string, options spec.SubmitOptions) (submitted []client.Object, err error) {
+	manifests, err := readManifests(s.in, paths)
+	if err = cmp.Or(err, applyOptions(options, manifests)); err == nil {
+		err = checkAll(manifests, events.KindWorkflow)
+	}
+	for i := 0; err == nil && i < len(manifests); i++ {
+		var object client.Object
+		if object, err = s.clientFor(manifests[i]).Create(ctx, events.KindWorkflow, manifests[i].value); err == nil {
+			submitted = append(submitted, object)
+		}
+		err = manifests[i].locate(err)
+	}
+	return submitted, err
+}

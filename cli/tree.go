@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+var marks = map[events.Phase]string{
+	events.Pending: "◷", events.Running: "●", events.Succeeded: "✔", events.Failed: "✖", events.Error: "⚠",
+	events.Skipped: "○", events.Omitted: "○",
+}
+
+// treeRow is one node, with the lines that join it to the tree.
+type treeRow struct {
+	branch string
+	node   *workflow.Node
+}
+
+// treeRows leaves out groups of steps, which their order shows well enough.
+func treeRows(state *workflow.State) (rows []treeRow) {
+	var visit func(n *workflow.Node, branch, below string)
+	visit = func(n *workflow.Node, branch, below string) {
+		rows = append(rows, treeRow{branch, n})
+		children := n.Children
+		if n.Type == events.NodeSteps {
+			children = nil
+			for _, group := range n.Children {
+				children = append(children, group.Children...)
+			}
+		}
+		for i, child := range children {
+			if i == len(children)-1 {
+				visit(child, below+"└─", below+"  ")
+			} else {
+				visit(child, below+"├─", below+"│ ")
+			}
+		}
+	}
+	if len(state.Nodes) > 0 {
+		visit(state.Nodes[0], "", "")
+	}
+	return rows
+}
+
+// fitRows drops what has gone well first, and then the end.
+func fitRows(rows []treeRow, room int) (kept []treeRow, dropped int) {
+	excess := len(rows) - room
+	if excess <= 0 {
+		return rows, 0
+	}
+	kept = slices.DeleteFunc(slices.Clone(rows), func(row treeRow) bool {
+		drop := excess > 0 && row.node.Finished() && !row.node.Phase.Unsuccessful() && row.branch != ""
+		if drop {
+			excess--
+		}
+		return drop
+	})
+	return kept[:room], len(rows) - room
+}
+
+func printTree(out io.Writer, rows []treeRow, withPods bool) {
+	table := [][]string{{"STEP", "TEMPLATE", "DURATION", "POD", "MESSAGE"}}
+	for _, row := range rows {
+		n, podName := row.node, ""
+		if n.Pod != nil {
+			podName = n.Pod.Name
+		}
+		table = append(table, []string{
+			row.branch + marks[n.Phase] + " " + cut(projections.DisplayName(n), 60), n.Template,
+			elapsed(n.StartedAt, n.FinishedAt, 100*time.Millisecond), podName, n.Message,
+		})
+	}
+	for i := 0; !withPods && i < len(table); i++ {
+		table[i] = slices.Delete(table[i], 3, 4)
+	}
+	printTable(out, table)
+}
+
+func printWorkflow(out io.Writer, state *workflow.State) {
+	status := string(state.Phase)
+	if !state.Live {
+		status += " (removed; this is its history)"
+	}
+	facts := [][]string{
+		{"Name:", state.Stream.Name}, {"Namespace:", state.Stream.Namespace}, {"Status:", status},
+		{"Message:", cmp.Or(state.Halted, state.Message)}, {"Created:", whenIs(state.CreatedAt)},
+		{"Duration:", elapsed(state.StartedAt, state.FinishedAt, 100*time.Millisecond)},
+		{"Progress:", fmt.Sprintf("%d/%d", state.PodsSucceeded, state.PodsTotal)},
+	}
+	for _, parameter := range state.Parameters {
+		facts = append(facts, []string{"Parameter:", parameter.Name + " = " + cut(parameter.Value, 200)})
+	}
+	for _, output := range state.Outputs {
+		facts = append(facts, []string{"Output:", output.Name + " = " + cut(output.Value, 200)})
+	}
+	printTable(out, slices.DeleteFunc(facts, func(fact []string) bool { return fact[1] == "" }))
+	if rows := treeRows(state); len(rows) > 0 {
+		fmt.Fprintln(out)
+		printTree(out, rows, true)
+	}
+}

@@ -1,0 +1,169 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// ConfirmedFor is how long after a commit a pod may be created without asking the store again. A step
+// can run twice only if another controller creates, records and removes its pod within this time.
+const ConfirmedFor = time.Second
+
+var errSuperseded = errors.New("another controller has moved the workflow on")
+
+// dispatch needs the stream's turn. The effect itself runs without it.
+func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Time) {
+	effect, err := s.workflow.Prepare(task, c.Pods, confirmedAt)
+	if err != nil {
+		c.report(s.uid, task, workflow.TaskDone{}, &Refusal{Err: err, Final: true})
+		return
+	}
+	c.acquire(s.uid)
+	c.Executor.Go(laneOf(effect), func(ctx context.Context) {
+		defer c.release(s)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if !c.stillWanted(ctx, s, effect, confirmedAt) {
+			c.report(s.uid, task, workflow.TaskDone{}, errSuperseded)
+			return
+		}
+		done, err := c.perform(ctx, effect)
+		c.report(s.uid, task, done, err)
+	})
+}
+
+func laneOf(effect workflow.Effect) Lane {
+	switch effect.(type) {
+	case workflow.CreatePod, workflow.StopPod, workflow.CheckPods, workflow.ApplyBudget:
+		return LanePods
+	case workflow.DeletePod, workflow.DeleteBudget, workflow.RemoveObjects:
+		return LaneCleanUp
+	}
+	return LaneLookups
+}
+
+// stillWanted keeps a write that has waited in line from undoing what another controller did meanwhile.
+func (c *Controller) stillWanted(ctx context.Context, s *stream, effect workflow.Effect, confirmedAt time.Time) bool {
+	switch effect.(type) {
+	case workflow.CreatePod, workflow.ApplyBudget:
+		if c.Store.Now().Sub(confirmedAt) > ConfirmedFor {
+			head, err := c.head(ctx, s.uid)
+			return err == nil && int64(head.Version) <= s.version.Load()
+		}
+	}
+	return true
+}
+
+func (c *Controller) report(uid string, task workflow.Task, done workflow.TaskDone, err error) {
+	done.Task = task
+	ended := outcome{task: task, input: done, failed: err != nil}
+	if errors.Is(err, errSuperseded) {
+		ended.input = nil
+	} else if err != nil {
+		refusal, permanent := errors.AsType[*Refusal](err)
+		message := strings.ToValidUTF8(err.Error(), "\uFFFD")
+		ended.input = workflow.TaskFailed{Task: task, Error: message, Permanent: permanent, Final: permanent && refusal.Final}
+	}
+	c.post(uid, func(mail *mailbox) { mail.outcomes = append(mail.outcomes, ended) })
+}
+
+func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workflow.TaskDone, error) {
+	switch e := effect.(type) {
+	case workflow.CreatePod:
+		created, err := c.Cluster.CreatePod(ctx, e.Pod)
+		if err != nil {
+			return workflow.TaskDone{}, err
+		}
+		return workflow.TaskDone{Result: workflow.PodSeen{Observation: pod.Observe(created)}}, nil
+	case workflow.StopPod:
+		grace, err := c.stopPod(ctx, e)
+		return workflow.TaskDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
+	case workflow.DeletePod:
+		return workflow.TaskDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}, c.deletePod(ctx, e)
+	case workflow.CheckPods:
+		found, err := c.checkPods(ctx, e)
+		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: found}}, err
+	case workflow.ApplyBudget:
+		return workflow.TaskDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}, c.Cluster.ApplyBudget(ctx, e.Budget)
+	case workflow.DeleteBudget:
+		return workflow.TaskDone{Fact: events.PDBDeleted{}}, c.Cluster.DeleteBudget(ctx, e.Budget)
+	case workflow.RemoveObjects:
+		return workflow.TaskDone{Fact: events.ObjectsRemoved{}}, c.removeObjects(ctx, e.Owner)
+	case workflow.ReadConfigMap:
+		found, err := c.Cluster.ConfigMap(ctx, e.Namespace, e.Question.Name)
+		return workflow.TaskDone{Fact: e.Answer(found)}, err
+	case workflow.ReadTemplate:
+		pinned, err := c.findTemplate(ctx, e.Namespace, e.Origin)
+		return workflow.TaskDone{Fact: events.TemplateRead{Origin: e.Origin, Pinned: pinned}}, err
+	case workflow.ReadEntrypoint:
+		found, err := c.Cluster.Entrypoint(ctx, e.Query)
+		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd}}, err
+	}
+	return workflow.TaskDone{}, fmt.Errorf("no way to do %T", effect)
+}
+
+// findPod gives nil if the cluster has no pod that ref matches.
+func (c *Controller) findPod(ctx context.Context, ref pod.Ref) (*corev1.Pod, error) {
+	found, err := c.Cluster.FindPods(ctx, ref.Owner, []string{ref.Name})
+	for _, candidate := range found {
+		if candidate.Name == ref.Name && ref.Matches(candidate) {
+			return candidate, err
+		}
+	}
+	return nil, err
+}
+
+func (c *Controller) stopPod(ctx context.Context, stop workflow.StopPod) (grace time.Duration, err error) {
+	found, err := c.findPod(ctx, stop.Pod)
+	if found == nil {
+		return 0, err
+	}
+	if stop.Delete {
+		return pod.GracePeriod(found), c.Cluster.DeletePod(ctx, pod.RefOf(found), false)
+	}
+	return pod.GracePeriod(found), c.Cluster.StopPod(ctx, pod.RefOf(found))
+}
+
+// deletePod looks a pod up first only if its UID was never recorded.
+func (c *Controller) deletePod(ctx context.Context, deletion workflow.DeletePod) error {
+	if deletion.Pod.UID == "" {
+		found, err := c.findPod(ctx, deletion.Pod)
+		if found == nil {
+			return err
+		}
+		deletion.Pod = pod.RefOf(found)
+	}
+	return c.Cluster.DeletePod(ctx, deletion.Pod, deletion.Force)
+}
+
+func (c *Controller) checkPods(ctx context.Context, check workflow.CheckPods) (map[string]pod.Observation, error) {
+	names := make([]string, len(check.Pods))
+	for i, ref := range check.Pods {
+		names[i] = ref.Name
+	}
+	pods, err := c.Cluster.FindPods(ctx, check.Owner, names)
+	found := make(map[string]pod.Observation, len(pods))
+	for _, each := range pods {
+		found[each.Name] = pod.Observe(each)
+	}
+	return found, err
+}
+
+func (c *Controller) removeObjects(ctx context.Context, owner pod.Owner) error {
+	pods, _, err := c.Cluster.Inventory(ctx)
+	for _, each := range pods {
+		if err == nil && owner.Owns(each) {
+			err = c.Cluster.DeletePod(ctx, pod.RefOf(each), false)
+		}
+	}
+	return errors.Join(err, c.Cluster.DeleteBudget(ctx, pod.Ref{Owner: owner, Name: owner.Name}))
+}

@@ -1,0 +1,41 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// LoadWorkflow folds a workflow's whole history.
+func LoadWorkflow(ctx context.Context, store Store, stream events.Stream) (*workflow.State, error) {
+	state := workflow.New(stream)
+	return state, CatchUp(ctx, store, stream.UID, 0, state.Apply)
+}
+
+// LoadCron folds a cron's history from its last checkpoint.
+func LoadCron(ctx context.Context, store Store, stream events.Stream) (*cron.State, error) {
+	checkpoint, err := store.Checkpoint(ctx, stream.UID)
+	if err != nil {
+		return nil, err
+	}
+	state := projections.CronFrom(stream, checkpoint)
+	return state, CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
+}
+
+// CatchUp applies a stream's records after a version, a page at a time so that only the state is held whole.
+func CatchUp(ctx context.Context, store Store, uid string, after int, apply func(events.Record)) error {
+	const page = 5_000
+	for {
+		records, err := store.Events(ctx, uid, after, page)
+		for _, record := range records {
+			apply(record)
+			after = record.Version
+		}
+		if err != nil || len(records) < page {
+			return err
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// What a Store says went wrong. After any other error of Append, the outcome is unknown.
+var (
+	ErrNotFound = errors.New("not found")
+	// ErrConflict says that another writer appended first.
+	ErrConflict = errors.New("the stream has moved on")
+	// ErrExists says that a new stream's UID, or its name among the live ones, is taken.
+	ErrExists = errors.New("already exists")
+)
+
+// Store keeps the histories. storetest.Run holds every implementation to the same behaviour.
+type Store interface {
+	// Now is the store's clock, which every due time is on, to the microsecond.
+	Now() time.Time
+	// Append commits all of the changes, or none.
+	Append(ctx context.Context, changes ...Change) error
+	// Events gives a stream's records after a version, at most limit of them unless that is 0.
+	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
+	// Heads leaves out the streams that do not exist.
+	Heads(ctx context.Context, uids ...string) ([]Head, error)
+	// Due gives the streams whose wake time is within that long from now, the earliest first.
+	Due(ctx context.Context, within time.Duration, limit int) ([]Head, error)
+	// Find gives the listing of the live stream of that name, or else of the newest that had it.
+	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
+	// Checkpoint gives the last one that a listing of the stream carried, or nil.
+	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
+}
+
+// Change is one stream's part of a commit. Without records it checks the version and sets the wake time.
+type Change struct {
+	Stream events.Stream
+	// Expected is the version that the records follow. 0 opens the stream.
+	Expected int
+	Records  []events.Record
+	// Listing is the projection after the records.
+	Listing projections.Listing
+	// WakeAt is the zero time for never. It can only postpone the wake time if Nudges is the stream's
+	// count, which shows that the writer had heard of every nudge.
+	WakeAt time.Time
+	Nudges int
+	// Nudge is another stream to wake now.
+	Nudge string
+}
+
+// Head is where a stream stands.
+type Head struct {
+	Stream     events.Stream
+	Version    int
+	Live       bool
+	WakeAt     time.Time
+	Nudges     int
+	Phase      events.Phase
+	FinishedAt time.Time
+}
+
+// Cluster runs pods. Every write can be repeated, and touches only the object that its Ref matches. An
+// error is transient unless it is a *Refusal.
+type Cluster interface {
+	// CreatePod gives the pod that exists afterwards, which an earlier call may have made.
+	CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error)
+	// FindPods asks the cluster itself, not a cache, for the owner's pods of those names. It may give others of its pods too.
+	FindPods(ctx context.Context, owner pod.Owner, names []string) ([]*corev1.Pod, error)
+	// StopPod ends a pod's containers and keeps their logs.
+	StopPod(ctx context.Context, ref pod.Ref) error
+	DeletePod(ctx context.Context, ref pod.Ref, force bool) error
+	ApplyBudget(ctx context.Context, wanted *policyv1.PodDisruptionBudget) error
+	DeleteBudget(ctx context.Context, ref pod.Ref) error
+	// Inventory lists the installation's objects. It may lag.
+	Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []pod.Ref, err error)
+	// ConfigMap gives nil for one that does not exist.
+	ConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error)
+	Entrypoint(ctx context.Context, query pod.ImageQuery) (pod.Entrypoint, error)
+}
+
+// Refusal is an answer that asking again will not change.
+type Refusal struct {
+	Err error
+	// Final says that the fault is in the manifest, so that retrying the step will not help either.
+	Final bool
+}
+
+func (r *Refusal) Error() string { return r.Err.Error() }
+func (r *Refusal) Unwrap() error { return r.Err }
+
+// PodListener hears of the installation's pods. These are hints: they make things sooner, and any may be lost.
+type PodListener interface {
+	// PodChanged has a nil before for a pod that is seen for the first time.
+	PodChanged(before, after *corev1.Pod)
+	PodRemoved(last *corev1.Pod)
+}
+
+// Lane keeps one kind of slow work from holding up another.
+type Lane int
+
+// The lanes.
+const (
+	LaneLooks Lane = iota
+	LanePods
+	LaneCleanUp
+	LaneLookups
+	laneCount
+)
+
+// Executor runs jobs some time later, in any order. Go does not block.
+type Executor interface {
+	Go(lane Lane, job func(context.Context))
+}

@@ -1,0 +1,229 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// stream is what this process holds of one history. All of it can be lost at any time.
+type stream struct {
+	uid string
+
+	// Guarded by Controller.mu.
+	holders int
+	mail    mailbox
+	// looking is set from when a look is asked for until one ends with an empty mailbox.
+	looking bool
+
+	// turn is held from load to act. It guards what follows.
+	turn     sync.Mutex
+	workflow *workflow.State
+	cron     *cron.State
+	wakeAt   time.Time
+	effects  effectLedger
+	// version is the latest that this process has written or is writing. Effects read it without the turn.
+	version atomic.Int64
+}
+
+// mailbox is what has come in since the last look began.
+type mailbox struct {
+	// hints come from the watch. outcomes come from effects, and must be committed before those are repeated.
+	hints    []workflow.Input
+	outcomes []outcome
+	// due says that the wake time has passed, and nudges is the store's count as of then.
+	due    bool
+	nudges int
+}
+
+func (m *mailbox) isEmpty() bool { return len(m.hints) == 0 && len(m.outcomes) == 0 && !m.due }
+
+func (s *stream) forget() { s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{} }
+
+func (s *stream) worthKeeping() bool {
+	return s.cron != nil && s.cron.Live || s.workflow != nil && !s.workflow.Finished() || s.effects.isBackingOff()
+}
+
+// hold needs Controller.mu.
+func (c *Controller) hold(uid string) *stream {
+	s := c.busy[uid]
+	if s == nil {
+		if s, _ = c.idle.Peek(uid); s == nil {
+			s = &stream{uid: uid}
+		}
+		c.idle.Remove(uid)
+		c.busy[uid] = s
+	}
+	s.holders++
+	return s
+}
+
+func (c *Controller) acquire(uid string) *stream {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.hold(uid)
+}
+
+func (c *Controller) release(s *stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.holders--; s.holders == 0 {
+		if delete(c.busy, s.uid); s.worthKeeping() {
+			c.idle.Add(s.uid, s)
+		}
+	}
+}
+
+// post puts something in a stream's mailbox, and sees that a look follows.
+func (c *Controller) post(uid string, put func(*mailbox)) {
+	c.mu.Lock()
+	s := c.hold(uid)
+	put(&s.mail)
+	start := !s.looking
+	if s.looking = true; !start {
+		s.holders-- // The look that is under way holds it.
+	}
+	c.mu.Unlock()
+	if start {
+		c.Executor.Go(LaneLooks, func(ctx context.Context) { c.look(ctx, s) })
+	}
+}
+
+func (c *Controller) lookSoon(uid string) { c.post(uid, func(mail *mailbox) { mail.due = true }) }
+
+// look takes one turn with whatever has come in. If that fails, the mail is kept for the next.
+func (c *Controller) look(ctx context.Context, s *stream) {
+	c.mu.Lock()
+	mail := s.mail
+	s.mail = mailbox{nudges: mail.nudges}
+	c.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := c.takeTurn(ctx, s, func() error { return c.move(ctx, s, mail) })
+	if errors.Is(err, ErrNotFound) {
+		err = nil // Not this database's. The sweep reports its objects.
+	}
+	stalled := err != nil && !errors.Is(err, ErrConflict)
+	if stalled && !errors.Is(err, context.Canceled) {
+		c.Log.Warn().Err(err).Str("uid", s.uid).Msg("a look failed, and will be repeated")
+	}
+
+	c.mu.Lock()
+	if _, crashed := errors.AsType[*panicError](err); err != nil && !crashed {
+		s.mail.hints, s.mail.outcomes = slices.Concat(mail.hints, s.mail.hints), slices.Concat(mail.outcomes, s.mail.outcomes)
+		s.mail.due = s.mail.due || mail.due
+	}
+	again := stalled || !s.mail.isEmpty()
+	if s.looking = again; stalled {
+		c.stalled = append(c.stalled, s)
+	}
+	c.mu.Unlock()
+	if !again {
+		c.release(s)
+	} else if !stalled {
+		c.Executor.Go(LaneLooks, func(ctx context.Context) { c.look(ctx, s) })
+	}
+}
+
+// move loads the stream if need be, and moves it by its kind.
+func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
+	if s.workflow == nil && s.cron == nil {
+		head, err := c.head(ctx, s.uid)
+		if err != nil {
+			return err
+		}
+		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
+			return nil // Late news of a finished workflow's pods is not worth a load.
+		}
+		if err := c.load(ctx, s, head.Stream); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.cron != nil:
+		return c.moveCron(ctx, s, mail.nudges)
+	case s.workflow != nil:
+		return c.moveWorkflow(ctx, s, mail)
+	}
+	return nil
+}
+
+func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream) (err error) {
+	switch {
+	case identity.Kind == events.KindWorkflow && s.workflow == nil:
+		s.workflow, err = LoadWorkflow(ctx, c.Store, identity)
+	case identity.Kind == events.KindCron && s.cron == nil:
+		s.cron, err = LoadCron(ctx, c.Store, identity)
+	}
+	return err
+}
+
+type panicError struct{ cause any }
+
+func (e *panicError) Error() string { return fmt.Sprintf("internal error: %v", e.cause) }
+
+// takeTurn runs work alone on the stream. A state that work may have left ahead of the store is thrown
+// away, and a panic halts this stream and no other.
+func (c *Controller) takeTurn(ctx context.Context, s *stream, work func() error) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	err := c.guard(s, work)
+	if crash, crashed := errors.AsType[*panicError](err); crashed {
+		if haltErr := c.guard(s, func() error { return c.halt(ctx, s, crash.Error()) }); haltErr != nil {
+			c.Log.Error().Err(haltErr).Str("uid", s.uid).Msg("cannot record that the stream is halted")
+		}
+	}
+	return err
+}
+
+func (c *Controller) guard(s *stream, work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &panicError{cause}
+			c.Log.Error().Err(err).Str("uid", s.uid).Bytes("stack", debug.Stack()).Msg("panic")
+		}
+		if err != nil {
+			s.forget()
+		}
+	}()
+	return work()
+}
+
+func (c *Controller) halt(ctx context.Context, s *stream, reason string) error {
+	s.effects = effectLedger{}
+	head, err := c.head(ctx, s.uid)
+	if err == nil {
+		err = c.load(ctx, s, head.Stream)
+	}
+	switch {
+	case err != nil:
+		return err
+	case s.cron != nil:
+		return c.haltCron(ctx, s, head, reason)
+	}
+	return c.decideWorkflow(ctx, s, mailbox{due: true}, workflow.Halt{Reason: reason})
+}
+
+// command takes a turn for a user, again if another writer gets in first.
+func (c *Controller) command(ctx context.Context, identity events.Stream, work func(*stream) error) error {
+	s := c.acquire(identity.UID)
+	defer c.release(s)
+	return untilNoConflict(ctx, func() error {
+		return c.takeTurn(ctx, s, func() error {
+			if err := c.load(ctx, s, identity); err != nil {
+				return err
+			}
+			return work(s)
+		})
+	})
+}

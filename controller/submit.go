@@ -1,0 +1,129 @@
+package controller
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Request is who asks for a manifest to be stored, and how.
+type Request struct {
+	Actor string
+	// DecodeFaults are what reading the manifest found. They are reported together with the rest.
+	DecodeFaults spec.Faults
+	// DryRun checks everything and stores nothing. Lint is a dry run that excuses missing arguments.
+	DryRun, Lint bool
+}
+
+// Submit starts a workflow. It returns once that is committed. An invalid manifest gives spec.Faults.
+func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec.Workflow) (projections.Listing, error) {
+	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, nil)
+	if err != nil {
+		return projections.Listing{}, err
+	}
+	validate := spec.ValidateWorkflow
+	if request.Lint {
+		validate = spec.LintWorkflow
+	}
+	if err := request.DecodeFaults.With(validate(manifest, pins.Library)).Err(); err != nil {
+		return projections.Listing{}, err
+	}
+	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
+		admitted, err := workflow.Admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins, c.randomHex(16))
+		if err != nil || request.DryRun || request.Lint {
+			return c.preview(identity, header, admitted.Manifest), err
+		}
+		now, state := c.Store.Now(), workflow.New(identity)
+		change, err := c.open(state, now, workflow.Submit{Actor: request.Actor, Event: admitted})
+		if err == nil {
+			err = c.commit(ctx, change)
+		}
+		if err == nil {
+			c.adopt(state, change, now)
+		}
+		return change.Listing, err
+	})
+}
+
+// open makes a new workflow's first change. A panic fails that submission alone.
+func (c *Controller) open(state *workflow.State, now time.Time, submit workflow.Submit) (change Change, err error) {
+	err = c.guard(&stream{uid: state.Stream.UID}, func() error {
+		change = workflowChange(state, now, submit)
+		return nil
+	})
+	return change, err
+}
+
+func (c *Controller) preview(identity events.Stream, header spec.Header, manifest json.RawMessage) projections.Listing {
+	return projections.Listing{Stream: identity, Live: true, Labels: header.Metadata.Labels, CreatedAt: c.Store.Now(), Manifest: manifest}
+}
+
+// create gives a new object its identity, and another if its generated name turns out to be taken.
+func (c *Controller) create(
+	request Request, kind events.Kind, given spec.Header, store func(events.Stream, spec.Header) (projections.Listing, error),
+) (projections.Listing, error) {
+	const tries = 8
+	for try := 1; ; try++ {
+		header := storedHeader(given, kind, creatorLabel(request.Actor))
+		if header.Metadata.Name == "" {
+			header.Metadata.Name = spec.GeneratedName(given.Metadata.GenerateName, c.randomSuffix(), spec.LongestName(kind))
+		}
+		uid := uuid.Must(uuid.NewRandomFromReader(c.Entropy)).String()
+		listing, err := store(events.Stream{UID: uid, Kind: kind, Namespace: header.Metadata.Namespace, Name: header.Metadata.Name}, header)
+		if !errors.Is(err, ErrExists) || given.Metadata.Name != "" || try == tries {
+			return listing, err
+		}
+	}
+}
+
+// storedHeader keeps what a submitter may set, and drops what an exported manifest carries besides.
+func storedHeader(given spec.Header, kind events.Kind, creator string) spec.Header {
+	meta := given.Metadata
+	labels := spec.Union(meta.Labels, map[string]string{spec.LabelCreator: creator})
+	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelArchivingStatus} {
+		delete(labels, derived)
+	}
+	return spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
+		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, Labels: labels, Annotations: meta.Annotations,
+	}}
+}
+
+var notForLabels = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
+
+func creatorLabel(actor string) string {
+	label := notForLabels.ReplaceAllString(actor, "-")
+	return strings.Trim(label[max(0, len(label)-spec.MaxName):], "-_.")
+}
+
+func (c *Controller) randomBytes(count int) []byte {
+	drawn := make([]byte, count)
+	if _, err := io.ReadFull(c.Entropy, drawn); err != nil {
+		panic(err) // crypto/rand does not fail.
+	}
+	return drawn
+}
+
+func (c *Controller) randomHex(bytes int) string { return hex.EncodeToString(c.randomBytes(bytes)) }
+
+// randomSuffix uses Kubernetes' alphabet, which has no vowels and so spells no words.
+func (c *Controller) randomSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	suffix := c.randomBytes(5)
+	for i, drawn := range suffix {
+		suffix[i] = alphabet[int(drawn)%len(alphabet)]
+	}
+	return string(suffix)
+}

@@ -1,0 +1,137 @@
+package cron
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// RunStatus is where one of the cron's runs stands.
+type RunStatus struct {
+	Phase      events.Phase
+	FinishedAt time.Time
+	Live       bool
+}
+
+// RunUIDs are the runs whose status Decide wants.
+func (s *State) RunUIDs() (uids []string) {
+	for _, run := range s.Active {
+		uids = append(uids, run.UID)
+	}
+	for _, run := range s.Kept {
+		uids = append(uids, run.UID)
+	}
+	return uids
+}
+
+// noteRuns goes by a run's outcome alone, never by its clean-up.
+func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
+	for _, run := range slices.Clone(s.Active) {
+		if status := runs[run.UID]; status.Phase.Finished() {
+			journal.Emit(events.CronRunFinished{Run: run.Run, Phase: status.Phase, FinishedAt: status.FinishedAt})
+		}
+	}
+	for _, run := range slices.Clone(s.Kept) {
+		if status, known := runs[run.UID]; known && !status.Live {
+			journal.Emit(events.CronRunRemoved{Run: run.Run})
+		}
+	}
+}
+
+// RunFor names a tick's run. Its UID is a function of the cron and the time, so the store's key
+// admits one run for a scheduled time, whoever asks.
+func (s *State) RunFor(tick events.Tick) events.Run {
+	seconds := tick.ScheduledTime.Unix()
+	return events.Run{
+		Name: fmt.Sprintf("%s-%d", s.Stream.Name, seconds),
+		UID:  uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "wakeline:cron/%s/%d", s.Stream.UID, seconds)).String(),
+	}
+}
+
+// WorkflowOf is the manifest of a cron's run for a scheduled time, without a name.
+func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
+	workflow := &spec.Workflow{Spec: cron.Spec.WorkflowSpec}
+	meta := &workflow.Metadata
+	if declared := cron.Spec.WorkflowMetadata; declared != nil {
+		meta.Labels, meta.Annotations = declared.Labels, declared.Annotations
+	}
+	zone, err := time.LoadLocation(cron.Spec.Timezone)
+	if err != nil {
+		zone = time.UTC
+	}
+	meta.Namespace = cron.Metadata.Namespace
+	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelCron: cron.Metadata.Name})
+	meta.Annotations = spec.Union(meta.Annotations, map[string]string{spec.AnnotationScheduledTime: scheduled.In(zone).Format(time.RFC3339)})
+	if creator, known := cron.Metadata.Labels[spec.LabelCreator]; known {
+		meta.Labels[spec.LabelCreator] = creator
+	}
+	return workflow
+}
+
+// Launch is what came of preparing a due tick's run.
+type Launch struct {
+	Tick events.Tick
+	// AlreadyRan says that the scheduled time has had its run. Error says why there can be none.
+	AlreadyRan bool
+	Error      string
+}
+
+// Settle applies and returns the events of a launch.
+func (s *State) Settle(now time.Time, launch Launch) []events.Record {
+	journal, run := events.NewJournal(s.Version, now, s.Apply), s.RunFor(launch.Tick)
+	switch {
+	case launch.AlreadyRan:
+		journal.EmitAs(s.Actor(), events.CronTickSkipped{Tick: launch.Tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run}})
+	case launch.Error != "":
+		journal.EmitAs(s.Actor(), events.CronTickFailed{Tick: launch.Tick, Error: launch.Error})
+	default:
+		for _, active := range s.Active {
+			if s.Manifest.Spec.ConcurrencyPolicy == spec.ConcurrencyReplace && !active.Replaced {
+				journal.EmitAs(s.Actor(), events.CronRunReplaced{Run: active.Run})
+			}
+		}
+		journal.EmitAs(s.Actor(), events.CronTickFired{Tick: launch.Tick, Run: run})
+	}
+	return journal.Records
+}
+
+// ToTerminate are the runs that a later one has replaced, until they finish.
+func (s *State) ToTerminate() (runs []events.Run) {
+	for _, run := range s.Active {
+		if run.Replaced {
+			runs = append(runs, run.Run)
+		}
+	}
+	return runs
+}
+
+// ToDelete are the runs beyond the history limits, or all the runs of a deleted cron.
+func (s *State) ToDelete() (runs []events.Run) {
+	var room map[bool]int32
+	if !s.Live {
+		for _, run := range s.Active {
+			runs = append(runs, run.Run)
+		}
+	} else if s.Corrupt {
+		return nil
+	} else {
+		room = map[bool]int32{
+			true:  *cmp.Or(s.Manifest.Spec.SuccessfulJobsHistoryLimit, new(int32(3))),
+			false: *cmp.Or(s.Manifest.Spec.FailedJobsHistoryLimit, new(int32(1))),
+		}
+	}
+	kept := map[bool]int32{}
+	for _, run := range slices.SortedStableFunc(slices.Values(s.Kept), func(a, b KeptRun) int { return b.FinishedAt.Compare(a.FinishedAt) }) {
+		succeeded := run.Phase == events.Succeeded
+		if kept[succeeded]++; kept[succeeded] > room[succeeded] {
+			runs = append(runs, run.Run)
+		}
+	}
+	return runs
+}

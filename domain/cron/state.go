@@ -1,0 +1,198 @@
+// Package cron holds the rules of a CronWorkflow. Like package workflow it does no I/O and has no clock.
+//
+// Every scheduled time ends as exactly one of CronTickFired, CronTickSkipped, CronTickMissed and
+// CronTickFailed, perhaps after a stay in the backlog. Decide settles the ticks that start nothing. For
+// one that should start, Due names it; the caller prepares its run, hands the outcome back as Launch,
+// and commits CronTickFired together with the run's first events.
+package cron
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// State is a cron's history, folded. It stays small however long that is, and encodes as JSON, so
+// that a load can start from a checkpoint.
+type State struct {
+	Stream          events.Stream
+	Version         int
+	Live            bool
+	CreatedAt       time.Time
+	Manifest        *spec.CronWorkflow
+	ManifestVersion int
+
+	// Origin is when ticks began to count, and Cursor is the last scheduled time that has been dealt with.
+	Origin, Cursor    time.Time
+	SuspendedAt       time.Time
+	Stopped           string
+	LastScheduled     time.Time
+	Succeeded, Failed int
+
+	Active  []ActiveRun
+	Kept    []KeptRun
+	Backlog []Queued
+	// Idle describes the ticks since the last one that ran.
+	Idle Idle
+
+	// Halted says why Wakeline has stopped moving the stream. Corrupt is set if its history cannot be read.
+	Halted  string
+	Corrupt bool
+}
+
+// ActiveRun is a run that has not finished.
+type ActiveRun struct {
+	events.Run
+	events.Tick
+	StartedAt time.Time
+	Replaced  bool
+}
+
+// KeptRun is a finished run that is still live.
+type KeptRun struct {
+	events.Run
+	Phase      events.Phase
+	FinishedAt time.Time
+}
+
+// Queued is a tick in the backlog.
+type Queued struct {
+	Time     time.Time
+	QueuedAt time.Time
+	// Parallelism is set for a backfill. A catch-up goes one at a time.
+	Parallelism int
+}
+
+// Idle is a series of ticks that started nothing.
+type Idle struct {
+	Ticks int
+	Since time.Time
+	// Reason is the last one's. Error says that it could not be submitted.
+	Reason string
+	Error  bool
+}
+
+// New is the state of a stream before its first event.
+func New(stream events.Stream) *State { return &State{Stream: stream, Live: true} }
+
+// Apply folds one record in. A record that cannot be read halts the stream; it can then only be deleted.
+func (s *State) Apply(record events.Record) {
+	s.Version = record.Version
+	if !s.Corrupt {
+		s.Halted = ""
+	}
+	switch e := record.Event.(type) {
+	case events.Unreadable:
+		s.Halted, s.Corrupt = fmt.Sprintf("event %d (%s) cannot be read: %s", s.Version, e.Type, e.Cause), true
+	case events.StreamHalted:
+		s.Halted = e.Reason
+	case events.CronCreated:
+		s.CreatedAt = record.Time
+		s.define(e.Manifest, true, record.Time)
+	case events.CronUpdated:
+		s.define(e.Manifest, e.Restarted, record.Time)
+	case events.CronSuspended:
+		s.suspend(true, record.Time)
+	case events.CronResumed:
+		s.suspend(false, record.Time)
+		s.Origin, s.Cursor = record.Time, record.Time
+	case events.CronStopped:
+		s.Stopped = e.Reason
+	case events.CronDeleted:
+		s.Live, s.Backlog = false, nil
+	default:
+		s.applyTick(record.Event, record.Time)
+		s.applyRun(record.Event)
+	}
+}
+
+func (s *State) define(encoded json.RawMessage, restart bool, at time.Time) {
+	manifest := &spec.CronWorkflow{}
+	if err := json.Unmarshal(encoded, manifest); err != nil {
+		s.Halted, s.Corrupt = fmt.Sprintf("the manifest in event %d cannot be read: %v", s.Version, err), true
+		return
+	}
+	s.Manifest, s.Stopped = manifest, ""
+	s.suspend(manifest.Spec.Suspend, at)
+	if restart {
+		s.Origin, s.Cursor = at, at
+	}
+}
+
+func (s *State) suspend(suspended bool, at time.Time) {
+	if !suspended {
+		s.SuspendedAt = time.Time{}
+	} else if s.SuspendedAt.IsZero() {
+		s.SuspendedAt = at
+	}
+	if s.Manifest != nil {
+		s.Manifest.Spec.Suspend, s.ManifestVersion = suspended, s.Version
+	}
+}
+
+func (s *State) applyTick(event events.Event, at time.Time) {
+	switch e := event.(type) {
+	case events.CronTickFired:
+		s.settle(e.Tick)
+		s.Active, s.Idle = append(s.Active, ActiveRun{Run: e.Run, Tick: e.Tick, StartedAt: at}), Idle{}
+		if e.ScheduledTime.After(s.LastScheduled) {
+			s.LastScheduled = e.ScheduledTime
+		}
+	case events.CronTickSkipped:
+		s.idle(e.Tick, e.Reason, false)
+	case events.CronTickMissed:
+		s.idle(e.Tick, e.Reason, false)
+	case events.CronTickFailed:
+		s.idle(e.Tick, e.Error, true)
+		s.Failed++
+	case events.CronTickQueued:
+		s.settle(e.Tick)
+		s.Backlog = append(s.Backlog, Queued{Time: e.ScheduledTime, QueuedAt: at})
+	case events.CronBackfillRequested:
+		for _, scheduled := range e.Times {
+			s.Backlog = append(s.Backlog, Queued{Time: scheduled, QueuedAt: at, Parallelism: e.Parallelism})
+		}
+	}
+}
+
+func (s *State) settle(tick events.Tick) {
+	if !tick.FromBacklog {
+		s.Cursor = tick.ScheduledTime
+	} else if at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) }); at >= 0 {
+		s.Backlog = slices.Delete(s.Backlog, at, at+1)
+	}
+}
+
+func (s *State) idle(tick events.Tick, reason string, isError bool) {
+	s.settle(tick)
+	if tick.FromBacklog && !isError {
+		return
+	}
+	if s.Idle.Ticks++; s.Idle.Ticks == 1 {
+		s.Idle.Since = tick.ScheduledTime
+	}
+	s.Idle.Reason, s.Idle.Error = reason, isError
+}
+
+func (s *State) applyRun(event events.Event) {
+	switch e := event.(type) {
+	case events.CronRunReplaced:
+		for i := range s.Active {
+			s.Active[i].Replaced = s.Active[i].Replaced || s.Active[i].Run == e.Run
+		}
+	case events.CronRunFinished:
+		s.Active = slices.DeleteFunc(s.Active, func(run ActiveRun) bool { return run.Run == e.Run })
+		s.Kept = append(s.Kept, KeptRun{Run: e.Run, Phase: e.Phase, FinishedAt: e.FinishedAt})
+		if e.Phase == events.Succeeded {
+			s.Succeeded++
+		} else {
+			s.Failed++
+		}
+	case events.CronRunRemoved:
+		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
+	}
+}

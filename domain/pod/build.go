@@ -1,0 +1,206 @@
+package pod
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// Request is one attempt at a pod template. Everything but the patches has had its tags substituted.
+type Request struct {
+	Owner                  Owner
+	Name, NodeName, NodeID string
+
+	Workflow  spec.WorkflowPodOptions
+	Template  *spec.Template
+	Enclosing spec.Scheduling
+	// Scope substitutes the patches, which are text until then.
+	Scope *expression.Scope
+
+	CaptureResult bool
+	// ActiveSeconds lets the kubelet enforce a deadline while Wakeline is down. Zero is none.
+	ActiveSeconds int64
+	AvoidHosts    []string
+	Entrypoints   map[string]Entrypoint
+}
+
+// Settings are what the operator says about pods.
+type Settings struct {
+	Installation string
+	Shim         Shim
+}
+
+// Build makes the pod. It is the user's container and nothing else unless outputs must be captured or
+// the script is large. It gives *EntrypointNeededError if it must wrap a command that it does not know.
+func Build(r Request, settings Settings) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: metadata(r, settings.Installation), Spec: baseSpec(r)}
+	if r.Template.Script != nil && r.Template.Script.Source != "" {
+		addScript(pod, r.Template.Script.Source)
+	}
+	addMountedVolumes(&pod.Spec, r.Workflow.Volumes)
+	var err error
+	if pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Workflow.PodSpecPatch, r.Scope); err != nil {
+		return nil, fmt.Errorf("spec.podSpecPatch: %w", err)
+	}
+	if pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Template.PodSpecPatch, r.Scope); err != nil {
+		return nil, fmt.Errorf("podSpecPatch: %w", err)
+	}
+	if MainOf(&pod.Spec) == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+		return nil, errors.New("podSpecPatch: the container named main must stay, and must be allowed to end")
+	}
+	if missing := addMountedVolumes(&pod.Spec, r.Workflow.Volumes); missing != "" {
+		return nil, fmt.Errorf("volume '%s' not found in workflow spec", missing)
+	}
+	shareProcesses(&pod.Spec)
+	avoidHosts(&pod.Spec, r.AvoidHosts)
+	return pod, addShim(pod, r, settings.Shim)
+}
+
+// MainOf finds the main container, or gives nil.
+func MainOf(podSpec *corev1.PodSpec) *corev1.Container {
+	for i := range podSpec.Containers {
+		if podSpec.Containers[i].Name == spec.MainContainer {
+			return &podSpec.Containers[i]
+		}
+	}
+	return nil
+}
+
+// Labels are the labels of a workflow's pod, given those that its manifest asks for.
+func Labels(owner Owner, installation string, workflow, template spec.Metadata) map[string]string {
+	return spec.Union(workflow.Labels, template.Labels, owner.labels(installation))
+}
+
+func metadata(r Request, installation string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: r.Owner.Namespace,
+		Name:      r.Name,
+		Labels:    Labels(r.Owner, installation, r.Workflow.PodMetadata, r.Template.Metadata),
+		Annotations: spec.Union(
+			map[string]string{"kubectl.kubernetes.io/default-container": spec.MainContainer},
+			r.Workflow.PodMetadata.Annotations,
+			r.Template.Metadata.Annotations,
+			// A name holds its loop's item, which can be larger than annotations may be.
+			map[string]string{spec.AnnotationNodeName: r.NodeName[:min(len(r.NodeName), 8<<10)], spec.AnnotationNodeID: r.NodeID},
+		),
+	}
+}
+
+func baseSpec(r Request) corev1.PodSpec {
+	workflow, template := &r.Workflow, r.Template
+	main := *template.Main()
+	main.Name = spec.MainContainer
+	podSpec := corev1.PodSpec{
+		RestartPolicy:                corev1.RestartPolicyNever,
+		Containers:                   []corev1.Container{main},
+		Volumes:                      template.Volumes,
+		NodeSelector:                 template.NodeSelector,
+		Affinity:                     cmp.Or(template.Affinity, r.Enclosing.Affinity, workflow.Affinity),
+		Tolerations:                  firstFilled(template.Tolerations, r.Enclosing.Tolerations, workflow.Tolerations),
+		ServiceAccountName:           cmp.Or(template.ServiceAccountName, workflow.ServiceAccountName),
+		AutomountServiceAccountToken: cmp.Or(template.AutomountServiceAccountToken, workflow.AutomountServiceAccountToken),
+		SecurityContext:              cmp.Or(template.SecurityContext, workflow.SecurityContext),
+		SchedulerName:                cmp.Or(template.SchedulerName, workflow.SchedulerName),
+		PriorityClassName:            cmp.Or(template.PriorityClassName, workflow.PodPriorityClassName),
+		HostAliases:                  slices.Concat(workflow.HostAliases, template.HostAliases),
+		Resources:                    cmp.Or(template.PodResources, workflow.PodResources),
+		ResourceClaims:               firstFilled(template.ResourceClaims, workflow.ResourceClaims),
+		ImagePullSecrets:             workflow.ImagePullSecrets,
+		HostNetwork:                  workflow.HostNetwork != nil && *workflow.HostNetwork,
+		DNSPolicy:                    workflow.DNSPolicy,
+		DNSConfig:                    workflow.DNSConfig,
+	}
+	for _, inherited := range []map[string]string{r.Enclosing.NodeSelector, workflow.NodeSelector} {
+		if len(podSpec.NodeSelector) == 0 {
+			podSpec.NodeSelector = inherited
+		}
+	}
+	if r.ActiveSeconds > 0 {
+		podSpec.ActiveDeadlineSeconds = &r.ActiveSeconds
+	}
+	for _, init := range template.InitContainers {
+		if init.MirrorVolumeMounts {
+			init.VolumeMounts = mirrored(init.VolumeMounts, main.VolumeMounts)
+		}
+		podSpec.InitContainers = append(podSpec.InitContainers, init.Container)
+	}
+	return *podSpec.DeepCopy()
+}
+
+func firstFilled[T any](lists ...[]T) []T {
+	for _, list := range lists {
+		if len(list) > 0 {
+			return list
+		}
+	}
+	return nil
+}
+
+func mirrored(own, main []corev1.VolumeMount) []corev1.VolumeMount {
+	borrowed := slices.DeleteFunc(slices.Clone(main), func(mount corev1.VolumeMount) bool {
+		return slices.ContainsFunc(own, func(other corev1.VolumeMount) bool { return other.MountPath == mount.MountPath })
+	})
+	return slices.Concat(own, borrowed)
+}
+
+// addMountedVolumes adds those of the workflow's volumes that a container uses. It names a volume
+// that is used and is nowhere.
+func addMountedVolumes(podSpec *corev1.PodSpec, offered []corev1.Volume) (missing string) {
+	add := func(name string) {
+		named := func(volume corev1.Volume) bool { return volume.Name == name }
+		if slices.ContainsFunc(podSpec.Volumes, named) {
+			return
+		}
+		if at := slices.IndexFunc(offered, named); at >= 0 {
+			podSpec.Volumes = append(podSpec.Volumes, offered[at])
+		} else {
+			missing = name
+		}
+	}
+	for _, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
+		for _, mount := range container.VolumeMounts {
+			add(mount.Name)
+		}
+		for _, device := range container.VolumeDevices {
+			add(device.Name)
+		}
+	}
+	return missing
+}
+
+// shareProcesses keeps the user's command from being process 1, which ignores SIGTERM and reaps no orphans.
+func shareProcesses(podSpec *corev1.PodSpec) {
+	windows := podSpec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows) || podSpec.OS != nil && podSpec.OS.Name == corev1.Windows
+	if podSpec.ShareProcessNamespace == nil && !podSpec.HostPID && !windows {
+		podSpec.ShareProcessNamespace = new(true)
+	}
+}
+
+// avoidHosts goes by the node's own name, which is what a pod's spec records; its hostname label can differ.
+func avoidHosts(podSpec *corev1.PodSpec, hosts []string) {
+	if len(hosts) == 0 {
+		return
+	}
+	podSpec.Affinity = cmp.Or(podSpec.Affinity, &corev1.Affinity{})
+	podSpec.Affinity.NodeAffinity = cmp.Or(podSpec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := &podSpec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if *required == nil || len((*required).NodeSelectorTerms) == 0 {
+		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
+	}
+	// Terms are alternatives, so each must leave the hosts out.
+	for i := range (*required).NodeSelectorTerms {
+		term := &(*required).NodeSelectorTerms[i]
+		for _, host := range hosts {
+			term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{
+				Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpNotIn, Values: []string{host},
+			})
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+// MessageDeleted starts the message of a node whose pod was removed from outside. It is Argo's, which
+// users' retry expressions look for.
+const MessageDeleted = "pod deleted"
+
+// Observation is all that a pod's status means to its workflow. It is comparable, so that a change
+// that means nothing can be dropped.
+type Observation struct {
+	Name, UID, Host string
+	// Waiting says why the main container has not started, if there is a reason worth telling.
+	Waiting string
+	Started bool
+	// Deleting says why the pod is being deleted, and GoneBy is the end of its grace period.
+	Deleting string
+	GoneBy   time.Time
+	End      End
+}
+
+// End is a step's outcome. Phase is empty while there is none.
+type End struct {
+	Phase   events.Phase
+	Message string
+	// Exited says that the main container ran to an exit, with ExitCode and TerminationMessage.
+	Exited             bool
+	ExitCode           int
+	TerminationMessage string
+	// Lost says that the pod was taken away before it had a result.
+	Lost bool
+	// NeverStarted says that the cluster disrupted the pod, and that the main container is known not to have run.
+	NeverStarted bool
+	// Final says that another attempt would end the same.
+	Final bool
+	// Lingering says that other containers, such as an injected proxy, are still running.
+	Lingering bool
+}
+
+// Observe reads a pod. A step ends when its main container has: the kubelet reports the pod's phase later.
+func Observe(pod *corev1.Pod) Observation {
+	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName}
+	main := statusOf(pod, spec.MainContainer)
+	if pod.DeletionTimestamp != nil {
+		seen.Deleting, seen.GoneBy = deletionReason(pod), pod.DeletionTimestamp.UTC()
+	}
+	exit := main.State.Terminated
+	ran := exit != nil && exit.Reason != reasonStatusUnknown
+	seen.Started = ran || main.State.Running != nil || main.LastTerminationState.Terminated != nil
+	switch {
+	case ran && (exit.ExitCode == 0 || pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure || isTerminal(pod)):
+		seen.End = exitedEnd(pod, exit)
+	case isTerminal(pod) || (pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""):
+		seen.End = unexitedEnd(pod, main)
+	case !seen.Started:
+		seen.Waiting = waitingReason(pod)
+		if strings.HasPrefix(seen.Waiting, "InvalidImageName") {
+			seen.End = End{Phase: events.Error, Message: seen.Waiting, Final: true}
+		}
+	}
+	seen.End.Lingering = seen.End.Phase != "" && lingers(pod, ran)
+	return seen
+}
+
+// reasonStatusUnknown is the kubelet's stand-in for the exit of a container that it never ran or has lost.
+const reasonStatusUnknown = "ContainerStatusUnknown"
+
+func isTerminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+func lingers(pod *corev1.Pod, mainRan bool) bool {
+	if isTerminal(pod) || pod.DeletionTimestamp != nil {
+		return false
+	}
+	return !mainRan || slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return statusOf(pod, container.Name).State.Terminated == nil
+	})
+}
+
+func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == kind && condition.Status == status {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func disruption(pod *corev1.Pod) corev1.PodCondition {
+	return conditionOf(pod, corev1.DisruptionTarget, corev1.ConditionTrue)
+}
+
+func deletionReason(pod *corev1.Pod) string {
+	if cause := disruption(pod); cause.Reason != "" {
+		return joined(MessageDeleted, cause.Reason, cause.Message)
+	}
+	return MessageDeleted
+}
+
+// exitedEnd trusts an exit code only if nothing had interrupted the container by then: a step that
+// handles SIGTERM may exit with 0 and its work undone.
+func exitedEnd(pod *corev1.Pod, exit *corev1.ContainerStateTerminated) End {
+	end := End{Phase: events.Failed, Exited: true, ExitCode: int(exit.ExitCode), TerminationMessage: exit.Message}
+	after := func(moment time.Time) bool { return !exit.FinishedAt.Time.Before(moment) }
+	seconds := func(count *int64) time.Duration { return time.Duration(*cmp.Or(count, new(int64))) * time.Second }
+	cause, deadline := disruption(pod), pod.Spec.ActiveDeadlineSeconds
+	switch {
+	case pod.DeletionTimestamp != nil && after(pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds))):
+		end.Phase, end.Message, end.Lost = events.Error, deletionReason(pod), true
+	case cause.Reason == corev1.PodReasonTerminationByKubelet && after(cause.LastTransitionTime.Time):
+		end.Message = joined(cmp.Or(pod.Status.Reason, cause.Reason), cmp.Or(pod.Status.Message, cause.Message))
+	case deadline != nil && pod.Status.StartTime != nil && after(pod.Status.StartTime.Add(seconds(deadline))):
+		end.Message = "Pod was active on the node longer than the specified deadline"
+	case exit.ExitCode == 0:
+		end.Phase = events.Succeeded
+	case pod.Status.Reason == "Evicted":
+		end.Message = joined(pod.Status.Reason, pod.Status.Message)
+	default:
+		end.Message = exitMessage(spec.MainContainer, exit)
+	}
+	return end
+}
+
+func exitMessage(container string, exit *corev1.ContainerStateTerminated) string {
+	said := exit.Message
+	if report, err := protocol.ParseMessage(said); err == nil {
+		said = report.Message
+	}
+	return joined(fmt.Sprintf("%s: %s (exit code %d)", container, exit.Reason, exit.ExitCode), strings.TrimSpace(said))
+}
+
+// unexitedEnd is the outcome of a pod that is over although its main container has no exit.
+func unexitedEnd(pod *corev1.Pod, main corev1.ContainerStatus) End {
+	// The pod collector fails the pods of a vanished machine with whatever status they last reported.
+	reportedByKubelet := disruption(pod).Reason != "DeletionByPodGC" && pod.Status.Reason != "NodeLost"
+	untouched := main.ContainerID == "" && main.State.Running == nil && main.LastTerminationState.Terminated == nil && main.RestartCount == 0
+	neverStarted := pod.Spec.NodeName == "" || (reportedByKubelet && untouched)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return End{Phase: events.Error, Message: deletionReason(pod), Lost: true, NeverStarted: neverStarted}
+	case pod.Status.Reason == "DeadlineExceeded":
+		return End{Phase: events.Failed, Message: pod.Status.Message}
+	case pod.Status.Reason != "":
+		return End{Phase: events.Failed, Message: joined(pod.Status.Reason, pod.Status.Message), NeverStarted: neverStarted}
+	}
+	for _, init := range pod.Status.InitContainerStatuses {
+		if exit := init.State.Terminated; exit != nil && exit.ExitCode != 0 {
+			return End{Phase: events.Error, Message: exitMessage(init.Name, exit)}
+		}
+	}
+	return End{Phase: events.Error, Lost: true, Message: joined("the pod ended and its main container has no exit code", disruption(pod).Message)}
+}
+
+func waitingReason(pod *corev1.Pod) string {
+	if unscheduled := conditionOf(pod, corev1.PodScheduled, corev1.ConditionFalse); unscheduled.Reason != "" {
+		return joined(unscheduled.Reason, unscheduled.Message)
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+			return joined(waiting.Reason, waiting.Message)
+		}
+	}
+	return ""
+}
+
+func joined(parts ...string) string {
+	return strings.ToValidUTF8(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "), "\uFFFD")
+}
+
+// GracePeriod is how long the pod's containers have between SIGTERM and SIGKILL.
+func GracePeriod(pod *corev1.Pod) time.Duration {
+	seconds := cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	return time.Duration(*seconds) * time.Second
+}

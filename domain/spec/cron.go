@@ -1,0 +1,106 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // A schedule must not depend on the zones that an image happens to have.
+
+	"github.com/robfig/cron/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
+)
+
+// AnnotationCatchUp set to "true" makes a cron run every tick that it missed, in order.
+const AnnotationCatchUp = "wakeline.io/catch-up"
+
+// CronWorkflow submits a workflow on a schedule.
+type CronWorkflow struct {
+	Header
+	Spec   CronSpec    `json:"spec"`
+	Status ServerOwned `json:"status,omitzero"`
+}
+
+// CronSpec says when a cron runs, and what.
+type CronSpec struct {
+	Schedules                  []string           `json:"schedules"`
+	Timezone                   string             `json:"timezone,omitempty"`
+	ConcurrencyPolicy          string             `json:"concurrencyPolicy,omitempty"`
+	StartingDeadlineSeconds    *int64             `json:"startingDeadlineSeconds,omitempty"`
+	SuccessfulJobsHistoryLimit *int32             `json:"successfulJobsHistoryLimit,omitempty"`
+	FailedJobsHistoryLimit     *int32             `json:"failedJobsHistoryLimit,omitempty"`
+	Suspend                    bool               `json:"suspend,omitempty"`
+	When                       string             `json:"when,omitempty"`
+	StopStrategy               *StopStrategy      `json:"stopStrategy,omitempty"`
+	WorkflowMetadata           *metav1.ObjectMeta `json:"workflowMetadata,omitempty"`
+	WorkflowSpec               WorkflowSpec       `json:"workflowSpec"`
+}
+
+// StopStrategy ends a cron once its expression is true.
+type StopStrategy struct {
+	Expression string `json:"expression"`
+}
+
+// The values of CronSpec.ConcurrencyPolicy.
+const (
+	ConcurrencyAllow   = "Allow"
+	ConcurrencyForbid  = "Forbid"
+	ConcurrencyReplace = "Replace"
+)
+
+// ParseSchedule reads one schedule in the cron's time zone, which is UTC unless it says otherwise.
+func (s *CronSpec) ParseSchedule(text string) (cron.Schedule, error) {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "TZ=") && !strings.HasPrefix(text, "CRON_TZ=") {
+		text = "CRON_TZ=" + s.Timezone + " " + text
+	} else if !strings.Contains(text, " ") {
+		return nil, errors.New("a time zone is not a schedule")
+	}
+	return cron.ParseStandard(text)
+}
+
+// ValidateCron gives every fault of a CronWorkflow.
+func ValidateCron(manifest *CronWorkflow, library Library) Faults {
+	faults := validateHeader(manifest.Header, events.KindCron)
+	if value, set := manifest.Metadata.Annotations[AnnotationCatchUp]; set && value != "true" && value != "false" {
+		faults.addChoice(field.NewPath("metadata", "annotations").Key(AnnotationCatchUp), value, "true", "false")
+	}
+	s, path := &manifest.Spec, field.NewPath("spec")
+	faults = append(faults, s.validateSchedules(path)...)
+	faults.addChoice(path.Child("concurrencyPolicy"), s.ConcurrencyPolicy, ConcurrencyAllow, ConcurrencyForbid, ConcurrencyReplace)
+	atLeast(&faults, path.Child("startingDeadlineSeconds"), s.StartingDeadlineSeconds, 0)
+	atLeast(&faults, path.Child("successfulJobsHistoryLimit"), s.SuccessfulJobsHistoryLimit, 0)
+	atLeast(&faults, path.Child("failedJobsHistoryLimit"), s.FailedJobsHistoryLimit, 0)
+	if s.StopStrategy != nil {
+		faults.addError(path.Child("stopStrategy", "expression"), expression.Check(s.StopStrategy.Expression))
+	}
+	faults.addWhen(path.Child("when"), s.When)
+	if s.WorkflowMetadata != nil {
+		faults = append(faults, validateMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))...)
+	}
+	return append(faults, validateSpec(&s.WorkflowSpec, path.Child("workflowSpec"), library, toRun)...).capped()
+}
+
+func (s *CronSpec) validateSchedules(path *field.Path) (faults Faults) {
+	if _, err := time.LoadLocation(s.Timezone); err != nil || s.Timezone == "Local" {
+		faults.add(path.Child("timezone"), "%q is not a time zone such as Europe/Paris", s.Timezone)
+		return faults
+	}
+	if len(s.Schedules) == 0 {
+		faults.add(path.Child("schedules"), "needs at least one schedule")
+	}
+	// The parser looks five years ahead, and these hold two leap days.
+	probe := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for i, text := range s.Schedules {
+		schedule, err := s.ParseSchedule(text)
+		if err == nil && schedule.Next(probe).IsZero() {
+			err = fmt.Errorf("%q names no day that exists", text)
+		}
+		faults.addError(path.Child("schedules").Index(i), err)
+	}
+	return faults
+}

@@ -1,0 +1,131 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+// Fault is one thing that is wrong with a manifest.
+type Fault struct {
+	Path    string `json:"path"`
+	Message string `json:"message"`
+	// value is the text that could not be read, if that is the fault.
+	value string
+}
+
+func (f Fault) String() string {
+	if f.Path == "" {
+		return f.Message
+	}
+	return f.Path + ": " + f.Message
+}
+
+// Faults is everything that is wrong with a manifest.
+type Faults []Fault
+
+// maxFaults bounds a report.
+const maxFaults = 100
+
+func (f Faults) Error() string {
+	lines := make([]string, len(f))
+	for i, fault := range f {
+		lines[i] = fault.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Err is nil if there is no fault.
+func (f Faults) Err() error {
+	if len(f) == 0 {
+		return nil
+	}
+	return f
+}
+
+// With adds what validation found to what decoding found, less what only follows from a field that
+// could not be read.
+func (f Faults) With(validation Faults) Faults {
+	within := func(inner, outer string) bool {
+		return expression.Covers(outer, inner) || strings.HasPrefix(inner, outer+"[")
+	}
+	all := slices.Clone(f)
+	for _, fault := range validation {
+		if !slices.ContainsFunc(f, func(cause Fault) bool { return within(cause.Path, fault.Path) || within(fault.Path, cause.Path) }) {
+			all = append(all, fault)
+		}
+	}
+	return all
+}
+
+func (f Faults) capped() Faults {
+	if len(f) <= maxFaults {
+		return f
+	}
+	return append(f[:maxFaults:maxFaults], Fault{Message: "and more"})
+}
+
+func (f *Faults) add(path *field.Path, format string, args ...any) {
+	fault := Fault{Message: fmt.Sprintf(format, args...)}
+	if path != nil {
+		fault.Path = path.String()
+	}
+	if len(*f) <= maxFaults && !slices.Contains(*f, fault) {
+		*f = append(*f, fault)
+	}
+}
+
+func (f *Faults) addError(path *field.Path, err error) {
+	if err != nil {
+		f.add(path, "%v", err)
+	}
+}
+
+// addChoice reports a value that is set and is not one of the allowed.
+func (f *Faults) addChoice(path *field.Path, value string, allowed ...string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		f.add(path, "%q is not one of %s", value, strings.Join(allowed, ", "))
+	}
+}
+
+// addWhen reports a `when` that can never be evaluated.
+func (f *Faults) addWhen(path *field.Path, when string) {
+	if !expression.HasTags(when) {
+		_, err := expression.When(when)
+		f.addError(path, err)
+	}
+	for _, tag := range expression.Tags(when) {
+		if tag.Expression && !tag.Partial {
+			f.addError(path, expression.Check(tag.Text))
+		}
+	}
+}
+
+func atLeast[N int32 | int64](faults *Faults, path *field.Path, value *N, least N) {
+	if value != nil && *value < least {
+		faults.add(path, "must be at least %d", least)
+	}
+}
+
+// suggest names the candidate that a misspelling most likely meant, as the end of a message.
+func suggest(given string, candidates []string) string {
+	const longestWorthComparing = 128
+	if len(given) > longestWorthComparing {
+		return ""
+	}
+	best, bestDistance := "", max(2, len(given)/3)+1
+	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(given), strings.ToLower(candidate)); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
+}

@@ -1,0 +1,140 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Library holds the stored specs that a workflow refers to. A nil entry is known not to exist; one
+// that is not there has not been looked up.
+type Library map[events.Origin]*WorkflowSpec
+
+// Pins are stored specs as they were when they were looked up.
+type Pins struct {
+	Library Library
+	Pinned  []events.PinnedTemplate
+}
+
+// Pin gathers the stored specs that s refers to, directly or through others. Those that known holds
+// are not looked up. find gives nil for one that does not exist.
+func Pin(s *WorkflowSpec, known Library, find func(events.Origin) (*events.PinnedTemplate, error)) (Pins, error) {
+	pins := Pins{Library: Library{}}
+	maps.Copy(pins.Library, known)
+	for wanted := s.References(); len(wanted) > 0; wanted = wanted[1:] {
+		if _, lookedUp := pins.Library[wanted[0]]; lookedUp {
+			continue
+		}
+		pinned, err := find(wanted[0])
+		if pins.Library[wanted[0]] = nil; err != nil {
+			return pins, err
+		} else if pinned == nil {
+			continue
+		}
+		stored := &WorkflowSpec{}
+		if err := json.Unmarshal(pinned.Spec, stored); err != nil {
+			return pins, fmt.Errorf("read %s %q: %w", pinned.Kind, pinned.Name, err)
+		}
+		pins.Library[wanted[0]], pins.Pinned = stored, append(pins.Pinned, *pinned)
+		wanted = append(wanted, stored.References()...)
+	}
+	return pins, nil
+}
+
+func originOf(name string, clusterScope bool) events.Origin {
+	if clusterScope {
+		return events.Origin{Kind: events.KindClusterTemplate, Name: name}
+	}
+	return events.Origin{Kind: events.KindTemplate, Name: name}
+}
+
+// Origin is the stored spec that the reference names.
+func (r *TemplateRef) Origin() events.Origin { return originOf(r.Name, r.ClusterScope) }
+
+// Origin is the stored spec that the reference names.
+func (r *WorkflowTemplateRef) Origin() events.Origin { return originOf(r.Name, r.ClusterScope) }
+
+// References lists the stored specs that a spec names outright, without tags.
+func (s *WorkflowSpec) References() []events.Origin {
+	var origins []events.Origin
+	if s.WorkflowTemplateRef != nil {
+		origins = append(origins, s.WorkflowTemplateRef.Origin())
+	}
+	var visit func(*Template)
+	visit = func(template *Template) {
+		for _, call := range callsOf(template) {
+			if ref := call.TemplateRef; ref != nil && !expression.HasTags(ref.Name) && !slices.Contains(origins, ref.Origin()) {
+				origins = append(origins, ref.Origin())
+			}
+			if call.Inline != nil {
+				visit(call.Inline)
+			}
+		}
+	}
+	for i := range s.Templates {
+		visit(&s.Templates[i])
+	}
+	return origins
+}
+
+// Merged is the spec that runs: this one, over the one that its workflowTemplateRef names.
+func (s *WorkflowSpec) Merged(library Library) (*WorkflowSpec, error) {
+	if s.WorkflowTemplateRef == nil {
+		return s, nil
+	}
+	origin := s.WorkflowTemplateRef.Origin()
+	if library[origin] == nil {
+		return nil, fmt.Errorf("%s %q not found", origin.Kind, origin.Name)
+	}
+	merged, err := overlay(library[origin], s)
+	if err != nil {
+		return nil, err
+	}
+	// An argument's source is replaced whole, or the template's value would outrank the workflow's ConfigMap.
+	for _, own := range s.Arguments.Parameters {
+		if argument := merged.Arguments.Find(own.Name); argument != nil && (own.Value != nil || own.ValueFrom != nil) {
+			argument.Value, argument.ValueFrom = own.Value, own.ValueFrom
+		}
+	}
+	return merged, nil
+}
+
+// withDefaults puts templateDefaults under a template, less the parts that are for other types.
+func withDefaults(template, defaults *Template) (*Template, error) {
+	if defaults == nil {
+		return template, nil
+	}
+	base := *defaults
+	base.Steps = nil
+	if template.Container == nil {
+		base.Container = nil
+	}
+	if template.Script == nil {
+		base.Script = nil
+	}
+	if template.DAG == nil {
+		base.DAG = nil
+	}
+	if template.RunsPod() {
+		base.Parallelism, base.FailFast = nil, nil
+	} else {
+		base.ActiveDeadlineSeconds, base.Timeout, base.PendingTimeout = nil, "", ""
+	}
+	return overlay(&base, template)
+}
+
+// overlay merges as Kubernetes does: maps by key, and lists by the key that their type declares.
+func overlay[T any](base, over *T) (*T, error) {
+	merged := new(T)
+	patched, err := strategicpatch.StrategicMergePatch([]byte(compactJSON(base)), []byte(compactJSON(over)), merged)
+	if err != nil {
+		return nil, fmt.Errorf("merge: %w", err)
+	}
+	return merged, json.Unmarshal(patched, merged)
+}

@@ -1,0 +1,93 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// SubmitOptions change a workflow as it is submitted.
+type SubmitOptions struct {
+	Name         string `json:"name,omitempty"`
+	GenerateName string `json:"generateName,omitempty"`
+	EntryPoint   string `json:"entryPoint,omitempty"`
+	// Parameters are NAME=VALUE. Labels and Annotations are a=b,c=d.
+	Parameters           []string `json:"parameters,omitempty"`
+	Labels               string   `json:"labels,omitempty"`
+	Annotations          string   `json:"annotations,omitempty"`
+	ServiceAccount       string   `json:"serviceAccount,omitempty"`
+	Priority             *int32   `json:"priority,omitempty"`
+	PodPriorityClassName string   `json:"podPriorityClassName,omitempty"`
+	DryRun               bool     `json:"dryRun,omitempty"`
+	ServerDryRun         bool     `json:"serverDryRun,omitempty"`
+
+	Artifacts      Unsupported `json:"artifacts,omitzero"`
+	OwnerReference Unsupported `json:"ownerReference,omitzero"`
+}
+
+// Apply changes the workflow.
+func (o SubmitOptions) Apply(workflow *Workflow) error {
+	set := func(field *string, value string) {
+		if value != "" {
+			*field = value
+		}
+	}
+	meta, s := &workflow.Metadata, &workflow.Spec
+	if o.GenerateName != "" {
+		meta.Name, meta.GenerateName = "", o.GenerateName
+	}
+	set(&meta.Name, o.Name)
+	set(&s.Entrypoint, o.EntryPoint)
+	set(&s.ServiceAccountName, o.ServiceAccount)
+	set(&s.PodPriorityClassName, o.PodPriorityClassName)
+	if o.Priority != nil {
+		s.Priority = o.Priority
+	}
+	var faults Faults
+	pairs := func(option string, list []string) (names []string, values map[string]string) {
+		values = map[string]string{}
+		for _, pair := range list {
+			name, value, found := strings.Cut(pair, "=")
+			if !found || name == "" {
+				faults = append(faults, Fault{Path: option, Message: fmt.Sprintf("%q is not NAME=VALUE", pair)})
+			}
+			names, values[name] = append(names, name), value
+		}
+		return names, values
+	}
+	isComma := func(r rune) bool { return r == ',' }
+	_, labels := pairs("labels", strings.FieldsFunc(o.Labels, isComma))
+	_, annotations := pairs("annotations", strings.FieldsFunc(o.Annotations, isComma))
+	meta.Labels, meta.Annotations = Union(meta.Labels, labels), Union(meta.Annotations, annotations)
+
+	names, values := pairs("parameters", o.Parameters)
+	s.Arguments.Parameters = slices.Clone(s.Arguments.Parameters)
+	for _, name := range names {
+		if s.Arguments.Find(name) == nil {
+			s.Arguments.Parameters = append(s.Arguments.Parameters, Parameter{Name: name})
+		}
+		argument := s.Arguments.Find(name)
+		argument.Value, argument.ValueFrom = new(values[name]), nil
+	}
+	return faults.Err()
+}
+
+// Union copies labels or annotations into a new map. Later ones win.
+func Union(sets ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, set := range sets {
+		maps.Copy(all, set)
+	}
+	return all
+}
+
+// FromTemplate is a workflow that runs a stored spec.
+func FromTemplate(origin events.Origin) *Workflow {
+	workflow := &Workflow{}
+	workflow.Metadata.GenerateName = origin.Name + "-"
+	workflow.Spec.WorkflowTemplateRef = &WorkflowTemplateRef{Name: origin.Name, ClusterScope: origin.Kind == events.KindClusterTemplate}
+	return workflow
+}

@@ -1,0 +1,65 @@
+package spec
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+// ApplyPatch substitutes a podSpecPatch as text, parses it, and merges it onto a pod's spec. An error
+// names the field, the tags in it and what they gave.
+func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (corev1.PodSpec, error) {
+	if strings.TrimSpace(patch) == "" {
+		return base, nil
+	}
+	text, err := scope.Render(patch, expression.Strict)
+	if err != nil {
+		return base, fmt.Errorf("%s%w", fieldOfFailingTag(patch, scope), err)
+	}
+	asJSON, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		return base, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, tagValues(patch, scope, text))
+	}
+	merged, err := strategicpatch.StrategicMergePatch([]byte(compactJSON(base)), asJSON, corev1.PodSpec{})
+	if err != nil {
+		return base, fmt.Errorf("it does not fit a pod's spec: %w", err)
+	}
+	var patched corev1.PodSpec
+	if faults := DecodeJSON(merged, &patched); len(faults) > 0 {
+		return base, fmt.Errorf("%s%s", faults[0], tagValues(patch, scope, faults[0].value))
+	}
+	return patched, nil
+}
+
+// tagValues says what each tag gave that may have gone into the offending text.
+func tagValues(patch string, scope *expression.Scope, offending string) string {
+	var said strings.Builder
+	for _, tag := range expression.Tags(patch) {
+		value, err := scope.Render(tag.String(), expression.Strict)
+		if err == nil && offending != "" && strings.Contains(offending, value) && !strings.Contains(said.String(), tag.String()) {
+			fmt.Fprintf(&said, "; %s gave %q", tag, expression.Abbreviate(value))
+		}
+	}
+	return said.String()
+}
+
+var lastKey = regexp.MustCompile(`([\w./-]+)["']?\s*:[^:]*$`)
+
+// fieldOfFailingTag goes by the text, since a patch need not parse before it is substituted.
+func fieldOfFailingTag(patch string, scope *expression.Scope) string {
+	for _, tag := range expression.Tags(patch) {
+		if _, err := scope.Render(tag.String(), expression.Strict); err != nil && !tag.Partial {
+			before, _, _ := strings.Cut(patch, tag.Text)
+			if key := lastKey.FindStringSubmatch(before); key != nil {
+				return key[1] + ": "
+			}
+		}
+	}
+	return ""
+}

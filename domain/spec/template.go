@@ -1,0 +1,194 @@
+package spec
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// The names of the containers that Wakeline puts in a pod.
+const (
+	MainContainer = "main"
+	ShimContainer = "wakeline-init"
+)
+
+// Template is a unit of work: a pod, or steps or a DAG that call other templates.
+type Template struct {
+	Name        string            `json:"name,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Inputs      Parameters        `json:"inputs,omitzero"`
+	Outputs     Outputs           `json:"outputs,omitzero"`
+
+	Container *corev1.Container `json:"container,omitempty"`
+	Script    *Script           `json:"script,omitempty"`
+	Steps     [][]Step          `json:"steps,omitempty"`
+	DAG       *DAG              `json:"dag,omitempty"`
+
+	Parallelism   *int64         `json:"parallelism,omitempty"`
+	FailFast      *bool          `json:"failFast,omitempty"`
+	RetryStrategy *RetryStrategy `json:"retryStrategy,omitempty"`
+
+	ActiveDeadlineSeconds *intstr.IntOrString `json:"activeDeadlineSeconds,omitempty"`
+	Timeout               string              `json:"timeout,omitempty"`
+	PendingTimeout        string              `json:"pendingTimeout,omitempty"`
+
+	PodOptions
+	Metadata          Metadata        `json:"metadata,omitzero"`
+	PriorityClassName string          `json:"priorityClassName,omitempty"`
+	InitContainers    []InitContainer `json:"initContainers,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+
+	ArchiveLocation Unsupported `json:"archiveLocation,omitzero"`
+	ContainerSet    Unsupported `json:"containerSet,omitzero"`
+	Daemon          Unsupported `json:"daemon,omitzero"`
+	Data            Unsupported `json:"data,omitzero"`
+	HTTP            Unsupported `json:"http,omitzero"`
+	Memoize         Unsupported `json:"memoize,omitzero"`
+	Metrics         Unsupported `json:"metrics,omitzero"`
+	Plugin          Unsupported `json:"plugin,omitzero"`
+	Resource        Unsupported `json:"resource,omitzero"`
+	Sidecars        Unsupported `json:"sidecars,omitzero"`
+	Suspend         Unsupported `json:"suspend,omitzero"`
+	Synchronization Unsupported `json:"synchronization,omitzero"`
+}
+
+// Main is the container of a template that runs a pod, and nil for any other.
+func (t *Template) Main() *corev1.Container {
+	if t.Script != nil {
+		return &t.Script.Container
+	}
+	return t.Container
+}
+
+// RunsPod reports whether the template is a container or a script.
+func (t *Template) RunsPod() bool { return t.Main() != nil }
+
+// Script is a container that gets the path of Source as its last argument.
+type Script struct {
+	corev1.Container
+	Source string `json:"source"`
+}
+
+// InitContainer runs before the main container.
+type InitContainer struct {
+	corev1.Container
+	MirrorVolumeMounts bool `json:"mirrorVolumeMounts,omitempty"`
+}
+
+// Step calls a template.
+type Step struct {
+	Name string `json:"name"`
+	Target
+	Inline       *Template   `json:"inline,omitempty"`
+	Arguments    Parameters  `json:"arguments,omitzero"`
+	When         string      `json:"when,omitempty"`
+	ContinueOn   *ContinueOn `json:"continueOn,omitempty"`
+	WithItems    []Item      `json:"withItems,omitzero"`
+	WithParam    string      `json:"withParam,omitempty"`
+	WithSequence *Sequence   `json:"withSequence,omitempty"`
+
+	Hooks  Unsupported `json:"hooks,omitzero"`
+	OnExit Unsupported `json:"onExit,omitzero"`
+}
+
+// Loops reports whether the step runs once for each of a list of items. As in Argo, an empty
+// withItems is no loop.
+func (s *Step) Loops() bool {
+	return len(s.WithItems) > 0 || s.WithParam != "" || s.WithSequence != nil
+}
+
+// Target names the template that a step calls.
+type Target struct {
+	Template    string       `json:"template,omitempty"`
+	TemplateRef *TemplateRef `json:"templateRef,omitempty"`
+}
+
+// TemplateRef borrows one template of a stored spec.
+type TemplateRef struct {
+	Name         string `json:"name"`
+	Template     string `json:"template"`
+	ClusterScope bool   `json:"clusterScope,omitempty"`
+}
+
+// DAG is tasks and their order.
+type DAG struct {
+	Tasks  []Task `json:"tasks" patchStrategy:"merge" patchMergeKey:"name"`
+	Target string `json:"target,omitempty"`
+	// FailFast only chooses which failed target gives the DAG its phase: the first, or the last.
+	FailFast *bool `json:"failFast,omitempty"`
+}
+
+// Task is a step of a DAG.
+type Task struct {
+	Step
+	Dependencies []string `json:"dependencies,omitempty"`
+	Depends      string   `json:"depends,omitempty"`
+}
+
+// ContinueOn excuses a step's phase.
+type ContinueOn struct {
+	Error  bool `json:"error,omitempty"`
+	Failed bool `json:"failed,omitempty"`
+}
+
+// Sequence is a loop over numbers.
+type Sequence struct {
+	Count  *intstr.IntOrString `json:"count,omitempty"`
+	Start  *intstr.IntOrString `json:"start,omitempty"`
+	End    *intstr.IntOrString `json:"end,omitempty"`
+	Format string              `json:"format,omitempty"`
+}
+
+// Parameters is a template's inputs or a call's arguments.
+type Parameters struct {
+	Parameters []Parameter `json:"parameters,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	Artifacts  Unsupported `json:"artifacts,omitzero"`
+}
+
+// Find gives the parameter of that name, or nil.
+func (p Parameters) Find(name string) *Parameter {
+	for i := range p.Parameters {
+		if p.Parameters[i].Name == name {
+			return &p.Parameters[i]
+		}
+	}
+	return nil
+}
+
+// Outputs is what a template declares that it produces. Every pod has a result and an exit code.
+type Outputs struct {
+	Parameters
+	ExitCode Unsupported `json:"exitCode,omitzero"`
+	Result   Unsupported `json:"result,omitzero"`
+}
+
+// Parameter is an argument, an input or an output.
+type Parameter struct {
+	Name        string     `json:"name"`
+	Value       *string    `json:"value,omitempty"`
+	Default     *string    `json:"default,omitempty"`
+	ValueFrom   *ValueFrom `json:"valueFrom,omitempty"`
+	GlobalName  string     `json:"globalName,omitempty"`
+	Enum        []string   `json:"enum,omitzero"`
+	Description string     `json:"description,omitempty"`
+}
+
+// ConfigMapKeyRef is the ConfigMap key that the parameter is read from, or nil.
+func (p *Parameter) ConfigMapKeyRef() *corev1.ConfigMapKeySelector {
+	if p.ValueFrom == nil {
+		return nil
+	}
+	return p.ValueFrom.ConfigMapKeyRef
+}
+
+// ValueFrom is the source of a parameter's value.
+type ValueFrom struct {
+	Path            string                       `json:"path,omitempty"`
+	Parameter       string                       `json:"parameter,omitempty"`
+	Expression      string                       `json:"expression,omitempty"`
+	ConfigMapKeyRef *corev1.ConfigMapKeySelector `json:"configMapKeyRef,omitempty"`
+	Default         *string                      `json:"default,omitempty"`
+
+	Event    Unsupported `json:"event,omitzero"`
+	JQFilter Unsupported `json:"jqFilter,omitzero"`
+	JSONPath Unsupported `json:"jsonPath,omitzero"`
+	Supplied Unsupported `json:"supplied,omitzero"`
+}

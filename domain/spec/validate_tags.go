@@ -1,0 +1,110 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+// visibility is a place in a spec, which decides the variables that exist there.
+type visibility struct {
+	routine *Routine
+	// call is nil in the template's own fields.
+	call *Call
+	// outer is the call that an inline template is written in.
+	outer *visibility
+}
+
+// checkTag reports a simple tag that looks like one of Wakeline's variables and is not. Any other may
+// be meant for the step's own program.
+func (v *validator) checkTag(path *field.Path, tag expression.Tag, at *visibility) {
+	if tag.Expression || tag.Partial || len(v.faults) > maxFaults {
+		return
+	}
+	why := v.unresolvable(tag.Text, at)
+	for outer := at.outer; outer != nil && why != ""; outer = outer.outer {
+		if v.unresolvable(tag.Text, outer) == "" {
+			return
+		}
+	}
+	if why != "" {
+		v.faults.add(path, "failed to resolve {{%s}}: %s", expression.Abbreviate(tag.Text), why)
+	}
+}
+
+// unresolvable says why a name cannot be resolved, or nothing.
+func (v *validator) unresolvable(name string, at *visibility) string {
+	root, rest, dotted := strings.Cut(name, ".")
+	switch {
+	case root == "item" && (dotted || at.call != nil) && (at.call == nil || !at.call.Loops()):
+		return "only a step or task that loops has an item"
+	case !dotted:
+	case root == "workflow":
+		return v.unresolvableGlobal(rest)
+	case root == "inputs":
+		return unresolvableParameter(rest, at.routine.Inputs, "the template has no such input")
+	case root == "pod" && (rest != "name" || !at.routine.RunsPod()):
+		return "only pod.name exists, in a container or a script"
+	case (root == "steps" || root == "tasks") && rest != "name":
+		return v.unresolvableCall(root, rest, at)
+	}
+	return ""
+}
+
+func unresolvableParameter(name string, declared Parameters, why string) string {
+	parameter, isParameter := strings.CutPrefix(name, "parameters.")
+	if name == "parameters" || (isParameter && declared.Find(parameter) != nil) {
+		return ""
+	}
+	var names []string
+	for _, candidate := range declared.Parameters {
+		names = append(names, candidate.Name)
+	}
+	return why + suggest(parameter, names)
+}
+
+var workflowVariables = strings.Fields(`name namespace uid serviceAccountName mainEntrypoint priority duration
+	scheduledTime status creationTimestamp labels annotations outputs parameters`)
+
+func (v *validator) unresolvableGlobal(name string) string {
+	first, _, _ := strings.Cut(name, ".")
+	switch {
+	case !slices.Contains(workflowVariables, first):
+		return "a workflow has no such variable" + suggest(first, workflowVariables)
+	case first == "parameters" && name != "parameters.json" && v.purpose != toStore:
+		return unresolvableParameter(name, v.program.Spec.Arguments, "spec.arguments has no such parameter")
+	}
+	return ""
+}
+
+var callVariables = strings.Fields("id status exitCode startedAt finishedAt hostNodeName outputs.result outputs.parameters")
+
+func (v *validator) unresolvableCall(family, name string, at *visibility) string {
+	r := at.routine
+	callName, member, _ := strings.Cut(name, ".")
+	other := r.Call(callName)
+	switch {
+	case r.RunsPod() || family != r.Family():
+		return fmt.Sprintf("this template has no %s; pass the value as an argument", family)
+	case other == nil:
+		return fmt.Sprintf("there is no %s %q", strings.TrimSuffix(family, "s"), callName)
+	case !r.Sees(at.call, other) && r.DAG != nil:
+		return fmt.Sprintf("task %q does not depend on %q", at.call.Name, callName)
+	case !r.Sees(at.call, other):
+		return fmt.Sprintf("step %q is not in an earlier group", callName)
+	case slices.Contains(callVariables, member):
+		return ""
+	case !strings.HasPrefix(member, "outputs.parameters."):
+		return "there is no such variable" + suggest(member, callVariables)
+	}
+	callee, err := v.program.Callee(r, other, other.Target)
+	if err != nil {
+		return "" // It is named by a tag, taken on trust, or reported at its own step.
+	}
+	return unresolvableParameter(strings.TrimPrefix(member, "outputs."), callee.Outputs.Parameters,
+		fmt.Sprintf("template %q has no such output", callee.Name))
+}

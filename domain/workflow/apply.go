@@ -1,0 +1,147 @@
+package workflow
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Apply folds one record in. It holds no rule and cannot fail: a record that does not fit the state
+// halts the stream, after which only the events that end a halted workflow are heeded.
+func (s *State) Apply(record events.Record) {
+	s.Version = record.Version
+	if s.CreatedAt.IsZero() {
+		s.CreatedAt = record.Time
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.corrupt(fmt.Sprintf("event %d (%s) does not fit the history: %v", record.Version, events.Name(record.Event), cause))
+		}
+	}()
+	if s.applyLifecycle(record.Event, record.Time) || s.halt.corrupt != "" {
+		return
+	}
+	s.applyWorkflow(record.Event, record.Time)
+	s.applyNode(record.Event, record.Time)
+	s.applyPod(record.Event, record.Time)
+	s.applyBudget(record.Event)
+	s.applyLookup(record.Event)
+}
+
+// applyLifecycle handles the events that need nothing of the rest of the state.
+func (s *State) applyLifecycle(event events.Event, at time.Time) bool {
+	switch e := event.(type) {
+	case events.Unreadable:
+		s.corrupt(fmt.Sprintf("event %d (%s) cannot be read: %s", s.Version, e.Type, e.Cause))
+	case events.StreamHalted:
+		s.Halted, s.halt.since = e.Reason, at
+	case events.StreamResumed:
+		s.Halted, s.halt.since = s.halt.corrupt, time.Time{}
+	case events.WorkflowAbandoned:
+		s.abandon(at)
+	case events.ObjectsRemoved:
+		s.halt.cleanedUp = true
+	case events.WorkflowSucceeded:
+		s.finish(events.Succeeded, e.WorkflowEnd, at)
+	case events.WorkflowFailed:
+		s.finish(events.Failed, e.WorkflowEnd, at)
+	case events.WorkflowErrored:
+		s.finish(events.Error, e.WorkflowEnd, at)
+	case events.WorkflowDeleted, events.TTLExpired:
+		s.retire(at)
+	case events.EffectFailed:
+		s.noteFailure(e, at)
+	case events.EffectRecovered:
+		delete(s.failures, Task{Kind: TaskKind(e.Effect), Target: e.Target})
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *State) applyWorkflow(event events.Event, at time.Time) {
+	switch e := event.(type) {
+	case events.WorkflowSubmitted:
+		s.Manifest, s.seed, s.Cron = mustDecode[spec.Workflow](e.Manifest), e.Seed, e.Cron
+		s.ManifestVersion = s.Version
+		s.Program = spec.NewProgram(&s.Manifest.Spec, spec.Library{})
+		if e.MergedSpec != nil {
+			s.Program.Spec = mustDecode[spec.WorkflowSpec](e.MergedSpec)
+		}
+		for _, pinned := range e.Templates {
+			s.pin(pinned)
+		}
+	case events.WorkflowStarted:
+		s.Phase, s.StartedAt, s.Parameters, s.deadline = events.Running, at, e.Parameters, e.Deadline
+	case events.ShutdownRequested:
+		s.Manifest.Spec.Shutdown, s.Shutdown, s.ManifestVersion = e.Strategy, e.Strategy, s.Version
+		s.beginWindDown(windDown{at, events.Failed, e.Message, "workflow shutdown with strategy:  " + e.Strategy})
+	case events.DeadlineExceeded:
+		s.beginWindDown(windDown{at, events.Failed, e.Message, e.Message})
+	case events.WorkflowAborted:
+		s.beginWindDown(windDown{at, events.Error, e.Message, e.Message})
+	}
+}
+
+func (s *State) pin(pinned events.PinnedTemplate) {
+	s.Program.Library[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = mustDecode[spec.WorkflowSpec](pinned.Spec)
+}
+
+func (s *State) finish(phase events.Phase, end events.WorkflowEnd, at time.Time) {
+	s.Phase, s.Message, s.FinishedAt, s.ExpiresAt = phase, end.Message, at, end.ExpiresAt
+	s.lookups.open = queue[Task]{}
+}
+
+// beginWindDown keeps the first cause.
+func (s *State) beginWindDown(cause windDown) {
+	if s.windingDown() || s.Finished() {
+		return
+	}
+	s.windDown = cause
+	for _, n := range s.Nodes {
+		if !n.Finished() {
+			s.agenda.add(n)
+		}
+	}
+}
+
+// retire makes every pod unwanted. One that is still running is deleted as its node is stopped.
+func (s *State) retire(at time.Time) {
+	const message = "workflow deleted"
+	s.Live = false
+	s.beginWindDown(windDown{at, events.Failed, message, message})
+	for _, n := range s.Nodes {
+		if n.Pod != nil && n.Finished() {
+			s.scheduleDeletion(n.Pod, at, at)
+		}
+	}
+}
+
+func (s *State) noteFailure(e events.EffectFailed, at time.Time) {
+	task := Task{Kind: TaskKind(e.Effect), Target: e.Target}
+	noted, known := s.failures[task]
+	if !known {
+		noted.since = at
+	}
+	noted.message = e.Error
+	s.failures[task] = noted
+	if p := s.pods[e.Target]; task.Kind == TaskCreatePod && p != nil {
+		p.node.Message = e.Error
+	}
+}
+
+func mustDecode[T any](encoded json.RawMessage) *T {
+	decoded := new(T)
+	return must(decoded, json.Unmarshal(encoded, decoded))
+}
+
+// must is for what held when the event was written. If it no longer does, Apply halts the stream.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

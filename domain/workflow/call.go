@@ -1,0 +1,99 @@
+package workflow
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// stopsStarting says why a Steps or DAG node starts no more calls, or nothing.
+func (d *decision) stopsStarting(n *Node) string {
+	if reason := d.cutOff(n); reason != "" {
+		return reason
+	}
+	if failFast := n.routine.FailFast; failFast != nil && *failFast && n.frame.failed > 0 {
+		return "template has failed or errored children and failFast enabled"
+	}
+	return ""
+}
+
+func (n *Node) atParallelism() bool {
+	limit := n.routine.Parallelism
+	return limit != nil && int64(n.frame.active) >= *limit
+}
+
+func (d *decision) startReadyCalls(n *Node) {
+	for n.frame.ready.len() > 0 && d.stopsStarting(n) == "" && !n.atParallelism() && d.mayStartIn(n) {
+		c := n.frame.ready.first()
+		place := d.placeNext(c)
+		switch err := d.startCall(c, place); {
+		case isWaiting(err):
+			return
+		case err != nil:
+			d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
+		}
+	}
+}
+
+// placeNext places the call's own node or, once its loop is expanded, its next item's.
+func (d *decision) placeNext(c *call) events.Placement {
+	parent := c.owner
+	if parent.Type == events.NodeSteps {
+		parent = parent.lastChild()
+	}
+	name := parent.Name + "." + c.Name
+	if c.items != nil {
+		name = fmt.Sprintf("%s(%d:%s)", name, len(c.runs), spec.ItemLabel(c.items[len(c.runs)]))
+	}
+	if c.node != nil {
+		parent = c.node
+	}
+	place := d.place(name, parent, c.Name)
+	place.Template = c.Template
+	return place
+}
+
+// startCall gives the call, or its next item, a node; or else it expands the call's loop.
+func (d *decision) startCall(c *call, place events.Placement) error {
+	if c.items == nil && !c.dependsHolds() {
+		d.Emit(events.NodeOmitted{Placement: place, Message: "omitted: depends condition not met"})
+		return nil
+	}
+	scope := d.callScope(c, len(c.runs), d.now, place.Node)
+	if c.items == nil && c.Loops() {
+		return d.expandLoop(c, place, scope)
+	}
+	if skipped, err := d.skipUnlessWhen(c, place, scope); skipped || err != nil {
+		return err
+	}
+	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
+	if err != nil {
+		return err
+	}
+	routine, err := d.callee(c, target)
+	if err != nil {
+		return err
+	}
+	arguments, err := d.resolveArguments(c, routine, scope)
+	if err != nil {
+		return err
+	}
+	return d.start(place, routine, arguments)
+}
+
+func (d *decision) skipUnlessWhen(c *call, place events.Placement, scope *expression.Scope) (skipped bool, err error) {
+	when, err := scope.Render(c.When, expression.Arguments)
+	if err != nil {
+		return false, fmt.Errorf("when: %w", err)
+	}
+	holds, err := expression.When(when)
+	if err != nil || holds {
+		return false, err
+	}
+	d.Emit(events.NodeSkipped{Placement: place, Message: fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))})
+	return true, nil
+}

@@ -1,0 +1,83 @@
+package workflow
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+const defaultDeleteDelay = "5s"
+
+// expiry is when ttlStrategy removes a workflow that finishes now, or the zero time.
+func (d *decision) expiry(phase events.Phase) time.Time {
+	ttl := d.Program.Spec.TTLStrategy
+	if ttl == nil {
+		return time.Time{}
+	}
+	forPhase := map[events.Phase]*int32{events.Succeeded: ttl.SecondsAfterSuccess, events.Failed: ttl.SecondsAfterFailure}
+	seconds := cmp.Or(forPhase[phase], ttl.SecondsAfterCompletion)
+	if seconds == nil {
+		return time.Time{}
+	}
+	return d.now.Add(time.Duration(*seconds) * time.Second)
+}
+
+// expire goes by this stream's own end, so no timer can remove another run of the same name.
+func (d *decision) expire() {
+	if d.Live && d.Finished() && moment.Reached(d.ExpiresAt, d.now) {
+		d.Emit(events.TTLExpired{DueAt: d.ExpiresAt})
+	}
+}
+
+// collectPod applies the podGC strategies that go by one pod's end.
+func (d *decision) collectPod(n *Node) {
+	if d.collects(spec.OnPodCompletion) || (d.collects(spec.OnPodSuccess) && n.Phase == events.Succeeded) {
+		d.collect(n)
+	}
+}
+
+// collectWorkflowPods applies the podGC strategies that go by the workflow's end.
+func (d *decision) collectWorkflowPods() {
+	if d.collects(spec.OnWorkflowCompletion) || (d.collects(spec.OnWorkflowSuccess) && d.Phase == events.Succeeded) {
+		for _, n := range d.Nodes {
+			if n.Pod != nil {
+				d.collect(n)
+			}
+		}
+	}
+}
+
+func (d *decision) collects(strategy string) bool {
+	return d.Program.Spec.PodGC != nil && d.Program.Spec.PodGC.Strategy == strategy
+}
+
+func (d *decision) collect(n *Node) {
+	gc := d.Program.Spec.PodGC
+	if n.Pod.deleteAt.IsZero() && d.selects(gc.LabelSelector, n) {
+		delay := must(spec.ParseDuration(cmp.Or(gc.DeleteDelayDuration, defaultDeleteDelay)))
+		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: d.now.Add(delay)})
+	}
+}
+
+// selects reports whether a selector matches the node's pod. No selector matches all, and one that
+// cannot be read matches none.
+func (d *decision) selects(declared *metav1.LabelSelector, n *Node) bool {
+	if declared == nil {
+		return true
+	}
+	declared, _ = expression.RenderFields(d.workflowScope(d.StartedAt), declared, nil, expression.Lenient)
+	selector, err := metav1.LabelSelectorAsSelector(declared)
+	sets := [2]spec.Metadata{d.Program.Spec.PodMetadata, n.routine.Metadata}
+	for i := range sets {
+		sets[i], _ = expression.RenderFields(d.nodeScope(n, n.StartedAt, "labels"), sets[i], nil, expression.Lenient)
+	}
+	return err == nil && selector.Matches(labels.Set(pod.Labels(d.Owner(), "", sets[0], sets[1])))
+}

@@ -1,0 +1,103 @@
+package workflow
+
+import (
+	"slices"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+func (d *decision) advanceDAG(n *Node) {
+	d.startReadyCalls(n)
+	stopped := d.stopsStarting(n)
+	if stopped != "" && n.frame.active == 0 {
+		// A loop whose other items will now never start has nothing left to wake it.
+		for _, child := range n.Children {
+			if child.Type == events.NodeTaskGroup {
+				d.advance(child)
+			}
+		}
+	}
+	switch {
+	case n.unfinished > 0:
+	case stopped != "":
+		d.fail(n, stopped)
+	case n.frame.ready.len() > 0:
+	default:
+		if culprit := n.frame.verdict(n.routine.DAG); culprit != nil {
+			d.end(culprit.Phase, events.NodeEnd{Node: n.Name, Message: childFailed(culprit)})
+		} else {
+			d.succeedWithOutputs(n)
+		}
+	}
+}
+
+// verdict gives the task whose failure decides the DAG, or nil. It goes by the declared tasks and
+// their results: a failure that a later task handled is not the DAG's.
+func (f *frame) verdict(dag *spec.DAG) (culprit *Node) {
+	inherited := map[*spec.Call]*Node{}
+	for _, target := range f.targets {
+		if failed := f.failureBehind(target, inherited); failed != nil && !target.Excuses(failed.Phase) {
+			if culprit = failed; dag.FailFast == nil || *dag.FailFast {
+				break
+			}
+		}
+	}
+	return culprit
+}
+
+// failureBehind gives the task's node if it failed or, if it did not run, the failure nearest before it.
+func (f *frame) failureBehind(task *spec.Call, known map[*spec.Call]*Node) *Node {
+	switch node := f.calls[task.Index].node; {
+	case node.Phase.Unsuccessful():
+		return node
+	case node.Phase == events.Succeeded:
+		return nil
+	}
+	failed, visited := known[task]
+	for i := 0; !visited && failed == nil && i < len(task.Needs); i++ {
+		failed = f.failureBehind(task.Needs[i], known)
+	}
+	known[task] = failed
+	return failed
+}
+
+func (d *decision) advanceTaskGroup(n *Node) {
+	switch stopped := d.stopsStarting(n.Boundary); {
+	case n.unfinished > 0:
+	case len(n.Children) == len(n.call.items):
+		d.end(loopPhase(n.Children), events.NodeEnd{Node: n.Name})
+	case stopped != "":
+		d.fail(n, stopped)
+	}
+}
+
+// loopPhase is the phase of the last item that went wrong.
+func loopPhase(items []*Node) events.Phase {
+	for _, item := range slices.Backward(items) {
+		if item.Phase.Unsuccessful() {
+			return item.Phase
+		}
+	}
+	return events.Succeeded
+}
+
+// dependsHolds evaluates a task's condition. Every task that it names has finished.
+func (c *call) dependsHolds() bool {
+	return c.Condition.Holds(func(operand expression.Operand) bool {
+		need := &c.owner.frame.calls[c.owner.routine.Call(operand.Task).Index]
+		phase := need.node.Phase
+		switch operand.Result {
+		case expression.Satisfied:
+			return phase == events.Succeeded || phase == events.Skipped
+		case expression.Errored:
+			return phase == events.Error
+		case expression.AnySucceeded:
+			return slices.ContainsFunc(need.runs, func(n *Node) bool { return n.Phase == events.Succeeded })
+		case expression.AllFailed:
+			return len(need.runs) > 0 && !slices.ContainsFunc(need.runs, func(n *Node) bool { return n.Phase != events.Failed })
+		}
+		return string(phase) == string(operand.Result)
+	})
+}

@@ -1,0 +1,148 @@
+package workflow
+
+import (
+	"time"
+
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	// MaxNodes bounds a workflow, so that a runaway recursion ends.
+	MaxNodes = 250_000
+	// MaxDepth bounds templates inside templates.
+	MaxDepth = 100
+	// eventsPerDecision cuts a large fan-out into commits, so that its first pods start at once.
+	eventsPerDecision = 256
+)
+
+// Input is a command, an observation or the outcome of a task.
+type Input interface{ decide(d *decision) }
+
+// decision is one call of Decide.
+type decision struct {
+	*State
+	*events.Journal
+	now time.Time
+}
+
+// Decide applies and returns the events that follow from the inputs and the time.
+func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
+	d := &decision{State: s, now: now}
+	d.Journal = events.NewJournal(s.Version, now, s.applyOwn)
+	for _, input := range inputs {
+		if s.Halted == "" || heededWhenHalted(input) {
+			input.decide(d)
+		}
+	}
+	if s.Halted == "" {
+		d.run()
+	} else {
+		d.whileHalted()
+	}
+	return d.Records
+}
+
+// applyOwn refuses to let a decision write a history that could not be read back.
+func (s *State) applyOwn(record events.Record) {
+	wasSound := s.halt.corrupt == ""
+	if s.Apply(record); wasSound && s.halt.corrupt != "" {
+		panic(s.halt.corrupt)
+	}
+}
+
+func (d *decision) run() {
+	if !d.Finished() {
+		d.enforceDeadline()
+		d.begin()
+		d.workOffAgenda()
+		d.conclude()
+	}
+	d.translateBudget()
+	d.expire()
+}
+
+func (d *decision) workOffAgenda() {
+	for !d.isFull() {
+		switch {
+		case d.agenda.len() > 0:
+			d.advance(d.agenda.pop())
+		case moment.Reached(d.timers.next(), d.now):
+			due := d.timers[0]
+			d.timers.set(due, time.Time{})
+			d.advance(due)
+		case d.starved.len() > 0 && d.hasRoomForPod():
+			d.advance(d.starved.pop())
+		default:
+			return
+		}
+	}
+}
+
+func (d *decision) isFull() bool { return len(d.Records) >= eventsPerDecision }
+
+// advance moves one node as far as it can go. It does no harm if nothing has changed.
+func (d *decision) advance(n *Node) {
+	if n.Finished() {
+		return
+	}
+	switch n.Type {
+	case events.NodePod:
+		d.advancePod(n)
+	case events.NodeRetry:
+		d.advanceRetry(n)
+	case events.NodeSteps:
+		d.advanceSteps(n)
+	case events.NodeDAG:
+		d.advanceDAG(n)
+	case events.NodeTaskGroup:
+		d.advanceTaskGroup(n)
+	}
+}
+
+// cutOff says why nothing new may start inside the node, or nothing.
+func (d *decision) cutOff(n *Node) string {
+	switch {
+	case d.windingDown():
+		return d.windDown.message
+	case moment.Reached(n.deadline.At, d.now):
+		return n.deadline.Message
+	}
+	return ""
+}
+
+func (s *State) hasRoomForPod() bool {
+	limit := s.Program.Spec.Parallelism
+	return limit == nil || int64(s.livePods.len()) < *limit
+}
+
+// mayStartIn reports whether the workflow as a whole has room for another node. If not, n is looked
+// at again when it may have.
+func (d *decision) mayStartIn(n *Node) bool {
+	switch {
+	case len(d.Nodes) >= MaxNodes:
+		d.abort("the workflow has reached the limit of %d nodes", MaxNodes)
+	case d.isFull():
+		d.agenda.add(n)
+	case !d.hasRoomForPod():
+		d.starved.add(n)
+	default:
+		return true
+	}
+	return false
+}
+
+func (d *decision) end(phase events.Phase, end events.NodeEnd) {
+	switch phase {
+	case events.Succeeded:
+		d.Emit(events.NodeSucceeded{NodeEnd: end})
+	case events.Failed:
+		d.Emit(events.NodeFailed{NodeEnd: end})
+	default:
+		d.Emit(events.NodeErrored{NodeEnd: end})
+	}
+}
+
+func (d *decision) fail(n *Node, message string) {
+	d.end(events.Failed, events.NodeEnd{Node: n.Name, Message: message})
+}

@@ -1,0 +1,109 @@
+package workflow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Explain lists all that the workflow is waiting for. wakeAt is its stored wake time.
+func (s *State) Explain(now, wakeAt time.Time) []explain.Wait {
+	var waits []explain.Wait
+	for _, task := range s.Owed(now, MaxNodes) {
+		if wait, tell := s.explainTask(task); tell {
+			wait.At = wakeAt
+			waits = append(waits, wait)
+		}
+	}
+	if s.Halted != "" && !s.halt.abandoned {
+		return append(waits, explain.Wait{
+			For: "a fault in Wakeline to be mended: " + s.Halted, Since: s.halt.since, Trouble: true,
+			Next: "it is tried again; terminate and delete still work", At: wakeAt,
+		})
+	}
+	for _, n := range s.Nodes {
+		if wait := s.explainNode(n); wait.For != "" {
+			wait.Subject = n.Name
+			waits = append(waits, wait)
+		}
+	}
+	return append(waits, s.explainTimers(now)...)
+}
+
+// explainTask leaves out what a node tells better, and routine checks.
+func (s *State) explainTask(task Task) (explain.Wait, bool) {
+	if failed, isFailing := s.failures[task]; isFailing {
+		return explain.Wait{
+			Subject: task.Target, For: fmt.Sprintf("%s, which keeps failing: %s", task.Kind, failed.message),
+			Since: failed.since, Next: "it is tried again", Trouble: true,
+		}, true
+	}
+	tell := task.Kind != TaskCheckPods && task.Kind != TaskCreatePod
+	return explain.Wait{Subject: task.Target, For: string(task.Kind), Next: "it is done, at the latest"}, tell
+}
+
+func (s *State) explainNode(n *Node) explain.Wait {
+	switch {
+	case n.Finished():
+	case n.Pod != nil:
+		return s.explainPod(n)
+	case n.retry != nil && !n.retry.dueAt.IsZero():
+		return explain.Wait{
+			For:   fmt.Sprintf("its backoff, after attempt %d ended with: %s", len(n.Children), n.lastChild().Message),
+			Since: n.retry.since, Next: fmt.Sprintf("attempt %d starts", len(n.Children)+1), At: n.retry.dueAt,
+		}
+	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
+		return heldBack(n, "the template's", *n.routine.Parallelism)
+	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0):
+		return heldBack(n, "the workflow's", *s.Program.Spec.Parallelism)
+	}
+	return explain.Wait{}
+}
+
+func heldBack(n *Node, whose string, limit int64) explain.Wait {
+	return explain.Wait{For: fmt.Sprintf("room under %s parallelism of %d", whose, limit), Since: n.StartedAt, Next: "a step starts when another ends"}
+}
+
+func (s *State) explainPod(n *Node) explain.Wait {
+	p := n.Pod
+	wait := explain.Wait{Since: n.StartedAt, At: n.timer()}
+	if !wait.At.IsZero() {
+		wait.Next = "it is stopped if it gets no further"
+	}
+	_, createFails := s.failures[Task{TaskCreatePod, p.Name}]
+	switch {
+	case p.stop != nil:
+		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
+	case !p.lostAt.IsZero():
+		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
+	case p.UID == "" && createFails:
+	case p.UID == "" && s.awaitsBudget():
+		wait.For = "the disruption budget, before pod " + p.Name + " is created"
+	case p.UID == "":
+		wait.For = "pod " + p.Name + " to be created"
+	case n.Phase == events.Pending && n.Message != "":
+		wait.For, wait.Trouble = fmt.Sprintf("pod %s to start: %s", p.Name, n.Message), true
+	case n.Phase == events.Pending:
+		wait.For = "pod " + p.Name + " to start"
+	default:
+		wait.For = "pod " + p.Name + " to finish"
+	}
+	return wait
+}
+
+func (s *State) explainTimers(now time.Time) (waits []explain.Wait) {
+	if !s.Finished() && !s.windingDown() && !s.deadline.IsZero() {
+		waits = append(waits, explain.Wait{For: "its steps, within activeDeadlineSeconds", Since: s.StartedAt, Next: "the workflow is stopped", At: s.deadline})
+	}
+	for p := range s.toDelete.all() {
+		if p.deleteAt.After(now) {
+			waits = append(waits, explain.Wait{Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted", At: p.deleteAt})
+		}
+	}
+	if s.Live && !s.ExpiresAt.IsZero() {
+		waits = append(waits, explain.Wait{For: "its time to live", Since: s.FinishedAt, Next: "the workflow and its pods are removed", At: s.ExpiresAt})
+	}
+	return waits
+}

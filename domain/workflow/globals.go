@@ -1,0 +1,91 @@
+package workflow
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// strftimeLayouts are the suffixes of workflow.creationTimestamp, as Go layouts.
+var strftimeLayouts = map[string]string{
+	"B": "January", "b": "Jan", "m": "01", "A": "Monday", "a": "Mon", "d": "02", "H": "15", "I": "03",
+	"M": "04", "S": "05", "Y": "2006", "y": "06", "p": "PM", "Z": "MST", "z": "-0700", "L": ".000",
+	"RFC3339": time.RFC3339,
+}
+
+// globalsAt offers workflow.*. Most of it never changes once the workflow has started, and is built once.
+func (s *State) globalsAt(now time.Time) expression.Source {
+	return func(name string) expression.Variables {
+		root, rest, _ := strings.Cut(name, ".")
+		switch member, _, _ := strings.Cut(rest, "."); {
+		case root != "workflow":
+			return nil
+		case member == "duration" || member == "status" || member == "outputs":
+			return s.changingGlobals(now)
+		case member == "":
+			all := s.changingGlobals(now)
+			maps.Copy(all, s.fixedGlobals())
+			return all
+		}
+		return s.fixedGlobals()
+	}
+}
+
+func (s *State) changingGlobals(now time.Time) expression.Variables {
+	elapsed := now.Sub(cmp.Or(s.StartedAt, now))
+	variables := expression.Variables{
+		"workflow.duration": expression.Constant(strconv.FormatFloat(elapsed.Seconds(), 'f', 6, 64)),
+		"workflow.status":   expression.Constant(string(s.Phase)),
+	}
+	for _, output := range s.Outputs {
+		variables["workflow.outputs.parameters."+output.Name] = expression.Constant(output.Value)
+	}
+	return variables
+}
+
+func (s *State) fixedGlobals() expression.Variables {
+	if s.globals != nil {
+		return s.globals
+	}
+	variables := expression.Variables{}
+	set := func(name, value string) { variables["workflow."+name] = expression.Constant(value) }
+	meta, merged, created := &s.Manifest.Metadata, s.Program.Spec, s.CreatedAt.UTC()
+	set("name", s.Stream.Name)
+	set("namespace", s.Stream.Namespace)
+	set("uid", s.Stream.UID)
+	set("serviceAccountName", merged.ServiceAccountName)
+	set("mainEntrypoint", merged.Entrypoint)
+	if merged.Priority != nil {
+		set("priority", strconv.Itoa(int(*merged.Priority)))
+	}
+	if scheduled, has := meta.Annotations[spec.AnnotationScheduledTime]; has {
+		set("scheduledTime", scheduled)
+	}
+	set("creationTimestamp", created.Format(time.RFC3339))
+	set("creationTimestamp.s", strconv.FormatInt(created.Unix(), 10))
+	for suffix, layout := range strftimeLayouts {
+		set("creationTimestamp."+suffix, created.Format(layout))
+	}
+	for group, values := range map[string]map[string]string{"labels": meta.Labels, "annotations": meta.Annotations} {
+		set(group+".json", string(must(json.Marshal(spec.Union(values)))))
+		variables["workflow."+group] = variables["workflow."+group+".json"]
+		for key, value := range values {
+			set(group+"."+key, value)
+		}
+	}
+	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters) }
+	variables["workflow.parameters.json"] = variables["workflow.parameters"]
+	for _, parameter := range s.Parameters {
+		set("parameters."+parameter.Name, parameter.Value)
+	}
+	if !s.StartedAt.IsZero() {
+		s.globals = variables
+	}
+	return variables
+}

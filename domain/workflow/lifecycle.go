@@ -1,0 +1,149 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Submit opens the stream. It is the first input, and comes once.
+type Submit struct {
+	Actor string
+	Event events.WorkflowSubmitted
+}
+
+func (i Submit) decide(d *decision) {
+	d.EmitAs(i.Actor, i.Event)
+	d.checkedAt = d.now
+	if strategy := d.Manifest.Spec.Shutdown; strategy != "" {
+		Shutdown{Actor: i.Actor, Strategy: strategy}.decide(d)
+	}
+}
+
+// Shutdown stops or terminates the workflow. It does nothing to one that has finished.
+type Shutdown struct {
+	Actor, Strategy, Message string
+}
+
+func (i Shutdown) decide(d *decision) {
+	switch {
+	case d.Finished():
+	case d.Halted != "":
+		d.EmitAs(i.Actor, events.WorkflowAbandoned{})
+	case d.Shutdown != i.Strategy && d.Shutdown != spec.ShutdownTerminate:
+		d.EmitAs(i.Actor, events.ShutdownRequested{
+			Strategy: i.Strategy, Message: cmp.Or(i.Message, fmt.Sprintf("Stopped with strategy '%s'", i.Strategy)),
+		})
+	}
+}
+
+// Delete takes the workflow off the live listing, and stops it if it is running.
+type Delete struct{ Actor string }
+
+func (i Delete) decide(d *decision) {
+	if d.Live {
+		d.EmitAs(i.Actor, events.WorkflowDeleted{})
+	}
+}
+
+func (d *decision) abort(format string, args ...any) {
+	if !d.windingDown() && !d.Finished() {
+		d.Emit(events.WorkflowAborted{Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+func (d *decision) enforceDeadline() {
+	if !d.windingDown() && moment.Reached(d.deadline, d.now) {
+		d.Emit(events.DeadlineExceeded{Message: "Step exceeded its deadline"})
+	}
+}
+
+// begin fixes the workflow's parameters and starts its root, as soon as what they read is known.
+func (d *decision) begin() {
+	if d.StartedAt.IsZero() && !d.windingDown() {
+		parameters, err := d.resolveGlobals()
+		if err != nil {
+			d.abortUnlessWaiting(err)
+			return
+		}
+		started := events.WorkflowStarted{Parameters: parameters}
+		if seconds := d.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
+			started.Deadline = d.now.Add(time.Duration(*seconds) * time.Second)
+		}
+		d.Emit(started)
+		d.enforceDeadline()
+	}
+	if len(d.Nodes) == 0 && !d.windingDown() {
+		d.abortUnlessWaiting(d.startRoot())
+	}
+}
+
+func (d *decision) abortUnlessWaiting(err error) {
+	if err != nil && !isWaiting(err) {
+		d.abort("%v", err)
+	}
+}
+
+func (d *decision) startRoot() error {
+	entrypoint, err := d.workflowScope(d.now).Render(d.Program.Spec.Entrypoint, expression.Strict)
+	if err != nil {
+		return fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	routine, err := d.Program.Routine(events.Origin{}, entrypoint)
+	if err != nil {
+		return fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	return d.start(d.place(d.Stream.Name, nil, ""), routine, byName(d.Parameters))
+}
+
+// resolveGlobals lets each of the workflow's arguments read those before it.
+func (d *decision) resolveGlobals() ([]events.Parameter, error) {
+	var parameters []events.Parameter
+	earlier := expression.Variables{}
+	scope := d.workflowScope(d.now, earlier.Source)
+	for _, argument := range d.Program.Spec.Arguments.Parameters {
+		path := field.NewPath("spec", "arguments", "parameters").Key(argument.Name)
+		if argument.Value != nil {
+			argument.ValueFrom = nil
+		}
+		value, err := d.declaredValue(&argument, scope, asker{})
+		if err == nil {
+			err = argument.CheckEnum(value)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		earlier["workflow.parameters."+argument.Name] = expression.Constant(value)
+		parameters = append(parameters, events.Parameter{Name: argument.Name, Value: value})
+	}
+	return parameters, nil
+}
+
+// conclude gives the workflow its outcome, which never waits for clean-up.
+func (d *decision) conclude() {
+	phase, message := d.windDown.phase, d.windDown.message
+	switch {
+	case len(d.Nodes) == 0 && d.windingDown():
+	case len(d.Nodes) == 0 || !d.Nodes[0].Finished():
+		return
+	case !d.windingDown() || d.Nodes[0].Phase == events.Succeeded:
+		phase, message = d.Nodes[0].Phase, d.Nodes[0].Message
+	}
+	end := events.WorkflowEnd{Message: message, ExpiresAt: d.expiry(phase)}
+	switch phase {
+	case events.Succeeded:
+		d.Emit(events.WorkflowSucceeded{WorkflowEnd: end})
+	case events.Failed:
+		d.Emit(events.WorkflowFailed{WorkflowEnd: end})
+	default:
+		d.Emit(events.WorkflowErrored{WorkflowEnd: end})
+	}
+	d.collectWorkflowPods()
+}

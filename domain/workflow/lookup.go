@@ -1,0 +1,150 @@
+package workflow
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// A parameter is read only from a ConfigMap that carries this label: Wakeline's rights are not the submitter's.
+const (
+	labelConfigMapType = "workflows.argoproj.io/configmap-type"
+	typeParameter      = "Parameter"
+)
+
+// errWaiting says that a step cannot start before a lookup is answered. The answer wakes it.
+var errWaiting = errors.New("waiting for a lookup")
+
+func isWaiting(err error) bool { return errors.Is(err, errWaiting) }
+
+// lookups are what Decide has asked of the outside, and the answers.
+type lookups struct {
+	open        queue[Task]
+	questions   map[Task]question
+	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
+	entrypoints map[string]pod.Entrypoint
+}
+
+type question struct {
+	configMap events.ConfigMapQuestion
+	template  events.Origin
+	waiters   []*Node
+}
+
+// asker is the step that a ConfigMap is read for. The zero value is the workflow itself.
+type asker struct {
+	owner *Node
+	step  string
+}
+
+func newLookups() lookups {
+	return lookups{
+		questions: map[Task]question{}, entrypoints: map[string]pod.Entrypoint{},
+		configMaps: map[events.ConfigMapQuestion]events.ConfigMapRead{},
+	}
+}
+
+func configMapTask(q events.ConfigMapQuestion) Task {
+	return Task{TaskReadConfigMap, fmt.Sprintf("%s/%s for %s.%s", q.Name, q.Key, q.Node, q.Step)}
+}
+
+func templateTask(origin events.Origin) Task {
+	return Task{TaskReadTemplate, string(origin.Kind) + "/" + origin.Name}
+}
+
+func (s *State) applyLookup(event events.Event) {
+	switch e := event.(type) {
+	case events.ConfigMapRequested:
+		s.ask(configMapTask(e.ConfigMapQuestion), question{configMap: e.ConfigMapQuestion}, e.Node)
+	case events.TemplateRequested:
+		s.ask(templateTask(e.Origin), question{template: e.Origin}, e.Node)
+	case events.ConfigMapRead:
+		s.lookups.configMaps[e.ConfigMapQuestion] = e
+		s.answer(configMapTask(e.ConfigMapQuestion))
+	case events.TemplateRead:
+		if s.Program.Library[e.Origin] = nil; e.Pinned != nil {
+			s.pin(*e.Pinned)
+		}
+		s.answer(templateTask(e.Origin))
+	case events.EntrypointRead:
+		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd}
+	}
+}
+
+func (s *State) ask(task Task, q question, waiter string) {
+	q.waiters = s.lookups.questions[task].waiters
+	if n := s.nodes[waiter]; n != nil {
+		q.waiters = append(q.waiters, n)
+	}
+	s.lookups.questions[task] = q
+	s.lookups.open.add(task)
+}
+
+func (s *State) answer(task Task) {
+	for _, waiter := range s.lookups.questions[task].waiters {
+		s.touch(waiter)
+	}
+	delete(s.lookups.questions, task)
+	s.lookups.open.remove(task)
+}
+
+func (d *decision) readConfigMap(from *spec.ValueFrom, scope *expression.Scope, by asker) (string, error) {
+	ref, err := expression.RenderFields(scope, from.ConfigMapKeyRef, field.NewPath("configMapKeyRef"), expression.Strict)
+	if err != nil {
+		return "", err
+	}
+	q := events.ConfigMapQuestion{Step: by.step, Name: ref.Name, Key: ref.Key}
+	if by.owner != nil {
+		q.Node = by.owner.Name
+	}
+	switch read, answered := d.lookups.configMaps[q]; {
+	case !answered:
+		if !d.lookups.open.has(configMapTask(q)) {
+			d.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
+		}
+		return "", errWaiting
+	case read.Missing && from.Default != nil:
+		return scope.Render(*from.Default, expression.Lenient)
+	case read.Missing && ref.Optional != nil && *ref.Optional:
+		return "", nil
+	case read.Problem != "":
+		return "", errors.New(read.Problem)
+	default:
+		return read.Value, nil
+	}
+}
+
+// Answer gives the event for what was found. found is nil if there is no such ConfigMap.
+func (e ReadConfigMap) Answer(found *corev1.ConfigMap) events.ConfigMapRead {
+	q := e.Question
+	read := events.ConfigMapRead{ConfigMapQuestion: q, Missing: true}
+	if found == nil || found.Labels[labelConfigMapType] != typeParameter {
+		read.Problem = fmt.Sprintf("there is no ConfigMap %q with the label %s=%s", q.Name, labelConfigMapType, typeParameter)
+	} else if value, has := found.Data[q.Key]; has {
+		read.Value, read.Missing = value, false
+	} else {
+		read.Problem = fmt.Sprintf("ConfigMap %q has no key %q", q.Name, q.Key)
+	}
+	return read
+}
+
+// callee finds what a call runs, and asks for a stored template that only now has a name.
+func (d *decision) callee(c *call, target spec.Target) (*spec.Routine, error) {
+	routine, err := d.Program.Callee(c.owner.routine, c.Call, target)
+	unknown, mustAsk := errors.AsType[*spec.NotLookedUpError](err)
+	if !mustAsk {
+		return routine, err
+	}
+	if !slices.Contains(d.lookups.questions[templateTask(unknown.Origin)].waiters, c.owner) {
+		d.Emit(events.TemplateRequested{Node: c.owner.Name, Origin: unknown.Origin})
+	}
+	return nil, errWaiting
+}

@@ -1,0 +1,229 @@
+package workflow
+
+import (
+	"hash/fnv"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Node is one vertex of a workflow's tree.
+type Node struct {
+	Name, ID    string
+	DisplayName string
+	Type        events.NodeType
+	Phase       events.Phase
+	Message     string
+	Template    string
+	Origin      events.Origin
+
+	// Parent contains the node. Boundary is the nearest Steps or DAG node above it.
+	Parent, Boundary *Node
+	Children         []*Node
+	// Position is the node's place among its parent's children: for an attempt, the retries before it.
+	Position int
+
+	Inputs                []events.Parameter
+	Outputs               events.Outputs
+	ExitCode              *int
+	Host                  string
+	StartedAt, FinishedAt time.Time
+	// Pod is a Pod node's current pod.
+	Pod *Pod
+
+	routine *spec.Routine
+	// call is the step that the node runs, and item its place in that step's loop. Attempts share their Retry node's.
+	call       *call
+	item       int
+	depth      int
+	deadline   events.Deadline
+	final      bool
+	unfinished int
+
+	frame *frame
+	retry *retry
+
+	wakeAt     time.Time
+	timerIndex int
+}
+
+// frame is one invocation of a steps or DAG template.
+type frame struct {
+	calls []call
+	// ready are the calls that may start, or that have items left to start.
+	ready   queue[*call]
+	targets []*spec.Call
+	// active and failed count the nodes that template parallelism and failFast go by.
+	active, failed int
+}
+
+// call is a step or a task within a frame.
+type call struct {
+	*spec.Call
+	owner *Node
+	// node is the call's own node. A loop in steps has none, and a loop in a DAG has its TaskGroup.
+	node  *Node
+	items []spec.Item
+	runs  []*Node
+	// wanted is false for a task that no target needs. waitingFor counts its unfinished needs.
+	wanted     bool
+	waitingFor int
+	// gathered and digest keep what is worked out from a finished loop, which every item of a later one may read.
+	gathered map[string]string
+	digest   *Node
+}
+
+// retry is what a Retry node has decided about its next attempt.
+type retry struct {
+	perAttempt []string
+	// scheduled is the number of the last attempt that was decided on. dueAt is set during its backoff.
+	scheduled    int
+	since, dueAt time.Time
+}
+
+// Pod is a pod that a node has, had, or is about to have.
+type Pod struct {
+	Name, UID string
+	// Replacements counts the pods that the node had before this one.
+	Replacements int
+
+	node      *Node
+	unguarded bool
+	startBy   time.Time
+	lostAt    time.Time
+	stop      *stop
+	upload    *events.OutputsReceived
+
+	deleteAt       time.Time
+	force, deleted bool
+
+	// suspectedAt is when a direct check was last called for, and verifiedAt when the last one began.
+	suspectedAt, verifiedAt time.Time
+}
+
+type stop struct {
+	reason          string
+	since, giveUpAt time.Time
+	signalled       bool
+}
+
+// Finished reports whether the node has its outcome.
+func (n *Node) Finished() bool { return n.Phase.Finished() }
+
+// IsAttempt reports whether the node is one try of a Retry node.
+func (n *Node) IsAttempt() bool { return n.Parent != nil && n.Parent.Type == events.NodeRetry }
+
+// Needs gives the nodes of the tasks that this task's node waited for.
+func (n *Node) Needs() []*Node {
+	if n.Parent == nil || n.Parent.Type != events.NodeDAG {
+		return nil
+	}
+	needs := make([]*Node, len(n.call.Needs))
+	for i, need := range n.call.Needs {
+		needs[i] = n.Parent.frame.calls[need.Index].node
+	}
+	return needs
+}
+
+// Targets gives the nodes that a DAG's targets have so far.
+func (n *Node) Targets() []*Node {
+	var targets []*Node
+	for _, target := range n.frame.targets {
+		if node := n.frame.calls[target.Index].node; node != nil {
+			targets = append(targets, node)
+		}
+	}
+	return targets
+}
+
+// TemplateRef is the reference by which the node's step named its template, or nil.
+func (n *Node) TemplateRef() *spec.TemplateRef {
+	if n.call == nil || n.call.TemplateRef == nil || n.Type == events.NodeTaskGroup {
+		return nil
+	}
+	if n.Origin.Name == "" {
+		return n.call.TemplateRef
+	}
+	return &spec.TemplateRef{Name: n.Origin.Name, Template: n.Template, ClusterScope: n.Origin.Kind == events.KindClusterTemplate}
+}
+
+func (n *Node) lastChild() *Node {
+	if len(n.Children) == 0 {
+		return nil
+	}
+	return n.Children[len(n.Children)-1]
+}
+
+// isRun reports whether the node is a step, a task or one item of either: what parallelism counts.
+func (n *Node) isRun() bool {
+	return n.call != nil && !n.IsAttempt() && n.Type != events.NodeTaskGroup
+}
+
+// timer is when the node must next be looked at if nothing is heard.
+func (n *Node) timer() time.Time {
+	switch p := n.Pod; {
+	case n.Finished():
+		return time.Time{}
+	case p != nil && p.stop != nil:
+		return moment.Earliest(p.stop.giveUpAt, p.lostAt)
+	case p != nil && n.Phase == events.Pending:
+		return moment.Earliest(n.deadline.At, p.lostAt, p.startBy)
+	case p != nil:
+		return moment.Earliest(n.deadline.At, p.lostAt)
+	case n.retry != nil:
+		return moment.Earliest(n.deadline.At, n.retry.dueAt)
+	}
+	return n.deadline.At
+}
+
+// draft makes the node that a placement describes, without adding it to the tree.
+func (s *State) draft(place events.Placement) *Node {
+	n := &Node{Name: place.Node, ID: place.ID, Template: place.Template, Origin: place.Origin, Parent: s.nodes[place.Parent]}
+	parent := n.Parent
+	if parent == nil {
+		return n
+	}
+	n.Boundary, n.Position, n.deadline = parent.Boundary, len(parent.Children), parent.deadline
+	if parent.frame != nil {
+		n.Boundary = parent
+	}
+	if n.Boundary != nil {
+		n.depth = n.Boundary.depth + 1
+	}
+	if n.IsAttempt() {
+		n.call, n.item = parent.call, parent.item
+	} else if place.Step != "" {
+		n.call = &n.Boundary.frame.calls[n.Boundary.routine.Call(place.Step).Index]
+		n.item = len(n.call.runs)
+	}
+	return n
+}
+
+// place gives a new node its ID: Argo's hash of its name, rehashed if another node has that already.
+func (s *State) place(name string, parent *Node, step string) events.Placement {
+	if parent == nil {
+		return events.Placement{Node: name, ID: name}
+	}
+	place := events.Placement{Node: name, Parent: parent.Name, Step: step}
+	hash := fnv.New32a()
+	for text := name; place.ID == "" || s.ids[place.ID]; text = "+" {
+		hash.Write([]byte(text))
+		place.ID = s.Stream.Name + "-" + strconv.FormatUint(uint64(hash.Sum32()), 10)
+	}
+	return place
+}
+
+// podName is Argo's: the workflow's name for the root, and otherwise the ID with the template's name in it.
+func (s *State) podName(n *Node) string {
+	if n.Parent == nil || n.Template == "" {
+		return n.ID
+	}
+	return s.Stream.Name + "-" + strings.ToLower(n.Template) + strings.TrimPrefix(n.ID, s.Stream.Name)
+}
+
+func (s *State) refOf(p *Pod) pod.Ref { return pod.Ref{Owner: s.Owner(), Name: p.Name, UID: p.UID} }

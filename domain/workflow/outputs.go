@@ -1,0 +1,100 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+// succeedWithOutputs finishes a Steps or DAG node whose calls went well.
+func (d *decision) succeedWithOutputs(n *Node) {
+	var outputs events.Outputs
+	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
+		var value string
+		var err error
+		if declared.Value != nil {
+			value, err = scope.Render(*declared.Value, expression.Arguments)
+		} else {
+			value, err = computedValue(declared.ValueFrom, scope)
+		}
+		if err != nil {
+			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: fmt.Sprintf("outputs.parameters.%s: %v", declared.Name, err)})
+			return
+		}
+		outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+	}
+	d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
+}
+
+func output(declared spec.Parameter, value string, scope *expression.Scope) events.Parameter {
+	globalName, _ := scope.Render(declared.GlobalName, expression.Lenient)
+	return events.Parameter{Name: declared.Name, Value: value, GlobalName: globalName}
+}
+
+// capturesResult reports whether the step around a pod's node reads its standard output.
+func (n *Node) capturesResult() bool {
+	return n.call != nil && n.call.owner.routine.UsesResult(n.call.Call)
+}
+
+func (n *Node) usesShim() bool {
+	return n.capturesResult() ||
+		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool { return p.ValueFrom != nil })
+}
+
+// podOutputs takes from a report what the template declares, and no more: the step could have written it.
+func (s *State) podOutputs(n *Node, report protocol.Report) (outputs events.Outputs, problem string) {
+	problem = report.Problem
+	if n.capturesResult() {
+		outputs.Result = report.Result
+	}
+	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		scope := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name)
+		value, produced := report.Parameters[declared.Name]
+		if declared.Value != nil {
+			rendered, err := scope.Render(*declared.Value, expression.Lenient)
+			value, produced = rendered, err == nil
+		}
+		if produced {
+			outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+		} else {
+			problem = cmp.Or(problem, fmt.Sprintf("outputs.parameters.%s was not produced", declared.Name))
+		}
+	}
+	return outputs, problem
+}
+
+// outputsAtExit gives the outputs that a node's end should carry, and says what is missing.
+func (s *State) outputsAtExit(n *Node, terminationMessage string) (events.Outputs, string) {
+	if upload := n.Pod.upload; upload != nil {
+		return events.Outputs{}, upload.Problem
+	}
+	var report protocol.Report
+	if n.usesShim() {
+		var err error
+		if report, err = protocol.ParseMessage(terminationMessage); err != nil {
+			report.Problem = err.Error()
+		} else if report.Uploaded {
+			report.Problem = "the step's uploaded outputs are not in the history"
+		}
+	}
+	return s.podOutputs(n, report)
+}
+
+// Upload is a report that was too large for the pod's termination message. The first one counts.
+type Upload struct {
+	Pod    string
+	Report protocol.Report
+}
+
+func (i Upload) decide(d *decision) {
+	if p := d.pods[i.Pod]; d.livePods.has(p) && p.upload == nil {
+		outputs, problem := d.podOutputs(p.node, i.Report)
+		d.EmitAs("pod/"+i.Pod, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
+	}
+}

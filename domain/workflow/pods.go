@@ -1,0 +1,163 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	// maxReplacements bounds the new pods that a node gets for ones that never started.
+	maxReplacements = 3
+	// terminationSlack is how long past its grace period a deleted pod may take to go.
+	terminationSlack = 10 * time.Second
+	// stopSlack is how long past its grace period a stopped pod may take to end: the kubelet must first notice.
+	stopSlack = 30 * time.Second
+	// stopTimeout ends the wait for a pod that the cluster cannot even be told to stop.
+	stopTimeout = 10 * time.Minute
+)
+
+// PodSeen is what the cluster says of a pod. It may be old, and may come twice.
+type PodSeen struct{ pod.Observation }
+
+func (seen PodSeen) decide(d *decision) {
+	p := d.pods[seen.Name]
+	if !d.livePods.has(p) || (p.UID != "" && p.UID != seen.UID) {
+		return
+	}
+	n := p.node
+	if p.UID == "" {
+		d.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
+	}
+	if seen.End.Phase != "" {
+		d.podEnded(n, seen.Host, seen.End)
+		return
+	}
+	if seen.Started && n.Phase == events.Pending {
+		d.Emit(events.PodRunning{Node: n.Name, Host: seen.Host})
+	}
+	switch {
+	case !p.lostAt.IsZero():
+	case seen.Deleting != "":
+		d.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
+	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
+		d.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
+	}
+}
+
+// sameTrouble keeps a history from growing with every count or port number in a message, and with the
+// kubelet's turns between pulling an image and backing off.
+func sameTrouble(a, b string) bool {
+	essence := func(message string) string {
+		if strings.HasPrefix(message, "ErrImagePull") || strings.HasPrefix(message, "ImagePullBackOff") {
+			return "image pull"
+		}
+		return strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r >= '0' && r <= '9' }), "0")
+	}
+	return essence(a) == essence(b)
+}
+
+func (d *decision) podEnded(n *Node, host string, end pod.End) {
+	p := n.Pod
+	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && d.cutOff(n) == "" {
+		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
+		d.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", d.podName(n), d.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
+		return
+	}
+	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: host, Final: end.Final}
+	if end.Exited {
+		var problem string
+		result.ExitCode = &end.ExitCode
+		if result.Outputs, problem = d.outputsAtExit(n, end.TerminationMessage); problem != "" && phase == events.Succeeded {
+			phase, result.Message = events.Error, problem
+		}
+	}
+	switch {
+	case p.stop != nil:
+		phase, result.Message = events.Failed, p.stop.reason
+	case end.Lost:
+		d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: end.Message})
+	}
+	d.end(phase, result)
+	switch {
+	case end.Lingering:
+		d.Emit(events.PodStopRequested{Node: n.Name, Reason: "the step has ended and its pod has not"})
+	case end.Lost && !end.Exited:
+		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
+	}
+	d.collectPod(n)
+}
+
+// podGone ends a node whose pod the cluster no longer has.
+func (d *decision) podGone(n *Node) {
+	if stop := n.Pod.stop; stop != nil {
+		d.fail(n, stop.reason)
+		return
+	}
+	reason := pod.MessageDeleted
+	if !n.Pod.lostAt.IsZero() {
+		reason = n.Message
+	}
+	d.Emit(events.PodLost{Node: n.Name, Pod: n.Pod.Name, Reason: reason})
+	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
+}
+
+// advancePod acts on a timer only once the pod has been asked for since it fell due: the pod may have
+// started, or finished in time, while nobody was watching.
+func (d *decision) advancePod(n *Node) {
+	p, due := n.Pod, n.timer()
+	switch {
+	case d.windingDown() && p.stop == nil:
+		d.requestStop(n, d.windDown.podMessage)
+	case !moment.Reached(due, d.now):
+	case p.verifiedAt.Before(due):
+		d.suspect(p)
+	case p.stop != nil || moment.Reached(p.lostAt, d.now):
+		d.abandonPod(n)
+	case moment.Reached(n.deadline.At, d.now):
+		d.requestStop(n, n.deadline.Message)
+	default:
+		d.requestStop(n, strings.TrimSuffix("timeout: the pod was Pending for longer than pendingTimeout: "+n.Message, ": "))
+	}
+}
+
+func (d *decision) requestStop(n *Node, reason string) {
+	d.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, GiveUpAt: d.now.Add(stopTimeout)})
+}
+
+// abandonPod gives up on a pod that has outlived its grace period, as on a dead machine.
+func (d *decision) abandonPod(n *Node) {
+	p := n.Pod
+	reason := cmp.Or(n.Message, "the pod was told to stop") + ", and did not end within its grace period"
+	d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: reason})
+	if p.stop != nil {
+		d.fail(n, p.stop.reason)
+	} else {
+		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
+	}
+	d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now, Force: true})
+}
+
+// PodSignalled is the result of StopPod. Grace is how long the pod may take to end.
+type PodSignalled struct {
+	Pod   string
+	Grace time.Duration
+}
+
+func (i PodSignalled) decide(d *decision) {
+	p := d.pods[i.Pod]
+	if !d.toStop.has(p) {
+		return
+	}
+	signalled := events.PodSignalled{Node: p.node.Name}
+	if !p.node.Finished() {
+		signalled.GiveUpAt = d.now.Add(i.Grace + stopSlack)
+		d.suspect(p) // It may never have existed.
+	}
+	d.Emit(signalled)
+}

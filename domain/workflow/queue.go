@@ -1,0 +1,120 @@
+package workflow
+
+import (
+	"container/heap"
+	"iter"
+	"time"
+)
+
+// queue is a set that remembers the order of arrival. Its zero value is empty.
+type queue[T comparable] struct {
+	links      map[T]*link[T]
+	head, tail *link[T]
+}
+
+type link[T comparable] struct {
+	value          T
+	previous, next *link[T]
+}
+
+func (q *queue[T]) len() int { return len(q.links) }
+
+func (q *queue[T]) has(value T) bool { return q.links[value] != nil }
+
+// add puts value last, unless it is there already.
+func (q *queue[T]) add(value T) {
+	if !q.has(value) {
+		q.insert(&link[T]{value: value, previous: q.tail})
+	}
+}
+
+// addFirst puts value first, wherever it was.
+func (q *queue[T]) addFirst(value T) {
+	q.remove(value)
+	q.insert(&link[T]{value: value, next: q.head})
+}
+
+func (q *queue[T]) insert(added *link[T]) {
+	if q.links == nil {
+		q.links = map[T]*link[T]{}
+	}
+	q.links[added.value] = added
+	*q.after(added.previous), *q.before(added.next) = added, added
+}
+
+func (q *queue[T]) remove(value T) {
+	if removed := q.links[value]; removed != nil {
+		*q.after(removed.previous), *q.before(removed.next) = removed.next, removed.previous
+		delete(q.links, value)
+	}
+}
+
+// after is the pointer to what follows l, and before to what precedes it. nil stands for the queue's ends.
+func (q *queue[T]) after(l *link[T]) **link[T] {
+	if l == nil {
+		return &q.head
+	}
+	return &l.next
+}
+
+func (q *queue[T]) before(l *link[T]) **link[T] {
+	if l == nil {
+		return &q.tail
+	}
+	return &l.previous
+}
+
+func (q *queue[T]) first() T { return q.head.value }
+
+func (q *queue[T]) pop() T {
+	value := q.first()
+	q.remove(value)
+	return value
+}
+
+// all allows the value in hand to be removed.
+func (q *queue[T]) all() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for l := q.head; l != nil && yield(l.value); l = l.next {
+		}
+	}
+}
+
+// timers is a heap of the nodes that must be looked at by some time.
+type timers []*Node
+
+func (t timers) Len() int           { return len(t) }
+func (t timers) Less(i, j int) bool { return t[i].wakeAt.Before(t[j].wakeAt) }
+
+func (t timers) Swap(i, j int) {
+	t[i], t[j] = t[j], t[i]
+	t[i].timerIndex, t[j].timerIndex = i, j
+}
+
+func (t *timers) Push(node any) {
+	node.(*Node).timerIndex = len(*t)
+	*t = append(*t, node.(*Node))
+}
+
+func (t *timers) Pop() any {
+	last := (*t)[len(*t)-1]
+	*t = (*t)[:len(*t)-1]
+	return last
+}
+
+// set moves the node's timer. The zero time cancels it.
+func (t *timers) set(node *Node, at time.Time) {
+	if !node.wakeAt.IsZero() {
+		heap.Remove(t, node.timerIndex)
+	}
+	if node.wakeAt = at; !at.IsZero() {
+		heap.Push(t, node)
+	}
+}
+
+func (t timers) next() time.Time {
+	if len(t) == 0 {
+		return time.Time{}
+	}
+	return t[0].wakeAt
+}

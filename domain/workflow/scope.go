@@ -1,0 +1,205 @@
+package workflow
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// workflowScope sees the workflow's own variables, behind those of the given sources.
+func (s *State) workflowScope(now time.Time, sources ...expression.Source) *expression.Scope {
+	return &expression.Scope{Now: now, Seed: s.seed, Sources: append(sources, s.globalsAt(now))}
+}
+
+// nodeScope is what a node's template sees. use keeps apart the random draws of its different fields.
+func (s *State) nodeScope(n *Node, now time.Time, use string, sources ...expression.Source) *expression.Scope {
+	scope := s.workflowScope(now, append(sources, s.sourcesOf(n)...)...)
+	scope.Seed += "\x00" + n.Name + "\x00" + use
+	return scope
+}
+
+// callScope is what a step's own fields see, for the node of that name.
+func (s *State) callScope(c *call, item int, now time.Time, node string) *expression.Scope {
+	return s.nodeScope(c.owner, now, node, itemSource(c, item), s.callsOf(c.owner, c))
+}
+
+func (s *State) sourcesOf(n *Node) []expression.Source {
+	var own expression.Variables
+	sources := []expression.Source{func(string) expression.Variables {
+		if own == nil {
+			own = nodeVariables(n)
+		}
+		return own
+	}}
+	// An inline template also sees what the step that it is written in does.
+	if c := n.call; c != nil && c.Inline != nil {
+		return append(append(sources, itemSource(c, n.item), s.callsOf(c.owner, c)), s.sourcesOf(c.owner)...)
+	}
+	return sources
+}
+
+func nodeVariables(n *Node) expression.Variables {
+	variables := expression.Variables{
+		"node.name":         expression.Constant(n.Name),
+		"inputs.parameters": func() any { return parametersJSON(n.Inputs) },
+	}
+	for _, input := range n.Inputs {
+		variables["inputs.parameters."+input.Name] = expression.Constant(input.Value)
+	}
+	if n.call != nil {
+		variables[n.call.owner.routine.Family()+".name"] = expression.Constant(n.call.Name)
+	}
+	if n.Pod != nil {
+		variables["pod.name"] = expression.Constant(n.Pod.Name)
+		for _, output := range n.routine.Outputs.Parameters.Parameters {
+			if output.ValueFrom != nil {
+				variables["outputs.parameters."+output.Name+".path"] = expression.Constant(output.ValueFrom.Path)
+			}
+		}
+	}
+	if n.IsAttempt() {
+		addRetryVariables(variables, n.Position, n.Parent.Children[:n.Position])
+	}
+	return variables
+}
+
+// addRetryVariables describes the last of the given attempts.
+func addRetryVariables(variables expression.Variables, retries int, finished []*Node) {
+	exitCode, duration, status, message := "0", "0", "", ""
+	if len(finished) > 0 {
+		last := finished[len(finished)-1]
+		exitCode, status, message = "-1", string(last.Phase), last.Message
+		duration = strconv.Itoa(int(last.FinishedAt.Sub(last.StartedAt).Seconds()))
+		if last.ExitCode != nil {
+			exitCode = strconv.Itoa(*last.ExitCode)
+		}
+	}
+	variables["retries"] = expression.Constant(strconv.Itoa(retries))
+	variables["lastRetry.exitCode"] = expression.Constant(exitCode)
+	variables["lastRetry.duration"] = expression.Constant(duration)
+	variables["lastRetry.status"] = expression.Constant(status)
+	variables["lastRetry.message"] = expression.Constant(message)
+}
+
+func parametersJSON(parameters []events.Parameter) string {
+	return string(must(json.Marshal(append([]events.Parameter{}, parameters...))))
+}
+
+func itemSource(c *call, index int) expression.Source {
+	return func(name string) expression.Variables {
+		if c.items == nil || !expression.Covers("item", name) {
+			return nil
+		}
+		item := c.items[index]
+		variables := expression.Variables{"item": func() any { return spec.ItemText(item) }}
+		for key, value := range spec.ItemFields(item) {
+			variables["item."+key] = func() any { return spec.FieldText(value) }
+		}
+		return variables
+	}
+}
+
+// callsOf offers the variables of those calls of a Steps or DAG node that viewer sees. It builds only
+// the ones that are asked for.
+func (s *State) callsOf(owner *Node, viewer *call) expression.Source {
+	return func(name string) expression.Variables {
+		routine := owner.routine
+		if !expression.Covers(routine.Family(), name) {
+			return nil
+		}
+		asked := routine.Calls
+		if parts := strings.SplitN(name, ".", 3); len(parts) > 1 {
+			asked = []*spec.Call{routine.Call(parts[1])}
+		}
+		variables := expression.Variables{}
+		for _, declared := range asked {
+			if declared != nil && (viewer == nil || routine.Sees(viewer.Call, declared)) {
+				s.addCallVariables(variables, &owner.frame.calls[declared.Index])
+			}
+		}
+		return variables
+	}
+}
+
+// addCallVariables defines every output for every way of not running: a gathered list is empty, and
+// anything else has its default or is absent.
+func (s *State) addCallVariables(variables expression.Variables, c *call) {
+	n := c.summary()
+	if n == nil {
+		return
+	}
+	set := func(member string, value expression.Value) {
+		variables[c.owner.routine.Family()+"."+c.Name+"."+member] = value
+	}
+	set("id", expression.Constant(n.ID))
+	set("status", expression.Constant(string(n.Phase)))
+	set("startedAt", func() any { return n.StartedAt.UTC().Format(time.RFC3339) })
+	set("finishedAt", func() any { return n.FinishedAt.UTC().Format(time.RFC3339) })
+	set("hostNodeName", expression.Constant(n.Host))
+	set("exitCode", func() any {
+		if n.ExitCode == nil {
+			return nil
+		}
+		return strconv.Itoa(*n.ExitCode)
+	})
+	if c.Loops() {
+		gathered := []string{"result", "parameters"}
+		for _, declared := range s.declaredOutputs(c) {
+			gathered = append(gathered, "parameters."+declared.Name)
+		}
+		for _, output := range gathered {
+			set("outputs."+output, func() any { return c.gather(output) })
+		}
+		return
+	}
+	set("outputs.result", optional(n.Outputs.Result))
+	for _, declared := range s.declaredOutputs(c) {
+		var fallback *string
+		if declared.ValueFrom != nil {
+			fallback = declared.ValueFrom.Default
+		}
+		set("outputs.parameters."+declared.Name, optional(fallback))
+	}
+	for _, produced := range n.Outputs.Parameters {
+		set("outputs.parameters."+produced.Name, expression.Constant(produced.Value))
+	}
+}
+
+func optional(value *string) expression.Value {
+	if value == nil {
+		return expression.Constant(nil)
+	}
+	return expression.Constant(*value)
+}
+
+// summary is the node that speaks for a finished call. A loop in steps has none, so one is made up.
+func (c *call) summary() *Node {
+	if c.node != nil && c.node.Finished() {
+		return c.node
+	}
+	if c.digest == nil && c.node == nil && len(c.runs) > 0 && c.runs[0].Parent.Finished() {
+		group := c.runs[0].Parent
+		c.digest = &Node{ID: group.ID, Phase: loopPhase(c.runs), StartedAt: group.StartedAt, FinishedAt: group.FinishedAt}
+	}
+	return c.digest
+}
+
+// declaredOutputs are those of the template that the call ran, or would have.
+func (s *State) declaredOutputs(c *call) []spec.Parameter {
+	if !c.Dynamic() {
+		if routine, err := s.Program.Callee(c.owner.routine, c.Call, c.Target); err == nil {
+			return routine.Outputs.Parameters.Parameters
+		}
+	}
+	for _, n := range append([]*Node{c.node}, c.runs...) {
+		if n != nil && n.routine != nil {
+			return n.routine.Outputs.Parameters.Parameters
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package workflow
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// start makes the node that runs a routine: a Retry node, if a strategy wraps it and this is not yet an attempt.
+func (d *decision) start(place events.Placement, routine *spec.Routine, arguments map[string]string) error {
+	place.Template, place.Origin = routine.Name, routine.Origin
+	n := d.draft(place)
+	if n.call != nil && n.call.Inline != nil {
+		n.Template, place.Template = "", ""
+	}
+	if n.depth >= MaxDepth {
+		return fmt.Errorf("Maximum recursion depth exceeded: templates are nested %d deep", MaxDepth) //nolint:staticcheck // Argo's message.
+	}
+	n.routine, n.StartedAt, n.Type = routine, d.now, nodeTypeOf(routine)
+	if d.Program.RetryStrategy(routine) != nil && !n.IsAttempt() {
+		n.Type = events.NodeRetry
+	}
+	if n.Type == events.NodePod {
+		n.Pod = &Pod{Name: d.podName(n)}
+	}
+	if err := d.bindInputs(n, arguments); err != nil {
+		return err
+	}
+	started := events.NodeStarted{Placement: place, Type: n.Type, Inputs: n.Inputs}
+	if err := d.describe(n, arguments, &started); err != nil {
+		return err
+	}
+	d.Emit(started)
+	// Depth first, so that under spec.parallelism one branch finishes before the next opens.
+	d.advance(d.nodes[n.Name])
+	return nil
+}
+
+func nodeTypeOf(routine *spec.Routine) events.NodeType {
+	switch {
+	case routine.RunsPod():
+		return events.NodePod
+	case routine.DAG != nil:
+		return events.NodeDAG
+	}
+	return events.NodeSteps
+}
+
+// describe fills in what is decided once, at the node's start.
+func (d *decision) describe(n *Node, arguments map[string]string, started *events.NodeStarted) (err error) {
+	if name := n.routine.Annotations[spec.AnnotationDisplayName]; name != "" {
+		if started.DisplayName, err = d.nodeScope(n, d.now, "name").Render(name, expression.Lenient); err != nil {
+			return err
+		}
+	}
+	if n.IsAttempt() {
+		started.Deadline = d.attemptDeadline(n)
+	}
+	switch n.Type {
+	case events.NodeRetry:
+		started.PerAttempt = perAttemptInputs(n.routine, arguments)
+		_, err = d.retryRules(n, d.nodeScope(n, d.now, "retry"))
+	case events.NodeDAG:
+		started.Targets, err = d.dagTargets(n)
+	case events.NodePod:
+		err = d.describePod(n, started)
+	}
+	return err
+}
+
+func (d *decision) dagTargets(n *Node) ([]string, error) {
+	if n.routine.DAG.Target == "" {
+		return nil, nil
+	}
+	text, err := d.nodeScope(n, d.now, "target").Render(n.routine.DAG.Target, expression.Strict)
+	if err != nil {
+		return nil, fmt.Errorf("dag.target: %w", err)
+	}
+	var targets []string
+	for name := range strings.FieldsSeq(text) {
+		if n.routine.Call(name) == nil {
+			return nil, fmt.Errorf("dag.target: there is no task %q", expression.Abbreviate(name))
+		}
+		targets = append(targets, name)
+	}
+	return targets, nil
+}
+
+func (d *decision) describePod(n *Node, started *events.NodeStarted) error {
+	started.Pod = n.Pod.Name
+	if budget := d.Program.Spec.PodDisruptionBudget; budget != nil {
+		started.Unguarded = !d.selects(budget.Selector, n)
+	}
+	limits, err := d.timeLimits(n)
+	after := func(limit time.Duration) time.Time {
+		if limit == 0 {
+			return time.Time{}
+		}
+		return d.now.Add(limit)
+	}
+	started.StartBy = after(limits.Pending)
+	if at := after(limits.Timeout); !at.IsZero() && moment.Earliest(at, started.Deadline.At).Equal(at) {
+		started.Deadline = events.Deadline{At: at, Message: fmt.Sprintf("timeout: the step exceeded its deadline of %s", limits.Timeout)}
+	}
+	return err
+}
+
+func (s *State) timeLimits(n *Node) (spec.TimeLimits, error) {
+	declared := spec.Template{Timeout: n.routine.Timeout, PendingTimeout: n.routine.PendingTimeout, ActiveDeadlineSeconds: n.routine.ActiveDeadlineSeconds}
+	if declared.Timeout == "" && declared.PendingTimeout == "" && declared.ActiveDeadlineSeconds == nil {
+		return spec.TimeLimits{}, nil
+	}
+	rendered, err := expression.RenderFields(s.nodeScope(n, n.StartedAt, "limits"), declared, nil, expression.Strict)
+	if err != nil {
+		return spec.TimeLimits{}, err
+	}
+	limits, faults := rendered.TimeLimits(nil, false)
+	return limits, faults.Err()
+}

@@ -1,0 +1,100 @@
+package workflow
+
+import (
+	"time"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// State is a workflow's history, folded. Its exported fields are for reading.
+type State struct {
+	Stream  events.Stream
+	Version int
+
+	// Manifest is as it was submitted, but for spec.shutdown. It is nil only if that event cannot be
+	// read. ManifestVersion is when it last changed.
+	Manifest        *spec.Workflow
+	ManifestVersion int
+	Program         *spec.Program
+	Cron            string
+
+	Phase                            events.Phase
+	Message                          string
+	CreatedAt, StartedAt, FinishedAt time.Time
+	ExpiresAt                        time.Time
+	// Live is false once the workflow has been deleted or has expired.
+	Live bool
+	// Shutdown is the strategy of a stop or a terminate.
+	Shutdown string
+	// Halted says why Wakeline has stopped moving the stream.
+	Halted string
+
+	Parameters []events.Parameter
+	Outputs    []events.Parameter
+	// Nodes are in the order of their making, the root first.
+	Nodes                    []*Node
+	PodsTotal, PodsSucceeded int
+
+	seed     string
+	deadline time.Time
+	windDown windDown
+	halt     halt
+	budget   budget
+
+	nodes map[string]*Node
+	ids   map[string]bool
+	pods  map[string]*Pod
+
+	// agenda has the nodes that may be able to move, and starved those that wait for spec.parallelism.
+	agenda, starved queue[*Node]
+	timers          timers
+	livePods        queue[*Pod]
+
+	toCreate, toStop, toDelete queue[*Pod]
+	lookups                    lookups
+	failures                   map[Task]failure
+
+	// What follows is known to this process alone. Without it, a State checks its pods afresh.
+	checkedAt time.Time
+	suspects  queue[*Pod]
+	globals   expression.Variables
+}
+
+// windDown is why nothing new may start, if that is so.
+type windDown struct {
+	since time.Time
+	phase events.Phase
+	// message is the workflow's, and podMessage that of a pod which is stopped.
+	message, podMessage string
+}
+
+// failure is the last error of a task that is still owed.
+type failure struct {
+	message string
+	since   time.Time
+}
+
+// New is the state of a stream before its first event.
+func New(stream events.Stream) *State {
+	return &State{
+		Stream: stream, Live: true, Phase: events.Pending,
+		nodes: map[string]*Node{}, ids: map[string]bool{}, pods: map[string]*Pod{},
+		lookups: newLookups(), failures: map[Task]failure{},
+	}
+}
+
+// Owner is what the workflow's objects are labelled with.
+func (s *State) Owner() pod.Owner {
+	return pod.Owner{Namespace: s.Stream.Namespace, Name: s.Stream.Name, UID: s.Stream.UID}
+}
+
+// Node finds a node by name, or gives nil.
+func (s *State) Node(name string) *Node { return s.nodes[name] }
+
+// Finished reports whether the workflow has its outcome. Clean-up may still be owed.
+func (s *State) Finished() bool { return s.Phase.Finished() }
+
+func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }

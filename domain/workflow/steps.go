@@ -1,0 +1,49 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// advanceSteps runs the groups in order. A group's node is moved from here, by its Steps node.
+func (d *decision) advanceSteps(n *Node) {
+	if group := n.lastChild(); group == nil || group.Finished() {
+		switch {
+		case group != nil && group.Phase.Unsuccessful():
+			d.fail(n, group.Message)
+			return
+		case d.cutOff(n) != "":
+			d.fail(n, d.cutOff(n))
+			return
+		case len(n.Children) == len(n.routine.Groups):
+			d.succeedWithOutputs(n)
+			return
+		}
+		name := fmt.Sprintf("%s[%d]", n.Name, len(n.Children))
+		d.Emit(events.NodeStarted{Placement: d.place(name, n, ""), Type: events.NodeStepGroup})
+	}
+	d.startReadyCalls(n)
+	group, stopped := n.lastChild(), d.stopsStarting(n)
+	if group.unfinished > 0 || (n.frame.ready.len() > 0 && stopped == "") {
+		return
+	}
+	if message := cmp.Or(stopped, firstUnexcusedFailure(group)); message != "" {
+		d.fail(group, message)
+	} else {
+		d.end(events.Succeeded, events.NodeEnd{Node: group.Name})
+	}
+	d.agenda.addFirst(n)
+}
+
+func firstUnexcusedFailure(group *Node) string {
+	for _, step := range group.Children {
+		if step.Phase.Unsuccessful() && !step.call.Excuses(step.Phase) {
+			return childFailed(step)
+		}
+	}
+	return ""
+}
+
+func childFailed(child *Node) string { return fmt.Sprintf("child '%s' failed", child.ID) }

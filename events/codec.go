@@ -1,0 +1,69 @@
+package events
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+)
+
+// SchemaVersion is stored with every event. When a payload changes shape, raise it and upgrade the
+// older shape in Decode: stored events are never rewritten.
+const SchemaVersion = 1
+
+// All has one value of every type that is stored.
+var All = []Event{
+	WorkflowSubmitted{}, WorkflowStarted{}, WorkflowSucceeded{}, WorkflowFailed{}, WorkflowErrored{},
+	ShutdownRequested{}, DeadlineExceeded{}, WorkflowAborted{}, WorkflowDeleted{}, TTLExpired{}, StreamHalted{},
+	StreamResumed{}, WorkflowAbandoned{}, ObjectsRemoved{},
+	NodeStarted{}, NodeSkipped{}, NodeOmitted{}, NodeRejected{}, LoopExpanded{}, NodeSucceeded{}, NodeFailed{},
+	NodeErrored{}, RetryScheduled{}, BackoffElapsed{}, RetriesExhausted{},
+	PodCreated{}, PodWaiting{}, PodRunning{}, PodTerminating{}, PodLost{}, PodReplaced{}, PodStopRequested{},
+	PodSignalled{}, PodCleanupScheduled{}, PodDeleted{}, OutputsReceived{}, PDBTranslated{}, PDBCreated{},
+	PDBUpdated{}, PDBDeleted{},
+	EffectFailed{}, EffectRecovered{}, ConfigMapRequested{}, ConfigMapRead{}, TemplateRequested{}, TemplateRead{}, EntrypointRead{},
+	CronCreated{}, CronUpdated{}, CronSuspended{}, CronResumed{}, CronStopped{}, CronDeleted{}, CronTickFired{},
+	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
+	CronRunReplaced{}, CronRunFinished{}, CronRunRemoved{},
+	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
+}
+
+var typesByName = func() map[string]reflect.Type {
+	types := make(map[string]reflect.Type, len(All))
+	for _, event := range All {
+		types[Name(event)] = reflect.TypeOf(event)
+	}
+	return types
+}()
+
+// Name is what an event is stored and shown as.
+func Name(event Event) string { return reflect.TypeOf(event).Name() }
+
+// Encoded is an event as it is stored.
+type Encoded struct {
+	Type    string
+	Schema  int
+	Payload json.RawMessage
+}
+
+// Encode gives the stored form of an event.
+func Encode(event Event) (Encoded, error) {
+	payload, err := json.Marshal(event)
+	if err != nil {
+		return Encoded{}, fmt.Errorf("encode %s: %w", Name(event), err)
+	}
+	return Encoded{Type: Name(event), Schema: SchemaVersion, Payload: payload}, nil
+}
+
+// Decode reads a stored event. What it cannot read comes back as Unreadable, so that one bad event
+// stops its own stream and nothing else.
+func Decode(stored Encoded) Event {
+	eventType, known := typesByName[stored.Type]
+	if !known || stored.Schema > SchemaVersion {
+		return Unreadable{Type: stored.Type, Cause: "it was written by a newer release"}
+	}
+	target := reflect.New(eventType)
+	if err := json.Unmarshal(stored.Payload, target.Interface()); err != nil {
+		return Unreadable{Type: stored.Type, Cause: err.Error()}
+	}
+	return target.Elem().Interface().(Event)
+}

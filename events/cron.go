@@ -1,0 +1,111 @@
+package events
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// CronCreated opens a CronWorkflow's stream. Its ticks count from here.
+type CronCreated struct {
+	fact
+	Manifest json.RawMessage `json:"manifest"`
+}
+
+// CronUpdated is a new version of the manifest.
+type CronUpdated struct {
+	fact
+	Manifest json.RawMessage `json:"manifest"`
+	// Restarted says that ticks count from here, because the schedule changed or a suspension ended.
+	Restarted bool `json:"restarted,omitempty"`
+}
+
+// CronSuspended pauses a cron. No tick falls due until CronResumed.
+type CronSuspended struct{ fact }
+
+// CronResumed ends a suspension. Ticks count from here.
+type CronResumed struct{ fact }
+
+// CronStopped says that stopStrategy has ended a cron.
+type CronStopped struct {
+	fact
+	Reason string `json:"reason"`
+}
+
+// CronDeleted takes a cron off the live listing. Its runs are deleted after it.
+type CronDeleted struct{ fact }
+
+// Tick is one scheduled time.
+type Tick struct {
+	ScheduledTime time.Time `json:"scheduledTime"`
+	// FromBacklog is set on a tick that a catch-up or a backfill had queued.
+	FromBacklog bool `json:"fromBacklog,omitempty"`
+}
+
+// Run is a workflow that a cron started.
+type Run struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+}
+
+// CronTickFired is committed together with its run's WorkflowSubmitted.
+type CronTickFired struct {
+	fact
+	Tick
+	Run Run `json:"run"`
+}
+
+// CronTickSkipped says why a tick started nothing.
+type CronTickSkipped struct {
+	fact
+	Tick
+	Reason    string `json:"reason"`
+	BlockedBy []Run  `json:"blockedBy,omitempty"`
+}
+
+// CronTickFailed says that a tick's workflow could not be submitted.
+type CronTickFailed struct {
+	fact
+	Tick
+	Error string `json:"error"`
+}
+
+// CronTickMissed says that a tick was noticed too late to run.
+type CronTickMissed struct {
+	fact
+	Tick
+	Reason string `json:"reason"`
+}
+
+// CronTickQueued puts a tick in the backlog of a cron that catches up.
+type CronTickQueued struct {
+	fact
+	Tick
+	Reason string `json:"reason"`
+}
+
+// CronBackfillRequested puts past ticks in the backlog.
+type CronBackfillRequested struct {
+	fact
+	Times       []time.Time `json:"times"`
+	Parallelism int         `json:"parallelism"`
+}
+
+// CronRunReplaced decides to terminate a run, because of concurrencyPolicy: Replace.
+type CronRunReplaced struct {
+	fact
+	Run Run `json:"run"`
+}
+
+// CronRunFinished says that a run is no longer active.
+type CronRunFinished struct {
+	fact
+	Run        Run       `json:"run"`
+	Phase      Phase     `json:"phase"`
+	FinishedAt time.Time `json:"finishedAt"`
+}
+
+// CronRunRemoved says that a run is no longer live, through a history limit or otherwise.
+type CronRunRemoved struct {
+	fact
+	Run Run `json:"run"`
+}

@@ -1,0 +1,54 @@
+// Package events is Wakeline's vocabulary: one type for each transition, the envelope that a
+// transition is stored in, and its encoding.
+//
+// An event is a fact in the past tense. It carries what was decided, not just what was asked, so a
+// history folds to the same state after the rules that wrote it have changed. A type's name and its
+// JSON fields are the stored format: add to them, and never rename or reuse them.
+package events
+
+import "time"
+
+// Event is one transition of a stream. Events are held by value.
+type Event interface{ isEvent() }
+
+// fact marks the types of this package as events.
+type fact struct{}
+
+func (fact) isEvent() {}
+
+// Kind says what a stream is the history of.
+type Kind string
+
+// The kinds of stream, named as in manifests.
+const (
+	KindWorkflow        Kind = "Workflow"
+	KindCron            Kind = "CronWorkflow"
+	KindTemplate        Kind = "WorkflowTemplate"
+	KindClusterTemplate Kind = "ClusterWorkflowTemplate"
+)
+
+// Stream identifies a history. Names are reused, so the UID is the key.
+type Stream struct {
+	UID       string
+	Kind      Kind
+	Namespace string
+	Name      string
+}
+
+// ActorController is the actor of everything that no user and no schedule asked for.
+const ActorController = "controller"
+
+// Record is an event in its envelope. Versions count from 1 within a stream and have no gaps.
+type Record struct {
+	Version int
+	Time    time.Time
+	Actor   string
+	Event   Event
+}
+
+// Unreadable stands in for a stored event that this release cannot decode. It is never written.
+type Unreadable struct {
+	fact
+	Type  string `json:"type"`
+	Cause string `json:"cause"`
+}

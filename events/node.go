@@ -1,0 +1,158 @@
+package events
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// NodeType is a node's type as Argo's API names it.
+type NodeType string
+
+// The types of node.
+const (
+	NodePod         NodeType = "Pod"
+	NodeSteps       NodeType = "Steps"
+	NodeStepGroup   NodeType = "StepGroup"
+	NodeDAG         NodeType = "DAG"
+	NodeTaskGroup   NodeType = "TaskGroup"
+	NodeRetry       NodeType = "Retry"
+	NodeTypeSkipped NodeType = "Skipped"
+)
+
+// Placement says where a new node sits in the tree.
+type Placement struct {
+	// Node is the name, which identifies the node. ID is Argo's short form of it.
+	Node string `json:"node"`
+	ID   string `json:"id"`
+	// Parent is the node that contains this one. The root has none.
+	Parent string `json:"parent,omitempty"`
+	// Step is the step or task that the node stands for. Groups of steps and attempts have none.
+	Step string `json:"step,omitempty"`
+	// Template is what the node runs, or would have run, and Origin is where that is defined.
+	Template string `json:"template,omitempty"`
+	Origin   Origin `json:"origin,omitzero"`
+}
+
+// Origin is a stored template. The zero value is the workflow's own spec.
+type Origin struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Deadline is a time limit, with the message that a node fails with when it passes.
+type Deadline struct {
+	At      time.Time `json:"at"`
+	Message string    `json:"message"`
+}
+
+// NodeStarted adds an unfinished node.
+type NodeStarted struct {
+	fact
+	Placement
+	Type        NodeType    `json:"type"`
+	DisplayName string      `json:"displayName,omitempty"`
+	Inputs      []Parameter `json:"inputs,omitempty"`
+	// PerAttempt names the inputs of a Retry node whose defaults each attempt works out anew.
+	PerAttempt []string `json:"perAttempt,omitempty"`
+	// Targets are the tasks that decide a DAG, if its template names any.
+	Targets []string `json:"targets,omitempty"`
+	// Deadline binds the node and everything inside it.
+	Deadline Deadline `json:"deadline,omitzero"`
+
+	Pod string `json:"pod,omitempty"`
+	// StartBy is when a pod that is still Pending fails.
+	StartBy time.Time `json:"startBy,omitzero"`
+	// Unguarded is set on a pod that the disruption budget's selector leaves out.
+	Unguarded bool `json:"unguarded,omitempty"`
+}
+
+// NodeSkipped adds a node whose `when` was false or whose loop was empty.
+type NodeSkipped struct {
+	fact
+	Placement
+	Message string `json:"message"`
+}
+
+// NodeOmitted adds a task whose `depends` was false.
+type NodeOmitted struct {
+	fact
+	Placement
+	Message string `json:"message"`
+}
+
+// NodeRejected adds a node that is in Error before it could start.
+type NodeRejected struct {
+	fact
+	Placement
+	Message string `json:"message"`
+}
+
+// LoopExpanded fixes a loop's items. The nodes that follow for this step take them in order.
+type LoopExpanded struct {
+	fact
+	// Node is the Steps or DAG node that the step belongs to.
+	Node  string            `json:"node"`
+	Step  string            `json:"step"`
+	Items []json.RawMessage `json:"items"`
+}
+
+// Outputs is what a node produced.
+type Outputs struct {
+	Parameters []Parameter `json:"parameters,omitempty"`
+	Result     *string     `json:"result,omitempty"`
+}
+
+// NodeEnd is what the three ways of finishing share. A Retry node has its last attempt's outputs, and
+// outputs that came by OutputsReceived are not repeated here.
+type NodeEnd struct {
+	Node     string  `json:"node"`
+	Message  string  `json:"message,omitempty"`
+	Outputs  Outputs `json:"outputs,omitzero"`
+	ExitCode *int    `json:"exitCode,omitempty"`
+	Host     string  `json:"host,omitempty"`
+	// Final marks a failure that another attempt could not mend.
+	Final bool `json:"final,omitempty"`
+}
+
+// NodeSucceeded finishes a node.
+type NodeSucceeded struct {
+	fact
+	NodeEnd
+}
+
+// NodeFailed finishes a node.
+type NodeFailed struct {
+	fact
+	NodeEnd
+}
+
+// NodeErrored finishes a node.
+type NodeErrored struct {
+	fact
+	NodeEnd
+}
+
+// RetryScheduled says that a Retry node will make another attempt, at once if there is no DueAt.
+type RetryScheduled struct {
+	fact
+	Node string `json:"node"`
+	// Attempt counts from 0, as the `retries` variable does.
+	Attempt int       `json:"attempt"`
+	Backoff string    `json:"backoff,omitempty"`
+	DueAt   time.Time `json:"dueAt,omitzero"`
+}
+
+// BackoffElapsed ends the wait that RetryScheduled began.
+type BackoffElapsed struct {
+	fact
+	Node    string `json:"node"`
+	Attempt int    `json:"attempt"`
+}
+
+// RetriesExhausted says why a Retry node makes no further attempt.
+type RetriesExhausted struct {
+	fact
+	Node     string `json:"node"`
+	Attempts int    `json:"attempts"`
+	Reason   string `json:"reason"`
+}

@@ -1,0 +1,114 @@
+package events
+
+import "time"
+
+// PodCreated records a pod's UID. From here on its absence is PodLost, never another create.
+type PodCreated struct {
+	fact
+	Node string `json:"node"`
+	Pod  string `json:"pod"`
+	UID  string `json:"uid"`
+}
+
+// PodWaiting says why a pod has not started.
+type PodWaiting struct {
+	fact
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+// PodRunning says that the main container has started.
+type PodRunning struct {
+	fact
+	Node string `json:"node"`
+	Host string `json:"host,omitempty"`
+}
+
+// PodTerminating says that something else is deleting a pod. If it is still there at LostAt, its
+// machine is taken for dead.
+type PodTerminating struct {
+	fact
+	Node   string    `json:"node"`
+	Reason string    `json:"reason"`
+	LostAt time.Time `json:"lostAt"`
+}
+
+// PodLost says that a pod went, or stopped answering, without a result.
+type PodLost struct {
+	fact
+	Node   string `json:"node"`
+	Pod    string `json:"pod"`
+	Reason string `json:"reason"`
+}
+
+// PodReplaced gives a node a new pod, because its last one was disrupted before it ever started.
+type PodReplaced struct {
+	fact
+	Node   string `json:"node"`
+	Pod    string `json:"pod"`
+	Reason string `json:"reason"`
+}
+
+// PodStopRequested decides to stop a pod. An unfinished node fails with Reason when the pod has
+// ended, or at GiveUpAt.
+type PodStopRequested struct {
+	fact
+	Node     string    `json:"node"`
+	Reason   string    `json:"reason"`
+	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
+}
+
+// PodSignalled says that the cluster has been told to stop a pod, and how long that may take.
+type PodSignalled struct {
+	fact
+	Node     string    `json:"node"`
+	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
+}
+
+// PodCleanupScheduled decides when a pod whose result is committed is deleted.
+type PodCleanupScheduled struct {
+	fact
+	Node  string    `json:"node"`
+	Pod   string    `json:"pod"`
+	DueAt time.Time `json:"dueAt"`
+	// Force skips the grace period, which a dead machine would never see out.
+	Force bool `json:"force,omitempty"`
+}
+
+// PodDeleted says that the cluster has accepted a pod's deletion.
+type PodDeleted struct {
+	fact
+	Pod string `json:"pod"`
+}
+
+// OutputsReceived holds outputs that were too large for the pod's termination message.
+type OutputsReceived struct {
+	fact
+	Node    string  `json:"node"`
+	Outputs Outputs `json:"outputs"`
+	// Problem says which declared output could not be read.
+	Problem string `json:"problem,omitempty"`
+}
+
+// PDBTranslated decides the integer minAvailable that stands for the declared budget now.
+type PDBTranslated struct {
+	fact
+	Declared     string `json:"declared"`
+	LivePods     int    `json:"livePods"`
+	MinAvailable int    `json:"minAvailable"`
+}
+
+// PDBCreated says that the workflow's disruption budget exists.
+type PDBCreated struct {
+	fact
+	MinAvailable int `json:"minAvailable"`
+}
+
+// PDBUpdated says that the budget in the cluster has a new minAvailable.
+type PDBUpdated struct {
+	fact
+	MinAvailable int `json:"minAvailable"`
+}
+
+// PDBDeleted says that the budget is gone.
+type PDBDeleted struct{ fact }

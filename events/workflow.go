@@ -1,0 +1,130 @@
+package events
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Phase is where a workflow or a node stands.
+type Phase string
+
+// Failed is the user's work or a deadline going wrong; Error is the machinery.
+const (
+	Pending   Phase = "Pending"
+	Running   Phase = "Running"
+	Succeeded Phase = "Succeeded"
+	Skipped   Phase = "Skipped"
+	Omitted   Phase = "Omitted"
+	Failed    Phase = "Failed"
+	Error     Phase = "Error"
+)
+
+// Finished reports whether the phase is final.
+func (p Phase) Finished() bool { return p != "" && p != Pending && p != Running }
+
+// Unsuccessful reports whether the phase is Failed or Error.
+func (p Phase) Unsuccessful() bool { return p == Failed || p == Error }
+
+// Parameter is a resolved value.
+type Parameter struct {
+	Name       string `json:"name"`
+	Value      string `json:"value"`
+	GlobalName string `json:"globalName,omitempty"`
+}
+
+// PinnedTemplate is the copy of a stored template that a workflow runs with, whatever is edited later.
+type PinnedTemplate struct {
+	Kind    Kind            `json:"kind"`
+	Name    string          `json:"name"`
+	UID     string          `json:"uid"`
+	Version int             `json:"version"`
+	Spec    json.RawMessage `json:"spec"`
+}
+
+// WorkflowSubmitted opens a workflow's stream.
+type WorkflowSubmitted struct {
+	fact
+	Manifest json.RawMessage `json:"manifest"`
+	// MergedSpec is the spec that runs, if workflowTemplateRef made it differ from the manifest's.
+	MergedSpec json.RawMessage  `json:"mergedSpec,omitempty"`
+	Templates  []PinnedTemplate `json:"templates,omitempty"`
+	// Seed is the source of all randomness in the workflow's expressions.
+	Seed string `json:"seed"`
+	// Cron is the UID of the CronWorkflow whose tick this is.
+	Cron string `json:"cron,omitempty"`
+}
+
+// WorkflowStarted fixes the workflow's parameters and starts its deadline.
+type WorkflowStarted struct {
+	fact
+	Parameters []Parameter `json:"parameters,omitempty"`
+	Deadline   time.Time   `json:"deadline,omitzero"`
+}
+
+// WorkflowEnd is what the three ways of finishing share.
+type WorkflowEnd struct {
+	Message string `json:"message,omitempty"`
+	// ExpiresAt is when ttlStrategy removes the workflow.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
+// WorkflowSucceeded finishes a workflow.
+type WorkflowSucceeded struct {
+	fact
+	WorkflowEnd
+}
+
+// WorkflowFailed finishes a workflow.
+type WorkflowFailed struct {
+	fact
+	WorkflowEnd
+}
+
+// WorkflowErrored finishes a workflow.
+type WorkflowErrored struct {
+	fact
+	WorkflowEnd
+}
+
+// ShutdownRequested is a stop or a terminate. The workflow finishes once its pods have.
+type ShutdownRequested struct {
+	fact
+	Strategy string `json:"strategy"`
+	Message  string `json:"message"`
+}
+
+// DeadlineExceeded winds a workflow down because its activeDeadlineSeconds has passed.
+type DeadlineExceeded struct {
+	fact
+	Message string `json:"message"`
+}
+
+// WorkflowAborted winds a workflow down because it cannot go on. It will finish in Error.
+type WorkflowAborted struct {
+	fact
+	Message string `json:"message"`
+}
+
+// WorkflowDeleted takes a workflow off the live listing and frees its name. Its history stays.
+type WorkflowDeleted struct{ fact }
+
+// TTLExpired does what WorkflowDeleted does, on behalf of ttlStrategy.
+type TTLExpired struct {
+	fact
+	DueAt time.Time `json:"dueAt"`
+}
+
+// StreamHalted says that Wakeline met a fault of its own in this stream and has stopped moving it.
+type StreamHalted struct {
+	fact
+	Reason string `json:"reason"`
+}
+
+// StreamResumed says that a halted stream can be read and decided again.
+type StreamResumed struct{ fact }
+
+// WorkflowAbandoned finishes a halted workflow without consulting any rule.
+type WorkflowAbandoned struct{ fact }
+
+// ObjectsRemoved says that everything an abandoned workflow had in the cluster is deleted.
+type ObjectsRemoved struct{ fact }

@@ -1,0 +1,41 @@
+package projections
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// CronStatus is Argo's status of a CronWorkflow.
+type CronStatus struct {
+	Phase             string                   `json:"phase"`
+	Active            []corev1.ObjectReference `json:"active,omitempty"`
+	LastScheduledTime metav1.Time              `json:"lastScheduledTime,omitzero"`
+	Succeeded         int                      `json:"succeeded"`
+	Failed            int                      `json:"failed"`
+	Conditions        []Condition              `json:"conditions,omitempty"`
+}
+
+func cronStatusOf(s *cron.State) CronStatus {
+	status := CronStatus{
+		Phase: "Active", LastScheduledTime: metav1.NewTime(s.LastScheduled),
+		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted),
+	}
+	if s.Stopped != "" {
+		status.Phase = "Stopped"
+	}
+	if s.Idle.Error {
+		status.Conditions = append(status.Conditions, Condition{Type: "SubmissionError", Status: "True", Message: s.Idle.Reason})
+	}
+	for _, run := range s.Active {
+		status.Active = append(status.Active, corev1.ObjectReference{
+			APIVersion: spec.APIVersion, Kind: string(events.KindWorkflow),
+			Namespace: s.Stream.Namespace, Name: run.Name, UID: types.UID(run.UID),
+		})
+	}
+	return status
+}

@@ -1,0 +1,48 @@
+package projections
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+const maxWaits = 100
+
+// Explanation says what a workflow or a cron is waiting for, since when, and what happens next.
+type Explanation struct {
+	Kind    events.Kind `json:"kind"`
+	Name    string      `json:"name"`
+	Phase   string      `json:"phase"`
+	Message string      `json:"message,omitempty"`
+	// Waits has the troubled ones first. Omitted counts those that did not fit.
+	Waits   []explain.Wait `json:"waits"`
+	Omitted int            `json:"omitted,omitempty"`
+	// NextLook is the stored wake time: Wakeline looks again by then, whatever happens.
+	NextLook time.Time `json:"nextLook,omitzero"`
+}
+
+// ExplainWorkflow gives a workflow's explanation.
+func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time) Explanation {
+	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt), wakeAt)
+	explanation.Phase, explanation.Message = string(s.Phase), s.Message
+	return explanation
+}
+
+// ExplainCron gives a cron's explanation.
+func ExplainCron(s *cron.State, wakeAt time.Time) Explanation {
+	explanation := explanationOf(s.Stream, s.Explain(), wakeAt)
+	explanation.Phase = cronStatusOf(s).Phase
+	return explanation
+}
+
+func explanationOf(stream events.Stream, waits []explain.Wait, wakeAt time.Time) Explanation {
+	troubled := slices.DeleteFunc(slices.Clone(waits), func(wait explain.Wait) bool { return !wait.Trouble })
+	calm := slices.DeleteFunc(waits, func(wait explain.Wait) bool { return wait.Trouble })
+	all := append(append([]explain.Wait{}, troubled...), calm...)
+	shown := min(len(all), maxWaits)
+	return Explanation{Kind: stream.Kind, Name: stream.Name, Waits: all[:shown], Omitted: len(all) - shown, NextLook: wakeAt}
+}

@@ -1,0 +1,123 @@
+// Package projections turns folded histories into what the API shows. Each is a pure function of a
+// stream's events, so all of them can be dropped and rebuilt.
+//
+// The Listing is stored, in the transaction of the events that change it. Argo's status.nodes is
+// worked out when it is asked for: storing it would cost every append, and reading it costs the same.
+package projections
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/template"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Listing is a stream's row: all that a list needs, whatever the size of the history.
+type Listing struct {
+	Stream     events.Stream
+	Version    int
+	Live       bool
+	Labels     map[string]string
+	Phase      events.Phase
+	CreatedAt  time.Time
+	FinishedAt time.Time
+	Status     json.RawMessage
+	// Manifest and Checkpoint are large and seldom change. In a write, nil keeps what is stored.
+	Manifest   json.RawMessage
+	Checkpoint json.RawMessage
+}
+
+// OfWorkflow gives a workflow's listing, for a store that has it as of version since.
+func OfWorkflow(s *workflow.State, since int) Listing {
+	listing := Listing{
+		Stream: s.Stream, Version: s.Version, Live: s.Live, Phase: s.Phase,
+		CreatedAt: s.CreatedAt, FinishedAt: s.FinishedAt, Status: encode(summaryOf(s)),
+		Labels: map[string]string{spec.LabelPhase: string(s.Phase), spec.LabelCompleted: strconv.FormatBool(s.Finished())},
+	}
+	if s.Manifest != nil {
+		listing.Labels = spec.Union(s.Manifest.Metadata.Labels, listing.Labels)
+	}
+	if s.ManifestVersion > since {
+		listing.Manifest = encode(s.Manifest)
+	}
+	return listing
+}
+
+// checkpointEvery is how many events a cold load of a cron reads at most, beyond one append.
+const checkpointEvery = 256
+
+// checkpointFormat must change whenever cron.State does. A checkpoint of another format is passed over.
+const checkpointFormat = 1
+
+type checkpoint struct {
+	Format int         `json:"format"`
+	State  *cron.State `json:"state"`
+}
+
+// OfCron gives a cron's listing, for a store that has it as of version since.
+func OfCron(s *cron.State, since int) Listing {
+	listing := Listing{Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt, Status: encode(cronStatusOf(s))}
+	if s.Manifest != nil {
+		listing.Labels = s.Manifest.Metadata.Labels
+	}
+	if s.ManifestVersion > since {
+		listing.Manifest = encode(s.Manifest)
+	}
+	if s.Version/checkpointEvery > since/checkpointEvery && !s.Corrupt {
+		listing.Checkpoint = encode(checkpoint{checkpointFormat, s})
+	}
+	return listing
+}
+
+// CronFrom gives the state to fold a cron's later events into.
+func CronFrom(stream events.Stream, stored json.RawMessage) *cron.State {
+	var saved checkpoint
+	if json.Unmarshal(stored, &saved) != nil || saved.Format != checkpointFormat {
+		return cron.New(stream)
+	}
+	return saved.State
+}
+
+// OfTemplate gives a stored template's listing.
+func OfTemplate(s *template.State) Listing {
+	var header spec.Header
+	_ = json.Unmarshal(s.Manifest, &header) // One that cannot be read is listed without labels.
+	return Listing{
+		Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt,
+		Labels: header.Metadata.Labels, Manifest: s.Manifest,
+	}
+}
+
+// Fold applies records to a state, and returns it.
+func Fold[S interface{ Apply(events.Record) }](state S, records []events.Record) S {
+	for _, record := range records {
+		state.Apply(record)
+	}
+	return state
+}
+
+// Rebuild gives the listing of any stream from its whole history.
+func Rebuild(stream events.Stream, history []events.Record) Listing {
+	switch stream.Kind {
+	case events.KindWorkflow:
+		return OfWorkflow(Fold(workflow.New(stream), history), 0)
+	case events.KindCron:
+		return OfCron(Fold(cron.New(stream), history), 0)
+	}
+	return OfTemplate(Fold(template.New(stream), history))
+}
+
+// encode is for this package's own types and for manifests that were decoded from JSON.
+func encode(value any) json.RawMessage {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T does not encode: %v", value, err))
+	}
+	return encoded
+}

@@ -1,0 +1,49 @@
+package projections
+
+import (
+	"encoding/json"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// Object is a workflow, a cron or a stored template as Argo's API shows it.
+type Object[Status any] struct {
+	spec.Header
+	Spec   json.RawMessage `json:"spec,omitempty"`
+	Status Status          `json:"status,omitzero"`
+}
+
+// ObjectOf shows a listing. Without its manifest, the object has no spec and no annotations.
+func ObjectOf(listing Listing) Object[json.RawMessage] {
+	var object Object[json.RawMessage]
+	_ = json.Unmarshal(listing.Manifest, &object) // The rest identifies it even so.
+	object.APIVersion, object.Kind, object.Status = spec.APIVersion, string(listing.Stream.Kind), listing.Status
+	meta := &object.Metadata
+	meta.Name, meta.Namespace, meta.UID = listing.Stream.Name, listing.Stream.Namespace, types.UID(listing.Stream.UID)
+	meta.ResourceVersion, meta.CreationTimestamp = strconv.Itoa(listing.Version), metav1.NewTime(listing.CreatedAt)
+	if meta.Labels = listing.Labels; !listing.Live {
+		meta.Labels = spec.Union(meta.Labels, map[string]string{LabelArchivingStatus: "Persisted"})
+	}
+	return object
+}
+
+// LabelArchivingStatus tells Argo's clients that only the history is left.
+const LabelArchivingStatus = "workflows.argoproj.io/workflow-archiving-status"
+
+// Condition is a fact about a workflow or a cron beside its phase.
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Message string `json:"message,omitempty"`
+}
+
+func haltedCondition(reason string) []Condition {
+	if reason == "" {
+		return nil
+	}
+	return []Condition{{Type: "Halted", Status: "True", Message: reason}}
+}

@@ -1,0 +1,32 @@
+package projections
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// Query selects live listings, newest first.
+type Query struct {
+	Kind events.Kind
+	// Each of these selects everything while it is empty.
+	Namespace, UID                 string
+	Name, NamePrefix, NameContains string
+	NameIsNot                      string
+	Labels                         labels.Requirements
+	CreatedAfter, CreatedBefore    time.Time
+	FinishedBefore                 time.Time
+
+	// After is where the page before ended. Limit is 0 for all.
+	After        Cursor
+	Limit        int
+	WithManifest bool
+}
+
+// Cursor is a place in a list. Unlike an offset it costs the same at any depth, and a new workflow does not shift it.
+type Cursor struct {
+	CreatedAt time.Time `json:"createdAt"`
+	UID       string    `json:"uid"`
+}

@@ -1,0 +1,60 @@
+package shim
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+// deliver leaves a small report in the termination message, where it is safe even if Wakeline is down,
+// and uploads a large one.
+func deliver(report protocol.Report, instructions protocol.Instructions) error {
+	message := report.Framed()
+	if len(message) > instructions.MessageBytes {
+		receipt := protocol.Report{Message: report.Message, Uploaded: true}
+		if err := upload(report, instructions); err != nil {
+			receipt.Uploaded, receipt.Problem = false, "the outputs are too large for the termination message: "+err.Error()
+		}
+		message = receipt.Framed()
+	}
+	return os.WriteFile(instructions.MessagePath, []byte(message), 0o666)
+}
+
+// upload tries until Wakeline accepts or refuses: giving up would lose the step's work to a restart.
+func upload(report protocol.Report, instructions protocol.Instructions) error {
+	if instructions.UploadURL == "" {
+		return errors.New("Wakeline was started without --callback-url, so pods cannot send them")
+	}
+	body, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	// The step's own proxy settings are not meant for this.
+	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{}}
+	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 10*time.Second) {
+		request, err := http.NewRequest(http.MethodPost, instructions.UploadURL, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Authorization", "Bearer "+instructions.Token)
+		response, err := client.Do(request)
+		if err == nil {
+			_ = response.Body.Close()
+			status := response.StatusCode
+			if status == http.StatusOK {
+				return nil
+			}
+			if err = fmt.Errorf("%s answered %s", request.URL.Host, response.Status); status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
+				return err
+			}
+		}
+		complain(fmt.Errorf("sending the outputs again in %s: %w", wait, err))
+		time.Sleep(wait)
+	}
+}

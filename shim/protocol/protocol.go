@@ -1,0 +1,97 @@
+// Package protocol is what Wakeline and the shim say to each other. The shim is copied into pods,
+// so this package imports nothing but the standard library.
+package protocol
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+)
+
+// Paths and variables inside a pod.
+const (
+	// ImagePath is the shim in its own image, and InstalledPath its copy in the shared volume.
+	ImagePath     = "/wakeline-shim"
+	Folder        = "/.wakeline"
+	InstalledPath = Folder + "/wakeline-shim"
+	// ScriptFolder is Argo's, since scripts print it and refer to it.
+	ScriptFolder = "/argo/staging"
+	ScriptPath   = ScriptFolder + "/script"
+
+	InstructionsVariable = "WAKELINE_STEP"
+	// ScriptVariable, numbered from 0, carries a large script in gzipped, base64 pieces: Linux caps one
+	// variable at 128 KiB.
+	ScriptVariable = "WAKELINE_SCRIPT_"
+)
+
+const (
+	// MaxResultBytes is how much of the end of a step's standard output becomes its result.
+	MaxResultBytes = 256 << 10
+	// MaxParameterBytes bounds a step's output parameters, taken together.
+	MaxParameterBytes = 4 << 20
+	// MaxUploadBytes allows for JSON's longest escape of every byte.
+	MaxUploadBytes = 6*(MaxResultBytes+MaxParameterBytes) + 1<<20
+)
+
+// Instructions tell the shim what to capture and where to leave it.
+type Instructions struct {
+	CaptureResult bool   `json:"captureResult,omitempty"`
+	Files         []File `json:"files,omitempty"`
+	// MessagePath is the termination message, which is trusted with MessageBytes.
+	MessagePath  string `json:"messagePath"`
+	MessageBytes int    `json:"messageBytes"`
+	// UploadURL takes a report that is larger. Token is good for this pod alone.
+	UploadURL string `json:"uploadURL,omitempty"`
+	Token     string `json:"token,omitempty"`
+}
+
+// File is an output parameter to read.
+type File struct {
+	Name    string  `json:"name"`
+	Path    string  `json:"path"`
+	Default *string `json:"default,omitempty"`
+}
+
+// Report is what a step produced.
+type Report struct {
+	Result     *string           `json:"result,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	// Problem says why an output is missing.
+	Problem string `json:"problem,omitempty"`
+	// Message is what the step itself wrote as its termination message.
+	Message string `json:"message,omitempty"`
+	// Uploaded says that Wakeline has accepted the outputs, so that they are not here.
+	Uploaded bool `json:"uploaded,omitempty"`
+}
+
+const messagePrefix = "wakeline/1 "
+
+// ErrNoReport is a termination message that the shim did not write.
+var ErrNoReport = errors.New("the step left no report of its outputs")
+
+// Framed gives the report with its length and checksum, because the kubelet cuts long messages silently.
+func (r Report) Framed() string {
+	body, _ := json.Marshal(r) // Strings always encode.
+	return frame(string(body))
+}
+
+func frame(body string) string {
+	return fmt.Sprintf("%s%d %08x %s", messagePrefix, len(body), crc32.ChecksumIEEE([]byte(body)), body)
+}
+
+// ParseMessage reads what Framed wrote.
+func ParseMessage(message string) (Report, error) {
+	start := strings.Index(message, messagePrefix)
+	if start < 0 {
+		return Report{}, ErrNoReport
+	}
+	fields := strings.SplitN(message[start:], " ", 4)
+	if len(fields) < 4 || frame(fields[3]) != message[start:] {
+		return Report{}, errors.New("the kubelet cut the step's report of its outputs short")
+	}
+	var report Report
+	err := json.Unmarshal([]byte(fields[3]), &report)
+	return report, err
+}
