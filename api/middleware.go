@@ -3,7 +3,10 @@ package api
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
+	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -70,6 +73,21 @@ func limitBodies(next http.Handler) http.Handler {
 		if r.ContentLength != 0 {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyReadTimeout)) // A test's recorder has none.
 		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// recoverPanics answers with an error, where net/http would only drop the connection.
+func (s *Server) recoverPanics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			cause := recover()
+			if err, isError := cause.(error); isError && errors.Is(err, http.ErrAbortHandler) {
+				panic(err)
+			} else if cause != nil {
+				s.refuse(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			}
+		}()
 		next.ServeHTTP(w, r)
 	})
 }

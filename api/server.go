@@ -63,7 +63,7 @@ func Collection(kind events.Kind, namespace string) string {
 // outside the token check.
 func (s *Server) Router() chi.Router {
 	router := chi.NewRouter()
-	router.Use(s.logRequests, limitBodies)
+	router.Use(s.logRequests, s.recoverPanics, limitBodies)
 	router.NotFound(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
 	router.MethodNotAllowed(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
 	router.Get("/healthz", s.handle(func(*http.Request) (any, error) { return nothing{}, nil }))

@@ -43,7 +43,11 @@ func (s *Server) createWorkflow(lint bool) func(*http.Request) (any, error) {
 func (s *Server) submit(r *http.Request, request controller.Request, manifest *spec.Workflow) (any, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
-	return answer(events.KindWorkflow, manifest.Metadata.Name)(s.Controller.Submit(ctx, request, manifest))
+	listing, err := s.Controller.Submit(ctx, request, manifest)
+	if err == nil && listing.Phase.Finished() {
+		return s.render(ctx, listing, fields{}) // It needed no pod, and a client that sees the end asks no more.
+	}
+	return answer(events.KindWorkflow, manifest.Metadata.Name)(listing, err)
 }
 
 // SubmitRequest submits a stored template, or a cron's workflow.

@@ -21,7 +21,8 @@ func (c *Controller) moveCron(ctx context.Context, s *stream, nudges int) error 
 	if err != nil {
 		return err
 	}
-	expected, records := state.Version, state.Decide(now, runs)
+	expected := state.Version
+	records := state.Decide(now, runs)
 	var run *newRun
 	if tick, due := state.Due(now); due {
 		launch := cron.Launch{Tick: tick}

@@ -12,7 +12,7 @@ import (
 // MapStrings copies value with every string in it, map keys included, passed through change. path is
 // the value's place in its manifest.
 func MapStrings[T any](value T, path *field.Path, change func(path *field.Path, text string) string) T {
-	mapStrings(reflect.ValueOf(&value).Elem(), path, change)
+	mapField(reflect.ValueOf(&value).Elem(), func() *field.Path { return path }, change)
 	return value
 }
 

@@ -1,0 +1,218 @@
+package storetest
+
+import (
+	"encoding/json"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Run checks the contract of controller.Store. open gives an empty store.
+func Run(t *testing.T, open func(t *testing.T) controller.Store) {
+	for name, check := range map[string]func(fixture){
+		"events come back as they were appended":        roundTrip,
+		"of writers that race, one wins":                fencing,
+		"a live name is unique, and is free afterwards": names,
+		"several changes commit together or not at all": atomicity,
+		"a conflict fails no other stream":              independence,
+		"due streams come earliest first":               wakeTimes,
+		"postponing does not overwrite a nudge":         nudges,
+		"a listing keeps what a write leaves out":       partialListings,
+	} {
+		t.Run(name, func(t *testing.T) { check(fixture{t, open(t)}) })
+	}
+}
+
+type fixture struct {
+	*testing.T
+	controller.Store
+}
+
+func (f fixture) stream(name string) events.Stream {
+	return events.Stream{UID: uuid.NewString(), Kind: events.KindWorkflow, Namespace: "team", Name: name}
+}
+
+func (f fixture) change(stream events.Stream, expected int, appended ...events.Event) controller.Change {
+	journal := events.NewJournal(expected, f.Now(), func(events.Record) {})
+	for _, event := range appended {
+		journal.Emit(event)
+	}
+	return controller.Change{Stream: stream, Expected: expected, Records: journal.Records, Listing: projections.Listing{
+		Stream: stream, Version: expected + len(appended), Live: true, CreatedAt: f.Now(), Labels: map[string]string{"a": "b"},
+	}}
+}
+
+func (f fixture) append(changes ...controller.Change) error { return f.Append(f.Context(), changes...) }
+
+func (f fixture) open(name string, wakeAt time.Time) events.Stream {
+	change := f.change(f.stream(name), 0, events.WorkflowStarted{})
+	change.WakeAt = wakeAt
+	require.NoError(f, f.append(change))
+	return change.Stream
+}
+
+func (f fixture) head(stream events.Stream) controller.Head {
+	heads, err := f.Heads(f.Context(), stream.UID, uuid.NewString(), "not a UID")
+	require.NoError(f, err)
+	require.Len(f, heads, 1)
+	return heads[0]
+}
+
+func (f fixture) events(stream events.Stream, after, limit int) []events.Record {
+	records, err := f.Events(f.Context(), stream.UID, after, limit)
+	require.NoError(f, err)
+	return records
+}
+
+func roundTrip(f fixture) {
+	awkward := "NUL \x00, its escape \\u0000, its symbols ␀ ␀0 ␀1, and <&> '\"\\"
+	change := f.change(f.stream("a"), 0,
+		events.WorkflowStarted{Parameters: []events.Parameter{{Name: "text", Value: awkward}}},
+		events.LoopExpanded{Items: []json.RawMessage{[]byte(`{"z":9007199254740993,"a":1.10}`)}},
+		events.PDBDeleted{})
+	require.NoError(f, f.append(change))
+	assert.Equal(f, change.Records, f.events(change.Stream, 0, 0))
+	assert.Equal(f, change.Records[1:2], f.events(change.Stream, 1, 1))
+	assert.Empty(f, f.events(change.Stream, 3, 0))
+}
+
+func fencing(f fixture) {
+	stream, results := f.open("a", time.Time{}), make([]error, 8)
+	var writers sync.WaitGroup
+	for i := range results {
+		writers.Go(func() { results[i] = f.append(f.change(stream, 1, events.PDBCreated{MinAvailable: i})) })
+	}
+	writers.Wait()
+	appended := f.events(stream, 1, 0)
+	require.Len(f, appended, 1)
+	for i, err := range results {
+		if i == appended[0].Event.(events.PDBCreated).MinAvailable {
+			require.NoError(f, err)
+		} else {
+			require.ErrorIs(f, err, controller.ErrConflict)
+		}
+	}
+	require.ErrorIs(f, f.append(f.change(stream, 1)), controller.ErrConflict, "a change without records checks the version too")
+	require.ErrorIs(f, f.append(f.change(stream, 5, events.PDBDeleted{})), controller.ErrConflict)
+}
+
+func names(f fixture) {
+	first := f.open("a", time.Time{})
+	require.ErrorIs(f, f.append(f.change(f.stream("a"), 0, events.WorkflowStarted{})), controller.ErrExists)
+	deletion := f.change(first, 1, events.WorkflowDeleted{})
+	deletion.Listing.Live = false
+	require.NoError(f, f.append(deletion))
+	require.NoError(f, f.append(f.change(first, 2)))
+	find := func(name string) (projections.Listing, error) {
+		return f.Find(f.Context(), first.Kind, first.Namespace, name, false)
+	}
+
+	found, err := find("a")
+	require.NoError(f, err)
+	assert.Equal(f, first, found.Stream)
+	assert.False(f, found.Live || f.head(first).Live)
+	require.ErrorIs(f, f.append(f.change(first, 0, events.WorkflowStarted{})), controller.ErrExists, "a UID is taken for good")
+
+	second := f.open("a", time.Time{})
+	found, err = find("a")
+	require.NoError(f, err)
+	assert.Equal(f, second, found.Stream)
+	_, err = find("b")
+	require.ErrorIs(f, err, controller.ErrNotFound)
+}
+
+func atomicity(f fixture) {
+	parent, child := f.open("parent", time.Time{}), f.stream("child")
+	require.ErrorIs(f, f.append(f.change(parent, 7, events.PDBDeleted{}), f.change(child, 0, events.WorkflowStarted{})), controller.ErrConflict)
+	require.ErrorIs(f, f.append(f.change(parent, 1, events.PDBDeleted{}), f.change(f.stream("parent"), 0, events.WorkflowStarted{})), controller.ErrExists)
+	assert.Empty(f, f.events(child, 0, 0))
+	assert.Equal(f, 1, f.head(parent).Version)
+
+	require.NoError(f, f.append(f.change(parent, 1, events.PDBDeleted{}), f.change(child, 0, events.WorkflowStarted{})))
+	assert.Equal(f, []int{2, 1}, []int{f.head(parent).Version, f.head(child).Version})
+}
+
+func independence(f fixture) {
+	var writers sync.WaitGroup
+	streams := make([]events.Stream, 40)
+	for i := range streams {
+		streams[i] = f.open(uuid.NewString(), time.Time{})
+	}
+	for i, stream := range streams {
+		writers.Go(func() {
+			err := f.append(f.change(stream, 1+i%2, events.PDBDeleted{}))
+			assert.Equal(f, []error{nil, controller.ErrConflict}[i%2], err)
+		})
+	}
+	writers.Wait()
+	for i, stream := range streams {
+		assert.Len(f, f.events(stream, 0, 0), 2-i%2)
+	}
+}
+
+func wakeTimes(f fixture) {
+	now := f.Now()
+	late, early, future := f.open("late", now.Add(-time.Second)), f.open("early", now.Add(-time.Hour)), f.open("future", now.Add(time.Hour))
+	f.open("never", time.Time{})
+	due := func(within time.Duration, limit int) (streams []events.Stream) {
+		heads, err := f.Due(f.Context(), within, limit)
+		require.NoError(f, err)
+		for _, head := range heads {
+			streams = append(streams, head.Stream)
+		}
+		return streams
+	}
+	assert.Equal(f, []events.Stream{early, late}, due(0, 0))
+	assert.Equal(f, []events.Stream{early}, due(0, 1))
+	assert.Equal(f, []events.Stream{early, late, future}, due(2*time.Hour, 0))
+	require.NoError(f, f.append(f.change(early, 1)))
+	assert.Equal(f, []events.Stream{late}, due(0, 0))
+}
+
+func nudges(f fixture) {
+	later := f.Now().Add(time.Hour)
+	parent, child := f.open("parent", later), f.open("child", time.Time{})
+	nudging := f.change(child, 1, events.WorkflowSucceeded{})
+	nudging.Nudge = parent.UID
+	require.NoError(f, f.append(nudging))
+
+	for _, wakeAt := range []time.Time{later, {}} {
+		unaware := f.change(parent, 1)
+		unaware.WakeAt = wakeAt
+		require.NoError(f, f.append(unaware))
+		assert.WithinRange(f, f.head(parent).WakeAt, later.Add(-time.Hour-time.Second), f.Now().Add(time.Second))
+	}
+	aware := f.change(parent, 1)
+	aware.WakeAt, aware.Nudges = later, f.head(parent).Nudges
+	require.NoError(f, f.append(aware))
+	assert.Equal(f, later, f.head(parent).WakeAt)
+}
+
+func partialListings(f fixture) {
+	first := f.change(f.stream("a"), 0, events.WorkflowStarted{})
+	first.Listing.Manifest, first.Listing.Checkpoint = []byte(`{"z":"\u0000","a":1}`), []byte(`{"format":1}`)
+	second := f.change(first.Stream, 1, events.WorkflowFailed{})
+	second.Listing.CreatedAt, second.Listing.FinishedAt = first.Listing.CreatedAt, f.Now()
+	second.Listing.Phase, second.Listing.Status = events.Failed, []byte(`{"message":"\u0000"}`)
+	require.NoError(f, f.append(first))
+	require.NoError(f, f.append(second))
+
+	for _, want := range []json.RawMessage{nil, first.Listing.Manifest} {
+		found, err := f.Find(f.Context(), events.KindWorkflow, "team", "a", want != nil)
+		require.NoError(f, err)
+		second.Listing.Manifest = want
+		assert.Equal(f, second.Listing, found)
+	}
+	checkpoint, err := f.Checkpoint(f.Context(), first.Stream.UID)
+	require.NoError(f, err)
+	assert.Equal(f, first.Listing.Checkpoint, checkpoint)
+	assert.Equal(f, controller.Head{Stream: first.Stream, Version: 2, Live: true, Phase: events.Failed, FinishedAt: second.Listing.FinishedAt}, f.head(first.Stream))
+}

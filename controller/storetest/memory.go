@@ -1,0 +1,186 @@
+// Package storetest has a Store in memory, and the contract that holds it and the real one to the same behaviour.
+package storetest
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Memory is a controller.Store. It keeps events encoded, so that a load reads what a database would give.
+type Memory struct {
+	clock func() time.Time
+
+	mu sync.Mutex
+	// streams are in the order of their opening.
+	streams []*memoryStream
+	byUID   map[string]*memoryStream
+}
+
+type memoryStream struct {
+	listing projections.Listing
+	history []projections.Entry
+	wakeAt  time.Time
+	nudges  int
+}
+
+// NewMemory makes an empty store.
+func NewMemory(clock func() time.Time) *Memory {
+	return &Memory{clock: clock, byUID: map[string]*memoryStream{}}
+}
+
+// Now is the clock's time.
+func (m *Memory) Now() time.Time { return m.clock().UTC().Truncate(time.Microsecond) }
+
+// Append commits all of the changes, or none.
+func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, change := range changes {
+		wanted, existing := change.Stream, m.byUID[change.Stream.UID]
+		holder := m.newest(wanted.Kind, wanted.Namespace, wanted.Name)
+		switch {
+		case change.Expected == 0 && (existing != nil || holder != nil && holder.listing.Live):
+			return controller.ErrExists
+		case change.Expected > 0 && (existing == nil || len(existing.history) != change.Expected):
+			return controller.ErrConflict
+		}
+	}
+	for _, change := range changes {
+		m.apply(change)
+	}
+	for _, change := range changes {
+		if nudged := m.byUID[change.Nudge]; nudged != nil {
+			nudged.wakeAt, nudged.nudges = moment.Earliest(nudged.wakeAt, m.Now()), nudged.nudges+1
+		}
+	}
+	return nil
+}
+
+func (m *Memory) apply(change controller.Change) {
+	s := m.byUID[change.Stream.UID]
+	if s == nil {
+		s = &memoryStream{}
+		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
+	}
+	if s.nudges == change.Nudges {
+		s.wakeAt = change.WakeAt
+	} else {
+		s.wakeAt = moment.Earliest(s.wakeAt, change.WakeAt)
+	}
+	if len(change.Records) == 0 {
+		return
+	}
+	for _, record := range change.Records {
+		s.history = append(s.history, projections.EntryOf(record))
+	}
+	listing := change.Listing
+	listing.Labels = spec.Union(listing.Labels)
+	if listing.Manifest == nil {
+		listing.Manifest = s.listing.Manifest
+	}
+	if listing.Checkpoint == nil {
+		listing.Checkpoint = s.listing.Checkpoint
+	}
+	s.listing = listing
+}
+
+func (m *Memory) newest(kind events.Kind, namespace, name string) *memoryStream {
+	for _, s := range slices.Backward(m.streams) {
+		if id := s.listing.Stream; id.Kind == kind && id.Namespace == namespace && id.Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Events gives a stream's records after a version.
+func (m *Memory) Events(_ context.Context, uid string, after, limit int) (records []events.Record, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s := m.byUID[uid]; s != nil {
+		for _, entry := range s.history[min(after, len(s.history)):] {
+			if limit == 0 || len(records) < limit {
+				records = append(records, entry.Record())
+			}
+		}
+	}
+	return records, nil
+}
+
+func (s *memoryStream) head() controller.Head {
+	l := s.listing
+	return controller.Head{Stream: l.Stream, Version: l.Version, Live: l.Live, WakeAt: s.wakeAt, Nudges: s.nudges, Phase: l.Phase, FinishedAt: l.FinishedAt}
+}
+
+// Heads gives the streams that exist.
+func (m *Memory) Heads(_ context.Context, uids ...string) (heads []controller.Head, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, uid := range uids {
+		if s := m.byUID[uid]; s != nil {
+			heads = append(heads, s.head())
+		}
+	}
+	return heads, nil
+}
+
+// All gives every stream's head, in the order of their opening.
+func (m *Memory) All() (heads []controller.Head) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		heads = append(heads, s.head())
+	}
+	return heads
+}
+
+// Listing gives a stream's listing whole.
+func (m *Memory) Listing(uid string) projections.Listing {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.byUID[uid].listing
+}
+
+// Due gives the streams whose wake time is within that long from now.
+func (m *Memory) Due(_ context.Context, within time.Duration, limit int) ([]controller.Head, error) {
+	due := slices.DeleteFunc(m.All(), func(head controller.Head) bool { return !moment.Reached(head.WakeAt, m.Now().Add(within)) })
+	slices.SortStableFunc(due, func(a, b controller.Head) int { return a.WakeAt.Compare(b.WakeAt) })
+	if limit > 0 {
+		due = due[:min(limit, len(due))]
+	}
+	return due, nil
+}
+
+// Find gives the listing of the newest stream of that name.
+func (m *Memory) Find(_ context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.newest(kind, namespace, name)
+	if s == nil {
+		return projections.Listing{}, controller.ErrNotFound
+	}
+	listing := s.listing
+	if listing.Checkpoint = nil; !withManifest {
+		listing.Manifest = nil
+	}
+	return listing, nil
+}
+
+// Checkpoint gives the last one that a listing of the stream carried, or nil.
+func (m *Memory) Checkpoint(_ context.Context, uid string) (json.RawMessage, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s := m.byUID[uid]; s != nil {
+		return s.listing.Checkpoint, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,143 @@
+package simulation
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+// A generated template's annotations say how its pod behaves.
+const (
+	annotationSeconds = "sim/seconds"
+	annotationFails   = "sim/fails"
+	annotationSidecar = "sim/sidecar"
+)
+
+func hasEnded(p *simulatedPod) bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+func mainState(p *simulatedPod) corev1.ContainerState {
+	if len(p.Status.ContainerStatuses) == 0 {
+		return corev1.ContainerState{}
+	}
+	return p.Status.ContainerStatuses[0].State
+}
+
+func setMain(changed *corev1.Pod, state corev1.ContainerState) {
+	changed.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: spec.MainContainer, State: state}}
+	if state.Waiting == nil {
+		changed.Status.ContainerStatuses[0].ContainerID = "container"
+	}
+}
+
+func (c *cluster) schedule(p *simulatedPod) {
+	c.update(p, func(changed *corev1.Pod) {
+		changed.Spec.NodeName, changed.Status.StartTime = pick(c.world, "node-a", "node-b"), new(c.stamp())
+		setMain(changed, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: pick(c.world, "ContainerCreating", "ContainerCreating", "ErrImagePull")}})
+		if changed.Annotations[annotationSidecar] != "" {
+			changed.Spec.Containers = append(changed.Spec.Containers[:1:1], corev1.Container{Name: "proxy"})
+		}
+	})
+	c.after(p, c.upTo(3*time.Second), func() {
+		c.update(p, func(changed *corev1.Pod) {
+			changed.Status.Phase = corev1.PodRunning
+			setMain(changed, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: c.stamp()}})
+		})
+		c.ledger.started[string(p.UID)] = true
+		seconds, _ := strconv.Atoi(p.Annotations[annotationSeconds])
+		c.after(p, time.Duration(seconds)*time.Second+c.upTo(time.Second), func() { c.complete(p) })
+	})
+}
+
+// complete is the step reaching its own end. Its container's exit is reported before the pod's phase.
+func (c *cluster) complete(p *simulatedPod) {
+	message, delivered := c.report(p)
+	if mainState(p).Running == nil || !p.nextAt.IsZero() {
+		return // Something else has happened to it during the upload.
+	} else if !delivered {
+		c.after(p, 5*time.Second, func() { c.complete(p) })
+		return
+	}
+	exit := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: c.stamp(), Message: message}
+	if p.Annotations[annotationFails] == "true" {
+		exit.Reason, exit.ExitCode = "Error", 1
+	}
+	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
+	c.update(p, func(changed *corev1.Pod) { setMain(changed, corev1.ContainerState{Terminated: exit}) })
+	if len(p.Spec.Containers) == 1 {
+		c.after(p, c.upTo(2*time.Second), func() {
+			c.update(p, func(changed *corev1.Pod) {
+				changed.Status.Phase = map[bool]corev1.PodPhase{true: corev1.PodSucceeded, false: corev1.PodFailed}[exit.ExitCode == 0]
+			})
+		})
+	}
+}
+
+// report does what the shim would. Each output is the pod's UID, so that a mix-up shows.
+func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
+	var instructions protocol.Instructions
+	for _, variable := range pod.MainOf(&p.Spec).Env {
+		if variable.Name == protocol.InstructionsVariable && json.Unmarshal([]byte(variable.Value), &instructions) != nil {
+			c.fail("the shim's instructions are not JSON")
+		}
+	}
+	report := protocol.Report{Result: new(string(p.UID)), Parameters: map[string]string{"out": string(p.UID)}}
+	if instructions.MessagePath == "" {
+		return "", true
+	} else if c.chance(0.7) {
+		return report.Framed(), true
+	}
+	server := c.anyProcess()
+	if server == nil {
+		return "", false
+	}
+	heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
+	_, err := server.controller.CommandWorkflow(ctx, heads[0].Stream, workflow.Upload{Pod: p.Name, Report: report})
+	return protocol.Report{Uploaded: true}.Framed(), err == nil
+}
+
+// kill ends the containers early. A step may handle SIGTERM and exit with 0, its work undone.
+func (c *cluster) kill(p *simulatedPod, reason string) {
+	c.update(p, func(changed *corev1.Pod) {
+		changed.Status.Phase, changed.Status.Reason, changed.Status.Message = corev1.PodFailed, reason, reason
+		if reason == "Evicted" {
+			changed.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, LastTransitionTime: c.stamp(),
+			}}
+		}
+		if mainState(p).Running != nil {
+			exit := &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: pick[int32](c.world, 0, 137, 143), FinishedAt: c.stamp()}
+			setMain(changed, corev1.ContainerState{Terminated: exit})
+		}
+	})
+	if p.nextAt = (time.Time{}); p.DeletionTimestamp != nil {
+		c.after(p, c.upTo(time.Second), func() { c.delete(p, true) })
+	}
+}
+
+// planDisturbance is something from outside: a drain, a forced deletion, an eviction or a dead machine.
+func (c *cluster) planDisturbance(p *simulatedPod) {
+	c.ledger.disturbed[pod.RefOf(p.Pod).Owner.UID] = true
+	p.disturbAt = c.now.Add(c.upTo(pick(c.world, time.Second, 4*time.Second, 15*time.Second)))
+	p.disturbance = func() {
+		c.counts["(pods disturbed)"]++
+		switch kind := c.random.IntN(4); {
+		case kind < 2 || p.Spec.NodeName == "" || hasEnded(p):
+			c.delete(p, kind == 0)
+		case kind == 2:
+			c.kill(p, "Evicted")
+		default:
+			// The node controller deletes the pod after a while, and nobody sees that through.
+			p.onDeadNode, p.nextAt = true, time.Time{}
+			p.disturbAt, p.disturbance = c.now.Add(c.upTo(time.Minute)), func() { c.delete(p, false) }
+		}
+	}
+}

@@ -1,0 +1,276 @@
+package simulation
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// ledger is what really happened, kept apart from what any controller believes.
+type ledger struct {
+	// workflows are folded from the commits as they are made.
+	workflows map[string]*workflow.State
+	// These are by podKey.
+	recorded    map[string]recording
+	createCalls map[string]int
+	// These have pods' UIDs: those whose container started, and those that ran to a successful end.
+	started, didItsWork map[string]bool
+	// disturbed has the workflows that something from outside may make fail.
+	disturbed        map[string]bool
+	libraryMayBeGone bool
+}
+
+// recording is when a pod's UID entered the history.
+type recording struct {
+	at time.Time
+	by *process
+}
+
+func newLedger() ledger {
+	return ledger{
+		workflows: map[string]*workflow.State{}, recorded: map[string]recording{}, createCalls: map[string]int{},
+		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{},
+	}
+}
+
+func podKey(ref pod.Ref) string { return ref.Owner.UID + "/" + ref.Name }
+
+// Promise 1: acknowledged means committed.
+func (w *world) checkAcknowledged(listing projections.Listing) {
+	if heads, _ := w.store.Heads(ctx, listing.Stream.UID); len(heads) == 0 || heads[0].Version < listing.Version {
+		w.fail("acknowledged means committed: version %d of %s is not in the store", listing.Version, listing.Stream.Name)
+	}
+}
+
+// Promise 2, never stuck, holds after every commit. stepWhile checks that everything does end.
+func (w *world) checkCommit(by *process, changes []controller.Change) {
+	for _, change := range changes {
+		for _, record := range change.Records {
+			w.counts[events.Name(record.Event)]++
+			if halted, isHalt := record.Event.(events.StreamHalted); isHalt {
+				w.fail("%s was halted: %s", change.Stream.Name, halted.Reason)
+			}
+		}
+		if change.Stream.Kind != events.KindWorkflow {
+			continue
+		}
+		if change.Expected == 0 {
+			w.ledger.workflows[change.Stream.UID] = workflow.New(change.Stream)
+		}
+		state := w.ledger.workflows[change.Stream.UID]
+		for _, record := range change.Records {
+			w.checkEvent(state, record, by)
+			state.Apply(record)
+		}
+		if !state.Finished() && (change.WakeAt.IsZero() || change.WakeAt.After(w.now.Add(workflow.Beat))) {
+			w.fail("never stuck: %s is unfinished, and its wake time is %s", change.Stream.Name, change.WakeAt)
+		}
+		w.checkParallelism(state)
+	}
+}
+
+// Promise 3: never silent.
+func (w *world) checkExplanations() {
+	for _, head := range w.store.All() {
+		state := w.ledger.workflows[head.Stream.UID]
+		if state != nil && !state.Finished() && len(state.Explain(w.now, head.WakeAt)) == 0 {
+			w.fail("never silent: %s is unfinished, and waits for nothing", head.Stream.Name)
+		}
+	}
+}
+
+// Promise 4: once a pod's UID is recorded, it is not created again. Postgres cannot fence Kubernetes, so
+// a create that another controller has overtaken a moment ago is excused.
+func (w *world) checkCreation(ref pod.Ref, by *process, askedAt time.Time) {
+	recorded, wasRecorded := w.ledger.recorded[podKey(ref)]
+	overtaken := recorded.by != by && askedAt.Sub(recorded.at) <= controller.ConfirmedFor
+	if w.ledger.createCalls[podKey(ref)]++; w.calm && w.ledger.createCalls[podKey(ref)] > 1 {
+		w.fail("work is proportional to the change: %s was created twice", ref.Name)
+	}
+	if wasRecorded && !overtaken && w.cluster.find(ref) == nil {
+		w.fail("one pod for one attempt: %s was created again", ref.Name)
+	}
+}
+
+// Promise 4: a pod is deleted only after its result is committed, or the decision to stop it.
+func (w *world) checkDeletion(p *simulatedPod) {
+	ref := pod.RefOf(p.Pod)
+	state := w.ledger.workflows[ref.Owner.UID]
+	at := slices.IndexFunc(state.Nodes, func(n *workflow.Node) bool { return n.Pod != nil && n.Pod.Name == ref.Name })
+	if at < 0 || state.Nodes[at].Finished() {
+		return
+	}
+	if !slices.ContainsFunc(w.history(ref.Owner.UID), func(record events.Record) bool {
+		stop, isStop := record.Event.(events.PodStopRequested)
+		return isStop && stop.Node == state.Nodes[at].Name
+	}) {
+		w.fail("one result for one attempt: %s was deleted before its result was committed", ref.Name)
+	}
+}
+
+// checkEvent sees each event of a workflow with the state before it.
+func (w *world) checkEvent(state *workflow.State, record events.Record, by *process) {
+	switch e := record.Event.(type) {
+	case events.PodCreated:
+		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = recording{w.now, by}
+	case events.PodReplaced:
+		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] {
+			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
+		}
+	case events.NodeStarted:
+		if state.Node(e.Node) != nil || state.Finished() {
+			w.fail("%s started twice, or after its workflow's end", e.Node)
+		}
+	case events.NodeSucceeded:
+		w.checkEnd(state, e.NodeEnd, events.Succeeded)
+	case events.NodeFailed:
+		w.checkEnd(state, e.NodeEnd, events.Failed)
+	case events.NodeErrored:
+		w.checkEnd(state, e.NodeEnd, events.Error)
+	case events.TTLExpired:
+		if !state.Finished() || record.Time.Before(state.ExpiresAt) {
+			w.fail("%s expired early", state.Stream.Name)
+		}
+	}
+}
+
+// Promise 4: a node has one result, and it is its pod's.
+func (w *world) checkEnd(state *workflow.State, end events.NodeEnd, phase events.Phase) {
+	switch n := state.Node(end.Node); {
+	case n.Finished():
+		w.fail("one result for one attempt: %s ended twice", n.Name)
+	case slices.ContainsFunc(n.Children, func(child *workflow.Node) bool { return !child.Finished() }):
+		w.fail("%s ended before what it contains", n.Name)
+	case phase != events.Succeeded && end.Message == "" && n.Type != events.NodeTaskGroup:
+		w.fail("never silent: %s ended in %s with no reason", n.Name, phase)
+	case n.Pod == nil || phase != events.Succeeded:
+	case !w.ledger.didItsWork[n.Pod.UID]:
+		w.fail("one result for one attempt: %s succeeded, and its pod did not do its work", n.Name)
+	case end.Outputs.Result != nil && *end.Outputs.Result != n.Pod.UID:
+		w.fail("one result for one attempt: %s has the result of %s", n.Name, *end.Outputs.Result)
+	}
+}
+
+func (w *world) checkParallelism(state *workflow.State) {
+	limit := state.Program.Spec.Parallelism
+	if limit == nil {
+		return
+	}
+	live := slices.DeleteFunc(slices.Clone(state.Nodes), func(n *workflow.Node) bool { return n.Pod == nil || n.Finished() })
+	if int64(len(live)) > *limit {
+		w.fail("%s has %d pods, over its parallelism", state.Stream.Name, len(live))
+	}
+}
+
+// Promise 6: work is proportional to the change. Without faults, a running workflow's history is never
+// read back, and each pod costs one create. TestOnePodCostsTheSameInAnyWorkflow measures the deciding.
+func (w *world) checkLoad(uid string) {
+	if state := w.ledger.workflows[uid]; w.calm && state != nil && !state.Finished() {
+		w.fail("work is proportional to the change: the history of %s was read again", state.Stream.Name)
+	}
+}
+
+// checkOutcomes runs once everything has finished.
+func (w *world) checkOutcomes() {
+	for _, head := range w.store.All() {
+		state := w.ledger.workflows[head.Stream.UID]
+		if state == nil {
+			continue
+		}
+		mustSucceed := state.Manifest.Metadata.Annotations[annotationMustSucceed] == "true" &&
+			!w.ledger.disturbed[head.Stream.UID] && !w.ledger.libraryMayBeGone
+		if mustSucceed && state.Phase != events.Succeeded {
+			w.fail("faults of Wakeline's own machinery made %s end in %s: %s", head.Stream.Name, state.Phase, state.Message)
+		}
+		if state.Live && !state.ExpiresAt.IsZero() {
+			w.fail("%s has outlived its TTL", head.Stream.Name)
+		}
+		if gc := state.Program.Spec.PodGC; gc != nil && gc.Strategy == spec.OnPodCompletion {
+			w.checkNoPodsOf(state.Owner(), func(*simulatedPod) bool { return true }, "podGC")
+		}
+		w.checkNoPodsOf(state.Owner(), func(p *simulatedPod) bool { return !hasEnded(p) }, "its workflow's end")
+	}
+	if len(w.cluster.budgets) > 0 && len(w.processes) == 1 {
+		w.fail("leak: the budget of %s outlived its workflow", w.cluster.budgets[0].Name)
+	}
+}
+
+// checkNoPodsOf leaves to the sweep only what a second controller or a dead machine has left.
+func (w *world) checkNoPodsOf(owner pod.Owner, unwanted func(*simulatedPod) bool, after string) {
+	for _, p := range w.cluster.pods {
+		if owner.Owns(p.Pod) && unwanted(p) && !p.onDeadNode && len(w.processes) == 1 {
+			w.fail("leak: pod %s outlived %s", p.Name, after)
+		}
+	}
+}
+
+func (w *world) checkNothingLeaks() {
+	for _, head := range w.store.All() {
+		if head.Live && head.Stream.Kind != events.KindTemplate {
+			w.fail("leak: %s is still live", head.Stream.Name)
+		}
+		w.checkNoPodsOf(pod.Owner{UID: head.Stream.UID}, func(*simulatedPod) bool { return true }, "its workflow")
+	}
+	for range 2 {
+		w.now = w.now.Add(5 * time.Minute)
+		w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
+			return projections.Listing{}, c.Sweep(ctx)
+		})
+		w.stepWhile("sweeping", func() bool { return len(w.users) > 0 || w.anythingOwed() })
+	}
+	if len(w.cluster.pods)+len(w.cluster.budgets) > 0 {
+		w.fail("leak: %d pods and %d budgets are left", len(w.cluster.pods), len(w.cluster.budgets))
+	}
+}
+
+// Promise 5: history is the truth.
+func (w *world) checkHistories() {
+	for _, head := range w.store.All() {
+		history := w.history(head.Stream.UID)
+		stored, rebuilt := w.store.Listing(head.Stream.UID), projections.Rebuild(head.Stream, history)
+		stored.Checkpoint, rebuilt.Checkpoint, rebuilt.Labels = nil, nil, spec.Union(rebuilt.Labels)
+		if !reflect.DeepEqual(stored, rebuilt) {
+			w.fail("history is the truth: the listing of %s is\n%s, and rebuilt it is\n%s", head.Stream.Name, stored.Status, rebuilt.Status)
+		}
+		switch head.Stream.Kind {
+		case events.KindCron:
+			w.checkTicks(history)
+		case events.KindWorkflow:
+			w.checkBackoffs(history)
+		}
+	}
+}
+
+// checkBackoffs sees that no restart has reset or skipped one.
+func (w *world) checkBackoffs(history []events.Record) {
+	dueAt := map[string]time.Time{}
+	for _, record := range history {
+		switch e := record.Event.(type) {
+		case events.RetryScheduled:
+			if !dueAt[e.Node].IsZero() {
+				w.fail("the backoff of %s was scheduled again", e.Node)
+			}
+			dueAt[e.Node] = e.DueAt
+		case events.BackoffElapsed:
+			if record.Time.Before(dueAt[e.Node]) || w.calm && record.Time.Sub(dueAt[e.Node]) > time.Second {
+				w.fail("the backoff of %s ended at %s, not %s", e.Node, record.Time, dueAt[e.Node])
+			}
+			delete(dueAt, e.Node)
+		case events.NodeStarted:
+			if !dueAt[e.Parent].IsZero() {
+				w.fail("%s started during a backoff", e.Node)
+			}
+		case events.TTLExpired:
+			if w.calm && record.Time.Sub(e.DueAt) > time.Second {
+				w.fail("a TTL was %s late", record.Time.Sub(e.DueAt))
+			}
+		}
+	}
+}
