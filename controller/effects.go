@@ -32,7 +32,7 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 		defer c.release(s)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if !c.stillWanted(ctx, s, effect, confirmedAt) {
+		if !c.stillWanted(ctx, s, task, confirmedAt) {
 			c.report(s.uid, task, workflow.TaskDone{}, errSuperseded)
 			return
 		}
@@ -52,15 +52,15 @@ func laneOf(effect workflow.Effect) Lane {
 }
 
 // stillWanted keeps a write that has waited in line from undoing what another controller did meanwhile.
-func (c *Controller) stillWanted(ctx context.Context, s *stream, effect workflow.Effect, confirmedAt time.Time) bool {
-	switch effect.(type) {
-	case workflow.CreatePod, workflow.ApplyBudget:
-		if c.Store.Now().Sub(confirmedAt) > ConfirmedFor {
-			head, err := c.head(ctx, s.uid)
-			return err == nil && int64(head.Version) <= s.version.Load()
-		}
+func (c *Controller) stillWanted(ctx context.Context, s *stream, task workflow.Task, confirmedAt time.Time) bool {
+	makesAnObject := task.Kind == workflow.TaskCreatePod || task.Kind == workflow.TaskApplyBudget
+	if !makesAnObject || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor {
+		return true
 	}
-	return true
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	head, err := c.head(ctx, s.uid)
+	return err == nil && s.workflow != nil && s.workflow.Version == head.Version && s.workflow.Owes(task, c.Store.Now())
 }
 
 func (c *Controller) report(uid string, task workflow.Task, done workflow.TaskDone, err error) {

@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
@@ -31,8 +30,8 @@ type stream struct {
 	cron     *cron.State
 	wakeAt   time.Time
 	effects  effectLedger
-	// version is the latest that this process has written or is writing. Effects read it without the turn.
-	version atomic.Int64
+	// loaded stays set when a state is thrown away.
+	loaded bool
 }
 
 // mailbox is what has come in since the last look began.
@@ -159,7 +158,7 @@ func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
 }
 
 func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream) (err error) {
-	switch {
+	switch s.loaded = true; {
 	case identity.Kind == events.KindWorkflow && s.workflow == nil:
 		s.workflow, err = LoadWorkflow(ctx, c.Store, identity)
 	case identity.Kind == events.KindCron && s.cron == nil:

@@ -37,7 +37,6 @@ func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
 	if len(change.Records) > 0 || len(tasks) > 0 || mail.due || !wakesInTime {
-		s.version.Store(int64(s.workflow.Version))
 		if err := c.commit(ctx, change); err != nil {
 			return err
 		}
@@ -77,9 +76,8 @@ func (c *Controller) adopt(state *workflow.State, change Change, confirmedAt tim
 	defer c.release(s)
 	_ = c.takeTurn(context.Background(), s, func() error { // Only a panic can fail it, and that is recorded.
 		// A poll may have got to the stream first.
-		if s.workflow == nil && s.version.Load() == 0 {
-			s.workflow, s.wakeAt = state, change.WakeAt
-			s.version.Store(int64(state.Version))
+		if !s.loaded {
+			s.workflow, s.wakeAt, s.loaded = state, change.WakeAt, true
 			c.act(s, s.effects.choose(state, confirmedAt), confirmedAt)
 		}
 		return nil

@@ -24,7 +24,7 @@ func (s *State) Explain(now, wakeAt time.Time) []explain.Wait {
 		})
 	}
 	for _, n := range s.Nodes {
-		if wait := s.explainNode(n); wait.For != "" {
+		if wait := s.explainNode(n, now); wait.For != "" {
 			wait.Subject = n.Name
 			waits = append(waits, wait)
 		}
@@ -44,11 +44,11 @@ func (s *State) explainTask(task Task) (explain.Wait, bool) {
 	return explain.Wait{Subject: task.Target, For: string(task.Kind), Next: "it is done, at the latest"}, tell
 }
 
-func (s *State) explainNode(n *Node) explain.Wait {
+func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 	switch {
 	case n.Finished():
 	case n.Pod != nil:
-		return s.explainPod(n)
+		return s.explainPod(n, now)
 	case n.retry != nil && !n.retry.dueAt.IsZero():
 		return explain.Wait{
 			For:   fmt.Sprintf("its backoff, after attempt %d ended with: %s", len(n.Children), n.lastChild().Message),
@@ -66,19 +66,20 @@ func heldBack(n *Node, whose string, limit int64) explain.Wait {
 	return explain.Wait{For: fmt.Sprintf("room under %s parallelism of %d", whose, limit), Since: n.StartedAt, Next: "a step starts when another ends"}
 }
 
-func (s *State) explainPod(n *Node) explain.Wait {
+func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 	p := n.Pod
 	wait := explain.Wait{Since: n.StartedAt, At: n.timer()}
 	if !wait.At.IsZero() {
 		wait.Next = "it is stopped if it gets no further"
 	}
-	_, createFails := s.failures[Task{TaskCreatePod, p.Name}]
+	create := Task{TaskCreatePod, p.Name}
+	_, createFails := s.failures[create]
 	switch {
 	case p.stop != nil:
 		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
 	case !p.lostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
-	case p.UID == "" && createFails:
+	case createFails && s.Owes(create, now): // The task tells it.
 	case p.UID == "" && s.awaitsBudget():
 		wait.For = "the disruption budget, before pod " + p.Name + " is created"
 	case p.UID == "":

@@ -207,7 +207,7 @@ func (w *world) generateCron() *spec.CronWorkflow {
 		ConcurrencyPolicy:          pick(w, spec.ConcurrencyAllow, spec.ConcurrencyForbid, spec.ConcurrencyForbid, spec.ConcurrencyReplace),
 		StartingDeadlineSeconds:    pick(w, nil, new(int64(0))),
 		SuccessfulJobsHistoryLimit: new(pick[int32](w, 0, 1)),
-		When:                       pick(w, "", "", "", "", "", "{{=cronworkflow.succeeded < 2}}"),
+		When:                       pick(w, "", "", "", "", "", "{{=cronworkflow.succeeded < 2}}", "{{=1 % cronworkflow.failed == 0}}"),
 	}}
 	cron.Metadata.Namespace, cron.Metadata.Name = namespace, "cron"
 	cron.Metadata.Annotations = map[string]string{spec.AnnotationCatchUp: strconv.FormatBool(w.chance(0.3))}

@@ -62,7 +62,7 @@ func (s storePort) Append(_ context.Context, changes ...controller.Change) error
 		if err != nil {
 			s.counts["(appends that lost a race)"]++
 		} else {
-			s.checkCommit(s.process, changes)
+			s.checkCommit(changes)
 		}
 		return true, err
 	})
@@ -94,7 +94,7 @@ type clusterPort struct{ *process }
 
 func (c clusterPort) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
 	asked := c.now
-	return call(c.process, func() (*corev1.Pod, error) { return c.cluster.create(wanted, c.process, asked) })
+	return call(c.process, func() (*corev1.Pod, error) { return c.cluster.create(wanted, asked) })
 }
 
 func (c clusterPort) FindPods(_ context.Context, owner pod.Owner, _ []string) ([]*corev1.Pod, error) {

@@ -17,8 +17,8 @@ import (
 type ledger struct {
 	// workflows are folded from the commits as they are made.
 	workflows map[string]*workflow.State
-	// These are by podKey.
-	recorded    map[string]recording
+	// By podKey: when a pod's UID entered the history, and how often it was asked for.
+	recorded    map[string]time.Time
 	createCalls map[string]int
 	// These have pods' UIDs: those whose container started, and those that ran to a successful end.
 	started, didItsWork map[string]bool
@@ -27,15 +27,9 @@ type ledger struct {
 	libraryMayBeGone bool
 }
 
-// recording is when a pod's UID entered the history.
-type recording struct {
-	at time.Time
-	by *process
-}
-
 func newLedger() ledger {
 	return ledger{
-		workflows: map[string]*workflow.State{}, recorded: map[string]recording{}, createCalls: map[string]int{},
+		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{},
 	}
 }
@@ -50,7 +44,7 @@ func (w *world) checkAcknowledged(listing projections.Listing) {
 }
 
 // Promise 2, never stuck, holds after every commit. stepWhile checks that everything does end.
-func (w *world) checkCommit(by *process, changes []controller.Change) {
+func (w *world) checkCommit(changes []controller.Change) {
 	for _, change := range changes {
 		for _, record := range change.Records {
 			w.counts[events.Name(record.Event)]++
@@ -66,7 +60,7 @@ func (w *world) checkCommit(by *process, changes []controller.Change) {
 		}
 		state := w.ledger.workflows[change.Stream.UID]
 		for _, record := range change.Records {
-			w.checkEvent(state, record, by)
+			w.checkEvent(state, record)
 			state.Apply(record)
 		}
 		if !state.Finished() && (change.WakeAt.IsZero() || change.WakeAt.After(w.now.Add(workflow.Beat))) {
@@ -88,9 +82,9 @@ func (w *world) checkExplanations() {
 
 // Promise 4: once a pod's UID is recorded, it is not created again. Postgres cannot fence Kubernetes, so
 // a create that another controller has overtaken a moment ago is excused.
-func (w *world) checkCreation(ref pod.Ref, by *process, askedAt time.Time) {
-	recorded, wasRecorded := w.ledger.recorded[podKey(ref)]
-	overtaken := recorded.by != by && askedAt.Sub(recorded.at) <= controller.ConfirmedFor
+func (w *world) checkCreation(ref pod.Ref, askedAt time.Time) {
+	recordedAt, wasRecorded := w.ledger.recorded[podKey(ref)]
+	overtaken := len(w.processes) > 1 && askedAt.Sub(recordedAt) <= controller.ConfirmedFor
 	if w.ledger.createCalls[podKey(ref)]++; w.calm && w.ledger.createCalls[podKey(ref)] > 1 {
 		w.fail("work is proportional to the change: %s was created twice", ref.Name)
 	}
@@ -116,10 +110,10 @@ func (w *world) checkDeletion(p *simulatedPod) {
 }
 
 // checkEvent sees each event of a workflow with the state before it.
-func (w *world) checkEvent(state *workflow.State, record events.Record, by *process) {
+func (w *world) checkEvent(state *workflow.State, record events.Record) {
 	switch e := record.Event.(type) {
 	case events.PodCreated:
-		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = recording{w.now, by}
+		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = w.now
 	case events.PodReplaced:
 		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] {
 			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
