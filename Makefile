@@ -22,3 +22,25 @@ tools:
 lint:
 	golangci-lint run --build-tags cluster,soak ./...
 	go vet -tags cluster,soak ./...
+
+# The targets below need root and the test cluster, which lives outside this repository.
+export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
+CONFORMANCE ?= ../shared/conformance
+on_cluster := ARGO_TOKEN="Bearer test" $(TESTCLUSTER) run
+
+.PHONY: cluster conformance
+cluster:
+	go mod download
+	$(TESTCLUSTER) up
+	.ci/serve
+
+# These three use the cluster that `make cluster` has left running.
+conformance:
+	$(on_cluster) $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
+	  $$(grep -LE '^ *(hooks|onExit|containerSet|synchronization):' $(CONFORMANCE)/reports/*.yaml)
+
+cluster-test:
+	$(on_cluster) go test -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
+
+soak:
+	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster

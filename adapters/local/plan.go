@@ -139,7 +139,7 @@ func (r *Runner) mounts(p *localPod, container corev1.Container) (arguments []st
 		volume, source := p.pod.Spec.Volumes[at], p.folder.path("volumes", strconv.Itoa(at))
 		switch {
 		case mount.MountPath == protocol.Folder && container.Name == spec.ShimContainer:
-			arguments = append(arguments, "--ro-bind", r.Executable, protocol.ImagePath, "--dir", protocol.Folder)
+			arguments = append(arguments, "--ro-bind", r.Executable, protocol.ImagePath, "--tmpfs", protocol.Folder)
 		case mount.MountPath == protocol.Folder:
 			arguments = append(arguments, "--ro-bind", r.Executable, protocol.InstalledPath)
 		case mount.ReadOnly || volume.ConfigMap != nil || volume.Secret != nil || volume.DownwardAPI != nil:

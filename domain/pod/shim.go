@@ -131,6 +131,8 @@ func (s Shim) installer(podSpec *corev1.PodSpec) corev1.Container {
 		Command:         []string{protocol.ImagePath, "install"},
 		VolumeMounts:    []corev1.VolumeMount{shimMount},
 		Resources:       *resources,
+
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser:                &user,
 			RunAsNonRoot:             new(true),

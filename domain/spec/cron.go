@@ -7,6 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // A schedule must not depend on the zones that an image happens to have.
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/robfig/cron/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -60,8 +61,18 @@ func (s *CronSpec) ParseSchedule(text string) (cron.Schedule, error) {
 	} else if !strings.Contains(text, " ") {
 		return nil, errors.New("a time zone is not a schedule")
 	}
-	return cron.ParseStandard(text)
+	if schedule, known := parsedSchedules.Get(text); known {
+		return schedule, nil
+	}
+	schedule, err := cron.ParseStandard(text)
+	if err == nil {
+		parsedSchedules.Add(text, schedule)
+	}
+	return schedule, err
 }
+
+// Parsing loads the time zone, which costs far more than finding a tick.
+var parsedSchedules, _ = lru.New[string, cron.Schedule](4096)
 
 // ValidateCron gives every fault of a CronWorkflow.
 func ValidateCron(manifest *CronWorkflow, library Library) Faults {

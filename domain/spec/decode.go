@@ -36,6 +36,8 @@ type decoder struct {
 	// budget is the bytes that may still be read. An alias pays again each time that it is followed.
 	budget int
 	depth  int
+	// fractionsAsText keeps their spelling through a merge. No field of a pod is a fraction.
+	fractionsAsText bool
 }
 
 // enter follows an alias and charges for the node. It gives nil once a limit is passed; otherwise the
@@ -254,7 +256,7 @@ func (d *decoder) plain(node *yaml.Node, path *field.Path) any {
 		return nil
 	case tag == "!!bool":
 		return strings.EqualFold(node.Value, "true")
-	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
+	case (tag == "!!int" || tag == "!!float" && !d.fractionsAsText) && json.Valid([]byte(node.Value)):
 		return json.RawMessage(node.Value)
 	}
 	return node.Value

@@ -1,13 +1,13 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/domain/expression"
 )
@@ -22,7 +22,7 @@ func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (cor
 	if err != nil {
 		return base, fmt.Errorf("%s%w", fieldOfFailingTag(patch, scope), err)
 	}
-	asJSON, err := yaml.YAMLToJSON([]byte(text))
+	asJSON, err := patchToJSON(text)
 	if err != nil {
 		return base, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, tagValues(patch, scope, text))
 	}
@@ -35,6 +35,19 @@ func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (cor
 		return base, fmt.Errorf("%s%s", faults[0], tagValues(patch, scope, faults[0].value))
 	}
 	return patched, nil
+}
+
+// patchToJSON reads a patch as a manifest is read, so that `name: N` is not false, nor `value: 1.10` 1.1.
+func patchToJSON(text string) ([]byte, error) {
+	documents, err := ReadDocuments([]byte(text))
+	if err != nil || len(documents) == 0 {
+		return []byte("{}"), err
+	} else if len(documents) > 1 {
+		return nil, errors.New("it has several documents")
+	}
+	reader := decoder{budget: MaxManifestBytes, fractionsAsText: true}
+	patch := reader.plain(documents[0].root, nil)
+	return []byte(compactJSON(patch)), reader.faults.Err()
 }
 
 // tagValues says what each tag gave that may have gone into the offending text.

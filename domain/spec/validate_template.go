@@ -179,6 +179,9 @@ func (v *validator) checkPatches(callee *Routine, arguments Parameters, path *fi
 
 func allKnown(text string, known expression.Variables) bool {
 	return !slices.ContainsFunc(expression.Tags(text), func(tag expression.Tag) bool {
+		if tag.Expression && expression.Check(tag.Text) != nil {
+			return true // It is reported by itself.
+		}
 		return slices.ContainsFunc(tag.Variables(), func(name string) bool { return known[name] == nil })
 	})
 }

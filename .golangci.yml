@@ -1,0 +1,94 @@
+version: "2"
+linters:
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - funlen
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    funlen: {lines: 70, statements: -1}
+    nolintlint: {require-explanation: true, require-specific: true}
+    errcheck:
+      # Output to a terminal or a log has nowhere to report its own failure.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|Sleep|NewTimer|NewTicker|Tick)$
+          msg: the rules have no clock; pass the time in
+    # Imports point one way: events <- domain <- projections <- controller <- adapters, api <- service, client <- cli <- cmd.
+    depguard:
+      rules:
+        everywhere:
+          deny:
+            - {pkg: github.com/argoproj, desc: Wakeline imports no Argo module}
+        events:
+          files: ["**/events/*.go", "**/shim/protocol/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        shim:
+          files: ["**/shim/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/wakeline/wakeline/shim/protocol]
+        domain:
+          files: ["**/domain/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wakeline/wakeline/domain
+            - github.com/wakeline/wakeline/events
+            - github.com/wakeline/wakeline/shim/protocol
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: the domain imports only events}
+            - {pkg: k8s.io/client-go, desc: the domain does no I/O}
+            - {pkg: github.com/jackc, desc: the domain does no I/O}
+            - {pkg: os, desc: the domain does no I/O}
+            - {pkg: net, desc: the domain does no I/O}
+            - {pkg: context, desc: the domain does no I/O}
+            - {pkg: crypto/rand, desc: the domain takes its seed from its input}
+        projections:
+          files: ["**/projections/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events]
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: projections import only the domain and events}
+        controller:
+          files: ["**/controller/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wakeline/wakeline/domain
+            - github.com/wakeline/wakeline/events
+            - github.com/wakeline/wakeline/projections
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: the controller declares the interfaces that it needs}
+            - {pkg: k8s.io/client-go, desc: that is an adapter's}
+            - {pkg: github.com/jackc, desc: that is an adapter's}
+        adapters:
+          files: ["**/adapters/**", "!$test"]
+          deny:
+            - {pkg: github.com/wakeline/wakeline/api, desc: adapters know nothing above the controller}
+            - {pkg: github.com/wakeline/wakeline/service, desc: adapters know nothing above the controller}
+            - {pkg: github.com/wakeline/wakeline/cli, desc: adapters know nothing above the controller}
+        api:
+          files: ["**/api/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/wakeline/wakeline/adapters, desc: the API declares the interfaces that it needs}
+            - {pkg: github.com/wakeline/wakeline/service, desc: the API knows nothing above it}
+            - {pkg: github.com/wakeline/wakeline/cli, desc: the API knows nothing above it}
+  exclusions:
+    rules:
+      - {path-except: ^(events|domain|projections)/, linters: [forbidigo]}
+      - {path: _test\.go$, linters: [forbidigo]}
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

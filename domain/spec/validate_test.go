@@ -1,0 +1,128 @@
+package spec_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+const echo = `{name: echo, inputs: {parameters: [{name: text, default: ""}]}, container: {image: busybox}, outputs: {parameters: [{name: out, valueFrom: {path: /out}}]}}`
+
+func validate(t *testing.T, settings, main string) string {
+	library := spec.Library{{Kind: events.KindTemplate, Name: "gone"}: nil}
+	workflow, faults := decode[spec.Workflow](t, "{metadata: {name: a}, spec: {entrypoint: main, "+settings+" templates: [{name: main, "+main+"}, "+echo+"]}}")
+	return faults.With(spec.ValidateWorkflow(workflow, library)).Error()
+}
+
+func TestValidation(t *testing.T) {
+	const pod, main = "container: {image: busybox}", "spec.templates[0]"
+	step := func(fields string) string { return "steps: [[{name: a, template: echo, " + fields + "}]]" }
+	reads := func(tag string) string { return "arguments: {parameters: [{name: text, value: '{{" + tag + "}}'}]}" }
+	for _, c := range []struct{ settings, main, want string }{
+		{"", pod, ""},
+		{"", "script: {image: busybox, source: '{{ item }} {{ .Values.x }} {{= <% %> =}}'}", ""},
+		{"", "", main + ": needs exactly one of container, script, steps and dag"},
+		{"", "http: {url: x}", main + ".http: not supported by Wakeline"},
+		{"", "container: {volumeMounts: [{name: dta}]}, volumes: [{name: data}]", main + ".container.image: is required\n" +
+			main + `.container.volumeMounts[0].name: volume 'dta' not found in workflow spec; did you mean "data"?`},
+		{"", "inputs: {parameters: [{name: x}]}, " + pod, `spec.arguments: inputs.parameters.x was not supplied to template "main"`},
+		{"", "steps: [[{name: a, template: ecko}]]", main + `.steps[0][0].template: template name 'ecko' undefined; did you mean "echo"?`},
+		{"", "steps: [[{name: a, templateRef: {name: gone, template: x}}]]", main + `.steps[0][0].templateRef: WorkflowTemplate "gone" not found`},
+		{"", "steps: [[{name: a, template: echo}], [{name: a, template: echo}]]", main + `.steps[1][0].name: "a" is not unique`},
+		{"", step("withItems: [1], withParam: '[]'"), main + ".steps[0][0]: can have only one of withItems, withParam and withSequence"},
+		{"", step("withSequence: {count: 100001}"), main + ".steps[0][0].withSequence: has more than the 100000 items that a loop may have"},
+		{"", step(reads("item.x")), "only a step or task that loops has an item"},
+		{"", step(reads("steps.a.status")), `step "a" is not in an earlier group`},
+		{"", step(reads("workflow.nmae")), `did you mean "name"?`},
+		{"", step(reads("workflow.parameters.x")), "spec.arguments has no such parameter"},
+		{"", step("when: 'a b'"), main + ".steps[0][0].when: invalid 'when' expression"},
+		{"", "dag: {tasks: [{name: a, template: echo}, {name: b, template: echo, " + reads("tasks.a.status") + "}]}", `task "b" does not depend on "a"`},
+		{"", "dag: {tasks: [{name: a, template: echo}, {name: b, template: echo, depends: a, " + reads("tasks.a.outputs.parameters.oot") + "}]}", `did you mean "out"?`},
+		{"", "dag: {tasks: [{name: a, template: echo, depends: b}, {name: b, template: echo, dependencies: [a]}]}", "dependency cycle: a -> b -> a"},
+		{"", "dag: {target: c, tasks: [{name: a, template: echo}, {name: b, template: echo, depends: a.AllFailed}]}",
+			main + ".dag.tasks[1].depends: a.AllFailed needs a task that loops\n" + main + `.dag.target: there is no task "c"`},
+		{"", "timeout: 1m, " + step(""), main + ".timeout: is only for containers and scripts"},
+		{"", "retryStrategy: {limit: -1, retryPolicy: Often, backoff: {duration: soon}}, " + pod, main + ".retryStrategy.limit: must not be negative\n" +
+			main + `.retryStrategy.retryPolicy: "Often" is not one of Always, OnFailure, OnError, OnTransientError` + "\n" +
+			main + `.retryStrategy.backoff.duration: "soon" is not a duration`},
+		{"arguments: {parameters: [{name: x, value: c, enum: [a, b]}]},", pod, `spec.arguments.parameters[0].value: "c" is not one of a, b`},
+		{"podDisruptionBudget: {minAvailable: 150%},", pod, `spec.podDisruptionBudget.minAvailable: "150%" is not a number of pods or a percentage`},
+		{"podGC: {strategy: Always},", pod, `spec.podGC.strategy: "Always" is not one of`},
+		{"podSpecPatch: 'containers: [{name: main, resourcs: {}}]',", pod, `spec.podSpecPatch: containers[0].resourcs: unknown field; did you mean "resources"?`},
+		{"", "podSpecPatch: 'hostname: {{=sprig.nit(1)}}', " + pod, `sprig has no function "nit"`},
+	} {
+		if got := validate(t, c.settings, c.main); c.want == "" {
+			assert.Empty(t, got)
+		} else {
+			assert.Contains(t, got, c.want)
+			assert.Equal(t, strings.Count(c.want, "\n"), strings.Count(got, "\n"), got)
+		}
+	}
+}
+
+func TestCronValidation(t *testing.T) {
+	cron, faults := decode[spec.CronWorkflow](t, `{metadata: {name: `+strings.Repeat("a", 53)+`}, spec: {schedule: x,
+		schedules: ["0 0 30 2 *", "* * *", "0 0 29 2 *", "TZ=UTC"], concurrencyPolicy: Deny, workflowSpec: {}}}`)
+	var paths []string
+	for _, fault := range faults.With(spec.ValidateCron(cron, nil)) {
+		paths = append(paths, fault.Path)
+	}
+	assert.Equal(t, []string{"spec.schedule", "metadata.name", "spec.schedules[0]", "spec.schedules[1]", "spec.schedules[3]",
+		"spec.concurrencyPolicy", "spec.workflowSpec.entrypoint"}, paths)
+}
+
+func TestAWorkflowsOwnSpecWinsOverItsTemplates(t *testing.T) {
+	stored, _ := decode[spec.WorkflowSpec](t, `{entrypoint: a, nodeSelector: {x: "1", y: "1"}, arguments: {parameters: [{name: p, value: old}, {name: q, value: old}]}}`)
+	own, _ := decode[spec.WorkflowSpec](t, `{workflowTemplateRef: {name: t}, nodeSelector: {y: "2"}, arguments: {parameters: [{name: q, valueFrom: {configMapKeyRef: {name: c, key: k}}}]}}`)
+	merged, err := own.Merged(spec.Library{own.WorkflowTemplateRef.Origin(): stored})
+	require.NoError(t, err)
+	assert.Equal(t, "a", merged.Entrypoint)
+	assert.Equal(t, map[string]string{"x": "1", "y": "2"}, merged.NodeSelector)
+	assert.Equal(t, "old", *merged.Arguments.Find("p").Value)
+	assert.Nil(t, merged.Arguments.Find("q").Value)
+}
+
+// ARGO_SCHEMA names Argo's JSON schema, which this repository holds no copy of.
+func TestNoFieldOfArgosSchemaIsUnknown(t *testing.T) {
+	if os.Getenv("ARGO_SCHEMA") == "" {
+		t.Skip("ARGO_SCHEMA is not set")
+	}
+	encoded, err := os.ReadFile(os.Getenv("ARGO_SCHEMA"))
+	require.NoError(t, err)
+	type definition struct {
+		Ref        string `json:"$ref"`
+		Items      *definition
+		Properties map[string]definition
+	}
+	var schema struct{ Definitions map[string]definition }
+	require.NoError(t, json.Unmarshal(encoded, &schema))
+
+	// walk sets each field in turn, inside the text that leads to it.
+	checked, visited := 0, map[string]bool{}
+	var walk func(d definition, before, after string)
+	walk = func(d definition, before, after string) {
+		if name := strings.TrimPrefix(d.Ref, "#/definitions/"); name != "" && !visited[name] {
+			visited[name] = true
+			walk(schema.Definitions[name], before, after)
+		} else if d.Items != nil {
+			walk(*d.Items, before+"[", "]"+after)
+		}
+		for name, property := range d.Properties {
+			checked++
+			faults := spec.DecodeJSON([]byte(before+`{"`+name+`": null}`+after), &spec.CronWorkflow{})
+			assert.NotContains(t, faults.Error(), "unknown field")
+			if !strings.Contains(faults.Error(), "not supported") {
+				walk(property, before+`{"`+name+`":`, "}"+after)
+			}
+		}
+	}
+	walk(definition{Ref: "io.argoproj.workflow.v1alpha1.CronWorkflow"}, "", "")
+	assert.Greater(t, checked, 500)
+}

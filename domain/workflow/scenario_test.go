@@ -1,0 +1,233 @@
+package workflow_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into their files")
+
+// A scenario is a manifest and then commands, each after "> " and followed by what must come of it:
+//
+//	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION | restart | stop | explain
+//
+// Every effect is done at once. Pods end only when a command says so.
+func TestScenarios(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want, err := os.ReadFile(path)
+			require.NoError(t, err)
+			parts := strings.Split(string(want), "\n> ")
+			d := newDriver(t, parts[0])
+			for i, part := range parts[1:] {
+				command, _, _ := strings.Cut(part, "\n")
+				d.said.Reset()
+				d.execute(strings.Fields(command))
+				parts[i+1] = command + "\n" + d.said.String()
+			}
+			if got := strings.Join(parts, "\n> "); *rewrite {
+				require.NoError(t, os.WriteFile(path, []byte(got), 0o644))
+			} else {
+				assert.Equal(t, string(want), got)
+			}
+		})
+	}
+}
+
+var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// driver does the caller's duties, on a fake clock.
+type driver struct {
+	testing.TB
+	state   *workflow.State
+	submit  workflow.Submit
+	now     time.Time
+	history []events.Record
+	pods    map[string]pod.Observation
+	said    strings.Builder
+	quiet   bool
+}
+
+func newDriver(t testing.TB, manifests string) *driver {
+	documents, err := spec.ReadDocuments([]byte(manifests))
+	require.NoError(t, err)
+	manifest, stored := spec.Workflow{}, map[events.Origin]*events.PinnedTemplate{}
+	manifest.Metadata.Name = "w"
+	require.NoError(t, documents[0].Decode(&manifest.Spec).Err())
+	for _, document := range documents[1:] {
+		var pinned events.PinnedTemplate
+		require.NoError(t, document.Decode(&pinned).Err())
+		stored[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = &pinned
+	}
+	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (*events.PinnedTemplate, error) { return stored[origin], nil })
+	require.NoError(t, err)
+	require.NoError(t, spec.ValidateWorkflow(&manifest, pins.Library).Err())
+	d := &driver{TB: t, now: epoch, pods: map[string]pod.Observation{}, state: workflow.New(events.Stream{UID: "0000000", Name: "w"})}
+	d.submit.Event, err = workflow.Admit(manifest, pins, "seed")
+	require.NoError(t, err)
+	return d
+}
+
+func (d *driver) execute(words []string) {
+	switch words[0] {
+	case "submit":
+		d.decide(d.submit)
+	case "run":
+		d.observe(words[1], pod.End{})
+	case "exit":
+		d.observe(words[1], exit(words[2], words[3:]))
+	case "lose":
+		name := d.state.Node(words[1]).Pod.Name
+		delete(d.pods, name)
+		d.decide(workflow.PodMissed{Name: name})
+	case "wait":
+		duration, err := time.ParseDuration(words[1])
+		require.NoError(d, err)
+		until := d.now.Add(duration)
+		for wake := d.state.NextWake(d.now); !wake.IsZero() && !wake.After(until); wake = d.state.NextWake(d.now) {
+			d.now = wake
+			d.decide()
+		}
+		d.now = until
+	case "restart":
+		d.state = workflow.New(d.state.Stream)
+		for _, record := range d.history {
+			d.state.Apply(projections.EntryOf(record).Record())
+		}
+		d.decide()
+	case "stop":
+		d.decide(workflow.Shutdown{Strategy: spec.ShutdownStop})
+	case "explain":
+		for _, wait := range d.state.Explain(d.now, time.Time{}) {
+			d.say(wait.Subject, "waits for", wait.For, map[bool]string{false: "until " + wait.At.Sub(epoch).String()}[wait.At.IsZero()])
+		}
+	default:
+		d.Fatalf("unknown command %q", words[0])
+	}
+}
+
+func exit(code string, outputs []string) pod.End {
+	report := protocol.Report{Parameters: map[string]string{}}
+	for _, output := range outputs {
+		if name, value, _ := strings.Cut(output, "="); name == "result" {
+			report.Result = &value
+		} else {
+			report.Parameters[name] = value
+		}
+	}
+	end := pod.End{Phase: events.Succeeded, Exited: true, TerminationMessage: report.Framed()}
+	if end.ExitCode, _ = strconv.Atoi(code); end.ExitCode != 0 {
+		end.Phase, end.Message = events.Failed, "exit code "+code
+	}
+	return end
+}
+
+func (d *driver) observe(node string, end pod.End) {
+	require.NotNil(d, d.state.Node(node), "there is no node %s", node)
+	seen := d.pods[d.state.Node(node).Pod.Name]
+	seen.Started, seen.End = true, end
+	d.pods[seen.Name] = seen
+	d.decide(workflow.PodSeen{Observation: seen})
+}
+
+// decide goes on until nothing more is owed or due.
+func (d *driver) decide(inputs ...workflow.Input) {
+	for again := true; again; again = len(inputs) > 0 || d.state.NextWake(d.now).Equal(d.now) {
+		for _, record := range d.state.Decide(d.now, inputs...) {
+			if !d.quiet {
+				d.history = append(d.history, record)
+				d.describe(record.Event)
+			}
+		}
+		inputs = nil
+		for _, task := range d.state.Owed(d.now, 64) {
+			if effect, err := d.state.Prepare(task, pod.Settings{}, d.now); err != nil {
+				inputs = append(inputs, workflow.TaskFailed{Task: task, Error: err.Error(), Permanent: true, Final: true})
+			} else {
+				done := d.perform(effect)
+				done.Task = task
+				inputs = append(inputs, done)
+			}
+		}
+	}
+}
+
+func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
+	switch e := effect.(type) {
+	case workflow.CreatePod:
+		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid"}
+		if main := pod.MainOf(&e.Pod.Spec); len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
+			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{true: main.Resources.Limits.Memory().String()}[len(main.Resources.Limits) > 0])
+		}
+		return workflow.TaskDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
+	case workflow.CheckPods:
+		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: d.pods}}
+	case workflow.StopPod:
+		if e.Delete {
+			delete(d.pods, e.Pod.Name)
+		}
+		return workflow.TaskDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: 30 * time.Second}}
+	case workflow.DeletePod:
+		return workflow.TaskDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}
+	case workflow.ApplyBudget:
+		return workflow.TaskDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}
+	case workflow.DeleteBudget:
+		return workflow.TaskDone{Fact: events.PDBDeleted{}}
+	case workflow.ReadConfigMap:
+		found := &corev1.ConfigMap{Data: map[string]string{"key": "{{workflow.name}}"}}
+		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": map[bool]string{true: "Parameter"}[e.Question.Name == "labelled"]}
+		return workflow.TaskDone{Fact: e.Answer(found)}
+	}
+	d.Fatalf("no scenario expects %T", effect)
+	return workflow.TaskDone{}
+}
+
+func (d *driver) say(words ...string) {
+	if !d.quiet {
+		fmt.Fprintf(&d.said, "%7s %s\n", d.now.Sub(epoch), strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+	}
+}
+
+// describe leaves out the bookkeeping that every scenario would repeat.
+func (d *driver) describe(event events.Event) {
+	var fields struct {
+		Node, Message, Reason, Backoff string
+		Inputs                         []events.Parameter
+		Outputs                        events.Outputs
+		MinAvailable                   *int
+	}
+	require.NoError(d, json.Unmarshal(projections.EntryOf(events.Record{Event: event}).Data, &fields))
+	name := events.Name(event)
+	if strings.Contains("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated", name) || strings.HasSuffix(fields.Node, "]") {
+		return
+	}
+	words := []string{name, fields.Node, fields.Backoff}
+	for _, parameter := range append(fields.Inputs, fields.Outputs.Parameters...) {
+		words = append(words, parameter.Name+"="+parameter.Value)
+	}
+	if fields.MinAvailable != nil {
+		words = append(words, strconv.Itoa(*fields.MinAvailable))
+	}
+	d.say(append(words, fields.Message, fields.Reason)...)
+}

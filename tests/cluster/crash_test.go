@@ -1,0 +1,114 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/tests/harness"
+)
+
+// Each step adds its own letter to those before it, and its pod is deleted as soon as it has ended.
+const letters = `
+kind: Workflow
+metadata: {name: job}
+spec:
+  entrypoint: main
+  podGC: {strategy: OnPodCompletion, deleteDelayDuration: 0s}
+  templates:
+  - name: main
+    outputs: {parameters: [{name: all, valueFrom: {parameter: "{{tasks.f.outputs.result}}"}}]}
+    dag:
+      tasks:
+      - {name: a, template: say, arguments: {parameters: [{name: text, value: a}]}}
+      - {name: b, template: say, depends: a, arguments: {parameters: [{name: text, value: "{{tasks.a.outputs.result}}b"}]}}
+      - {name: c, template: say, depends: a, arguments: {parameters: [{name: text, value: "{{tasks.a.outputs.result}}c"}]}}
+      - {name: d, template: say, depends: b && c, arguments: {parameters: [{name: text, value: "{{tasks.b.outputs.result}}{{tasks.c.outputs.result}}d"}]}}
+      - {name: e, template: say, depends: d, arguments: {parameters: [{name: text, value: "{{tasks.d.outputs.result}}e"}]}}
+      - {name: f, template: say, depends: e, arguments: {parameters: [{name: text, value: "{{tasks.e.outputs.result}}f"}]}}
+  - {name: say, inputs: {parameters: [{name: text}]}, container: {image: "busybox:1", command: [echo, "{{inputs.parameters.text}}"]}}`
+
+func TestKillingWakelineAfterEveryCommitChangesNothing(t *testing.T) {
+	f := setUp(t)
+	before, err := f.kube.CoreV1().Pods(f.Namespace).List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+
+	f.Apply(letters)
+	kills := 0
+	for history := (harness.History{}); !harness.Finished(history); kills++ {
+		known := len(history)
+		history = f.Until(workflows, "job", func(h harness.History) bool { return len(h) > known })
+		f.Kill()
+		f.Restart()
+	}
+	t.Logf("killed %d times", kills)
+	history := f.Until(workflows, "job", harness.Has[events.PodDeleted](6))
+	assert.Equal(t, "abacdef", harness.Node(t, f.Status("job"), "job").Outputs.Parameters[0].Value)
+	assert.Len(t, harness.Of[events.PodCreated](history), 6)
+
+	// The API server's own record, up to a pod that marks its end, has one pod for each step.
+	f.kubectl("", "run", "end", "--image=busybox:1", "--restart=Never")
+	changes, err := f.kube.CoreV1().Pods(f.Namespace).Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion})
+	require.NoError(t, err)
+	defer changes.Stop()
+	created := 0
+	for change := range changes.ResultChan() {
+		require.IsType(t, &corev1.Pod{}, change.Object)
+		if change.Object.(*corev1.Pod).Name == "end" {
+			break
+		} else if change.Type == watch.Added {
+			created++
+		}
+	}
+	assert.Equal(t, 6, created)
+}
+
+func TestOutputsOfAnySizeOutlastAnOutage(t *testing.T) {
+	f := setUp(t)
+	const size = 1 << 20
+	f.Apply(fmt.Sprintf(`
+kind: Workflow
+metadata: {name: job}
+spec:
+  entrypoint: main
+  templates:
+  - name: main
+    steps:
+    - - {name: small, template: make, arguments: {parameters: [{name: size, value: 3}]}}
+      - {name: large, template: make, arguments: {parameters: [{name: size, value: %d}]}}
+    - - {name: count, template: count, arguments: {parameters: [{name: text, value: "{{steps.large.outputs.parameters.out}}"}]}}
+  - name: make
+    inputs: {parameters: [{name: size}]}
+    outputs: {parameters: [{name: out, valueFrom: {path: /tmp/out}}]}
+    %s
+  - name: count
+    inputs: {parameters: [{name: text}]}
+    script: {image: "python:3", command: [python3], source: "assert len('{{inputs.parameters.text}}') == %[1]d"}`,
+		size, shell("sleep 3; head -c {{inputs.parameters.size}} /dev/zero | tr '\\0' x >/tmp/out")))
+	created := harness.Of[events.PodCreated](f.Until(workflows, "job", harness.Has[events.PodCreated](2)))
+	f.Kill()
+	harness.Eventually(t, "one step has ended, and the other is trying to upload", func() bool {
+		ended, uploading := 0, false
+		for _, pod := range f.pods("job") {
+			log, _ := f.kube.CoreV1().Pods(f.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "main"}).DoRaw(t.Context())
+			if uploading = uploading || strings.Contains(string(log), "sending the outputs again"); pod.Status.Phase == corev1.PodSucceeded {
+				ended++
+			}
+		}
+		return ended == len(created)-1 && uploading
+	})
+	f.Restart()
+	status, history := f.Finish("job")
+	require.Equal(t, events.Succeeded, status.Phase)
+	assert.Equal(t, "xxx", harness.Node(t, status, "small").Outputs.Parameters[0].Value)
+	assert.Len(t, harness.Of[events.OutputsReceived](history), 1)
+}

@@ -1,0 +1,173 @@
+package local
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
+	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/tests/harness"
+)
+
+func (m machine) request(method, route, body string) (status int, answer string) {
+	request, err := http.NewRequestWithContext(m.t.Context(), method, m.Client.Server+"/api/v1/"+route, strings.NewReader(body))
+	require.NoError(m.t, err)
+	request.Header.Set("Authorization", "Bearer test")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(m.t, err)
+	read, err := io.ReadAll(response.Body)
+	require.NoError(m.t, errors.Join(err, response.Body.Close()))
+	return response.StatusCode, string(read)
+}
+
+func (m machine) database() string {
+	return "user=wakeline dbname=postgres host=" + filepath.Join(m.dataDir, "dev", "postgres")
+}
+
+func TestRebuildingTheProjectionsGivesTheSameAnswers(t *testing.T) {
+	m := startDev(t)
+	m.run("submit", examples+"diamond.yaml", "--name", "done", "--wait")
+	m.run("cron", "create", examples+"nightly.yaml")
+	m.run("cron", "suspend", "nightly")
+	m.Apply("{kind: ClusterWorkflowTemplate, metadata: {name: shared, labels: {a: b}}, spec: {}}")
+	m.Apply(onePod("removed", "ttlStrategy: {secondsAfterCompletion: 0},", `printf 'a\0b' >/dev/termination-log; exit 1`))
+	m.Until(workflows, "removed", harness.Has[events.PodDeleted](1))
+	m.Apply(onePod("stopped", "", "sleep 600"))
+	m.run("stop", "stopped")
+	m.Finish("stopped")
+	answers := func() (all []string) {
+		for _, route := range []string{
+			"workflows/", "workflows/default?fields=-items.status.nodes,items.status.outputs,items.status.storedWorkflowTemplateSpec",
+			"workflows/default/done", "workflows/default/removed?fields=metadata,status.message", "workflows/default/stopped?fields=spec",
+			"cron-workflows/default", "cluster-workflow-templates?listOptions.labelSelector=a=b",
+		} {
+			_, answer := m.request(http.MethodGet, route, "")
+			all = append(all, answer)
+		}
+		return all
+	}
+	before := answers()
+	assert.Contains(t, before[3], `a\u0000b`)
+
+	postgrestest.Exec(t, m.database(), "TRUNCATE listings")
+	require.NotEqual(t, before, answers())
+	assert.Equal(t, "5 streams rebuilt\n", m.run("rebuild", "--database-url", m.database()))
+	assert.Equal(t, before, answers())
+}
+
+func TestAnUndecodableEventStopsItsOwnStreamAlone(t *testing.T) {
+	m := startDev(t)
+	m.Apply(onePod("damaged", "", "sleep 600"))
+	m.Until(workflows, "damaged", harness.Has[events.PodRunning](1))
+	postgrestest.Exec(t, m.database(), `UPDATE events SET payload = '{"node": 1}' WHERE type = 'PodCreated'`)
+	m.Stop()
+	m.Restart()
+	m.Until(workflows, "damaged", harness.Has[events.StreamHalted](1))
+	assert.Contains(t, m.run("list"), "halted: event 4 (PodCreated) cannot be read")
+	m.run("submit", examples+"loops.yaml", "--wait")
+
+	m.run("terminate", "damaged")
+	m.Until(workflows, "damaged", harness.Has[events.ObjectsRemoved](1))
+	assert.Equal(t, events.Error, m.Status("damaged").Phase)
+	m.run("delete", "damaged")
+}
+
+func TestListsSelectAndPage(t *testing.T) {
+	m := startDev(t)
+	for i := range 5 {
+		m.Apply(fmt.Sprintf("{kind: WorkflowTemplate, metadata: {name: t%d, labels: {n: '%[1]d', %s}}, spec: {}}", i, []string{"even: x", ""}[i%2]))
+	}
+	names := func(query url.Values) (found, next string) {
+		list, err := m.List(t.Context(), events.KindTemplate, query)
+		require.NoError(t, err)
+		for _, item := range list.Items {
+			found += item.Metadata.Name[1:]
+		}
+		return found, list.Metadata.Continue
+	}
+	for selector, want := range map[string]string{"": "43210", "even": "420", "!even": "31", "even!=x": "31", "n in (1,4),n notin (1)": "4", "n>2": "43", "n=9": ""} {
+		got, _ := names(url.Values{"listOptions.labelSelector": {selector}})
+		assert.Equal(t, want, got, selector)
+	}
+	var pages []string
+	for next := ""; len(pages) == 0 || next != ""; {
+		var page string
+		page, next = names(url.Values{"listOptions.limit": {"2"}, "listOptions.continue": {next}})
+		pages = append(pages, page)
+		m.Apply("{kind: WorkflowTemplate, metadata: {generateName: newer-}, spec: {}}")
+	}
+	assert.Equal(t, []string{"43", "21", "0"}, pages, "what is created meanwhile shifts no page")
+}
+
+func TestAWatchGivesTheStateAndThenItsChanges(t *testing.T) {
+	m := startDev(t)
+	m.Apply(onePod("job", "", "sleep 600"))
+	var seen []string
+	done := errors.New("done")
+	query := url.Values{"fields": {"result.type,result.object.status.phase"}}
+	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", query, func(event api.WatchEvent) error {
+		var object projections.Workflow
+		require.NoError(t, json.Unmarshal(event.Object, &object))
+		require.Empty(t, object.Spec)
+		switch seen = slices.Compact(append(seen, event.Type+" "+string(object.Status.Phase))); seen[len(seen)-1] {
+		case "ADDED Running":
+			m.run("stop", "job")
+		case "MODIFIED Failed":
+			m.try("", "delete", "job")
+		case "DELETED Failed":
+			return done
+		}
+		return nil
+	}))
+	assert.Equal(t, []string{"ADDED Running", "MODIFIED Failed", "DELETED Failed"}, slices.DeleteFunc(seen, func(s string) bool { return s == "MODIFIED Running" }))
+}
+
+func TestBadRequestsGetClearErrors(t *testing.T) {
+	m := startDev(t)
+	const valid = `"workflow": {"metadata": {"name": "a"}, "spec": {"entrypoint": "a", "templates": [{"name": "a", "container": {"image": "a", "command": ["true"]}}]}}`
+	for _, c := range []struct {
+		method, route, body string
+		status              int
+		want                string
+	}{
+		{"POST", "workflows/default", `{"serverDryRun": true, ` + valid + "}", 200, `"name":"a"`},
+		{"GET", "workflows/default/a", "", 404, `{"code":5,"message":"workflows.argoproj.io \"a\" not found"}`},
+		{"POST", "workflows/default", "{" + valid + "}", 200, `"phase":"Running"`},
+		{"POST", "workflows/default", "{" + valid + "}", 409, `"code":6`},
+		{"POST", "workflows/default", `{"workflow": {"metadata": {"namespace": "other"}, "spec": {"onExit": "a"}}}`, 400,
+			`spec.onExit: not supported by Wakeline\nmetadata.namespace: \"other\" is not the request's \"default\"\nmetadata.name: name or generateName is required\nspec.entrypoint: is required`},
+		{"POST", "workflows/default", "kind: Workflow", 400, "invalid JSON"},
+		{"POST", "workflows/default", "{}", 400, `in its field \"workflow\"`},
+		{"POST", "workflows/default", strings.Repeat("[", 1000), 400, "nested more than 100 deep"},
+		{"POST", "workflows/default", strings.Repeat(" ", 8<<20+1), 400, "over 8 MiB"},
+		{"GET", "workflows/Not_A_Namespace", "", 400, "is not the name of a namespace"},
+		{"GET", "workflows/default/a%00", "", 400, "NUL"},
+		{"GET", "workflows/default?listOptions.fieldSelector=status.phase=x", "", 400, "is not supported"},
+		{"GET", "workflows/default?listOptions.continue=20", "", 400, "listOptions.continue"},
+		{"GET", "workflow-events/default?listOptions.fieldSelector=metadata.name=b", "", 404, "not found"},
+		{"GET", "workflows/default/a/log?grep=(", "", 400, "grep: "},
+		{"PUT", "workflow-templates/default/t", `{"template": {}}`, 404, "workflowtemplates.argoproj.io"},
+		{"POST", "workflow-templates/default", `{"template": {"metadata": {"name": "t"}}}`, 200, `"resourceVersion":"1"`},
+		{"PUT", "workflow-templates/default/t", `{"template": {"metadata": {"resourceVersion": "1"}}}`, 200, `"resourceVersion":"2"`},
+		{"PUT", "workflow-templates/default/t", `{"template": {"metadata": {"resourceVersion": "1"}}}`, 409, "has been modified"},
+	} {
+		status, answer := m.request(c.method, c.route, c.body)
+		assert.Equal(t, c.status, status, "%s %s", c.method, c.route)
+		assert.Contains(t, answer, c.want)
+	}
+	m.Finish("a")
+}
