@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run test tools lint cluster-test simulate soak fuzz bench
+.PHONY: build run test tools lint simulate fuzz cluster conformance cluster-test soak bench
 
 # bin/wakeline and bin/wakeline-shim, both static.
 build:
@@ -23,20 +23,30 @@ lint:
 	golangci-lint run --build-tags cluster,soak ./...
 	go vet -tags cluster,soak ./...
 
+SEEDS ?= 100000
+simulate:
+	go test ./tests/simulation -run Simulation -count 1 -timeout 0 -v -seeds $(SEEDS)
+
+FUZZTIME ?= 5m
+fuzz:
+	go test ./domain/expression -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME)
+	go test ./domain/expression -run '^$$' -fuzz FuzzDepends -fuzztime $(FUZZTIME)
+	go test ./domain/spec -run '^$$' -fuzz FuzzManifest -fuzztime $(FUZZTIME)
+
 # The targets below need root and the test cluster, which lives outside this repository.
 export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
 CONFORMANCE ?= ../shared/conformance
 on_cluster := ARGO_TOKEN="Bearer test" $(TESTCLUSTER) run
 
-.PHONY: cluster conformance
+# Leaves a cluster running with Wakeline on it, for the next three targets.
 cluster:
 	go mod download
 	$(TESTCLUSTER) up
 	.ci/serve
 
-# These three use the cluster that `make cluster` has left running.
+# Of the reports, it leaves out those that need a field which Wakeline refuses.
 conformance:
-	$(on_cluster) $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
+	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
 	  $$(grep -LE '^ *(hooks|onExit|containerSet|synchronization):' $(CONFORMANCE)/reports/*.yaml)
 
 cluster-test:
@@ -44,3 +54,8 @@ cluster-test:
 
 soak:
 	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster
+
+# Starts clusters of its own.
+bench:
+	go mod download
+	scripts/bench
