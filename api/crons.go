@@ -20,6 +20,7 @@ func (s *Server) routeCrons(router chi.Router) {
 	router.Post(all, s.writeCron(s.Controller.CreateCron, false))
 	router.Post(all+"/lint", s.writeCron(s.Controller.CreateCron, true))
 	router.Put(one, s.writeCron(s.Controller.UpdateCron, false))
+	router.Put(all+"/", s.writeCron(s.Controller.UpdateCron, false)) // The argo CLI leaves the name to the manifest.
 	router.Put(one+"/suspend", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
 	router.Put(one+"/resume", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
 	router.Delete(one, s.handle(func(r *http.Request) (any, error) {

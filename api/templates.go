@@ -31,6 +31,7 @@ func (s *Server) routeTemplates(router chi.Router, kind events.Kind) {
 	router.Post(all, serve(s.Controller.CreateTemplate, false))
 	router.Post(all+"/lint", serve(s.Controller.CreateTemplate, true))
 	router.Put(all+"/{name}", serve(s.Controller.UpdateTemplate, false))
+	router.Put(all+"/", serve(s.Controller.UpdateTemplate, false)) // The argo CLI leaves the name to the manifest.
 	router.Delete(all+"/{name}", s.handle(func(r *http.Request) (any, error) {
 		ctx, cancel := writing(r)
 		defer cancel()

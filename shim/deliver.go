@@ -29,7 +29,7 @@ func deliver(report protocol.Report, instructions protocol.Instructions) error {
 // upload tries until Wakeline accepts or refuses: giving up would lose the step's work to a restart.
 func upload(report protocol.Report, instructions protocol.Instructions) error {
 	if instructions.UploadURL == "" {
-		return errors.New("Wakeline was started without --callback-url, so pods cannot send them")
+		return errors.New("the service was started without --callback-url, so pods cannot send them")
 	}
 	body, err := json.Marshal(report)
 	if err != nil {

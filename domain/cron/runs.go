@@ -114,13 +114,14 @@ func (s *State) ToTerminate() (runs []events.Run) {
 // ToDelete are the runs beyond the history limits, or all the runs of a deleted cron.
 func (s *State) ToDelete() (runs []events.Run) {
 	var room map[bool]int32
-	if !s.Live {
+	switch {
+	case !s.Live:
 		for _, run := range s.Active {
 			runs = append(runs, run.Run)
 		}
-	} else if s.Corrupt {
+	case s.Corrupt:
 		return nil
-	} else {
+	default:
 		room = map[bool]int32{
 			true:  *cmp.Or(s.Manifest.Spec.SuccessfulJobsHistoryLimit, new(int32(3))),
 			false: *cmp.Or(s.Manifest.Spec.FailedJobsHistoryLimit, new(int32(1))),

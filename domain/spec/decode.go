@@ -102,14 +102,12 @@ func asksForNothing(node *yaml.Node) bool {
 
 func (d *decoder) decodeByKind(node *yaml.Node, into reflect.Value, path *field.Path) {
 	switch kind := into.Kind(); {
-	case kind == reflect.Struct || kind == reflect.Map:
-		if node.Kind != yaml.MappingNode {
-			d.unreadable(node, path, "a map of fields")
-		} else if kind == reflect.Struct {
-			d.decodeStruct(node, into, path)
-		} else {
-			d.decodeMap(node, into, path)
-		}
+	case (kind == reflect.Struct || kind == reflect.Map) && node.Kind != yaml.MappingNode:
+		d.unreadable(node, path, "a map of fields")
+	case kind == reflect.Struct:
+		d.decodeStruct(node, into, path)
+	case kind == reflect.Map:
+		d.decodeMap(node, into, path)
 	case into.Type() == reflect.TypeFor[[]byte]():
 		if json.Unmarshal([]byte(compactJSON(node.Value)), into.Addr().Interface()) != nil {
 			d.faults.add(path, "is not base64")

@@ -74,14 +74,14 @@ spec:
   priority: 1
   priority: 2
   templates:
-  - contianer: {}
+  - kontainer: {}
     suspend: {}
     script: {args: echo, image: {{workflow.name}}, resources: {limits: {memory: 5 gigs}}}`)
 	assert.Equal(t, `spec.priority: is given twice
 spec.entryPoint: unknown field; did you mean "entrypoint"?
 spec.parallelism: "1.5" is not a whole number
 spec.onExit: not supported by Wakeline
-spec.templates[0].contianer: unknown field; did you mean "container"?
+spec.templates[0].kontainer: unknown field; did you mean "container"?
 spec.templates[0].suspend: not supported by Wakeline
 spec.templates[0].script.args: "echo" is not a list
 spec.templates[0].script.image: is a map, not text; put quotes around JSON, and around a value that starts with {{

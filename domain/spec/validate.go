@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strings"
@@ -73,7 +74,8 @@ func validateHeader(header Header, kind events.Kind) (faults Faults) {
 	case len(name) > longestName:
 		faults.add(namePath, "must be at most %d characters", longestName)
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
-		faults.add(namePath, "%q must be lower-case letters, digits, '-' and '.', and start and end with a letter or a digit", name)
+		faults.add(namePath, "%q must be lower-case letters, digits, '-' and '.', and start and end with a letter or a digit",
+			cmp.Or(meta.Name, meta.GenerateName))
 	}
 	if meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0 {
 		faults.add(path.Child("namespace"), "%q is not the name of a namespace", expression.Abbreviate(meta.Namespace))

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ func (v *validator) checkTag(path *field.Path, tag expression.Tag, at *visibilit
 	}
 }
 
+var unsupportedVariable = regexp.MustCompile(`^(inputs\.artifacts\.|(steps|tasks)\.[^.]+\.(ip$|outputs\.artifacts\.))`)
+
 // unresolvable says why a name cannot be resolved, or nothing.
 func (v *validator) unresolvable(name string, at *visibility) string {
 	root, rest, dotted := strings.Cut(name, ".")
@@ -43,6 +46,8 @@ func (v *validator) unresolvable(name string, at *visibility) string {
 	case root == "item" && (dotted || at.call != nil) && (at.call == nil || !at.call.Loops()):
 		return "only a step or task that loops has an item"
 	case !dotted:
+	case name == "workflow.failures" || unsupportedVariable.MatchString(name):
+		return "not supported by Wakeline"
 	case root == "workflow":
 		return v.unresolvableGlobal(rest)
 	case root == "inputs":

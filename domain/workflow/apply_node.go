@@ -22,6 +22,9 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 	case events.LoopExpanded:
 		owner := s.nodes[e.Node]
 		owner.frame.calls[owner.routine.Call(e.Step).Index].items = e.Items
+		for _, item := range e.Items {
+			s.valueBytes += len(item)
+		}
 	case events.NodeSucceeded:
 		s.finishNode(s.nodes[e.Node], events.Succeeded, e.NodeEnd, at)
 	case events.NodeFailed:
@@ -57,6 +60,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 	n := s.draft(place)
 	n.Type, n.Phase, n.StartedAt = nodeType, events.Running, at
 	s.nodes[n.Name], s.ids[n.ID], s.Nodes = n, true, append(s.Nodes, n)
+	s.valueBytes += len(n.Name) + len(place.Parent)
 	if n.Parent != nil {
 		n.Parent.Children = append(n.Parent.Children, n)
 		n.Parent.unfinished++
@@ -81,6 +85,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 func (s *State) startNode(e events.NodeStarted, at time.Time) {
 	n := s.addNode(e.Placement, e.Type, at)
 	n.DisplayName, n.Inputs = e.DisplayName, e.Inputs
+	s.valueBytes += sizeOf(e.Inputs, &e.DisplayName)
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
 	}
@@ -151,6 +156,7 @@ func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at t
 	if n.Pod != nil {
 		s.finishPod(n, at)
 	}
+	s.valueBytes += sizeOf(n.Outputs.Parameters, n.Outputs.Result)
 	s.exportGlobals(n.Outputs.Parameters)
 	if last := n.lastChild(); n.retry != nil && last != nil {
 		n.Outputs, n.ExitCode, n.Host = last.Outputs, last.ExitCode, last.Host
@@ -183,6 +189,16 @@ func (s *State) finishCall(n *Node) {
 		f.calls[dependent.Index].waitingFor--
 		f.offer(&f.calls[dependent.Index])
 	}
+}
+
+func sizeOf(parameters []events.Parameter, text *string) (size int) {
+	for _, parameter := range parameters {
+		size += len(parameter.Value)
+	}
+	if text != nil {
+		size += len(*text)
+	}
+	return size
 }
 
 func (s *State) exportGlobals(outputs []events.Parameter) {

@@ -12,8 +12,11 @@ const (
 	MaxNodes = 250_000
 	// MaxDepth bounds templates inside templates.
 	MaxDepth = 100
-	// eventsPerDecision cuts a large fan-out into commits, so that its first pods start at once.
+	// MaxValueBytes bounds the names, inputs, items and outputs that a workflow's nodes hold.
+	MaxValueBytes = 1 << 30
+	// These cut a large fan-out into commits, so that its first pods start at once and memory stays bounded.
 	eventsPerDecision = 256
+	bytesPerDecision  = 8 << 20
 )
 
 // Input is a command, an observation or the outcome of a task.
@@ -24,11 +27,13 @@ type decision struct {
 	*State
 	*events.Journal
 	now time.Time
+	// bytesBefore is the state's valueBytes when the decision began.
+	bytesBefore int
 }
 
 // Decide applies and returns the events that follow from the inputs and the time.
 func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
-	d := &decision{State: s, now: now}
+	d := &decision{State: s, now: now, bytesBefore: s.valueBytes}
 	d.Journal = events.NewJournal(s.Version, now, s.applyOwn)
 	for _, input := range inputs {
 		if s.Halted == "" || heededWhenHalted(input) {
@@ -79,7 +84,9 @@ func (d *decision) workOffAgenda() {
 	}
 }
 
-func (d *decision) isFull() bool { return len(d.Records) >= eventsPerDecision }
+func (d *decision) isFull() bool {
+	return len(d.Records) >= eventsPerDecision || d.valueBytes-d.bytesBefore >= bytesPerDecision
+}
 
 // advance moves one node as far as it can go. It does no harm if nothing has changed.
 func (d *decision) advance(n *Node) {
@@ -122,6 +129,8 @@ func (d *decision) mayStartIn(n *Node) bool {
 	switch {
 	case len(d.Nodes) >= MaxNodes:
 		d.abort("the workflow has reached the limit of %d nodes", MaxNodes)
+	case d.valueBytes >= MaxValueBytes:
+		d.abort("the workflow has reached the limit of %d MiB of parameters and node names", MaxValueBytes>>20)
 	case d.isFull():
 		d.agenda.add(n)
 	case !d.hasRoomForPod():

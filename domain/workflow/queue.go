@@ -75,7 +75,10 @@ func (q *queue[T]) pop() T {
 // all allows the value in hand to be removed.
 func (q *queue[T]) all() iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for l := q.head; l != nil && yield(l.value); l = l.next {
+		for l := q.head; l != nil; l = l.next {
+			if !yield(l.value) {
+				return
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -219,7 +220,8 @@ func (d *driver) describe(event events.Event) {
 	}
 	require.NoError(d, json.Unmarshal(projections.EntryOf(events.Record{Event: event}).Data, &fields))
 	name := events.Name(event)
-	if strings.Contains("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated", name) || strings.HasSuffix(fields.Node, "]") {
+	routine := strings.Fields("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated")
+	if slices.Contains(routine, name) || strings.HasSuffix(fields.Node, "]") {
 		return
 	}
 	words := []string{name, fields.Node, fields.Backoff}

@@ -38,11 +38,12 @@ type State struct {
 	Nodes                    []*Node
 	PodsTotal, PodsSucceeded int
 
-	seed     string
-	deadline time.Time
-	windDown windDown
-	halt     halt
-	budget   budget
+	valueBytes int
+	seed       string
+	deadline   time.Time
+	windDown   windDown
+	halt       halt
+	budget     budget
 
 	nodes map[string]*Node
 	ids   map[string]bool

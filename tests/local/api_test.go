@@ -162,7 +162,7 @@ func TestBadRequestsGetClearErrors(t *testing.T) {
 		{"GET", "workflows/default/a/log?grep=(", "", 400, "grep: "},
 		{"PUT", "workflow-templates/default/t", `{"template": {}}`, 404, "workflowtemplates.argoproj.io"},
 		{"POST", "workflow-templates/default", `{"template": {"metadata": {"name": "t"}}}`, 200, `"resourceVersion":"1"`},
-		{"PUT", "workflow-templates/default/t", `{"template": {"metadata": {"resourceVersion": "1"}}}`, 200, `"resourceVersion":"2"`},
+		{"PUT", "workflow-templates/default/", `{"template": {"metadata": {"name": "t", "resourceVersion": "1"}}}`, 200, `"resourceVersion":"2"`},
 		{"PUT", "workflow-templates/default/t", `{"template": {"metadata": {"resourceVersion": "1"}}}`, 409, "has been modified"},
 	} {
 		status, answer := m.request(c.method, c.route, c.body)

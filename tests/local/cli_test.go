@@ -128,6 +128,8 @@ spec:
 func TestTheVerbsForWorkflows(t *testing.T) {
 	m := startDev(t)
 	assert.Contains(t, m.run("lint", examples+"diamond.yaml", examples+"retry.yaml", examples+"nightly.yaml"), "nightly.yaml is valid")
+	said, _ := m.try("kind: workflow", "lint", "-")
+	assert.Contains(t, said, `kind: "workflow" is not one of Workflow`)
 	assert.Contains(t, m.run("submit", examples+"diamond.yaml", "--name", "first", "-l", "team=a", "--log"), "report | 5 words")
 	assert.Regexp(t, `└─✔ report +report +\S+ +first-report-\d+`, m.run("get", "first"))
 	assert.Regexp(t, `^first-report-\d+: 5 words, 30 bytes\n$`, m.run("logs", "@latest", "--grep", "words"))
