@@ -24,7 +24,7 @@ func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (cor
 	}
 	asJSON, err := patchToJSON(text)
 	if err != nil {
-		return base, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, tagValues(patch, scope, text))
+		return base, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, TagValues(patch, scope, text))
 	}
 	merged, err := strategicpatch.StrategicMergePatch([]byte(compactJSON(base)), asJSON, corev1.PodSpec{})
 	if err != nil {
@@ -32,7 +32,7 @@ func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (cor
 	}
 	var patched corev1.PodSpec
 	if faults := DecodeJSON(merged, &patched); len(faults) > 0 {
-		return base, fmt.Errorf("%s%s", faults[0], tagValues(patch, scope, faults[0].value))
+		return base, fmt.Errorf("%s%s", faults[0], TagValues(patch, scope, faults[0].value))
 	}
 	return patched, nil
 }
@@ -50,8 +50,8 @@ func patchToJSON(text string) ([]byte, error) {
 	return []byte(compactJSON(patch)), reader.faults.Err()
 }
 
-// tagValues says what each tag gave that may have gone into the offending text.
-func tagValues(patch string, scope *expression.Scope, offending string) string {
+// TagValues says what each tag gave that may have gone into the offending text.
+func TagValues(patch string, scope *expression.Scope, offending string) string {
 	var said strings.Builder
 	for _, tag := range expression.Tags(patch) {
 		value, err := scope.Render(tag.String(), expression.Strict)

@@ -3,6 +3,7 @@ package workflow
 import (
 	"time"
 
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 )
 
@@ -39,6 +40,9 @@ type CheckPods struct {
 func (s *State) nextCheck() time.Time {
 	if s.livePods.len() == 0 {
 		return time.Time{}
+	}
+	if s.checkedAt.Before(s.deadline) {
+		return moment.Earliest(s.checkedAt.Add(Beat), s.deadline)
 	}
 	return s.checkedAt.Add(Beat)
 }

@@ -58,14 +58,19 @@ func (s *State) applyOwn(record events.Record) {
 
 func (d *decision) run() {
 	if !d.Finished() {
-		d.enforceDeadline()
 		d.begin()
 		d.workOffAgenda()
+		// Its last pods may have finished in time while nobody was watching, so they are asked for first.
+		if d.hasWorkLeft() && (d.livePods.len() == 0 || !d.checkedAt.Before(d.deadline)) && d.enforceDeadline() {
+			d.workOffAgenda()
+		}
 		d.conclude()
 	}
 	d.translateBudget()
 	d.expire()
 }
+
+func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].Finished() }
 
 func (d *decision) workOffAgenda() {
 	for !d.isFull() {
@@ -127,6 +132,7 @@ func (s *State) hasRoomForPod() bool {
 // at again when it may have.
 func (d *decision) mayStartIn(n *Node) bool {
 	switch {
+	case d.enforceDeadline():
 	case len(d.Nodes) >= MaxNodes:
 		d.abort("the workflow has reached the limit of %d nodes", MaxNodes)
 	case d.valueBytes >= MaxValueBytes:

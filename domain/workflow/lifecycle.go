@@ -59,10 +59,13 @@ func (d *decision) abort(format string, args ...any) {
 	}
 }
 
-func (d *decision) enforceDeadline() {
-	if !d.windingDown() && moment.Reached(d.deadline, d.now) {
+// enforceDeadline reports whether it has begun to wind the workflow down.
+func (d *decision) enforceDeadline() bool {
+	exceeded := !d.windingDown() && moment.Reached(d.deadline, d.now)
+	if exceeded {
 		d.Emit(events.DeadlineExceeded{Message: "Step exceeded its deadline"})
 	}
+	return exceeded
 }
 
 // begin fixes the workflow's parameters and starts its root, as soon as what they read is known.
@@ -78,9 +81,8 @@ func (d *decision) begin() {
 			started.Deadline = d.now.Add(time.Duration(*seconds) * time.Second)
 		}
 		d.Emit(started)
-		d.enforceDeadline()
 	}
-	if len(d.Nodes) == 0 && !d.windingDown() {
+	if len(d.Nodes) == 0 && !d.windingDown() && !d.enforceDeadline() {
 		d.abortUnlessWaiting(d.startRoot())
 	}
 }
@@ -131,7 +133,7 @@ func (d *decision) conclude() {
 	phase, message := d.windDown.phase, d.windDown.message
 	switch {
 	case len(d.Nodes) == 0 && d.windingDown():
-	case len(d.Nodes) == 0 || !d.Nodes[0].Finished():
+	case d.hasWorkLeft():
 		return
 	case !d.windingDown() || d.Nodes[0].Phase == events.Succeeded:
 		phase, message = d.Nodes[0].Phase, d.Nodes[0].Message

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -91,6 +92,17 @@ func (d *decision) podEnded(n *Node, host string, end pod.End) {
 		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
 	}
 	d.collectPod(n)
+}
+
+// podRefused ends a node whose pod cannot be made. If a value that a patch gave is in the refusal, it
+// says which tag that came from.
+func (d *decision) podRefused(n *Node, refusal string, final bool) {
+	if patches := d.Program.Spec.PodSpecPatch + "\n" + n.routine.PodSpecPatch; final && !strings.Contains(refusal, "podSpecPatch") {
+		if _, values, isInvalid := strings.Cut(refusal, "Invalid value"); isInvalid {
+			refusal += spec.TagValues(patches, d.nodeScope(n, n.StartedAt, "pod"), values)
+		}
+	}
+	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Final: final})
 }
 
 // podGone ends a node whose pod the cluster no longer has.

@@ -28,7 +28,8 @@ var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into th
 
 // A scenario is a manifest and then commands, each after "> " and followed by what must come of it:
 //
-//	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION | restart | stop | explain
+//	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION
+//	unseen NODE CODE | restart [DOWNTIME] | stop | explain
 //
 // Every effect is done at once. Pods end only when a command says so.
 func TestScenarios(t *testing.T) {
@@ -103,15 +104,20 @@ func (d *driver) execute(words []string) {
 		delete(d.pods, name)
 		d.decide(workflow.PodMissed{Name: name})
 	case "wait":
-		duration, err := time.ParseDuration(words[1])
-		require.NoError(d, err)
-		until := d.now.Add(duration)
+		until := d.now.Add(d.duration(words[1]))
 		for wake := d.state.NextWake(d.now); !wake.IsZero() && !wake.After(until); wake = d.state.NextWake(d.now) {
 			d.now = wake
 			d.decide()
 		}
 		d.now = until
+	case "unseen":
+		seen := d.pods[d.state.Node(words[1]).Pod.Name]
+		seen.Started, seen.End = true, exit(words[2], nil)
+		d.pods[seen.Name] = seen
 	case "restart":
+		if len(words) > 1 {
+			d.now = d.now.Add(d.duration(words[1]))
+		}
 		d.state = workflow.New(d.state.Stream)
 		for _, record := range d.history {
 			d.state.Apply(projections.EntryOf(record).Record())
@@ -126,6 +132,12 @@ func (d *driver) execute(words []string) {
 	default:
 		d.Fatalf("unknown command %q", words[0])
 	}
+}
+
+func (d *driver) duration(text string) time.Duration {
+	duration, err := time.ParseDuration(text)
+	require.NoError(d, err)
+	return duration
 }
 
 func exit(code string, outputs []string) pod.End {

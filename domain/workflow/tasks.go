@@ -91,7 +91,7 @@ func (s *State) Owes(task Task, now time.Time) bool {
 	}
 	switch p := s.pods[task.Target]; task.Kind {
 	case TaskCreatePod:
-		return s.toCreate.has(p) && !s.awaitsBudget() && !s.windingDown() && !moment.Reached(p.node.timer(), now)
+		return s.toCreate.has(p) && !s.awaitsBudget() && !s.windingDown() && !moment.Reached(moment.Earliest(p.node.timer(), s.deadline), now)
 	case TaskStopPod:
 		return s.toStop.has(p)
 	case TaskDeletePod:
@@ -132,7 +132,7 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.agenda.len() > 0 || (s.starved.len() > 0 && s.hasRoomForPod()) {
 		return now
 	}
-	if !s.windingDown() {
+	if !s.windingDown() && s.deadline.After(now) {
 		wake = moment.Earliest(wake, s.deadline)
 	}
 	if s.nextCheck().After(now) {
@@ -173,7 +173,7 @@ func (i TaskFailed) decide(d *decision) {
 	switch kind := i.Task.Kind; {
 	case !d.Owes(i.Task, d.now):
 	case i.Permanent && kind == TaskCreatePod:
-		d.end(events.Error, events.NodeEnd{Node: d.pods[i.Task.Target].node.Name, Message: i.Error, Final: i.Final})
+		d.podRefused(d.pods[i.Task.Target].node, i.Error, i.Final)
 	case i.Permanent && kind == TaskReadConfigMap:
 		d.Emit(events.ConfigMapRead{ConfigMapQuestion: d.lookups.questions[i.Task].configMap, Problem: i.Error})
 	case i.Permanent && kind == TaskApplyBudget && !d.budget.created && !d.windingDown():

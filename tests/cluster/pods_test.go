@@ -121,6 +121,15 @@ func TestAPreemptedStepSaysSo(t *testing.T) {
 	assert.Contains(t, harness.Of[events.PodLost](history)[0].Reason, "PreemptionByScheduler")
 }
 
+func TestAnEvictedStepSaysSo(t *testing.T) {
+	f := setUp(t)
+	f.Apply(onePod("job", "", `container: {image: "busybox:1",
+		resources: {limits: {ephemeral-storage: 1Mi}}, command: [sh, -c, "trap 'exit 0' TERM; head -c 4000000 /dev/zero >/file; sleep 600 & wait"]}`))
+	status, _ := f.Finish("job")
+	assert.Equal(t, events.Failed, status.Phase, "although it exits with 0")
+	assert.Regexp(t, "^Evicted: .*ephemeral", status.Message)
+}
+
 func TestAContainerThatOutlivesItsStepIsStopped(t *testing.T) {
 	f := setUp(t)
 	f.Apply(onePod("job", "", `podSpecPatch: 'containers: [{name: proxy, image: "busybox:1", command: [sleep, "600"]}]', `+shell("true")))

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,11 @@ func TestAPatchThatCannotWorkFailsOnce(t *testing.T) {
 	}
 	assert.Empty(t, harness.Of[events.RetryScheduled](history))
 	assert.Equal(t, 1, harness.Of[events.RetriesExhausted](history)[0].Attempts)
+
+	f.Apply(strings.Replace(fmt.Sprintf(growingStep, "negative", "Mi"), `"25"`, `"-25"`, 1))
+	status, history = f.Finish("negative")
+	assert.Regexp(t, `limits\[memory\]: Invalid value: "-25Mi".*sprig.int\(inputs.parameters.n\)}} gave "-25"`, harness.Node(t, status, "grow").Message)
+	assert.Empty(t, harness.Of[events.RetryScheduled](history), "only Kubernetes can tell, and it is asked once")
 }
 
 func TestAntiAffinityKeepsARetryOffTheFailedNode(t *testing.T) {
