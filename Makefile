@@ -44,10 +44,13 @@ cluster:
 	$(TESTCLUSTER) up
 	.ci/serve
 
-# Of the reports, it leaves out those that need a field which Wakeline refuses.
+# Of the language cases and the reports, it leaves out those that need a field which Wakeline refuses.
+language_cases := exit-handler-dag-level exit-handler-step-level exit-handler-with-param exit-handlers lifecycle-hooks \
+  template-on-exit fibonacci-seq-conditional-param pod-resources-template-override
 conformance:
 	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
-	  $$(grep -LE '^ *(hooks|onExit|containerSet|synchronization):' $(CONFORMANCE)/reports/*.yaml)
+	  $(patsubst %,$(CONFORMANCE)/language/%.yaml,$(language_cases)) \
+	  $$(grep -LE '^ *(artifacts|containerSet|synchronization):' $(CONFORMANCE)/reports/*.yaml)
 
 cluster-test:
 	$(on_cluster) go test -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster

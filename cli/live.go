@@ -16,7 +16,6 @@ import (
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 // liveView shows a running workflow. On a terminal the steps' output scrolls above a tree that is drawn
@@ -74,7 +73,7 @@ func (v *liveView) note(record events.Record) {
 		said = strings.TrimSuffix(string(n.Phase)+": "+n.Message, ": ")
 	}
 	if n != nil && n.Type != events.NodeStepGroup && v.terminal == nil && v.showSteps {
-		v.println(printable(fmt.Sprintf("%s %s %s", marks[n.Phase], projections.DisplayName(n), said)))
+		v.println(printable(fmt.Sprintf("%s %s %s", marks[n.Phase], n.ShortName(), said)))
 	}
 }
 
@@ -82,7 +81,7 @@ func (v *liveView) introduce(n *workflow.Node) {
 	if n == nil || n.Pod == nil {
 		return
 	}
-	v.steps[n.Pod.Name] = printable(cut(projections.DisplayName(n), 40))
+	v.steps[n.Pod.Name] = printable(cut(n.ShortName(), 40))
 	early := v.early
 	v.early = nil
 	for _, entry := range early {

@@ -63,8 +63,8 @@ func NewRoot() *cobra.Command {
 	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
 	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
-		actionCommand(workflows, "stop", "stopping", "Stop workflows: their pods are ended, and they fail"),
-		actionCommand(workflows, "terminate", "terminating", "Terminate workflows: their pods are ended, and they fail"))
+		actionCommand(workflows, "stop", "stopping", "Stop workflows, and run their exit handlers"),
+		actionCommand(workflows, "terminate", "terminating", "Stop workflows without running their exit handlers"))
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"))
 	root.AddCommand(&cobra.Command{

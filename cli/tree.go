@@ -9,7 +9,6 @@ import (
 
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 var marks = map[events.Phase]string{
@@ -35,6 +34,7 @@ func treeRows(state *workflow.State) (rows []treeRow) {
 				children = append(children, group.Children...)
 			}
 		}
+		children = slices.Concat(children, n.Hooks)
 		for i, child := range children {
 			if i == len(children)-1 {
 				visit(child, below+"└─", below+"  ")
@@ -73,7 +73,7 @@ func printTree(out io.Writer, rows []treeRow, withPods bool) {
 			podName = n.Pod.Name
 		}
 		table = append(table, []string{
-			row.branch + marks[n.Phase] + " " + cut(projections.DisplayName(n), 60), n.Template,
+			row.branch + marks[n.Phase] + " " + cut(n.ShortName(), 60), n.Template,
 			elapsed(n.StartedAt, n.FinishedAt, 100*time.Millisecond), podName, n.Message,
 		})
 	}

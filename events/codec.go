@@ -16,7 +16,7 @@ var All = []Event{
 	ShutdownRequested{}, DeadlineExceeded{}, WorkflowAborted{}, WorkflowDeleted{}, TTLExpired{}, StreamHalted{},
 	StreamResumed{}, WorkflowAbandoned{}, ObjectsRemoved{},
 	NodeStarted{}, NodeSkipped{}, NodeOmitted{}, NodeRejected{}, LoopExpanded{}, NodeSucceeded{}, NodeFailed{},
-	NodeErrored{}, RetryScheduled{}, BackoffElapsed{}, RetriesExhausted{},
+	NodeErrored{}, HooksFinished{}, RetryScheduled{}, BackoffElapsed{}, RetriesExhausted{},
 	PodCreated{}, PodWaiting{}, PodRunning{}, PodTerminating{}, PodLost{}, PodReplaced{}, PodStopRequested{},
 	PodSignalled{}, PodCleanupScheduled{}, PodDeleted{}, OutputsReceived{}, PDBTranslated{}, PDBCreated{},
 	PDBUpdated{}, PDBDeleted{},

@@ -28,6 +28,8 @@ type Placement struct {
 	Parent string `json:"parent,omitempty"`
 	// Step is the step or task that the node stands for. Groups of steps and attempts have none.
 	Step string `json:"step,omitempty"`
+	// Hook is set on the node of a hook. Parent is then its owner, which does not contain it.
+	Hook string `json:"hook,omitempty"`
 	// Template is what the node runs, or would have run, and Origin is where that is defined.
 	Template string `json:"template,omitempty"`
 	Origin   Origin `json:"origin,omitzero"`
@@ -130,6 +132,12 @@ type NodeFailed struct {
 type NodeErrored struct {
 	fact
 	NodeEnd
+}
+
+// HooksFinished says that a finished node's hooks have all run, or never will. What follows the node waits for it.
+type HooksFinished struct {
+	fact
+	Node string `json:"node"`
 }
 
 // RetryScheduled says that a Retry node will make another attempt, at once if there is no DueAt.

@@ -1,9 +1,7 @@
 package projections
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -37,9 +35,10 @@ type Node struct {
 	FailedPodRestarts int       `json:"failedPodRestarts,omitempty"`
 }
 
-// NodeFlag marks an attempt.
+// NodeFlag marks an attempt or a hook.
 type NodeFlag struct {
 	Retried bool `json:"retried,omitempty"`
+	Hooked  bool `json:"hooked,omitempty"`
 }
 
 func nodesOf(s *workflow.State) map[string]*Node {
@@ -72,7 +71,7 @@ func nodesOf(s *workflow.State) map[string]*Node {
 
 func nodeOf(n *workflow.Node, workflowName string) *Node {
 	node := &Node{
-		ID: n.ID, Name: n.Name, DisplayName: DisplayName(n), Type: n.Type, Phase: n.Phase, Message: n.Message,
+		ID: n.ID, Name: n.Name, DisplayName: n.ShortName(), Type: n.Type, Phase: n.Phase, Message: n.Message,
 		TemplateRef: n.TemplateRef(), TemplateScope: "local/" + workflowName, HostNodeName: n.Host,
 		StartedAt: metav1.NewTime(n.StartedAt), FinishedAt: metav1.NewTime(n.FinishedAt),
 		Inputs: outputsOf(events.Outputs{Parameters: n.Inputs}, nil), Outputs: outputsOf(n.Outputs, n.ExitCode),
@@ -89,25 +88,13 @@ func nodeOf(n *workflow.Node, workflowName string) *Node {
 			node.TemplateScope = "cluster/" + origin.Name
 		}
 	}
-	if n.IsAttempt() {
-		node.NodeFlag = &NodeFlag{Retried: true}
+	if n.IsAttempt() || n.Owner != nil {
+		node.NodeFlag = &NodeFlag{Retried: n.IsAttempt(), Hooked: n.Owner != nil}
 	}
 	if n.Pod != nil {
 		node.FailedPodRestarts = n.Pod.Replacements
 	}
 	return node
-}
-
-// DisplayName is a node's name within its steps or DAG, unless its template gives it another.
-func DisplayName(n *workflow.Node) string {
-	name := n.Name
-	if n.Boundary != nil {
-		name = strings.TrimPrefix(name, n.Boundary.Name)
-		if n.Type != events.NodeStepGroup {
-			_, name, _ = strings.Cut(name, ".")
-		}
-	}
-	return cmp.Or(n.DisplayName, name)
 }
 
 // exitNodes remembers the last nodes to run inside a node: those that Argo draws its successors from.
@@ -139,6 +126,9 @@ func (e exitNodes) ofAll(nodes []*workflow.Node) (exits []*workflow.Node) {
 
 func (e exitNodes) predecessors(n *workflow.Node) []*workflow.Node {
 	switch needs := n.Needs(); {
+	// The workflow's exit handler is a second root.
+	case n.Owner != nil && (n.Hook != spec.ExitHook || n.Owner.Parent != nil):
+		return []*workflow.Node{n.Owner}
 	case n.Parent == nil:
 		return nil
 	case len(needs) > 0:

@@ -57,7 +57,7 @@ func TestAManifestAsPeopleSaveItReadsTheSame(t *testing.T) {
 		"anchors":             strings.NewReplacer("    script:\n", "    script: &base\n", "image: busybox, stdin: true,", "<<: *base,").Replace(clean),
 		"JSON":                "\ufeff" + strings.ReplaceAll(string(asJSON), "🙂", `\ud83d\ude42`),
 		"exported":            clean + "status: {phase: Succeeded, nodes: {a: {}}}\n",
-		"switched-off fields": clean + "  archiveLogs: false\n  onExit: ''\n  hooks: null\n",
+		"switched-off fields": clean + "  archiveLogs: false\n  volumeClaimTemplates: []\n  metrics: null\n",
 	} {
 		got, faults := decode[spec.Workflow](t, text)
 		assert.Empty(t, faults, name)
@@ -70,7 +70,7 @@ func TestDecodingReportsEveryFaultByItsPath(t *testing.T) {
 spec:
   entryPoint: a
   parallelism: 1.5
-  onExit: b
+  archiveLogs: true
   priority: 1
   priority: 2
   templates:
@@ -80,7 +80,7 @@ spec:
 	assert.Equal(t, `spec.priority: is given twice
 spec.entryPoint: unknown field; did you mean "entrypoint"?
 spec.parallelism: "1.5" is not a whole number
-spec.onExit: not supported by Wakeline
+spec.archiveLogs: not supported by Wakeline
 spec.templates[0].kontainer: unknown field; did you mean "container"?
 spec.templates[0].suspend: not supported by Wakeline
 spec.templates[0].script.args: "echo" is not a list

@@ -66,12 +66,22 @@ func (s *WorkflowSpec) References() []events.Origin {
 	if s.WorkflowTemplateRef != nil {
 		origins = append(origins, s.WorkflowTemplateRef.Origin())
 	}
+	add := func(ref *TemplateRef, handlers Handlers) {
+		refs := []*TemplateRef{ref}
+		for _, name := range handlers.HookNames() {
+			refs = append(refs, handlers.Hook(name).TemplateRef)
+		}
+		for _, ref := range refs {
+			if ref != nil && !expression.HasTags(ref.Name) && !slices.Contains(origins, ref.Origin()) {
+				origins = append(origins, ref.Origin())
+			}
+		}
+	}
+	add(nil, s.Handlers)
 	var visit func(*Template)
 	visit = func(template *Template) {
 		for _, call := range callsOf(template) {
-			if ref := call.TemplateRef; ref != nil && !expression.HasTags(ref.Name) && !slices.Contains(origins, ref.Origin()) {
-				origins = append(origins, ref.Origin())
-			}
+			add(call.TemplateRef, call.Handlers)
 			if call.Inline != nil {
 				visit(call.Inline)
 			}
@@ -95,6 +105,12 @@ func (s *WorkflowSpec) Merged(library Library) (*WorkflowSpec, error) {
 	merged, err := overlay(library[origin], s)
 	if err != nil {
 		return nil, err
+	}
+	// The exit handler has two spellings, and the workflow's own wins in either.
+	if _, declared := s.Hooks[ExitHook]; declared {
+		merged.OnExit = s.OnExit
+	} else if s.OnExit != "" {
+		delete(merged.Hooks, ExitHook)
 	}
 	// An argument's source is replaced whole, or the template's value would outrank the workflow's ConfigMap.
 	for _, own := range s.Arguments.Parameters {

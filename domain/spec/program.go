@@ -62,13 +62,18 @@ func (p *Program) Routine(origin events.Origin, name string) (*Routine, error) {
 
 // Callee finds what a call of caller runs. target is the call's own, with its tags substituted.
 func (p *Program) Callee(caller *Routine, call *Call, target Target) (*Routine, error) {
-	switch {
-	case call.Inline != nil:
+	if call.Inline != nil {
 		return p.routineOf(call.Inline, caller.Origin)
-	case target.TemplateRef != nil:
-		return p.Routine(target.TemplateRef.Origin(), target.TemplateRef.Template)
 	}
-	return p.Routine(caller.Origin, target.Template)
+	return p.Resolve(caller.Origin, target)
+}
+
+// Resolve finds what a target means when it is written in the spec of origin.
+func (p *Program) Resolve(origin events.Origin, target Target) (*Routine, error) {
+	if ref := target.TemplateRef; ref != nil {
+		return p.Routine(ref.Origin(), ref.Template)
+	}
+	return p.Routine(origin, target.Template)
 }
 
 func (p *Program) routineOf(declared *Template, origin events.Origin) (*Routine, error) {

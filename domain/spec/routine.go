@@ -42,12 +42,6 @@ func (c *Call) Excuses(phase events.Phase) bool {
 	return on != nil && (phase == events.Failed && on.Failed || phase == events.Error && on.Error)
 }
 
-// Dynamic reports whether the template that the call runs depends on tags.
-func (c *Call) Dynamic() bool {
-	ref := c.TemplateRef
-	return expression.HasTags(c.Template) || ref != nil && expression.HasTags(ref.Name+" "+ref.Template)
-}
-
 func callsOf(template *Template) []*Call {
 	var calls []*Call
 	if template.DAG != nil {
@@ -199,6 +193,9 @@ func eachVariable(template *Template, visit func(name string)) {
 	expression.EachTag(template, nil, visitTag)
 	for _, call := range callsOf(template) {
 		eachItemTag(call.WithItems, nil, visitTag)
+		for _, hook := range call.Hooks {
+			visitAll(expression.VariablesOf(hook.Expression))
+		}
 		for _, argument := range call.Arguments.Parameters {
 			if from := argument.ValueFrom; from != nil {
 				visitAll(expression.VariablesOf(from.Expression))

@@ -3,6 +3,8 @@ package spec
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/wakeline/wakeline/domain/expression"
 )
 
 // The names of the containers that Wakeline puts in a pod.
@@ -84,9 +86,7 @@ type Step struct {
 	WithItems    []Item      `json:"withItems,omitzero"`
 	WithParam    string      `json:"withParam,omitempty"`
 	WithSequence *Sequence   `json:"withSequence,omitempty"`
-
-	Hooks  Unsupported `json:"hooks,omitzero"`
-	OnExit Unsupported `json:"onExit,omitzero"`
+	Handlers
 }
 
 // Loops reports whether the step runs once for each of a list of items. As in Argo, an empty
@@ -99,6 +99,12 @@ func (s *Step) Loops() bool {
 type Target struct {
 	Template    string       `json:"template,omitempty"`
 	TemplateRef *TemplateRef `json:"templateRef,omitempty"`
+}
+
+// Dynamic reports whether the template that is named depends on tags.
+func (t Target) Dynamic() bool {
+	ref := t.TemplateRef
+	return expression.HasTags(t.Template) || ref != nil && expression.HasTags(ref.Name+" "+ref.Template)
 }
 
 // TemplateRef borrows one template of a stored spec.

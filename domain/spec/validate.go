@@ -136,6 +136,7 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 	v.checkSettings(merged, path)
 	v.checkArguments(merged.Arguments, path.Child("arguments"), nil)
 	v.checkEntrypoint()
+	v.checkWorkflowHooks()
 
 	names := nameSet{pattern: templateName}
 	for i := range merged.Templates {

@@ -56,7 +56,8 @@ func (v *validator) checkCall(path *field.Path, at *visibility) {
 
 	checkTag := func(path *field.Path, tag expression.Tag) { v.checkTag(path, tag, at) }
 	own := call.Step
-	own.Inline = nil
+	own.Inline, own.Handlers = nil, Handlers{}
+	v.checkHooks(call.Handlers, path, *at)
 	expression.EachTag(own, path, checkTag)
 	eachItemTag(call.WithItems, path.Child("withItems"), checkTag)
 
@@ -64,29 +65,40 @@ func (v *validator) checkCall(path *field.Path, at *visibility) {
 		v.faults.add(path, "needs exactly one of template, templateRef and inline")
 		return
 	}
-	if call.Dynamic() {
-		return
+	var callee *Routine
+	if call.Inline == nil {
+		callee = v.checkTarget(at.routine.Origin, call.Target, path)
+	} else if inline, err := v.program.Callee(at.routine, call, call.Target); err != nil {
+		v.faults.addError(path.Child("inline"), err)
+	} else {
+		callee = inline
+		v.checkRoutine(inline, path.Child("inline"), at)
 	}
-	callee, err := v.program.Callee(at.routine, call, call.Target)
-	if _, onTrust := errors.AsType[*NotLookedUpError](err); onTrust {
+	if callee == nil {
 		return
-	}
-	switch {
-	case err != nil && call.TemplateRef != nil:
-		v.faults.addError(path.Child("templateRef"), err)
-		return
-	case err != nil:
-		v.faults.addError(path.Child("template"), err)
-		return
-	case call.Inline != nil:
-		v.checkRoutine(callee, path.Child("inline"), at)
-	case callee.Origin != events.Origin{}:
-		v.pending = append(v.pending, callee)
 	}
 	v.checkSupplied(callee, call.Arguments, path.Child("arguments"))
 	if call.When == "" {
 		v.checkPatches(callee, call.Arguments, path)
 	}
+}
+
+// checkTarget gives what a target names, unless that is a fault or cannot be known yet.
+func (v *validator) checkTarget(from events.Origin, target Target, path *field.Path) *Routine {
+	if target.Dynamic() {
+		return nil
+	}
+	callee, err := v.program.Resolve(from, target)
+	switch _, onTrust := errors.AsType[*NotLookedUpError](err); {
+	case onTrust:
+	case err != nil && target.TemplateRef != nil:
+		v.faults.addError(path.Child("templateRef"), err)
+	case err != nil:
+		v.faults.addError(path.Child("template"), err)
+	case callee.Origin != events.Origin{}:
+		v.pending = append(v.pending, callee)
+	}
+	return callee
 }
 
 func (v *validator) checkLoop(call *Call, path *field.Path) {

@@ -16,6 +16,8 @@ type visibility struct {
 	routine *Routine
 	// call is nil in the template's own fields.
 	call *Call
+	// inHook is set in a call's hooks, which see the call itself.
+	inHook bool
 	// outer is the call that an inline template is written in.
 	outer *visibility
 }
@@ -46,7 +48,7 @@ func (v *validator) unresolvable(name string, at *visibility) string {
 	case root == "item" && (dotted || at.call != nil) && (at.call == nil || !at.call.Loops()):
 		return "only a step or task that loops has an item"
 	case !dotted:
-	case name == "workflow.failures" || unsupportedVariable.MatchString(name):
+	case unsupportedVariable.MatchString(name):
 		return "not supported by Wakeline"
 	case root == "workflow":
 		return v.unresolvableGlobal(rest)
@@ -73,7 +75,7 @@ func unresolvableParameter(name string, declared Parameters, why string) string 
 }
 
 var workflowVariables = strings.Fields(`name namespace uid serviceAccountName mainEntrypoint priority duration
-	scheduledTime status creationTimestamp labels annotations outputs parameters`)
+	scheduledTime status failures creationTimestamp labels annotations outputs parameters`)
 
 func (v *validator) unresolvableGlobal(name string) string {
 	first, _, _ := strings.Cut(name, ".")
@@ -92,14 +94,15 @@ func (v *validator) unresolvableCall(family, name string, at *visibility) string
 	r := at.routine
 	callName, member, _ := strings.Cut(name, ".")
 	other := r.Call(callName)
+	sees := other != nil && (r.Sees(at.call, other) || at.inHook && other == at.call)
 	switch {
 	case r.RunsPod() || family != r.Family():
 		return fmt.Sprintf("this template has no %s; pass the value as an argument", family)
 	case other == nil:
 		return fmt.Sprintf("there is no %s %q", strings.TrimSuffix(family, "s"), callName)
-	case !r.Sees(at.call, other) && r.DAG != nil:
+	case !sees && r.DAG != nil:
 		return fmt.Sprintf("task %q does not depend on %q", at.call.Name, callName)
-	case !r.Sees(at.call, other):
+	case !sees:
 		return fmt.Sprintf("step %q is not in an earlier group", callName)
 	case slices.Contains(callVariables, member):
 		return ""

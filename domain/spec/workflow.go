@@ -74,15 +74,14 @@ type WorkflowSpec struct {
 	PodGC               *PodGC                            `json:"podGC,omitempty"`
 	PodDisruptionBudget *policyv1.PodDisruptionBudgetSpec `json:"podDisruptionBudget,omitempty"`
 
+	Handlers
 	WorkflowPodOptions
 
 	ArchiveLogs           Unsupported `json:"archiveLogs,omitzero"`
 	ArtifactGC            Unsupported `json:"artifactGC,omitzero"`
 	ArtifactRepositoryRef Unsupported `json:"artifactRepositoryRef,omitzero"`
 	ExecutorPlugins       Unsupported `json:"executorPlugins,omitzero"`
-	Hooks                 Unsupported `json:"hooks,omitzero"`
 	Metrics               Unsupported `json:"metrics,omitzero"`
-	OnExit                Unsupported `json:"onExit,omitzero"`
 	Suspend               Unsupported `json:"suspend,omitzero"`
 	Synchronization       Unsupported `json:"synchronization,omitzero"`
 	VolumeClaimGC         Unsupported `json:"volumeClaimGC,omitzero"`

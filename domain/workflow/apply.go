@@ -78,11 +78,11 @@ func (s *State) applyWorkflow(event events.Event, at time.Time) {
 		s.Phase, s.StartedAt, s.Parameters, s.deadline = events.Running, at, e.Parameters, e.Deadline
 	case events.ShutdownRequested:
 		s.Manifest.Spec.Shutdown, s.Shutdown, s.ManifestVersion = e.Strategy, e.Strategy, s.Version
-		s.beginWindDown(windDown{at, events.Failed, e.Message, "workflow shutdown with strategy:  " + e.Strategy})
+		s.beginWindDown(windDown{at, events.Failed, e.Message, "workflow shutdown with strategy:  " + e.Strategy, e.Strategy == spec.ShutdownTerminate})
 	case events.DeadlineExceeded:
-		s.beginWindDown(windDown{at, events.Failed, e.Message, e.Message})
+		s.beginWindDown(windDown{at, events.Failed, e.Message, e.Message, false})
 	case events.WorkflowAborted:
-		s.beginWindDown(windDown{at, events.Error, e.Message, e.Message})
+		s.beginWindDown(windDown{at, events.Error, e.Message, e.Message, true})
 	}
 }
 
@@ -95,14 +95,14 @@ func (s *State) finish(phase events.Phase, end events.WorkflowEnd, at time.Time)
 	s.lookups.open = queue[Task]{}
 }
 
-// beginWindDown keeps the first cause.
+// beginWindDown keeps the first cause, unless a later one also stops exit handlers.
 func (s *State) beginWindDown(cause windDown) {
-	if s.windingDown() || s.Finished() {
+	if s.Finished() || s.windDown.final || (s.windingDown() && !cause.final) {
 		return
 	}
 	s.windDown = cause
 	for _, n := range s.Nodes {
-		if !n.Finished() {
+		if !n.isOver() {
 			s.agenda.add(n)
 		}
 	}
@@ -112,7 +112,7 @@ func (s *State) beginWindDown(cause windDown) {
 func (s *State) retire(at time.Time) {
 	const message = "workflow deleted"
 	s.Live = false
-	s.beginWindDown(windDown{at, events.Failed, message, message})
+	s.beginWindDown(windDown{at, events.Failed, message, message, true})
 	for _, n := range s.Nodes {
 		if n.Pod != nil && n.Finished() {
 			s.scheduleDeletion(n.Pod, at, at)

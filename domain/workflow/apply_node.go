@@ -18,7 +18,11 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 	case events.NodeOmitted:
 		s.finishNode(s.addNode(e.Placement, events.NodeTypeSkipped, at), events.Omitted, events.NodeEnd{Message: e.Message}, at)
 	case events.NodeRejected:
-		s.finishNode(s.addNode(e.Placement, events.NodeTypeSkipped, at), events.Error, events.NodeEnd{Message: e.Message, Final: true}, at)
+		s.rejectNode(e, at)
+	case events.HooksFinished:
+		n := s.nodes[e.Node]
+		n.awaitsHooks = false
+		s.release(n)
 	case events.LoopExpanded:
 		owner := s.nodes[e.Node]
 		owner.frame.calls[owner.routine.Call(e.Step).Index].items = e.Items
@@ -48,7 +52,7 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 // touch has the node looked at again, now and at its next timer.
 func (s *State) touch(n *Node) {
 	s.timers.set(n, n.timer())
-	if n.Finished() {
+	if n.isOver() {
 		s.agenda.remove(n)
 		s.starved.remove(n)
 	} else {
@@ -64,6 +68,9 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 	if n.Parent != nil {
 		n.Parent.Children = append(n.Parent.Children, n)
 		n.Parent.unfinished++
+	}
+	if n.Owner != nil {
+		n.Owner.Hooks = append(n.Owner.Hooks, n)
 	}
 	switch c := n.call; {
 	case nodeType == events.NodeTaskGroup:
@@ -84,7 +91,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 
 func (s *State) startNode(e events.NodeStarted, at time.Time) {
 	n := s.addNode(e.Placement, e.Type, at)
-	n.DisplayName, n.Inputs = e.DisplayName, e.Inputs
+	n.DisplayName, n.Inputs, n.awaitsHooks = e.DisplayName, e.Inputs, len(s.handlersOf(n).HookNames()) > 0
 	s.valueBytes += sizeOf(e.Inputs, &e.DisplayName)
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
@@ -106,6 +113,15 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 		n.frame = newFrame(n, e.Targets)
 	}
 	s.touch(n)
+}
+
+func (s *State) rejectNode(e events.NodeRejected, at time.Time) {
+	n := s.addNode(e.Placement, events.NodeTypeSkipped, at)
+	n.awaitsHooks = len(s.handlersOf(n).HookNames()) > 0
+	if n.Owner != nil && n.Boundary != nil {
+		n.Boundary.frame.brokenHook = n
+	}
+	s.finishNode(n, events.Error, events.NodeEnd{Message: e.Message, Final: true}, at)
 }
 
 func (s *State) routineOf(n *Node) *spec.Routine {
@@ -161,8 +177,16 @@ func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at t
 	if last := n.lastChild(); n.retry != nil && last != nil {
 		n.Outputs, n.ExitCode, n.Host = last.Outputs, last.ExitCode, last.Host
 	}
+	s.release(n)
+}
+
+// release lets what waits for a finished node go on, unless that must still wait for the node's hooks.
+func (s *State) release(n *Node) {
 	s.touch(n)
-	if n.Parent == nil {
+	if n.Owner != nil {
+		s.touch(n.Owner)
+	}
+	if n.Parent == nil || n.awaitsHooks {
 		return
 	}
 	n.Parent.unfinished--

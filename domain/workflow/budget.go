@@ -48,7 +48,7 @@ func (s *State) declaredBudget() (*policyv1.PodDisruptionBudgetSpec, error) {
 }
 
 func (d *decision) translateBudget() {
-	if !d.wantsBudget() || (d.windingDown() && !d.budget.translated) {
+	if !d.wantsBudget() || (d.windDown.final && !d.budget.translated) {
 		return
 	}
 	declared, err := d.declaredBudget()

@@ -15,6 +15,9 @@ func (d *decision) stopsStarting(n *Node) string {
 	if reason := d.cutOff(n); reason != "" {
 		return reason
 	}
+	if hook := n.frame.brokenHook; hook != nil {
+		return childFailed(hook)
+	}
 	if failFast := n.routine.FailFast; failFast != nil && *failFast && n.frame.failed > 0 {
 		return "template has failed or errored children and failFast enabled"
 	}
@@ -74,11 +77,11 @@ func (d *decision) startCall(c *call, place events.Placement) error {
 	if err != nil {
 		return err
 	}
-	routine, err := d.callee(c, target)
+	routine, err := d.Program.Callee(c.owner.routine, c.Call, target)
 	if err != nil {
-		return err
+		return d.askIfNotLookedUp(err, c.owner)
 	}
-	arguments, err := d.resolveArguments(c, routine, scope)
+	arguments, err := d.resolveArguments(c.Arguments, routine, scope, asker{c.owner, c.Name})
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (d *decision) run() {
 	d.expire()
 }
 
-func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].Finished() }
+func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].isOver() }
 
 func (d *decision) workOffAgenda() {
 	for !d.isFull() {
@@ -95,6 +95,9 @@ func (d *decision) isFull() bool {
 
 // advance moves one node as far as it can go. It does no harm if nothing has changed.
 func (d *decision) advance(n *Node) {
+	if n.awaitsHooks {
+		d.advanceHooks(n)
+	}
 	if n.Finished() {
 		return
 	}
@@ -115,7 +118,7 @@ func (d *decision) advance(n *Node) {
 // cutOff says why nothing new may start inside the node, or nothing.
 func (d *decision) cutOff(n *Node) string {
 	switch {
-	case d.windingDown():
+	case d.windsDown(n):
 		return d.windDown.message
 	case moment.Reached(n.deadline.At, d.now):
 		return n.deadline.Message

@@ -135,7 +135,7 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 func (s *State) activeSeconds(n *Node, now time.Time) (int64, error) {
 	limits, err := s.timeLimits(n)
 	seconds := int64(limits.ActiveSeconds)
-	if deadline := moment.Earliest(n.deadline.At, s.deadline); !deadline.IsZero() {
+	if deadline := moment.Earliest(n.deadline.At, s.deadlineOver(n)); !deadline.IsZero() {
 		// The kubelet counts whole seconds from the pod's start. Two more let Wakeline's own timer go first.
 		if left := int64(max(0, deadline.Sub(now).Seconds())) + 2; seconds == 0 || left < seconds {
 			seconds = left

@@ -26,7 +26,7 @@ func (s *State) globalsAt(now time.Time) expression.Source {
 		switch member, _, _ := strings.Cut(rest, "."); {
 		case root != "workflow":
 			return nil
-		case member == "duration" || member == "status" || member == "outputs":
+		case member == "duration" || member == "status" || member == "failures" || member == "outputs":
 			return s.changingGlobals(now)
 		case member == "":
 			all := s.changingGlobals(now)
@@ -42,6 +42,11 @@ func (s *State) changingGlobals(now time.Time) expression.Variables {
 	variables := expression.Variables{
 		"workflow.duration": expression.Constant(strconv.FormatFloat(elapsed.Seconds(), 'f', 6, 64)),
 		"workflow.status":   expression.Constant(string(s.Phase)),
+		"workflow.failures": s.failuresVariable,
+	}
+	if len(s.Nodes) > 0 && s.Nodes[0].Finished() {
+		phase, _ := s.outcome()
+		variables["workflow.status"] = expression.Constant(string(phase))
 	}
 	for _, output := range s.Outputs {
 		variables["workflow.outputs.parameters."+output.Name] = expression.Constant(output.Value)

@@ -54,7 +54,7 @@ func (i Delete) decide(d *decision) {
 }
 
 func (d *decision) abort(format string, args ...any) {
-	if !d.windingDown() && !d.Finished() {
+	if !d.windDown.final && !d.Finished() {
 		d.Emit(events.WorkflowAborted{Message: fmt.Sprintf(format, args...)})
 	}
 }
@@ -128,15 +128,29 @@ func (d *decision) resolveGlobals() ([]events.Parameter, error) {
 	return parameters, nil
 }
 
+// outcome is the root's, unless a wind-down cut that short or came before it began.
+func (s *State) outcome() (events.Phase, string) {
+	if len(s.Nodes) > 0 {
+		if root := s.Nodes[0]; !s.windingDown() || root.Phase == events.Succeeded || root.FinishedAt.Before(s.windDown.since) {
+			return root.Phase, root.Message
+		}
+	}
+	return s.windDown.phase, s.windDown.message
+}
+
 // conclude gives the workflow its outcome, which never waits for clean-up.
 func (d *decision) conclude() {
-	phase, message := d.windDown.phase, d.windDown.message
-	switch {
-	case len(d.Nodes) == 0 && d.windingDown():
-	case d.hasWorkLeft():
+	if d.hasWorkLeft() && (len(d.Nodes) > 0 || !d.windingDown()) {
 		return
-	case !d.windingDown() || d.Nodes[0].Phase == events.Succeeded:
-		phase, message = d.Nodes[0].Phase, d.Nodes[0].Message
+	}
+	phase, message := d.outcome()
+	if phase == events.Succeeded {
+		// An exit handler can spoil a success, and never rescues a failure. Other hooks need only have started.
+		for _, hook := range d.Nodes[0].Hooks {
+			if hook.Phase.Unsuccessful() && (hook.Hook == spec.ExitHook || hook.Type == events.NodeTypeSkipped) {
+				phase, message = hook.Phase, hook.Message
+			}
+		}
 	}
 	end := events.WorkflowEnd{Message: message, ExpiresAt: d.expiry(phase)}
 	switch phase {

@@ -20,8 +20,8 @@ const (
 	typeParameter      = "Parameter"
 )
 
-// errWaiting says that a step cannot start before a lookup is answered. The answer wakes it.
-var errWaiting = errors.New("waiting for a lookup")
+// errWaiting says that a node cannot start yet, and that what it waits for will wake it.
+var errWaiting = errors.New("waiting")
 
 func isWaiting(err error) bool { return errors.Is(err, errWaiting) }
 
@@ -136,15 +136,14 @@ func (e ReadConfigMap) Answer(found *corev1.ConfigMap) events.ConfigMapRead {
 	return read
 }
 
-// callee finds what a call runs, and asks for a stored template that only now has a name.
-func (d *decision) callee(c *call, target spec.Target) (*spec.Routine, error) {
-	routine, err := d.Program.Callee(c.owner.routine, c.Call, target)
+// askIfNotLookedUp asks for a stored template that only now has a name, and passes any other error on.
+func (d *decision) askIfNotLookedUp(err error, waiter *Node) error {
 	unknown, mustAsk := errors.AsType[*spec.NotLookedUpError](err)
 	if !mustAsk {
-		return routine, err
+		return err
 	}
-	if !slices.Contains(d.lookups.questions[templateTask(unknown.Origin)].waiters, c.owner) {
-		d.Emit(events.TemplateRequested{Node: c.owner.Name, Origin: unknown.Origin})
+	if !slices.Contains(d.lookups.questions[templateTask(unknown.Origin)].waiters, waiter) {
+		d.Emit(events.TemplateRequested{Node: waiter.Name, Origin: unknown.Origin})
 	}
-	return nil, errWaiting
+	return errWaiting
 }

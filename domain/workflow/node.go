@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"hash/fnv"
 	"strconv"
 	"strings"
@@ -28,6 +29,11 @@ type Node struct {
 	// Position is the node's place among its parent's children: for an attempt, the retries before it.
 	Position int
 
+	// A hook's node has no Parent. It has an Owner, which lists it in Hooks, and its name there as Hook.
+	Owner *Node
+	Hook  string
+	Hooks []*Node
+
 	Inputs                []events.Parameter
 	Outputs               events.Outputs
 	ExitCode              *int
@@ -45,6 +51,10 @@ type Node struct {
 	final      bool
 	unfinished int
 
+	// awaitsHooks is set on a node that has hooks, until HooksFinished. handler is set on an exit hook
+	// and all that it contains, which a stop or a deadline lets run.
+	awaitsHooks, handler bool
+
 	frame *frame
 	retry *retry
 
@@ -60,6 +70,8 @@ type frame struct {
 	targets []*spec.Call
 	// active and failed count the nodes that template parallelism and failFast go by.
 	active, failed int
+	// brokenHook is one that could not be evaluated or started.
+	brokenHook *Node
 }
 
 // call is a step or a task within a frame.
@@ -114,6 +126,21 @@ type stop struct {
 
 // Finished reports whether the node has its outcome.
 func (n *Node) Finished() bool { return n.Phase.Finished() }
+
+// isOver reports whether the node has its outcome and its hooks have run.
+func (n *Node) isOver() bool { return n.Finished() && !n.awaitsHooks }
+
+// ShortName is the node's name within its steps or DAG, unless its template gives it another.
+func (n *Node) ShortName() string {
+	name := n.Name
+	if n.Boundary != nil {
+		name = strings.TrimPrefix(name, n.Boundary.Name)
+		if n.Type != events.NodeStepGroup {
+			_, name, _ = strings.Cut(name, ".")
+		}
+	}
+	return cmp.Or(n.DisplayName, name)
+}
 
 // IsAttempt reports whether the node is one try of a Retry node.
 func (n *Node) IsAttempt() bool { return n.Parent != nil && n.Parent.Type == events.NodeRetry }
@@ -188,7 +215,14 @@ func (s *State) draft(place events.Placement) *Node {
 	if parent == nil {
 		return n
 	}
-	n.Boundary, n.Position, n.deadline = parent.Boundary, len(parent.Children), parent.deadline
+	if place.Hook != "" {
+		n.Parent, n.Owner, n.Hook, n.Boundary, n.depth = nil, parent, place.Hook, parent.Boundary, parent.depth
+		if n.handler = parent.handler || n.Hook == spec.ExitHook; !n.handler && parent.Parent != nil {
+			n.deadline = parent.Parent.deadline
+		}
+		return n
+	}
+	n.Boundary, n.Position, n.deadline, n.handler = parent.Boundary, len(parent.Children), parent.deadline, parent.handler
 	if parent.frame != nil {
 		n.Boundary = parent
 	}
@@ -220,7 +254,7 @@ func (s *State) place(name string, parent *Node, step string) events.Placement {
 
 // podName is Argo's: the workflow's name for the root, and otherwise the ID with the template's name in it.
 func (s *State) podName(n *Node) string {
-	if n.Parent == nil || n.Template == "" {
+	if n.ID == s.Stream.Name || n.Template == "" {
 		return n.ID
 	}
 	return s.Stream.Name + "-" + strings.ToLower(n.Template) + strings.TrimPrefix(n.ID, s.Stream.Name)

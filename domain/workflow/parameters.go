@@ -22,10 +22,10 @@ func byName(parameters []events.Parameter) map[string]string {
 
 // resolveArguments leaves out an argument that is nothing but an absent output, if the input has a
 // value of its own to fall back on.
-func (d *decision) resolveArguments(c *call, callee *spec.Routine, scope *expression.Scope) (map[string]string, error) {
-	arguments := make(map[string]string, len(c.Arguments.Parameters))
-	for _, argument := range c.Arguments.Parameters {
-		value, err := d.argumentValue(&argument, scope, asker{c.owner, c.Name})
+func (d *decision) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]string, error) {
+	arguments := make(map[string]string, len(declared.Parameters))
+	for _, argument := range declared.Parameters {
+		value, err := d.argumentValue(&argument, scope, by)
 		if errors.Is(err, expression.ErrAbsent) && argument.Value != nil {
 			_, isSole := expression.SoleVariable(*argument.Value)
 			if input := callee.Inputs.Find(argument.Name); isSole && (input == nil || hasOwnValue(input)) {
@@ -81,7 +81,7 @@ func (d *decision) bindInputs(n *Node, arguments map[string]string) error {
 	}
 	scope := d.nodeScope(n, d.now, "inputs")
 	scope.Sources = append([]expression.Source{bound.Source}, scope.Sources...)
-	by := asker{}
+	by := asker{n.Owner, n.Hook}
 	if n.call != nil {
 		by = asker{n.call.owner, n.call.Name}
 	}

@@ -124,7 +124,7 @@ func (d *decision) podGone(n *Node) {
 func (d *decision) advancePod(n *Node) {
 	p, due := n.Pod, n.timer()
 	switch {
-	case d.windingDown() && p.stop == nil:
+	case d.windsDown(n) && p.stop == nil:
 		d.requestStop(n, d.windDown.podMessage)
 	case !moment.Reached(due, d.now):
 	case p.verifiedAt.Before(due):

@@ -29,7 +29,7 @@ var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into th
 // A scenario is a manifest and then commands, each after "> " and followed by what must come of it:
 //
 //	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION
-//	unseen NODE CODE | restart [DOWNTIME] | stop | explain
+//	unseen NODE CODE | restart [DOWNTIME] | stop | terminate | explain
 //
 // Every effect is done at once. Pods end only when a command says so.
 func TestScenarios(t *testing.T) {
@@ -125,6 +125,8 @@ func (d *driver) execute(words []string) {
 		d.decide()
 	case "stop":
 		d.decide(workflow.Shutdown{Strategy: spec.ShutdownStop})
+	case "terminate":
+		d.decide(workflow.Shutdown{Strategy: spec.ShutdownTerminate})
 	case "explain":
 		for _, wait := range d.state.Explain(d.now, time.Time{}) {
 			d.say(wait.Subject, "waits for", wait.For, map[bool]string{false: "until " + wait.At.Sub(epoch).String()}[wait.At.IsZero()])

@@ -118,21 +118,20 @@ func (s *State) callsOf(owner *Node, viewer *call) expression.Source {
 		}
 		variables := expression.Variables{}
 		for _, declared := range asked {
-			if declared != nil && (viewer == nil || routine.Sees(viewer.Call, declared)) {
-				s.addCallVariables(variables, &owner.frame.calls[declared.Index])
+			if declared == nil || (viewer != nil && !routine.Sees(viewer.Call, declared)) {
+				continue
+			}
+			if c := &owner.frame.calls[declared.Index]; c.summary() != nil {
+				s.addNodeVariables(variables, c, c.summary(), c.Loops())
 			}
 		}
 		return variables
 	}
 }
 
-// addCallVariables defines every output for every way of not running: a gathered list is empty, and
-// anything else has its default or is absent.
-func (s *State) addCallVariables(variables expression.Variables, c *call) {
-	n := c.summary()
-	if n == nil {
-		return
-	}
+// addNodeVariables describes a call by one of its nodes. It defines every output for every way of not
+// running: a gathered list is empty, and anything else has its default or is absent.
+func (s *State) addNodeVariables(variables expression.Variables, c *call, n *Node, gathers bool) {
 	set := func(member string, value expression.Value) {
 		variables[c.owner.routine.Family()+"."+c.Name+"."+member] = value
 	}
@@ -147,7 +146,7 @@ func (s *State) addCallVariables(variables expression.Variables, c *call) {
 		}
 		return strconv.Itoa(*n.ExitCode)
 	})
-	if c.Loops() {
+	if gathers {
 		gathered := []string{"result", "parameters"}
 		for _, declared := range s.declaredOutputs(c) {
 			gathered = append(gathered, "parameters."+declared.Name)

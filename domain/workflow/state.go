@@ -70,6 +70,8 @@ type windDown struct {
 	phase events.Phase
 	// message is the workflow's, and podMessage that of a pod which is stopped.
 	message, podMessage string
+	// final stops exit handlers too.
+	final bool
 }
 
 // failure is the last error of a task that is still owed.
@@ -99,3 +101,14 @@ func (s *State) Node(name string) *Node { return s.nodes[name] }
 func (s *State) Finished() bool { return s.Phase.Finished() }
 
 func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }
+
+// windsDown reports whether the workflow's wind-down reaches the node.
+func (s *State) windsDown(n *Node) bool { return s.windingDown() && (!n.handler || s.windDown.final) }
+
+// deadlineOver is the workflow's deadline, if the node is bound by it.
+func (s *State) deadlineOver(n *Node) time.Time {
+	if n.handler {
+		return time.Time{}
+	}
+	return s.deadline
+}

@@ -91,7 +91,7 @@ func (s *State) Owes(task Task, now time.Time) bool {
 	}
 	switch p := s.pods[task.Target]; task.Kind {
 	case TaskCreatePod:
-		return s.toCreate.has(p) && !s.awaitsBudget() && !s.windingDown() && !moment.Reached(moment.Earliest(p.node.timer(), s.deadline), now)
+		return s.toCreate.has(p) && !s.awaitsBudget() && !s.windsDown(p.node) && !moment.Reached(moment.Earliest(p.node.timer(), s.deadlineOver(p.node)), now)
 	case TaskStopPod:
 		return s.toStop.has(p)
 	case TaskDeletePod:
@@ -176,7 +176,7 @@ func (i TaskFailed) decide(d *decision) {
 		d.podRefused(d.pods[i.Task.Target].node, i.Error, i.Final)
 	case i.Permanent && kind == TaskReadConfigMap:
 		d.Emit(events.ConfigMapRead{ConfigMapQuestion: d.lookups.questions[i.Task].configMap, Problem: i.Error})
-	case i.Permanent && kind == TaskApplyBudget && !d.budget.created && !d.windingDown():
+	case i.Permanent && kind == TaskApplyBudget && !d.budget.created && !d.windDown.final:
 		d.abort("podDisruptionBudget: %s", i.Error)
 	case !sameTrouble(d.failures[i.Task].message, i.Error):
 		d.Emit(events.EffectFailed{Effect: string(kind), Target: i.Task.Target, Error: i.Error})

@@ -23,6 +23,7 @@ kind: Workflow
 metadata: {name: job}
 spec:
   entrypoint: main
+  hooks: {exit: {template: say, arguments: {parameters: [{name: text, value: "{{workflow.status}}"}]}}}
   podGC: {strategy: OnPodCompletion, deleteDelayDuration: 0s}
   templates:
   - name: main
@@ -51,9 +52,10 @@ func TestKillingWakelineAfterEveryCommitChangesNothing(t *testing.T) {
 		f.Restart()
 	}
 	t.Logf("killed %d times", kills)
-	history := f.Until(workflows, "job", harness.Has[events.PodDeleted](6))
+	history := f.Until(workflows, "job", harness.Has[events.PodDeleted](7))
 	assert.Equal(t, "abacdef", harness.Node(t, f.Status("job"), "job").Outputs.Parameters[0].Value)
-	assert.Len(t, harness.Of[events.PodCreated](history), 6)
+	assert.Equal(t, "Succeeded", harness.Node(t, f.Status("job"), "job.onExit").Inputs.Parameters[0].Value)
+	assert.Len(t, harness.Of[events.PodCreated](history), 7)
 
 	// The API server's own record, up to a pod that marks its end, has one pod for each step.
 	f.kubectl("", "run", "end", "--image=busybox:1", "--restart=Never")
@@ -69,7 +71,7 @@ func TestKillingWakelineAfterEveryCommitChangesNothing(t *testing.T) {
 			created++
 		}
 	}
-	assert.Equal(t, 6, created)
+	assert.Equal(t, 7, created)
 }
 
 func TestOutputsOfAnySizeOutlastAnOutage(t *testing.T) {

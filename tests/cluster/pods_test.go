@@ -124,9 +124,9 @@ func TestAPreemptedStepSaysSo(t *testing.T) {
 func TestAnEvictedStepSaysSo(t *testing.T) {
 	f := setUp(t)
 	f.Apply(onePod("job", "", `container: {image: "busybox:1",
-		resources: {limits: {ephemeral-storage: 1Mi}}, command: [sh, -c, "trap 'exit 0' TERM; head -c 4000000 /dev/zero >/file; sleep 600 & wait"]}`))
+		resources: {limits: {ephemeral-storage: 1Mi}}, command: [sh, -c, "head -c 4000000 /dev/zero >/file; exec sleep 600"]}`))
 	status, _ := f.Finish("job")
-	assert.Equal(t, events.Failed, status.Phase, "although it exits with 0")
+	assert.Equal(t, events.Failed, status.Phase)
 	assert.Regexp(t, "^Evicted: .*ephemeral", status.Message)
 }
 

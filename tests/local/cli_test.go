@@ -76,6 +76,10 @@ func TestRunRunsTheExamples(t *testing.T) {
 		assert.Contains(t, output, want)
 	}
 	assert.Contains(t, m.run("run", examples+"loops.yaml"), "Output total = 46")
+	failed, code := m.try("", "run", examples+"hooks.yaml")
+	assert.Equal(t, 1, code)
+	assert.Contains(t, failed, "build.hooks.alarm | build exited with 2")
+	assert.Regexp(t, `\.onExit \| hooks-\w+ has Failed`, failed)
 	assert.Contains(t, m.run("run", examples+"retry.yaml"), "try(2) | attempt 2")
 	assert.Contains(t, m.run("run", examples+"retry.yaml", "-o", "json"), `"phase": "Succeeded"`)
 }

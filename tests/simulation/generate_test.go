@@ -28,6 +28,7 @@ type generator struct {
 func (w *world) generateSpec(depth int) (spec.WorkflowSpec, map[string]string) {
 	g := &generator{world: w, benign: w.chance(0.5)}
 	s := spec.WorkflowSpec{Entrypoint: g.template(depth)}
+	s.Handlers = g.handlers("workflow", 0.2)
 	s.Templates = g.templates
 	s.Arguments.Parameters = []spec.Parameter{{Name: "library", Value: new(libraryName)}}
 	if w.chance(0.1) {
@@ -132,9 +133,24 @@ func (g *generator) retryStrategy(limit int) *spec.RetryStrategy {
 	return strategy
 }
 
+// handlers are the hooks of the owner, which is "workflow" or a call's variable.
+func (g *generator) handlers(owner string, probability float64) (handlers spec.Handlers) {
+	if g.chance(probability) {
+		handlers.OnExit = g.template(pick(g.world, 0, 0, 0, 1))
+	}
+	if g.chance(probability / 2) {
+		hook := spec.Hook{Expression: owner + ".status == " + pick(g.world, "'Running'", "'Succeeded'", "'Failed'")}
+		if hook.TemplateRef = (&spec.TemplateRef{Name: "{{workflow.parameters.library}}", Template: "shared"}); !g.benign && g.chance(0.2) {
+			hook.Expression = "int(" + owner + ".status) > 0"
+		}
+		handlers.Hooks = map[string]spec.Hook{"watch": hook}
+	}
+	return handlers
+}
+
 // step may read the variables that are offered.
 func (g *generator) step(name string, depth int, offered []string) spec.Step {
-	step := spec.Step{Name: name}
+	step := spec.Step{Name: name, Handlers: g.handlers(map[byte]string{'s': "steps.", 'd': "tasks."}[name[0]]+name, 0.1)}
 	if g.chance(0.15) {
 		step.TemplateRef = &spec.TemplateRef{Name: pick(g.world, libraryName, "{{workflow.parameters.library}}"), Template: "shared"}
 	} else {

@@ -128,6 +128,8 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 		w.checkEnd(state, e.NodeEnd, events.Failed)
 	case events.NodeErrored:
 		w.checkEnd(state, e.NodeEnd, events.Error)
+	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored:
+		w.checkWorkflowEnd(state)
 	case events.TTLExpired:
 		if !state.Finished() || record.Time.Before(state.ExpiresAt) {
 			w.fail("%s expired early", state.Stream.Name)
@@ -149,6 +151,18 @@ func (w *world) checkEnd(state *workflow.State, end events.NodeEnd, phase events
 		w.fail("one result for one attempt: %s succeeded, and its pod did not do its work", n.Name)
 	case end.Outputs.Result != nil && *end.Outputs.Result != n.Pod.UID:
 		w.fail("one result for one attempt: %s has the result of %s", n.Name, *end.Outputs.Result)
+	}
+}
+
+// checkWorkflowEnd sees that nothing is left running, and that only a terminate, a deletion or an abort
+// has kept the exit handler from running.
+func (w *world) checkWorkflowEnd(state *workflow.State) {
+	if slices.ContainsFunc(state.Nodes, func(n *workflow.Node) bool { return !n.Finished() }) {
+		w.fail("%s ended with a node unfinished", state.Stream.Name)
+	}
+	owed := state.Program.Spec.OnExit != "" && len(state.Nodes) > 0 && state.Live && state.Shutdown != spec.ShutdownTerminate
+	if owed && state.Node(state.Stream.Name+".onExit") == nil {
+		w.fail("%s ended without its exit handler", state.Stream.Name)
 	}
 }
 
@@ -258,7 +272,7 @@ func (w *world) checkBackoffs(history []events.Record) {
 			}
 			delete(dueAt, e.Node)
 		case events.NodeStarted:
-			if !dueAt[e.Parent].IsZero() {
+			if e.Hook == "" && !dueAt[e.Parent].IsZero() {
 				w.fail("%s started during a backoff", e.Node)
 			}
 		case events.TTLExpired:
