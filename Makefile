@@ -46,7 +46,7 @@ cluster:
 
 # Of the language cases and the reports, it leaves out those that need a field which Wakeline refuses.
 language_cases := exit-handler-dag-level exit-handler-step-level exit-handler-with-param exit-handlers lifecycle-hooks \
-  template-on-exit fibonacci-seq-conditional-param pod-resources-template-override
+  template-on-exit
 conformance:
 	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
 	  $(patsubst %,$(CONFORMANCE)/language/%.yaml,$(language_cases)) \

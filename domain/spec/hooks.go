@@ -28,6 +28,13 @@ type Hook struct {
 	Expression string     `json:"expression,omitempty"`
 }
 
+// ReadsItem reports whether the hook reads a loop's item.
+func (h Hook) ReadsItem() bool {
+	names := expression.VariablesOf(h.Expression)
+	expression.EachTag(h, nil, func(_ *field.Path, tag expression.Tag) { names = append(names, tag.Variables()...) })
+	return slices.ContainsFunc(names, func(name string) bool { return expression.Covers("item", name) })
+}
+
 // HookNames are in name order, but for the exit hook, which is last.
 func (h Handlers) HookNames() []string {
 	if len(h.Hooks) == 0 && h.OnExit == "" {

@@ -91,7 +91,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 
 func (s *State) startNode(e events.NodeStarted, at time.Time) {
 	n := s.addNode(e.Placement, e.Type, at)
-	n.DisplayName, n.Inputs, n.awaitsHooks = e.DisplayName, e.Inputs, len(s.handlersOf(n).HookNames()) > 0
+	n.DisplayName, n.Inputs, n.awaitsHooks = e.DisplayName, e.Inputs, len(s.hookNames(n)) > 0
 	s.valueBytes += sizeOf(e.Inputs, &e.DisplayName)
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
@@ -117,7 +117,7 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 
 func (s *State) rejectNode(e events.NodeRejected, at time.Time) {
 	n := s.addNode(e.Placement, events.NodeTypeSkipped, at)
-	n.awaitsHooks = len(s.handlersOf(n).HookNames()) > 0
+	n.awaitsHooks = len(s.hookNames(n)) > 0
 	if n.Owner != nil && n.Boundary != nil {
 		n.Boundary.frame.brokenHook = n
 	}

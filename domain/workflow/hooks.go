@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -19,12 +20,24 @@ import (
 
 func (s *State) handlersOf(n *Node) spec.Handlers {
 	switch {
-	case n.isRun():
+	case n.call != nil && !n.IsAttempt():
 		return n.call.Handlers
 	case n.Name == s.Stream.Name:
 		return s.Program.Spec.Handlers
 	}
 	return spec.Handlers{}
+}
+
+// hookNames gives a DAG's loop its task's hooks, and each item the exit hook again, as Argo does. A hook
+// that reads the item can only be the items'.
+func (s *State) hookNames(n *Node) []string {
+	handlers := s.handlersOf(n)
+	return slices.DeleteFunc(handlers.HookNames(), func(name string) bool {
+		if n.Type == events.NodeTaskGroup {
+			return handlers.Hook(name).ReadsItem()
+		}
+		return n.Parent != nil && n.Parent.Type == events.NodeTaskGroup && name != spec.ExitHook && !handlers.Hook(name).ReadsItem()
+	})
 }
 
 func (n *Node) hook(name string) *Node {
@@ -40,8 +53,7 @@ func (n *Node) hasRunningHook() bool {
 
 // advanceHooks starts the hooks that have come true, and says when no other will.
 func (d *decision) advanceHooks(n *Node) {
-	handlers := d.handlersOf(n)
-	for _, name := range handlers.HookNames() {
+	for _, name := range d.hookNames(n) {
 		// The workflow's exit handler comes after all else.
 		tooEarly := name == spec.ExitHook && (!n.Finished() || (n.call == nil && n.hasRunningHook()))
 		if tooEarly || n.hook(name) != nil {
@@ -51,7 +63,7 @@ func (d *decision) advanceHooks(n *Node) {
 		if d.cutOff(d.draft(place)) != "" {
 			continue
 		}
-		switch err := d.startHookIfDue(n, handlers.Hook(name), place); {
+		switch err := d.startHookIfDue(n, d.handlersOf(n).Hook(name), place); {
 		case isWaiting(err):
 			return
 		case err != nil:
@@ -120,7 +132,13 @@ func (s *State) hookScope(owner *Node, now time.Time, node string) *expression.S
 		return scope
 	}
 	own := expression.Variables{}
-	s.addNodeVariables(own, owner.call, owner, false)
+	s.addNodeVariables(own, owner.call, owner, owner.Type == events.NodeTaskGroup && owner.Finished())
+	// A hook is there to report a failure, so an output that the owner did not produce must not stop it.
+	for name, value := range own {
+		if strings.Contains(name, ".outputs.") && owner.Type != events.NodeTaskGroup && value() == nil {
+			own[name] = expression.Constant("")
+		}
+	}
 	scope := s.callScope(owner.call, owner.item, now, node)
 	scope.Sources = slices.Insert(scope.Sources, 0, expression.Source(own.Source))
 	return scope
