@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// committers is how many shared commits may be under way: one can gather while another syncs.
-	committers      = 2
 	maxBatchStreams = 256
 	maxBatchBytes   = 16 << 20
 	commitTimeout   = 30 * time.Second
@@ -65,7 +63,8 @@ func (s *Store) appendAll(ctx context.Context, rows []changeRow) error {
 	})
 }
 
-// commitBatches never waits for a batch to fill: what gathers during one commit makes the next.
+// commitBatches never waits for a batch to fill: what gathers during one commit makes the next. A second
+// committer would only make the batches smaller.
 func (s *Store) commitBatches(ctx context.Context) {
 	var carried *pendingAppend
 	for {
@@ -125,7 +124,7 @@ type batchSender interface {
 	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 }
 
-var lockQuery, appendQuery, nudgeQuery = query("lock"), query("append"), query("nudge")
+var planQuery, lockQuery, appendQuery, nudgeQuery = query("plan"), query("lock"), query("append"), query("nudge")
 
 // send is one round trip and, outside a transaction, one implicit commit.
 func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
@@ -139,6 +138,7 @@ func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (acc
 		}
 	}
 	batch := &pgx.Batch{}
+	batch.Queue(planQuery)
 	if len(locked) > 1 {
 		batch.Queue(lockQuery, locked)
 	}

@@ -28,7 +28,7 @@ func query(name string) string {
 	return string(text)
 }
 
-// leastConnections leaves room for reads beside the committers, on however few cores.
+// leastConnections leaves room for reads beside the committer, on however few cores.
 const leastConnections = 8
 
 // Store is a controller.Store on Postgres.
@@ -40,9 +40,9 @@ type Store struct {
 	pool  *pgxpool.Pool
 	clock clock
 
-	appends    chan *pendingAppend
-	stop       context.CancelFunc
-	committers sync.WaitGroup
+	appends   chan *pendingAppend
+	stop      context.CancelFunc
+	committer sync.WaitGroup
 }
 
 // Open connects, and brings the schema up to date.
@@ -65,9 +65,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	for range committers {
-		s.committers.Go(func() { s.commitBatches(running) })
-	}
+	s.committer.Go(func() { s.commitBatches(running) })
 	return s, nil
 }
 
@@ -118,6 +116,6 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 // Close lets go of the database. Nothing may be appending.
 func (s *Store) Close() {
 	s.stop()
-	s.committers.Wait()
+	s.committer.Wait()
 	s.pool.Close()
 }

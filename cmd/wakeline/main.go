@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/wakeline/wakeline/adapters/local"
 	"github.com/wakeline/wakeline/cli"
@@ -23,6 +24,10 @@ func main() {
 			os.Exit(1)
 		}
 	default:
+		// The live heap is small, so at Go's default a busy service would collect all the time.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(200)
+		}
 		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 }

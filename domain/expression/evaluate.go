@@ -16,7 +16,7 @@ import (
 
 // maxIterations bounds how often the predicates of one expression run. expr-lang itself bounds an
 // expression's size and the collections it builds.
-const maxIterations = 5_000_000
+const maxIterations = 1_000_000
 
 // iterationCounter is called before each predicate. No source text can spell its name.
 const iterationCounter = "count iteration"

@@ -40,9 +40,7 @@ spec:
 
 func TestKillingWakelineAfterEveryCommitChangesNothing(t *testing.T) {
 	f := setUp(t)
-	before, err := f.kube.CoreV1().Pods(f.Namespace).List(t.Context(), metav1.ListOptions{})
-	require.NoError(t, err)
-
+	created := f.countPodsUntil("end")
 	f.Apply(letters)
 	kills := 0
 	for history := (harness.History{}); !harness.Finished(history); kills++ {
@@ -57,21 +55,28 @@ func TestKillingWakelineAfterEveryCommitChangesNothing(t *testing.T) {
 	assert.Equal(t, "Succeeded", harness.Node(t, f.Status("job"), "job.onExit").Inputs.Parameters[0].Value)
 	assert.Len(t, harness.Of[events.PodCreated](history), 7)
 
-	// The API server's own record, up to a pod that marks its end, has one pod for each step.
 	f.kubectl("", "run", "end", "--image=busybox:1", "--restart=Never")
-	changes, err := f.kube.CoreV1().Pods(f.Namespace).Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion})
-	require.NoError(t, err)
-	defer changes.Stop()
-	created := 0
-	for change := range changes.ResultChan() {
-		require.IsType(t, &corev1.Pod{}, change.Object)
-		if change.Object.(*corev1.Pod).Name == "end" {
-			break
-		} else if change.Type == watch.Added {
-			created++
+	assert.Equal(t, 7, <-created, "the API server saw one pod for each step")
+}
+
+// countPodsUntil gives, once a pod of that name is created, how many were before it.
+func (f fixture) countPodsUntil(last string) <-chan int {
+	changes, err := f.kube.CoreV1().Pods(f.Namespace).Watch(f.T.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	require.NoError(f.T, err)
+	total := make(chan int, 1)
+	go func() {
+		defer changes.Stop()
+		created := 0
+		for change := range changes.ResultChan() {
+			if pod, isPod := change.Object.(*corev1.Pod); isPod && pod.Name == last {
+				break
+			} else if change.Type == watch.Added {
+				created++
+			}
 		}
-	}
-	assert.Equal(t, 7, created)
+		total <- created
+	}()
+	return total
 }
 
 func TestOutputsOfAnySizeOutlastAnOutage(t *testing.T) {

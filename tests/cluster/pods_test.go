@@ -63,7 +63,7 @@ func TestAPodThatCannotStartSaysWhy(t *testing.T) {
 		node := harness.Node(t, f.Status(name), name)
 		assert.Equal(t, events.Pending, node.Phase)
 		assert.Regexp(t, step.reason, node.Message)
-		assert.Contains(t, f.explanation(workflows, name), node.Message)
+		assert.Regexp(t, "to start: ("+strings.TrimPrefix(step.reason, "^")+")", f.explanation(workflows, name))
 	}
 
 	f.kubectl("", "create", "quota", "full", "--hard=pods=2")
