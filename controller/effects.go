@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ import (
 // can run twice only if another controller creates, records and removes its pod within this time.
 const ConfirmedFor = time.Second
 
-var errSuperseded = errors.New("another controller has moved the workflow on")
+var errSuperseded = errors.New("the workflow has moved on")
 
 // dispatch needs the stream's turn. The effect itself runs without it.
 func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Time) {
@@ -27,18 +28,36 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 		c.report(s.uid, task, workflow.TaskDone{}, &Refusal{Err: err, Final: true})
 		return
 	}
+	withdrawn := &atomic.Bool{}
+	if task.Kind == workflow.TaskCreatePod {
+		if s.creates == nil {
+			s.creates = map[workflow.Task]*atomic.Bool{}
+		}
+		s.creates[task] = withdrawn
+	}
 	c.acquire(s.uid)
 	c.Executor.Go(laneOf(effect), func(ctx context.Context) {
 		defer c.release(s)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if !c.stillWanted(ctx, s, task, confirmedAt) {
+		if !c.stillWanted(ctx, s, task, confirmedAt) || withdrawn.Load() {
 			c.report(s.uid, task, workflow.TaskDone{}, errSuperseded)
 			return
 		}
 		done, err := c.perform(ctx, effect)
 		c.report(s.uid, task, done, err)
 	})
+}
+
+// withdrawCreates comes before the commit that records a pod's UID. A create whose outcome was unknown may
+// be waiting to be repeated, and would make the pod again if that has gone meanwhile.
+func (s *stream) withdrawCreates(now time.Time) {
+	for task, withdrawn := range s.creates {
+		if !s.workflow.Owes(task, now) {
+			withdrawn.Store(true)
+			delete(s.creates, task)
+		}
+	}
 }
 
 func laneOf(effect workflow.Effect) Lane {

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
@@ -30,6 +31,8 @@ type stream struct {
 	cron     *cron.State
 	wakeAt   time.Time
 	effects  effectLedger
+	// creates has a flag for each create that is under way, which withdraws it if it has not begun.
+	creates map[workflow.Task]*atomic.Bool
 	// loaded stays set when a state is thrown away.
 	loaded bool
 }

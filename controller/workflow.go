@@ -31,6 +31,7 @@ func (c *Controller) moveWorkflow(ctx context.Context, s *stream, mail mailbox) 
 func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
 	now := c.Store.Now()
 	change := workflowChange(s.workflow, now, inputs...)
+	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
 	tasks := ledger.choose(s.workflow, now)
 	change.WakeAt = moment.Earliest(change.WakeAt, ledger.nextRetry(now))

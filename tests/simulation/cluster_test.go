@@ -42,12 +42,12 @@ func (c *cluster) find(ref pod.Ref) *simulatedPod {
 	return nil
 }
 
-func (c *cluster) create(wanted *corev1.Pod, askedAt time.Time) (*corev1.Pod, error) {
+func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, error) {
 	ref := pod.RefOf(wanted)
 	if slices.ContainsFunc(c.pods, func(other *simulatedPod) bool { return other.Name == wanted.Name && !ref.Matches(other.Pod) }) {
 		return nil, errors.New("a pod of an earlier workflow of the same name still exists")
 	}
-	c.checkCreation(ref, askedAt)
+	c.checkCreation(ref, asked)
 	if existing := c.find(ref); existing != nil {
 		return existing.Pod, nil
 	}

@@ -93,7 +93,8 @@ func (s storePort) Checkpoint(_ context.Context, uid string) (json.RawMessage, e
 type clusterPort struct{ *process }
 
 func (c clusterPort) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
-	asked := c.now
+	asked := createCall{at: c.now}
+	_, asked.afterRecording = c.ledger.recorded[podKey(pod.RefOf(wanted))]
 	return call(c.process, func() (*corev1.Pod, error) { return c.cluster.create(wanted, asked) })
 }
 

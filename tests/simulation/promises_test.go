@@ -80,15 +80,20 @@ func (w *world) checkExplanations() {
 	}
 }
 
-// Promise 4: once a pod's UID is recorded, it is not created again. Postgres cannot fence Kubernetes, so
+// createCall is when a controller began to ask for a pod.
+type createCall struct {
+	at             time.Time
+	afterRecording bool
+}
+
+// Promise 4: once a pod's UID is recorded, it is not asked for again. Postgres cannot fence Kubernetes, so
 // a create that another controller has overtaken a moment ago is excused.
-func (w *world) checkCreation(ref pod.Ref, askedAt time.Time) {
-	recordedAt, wasRecorded := w.ledger.recorded[podKey(ref)]
-	overtaken := len(w.processes) > 1 && askedAt.Sub(recordedAt) <= controller.ConfirmedFor
+func (w *world) checkCreation(ref pod.Ref, asked createCall) {
+	overtaken := len(w.processes) > 1 && asked.at.Sub(w.ledger.recorded[podKey(ref)]) <= controller.ConfirmedFor
 	if w.ledger.createCalls[podKey(ref)]++; w.calm && w.ledger.createCalls[podKey(ref)] > 1 {
 		w.fail("work is proportional to the change: %s was created twice", ref.Name)
 	}
-	if wasRecorded && !overtaken && w.cluster.find(ref) == nil {
+	if asked.afterRecording && !overtaken && w.cluster.find(ref) == nil {
 		w.fail("one pod for one attempt: %s was created again", ref.Name)
 	}
 }
