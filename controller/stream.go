@@ -161,7 +161,8 @@ func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
 }
 
 func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream) (err error) {
-	switch s.loaded = true; {
+	s.loaded = true
+	switch {
 	case identity.Kind == events.KindWorkflow && s.workflow == nil:
 		s.workflow, err = LoadWorkflow(ctx, c.Store, identity)
 	case identity.Kind == events.KindCron && s.cron == nil:

@@ -66,22 +66,22 @@ func (s *WorkflowSpec) References() []events.Origin {
 	if s.WorkflowTemplateRef != nil {
 		origins = append(origins, s.WorkflowTemplateRef.Origin())
 	}
-	add := func(ref *TemplateRef, handlers Handlers) {
-		refs := []*TemplateRef{ref}
-		for _, name := range handlers.HookNames() {
-			refs = append(refs, handlers.Hook(name).TemplateRef)
-		}
-		for _, ref := range refs {
-			if ref != nil && !expression.HasTags(ref.Name) && !slices.Contains(origins, ref.Origin()) {
-				origins = append(origins, ref.Origin())
-			}
+	add := func(ref *TemplateRef) {
+		if ref != nil && !expression.HasTags(ref.Name) && !slices.Contains(origins, ref.Origin()) {
+			origins = append(origins, ref.Origin())
 		}
 	}
-	add(nil, s.Handlers)
+	addHooks := func(handlers Handlers) {
+		for _, name := range handlers.HookNames() {
+			add(handlers.Hook(name).TemplateRef)
+		}
+	}
+	addHooks(s.Handlers)
 	var visit func(*Template)
 	visit = func(template *Template) {
 		for _, call := range callsOf(template) {
-			add(call.TemplateRef, call.Handlers)
+			add(call.TemplateRef)
+			addHooks(call.Handlers)
 			if call.Inline != nil {
 				visit(call.Inline)
 			}

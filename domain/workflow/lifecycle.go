@@ -140,7 +140,8 @@ func (s *State) outcome() (events.Phase, string) {
 
 // conclude gives the workflow its outcome, which never waits for clean-up.
 func (d *decision) conclude() {
-	if d.hasWorkLeft() && (len(d.Nodes) > 0 || !d.windingDown()) {
+	neverStarts := len(d.Nodes) == 0 && d.windingDown()
+	if d.hasWorkLeft() && !neverStarts {
 		return
 	}
 	phase, message := d.outcome()
