@@ -40,8 +40,12 @@ type Config struct {
 	// Entropy makes UIDs, generated names and seeds.
 	Entropy io.Reader
 	Log     zerolog.Logger
-	// Committed, if set, hears of each stream that this controller has appended to. It must not block.
-	Committed func(events.Stream)
+	Policy  Policy
+	// Committed, if set, hears of each change with records that this controller has made. It must not block.
+	Committed func(Change)
+	// Resumed, if set, hears of the realtime gauges of each unfinished workflow that is loaded, as the
+	// records that started them.
+	Resumed func(events.Stream, []events.Record)
 }
 
 // Controller moves workflows and crons.
@@ -124,7 +128,7 @@ func (c *Controller) Poll(ctx context.Context) error {
 func (c *Controller) PodChanged(before, after *corev1.Pod) {
 	seen := pod.Observe(after)
 	if before != nil {
-		if earlier := pod.Observe(before); earlier == seen || (earlier.UID == seen.UID && earlier.End.Phase != "") {
+		if earlier := pod.Observe(before); earlier.Same(seen) || (earlier.UID == seen.UID && earlier.End.Phase != "") {
 			return
 		} else if earlier.UID != seen.UID {
 			c.PodRemoved(before)
@@ -165,7 +169,7 @@ func (c *Controller) commit(ctx context.Context, changes ...Change) error {
 			logRecord(c.Log, change.Stream, record)
 		}
 		if c.Committed != nil && len(change.Records) > 0 {
-			c.Committed(change.Stream)
+			c.Committed(change)
 		}
 	}
 	return nil

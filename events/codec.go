@@ -21,6 +21,7 @@ var All = []Event{
 	PodSignalled{}, PodCleanupScheduled{}, PodDeleted{}, OutputsReceived{}, PDBTranslated{}, PDBCreated{},
 	PDBUpdated{}, PDBDeleted{},
 	EffectFailed{}, EffectRecovered{}, ConfigMapRequested{}, ConfigMapRead{}, TemplateRequested{}, TemplateRead{}, EntrypointRead{},
+	RepositoryRequested{}, RepositoryRead{}, ArtifactGCStarted{}, ArtifactsDeleted{}, ArtifactGCFailed{}, MetricsEmitted{},
 	CronCreated{}, CronUpdated{}, CronSuspended{}, CronResumed{}, CronStopped{}, CronDeleted{}, CronTickFired{},
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
 	CronRunReplaced{}, CronRunFinished{}, CronRunRemoved{},

@@ -25,6 +25,10 @@ const (
 	KindCron            Kind = "CronWorkflow"
 	KindTemplate        Kind = "WorkflowTemplate"
 	KindClusterTemplate Kind = "ClusterWorkflowTemplate"
+	KindBinding         Kind = "WorkflowEventBinding"
+	// No manifest has these.
+	KindLock       Kind = "Lock"
+	KindCacheEntry Kind = "CacheEntry"
 )
 
 // Stream identifies a history. Names are reused, so the UID is the key.

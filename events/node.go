@@ -16,6 +16,9 @@ const (
 	NodeDAG         NodeType = "DAG"
 	NodeTaskGroup   NodeType = "TaskGroup"
 	NodeRetry       NodeType = "Retry"
+	NodeSuspend     NodeType = "Suspend"
+	NodeHTTP        NodeType = "HTTP"
+	NodeContainer   NodeType = "Container"
 	NodeTypeSkipped NodeType = "Skipped"
 )
 
@@ -101,6 +104,7 @@ type LoopExpanded struct {
 // Outputs is what a node produced.
 type Outputs struct {
 	Parameters []Parameter `json:"parameters,omitempty"`
+	Artifacts  []Artifact  `json:"artifacts,omitempty"`
 	Result     *string     `json:"result,omitempty"`
 }
 

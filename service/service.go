@@ -55,8 +55,9 @@ func Run(ctx context.Context, options Options) error {
 	options.Shim.Secret = store.Secret
 	workers, changes := controller.NewWorkers(), &api.Changes{}
 	engine := controller.New(controller.Config{
-		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log, Committed: changes.Publish,
-		Pods: pod.Settings{Installation: store.Installation, Shim: options.Shim},
+		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,
+		Committed: func(change controller.Change) { changes.Publish(change.Stream) },
+		Pods:      pod.Settings{Installation: store.Installation, Shim: options.Shim},
 	})
 
 	parts, draining := errgroup.WithContext(ctx)

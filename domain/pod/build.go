@@ -11,6 +11,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 // Request is one attempt at a pod template. Everything but the patches has had its tags substituted.
@@ -24,6 +25,14 @@ type Request struct {
 	// Scope substitutes the patches, which are text until then.
 	Scope *expression.Scope
 
+	// Inputs are loaded before the step, and Outputs saved after it. Logs has an artifact for each container
+	// whose log is saved too, by the container's name. Source is what a data template lists.
+	Inputs, Outputs []events.Artifact
+	Logs            map[string]events.Artifact
+	Source          events.Location
+	// Anchor is what setOwnerReference makes the owner of a resource.
+	Anchor *metav1.OwnerReference
+
 	CaptureResult bool
 	// ActiveSeconds lets the kubelet enforce a deadline while Wakeline is down. Zero is none.
 	ActiveSeconds int64
@@ -35,6 +44,8 @@ type Request struct {
 type Settings struct {
 	Installation string
 	Shim         Shim
+	// ArtifactFolder is the folder store on the pods' machine, if there is one. Each namespace has a folder in it.
+	ArtifactFolder string
 }
 
 // Build makes the pod. It is the user's container and nothing else unless outputs must be captured or

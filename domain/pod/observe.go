@@ -3,6 +3,7 @@ package pod
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +19,7 @@ import (
 // users' retry expressions look for.
 const MessageDeleted = "pod deleted"
 
-// Observation is all that a pod's status means to its workflow. It is comparable, so that a change
-// that means nothing can be dropped.
+// Observation is all that a pod's status means to its workflow.
 type Observation struct {
 	Name, UID, Host string
 	// Waiting says why the main container has not started, if there is a reason worth telling.
@@ -29,7 +29,20 @@ type Observation struct {
 	Deleting string
 	GoneBy   time.Time
 	End      End
+	// ReadyAt is a daemon's address, once all of its containers are ready.
+	ReadyAt string
+	// Members are the containers of a containerSet. The step ends when all of them have.
+	Members []Member
 }
+
+// Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
+type Member struct {
+	Name, Message string
+	Phase         events.Phase
+}
+
+// Same reports whether a change means nothing, and can be dropped.
+func (o Observation) Same(other Observation) bool { return reflect.DeepEqual(o, other) }
 
 // End is a step's outcome. Phase is empty while there is none.
 type End struct {
@@ -47,6 +60,8 @@ type End struct {
 	Final bool
 	// Lingering says that other containers, such as an injected proxy, are still running.
 	Lingering bool
+	// Usage is Argo's resourcesDuration, less the resources of which it is 0.
+	Usage map[string]int64
 }
 
 // Observe reads a pod. A step ends when its main container has: the kubelet reports the pod's phase later.

@@ -137,6 +137,10 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, path *field.
 		if node.Value == "" || unquoted.Decode(into.Addr().Interface()) != nil {
 			d.unreadable(node, path, "true or false")
 		}
+	case into.Kind() == reflect.Float64:
+		if !json.Valid([]byte(node.Value)) || unquoted.Decode(into.Addr().Interface()) != nil {
+			d.unreadable(node, path, "a number")
+		}
 	case unquoted.ShortTag() != "!!int" || unquoted.Decode(into.Addr().Interface()) != nil:
 		d.unreadable(node, path, "a whole number")
 	}

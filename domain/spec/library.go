@@ -16,6 +16,9 @@ import (
 // that is not there has not been looked up.
 type Library map[events.Origin]*WorkflowSpec
 
+// Defaults is where a Library has the operator's workflowDefaults, if there are any.
+var Defaults = events.Origin{Kind: "workflowDefaults"}
+
 // Pins are stored specs as they were when they were looked up.
 type Pins struct {
 	Library Library

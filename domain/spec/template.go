@@ -20,10 +20,15 @@ type Template struct {
 	Inputs      Parameters        `json:"inputs,omitzero"`
 	Outputs     Outputs           `json:"outputs,omitzero"`
 
-	Container *corev1.Container `json:"container,omitempty"`
-	Script    *Script           `json:"script,omitempty"`
-	Steps     [][]Step          `json:"steps,omitempty"`
-	DAG       *DAG              `json:"dag,omitempty"`
+	Container    *corev1.Container `json:"container,omitempty"`
+	Script       *Script           `json:"script,omitempty"`
+	Steps        [][]Step          `json:"steps,omitempty"`
+	DAG          *DAG              `json:"dag,omitempty"`
+	ContainerSet *ContainerSet     `json:"containerSet,omitempty"`
+	Resource     *Resource         `json:"resource,omitempty"`
+	HTTP         *HTTP             `json:"http,omitempty"`
+	Data         *Data             `json:"data,omitempty"`
+	Suspend      *Suspend          `json:"suspend,omitempty"`
 
 	Parallelism   *int64         `json:"parallelism,omitempty"`
 	FailFast      *bool          `json:"failFast,omitempty"`
@@ -34,25 +39,22 @@ type Template struct {
 	PendingTimeout        string              `json:"pendingTimeout,omitempty"`
 
 	PodOptions
-	Metadata          Metadata        `json:"metadata,omitzero"`
-	PriorityClassName string          `json:"priorityClassName,omitempty"`
-	InitContainers    []InitContainer `json:"initContainers,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	Metadata          Metadata         `json:"metadata,omitzero"`
+	PriorityClassName string           `json:"priorityClassName,omitempty"`
+	InitContainers    []ExtraContainer `json:"initContainers,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 
-	ArchiveLocation Unsupported `json:"archiveLocation,omitzero"`
-	ContainerSet    Unsupported `json:"containerSet,omitzero"`
-	Daemon          Unsupported `json:"daemon,omitzero"`
-	Data            Unsupported `json:"data,omitzero"`
-	HTTP            Unsupported `json:"http,omitzero"`
-	Memoize         Unsupported `json:"memoize,omitzero"`
-	Metrics         Unsupported `json:"metrics,omitzero"`
-	Plugin          Unsupported `json:"plugin,omitzero"`
-	Resource        Unsupported `json:"resource,omitzero"`
-	Sidecars        Unsupported `json:"sidecars,omitzero"`
-	Suspend         Unsupported `json:"suspend,omitzero"`
-	Synchronization Unsupported `json:"synchronization,omitzero"`
+	Sidecars []ExtraContainer `json:"sidecars,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	Daemon   *bool            `json:"daemon,omitempty"`
+
+	ArchiveLocation *Location        `json:"archiveLocation,omitempty"`
+	Synchronization *Synchronization `json:"synchronization,omitempty"`
+	Memoize         *Memoize         `json:"memoize,omitempty"`
+	Metrics         *Metrics         `json:"metrics,omitempty"`
+
+	Plugin Unsupported `json:"plugin,omitzero"`
 }
 
-// Main is the container of a template that runs a pod, and nil for any other.
+// Main is the container of a container or a script, and nil for any other template.
 func (t *Template) Main() *corev1.Container {
 	if t.Script != nil {
 		return &t.Script.Container
@@ -60,8 +62,14 @@ func (t *Template) Main() *corev1.Container {
 	return t.Container
 }
 
-// RunsPod reports whether the template is a container or a script.
-func (t *Template) RunsPod() bool { return t.Main() != nil }
+// RunsAction reports whether the template's pod runs a program of Wakeline's own.
+func (t *Template) RunsAction() bool { return t.Resource != nil || t.HTTP != nil || t.Data != nil }
+
+// RunsPod reports whether each call of the template is a pod.
+func (t *Template) RunsPod() bool { return t.Main() != nil || t.ContainerSet != nil || t.RunsAction() }
+
+// IsDaemon reports whether what follows the template's pod starts once that is ready.
+func (t *Template) IsDaemon() bool { return t.Daemon != nil && *t.Daemon && t.RunsPod() }
 
 // Script is a container that gets the path of Source as its last argument.
 type Script struct {
@@ -69,10 +77,34 @@ type Script struct {
 	Source string `json:"source"`
 }
 
-// InitContainer runs before the main container.
-type InitContainer struct {
+// ExtraContainer is an init container or a sidecar.
+type ExtraContainer struct {
 	corev1.Container
 	MirrorVolumeMounts bool `json:"mirrorVolumeMounts,omitempty"`
+}
+
+// ContainerSet is several containers in one pod. Only the one named main has inputs and outputs.
+type ContainerSet struct {
+	Containers    []Member             `json:"containers" patchStrategy:"merge" patchMergeKey:"name"`
+	VolumeMounts  []corev1.VolumeMount `json:"volumeMounts,omitempty"`
+	RetryStrategy *MemberRetries       `json:"retryStrategy,omitempty"`
+}
+
+// Member is a container of a set, which waits for those that it depends on.
+type Member struct {
+	corev1.Container
+	Dependencies []string `json:"dependencies,omitempty"`
+}
+
+// MemberRetries runs a member's failed command again, in the same container.
+type MemberRetries struct {
+	Retries  *intstr.IntOrString `json:"retries"`
+	Duration string              `json:"duration,omitempty"`
+}
+
+// Suspend waits until it is resumed, or Duration has passed.
+type Suspend struct {
+	Duration string `json:"duration,omitempty"`
 }
 
 // Step calls a template.
@@ -146,7 +178,7 @@ type Sequence struct {
 // Parameters is a template's inputs or a call's arguments.
 type Parameters struct {
 	Parameters []Parameter `json:"parameters,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
-	Artifacts  Unsupported `json:"artifacts,omitzero"`
+	Artifacts  []Artifact  `json:"artifacts,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 }
 
 // Find gives the parameter of that name, or nil.
@@ -193,8 +225,9 @@ type ValueFrom struct {
 	ConfigMapKeyRef *corev1.ConfigMapKeySelector `json:"configMapKeyRef,omitempty"`
 	Default         *string                      `json:"default,omitempty"`
 
-	Event    Unsupported `json:"event,omitzero"`
-	JQFilter Unsupported `json:"jqFilter,omitzero"`
-	JSONPath Unsupported `json:"jsonPath,omitzero"`
-	Supplied Unsupported `json:"supplied,omitzero"`
+	// JQFilter and JSONPath read a resource, Supplied waits for a user, and Event reads a webhook's payload.
+	JQFilter string    `json:"jqFilter,omitempty"`
+	JSONPath string    `json:"jsonPath,omitempty"`
+	Supplied *struct{} `json:"supplied,omitempty"`
+	Event    string    `json:"event,omitempty"`
 }

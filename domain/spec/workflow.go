@@ -22,12 +22,15 @@ const (
 	LabelCron            = argoPrefix + "cron-workflow"
 	LabelTemplate        = argoPrefix + "workflow-template"
 	LabelClusterTemplate = argoPrefix + "cluster-workflow-template"
+	LabelBinding         = argoPrefix + "workflow-event-binding"
+	LabelResubmittedFrom = argoPrefix + "resubmitted-from-workflow"
 
 	AnnotationScheduledTime = argoPrefix + "scheduled-time"
 	AnnotationDisplayName   = argoPrefix + "display-name"
 	AnnotationPodNameFormat = argoPrefix + "pod-name-format"
 	AnnotationNodeName      = argoPrefix + "node-name"
 	AnnotationNodeID        = argoPrefix + "node-id"
+	AnnotationProgress      = argoPrefix + "progress"
 )
 
 // Unsupported is the type of a field that Argo has and Wakeline refuses by name.
@@ -77,16 +80,34 @@ type WorkflowSpec struct {
 	Handlers
 	WorkflowPodOptions
 
-	ArchiveLogs           Unsupported `json:"archiveLogs,omitzero"`
-	ArtifactGC            Unsupported `json:"artifactGC,omitzero"`
-	ArtifactRepositoryRef Unsupported `json:"artifactRepositoryRef,omitzero"`
-	ExecutorPlugins       Unsupported `json:"executorPlugins,omitzero"`
-	Metrics               Unsupported `json:"metrics,omitzero"`
-	Suspend               Unsupported `json:"suspend,omitzero"`
-	Synchronization       Unsupported `json:"synchronization,omitzero"`
-	VolumeClaimGC         Unsupported `json:"volumeClaimGC,omitzero"`
-	VolumeClaimTemplates  Unsupported `json:"volumeClaimTemplates,omitzero"`
-	WorkflowMetadata      Unsupported `json:"workflowMetadata,omitzero"`
+	Suspend          *bool             `json:"suspend,omitempty"`
+	Synchronization  *Synchronization  `json:"synchronization,omitempty"`
+	Metrics          *Metrics          `json:"metrics,omitempty"`
+	WorkflowMetadata *WorkflowMetadata `json:"workflowMetadata,omitempty"`
+
+	ArchiveLogs           *bool                          `json:"archiveLogs,omitempty"`
+	ArtifactGC            *WorkflowArtifactGC            `json:"artifactGC,omitempty"`
+	ArtifactRepositoryRef *RepositoryRef                 `json:"artifactRepositoryRef,omitempty"`
+	VolumeClaimTemplates  []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
+	VolumeClaimGC         *VolumeClaimGC                 `json:"volumeClaimGC,omitempty"`
+
+	ExecutorPlugins Unsupported `json:"executorPlugins,omitzero"`
+}
+
+// WorkflowMetadata is added to the workflow's own.
+type WorkflowMetadata struct {
+	Metadata
+	LabelsFrom map[string]LabelFrom `json:"labelsFrom,omitempty"`
+}
+
+// LabelFrom works a label's value out when the workflow starts.
+type LabelFrom struct {
+	Expression string `json:"expression"`
+}
+
+// VolumeClaimGC says when the claims are deleted: OnWorkflowSuccess, the default, or OnWorkflowCompletion.
+type VolumeClaimGC struct {
+	Strategy string `json:"strategy,omitempty"`
 }
 
 // WorkflowPodOptions are the fields of a spec that shape its pods.

@@ -35,6 +35,7 @@ type Node struct {
 	Hooks []*Node
 
 	Inputs                []events.Parameter
+	InputArtifacts        []events.Artifact
 	Outputs               events.Outputs
 	ExitCode              *int
 	Host                  string

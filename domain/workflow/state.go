@@ -34,6 +34,8 @@ type State struct {
 
 	Parameters []events.Parameter
 	Outputs    []events.Parameter
+	// Repository is zero until a step has needed it.
+	Repository events.Repository
 	// Nodes are in the order of their making, the root first.
 	Nodes                    []*Node
 	PodsTotal, PodsSucceeded int

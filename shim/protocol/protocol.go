@@ -58,6 +58,11 @@ type File struct {
 type Report struct {
 	Result     *string           `json:"result,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
+	// Artifacts names the output artifacts and the logs that were saved.
+	Artifacts []string `json:"artifacts,omitempty"`
+	// Progress is the last N/M that the step wrote. An Interim report has nothing else, and comes while the step runs.
+	Progress string `json:"progress,omitempty"`
+	Interim  bool   `json:"interim,omitempty"`
 	// Problem says why an output is missing.
 	Problem string `json:"problem,omitempty"`
 	// Message is what the step itself wrote as its termination message.
