@@ -24,6 +24,9 @@ type Artifact struct {
 	GlobalName string          `json:"globalName,omitempty"`
 	ArtifactGC *ArtifactGC     `json:"artifactGC,omitempty"`
 	Deleted    Unsupported     `json:"deleted,omitzero"`
+
+	// rekeyed marks an argument that SubmitOptions made, for the stored template's artifact of that name.
+	rekeyed bool
 }
 
 // FindArtifact gives the artifact of that name, or nil.

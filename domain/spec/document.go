@@ -68,6 +68,18 @@ func ReadDocuments(file []byte) ([]Document, error) {
 	}
 }
 
+// readDocument parses a file that holds one object.
+func readDocument(file []byte) (Document, error) {
+	documents, err := ReadDocuments(file)
+	if err != nil {
+		return Document{}, err
+	}
+	if len(documents) != 1 {
+		return Document{}, fmt.Errorf("it holds %d documents, not one", len(documents))
+	}
+	return documents[0], nil
+}
+
 // ReadJSON parses one JSON value.
 func ReadJSON(text []byte) (Document, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))

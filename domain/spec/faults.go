@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -93,6 +94,38 @@ func (f *Faults) addChoice(path *field.Path, value string, allowed ...string) {
 	}
 }
 
+// addTaggedChoice is addChoice for a value that tags may give.
+func (f *Faults) addTaggedChoice(path *field.Path, value string, allowed ...string) {
+	if !expression.HasTags(value) {
+		f.addChoice(path, value, allowed...)
+	}
+}
+
+func (f *Faults) addRequired(path *field.Path, value string) {
+	if value == "" {
+		f.add(path, "is required")
+	}
+}
+
+// addExpression reports an expression that is given and can never be evaluated.
+func (f *Faults) addExpression(path *field.Path, source string) {
+	if source != "" && !expression.HasTags(source) {
+		f.addError(path, expression.Check(source))
+	}
+}
+
+func (f *Faults) addDuration(path *field.Path, text string) {
+	reader := textReader{allowTags: true}
+	reader.duration(text, path)
+	*f = append(*f, reader.faults...)
+}
+
+func (f *Faults) addNumber(path *field.Path, text string) {
+	if _, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil && !expression.HasTags(text) {
+		f.add(path, "%q is not a number", expression.Abbreviate(text))
+	}
+}
+
 // addWhen reports a `when` that can never be evaluated.
 func (f *Faults) addWhen(path *field.Path, when string) {
 	if !expression.HasTags(when) {
@@ -106,7 +139,7 @@ func (f *Faults) addWhen(path *field.Path, when string) {
 	}
 }
 
-func atLeast[N int32 | int64](faults *Faults, path *field.Path, value *N, least N) {
+func atLeast[N int | int32 | int64](faults *Faults, path *field.Path, value *N, least N) {
 	if value != nil && *value < least {
 		faults.add(path, "must be at least %d", least)
 	}

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -70,17 +69,16 @@ func (v *validator) checkHooks(handlers Handlers, owner *field.Path, at visibili
 		names.add(&v.faults, path, name)
 		if hook.Expression == "" && name != ExitHook {
 			v.faults.add(path.Child("expression"), "is required")
-		} else if hook.Expression != "" && !expression.HasTags(hook.Expression) {
-			v.faults.addError(path.Child("expression"), expression.Check(hook.Expression))
 		}
-		v.checkArguments(hook.Arguments, path.Child("arguments"), cmp.Or(at.call, &Call{}))
+		v.faults.addExpression(path.Child("expression"), hook.Expression)
+		v.checkArguments(hook.Arguments, path.Child("arguments"), &at)
 		expression.EachTag(hook, path, func(path *field.Path, tag expression.Tag) { v.checkTag(path, tag, &at) })
 		if countSet(hook.Template != "", hook.TemplateRef != nil) != 1 {
 			v.faults.add(path, "needs either template or templateRef")
 			continue
 		}
 		callee := v.checkTarget(at.routine.Origin, hook.Target, path)
-		if callee != nil && (name != ExitHook || len(hook.Arguments.Parameters) > 0) {
+		if callee != nil && (name != ExitHook || len(hook.Arguments.Parameters)+len(hook.Arguments.Artifacts) > 0) {
 			v.checkSupplied(callee, hook.Arguments, path.Child("arguments"))
 		} else if callee != nil && v.purpose == toRun {
 			v.checkSupplied(callee, v.program.Spec.Arguments, path)

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/events"
 )
@@ -25,12 +23,16 @@ type Pins struct {
 	Pinned  []events.PinnedTemplate
 }
 
-// Pin gathers the stored specs that s refers to, directly or through others. Those that known holds
-// are not looked up. find gives nil for one that does not exist.
+// Pin gathers the stored specs that s and the Defaults in known refer to, directly or through others.
+// Those that known holds are not looked up. find gives nil for one that does not exist.
 func Pin(s *WorkflowSpec, known Library, find func(events.Origin) (*events.PinnedTemplate, error)) (Pins, error) {
 	pins := Pins{Library: Library{}}
 	maps.Copy(pins.Library, known)
-	for wanted := s.References(); len(wanted) > 0; wanted = wanted[1:] {
+	wanted := s.References()
+	if defaults := known[Defaults]; defaults != nil {
+		wanted = append(wanted, defaults.References()...)
+	}
+	for ; len(wanted) > 0; wanted = wanted[1:] {
 		if _, lookedUp := pins.Library[wanted[0]]; lookedUp {
 			continue
 		}
@@ -94,66 +96,4 @@ func (s *WorkflowSpec) References() []events.Origin {
 		visit(&s.Templates[i])
 	}
 	return origins
-}
-
-// Merged is the spec that runs: this one, over the one that its workflowTemplateRef names.
-func (s *WorkflowSpec) Merged(library Library) (*WorkflowSpec, error) {
-	if s.WorkflowTemplateRef == nil {
-		return s, nil
-	}
-	origin := s.WorkflowTemplateRef.Origin()
-	if library[origin] == nil {
-		return nil, fmt.Errorf("%s %q not found", origin.Kind, origin.Name)
-	}
-	merged, err := overlay(library[origin], s)
-	if err != nil {
-		return nil, err
-	}
-	// The exit handler has two spellings, and the workflow's own wins in either.
-	if _, declared := s.Hooks[ExitHook]; declared {
-		merged.OnExit = s.OnExit
-	} else if s.OnExit != "" {
-		delete(merged.Hooks, ExitHook)
-	}
-	// An argument's source is replaced whole, or the template's value would outrank the workflow's ConfigMap.
-	for _, own := range s.Arguments.Parameters {
-		if argument := merged.Arguments.Find(own.Name); argument != nil && (own.Value != nil || own.ValueFrom != nil) {
-			argument.Value, argument.ValueFrom = own.Value, own.ValueFrom
-		}
-	}
-	return merged, nil
-}
-
-// withDefaults puts templateDefaults under a template, less the parts that are for other types.
-func withDefaults(template, defaults *Template) (*Template, error) {
-	if defaults == nil {
-		return template, nil
-	}
-	base := *defaults
-	base.Steps = nil
-	if template.Container == nil {
-		base.Container = nil
-	}
-	if template.Script == nil {
-		base.Script = nil
-	}
-	if template.DAG == nil {
-		base.DAG = nil
-	}
-	if template.RunsPod() {
-		base.Parallelism, base.FailFast = nil, nil
-	} else {
-		base.ActiveDeadlineSeconds, base.Timeout, base.PendingTimeout = nil, "", ""
-	}
-	return overlay(&base, template)
-}
-
-// overlay merges as Kubernetes does: maps by key, and lists by the key that their type declares.
-func overlay[T any](base, over *T) (*T, error) {
-	merged := new(T)
-	patched, err := strategicpatch.StrategicMergePatch([]byte(compactJSON(base)), []byte(compactJSON(over)), merged)
-	if err != nil {
-		return nil, fmt.Errorf("merge: %w", err)
-	}
-	return merged, json.Unmarshal(patched, merged)
 }

@@ -3,8 +3,11 @@ package spec
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -14,8 +17,9 @@ type SubmitOptions struct {
 	Name         string `json:"name,omitempty"`
 	GenerateName string `json:"generateName,omitempty"`
 	EntryPoint   string `json:"entryPoint,omitempty"`
-	// Parameters are NAME=VALUE. Labels and Annotations are a=b,c=d.
+	// Parameters are NAME=VALUE, and Artifacts NAME=KEY. Labels and Annotations are a=b,c=d.
 	Parameters           []string `json:"parameters,omitempty"`
+	Artifacts            []string `json:"artifacts,omitempty"`
 	Labels               string   `json:"labels,omitempty"`
 	Annotations          string   `json:"annotations,omitempty"`
 	ServiceAccount       string   `json:"serviceAccount,omitempty"`
@@ -24,7 +28,6 @@ type SubmitOptions struct {
 	DryRun               bool     `json:"dryRun,omitempty"`
 	ServerDryRun         bool     `json:"serverDryRun,omitempty"`
 
-	Artifacts      Unsupported `json:"artifacts,omitzero"`
 	OwnerReference Unsupported `json:"ownerReference,omitzero"`
 }
 
@@ -72,7 +75,39 @@ func (o SubmitOptions) Apply(workflow *Workflow) error {
 		argument := s.Arguments.Find(name)
 		argument.Value, argument.ValueFrom = new(values[name]), nil
 	}
+	names, keys := pairs("artifacts", o.Artifacts)
+	s.Arguments.Artifacts = slices.Clone(s.Arguments.Artifacts)
+	for _, name := range names {
+		faults.addError(field.NewPath("artifacts"), s.rekey(name, keys[name]))
+	}
 	return faults.Err()
+}
+
+// rekey points an artifact argument at another object of its store.
+func (s *WorkflowSpec) rekey(name, key string) error {
+	switch argument := s.Arguments.FindArtifact(name); {
+	case key == "":
+		return fmt.Errorf("%q needs a key", name)
+	case argument == nil && s.WorkflowTemplateRef == nil:
+		return fmt.Errorf("spec.arguments has no artifact %q", name)
+	case argument == nil:
+		s.Arguments.Artifacts = append(s.Arguments.Artifacts, Artifact{Name: name, Location: Location{S3: &events.S3{Key: key}}, rekeyed: true})
+	case argument.S3 != nil:
+		argument.S3 = argument.Declared().WithKey(key).S3
+	case argument.Declared().IsZero():
+		argument.S3 = &events.S3{Key: key}
+	case argument.HTTP != nil:
+		address, err := url.Parse(argument.HTTP.URL)
+		if err != nil {
+			return fmt.Errorf("the address of %q cannot be read", name)
+		}
+		address.Path, address.RawPath = key, ""
+		argument.HTTP = new(*argument.HTTP)
+		argument.HTTP.URL = address.String()
+	default:
+		return fmt.Errorf("%q is in a store that has no keys", name)
+	}
+	return nil
 }
 
 // Union copies labels or annotations into a new map. Later ones win.

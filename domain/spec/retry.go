@@ -98,3 +98,19 @@ func (r RetryRules) Backoff(failures int) time.Duration {
 	}
 	return time.Duration(min(float64(r.Wait)*math.Pow(float64(r.Factor), float64(failures-1)), float64(longest)))
 }
+
+// MemberRules is MemberRetries with its text read. Retries counts the runs after the first.
+type MemberRules struct {
+	Retries int
+	Wait    time.Duration
+}
+
+// Rules reads the strategy. A field that still holds a tag is passed over if allowTags is set.
+func (s *MemberRetries) Rules(path *field.Path, allowTags bool) (MemberRules, Faults) {
+	r := textReader{allowTags: allowTags}
+	if s.Retries == nil {
+		r.faults.add(path.Child("retries"), "is required")
+	}
+	rules := MemberRules{Retries: r.count(s.Retries, path.Child("retries"), 0), Wait: r.duration(s.Duration, path.Child("duration"))}
+	return rules, r.faults
+}

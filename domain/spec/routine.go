@@ -183,6 +183,14 @@ func (r *Routine) UsesResult(call *Call) bool {
 		r.mentions[name+".outputs"] || r.mentions[name+".outputs.result"]
 }
 
+// MetricsReadResult reports whether the template's own metrics may read its result.
+func (t *Template) MetricsReadResult() (reads bool) {
+	expression.EachTag(t.Metrics, nil, func(_ *field.Path, tag expression.Tag) {
+		reads = reads || slices.ContainsFunc(tag.Variables(), func(name string) bool { return expression.Covers(name, "outputs.result") })
+	})
+	return reads
+}
+
 func eachVariable(template *Template, visit func(name string)) {
 	visitAll := func(names []string) {
 		for _, name := range names {
@@ -190,23 +198,26 @@ func eachVariable(template *Template, visit func(name string)) {
 		}
 	}
 	visitTag := func(_ *field.Path, tag expression.Tag) { visitAll(tag.Variables()) }
-	expression.EachTag(template, nil, visitTag)
-	for _, call := range callsOf(template) {
-		eachItemTag(call.WithItems, nil, visitTag)
-		for _, hook := range call.Hooks {
-			visitAll(expression.VariablesOf(hook.Expression))
-		}
-		for _, argument := range call.Arguments.Parameters {
-			if from := argument.ValueFrom; from != nil {
+	visitSources := func(values Parameters) {
+		for _, parameter := range values.Parameters {
+			if from := parameter.ValueFrom; from != nil {
 				visitAll(expression.VariablesOf(from.Expression))
 			}
 		}
-	}
-	for _, output := range template.Outputs.Parameters.Parameters {
-		if from := output.ValueFrom; from != nil {
-			visitAll(expression.VariablesOf(from.Expression))
+		for _, artifact := range values.Artifacts {
+			visitAll(expression.VariablesOf(artifact.FromExpression))
 		}
 	}
+	expression.EachTag(template, nil, visitTag)
+	for _, call := range callsOf(template) {
+		eachItemTag(call.WithItems, nil, visitTag)
+		visitSources(call.Arguments)
+		for _, hook := range call.Hooks {
+			visitAll(expression.VariablesOf(hook.Expression))
+			visitSources(hook.Arguments)
+		}
+	}
+	visitSources(template.Outputs.Parameters)
 }
 
 func eachItemTag(items []Item, path *field.Path, visit func(*field.Path, expression.Tag)) {

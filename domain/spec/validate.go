@@ -129,11 +129,15 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 	}
 	merged, err := s.Merged(library)
 	if err != nil {
-		v.faults.addError(path.Child("workflowTemplateRef"), err)
+		if s.WorkflowTemplateRef != nil {
+			path = path.Child("workflowTemplateRef")
+		}
+		v.faults.addError(path, err)
 		return v.faults
 	}
 	v.program = NewProgram(merged, library)
 	v.checkSettings(merged, path)
+	v.checkSharedSettings(merged, path)
 	v.checkArguments(merged.Arguments, path.Child("arguments"), nil)
 	v.checkEntrypoint()
 	v.checkWorkflowHooks()
@@ -200,13 +204,29 @@ func (v *validator) checkSettings(s *WorkflowSpec, path *field.Path) {
 		v.checkAmount(budget.MaxUnavailable, path.Child("maxUnavailable"))
 		v.checkSelector(budget.Selector, path.Child("selector"))
 	}
-	// These may also read the variables of whichever pod they end up in.
-	expression.EachTag(s.WorkflowPodOptions, path, func(path *field.Path, tag expression.Tag) {
+	v.checkPatchTags(s.PodSpecPatch, path)
+}
+
+// checkSharedSettings checks what the workflow has in common with others, or leaves behind for them.
+func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
+	v.checkSynchronization(s.Synchronization, path.Child("synchronization"))
+	v.checkMetrics(s.Metrics, path.Child("metrics"), "workflow.duration")
+	v.checkWorkflowMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))
+	v.checkClaims(s, path)
+	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
+		v.checkArtifactGC(&gc.ArtifactGC, path)
+		v.checkPatchTags(gc.PodSpecPatch, path)
+	}
+	tagged := WorkflowSpec{
+		WorkflowPodOptions: s.WorkflowPodOptions, Synchronization: s.Synchronization, Metrics: s.Metrics, ArtifactGC: s.ArtifactGC,
+		WorkflowMetadata: s.WorkflowMetadata, VolumeClaimTemplates: s.VolumeClaimTemplates, Arguments: Parameters{Artifacts: s.Arguments.Artifacts},
+	}
+	// A pod's options may also read the variables of whichever pod they end up in.
+	expression.EachTag(tagged, path, func(path *field.Path, tag expression.Tag) {
 		if expression.Covers("workflow", tag.Text) {
 			v.checkTag(path, tag, &visibility{})
 		}
 	})
-	v.checkPatchTags(s.PodSpecPatch, path)
 }
 
 func (v *validator) checkRetryStrategy(strategy *RetryStrategy, owner *field.Path) {
@@ -217,13 +237,17 @@ func (v *validator) checkRetryStrategy(strategy *RetryStrategy, owner *field.Pat
 }
 
 func (v *validator) checkSelector(selector *metav1.LabelSelector, path *field.Path) {
-	untagged := expression.MapStrings(selector, path, func(_ *field.Path, text string) string {
+	v.faults.addAll(metavalidation.ValidateLabelSelector(untagged(selector), metavalidation.LabelSelectorValidationOptions{}, path))
+}
+
+// untagged puts a word that is valid anywhere in the place of each string that has tags.
+func untagged[T any](value T) T {
+	return expression.MapStrings(value, nil, func(_ *field.Path, text string) string {
 		if expression.HasTags(text) {
 			return "tag"
 		}
 		return text
 	})
-	v.faults.addAll(metavalidation.ValidateLabelSelector(untagged, metavalidation.LabelSelectorValidationOptions{}, path))
 }
 
 func (v *validator) checkAmount(amount *intstr.IntOrString, path *field.Path) {

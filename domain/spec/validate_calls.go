@@ -21,7 +21,6 @@ func (v *validator) checkCalls(r *Routine, path *field.Path, caller *visibility)
 		return
 	}
 	atLeast(&v.faults, path.Child("parallelism"), r.Parallelism, 1)
-	v.checkOnlyForPods(r, path)
 	names := nameSet{pattern: templateName}
 	for _, call := range r.Calls {
 		path := r.Path(path, call)
@@ -33,24 +32,9 @@ func (v *validator) checkCalls(r *Routine, path *field.Path, caller *visibility)
 	}
 }
 
-func (v *validator) checkOnlyForPods(r *Routine, path *field.Path) {
-	for _, limit := range []struct {
-		name  string
-		isSet bool
-	}{
-		{"activeDeadlineSeconds", r.ActiveDeadlineSeconds != nil},
-		{"timeout", r.Timeout != ""},
-		{"pendingTimeout", r.PendingTimeout != ""},
-	} {
-		if limit.isSet {
-			v.faults.add(path.Child(limit.name), "is only for containers and scripts")
-		}
-	}
-}
-
 func (v *validator) checkCall(path *field.Path, at *visibility) {
 	call := at.call
-	v.checkArguments(call.Arguments, path.Child("arguments"), call)
+	v.checkArguments(call.Arguments, path.Child("arguments"), at)
 	v.checkLoop(call, path)
 	v.faults.addWhen(path.Child("when"), call.When)
 
@@ -114,19 +98,22 @@ func (v *validator) checkLoop(call *Call, path *field.Path) {
 	}
 }
 
-// checkArguments checks a call's arguments or, if call is nil, the workflow's.
-func (v *validator) checkArguments(arguments Parameters, path *field.Path, call *Call) {
+// checkArguments checks the arguments of a call or a hook or, if at is nil, the workflow's.
+func (v *validator) checkArguments(arguments Parameters, path *field.Path, at *visibility) {
+	v.checkArtifactArguments(arguments, path, at)
 	names := nameSet{pattern: parameterName}
 	for i, argument := range arguments.Parameters {
 		path := path.Child("parameters").Index(i)
 		names.add(&v.faults, path.Child("name"), argument.Name)
 		switch from := argument.ValueFrom; {
-		case from == nil && argument.Value == nil && argument.Default == nil && (call != nil || v.purpose == toRun):
+		case from == nil && argument.Value == nil && argument.Default == nil && (at != nil || v.purpose == toRun):
 			v.faults.add(path, "%q needs a value", argument.Name)
 		case from == nil:
-		case call == nil && (from.ConfigMapKeyRef == nil || sourcesOf(from) != 1):
+		case from.Event != "":
+			v.faults.add(path.Child("valueFrom", "event"), "is only for the arguments of a WorkflowEventBinding")
+		case at == nil && (from.ConfigMapKeyRef == nil || sourcesOf(from) != 1):
 			v.faults.add(path.Child("valueFrom"), "a workflow's argument can only come from configMapKeyRef")
-		case from.Path != "" || sourcesOf(from) != 1:
+		case from.ConfigMapKeyRef == nil && from.Parameter+from.Expression == "" || sourcesOf(from) != 1:
 			v.faults.add(path.Child("valueFrom"), "needs exactly one of configMapKeyRef, parameter and expression")
 		}
 		if argument.Enum != nil && len(argument.Enum) == 0 {
@@ -151,6 +138,11 @@ func (v *validator) checkSupplied(callee *Routine, arguments Parameters, path *f
 			v.faults.add(path, "inputs.parameters.%s was not supplied to template %q", input.Name, callee.Name)
 		}
 	}
+	for _, input := range callee.Inputs.Artifacts {
+		if !input.Optional && input.Declared().IsZero() && arguments.FindArtifact(input.Name) == nil {
+			v.faults.add(path, "inputs.artifacts.%s was not supplied to template %q", input.Name, callee.Name)
+		}
+	}
 }
 
 func (v *validator) checkDAG(r *Routine, template *field.Path) {
@@ -166,8 +158,12 @@ func (v *validator) checkDAG(r *Routine, template *field.Path) {
 			v.findCall(r, name, path.Child("target"))
 		}
 	}
+	v.checkAcyclic(r, path.Child("tasks"))
+}
+
+func (v *validator) checkAcyclic(r *Routine, path *field.Path) {
 	if cycle := r.findCycle(); cycle != nil {
-		v.faults.add(path.Child("tasks"), "dependency cycle: %s", expression.Abbreviate(strings.Join(cycle, " -> ")))
+		v.faults.add(path, "dependency cycle: %s", expression.Abbreviate(strings.Join(cycle, " -> ")))
 	}
 }
 

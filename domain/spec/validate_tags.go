@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,8 +38,6 @@ func (v *validator) checkTag(path *field.Path, tag expression.Tag, at *visibilit
 	}
 }
 
-var unsupportedVariable = regexp.MustCompile(`^(inputs\.artifacts\.|(steps|tasks)\.[^.]+\.(ip$|outputs\.artifacts\.))`)
-
 // unresolvable says why a name cannot be resolved, or nothing.
 func (v *validator) unresolvable(name string, at *visibility) string {
 	root, rest, dotted := strings.Cut(name, ".")
@@ -48,14 +45,14 @@ func (v *validator) unresolvable(name string, at *visibility) string {
 	case root == "item" && (dotted || at.call != nil) && (at.call == nil || !at.call.Loops()):
 		return "only a step or task that loops has an item"
 	case !dotted:
-	case unsupportedVariable.MatchString(name):
-		return "not supported by Wakeline"
 	case root == "workflow":
 		return v.unresolvableGlobal(rest)
+	case (root == "inputs" || root == "outputs") && strings.HasPrefix(rest, "artifacts."):
+		return unresolvableOwnArtifact(root, strings.TrimPrefix(rest, "artifacts."), at.routine)
 	case root == "inputs":
 		return unresolvableParameter(rest, at.routine.Inputs, "the template has no such input")
 	case root == "pod" && (rest != "name" || !at.routine.RunsPod()):
-		return "only pod.name exists, in a container or a script"
+		return "only pod.name exists, in a template that runs a pod"
 	case (root == "steps" || root == "tasks") && rest != "name":
 		return v.unresolvableCall(root, rest, at)
 	}
@@ -74,6 +71,31 @@ func unresolvableParameter(name string, declared Parameters, why string) string 
 	return why + suggest(parameter, names)
 }
 
+// unresolvableOwnArtifact takes what follows inputs.artifacts. or outputs.artifacts.
+func unresolvableOwnArtifact(side, name string, r *Routine) string {
+	name, wantsPath := strings.CutSuffix(name, ".path")
+	switch {
+	case wantsPath && !r.RunsPod():
+		return "an artifact has a path only in a template that runs a pod"
+	case side == "inputs":
+		return unresolvableArtifact(name, r.Inputs, "the template has no such input")
+	case wantsPath:
+		return unresolvableArtifact(name, r.Outputs.Parameters, "the template has no such output")
+	}
+	return ""
+}
+
+func unresolvableArtifact(name string, declared Parameters, why string) string {
+	if declared.FindArtifact(name) != nil {
+		return ""
+	}
+	var names []string
+	for _, candidate := range declared.Artifacts {
+		names = append(names, candidate.Name)
+	}
+	return why + suggest(name, names)
+}
+
 var workflowVariables = strings.Fields(`name namespace uid serviceAccountName mainEntrypoint priority duration
 	scheduledTime status failures creationTimestamp labels annotations outputs parameters`)
 
@@ -88,7 +110,7 @@ func (v *validator) unresolvableGlobal(name string) string {
 	return ""
 }
 
-var callVariables = strings.Fields("id status exitCode startedAt finishedAt hostNodeName outputs.result outputs.parameters")
+var callVariables = strings.Fields("id ip status exitCode startedAt finishedAt hostNodeName outputs.result outputs.parameters")
 
 func (v *validator) unresolvableCall(family, name string, at *visibility) string {
 	r := at.routine
@@ -96,7 +118,7 @@ func (v *validator) unresolvableCall(family, name string, at *visibility) string
 	other := r.Call(callName)
 	sees := other != nil && (r.Sees(at.call, other) || at.inHook && other == at.call)
 	switch {
-	case r.RunsPod() || family != r.Family():
+	case r.RunsPod() || r.Suspend != nil || family != r.Family():
 		return fmt.Sprintf("this template has no %s; pass the value as an argument", family)
 	case other == nil:
 		return fmt.Sprintf("there is no %s %q", strings.TrimSuffix(family, "s"), callName)
@@ -106,13 +128,20 @@ func (v *validator) unresolvableCall(family, name string, at *visibility) string
 		return fmt.Sprintf("step %q is not in an earlier group", callName)
 	case slices.Contains(callVariables, member):
 		return ""
-	case !strings.HasPrefix(member, "outputs.parameters."):
+	case !strings.HasPrefix(member, "outputs.parameters.") && !strings.HasPrefix(member, "outputs.artifacts."):
 		return "there is no such variable" + suggest(member, callVariables)
 	}
 	callee, err := v.program.Callee(r, other, other.Target)
 	if err != nil {
 		return "" // It is named by a tag, taken on trust, or reported at its own step.
 	}
-	return unresolvableParameter(strings.TrimPrefix(member, "outputs."), callee.Outputs.Parameters,
-		fmt.Sprintf("template %q has no such output", callee.Name))
+	why := fmt.Sprintf("template %q has no such output", callee.Name)
+	artifact, isArtifact := strings.CutPrefix(member, "outputs.artifacts.")
+	switch {
+	case !isArtifact:
+		return unresolvableParameter(strings.TrimPrefix(member, "outputs."), callee.Outputs.Parameters, why)
+	case callee.RunsPod() && strings.HasSuffix(artifact, "-logs"):
+		return "" // The repository may archive logs.
+	}
+	return unresolvableArtifact(artifact, callee.Outputs.Parameters, why)
 }

@@ -3,9 +3,9 @@ package spec
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
@@ -17,16 +17,25 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 		return
 	}
 	v.checked[r] = true
-	if countSet(r.Container != nil, r.Script != nil, len(r.Steps) > 0, r.DAG != nil) != 1 {
-		v.faults.add(path, "needs exactly one of container, script, steps and dag")
+	if len(r.types()) != 1 {
+		v.faults.add(path, "needs exactly one of %s", strings.Join(templateTypes, ", "))
 		return
 	}
+	v.checkPlacement(r.Template, path)
 	v.checkInputs(r, path.Child("inputs", "parameters"))
+	v.checkInputArtifacts(r, path.Child("inputs"))
 	v.checkOutputs(r, path.Child("outputs", "parameters"))
+	v.checkOutputArtifacts(r, path.Child("outputs"), caller)
 	v.checkRetryStrategy(r.RetryStrategy, path)
-	if r.RunsPod() {
+	v.checkSynchronization(r.Synchronization, path.Child("synchronization"))
+	v.checkMemoize(r.Memoize, path.Child("memoize"))
+	v.checkMetrics(r.Metrics, path.Child("metrics"), "duration", "workflow.duration")
+	switch {
+	case r.RunsPod():
 		v.checkPod(r, path)
-	} else {
+	case r.Suspend != nil:
+		v.faults.addDuration(path.Child("suspend", "duration"), r.Suspend.Duration)
+	default:
 		v.checkCalls(r, path, caller)
 	}
 	body := *r.Template
@@ -47,7 +56,8 @@ func (v *validator) checkInputs(r *Routine, path *field.Path) {
 }
 
 func sourcesOf(from *ValueFrom) int {
-	return countSet(from.Path != "", from.Parameter != "", from.Expression != "", from.ConfigMapKeyRef != nil)
+	return countSet(from.Path != "", from.Parameter != "", from.Expression != "", from.ConfigMapKeyRef != nil,
+		from.JQFilter != "", from.JSONPath != "", from.Supplied != nil, from.Event != "")
 }
 
 func countSet(fields ...bool) int {
@@ -59,68 +69,51 @@ func (v *validator) checkOutputs(r *Routine, path *field.Path) {
 	for i, output := range r.Outputs.Parameters.Parameters {
 		path, from := path.Index(i), output.ValueFrom
 		names.add(&v.faults, path.Child("name"), output.Name)
-		if name := output.GlobalName; name != "" && !expression.HasTags(name) {
-			(&nameSet{pattern: parameterName}).add(&v.faults, path.Child("globalName"), name)
-		}
-		switch {
-		case (output.Value == nil) == (from == nil):
+		v.checkGlobalName(output.GlobalName, path)
+		if (output.Value == nil) == (from == nil) {
 			v.faults.add(path, "needs either value or valueFrom")
-		case from == nil:
-		case r.RunsPod() && (from.Path == "" || sourcesOf(from) != 1):
-			v.faults.add(path.Child("valueFrom"), "a container's or a script's output comes from path alone")
-		case !r.RunsPod() && (from.Parameter+from.Expression == "" || sourcesOf(from) != 1):
-			v.faults.add(path.Child("valueFrom"), "an output of steps or of a DAG comes from either parameter or expression")
-		case from.Expression != "" && !expression.HasTags(from.Expression):
-			v.faults.addError(path.Child("valueFrom", "expression"), expression.Check(from.Expression))
+		} else if from != nil {
+			v.checkOutputSource(r, from, path.Child("valueFrom"))
 		}
 	}
+}
+
+func (v *validator) checkGlobalName(name string, output *field.Path) {
+	if name != "" && !expression.HasTags(name) {
+		(&nameSet{pattern: parameterName}).add(&v.faults, output.Child("globalName"), name)
+	}
+}
+
+// outputSources are the fields of valueFrom that each type of template can fill an output from.
+var outputSources = map[string][]string{
+	"container": {"path"}, "script": {"path"}, "containerSet": {"path"}, "resource": {"jsonPath", "jqFilter"},
+	"suspend": {"supplied"}, "steps": {"parameter", "expression"}, "dag": {"parameter", "expression"},
+}
+
+func (v *validator) checkOutputSource(r *Routine, from *ValueFrom, path *field.Path) {
+	templateType := r.types()[0]
+	switch sources := outputSources[templateType]; {
+	case sources == nil:
+		v.faults.add(path, "the only output of a template of type %s is its result", templateType)
+	case sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }):
+		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType, strings.Join(sources, " or "))
+	}
+	v.faults.addExpression(path.Child("expression"), from.Expression)
 }
 
 func (v *validator) checkPod(r *Routine, path *field.Path) {
-	if r.Parallelism != nil {
-		v.faults.add(path.Child("parallelism"), "is only for steps and DAGs")
-	}
 	_, faults := r.TimeLimits(path, true)
 	v.faults = append(v.faults, faults...)
 	v.checkPatchTags(r.PodSpecPatch, path)
-
-	mainPath := path.Child("container")
-	if r.Script != nil {
-		mainPath = path.Child("script")
-	}
-	v.checkContainer(r, r.Main(), mainPath)
-	taken := []string{MainContainer, ShimContainer}
-	for i, init := range r.InitContainers {
-		path := path.Child("initContainers").Index(i)
-		v.checkContainer(r, &init.Container, path)
-		if slices.Contains(taken, init.Name) {
-			v.faults.add(path.Child("name"), "%q is taken", init.Name)
-		} else if !expression.HasTags(init.Name) && len(validation.IsDNS1123Label(init.Name)) > 0 {
-			v.faults.add(path.Child("name"), "%q must be lower-case letters, digits and '-'", init.Name)
-		}
-		taken = append(taken, init.Name)
-	}
-}
-
-func (v *validator) checkContainer(r *Routine, container *corev1.Container, path *field.Path) {
-	if r.PodSpecPatch != "" || v.program.Spec.PodSpecPatch != "" {
-		return // A patch may bring what is missing.
-	}
-	if container.Image == "" {
-		v.faults.add(path.Child("image"), "is required")
-	}
-	var volumes []string
-	for _, volume := range slices.Concat(r.Volumes, v.program.Spec.Volumes) {
-		volumes = append(volumes, volume.Name)
-	}
-	if v.purpose == toStore || slices.ContainsFunc(volumes, expression.HasTags) {
-		return
-	}
-	for i, mount := range container.VolumeMounts {
-		if !expression.HasTags(mount.Name) && !slices.Contains(volumes, mount.Name) {
-			v.faults.add(path.Child("volumeMounts").Index(i).Child("name"),
-				"volume '%s' not found in workflow spec%s", mount.Name, suggest(mount.Name, volumes))
-		}
+	v.checkContainers(r, path)
+	v.checkArchiveLocation(r.ArchiveLocation, path.Child("archiveLocation"))
+	switch {
+	case r.Resource != nil:
+		v.checkResource(r, path.Child("resource"))
+	case r.HTTP != nil:
+		v.checkHTTP(r.HTTP, path.Child("http"))
+	case r.Data != nil:
+		v.checkData(r.Data, path.Child("data"))
 	}
 }
 

@@ -28,7 +28,7 @@ func TestValidation(t *testing.T) {
 	for _, c := range []struct{ settings, main, want string }{
 		{"", pod, ""},
 		{"", "script: {image: busybox, source: '{{ item }} {{ .Values.x }} {{= <% %> =}}'}", ""},
-		{"", "", main + ": needs exactly one of container, script, steps and dag"},
+		{"", "", main + ": needs exactly one of container, script, containerSet"},
 		{"", "plugin: {a: b}", main + ".plugin: not supported by Wakeline"},
 		{"", "container: {volumeMounts: [{name: dta}]}, volumes: [{name: data}]", main + ".container.image: is required\n" +
 			main + `.container.volumeMounts[0].name: volume 'dta' not found in workflow spec; did you mean "data"?`},
@@ -48,7 +48,7 @@ func TestValidation(t *testing.T) {
 		{"", "dag: {tasks: [{name: a, template: echo, depends: b}, {name: b, template: echo, dependencies: [a]}]}", "dependency cycle: a -> b -> a"},
 		{"", "dag: {target: c, tasks: [{name: a, template: echo}, {name: b, template: echo, depends: a.AllFailed}]}",
 			main + ".dag.tasks[1].depends: a.AllFailed needs a task that loops\n" + main + `.dag.target: there is no task "c"`},
-		{"", "timeout: 1m, " + step(""), main + ".timeout: is only for containers and scripts"},
+		{"", "timeout: 1m, " + step(""), main + ".timeout: is only for templates that run a pod"},
 		{"", "retryStrategy: {limit: -1, retryPolicy: Often, backoff: {duration: soon}}, " + pod, main + ".retryStrategy.limit: must not be negative\n" +
 			main + `.retryStrategy.retryPolicy: "Often" is not one of Always, OnFailure, OnError, OnTransientError` + "\n" +
 			main + `.retryStrategy.backoff.duration: "soon" is not a duration`},

@@ -1,0 +1,66 @@
+package spec_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// WAKELINE_MANIFESTS lists folders of manifests that Argo takes, such as its examples. They are only read.
+func TestManifestsThatArgoTakesAreValid(t *testing.T) {
+	folders := filepath.SplitList(os.Getenv("WAKELINE_MANIFESTS"))
+	if len(folders) == 0 {
+		t.Skip("WAKELINE_MANIFESTS is not set")
+	}
+	valid, refused := 0, 0
+	for _, folder := range folders {
+		require.NoError(t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(path) != ".yaml" {
+				return err
+			}
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			documents, err := spec.ReadDocuments(text)
+			require.NoError(t, err, path)
+			for _, document := range documents {
+				switch faults, known := lint(document); {
+				case !known:
+				case len(faults) == 0:
+					valid++
+				case strings.Contains(faults.Error(), "not supported by Wakeline"):
+					refused++
+					t.Logf("%s: %s", path, faults[0])
+				default:
+					t.Errorf("%s: %v", path, faults)
+				}
+			}
+			return nil
+		}))
+	}
+	t.Logf("%d are valid, and %d use what is refused by name", valid, refused)
+	require.Positive(t, valid)
+}
+
+// lint reports whether the document is of a kind that holds a spec, and its faults.
+func lint(document spec.Document) (spec.Faults, bool) {
+	switch kind := events.Kind(document.Kind()); kind {
+	case events.KindWorkflow:
+		var manifest spec.Workflow
+		return document.Decode(&manifest).With(spec.LintWorkflow(&manifest, nil)), true
+	case events.KindTemplate, events.KindClusterTemplate:
+		var manifest spec.WorkflowTemplate
+		return document.Decode(&manifest).With(spec.ValidateTemplate(&manifest, kind, nil)), true
+	case events.KindCron:
+		var manifest spec.CronWorkflow
+		return document.Decode(&manifest).With(spec.ValidateCron(&manifest, nil)), true
+	default:
+		return nil, false
+	}
+}

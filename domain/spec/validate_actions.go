@@ -1,0 +1,96 @@
+package spec
+
+import (
+	"net/url"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+func (v *validator) checkResource(r *Routine, path *field.Path) {
+	resource := r.Resource
+	v.faults.addRequired(path.Child("action"), resource.Action)
+	v.faults.addTaggedChoice(path.Child("action"), resource.Action, "get", "create", "apply", "delete", "replace", "patch")
+	v.faults.addTaggedChoice(path.Child("mergeStrategy"), resource.MergeStrategy, "strategic", "merge", "json")
+	switch from := resource.ManifestFrom; {
+	case from != nil && resource.Manifest != "":
+		v.faults.add(path, "cannot have both manifest and manifestFrom")
+	case from != nil && (from.Artifact == nil || r.Inputs.FindArtifact(from.Artifact.Name) == nil):
+		v.faults.add(path.Child("manifestFrom", "artifact", "name"), "must name one of the template's input artifacts")
+	case from == nil && resource.Manifest == "" && len(resource.Flags) == 0:
+		v.faults.add(path, "needs manifest, manifestFrom, or flags that name the object")
+	case !expression.HasTags(resource.Manifest):
+		if _, err := ReadDocuments([]byte(resource.Manifest)); err != nil {
+			v.faults.add(path.Child("manifest"), "is not YAML or JSON: %v", err)
+		}
+	}
+	v.faults.addObjectCondition(path.Child("successCondition"), resource.SuccessCondition)
+	v.faults.addObjectCondition(path.Child("failureCondition"), resource.FailureCondition)
+}
+
+// addObjectCondition reports a condition on a resource that is not in the syntax of label selectors.
+func (f *Faults) addObjectCondition(path *field.Path, condition string) {
+	if _, err := labels.Parse(condition); err != nil && !expression.HasTags(condition) {
+		f.add(path, "is not a condition such as status.phase == Succeeded: %s", expression.Abbreviate(err.Error()))
+	}
+}
+
+func (v *validator) checkHTTP(request *HTTP, path *field.Path) {
+	v.faults.addURL(path.Child("url"), request.URL)
+	if method := request.Method; method != "" && !expression.HasTags(method) && !httpguts.ValidHeaderFieldName(method) {
+		v.faults.add(path.Child("method"), "%q is not a method such as GET or POST", expression.Abbreviate(method))
+	}
+	if request.Body != "" && request.BodyFrom != nil {
+		v.faults.add(path, "cannot have both body and bodyFrom")
+	}
+	atLeast(&v.faults, path.Child("timeoutSeconds"), request.TimeoutSeconds, 1)
+	v.faults.addExpression(path.Child("successCondition"), request.SuccessCondition)
+	for i, header := range request.Headers {
+		path := path.Child("headers").Index(i)
+		if !expression.HasTags(header.Name) && !httpguts.ValidHeaderFieldName(header.Name) {
+			v.faults.add(path.Child("name"), "%q is not the name of a header", expression.Abbreviate(header.Name))
+		}
+		switch from := header.ValueFrom; {
+		case from == nil:
+		case header.Value != "":
+			v.faults.add(path, "cannot have both value and valueFrom")
+		case from.SecretKeyRef == nil:
+			v.faults.add(path.Child("valueFrom", "secretKeyRef"), "is required")
+		default:
+			v.faults.addSecrets(path.Child("valueFrom", "secretKeyRef"), from.SecretKeyRef)
+		}
+	}
+}
+
+// addURL does not repeat the address, which may hold a password.
+func (f *Faults) addURL(path *field.Path, address string) {
+	f.addRequired(path, address)
+	if address == "" || expression.HasTags(address) {
+		return
+	}
+	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || !strings.EqualFold(strings.TrimSuffix(parsed.Scheme, "s"), "http") {
+		f.add(path, "is not an http or https address")
+	}
+}
+
+func (v *validator) checkData(data *Data, path *field.Path) {
+	switch source, path := data.Source.ArtifactPaths, path.Child("source", "artifactPaths"); {
+	case source == nil:
+		v.faults.add(path, "is required")
+	case source.S3 == nil:
+		v.faults.add(path.Child("s3"), "is required, since only a bucket can be listed")
+	default:
+		v.faults.addLocation(source.Location, path)
+		source.refuse(&v.faults, path, "does nothing in a listing", "from", "fromExpression", "subPath", "path", "mode",
+			"recurseMode", "optional", "archive", "archiveLogs", "globalName", "artifactGC")
+	}
+	for i, step := range data.Transformation {
+		path := path.Child("transformation").Index(i).Child("expression")
+		v.faults.addRequired(path, step.Expression)
+		v.faults.addExpression(path, step.Expression)
+	}
+}

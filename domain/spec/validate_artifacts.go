@@ -1,0 +1,209 @@
+package spec
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
+)
+
+// refuse reports those of the named fields that the artifact has.
+func (a *Artifact) refuse(faults *Faults, at *field.Path, why string, names ...string) {
+	for _, name := range names {
+		if isSet(a, name) {
+			faults.add(at.Child(name), "%s", why)
+		}
+	}
+}
+
+// checkArtifacts checks what every list of artifacts has in common, and hands each to check.
+func (v *validator) checkArtifacts(artifacts []Artifact, owner *field.Path, check func(*Artifact, *field.Path)) {
+	names := nameSet{pattern: parameterName}
+	for i := range artifacts {
+		artifact, at := &artifacts[i], owner.Child("artifacts").Index(i)
+		names.add(&v.faults, at.Child("name"), artifact.Name)
+		v.faults.addLocation(artifact.Location, at)
+		v.faults.addArchive(artifact.Archive, at.Child("archive"))
+		if mode := artifact.Mode; mode != nil && (*mode < 0 || *mode > 0o777) {
+			v.faults.add(at.Child("mode"), "must be from 0 to 511, which is 0777 in octal")
+		}
+		if slices.Contains(strings.Split(artifact.SubPath, "/"), "..") {
+			v.faults.add(at.Child("subPath"), "must not lead out of the artifact")
+		}
+		check(artifact, at)
+	}
+}
+
+func (v *validator) checkInputArtifacts(r *Routine, inputs *field.Path) {
+	taken := map[string]string{}
+	for _, mount := range r.mainMounts() {
+		taken[path.Clean(mount.MountPath)] = "volume " + mount.Name
+	}
+	v.checkArtifacts(r.Inputs.Artifacts, inputs, func(input *Artifact, at *field.Path) {
+		input.refuse(&v.faults, at, "is not for inputs; pass the artifact as an argument", "from", "fromExpression")
+		input.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
+		if !r.RunsPod() {
+			input.refuse(&v.faults, at, "is only for templates that run a pod", "path", "mode", "recurseMode")
+			return
+		}
+		v.checkArtifactPath(input, at)
+		place := path.Clean(input.Path)
+		if other, clashes := taken[place]; clashes && input.Path != "" {
+			v.faults.add(at.Child("path"), "%q is already the place of %s", expression.Abbreviate(input.Path), other)
+		}
+		taken[place] = "artifact " + input.Name
+	})
+}
+
+func (v *validator) checkArtifactPath(artifact *Artifact, at *field.Path) {
+	switch place := path.Clean(artifact.Path); {
+	case artifact.Path == "":
+		v.faults.add(at.Child("path"), "is required")
+	case place == "/" || place == ".." || strings.HasPrefix(place, "../"):
+		v.faults.add(at.Child("path"), "%q is not a place for an artifact", expression.Abbreviate(artifact.Path))
+	}
+}
+
+func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller *visibility) {
+	if len(r.Outputs.Artifacts) > 0 && (r.Suspend != nil || r.HTTP != nil) {
+		v.faults.add(outputs.Child("artifacts"), "a template of type %s makes no files", r.types()[0])
+		return
+	}
+	v.checkArtifacts(r.Outputs.Artifacts, outputs, func(output *Artifact, at *field.Path) {
+		v.checkGlobalName(output.GlobalName, at)
+		output.refuse(&v.faults, at, "is only for inputs", "mode", "recurseMode", "archiveLogs")
+		if !r.RunsPod() {
+			output.refuse(&v.faults, at, "is only for the template whose pod saves the artifact", "path", "artifactGC")
+			v.checkArtifactSource(output, at, &visibility{routine: r, outer: caller})
+			return
+		}
+		v.checkArtifactPath(output, at)
+		output.refuse(&v.faults, at, "is not for a pod's outputs, which come from path", "from", "fromExpression", "subPath")
+		output.refuse(&v.faults, at, "can only be read, so it is not for outputs", "git", "raw")
+		if output.ArtifactGC != nil {
+			v.checkArtifactGC(output.ArtifactGC, at.Child("artifactGC"))
+		}
+	})
+}
+
+// checkArtifactArguments checks those of the place that sees is or, if that is nil, the workflow's.
+func (v *validator) checkArtifactArguments(arguments Parameters, owner *field.Path, sees *visibility) {
+	v.checkArtifacts(arguments.Artifacts, owner, func(argument *Artifact, at *field.Path) {
+		argument.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
+		argument.refuse(&v.faults, at, "is not for arguments; the input that receives the artifact says it", "path", "mode", "recurseMode")
+		if sees != nil {
+			v.checkArtifactSource(argument, at, sees)
+			return
+		}
+		argument.refuse(&v.faults, at, "is not for a workflow's argument, which needs a location", "from", "fromExpression")
+		if v.purpose == toRun && argument.Declared().IsZero() && !argument.Optional {
+			v.faults.add(at, "%q needs a location or a key", argument.Name)
+		}
+	})
+}
+
+var artifactVariable = regexp.MustCompile(`^((steps|tasks)\.[^.]+\.outputs|workflow\.outputs|inputs)\.artifacts\.[^.]+$`)
+
+// checkArtifactSource checks an artifact that is handed on.
+func (v *validator) checkArtifactSource(artifact *Artifact, at *field.Path, sees *visibility) {
+	switch from := strings.TrimSpace(artifact.From); {
+	case countSet(from != "", artifact.FromExpression != "", !artifact.Declared().IsZero()) != 1:
+		v.faults.add(at, "needs exactly one of from, fromExpression and a location")
+	case artifact.FromExpression != "":
+		v.faults.addExpression(at.Child("fromExpression"), artifact.FromExpression)
+	case from == "" || expression.HasTags(from):
+	case !artifactVariable.MatchString(from):
+		v.faults.add(at.Child("from"), "%q is not an artifact such as {{steps.NAME.outputs.artifacts.NAME}}", expression.Abbreviate(from))
+	default:
+		v.checkTag(at.Child("from"), expression.Tag{Text: from}, sees)
+	}
+}
+
+func (v *validator) checkArtifactGC(gc *ArtifactGC, at *field.Path) {
+	v.faults.addTaggedChoice(at.Child("strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowDeletion, Never)
+}
+
+func (v *validator) checkArchiveLocation(location *Location, at *field.Path) {
+	if location != nil {
+		v.faults.addLocation(*location, at)
+		(&Artifact{Location: *location}).refuse(&v.faults, at, "can only be read, so it is not for outputs", "git", "raw")
+	}
+}
+
+func (f *Faults) addArchive(archive *events.Archive, at *field.Path) {
+	if archive == nil {
+		return
+	}
+	if countSet(archive.Tar != nil, archive.Zip != nil, archive.None != nil) > 1 {
+		f.add(at, "can have only one of tar, zip and none")
+	}
+	if tar := archive.Tar; tar != nil && tar.CompressionLevel != nil && (*tar.CompressionLevel < -2 || *tar.CompressionLevel > 9) {
+		f.add(at.Child("tar", "compressionLevel"), "must be from -2 to 9")
+	}
+}
+
+func (f *Faults) addLocation(location Location, at *field.Path) {
+	if countSet(location.S3 != nil, location.HTTP != nil, location.Git != nil, location.Raw != nil) > 1 {
+		f.add(at, "can have only one of s3, http, git and raw")
+	}
+	if s3 := location.S3; s3 != nil {
+		f.addBucket(s3.S3Bucket, at.Child("s3"))
+	}
+	if location.HTTP != nil {
+		f.addURL(at.Child("http", "url"), location.HTTP.URL)
+	}
+	if git := location.Git; git != nil {
+		f.addRequired(at.Child("git", "repo"), git.Repo)
+		atLeast(f, at.Child("git", "depth"), &git.Depth, 0)
+		if git.SingleBranch && git.Branch == "" {
+			f.add(at.Child("git", "branch"), "is required with singleBranch")
+		}
+	}
+	f.addSecrets(at, location.Declared().Secrets()...)
+}
+
+func (f *Faults) addSecrets(at *field.Path, secrets ...*events.SecretKey) {
+	if slices.ContainsFunc(secrets, func(secret *events.SecretKey) bool { return secret.Name == "" || secret.Key == "" }) {
+		f.add(at, "each secret needs a name and a key")
+	}
+}
+
+func (f *Faults) addBucket(bucket events.S3Bucket, at *field.Path) {
+	f.addTaggedChoice(at.Child("addressingStyle"), bucket.AddressingStyle, "path", "virtual-hosted")
+	if strings.Contains(bucket.Endpoint, "://") {
+		f.add(at.Child("endpoint"), "is a host and a port, with no scheme; insecure chooses HTTP")
+	}
+	if (bucket.AccessKeySecret == nil) != (bucket.SecretKeySecret == nil) {
+		f.add(at, "needs both accessKeySecret and secretKeySecret, or neither")
+	}
+	if options := bucket.EncryptionOptions; options != nil && options.KMSKeyID != "" && options.ServerSideCustomerKeySecret != nil {
+		f.add(at.Child("encryptionOptions"), "cannot have both kmsKeyId and serverSideCustomerKeySecret")
+	}
+}
+
+// ReadRepository reads and checks a repository, as YAML or JSON. An invalid one gives Faults.
+func ReadRepository(text []byte) (Repository, error) {
+	var repository Repository
+	document, err := readDocument(text)
+	if err != nil {
+		return repository, err
+	}
+	if faults := document.Decode(&repository); len(faults) > 0 {
+		return repository, faults
+	}
+	var faults Faults
+	at := field.NewPath("s3")
+	if s3 := repository.S3; s3 == nil {
+		faults.add(at, "is required")
+	} else {
+		faults.addRequired(at.Child("endpoint"), s3.Endpoint)
+		faults.addRequired(at.Child("bucket"), s3.Bucket)
+		faults.addLocation(Location{S3: &events.S3{S3Bucket: s3.S3Bucket}}, nil)
+	}
+	return repository, faults.Err()
+}

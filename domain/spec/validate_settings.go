@@ -1,0 +1,134 @@
+package spec
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+)
+
+func (v *validator) checkSynchronization(locks *Synchronization, path *field.Path) {
+	if locks == nil {
+		return
+	}
+	for i, mutex := range locks.Mutexes {
+		path := path.Child("mutexes").Index(i)
+		v.faults.addRequired(path.Child("name"), mutex.Name)
+		v.faults.addDNSLabel(path.Child("namespace"), mutex.Namespace)
+	}
+	for i, semaphore := range locks.Semaphores {
+		path := path.Child("semaphores").Index(i)
+		v.faults.addDNSLabel(path.Child("namespace"), semaphore.Namespace)
+		switch ref := semaphore.ConfigMapKeyRef; {
+		case (ref == nil) == (semaphore.Database == nil):
+			v.faults.add(path, "needs either configMapKeyRef or database")
+		case ref == nil:
+			v.faults.addRequired(path.Child("database", "key"), semaphore.Database.Key)
+		default:
+			v.faults.addRequired(path.Child("configMapKeyRef", "name"), ref.Name)
+			v.faults.addRequired(path.Child("configMapKeyRef", "key"), ref.Key)
+		}
+	}
+}
+
+func (f *Faults) addDNSLabel(path *field.Path, name string) {
+	if name != "" && !expression.HasTags(name) && len(validation.IsDNS1123Label(name)) > 0 {
+		f.add(path, "%q must be at most 63 lower-case letters, digits and '-'", expression.Abbreviate(name))
+	}
+}
+
+func (v *validator) checkMemoize(memoize *Memoize, path *field.Path) {
+	if memoize != nil {
+		v.faults.addRequired(path.Child("key"), memoize.Key)
+		v.faults.addRequired(path.Child("cache", "configMap", "name"), memoize.Cache.ConfigMap.Name)
+		v.faults.addDuration(path.Child("maxAge"), memoize.MaxAge)
+	}
+}
+
+func (v *validator) checkClaims(s *WorkflowSpec, path *field.Path) {
+	names := nameSet{pattern: anyName}
+	for i, claim := range s.VolumeClaimTemplates {
+		path := path.Child("volumeClaimTemplates").Index(i)
+		names.add(&v.faults, path.Child("metadata", "name"), claim.Name)
+		v.faults.addDNSLabel(path.Child("metadata", "name"), claim.Name)
+		if len(claim.Finalizers)+len(claim.OwnerReferences) > 0 {
+			v.faults.add(path.Child("metadata"), "finalizers and ownerReferences are not supported by Wakeline")
+		}
+	}
+	if gc := s.VolumeClaimGC; gc != nil {
+		v.faults.addChoice(path.Child("volumeClaimGC", "strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowSuccess)
+	}
+}
+
+func (v *validator) checkWorkflowMetadata(meta *WorkflowMetadata, path *field.Path) {
+	if meta == nil {
+		return
+	}
+	plain := untagged(meta.Metadata)
+	v.faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
+	v.faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))
+	for _, name := range slices.Sorted(maps.Keys(meta.LabelsFrom)) {
+		path := path.Child("labelsFrom").Key(name)
+		v.faults.addAll(metavalidation.ValidateLabelName(untagged(name), path))
+		v.faults.addRequired(path.Child("expression"), meta.LabelsFrom[name].Expression)
+		v.faults.addExpression(path.Child("expression"), meta.LabelsFrom[name].Expression)
+	}
+}
+
+var (
+	anyName    = regexp.MustCompile(`.`)
+	metricName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
+)
+
+// checkMetrics checks those of a template or of the workflow. duration is what a realtime gauge may show.
+func (v *validator) checkMetrics(metrics *Metrics, path *field.Path, durations ...string) {
+	if metrics == nil {
+		return
+	}
+	for i, metric := range metrics.Prometheus {
+		path := path.Child("prometheus").Index(i)
+		(&nameSet{pattern: metricName}).add(&v.faults, path.Child("name"), metric.Name)
+		if strings.HasPrefix(metric.Name, "wakeline_") {
+			v.faults.add(path.Child("name"), "names that start with wakeline_ are taken")
+		}
+		v.faults.addRequired(path.Child("help"), metric.Help)
+		v.faults.addWhen(path.Child("when"), metric.When)
+		keys := nameSet{pattern: metricName}
+		for j, label := range metric.Labels {
+			path := path.Child("labels").Index(j).Child("key")
+			keys.add(&v.faults, path, label.Key)
+			if strings.HasPrefix(label.Key, "__") || label.Key == "le" && metric.Histogram != nil {
+				v.faults.add(path, "%q is Prometheus' own", expression.Abbreviate(label.Key))
+			}
+		}
+		v.checkMeasure(metric, path, durations)
+	}
+}
+
+func (v *validator) checkMeasure(metric Metric, path *field.Path, durations []string) {
+	switch gauge, histogram := metric.Gauge, metric.Histogram; {
+	case countSet(metric.Counter != nil, gauge != nil, histogram != nil) != 1:
+		v.faults.add(path, "needs exactly one of counter, gauge and histogram")
+	case gauge != nil:
+		path := path.Child("gauge")
+		v.faults.addNumber(path.Child("value"), gauge.Value)
+		v.faults.addChoice(path.Child("operation"), gauge.Operation, "Set", "Add", "Sub")
+		if name, _ := expression.SoleVariable(strings.TrimSpace(gauge.Value)); gauge.Realtime && !slices.Contains(durations, name) {
+			v.faults.add(path.Child("value"), "a realtime gauge can only show {{%s}}", strings.Join(durations, "}} or {{"))
+		}
+	case histogram != nil:
+		v.faults.addNumber(path.Child("histogram", "value"), histogram.Value)
+		if buckets := histogram.Buckets; !slices.IsSorted(buckets) || len(slices.Compact(slices.Clone(buckets))) < len(buckets) {
+			v.faults.add(path.Child("histogram", "buckets"), "each must be greater than the one before")
+		}
+	default:
+		v.faults.addNumber(path.Child("counter", "value"), metric.Counter.Value)
+	}
+}
