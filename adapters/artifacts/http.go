@@ -126,7 +126,7 @@ func (h *httpStore) authorization(ctx context.Context) (string, error) {
 }
 
 // send gives the body and the length of a successful answer.
-func (h *httpStore) send(ctx context.Context, method string, from *content) (io.ReadCloser, int64, error) {
+func (h *httpStore) send(ctx context.Context, method string, file *io.SectionReader) (io.ReadCloser, int64, error) {
 	request, err := http.NewRequestWithContext(ctx, method, h.URL, nil)
 	if err != nil {
 		return nil, 0, err
@@ -142,12 +142,9 @@ func (h *httpStore) send(ctx context.Context, method string, from *content) (io.
 	if authorization != "" {
 		request.Header.Set("Authorization", authorization)
 	}
-	if from != nil && from.file != nil {
-		request.ContentLength = from.file.Size()
-	}
-	if from != nil && (from.file == nil || from.file.Size() > 0) {
-		request.Body = from.reader()
-		request.GetBody = func() (io.ReadCloser, error) { return from.reader(), nil }
+	if file != nil && file.Size() > 0 {
+		request.ContentLength, request.Body = file.Size(), content{file: file}.reader()
+		request.GetBody = func() (io.ReadCloser, error) { return content{file: file}.reader(), nil }
 	}
 	response, err := h.client.Do(request)
 	if err != nil {
@@ -167,8 +164,9 @@ func (h *httpStore) open(ctx context.Context, _ string) (io.ReadCloser, int64, e
 	return h.send(ctx, http.MethodGet, nil)
 }
 
+// put always goes by way of a file, saveStreamViaFile or not: many servers refuse a body without a length, and some store it as empty.
 func (h *httpStore) put(ctx context.Context, key string, from content) error {
-	if from.file == nil && h.SaveStreamViaFile {
+	if from.file == nil {
 		stream := from.reader()
 		defer discard(stream)
 		file, _, err := spool(h.scratch, stream)
@@ -179,7 +177,7 @@ func (h *httpStore) put(ctx context.Context, key string, from content) error {
 		return putFile(ctx, h, key, file)
 	}
 	return retry(ctx, func() error {
-		answer, _, err := h.send(ctx, http.MethodPut, &from)
+		answer, _, err := h.send(ctx, http.MethodPut, from.file)
 		if err == nil {
 			discard(answer)
 		}
