@@ -129,7 +129,9 @@ func judge(template spec.HTTP, response *http.Response, body []byte) error {
 	}
 	headers := map[string][]string{}
 	for _, header := range template.Headers {
-		headers[header.Name] = append(headers[header.Name], header.Value)
+		if !isSecret(header) {
+			headers[header.Name] = append(headers[header.Name], header.Value)
+		}
 	}
 	met, err := scopeOf(expression.Variables{
 		"request.method":      expression.Constant(template.Method),
