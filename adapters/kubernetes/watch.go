@@ -27,21 +27,25 @@ func (c *Cluster) newInformer() (cache.SharedIndexInformer, error) {
 
 // trimmed keeps what pod.Observe and the sweep read. Finished pods stay in the cache as long as in the cluster.
 func trimmed(whole *corev1.Pod) *corev1.Pod {
-	kept := &corev1.Pod{
+	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: whole.Namespace, Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion,
 			DeletionTimestamp: whole.DeletionTimestamp, DeletionGracePeriodSeconds: whole.DeletionGracePeriodSeconds,
-			Finalizers: whole.Finalizers,
-			Labels:     map[string]string{pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID], spec.LabelWorkflow: whole.Labels[spec.LabelWorkflow]},
+			Finalizers: whole.Finalizers, Annotations: pod.Roles(whole),
+			Labels: map[string]string{pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID], spec.LabelWorkflow: whole.Labels[spec.LabelWorkflow]},
 		},
 		Spec: corev1.PodSpec{
-			NodeName: whole.Spec.NodeName, RestartPolicy: whole.Spec.RestartPolicy,
+			NodeName: whole.Spec.NodeName, RestartPolicy: whole.Spec.RestartPolicy, Resources: whole.Spec.Resources,
 			ActiveDeadlineSeconds: whole.Spec.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: whole.Spec.TerminationGracePeriodSeconds,
+			InitContainers: trimmedContainers(whole.Spec.InitContainers), Containers: trimmedContainers(whole.Spec.Containers),
 		},
 		Status: whole.Status,
 	}
-	for _, container := range whole.Spec.Containers {
-		kept.Spec.Containers = append(kept.Spec.Containers, corev1.Container{Name: container.Name})
+}
+
+func trimmedContainers(whole []corev1.Container) (kept []corev1.Container) {
+	for _, container := range whole {
+		kept = append(kept, corev1.Container{Name: container.Name, Resources: container.Resources})
 	}
 	return kept
 }

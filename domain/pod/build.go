@@ -51,7 +51,17 @@ type Settings struct {
 // Build makes the pod. It is the user's container and nothing else unless outputs must be captured or
 // the script is large. It gives *EntrypointNeededError if it must wrap a command that it does not know.
 func Build(r Request, settings Settings) (*corev1.Pod, error) {
-	pod := &corev1.Pod{ObjectMeta: metadata(r, settings.Installation), Spec: baseSpec(r)}
+	pod, err := declared(r, settings.Installation)
+	if err != nil {
+		return nil, err
+	}
+	return pod, addShim(pod, r, settings.Shim)
+}
+
+// declared is the pod as the manifest has it, patches included, before the shim is added.
+func declared(r Request, installation string) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: metadata(r, installation), Spec: baseSpec(r)}
+	markRoles(pod, r)
 	if r.Template.Script != nil && r.Template.Script.Source != "" {
 		addScript(pod, r.Template.Script.Source)
 	}
@@ -71,7 +81,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 	}
 	shareProcesses(&pod.Spec)
 	avoidHosts(&pod.Spec, r.AvoidHosts)
-	return pod, addShim(pod, r, settings.Shim)
+	return pod, nil
 }
 
 // MainOf finds the main container, or gives nil.

@@ -102,12 +102,16 @@ func addShim(pod *corev1.Pod, r Request, shim Shim) error {
 			return err
 		}
 	}
-	for _, name := range shim.PullSecrets {
-		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(pod.Spec.ImagePullSecrets, secret) {
-			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, secret)
+	shim.addPullSecrets(&pod.Spec)
+	return nil
+}
+
+func (s Shim) addPullSecrets(podSpec *corev1.PodSpec) {
+	for _, name := range s.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(podSpec.ImagePullSecrets, secret) {
+			podSpec.ImagePullSecrets = append(podSpec.ImagePullSecrets, secret)
 		}
 	}
-	return nil
 }
 
 // installer is the init container that copies the shim in. It meets the restricted pod security level.
@@ -116,14 +120,6 @@ func (s Shim) installer(podSpec *corev1.PodSpec) corev1.Container {
 	resources := cmp.Or(s.Resources, &corev1.ResourceRequirements{
 		Requests: basicResources(main.Resources.Requests), Limits: basicResources(main.Resources.Limits),
 	})
-	// A cluster may confine a namespace to a range of users, which the step's own is then in.
-	user := int64(shimUser)
-	if context := podSpec.SecurityContext; context != nil && context.RunAsUser != nil {
-		user = cmp.Or(*context.RunAsUser, user)
-	}
-	if context := main.SecurityContext; context != nil && context.RunAsUser != nil {
-		user = cmp.Or(*context.RunAsUser, user)
-	}
 	return corev1.Container{
 		Name:            spec.ShimContainer,
 		Image:           s.Image,
@@ -133,14 +129,27 @@ func (s Shim) installer(podSpec *corev1.PodSpec) corev1.Container {
 		Resources:       *resources,
 
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		SecurityContext: &corev1.SecurityContext{
-			RunAsUser:                &user,
-			RunAsNonRoot:             new(true),
-			AllowPrivilegeEscalation: new(false),
-			ReadOnlyRootFilesystem:   new(true),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+		SecurityContext:          restricted(podSpec.SecurityContext, main.SecurityContext),
+	}
+}
+
+// restricted meets the restricted pod security level. A cluster may confine a namespace to a range of
+// users, which the step's own is then in.
+func restricted(ofPod *corev1.PodSecurityContext, ofStep *corev1.SecurityContext) *corev1.SecurityContext {
+	user := int64(shimUser)
+	if ofPod != nil && ofPod.RunAsUser != nil {
+		user = cmp.Or(*ofPod.RunAsUser, user)
+	}
+	if ofStep != nil && ofStep.RunAsUser != nil {
+		user = cmp.Or(*ofStep.RunAsUser, user)
+	}
+	return &corev1.SecurityContext{
+		RunAsUser:                &user,
+		RunAsNonRoot:             new(true),
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
 }
 
@@ -188,15 +197,6 @@ func wrapMain(podSpec *corev1.PodSpec, r Request, shim Shim, files []protocol.Fi
 func messageBytes(containers int) int {
 	const forThePod, injected = 12 << 10, 4
 	return forThePod / (containers + injected)
-}
-
-// verbatim keeps the kubelet from expanding $(NAME) and $$ in texts.
-func verbatim(texts ...string) []string {
-	escaped := make([]string, len(texts))
-	for i, text := range texts {
-		escaped[i] = strings.ReplaceAll(text, "$", "$$")
-	}
-	return escaped
 }
 
 func imageQuery(podSpec *corev1.PodSpec, namespace string) ImageQuery {

@@ -1,0 +1,58 @@
+package pod
+
+import (
+	"errors"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
+)
+
+const storeVolume = "wakeline-store"
+
+// addTransfers tells wakeline-artifacts, in that container, of the artifacts, and lets it into their stores.
+func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifacts []events.Artifact, owner Owner, settings Settings) error {
+	plan, err := carried(transfer.PlanVariable, transfer.Plan{Owner: owner.UID, Artifacts: artifacts})
+	if err != nil {
+		return err
+	}
+	container.Env = append(container.Env, plan...)
+	for _, artifact := range artifacts {
+		for _, key := range artifact.Secrets() {
+			addSecret(container, *key)
+		}
+		if artifact.Folder == nil {
+			continue
+		} else if settings.ArtifactFolder == "" {
+			return errors.New(artifact.Name + " is in the folder store of `wakeline dev`, which this service does not have")
+		}
+		mountOnce(podSpec, container, corev1.VolumeMount{Name: storeVolume, MountPath: transfer.StoreFolder}, corev1.VolumeSource{
+			HostPath: &corev1.HostPathVolumeSource{Path: path.Join(settings.ArtifactFolder, owner.Namespace), Type: new(corev1.HostPathDirectoryOrCreate)},
+		})
+	}
+	return nil
+}
+
+// addSecret uses a variable, which the wrapper can withhold from the step. A mounted file it could not.
+func addSecret(container *corev1.Container, key events.SecretKey) {
+	name := transfer.SecretVariable(key)
+	if slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
+		return
+	}
+	selector := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: key.Key}
+	if key.Optional {
+		selector.Optional = new(true)
+	}
+	container.Env = append(container.Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: selector}})
+}
+
+// mountOnce adds whichever of a volume and its mount is not there yet.
+func mountOnce(podSpec *corev1.PodSpec, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {
+	if !slices.ContainsFunc(podSpec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name }) {
+		podSpec.Volumes = append(podSpec.Volumes, corev1.Volume{Name: mount.Name, VolumeSource: source})
+	}
+	container.VolumeMounts = mirrored(container.VolumeMounts, []corev1.VolumeMount{mount})
+}

@@ -1,0 +1,60 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
+)
+
+// collectorSeconds bounds a collector whose store does not answer.
+const collectorSeconds = 15 * 60
+
+// CollectRequest is one attempt at deleting some of a workflow's output artifacts.
+type CollectRequest struct {
+	Owner     Owner
+	Name      string
+	Artifacts []events.Artifact
+	GC        spec.WorkflowArtifactGC
+	Workflow  spec.WorkflowPodOptions
+	// Scope substitutes GC's patch.
+	Scope *expression.Scope
+}
+
+// Collector makes the pod that deletes the artifacts. It exits with 0 only if all of them are gone. It is
+// placed as the workflow's steps are, but their podSpecPatch is not meant for it.
+func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
+	template := &spec.Template{Metadata: r.GC.PodMetadata, Container: &corev1.Container{
+		Image:           settings.Shim.Image,
+		ImagePullPolicy: settings.Shim.PullPolicy,
+		Command:         []string{transfer.ImagePath, "delete"},
+		SecurityContext: restricted(r.Workflow.SecurityContext, nil),
+		// A namespace with a quota admits no container without these.
+		Resources: *cmp.Or(settings.Shim.Resources, &corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
+			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
+		}),
+	}}
+	template.ServiceAccountName, template.PodSpecPatch = r.GC.ServiceAccountName, r.GC.PodSpecPatch
+	r.Workflow.PodSpecPatch, r.Workflow.PodResources, r.Workflow.ResourceClaims = "", nil, nil
+	pod, err := declared(Request{
+		Owner: r.Owner, Name: r.Name, Workflow: r.Workflow, Template: template, Scope: r.Scope, ActiveSeconds: collectorSeconds,
+	}, settings.Installation)
+	if err != nil {
+		return nil, fmt.Errorf("artifactGC: %w", err)
+	}
+	delete(pod.Annotations, spec.AnnotationNodeName)
+	delete(pod.Annotations, spec.AnnotationNodeID)
+	pod.Annotations[annotationCollector] = "true"
+	settings.Shim.addPullSecrets(&pod.Spec)
+	return pod, addTransfers(&pod.Spec, MainOf(&pod.Spec), r.Artifacts, r.Owner, settings)
+}
+
+// IsCollector reports whether Collector made the pod.
+func IsCollector(pod *corev1.Pod) bool { return pod.Annotations[annotationCollector] != "" }

@@ -1,0 +1,46 @@
+package pod
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// These annotations say what a pod and its containers are for, so that its status can be read without its workflow.
+const (
+	annotationCollector = "wakeline.io/artifact-gc"
+	annotationDaemon    = "wakeline.io/daemon"
+	annotationMembers   = "wakeline.io/members"
+	annotationSidecars  = "wakeline.io/sidecars"
+)
+
+func isRole(annotation, _ string) bool {
+	return annotation == annotationCollector || annotation == annotationDaemon || annotation == annotationMembers || annotation == annotationSidecars
+}
+
+// Roles are those of a pod's annotations that Observe and IsCollector read. Most pods have none.
+func Roles(pod *corev1.Pod) (roles map[string]string) {
+	for name, value := range pod.Annotations {
+		if !isRole(name, value) {
+			continue
+		}
+		if roles == nil {
+			roles = map[string]string{}
+		}
+		roles[name] = value
+	}
+	return roles
+}
+
+// markRoles replaces any that the manifest's own metadata claims.
+func markRoles(pod *corev1.Pod, r Request) {
+	maps.DeleteFunc(pod.Annotations, isRole)
+	if r.Template.IsDaemon() {
+		pod.Annotations[annotationDaemon] = "true"
+	}
+}
+
+func namesIn(pod *corev1.Pod, annotation string) []string {
+	return strings.Fields(pod.Annotations[annotation])
+}

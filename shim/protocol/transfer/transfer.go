@@ -1,0 +1,34 @@
+// Package transfer is what Wakeline says to wakeline-artifacts. It is apart from protocol so that the
+// small shim links none of it.
+package transfer
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	// ImagePath is the program in the shim's image.
+	ImagePath = "/wakeline-artifacts"
+	// StoreFolder is where the folder store is mounted.
+	StoreFolder = "/.wakeline-store"
+
+	PlanVariable = "WAKELINE_ARTIFACTS"
+	SecretPrefix = "WAKELINE_SECRET_"
+)
+
+// Plan is what one container loads, saves or deletes.
+type Plan struct {
+	// Owner is the workflow's UID.
+	Owner string `json:"owner"`
+	// Artifacts have the paths that this container sees.
+	Artifacts []events.Artifact `json:"artifacts"`
+}
+
+// SecretVariable is where the kubelet puts a credential.
+func SecretVariable(key events.SecretKey) string {
+	sum := sha256.Sum256([]byte(key.Name + "/" + key.Key))
+	return fmt.Sprintf("%s%X", SecretPrefix, sum[:10])
+}

@@ -1,0 +1,38 @@
+package protocol
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// MaxArgumentBytes is what Linux allows one argument, or one variable with its name and the equals sign.
+	MaxArgumentBytes = 128<<10 - 1
+	// PieceBytes is what one of Wakeline's own variables holds.
+	PieceBytes = 100 << 10
+)
+
+// PieceName is the variable of one piece of what is too large for the variable of that name.
+func PieceName(name string, index int) string { return name + "_" + strconv.Itoa(index) }
+
+// Pack gives content as gzipped, base64 pieces.
+func Pack(content []byte) (pieces []string) {
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	_, _ = writer.Write(content) // A buffer takes everything.
+	_ = writer.Close()
+	for piece := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, zipped.Bytes()), PieceBytes) {
+		pieces = append(pieces, string(piece))
+	}
+	return pieces
+}
+
+// Unpack reads what Pack gave.
+func Unpack(pieces []string) (io.Reader, error) {
+	return gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.Join(pieces, ""))))
+}
