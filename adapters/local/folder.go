@@ -68,7 +68,8 @@ func (f folder) lock() (*os.File, error) {
 
 // remove also gets through the read-only folders that a step may have left.
 func (f folder) remove() error {
-	_ = os.Remove(f.path(podFile)) // Without it, what is left is never taken for a pod.
+	// Without these, what is left is never taken for a pod or a claim.
+	_, _ = os.Remove(f.path(podFile)), os.Remove(f.path(objectFile))
 	_ = filepath.WalkDir(string(f), func(path string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.IsDir() {
 			_ = os.Chmod(path, 0o700)

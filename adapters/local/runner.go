@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// Folder holds the pods. Executable is a program that acts as the shim and as the supervisor.
 	Folder, Executable string
+	// ArtifactFolder is the folder store, if there is one. It is all of this machine that a hostPath may name.
+	ArtifactFolder string
 	// Ignore names the fields that the user is content to run without.
 	Ignore []string
 	// ConfigMaps and Secrets stand in for a cluster's, in every namespace.
@@ -57,7 +59,7 @@ func New(options Options) (*Runner, error) {
 	if r.bubblewrap, err = findBubblewrap(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(options.Folder, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(options.Folder, objectsFolder), 0o700); err != nil {
 		return nil, err
 	}
 	folders, err := os.ReadDir(options.Folder)
@@ -65,7 +67,7 @@ func New(options Options) (*Runner, error) {
 		found := &localPod{folder: folder(filepath.Join(options.Folder, entry.Name()))}
 		if found.folder.read(podFile, &found.pod) == nil {
 			r.add(found)
-		} else {
+		} else if entry.Name() != objectsFolder {
 			err = errors.Join(err, found.folder.remove()) // It was being made or removed.
 		}
 	}

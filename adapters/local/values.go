@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,18 +21,16 @@ type source struct {
 
 func (r *Runner) data(from source) (map[string]string, error) {
 	data := map[string]string{}
-	secret := slices.IndexFunc(r.Secrets, func(s corev1.Secret) bool { return s.Name == from.name })
-	switch configMap := r.configMap(from.name); {
+	switch configMap, secret := r.configMap(from.name), r.secret(from.name); {
 	case from.kind == "ConfigMap" && configMap != nil:
 		maps.Copy(data, configMap.Data)
 		for key, value := range configMap.BinaryData {
 			data[key] = string(value)
 		}
-	case from.kind == "Secret" && secret >= 0:
-		for key, value := range r.Secrets[secret].Data {
+	case from.kind == "Secret" && secret != nil:
+		for key, value := range secret.Data {
 			data[key] = string(value)
 		}
-		maps.Copy(data, r.Secrets[secret].StringData)
 	case !from.isOptional():
 		return nil, fmt.Errorf("the local runner has no %s %q; put it in the file that is run, or in one given by --local-objects", from.kind, from.name)
 	}
