@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/adapters/artifacts"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
@@ -76,7 +77,7 @@ func perform(ctx context.Context, action pod.Action, resources Resources) error 
 	case action.HTTP != nil:
 		return call(ctx, *action.HTTP, secret, os.Stdout)
 	}
-	return errors.New("data templates are not supported")
+	return transform(ctx, *action.Data, artifacts.Client{Secret: secret}, os.Stdout)
 }
 
 func secret(key events.SecretKey) (string, error) {

@@ -14,7 +14,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/domain/pod"
 )
@@ -81,13 +82,13 @@ func manifestsOf(action pod.ResourceAction) ([][]byte, error) {
 }
 
 func splitPatches(manifest []byte) (patches [][]byte, err error) {
-	for documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(manifest))); ; {
+	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(manifest))); ; {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil {
-			document, err = yaml.ToJSON(document)
+			document, err = yaml.YAMLToJSON(document)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("resource.manifest: %w", err)
