@@ -32,17 +32,7 @@ func (s *Server) routeCrons(router chi.Router) {
 }
 
 func (s *Server) writeCron(store func(context.Context, controller.Request, *spec.CronWorkflow) (projections.Listing, error), lint bool) http.HandlerFunc {
-	return s.handle(func(r *http.Request) (any, error) {
-		var manifest spec.CronWorkflow
-		request, err := readManifest(r, events.KindCron, &manifest, &manifest.Header)
-		if err != nil {
-			return nil, err
-		}
-		request.Lint = lint
-		ctx, cancel := writing(r)
-		defer cancel()
-		return answer(events.KindCron, manifest.Metadata.Name)(store(ctx, request, &manifest))
-	})
+	return writeManifest(s, events.KindCron, lint, func(m *spec.CronWorkflow) *spec.Header { return &m.Header }, store)
 }
 
 func (s *Server) commandCron(r *http.Request, command cron.Command) (any, error) {

@@ -18,6 +18,7 @@ const (
 	codeInvalid         = 3
 	CodeNotFound        = 5
 	CodeExists          = 6
+	codeForbidden       = 7
 	codeAborted         = 10
 	codeInternal        = 13
 	codeUnavailable     = 14
@@ -27,7 +28,7 @@ const (
 var httpStatuses = map[int]int{
 	codeInvalid: http.StatusBadRequest, CodeNotFound: http.StatusNotFound, CodeExists: http.StatusConflict,
 	codeAborted: http.StatusConflict, codeInternal: http.StatusInternalServerError,
-	codeUnavailable: http.StatusServiceUnavailable, codeUnauthenticated: http.StatusUnauthorized,
+	codeUnavailable: http.StatusServiceUnavailable, codeUnauthenticated: http.StatusUnauthorized, codeForbidden: http.StatusForbidden,
 }
 
 // Error is the body of every answer that is not 200.
@@ -44,6 +45,14 @@ var errNoRoute = &Error{Code: CodeNotFound, Message: "Wakeline has no such route
 
 func invalid(format string, args ...any) *Error {
 	return &Error{Code: codeInvalid, Message: fmt.Sprintf(format, args...)}
+}
+
+func forbidden(format string, args ...any) *Error {
+	return &Error{Code: codeForbidden, Message: fmt.Sprintf(format, args...)}
+}
+
+func notFound(format string, args ...any) *Error {
+	return &Error{Code: CodeNotFound, Message: fmt.Sprintf(format, args...)}
 }
 
 // about puts an object's name in the errors that are about it, in Kubernetes' words, which clients match.

@@ -70,6 +70,7 @@ type manifestRequest struct {
 	Workflow      spec.Document        `json:"workflow"`
 	CronWorkflow  spec.Document        `json:"cronWorkflow"`
 	Template      spec.Document        `json:"template"`
+	Binding       spec.Document        `json:"binding"`
 	ServerDryRun  bool                 `json:"serverDryRun"`
 	CreateOptions metav1.CreateOptions `json:"createOptions"`
 	InstanceID    spec.Unsupported     `json:"instanceID"`
@@ -82,6 +83,8 @@ func ManifestField(kind events.Kind) string {
 		return "workflow"
 	case events.KindCron:
 		return "cronWorkflow"
+	case events.KindBinding:
+		return "binding"
 	}
 	return "template"
 }
@@ -92,7 +95,9 @@ func readManifest(r *http.Request, kind events.Kind, target any, header *spec.He
 	if err := decodeBody(r, &body); err != nil {
 		return controller.Request{}, err
 	}
-	document := map[string]spec.Document{"workflow": body.Workflow, "cronWorkflow": body.CronWorkflow, "template": body.Template}[ManifestField(kind)]
+	document := map[string]spec.Document{
+		"workflow": body.Workflow, "cronWorkflow": body.CronWorkflow, "template": body.Template, "binding": body.Binding,
+	}[ManifestField(kind)]
 	if document.IsZero() {
 		return controller.Request{}, invalid("the body must be a JSON object with the manifest in its field %q", ManifestField(kind))
 	}

@@ -35,6 +35,10 @@ type Server struct {
 	Store      Store
 	Logs       Logs
 	Changes    *Changes
+	Metrics    http.Handler
+	Artifacts  Artifacts
+	// ArtifactEndpoints are the S3 endpoints, beside the repositories', that artifacts are served from.
+	ArtifactEndpoints []string
 	// Token is what every caller must bear. If it is empty, nobody gets in.
 	Token   string
 	Version Version
@@ -49,6 +53,7 @@ var plurals = map[events.Kind]string{
 	events.KindCron:            "cron-workflows",
 	events.KindTemplate:        "workflow-templates",
 	events.KindClusterTemplate: "cluster-workflow-templates",
+	events.KindBinding:         "workflow-event-bindings",
 }
 
 // Collection is the route of a kind's objects in a namespace, or in all if that is empty.
@@ -79,6 +84,9 @@ func (s *Server) Router() chi.Router {
 		s.routeCrons(router)
 		s.routeTemplates(router, events.KindTemplate)
 		s.routeTemplates(router, events.KindClusterTemplate)
+		s.routeBindings(router)
+		s.routeArtifacts(router)
+		router.Get("/metrics", func(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) })
 	})
 	return router
 }

@@ -15,26 +15,42 @@ import (
 func (s *Server) routeTemplates(router chi.Router, kind events.Kind) {
 	type write func(context.Context, controller.Request, events.Kind, *spec.WorkflowTemplate) (projections.Listing, error)
 	serve := func(store write, lint bool) http.HandlerFunc {
-		return s.handle(func(r *http.Request) (any, error) {
-			var manifest spec.WorkflowTemplate
-			request, err := readManifest(r, kind, &manifest, &manifest.Header)
-			if err != nil {
-				return nil, err
-			}
-			request.Lint = lint
-			ctx, cancel := writing(r)
-			defer cancel()
-			return answer(kind, manifest.Metadata.Name)(store(ctx, request, kind, &manifest))
-		})
+		return writeManifest(s, kind, lint, func(m *spec.WorkflowTemplate) *spec.Header { return &m.Header },
+			func(ctx context.Context, request controller.Request, m *spec.WorkflowTemplate) (projections.Listing, error) {
+				return store(ctx, request, kind, m)
+			})
 	}
+	s.routeStored(router, kind, serve(s.Controller.CreateTemplate, false), serve(s.Controller.CreateTemplate, true), serve(s.Controller.UpdateTemplate, false))
+}
+
+// routeStored has the routes of a kind to which nothing happens but edits.
+func (s *Server) routeStored(router chi.Router, kind events.Kind, create, lint, update http.HandlerFunc) {
 	all := s.routeReads(router, kind)
-	router.Post(all, serve(s.Controller.CreateTemplate, false))
-	router.Post(all+"/lint", serve(s.Controller.CreateTemplate, true))
-	router.Put(all+"/{name}", serve(s.Controller.UpdateTemplate, false))
-	router.Put(all+"/", serve(s.Controller.UpdateTemplate, false)) // The argo CLI leaves the name to the manifest.
+	router.Post(all, create)
+	router.Post(all+"/lint", lint)
+	router.Put(all+"/{name}", update)
+	router.Put(all+"/", update) // The argo CLI leaves the name to the manifest.
 	router.Delete(all+"/{name}", s.handle(func(r *http.Request) (any, error) {
 		ctx, cancel := writing(r)
 		defer cancel()
 		return nothing{}, about(kind, nameOf(r), s.Controller.DeleteTemplate(ctx, actor, kind, namespaceOf(r), nameOf(r)))
 	}))
+}
+
+// writeManifest serves a create, a lint or an update.
+func writeManifest[Manifest any](
+	s *Server, kind events.Kind, lint bool, headerOf func(*Manifest) *spec.Header,
+	store func(context.Context, controller.Request, *Manifest) (projections.Listing, error),
+) http.HandlerFunc {
+	return s.handle(func(r *http.Request) (any, error) {
+		manifest := new(Manifest)
+		request, err := readManifest(r, kind, manifest, headerOf(manifest))
+		if err != nil {
+			return nil, err
+		}
+		request.Lint = lint
+		ctx, cancel := writing(r)
+		defer cancel()
+		return answer(kind, headerOf(manifest).Metadata.Name)(store(ctx, request, manifest))
+	})
 }

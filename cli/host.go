@@ -23,6 +23,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/registry"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/service"
 )
 
@@ -35,6 +36,10 @@ type host struct {
 	mirror, entrypointsFile string
 	shim                    pod.Shim
 	shimResources           string
+
+	policy            policyFlags
+	announces         bool
+	artifactEndpoints []string
 
 	local        local.Options
 	localObjects []string
@@ -52,6 +57,9 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&h.shimResources, "shim-resources", "", "the shim's requests and limits, as YAML or JSON (default the step's own)")
 	flags.StringVar(&h.mirror, "registry-mirror", "", "the URL of a registry that answers for all others when an entrypoint is looked up")
 	flags.StringVar(&h.entrypointsFile, "entrypoints", "", "a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
+	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
+	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil, "S3 endpoints, beside the repositories', that the service may serve artifacts from")
+	h.policy.add(flags)
 }
 
 func (h *host) addLocalFlags(flags *pflag.FlagSet) {
@@ -79,7 +87,10 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	options.Shim = h.shim
+	if options.Policy, err = h.policy.read(); err != nil {
+		return options, err
+	}
+	options.Shim, options.ArtifactEndpoints = h.shim, h.artifactEndpoints
 	if h.shimResources != "" {
 		options.Shim.Resources = &corev1.ResourceRequirements{}
 		if err := decodeSetting("--shim-resources", []byte(h.shimResources), options.Shim.Resources); err != nil {
@@ -100,9 +111,17 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		options.Cluster = func(installation string) (service.Cluster, error) {
 			return kubernetes.New(cluster, installation, images)
 		}
-		return options, nil
+		if h.announces {
+			options.Announcer, err = kubernetes.NewAnnouncer(cluster)
+		}
+		return options, err
 	}
 	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options.Listeners[0]))
+	options.ArtifactFolder = filepath.Join(localFolder, "artifacts")
+	h.local.ArtifactFolder = options.ArtifactFolder
+	if repository := &options.Policy.Repository; repository.IsZero() {
+		repository.Folder, repository.KeyFormat = &events.Folder{}, spec.DefaultKeyFormat
+	}
 	runner, err := h.localRunner(localFolder, images)
 	options.Cluster = func(string) (service.Cluster, error) { return runner, nil }
 	return options, err
@@ -132,15 +151,19 @@ func (h *host) cluster() (*rest.Config, error) {
 func (h *host) images() (*registry.Resolver, error) {
 	var table map[string]pod.Entrypoint
 	if h.entrypointsFile != "" {
-		content, err := os.ReadFile(h.entrypointsFile)
-		if err == nil {
-			err = decodeSetting(h.entrypointsFile, content, &table)
-		}
-		if err != nil {
+		if err := readSetting(h.entrypointsFile, &table); err != nil {
 			return nil, err
 		}
 	}
 	return registry.New(table, h.mirror)
+}
+
+func readSetting(path string, into any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return decodeSetting(path, content, into)
 }
 
 func decodeSetting(name string, content []byte, into any) error {

@@ -37,7 +37,8 @@ func lintCommand() *cobra.Command {
 			result := lintResult{m.place, append(spec.Faults{}, m.check(library, spec.LintWorkflow)...)}
 			// A folder may hold other objects, but a misspelt kind must not pass for one.
 			if m.value == nil && (len(manifests) == 1 || strings.Contains(strings.ToLower(string(m.kind)), "flow")) {
-				result.Faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf("%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate", m.kind)}}
+				result.Faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(
+					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding", m.kind)}}
 			} else if m.value == nil {
 				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.place, printable(string(m.kind)))
 				continue

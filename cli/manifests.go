@@ -83,6 +83,9 @@ func decodeManifest(document spec.Document) manifest {
 	case events.KindTemplate, events.KindClusterTemplate:
 		value := &spec.WorkflowTemplate{}
 		m.value, m.header = value, &value.Header
+	case events.KindBinding:
+		value := &spec.WorkflowEventBinding{}
+		m.value, m.header = value, &value.Header
 	case "ConfigMap":
 		m.value = &corev1.ConfigMap{}
 	case "Secret":
@@ -103,6 +106,8 @@ func (m manifest) check(library spec.Library, validateWorkflow func(*spec.Workfl
 		return m.decodeFaults.With(spec.ValidateCron(value, library))
 	case *spec.WorkflowTemplate:
 		return m.decodeFaults.With(spec.ValidateTemplate(value, m.kind, library))
+	case *spec.WorkflowEventBinding:
+		return m.decodeFaults.With(spec.ValidateBinding(value))
 	}
 	return m.decodeFaults
 }
@@ -136,6 +141,7 @@ var commandFor = map[events.Kind]string{
 	events.KindCron:            "; use `wakeline cron create`",
 	events.KindTemplate:        "; use `wakeline template create`",
 	events.KindClusterTemplate: "; use `wakeline cluster-template create`",
+	events.KindBinding:         "; use `wakeline binding create`",
 }
 
 // locate says which manifest an error is about, and gives each fault a line.

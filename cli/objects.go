@@ -19,7 +19,7 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// storedCommand has the verbs that templates and crons share.
+// storedCommand has the verbs that templates, bindings and crons share.
 func storedCommand(kind events.Kind, name string) *cobra.Command {
 	command := &cobra.Command{Use: name, Short: fmt.Sprintf("Manage %ss", kind)}
 	command.AddCommand(writeCommand(kind, "create"), writeCommand(kind, "update"),
@@ -31,16 +31,18 @@ func writeCommand(kind events.Kind, verb string) *cobra.Command {
 	command := &cobra.Command{Use: verb + " FILE...", Short: fmt.Sprintf("%s %ss from files", capitalised(verb), kind), Args: cobra.MinimumNArgs(1)}
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
 		manifests, err := readManifests(s.in, paths)
-		if err == nil {
+		if err == nil && kind == events.KindBinding {
+			err = checkAll(manifests, kind, events.KindTemplate, events.KindClusterTemplate) // What it submits may come with it.
+		} else if err == nil {
 			err = checkAll(manifests, kind)
 		}
 		for i := 0; err == nil && i < len(manifests); i++ {
 			m := manifests[i]
 			var object client.Object
 			if verb == "create" {
-				object, err = s.clientFor(m).Create(ctx, kind, m.value)
+				object, err = s.clientFor(m).Create(ctx, m.kind, m.value)
 			} else {
-				object, err = s.clientFor(m).Update(ctx, kind, m.header.Metadata.Name, m.value)
+				object, err = s.clientFor(m).Update(ctx, m.kind, m.header.Metadata.Name, m.value)
 			}
 			if err = m.locate(err); err == nil {
 				err = s.show(object, func() { fmt.Fprintln(s.out, object.Metadata.Name, verb+"d") })

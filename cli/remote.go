@@ -29,6 +29,8 @@ type session struct {
 	format string
 	// namespaceGiven says that --namespace outranks a manifest's own.
 	namespaceGiven bool
+	// artifactFolder is the folder store of the command's own service.
+	artifactFolder string
 }
 
 // remote gives a command the flags that say where the server is, and has it run with a session.

@@ -61,12 +61,13 @@ func NewRoot() *cobra.Command {
 	}
 	workflows := events.KindWorkflow
 	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
-	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(),
+	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(), cpCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
 		actionCommand(workflows, "stop", "stopping", "Stop workflows, and run their exit handlers"),
 		actionCommand(workflows, "terminate", "terminating", "Stop workflows without running their exit handlers"))
 	group("Stored objects:", cronCommand(),
-		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"))
+		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
+		storedCommand(events.KindBinding, "binding"))
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {

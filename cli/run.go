@@ -94,6 +94,7 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 	}
 	options.Token = rand.Text()
 	r.Server, r.Token = urlOf(options.Listeners[0]), options.Token
+	r.artifactFolder = options.ArtifactFolder
 
 	// The service outlasts Ctrl-C, so that it can end the workflow's pods.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))

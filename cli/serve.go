@@ -31,6 +31,8 @@ func serveCommand() *cobra.Command {
 		if cluster == nil && err == nil {
 			if cluster, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
 				err = errors.New("--kubeconfig is required outside a pod; `wakeline dev` needs no cluster")
+			} else if err == nil {
+				err = h.policy.useOwnPod()
 			}
 		}
 		if databaseURL == "" {

@@ -105,4 +105,5 @@ func printWorkflow(out io.Writer, state *workflow.State) {
 		fmt.Fprintln(out)
 		printTree(out, rows, true)
 	}
+	printArtifacts(out, state, "")
 }

@@ -45,7 +45,7 @@ func (c *Client) Route(kind events.Kind, elements ...string) string {
 	return route
 }
 
-func (c *Client) send(ctx context.Context, method, route string, query url.Values, body any) (io.ReadCloser, error) {
+func (c *Client) send(ctx context.Context, method, route string, query url.Values, body any) (*http.Response, error) {
 	var encoded []byte
 	var err error
 	if body != nil {
@@ -60,12 +60,13 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, UnreachableError{fmt.Errorf("no answer from %s: %w", c.Server, errors.Unwrap(err))}
 	}
 	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
+		return response, nil
 	}
 	defer response.Body.Close() //nolint:errcheck // It is only read.
 	refusal := &api.Error{}
@@ -84,8 +85,8 @@ func Call[Answer any](ctx context.Context, c *Client, method, route string, quer
 	if err != nil {
 		return answer, err
 	}
-	defer response.Close() //nolint:errcheck // It is only read.
-	if err := json.NewDecoder(response).Decode(&answer); err != nil {
+	defer response.Body.Close() //nolint:errcheck // It is only read.
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return answer, UnreachableError{fmt.Errorf("the answer from %s broke off: %w", c.Server, err)}
 	}
 	return answer, nil
@@ -97,8 +98,8 @@ func Stream[Message any](ctx context.Context, c *Client, route string, query url
 	if err != nil {
 		return err
 	}
-	defer response.Close() //nolint:errcheck // It is only read.
-	for decoder := json.NewDecoder(response); ; {
+	defer response.Body.Close() //nolint:errcheck // It is only read.
+	for decoder := json.NewDecoder(response.Body); ; {
 		var line api.StreamLine[Message]
 		switch err := decoder.Decode(&line); {
 		case errors.Is(err, io.EOF):

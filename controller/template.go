@@ -75,8 +75,18 @@ func (c *Controller) CreateTemplate(ctx context.Context, request Request, kind e
 	if err := c.checkTemplate(ctx, request, kind, manifest); err != nil {
 		return projections.Listing{}, err
 	}
-	return c.create(request, kind, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
-		encoded, err := json.Marshal(spec.WorkflowTemplate{Header: header, Spec: manifest.Spec})
+	return c.createStored(ctx, request, kind, manifest.Header, manifest.Spec)
+}
+
+// storedManifest is a template or a binding, as its history holds it.
+type storedManifest struct {
+	spec.Header
+	Spec any `json:"spec"`
+}
+
+func (c *Controller) createStored(ctx context.Context, request Request, kind events.Kind, given spec.Header, body any) (projections.Listing, error) {
+	return c.create(request, kind, given, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
+		encoded, err := json.Marshal(storedManifest{header, body})
 		if err != nil || request.DryRun || request.Lint {
 			return c.preview(identity, header, encoded), err
 		}
@@ -89,13 +99,17 @@ func (c *Controller) UpdateTemplate(ctx context.Context, request Request, kind e
 	if err := c.checkTemplate(ctx, request, kind, manifest); err != nil {
 		return projections.Listing{}, err
 	}
-	meta := manifest.Metadata
+	return c.updateStored(ctx, request, kind, manifest.Header, manifest.Spec)
+}
+
+func (c *Controller) updateStored(ctx context.Context, request Request, kind events.Kind, given spec.Header, body any) (projections.Listing, error) {
+	meta := given.Metadata
 	return c.editTemplate(ctx, request.Actor, kind, meta.Namespace, meta.Name, func(current projections.Listing) (events.Event, error) {
 		if editedSince(meta.ResourceVersion, current.Version) {
 			return nil, ErrModified
 		}
-		header := storedHeader(manifest.Header, kind, current.Labels[spec.LabelCreator])
-		encoded, err := json.Marshal(spec.WorkflowTemplate{Header: header, Spec: manifest.Spec})
+		header := storedHeader(given, kind, current.Labels[spec.LabelCreator])
+		encoded, err := json.Marshal(storedManifest{header, body})
 		return events.TemplateUpdated{Manifest: encoded}, err
 	})
 }
@@ -105,7 +119,7 @@ func editedSince(resourceVersion string, lastEdit int) bool {
 	return resourceVersion != "" && (err != nil || seen < lastEdit)
 }
 
-// DeleteTemplate removes a stored template. Its history stays.
+// DeleteTemplate removes a stored template or a binding. Its history stays.
 func (c *Controller) DeleteTemplate(ctx context.Context, actor string, kind events.Kind, namespace, name string) error {
 	_, err := c.editTemplate(ctx, actor, kind, namespace, name, func(projections.Listing) (events.Event, error) {
 		return events.TemplateDeleted{}, nil

@@ -11,8 +11,10 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/adapters/prometheus"
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -22,8 +24,16 @@ import (
 type Cluster interface {
 	controller.Cluster
 	api.Logs
+	// Secret gives nil for one that does not exist.
+	Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error)
 	// Watch tells listener of pods until ctx ends.
 	Watch(ctx context.Context, listener controller.PodListener) error
+}
+
+// Announcer passes commits on, in its own time.
+type Announcer interface {
+	Committed(controller.Change)
+	Run(ctx context.Context, log zerolog.Logger)
 }
 
 // Options are all that a Wakeline is made from.
@@ -33,7 +43,13 @@ type Options struct {
 	Listeners   []net.Listener
 	Token       string
 	Shim        pod.Shim
-	Log         zerolog.Logger
+	Policy      controller.Policy
+	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are api.Server's.
+	ArtifactFolder    string
+	ArtifactEndpoints []string
+	// Announcer, if set, hears of every commit.
+	Announcer Announcer
+	Log       zerolog.Logger
 	// Ready, if set, is called once requests are served.
 	Ready func()
 }
@@ -54,24 +70,46 @@ func Run(ctx context.Context, options Options) error {
 	}
 	options.Shim.Secret = store.Secret
 	workers, changes := controller.NewWorkers(), &api.Changes{}
+	metrics := prometheus.New(store, options.Log)
 	engine := controller.New(controller.Config{
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,
-		Committed: func(change controller.Change) { changes.Publish(change.Stream) },
-		Pods:      pod.Settings{Installation: store.Installation, Shim: options.Shim},
+		Policy: options.Policy, Resumed: metrics.Resumed,
+		Pods: pod.Settings{Installation: store.Installation, Shim: options.Shim, ArtifactFolder: options.ArtifactFolder},
+		Committed: func(change controller.Change) {
+			metrics.Committed(change)
+			changes.Publish(change.Stream)
+			if options.Announcer != nil {
+				options.Announcer.Committed(change)
+			}
+		},
 	})
 
 	parts, draining := errgroup.WithContext(ctx)
 	routes := &api.Server{
-		Controller: engine, Store: store, Logs: cluster, Changes: changes,
+		Controller: engine, Store: store, Logs: cluster, Changes: changes, Metrics: metrics,
+		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
 		Token: options.Token, Version: Version(), Log: options.Log, Draining: draining,
 	}
-	server := &http.Server{Handler: routes.Router(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { workers.Run(working); return nil })
 	parts.Go(func() error { engine.Run(working); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine) })
-	for _, listener := range options.Listeners {
+	if options.Announcer != nil {
+		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })
+	}
+	parts.Go(func() error { defer stopWorking(); return serve(draining, routes.Router(), options.Listeners) })
+	if options.Ready != nil {
+		options.Ready()
+	}
+	return parts.Wait()
+}
+
+// serve returns once ctx has ended and the requests under way are answered.
+func serve(ctx context.Context, routes http.Handler, listeners []net.Listener) error {
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	parts, draining := errgroup.WithContext(ctx)
+	for _, listener := range listeners {
 		parts.Go(func() error {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				return err
@@ -80,17 +118,13 @@ func Run(ctx context.Context, options Options) error {
 		})
 	}
 	parts.Go(func() error {
-		defer stopWorking()
 		<-draining.Done()
-		patience, cancel := context.WithTimeout(working, drainTimeout)
+		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
 		if server.Shutdown(patience) != nil {
 			return server.Close()
 		}
 		return nil
 	})
-	if options.Ready != nil {
-		options.Ready()
-	}
 	return parts.Wait()
 }

@@ -1,0 +1,191 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/google/uuid"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+func (s *Server) routeArtifacts(router chi.Router) {
+	for route, direction := range map[string]string{"/artifacts": "outputs", "/input-artifacts": "inputs"} {
+		router.Get(route+"/{namespace}/{name}/{node}/{artifact}", s.download(direction, false))
+		router.Get(route+"-by-uid/{uid}/{node}/{artifact}", s.download(direction, false))
+		for _, owner := range []string{"workflows/{name}", "archived-workflows/{uid}"} {
+			files := "/artifact-files/{namespace}/" + owner + "/{node}/" + direction + "/{artifact}"
+			router.Get(files, s.download(direction, true))
+			router.Get(files+"/*", s.download(direction, true))
+		}
+	}
+}
+
+// pathValue undoes the escapes of a path, which the router leaves in only if it matched the raw path.
+func pathValue(r *http.Request, key string) string {
+	value := chi.URLParam(r, key)
+	if plain, err := url.PathUnescape(value); err == nil && r.URL.RawPath != "" {
+		return plain
+	}
+	return value
+}
+
+// download serves what a workflow wrote so that no browser runs it, or gives it the API's origin.
+func (s *Server) download(direction string, browses bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; base-uri 'none'; frame-ancestors 'none'")
+		w.Header().Set("Cache-Control", "no-store")
+		place, err := s.findArtifact(r, direction)
+		if err == nil && !strings.HasSuffix(r.URL.Path, "/") {
+			err = s.sendFile(w, r, place)
+		} else if err == nil {
+			err = controller.ErrNotFound
+		}
+		if errors.Is(err, controller.ErrNotFound) {
+			err = s.sendFolder(w, r, place, browses)
+		}
+		if err != nil {
+			s.refuse(w, r, err)
+		}
+	}
+}
+
+func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) {
+	stream, err := s.ownerOfArtifact(r)
+	if err != nil {
+		return Place{}, err
+	}
+	state, err := controller.LoadWorkflow(r.Context(), s.Store, stream)
+	if err != nil {
+		return Place{}, err
+	}
+	id, name, within := pathValue(r, "node"), pathValue(r, "artifact"), strings.TrimSuffix(pathValue(r, "*"), "/")
+	at := slices.IndexFunc(state.Nodes, func(n *workflow.Node) bool { return n.ID == id })
+	if at < 0 {
+		return Place{}, notFound("workflow %q has no node %q", stream.Name, id)
+	}
+	artifacts := map[string][]events.Artifact{"inputs": state.Nodes[at].InputArtifacts, "outputs": state.Nodes[at].Outputs.Artifacts}[direction]
+	if at = slices.IndexFunc(artifacts, func(a events.Artifact) bool { return a.Name == name }); at < 0 {
+		return Place{}, notFound("node %q has no artifact %q among its %s", id, name, direction)
+	}
+	location := artifacts[at].Location
+	if within != "" {
+		if !fs.ValidPath(within) || !isText(within) || location.Key() == "" {
+			return Place{}, invalid("%q is not a path inside the artifact", within)
+		}
+		location = location.WithKey(path.Join(location.Key(), within))
+	}
+	return s.reach(stream.Namespace, location, state.Repository)
+}
+
+func (s *Server) ownerOfArtifact(r *http.Request) (events.Stream, error) {
+	uid := pathValue(r, "uid")
+	if uid == "" {
+		listing, err := s.find(r, events.KindWorkflow, false)
+		return listing.Stream, err
+	}
+	missing := about(events.KindWorkflow, uid, controller.ErrNotFound)
+	if uuid.Validate(uid) != nil {
+		return events.Stream{}, missing
+	}
+	heads, err := s.Store.Heads(r.Context(), uid)
+	if err != nil || len(heads) == 0 {
+		return events.Stream{}, cmp.Or(err, missing)
+	}
+	stream := heads[0].Stream
+	if stream.Kind != events.KindWorkflow || cmp.Or(namespaceOf(r), stream.Namespace) != stream.Namespace {
+		return events.Stream{}, missing
+	}
+	return stream, nil
+}
+
+// storeError shows the caller a store's own reason, which is about the caller's bucket and credentials.
+func storeError(err error) error {
+	if errors.Is(err, controller.ErrNotFound) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return &Error{Code: codeUnavailable, Message: "the artifact's store: " + err.Error()}
+}
+
+func (s *Server) sendFile(w http.ResponseWriter, r *http.Request, place Place) error {
+	body, size, err := s.Artifacts.Open(r.Context(), place)
+	if err != nil {
+		return storeError(err)
+	}
+	defer body.Close() //nolint:errcheck // It is only read.
+	name := path.Base(cmp.Or(place.Key(), pathValue(r, "artifact")))
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	if size >= 0 {
+		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	}
+	control := http.NewResponseController(w)
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // A test's recorder has none.
+	for err == nil {
+		_ = control.SetWriteDeadline(time.Now().Add(streamWriteTimeout))
+		_, err = io.CopyN(w, body, 256<<10)
+	}
+	if !errors.Is(err, io.EOF) {
+		panic(http.ErrAbortHandler) // Half a file must not pass for a whole one.
+	}
+	return nil
+}
+
+// Files are the paths of all the files under a folder of an artifact.
+type Files struct {
+	Files []string `json:"files"`
+}
+
+var folderPage = template.Must(template.New("").Funcs(template.FuncMap{"link": EscapePath}).Parse(
+	`<!doctype html><meta charset="utf-8"><ul>{{range .}}<li><a href="./{{link .}}">{{.}}</a></li>{{end}}</ul>`))
+
+// EscapePath escapes all but the slashes.
+func EscapePath(plain string) string { return strings.ReplaceAll(url.PathEscape(plain), "%2F", "/") }
+
+func (s *Server) sendFolder(w http.ResponseWriter, r *http.Request, place Place, browses bool) error {
+	var files []string
+	if key := place.Key(); key != "" {
+		keys, err := s.Artifacts.List(r.Context(), place)
+		if err != nil && !errors.Is(err, controller.ErrNotFound) {
+			return storeError(err)
+		}
+		for _, found := range keys {
+			files = append(files, strings.TrimPrefix(found, path.Clean(key)+"/"))
+		}
+		slices.Sort(files)
+	}
+	switch {
+	case len(files) == 0:
+		return notFound("there is nothing at the key %q; it may have been deleted", place.Key())
+	case !browses:
+		return invalid("the artifact is a folder of files, which /artifact-files and `wakeline cp` give")
+	case !strings.HasSuffix(r.URL.Path, "/"):
+		w.Header().Set("Location", (&url.URL{Path: fmt.Sprintf("./%s/", path.Base(r.URL.Path)), RawQuery: r.URL.RawQuery}).String())
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	case strings.Contains(r.Header.Get("Accept"), "application/json"):
+		writeJSON(w, http.StatusOK, Files{files})
+	default:
+		for i, file := range files {
+			files[i] = strings.SplitAfterN(file, "/", 2)[0]
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_ = folderPage.Execute(w, slices.Compact(files)) // Only a caller that has gone makes it fail.
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/binding"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+func (s *Server) routeBindings(router chi.Router) {
+	serve := func(store func(context.Context, controller.Request, *spec.WorkflowEventBinding) (projections.Listing, error), lint bool) http.HandlerFunc {
+		return writeManifest(s, events.KindBinding, lint, func(m *spec.WorkflowEventBinding) *spec.Header { return &m.Header }, store)
+	}
+	s.routeStored(router, events.KindBinding,
+		serve(s.Controller.CreateBinding, false), serve(s.Controller.CreateBinding, true), serve(s.Controller.UpdateBinding, false))
+	for _, route := range []string{"", "/", "/{name}"} {
+		router.Post("/api/v1/events/{namespace}"+route, s.handle(s.receiveEvent))
+	}
+}
+
+// Deliveries are the workflows that an event has submitted.
+type Deliveries struct {
+	Submitted []Delivery `json:"submitted,omitempty"`
+}
+
+// Delivery is the workflow that one binding has submitted.
+type Delivery struct {
+	Binding  string `json:"binding"`
+	Workflow string `json:"workflow"`
+}
+
+// receiveEvent offers the event to every binding, whatever becomes of the others.
+func (s *Server) receiveEvent(r *http.Request) (any, error) {
+	event, err := s.readEvent(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := writing(r)
+	defer cancel()
+	bindings, err := s.Store.List(ctx, projections.Query{Kind: events.KindBinding, Namespace: namespaceOf(r), WithManifest: true})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(bindings, func(a, b projections.Listing) int { return cmp.Compare(a.Stream.Name, b.Stream.Name) })
+	var deliveries Deliveries
+	var lines []string
+	code := 0
+	for _, listing := range bindings {
+		name, err := s.deliver(r, listing, event)
+		if err != nil {
+			failure := s.publicError(r, about(events.KindWorkflow, name, err))
+			s.Log.Warn().Str("namespace", namespaceOf(r)).Str("binding", listing.Stream.Name).Str("reason", failure.Message).Msg("WorkflowEventBindingError")
+			// The highest code is the likeliest to pass, and so to be worth sending the event again for.
+			code, lines = max(code, failure.Code), append(lines, fmt.Sprintf("binding %q failed: %s", listing.Stream.Name, failure.Message))
+		} else if name != "" {
+			deliveries.Submitted = append(deliveries.Submitted, Delivery{listing.Stream.Name, name})
+			lines = append(lines, fmt.Sprintf("binding %q submitted %s", listing.Stream.Name, name))
+		}
+	}
+	if code != 0 {
+		return nil, &Error{Code: code, Message: strings.Join(lines, "\n")}
+	}
+	return deliveries, nil
+}
+
+// deliver gives each binding time of its own.
+func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (string, error) {
+	ctx, cancel := writing(r)
+	defer cancel()
+	return s.Controller.Deliver(ctx, actor, to, event)
+}
+
+func (s *Server) readEvent(r *http.Request) (binding.Event, error) {
+	if namespaceOf(r) == "" {
+		return binding.Event{}, invalid("an event needs a namespace")
+	}
+	body, err := readBody(r, spec.MaxManifestBytes)
+	if err != nil {
+		return binding.Event{}, err
+	}
+	// A proxy may repeat the token under any name.
+	headers := r.Header.Clone()
+	for name, values := range headers {
+		if slices.ContainsFunc(values, func(value string) bool { return strings.TrimPrefix(value, "Bearer ") == s.Token }) {
+			delete(headers, name)
+		}
+	}
+	event, err := binding.ReadEvent(namespaceOf(r), nameOf(r), headers, body)
+	if err != nil {
+		return event, invalid("%v", err)
+	}
+	return event, nil
+}

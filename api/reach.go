@@ -1,0 +1,49 @@
+package api
+
+import (
+	"context"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// Artifacts reaches a store with a namespace's credentials. Open gives controller.ErrNotFound for a key that is no object.
+type Artifacts interface {
+	Open(ctx context.Context, at Place) (body io.ReadCloser, size int64, err error)
+	// List gives the whole keys under the place, taken as a folder.
+	List(ctx context.Context, at Place) ([]string, error)
+	// Put stores the content as it is.
+	Put(ctx context.Context, at Place, content io.Reader) error
+}
+
+// Place is a location that the service may reach for a namespace.
+type Place struct {
+	events.Location
+	Namespace string
+	// Operators says that the bucket is the operator's, which alone may be entered with the service's own identity.
+	Operators bool
+}
+
+// reach keeps a manifest from choosing where the service connects to, or as whom. repository is the workflow's.
+func (s *Server) reach(namespace string, location events.Location, repository events.Repository) (Place, error) {
+	place, bucket, operators := Place{Location: location, Namespace: namespace}, location.S3, s.Controller.Policy.Repository.S3
+	switch {
+	case location.HTTP != nil || location.Git != nil:
+		return Place{}, forbidden("an http or git artifact is fetched by its pod alone: the service does not lend its network to a manifest")
+	case bucket == nil:
+		return place, nil
+	}
+	place.Operators = operators != nil && reflect.DeepEqual(operators.S3Bucket, bucket.S3Bucket)
+	sharesEndpoint := func(known *events.S3) bool {
+		return known != nil && known.Endpoint == bucket.Endpoint && known.Insecure == bucket.Insecure
+	}
+	switch {
+	case !sharesEndpoint(operators) && !sharesEndpoint(repository.S3) && !slices.Contains(s.ArtifactEndpoints, bucket.Endpoint):
+		return Place{}, forbidden("the service does not connect to %q, which is not a repository's endpoint; --artifact-endpoints can allow it", bucket.Endpoint)
+	case !place.Operators && (bucket.UseSDKCreds || bucket.RoleARN != ""):
+		return Place{}, forbidden("bucket %q is entered with useSDKCreds or roleARN, and the service uses its own identity only for --artifact-repository", bucket.Bucket)
+	}
+	return place, nil
+}

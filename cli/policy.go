@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// policyFlags are what the operator says about workflows.
+type policyFlags struct {
+	controller.Policy
+	defaultsFile, repositoryFile string
+}
+
+func (p *policyFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&p.defaultsFile, "workflow-defaults", "", "a YAML file of {metadata, spec} that lies under every workflow")
+	flags.StringVar(&p.repositoryFile, "artifact-repository", "", "a YAML file of the repository for namespaces that have none of their own")
+	flags.IntVar(&p.Parallelism, "parallelism", 0, "how many workflows may run at once (default no limit)")
+	flags.IntVar(&p.NamespaceParallelism, "namespace-parallelism", 0, "how many workflows of one namespace may run at once (default no limit)")
+	flags.StringSliceVar(&p.SharedNamespaces, "shared-lock-namespaces", nil, "namespaces whose locks any workflow may use")
+	flags.StringVar(&p.Namespace, "own-namespace", "", "Wakeline's namespace, whose repositories and locks any workflow may use (default its pod's)")
+}
+
+// useOwnPod is for a Wakeline that runs in a pod.
+func (p *policyFlags) useOwnPod() error {
+	if p.Namespace != "" {
+		return nil
+	}
+	namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	if err != nil {
+		return fmt.Errorf("--own-namespace is required: %w", err)
+	}
+	p.Namespace = strings.TrimSpace(string(namespace))
+	return nil
+}
+
+func (p *policyFlags) read() (policy controller.Policy, err error) {
+	policy = p.Policy
+	if policy.Parallelism < 0 || policy.NamespaceParallelism < 0 {
+		return policy, errors.New("--parallelism and --namespace-parallelism must be at least 0, which is no limit")
+	}
+	for flag, names := range map[string][]string{"--own-namespace": strings.Fields(policy.Namespace), "--shared-lock-namespaces": policy.SharedNamespaces} {
+		for _, name := range names {
+			if len(validation.IsDNS1123Label(name)) > 0 {
+				return policy, fmt.Errorf("%s: %q is not the name of a namespace", flag, name)
+			}
+		}
+	}
+	if p.defaultsFile != "" {
+		policy.Defaults = &spec.Workflow{}
+		if err := readSetting(p.defaultsFile, policy.Defaults); err != nil {
+			return policy, fmt.Errorf("--workflow-defaults: %w", err)
+		}
+	}
+	if p.repositoryFile != "" {
+		content, err := os.ReadFile(p.repositoryFile)
+		if err != nil {
+			return policy, fmt.Errorf("--artifact-repository: %w", err)
+		}
+		repository, err := spec.ReadRepository(content)
+		if err != nil {
+			return policy, fmt.Errorf("--artifact-repository: %s: %w", p.repositoryFile, err)
+		}
+		policy.Repository = repository.Resolved()
+	}
+	return policy, nil
+}

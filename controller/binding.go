@@ -1,0 +1,50 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/wakeline/wakeline/domain/binding"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// CreateBinding stores a WorkflowEventBinding.
+func (c *Controller) CreateBinding(ctx context.Context, request Request, manifest *spec.WorkflowEventBinding) (projections.Listing, error) {
+	if err := request.DecodeFaults.With(spec.ValidateBinding(manifest)).Err(); err != nil {
+		return projections.Listing{}, err
+	}
+	return c.createStored(ctx, request, events.KindBinding, manifest.Header, manifest.Spec)
+}
+
+// UpdateBinding stores a new version. If the manifest has a resourceVersion, it must be the latest.
+func (c *Controller) UpdateBinding(ctx context.Context, request Request, manifest *spec.WorkflowEventBinding) (projections.Listing, error) {
+	if err := request.DecodeFaults.With(spec.ValidateBinding(manifest)).Err(); err != nil {
+		return projections.Listing{}, err
+	}
+	return c.updateStored(ctx, request, events.KindBinding, manifest.Header, manifest.Spec)
+}
+
+// Deliver offers an event to one stored binding, and returns once its workflow is committed. The name is
+// empty if the binding does not select the event.
+func (c *Controller) Deliver(ctx context.Context, actor string, to projections.Listing, event binding.Event) (name string, err error) {
+	var stored spec.WorkflowEventBinding
+	if err := json.Unmarshal(to.Manifest, &stored); err != nil {
+		return "", fmt.Errorf("read binding %q: %w", to.Stream.Name, err)
+	}
+	err = c.guard(&stream{uid: to.Stream.UID}, func() error {
+		manifest, err := binding.Workflow(&stored, event, c.Store.Now(), c.randomHex(16))
+		if manifest == nil {
+			return err
+		}
+		name = manifest.Metadata.Name
+		listing, err := c.Submit(ctx, Request{Actor: actor}, manifest)
+		if err == nil {
+			name = listing.Stream.Name
+		}
+		return err
+	})
+	return name, err
+}
