@@ -39,6 +39,10 @@ linters:
           files: ["**/shim/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/wakeline/wakeline/shim/protocol]
+        transfer:
+          files: ["**/shim/protocol/transfer/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/wakeline/wakeline/events]
         domain:
           files: ["**/domain/**", "!$test"]
           list-mode: lax

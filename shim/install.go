@@ -1,36 +1,27 @@
 package shim
 
 import (
-	"compress/gzip"
-	"encoding/base64"
 	"errors"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// install copies this program into the shared volume, and writes a script that was too large to mount.
-func install() error {
-	self, err := os.Open(protocol.ImagePath)
+// install copies a program of the image into the shared volume, and writes a script that was too large to mount.
+func install(program string) error {
+	original, err := os.Open(program)
 	if err != nil {
 		return err
 	}
-	defer self.Close() //nolint:errcheck // It is only read.
-	if err := writeExecutable(protocol.InstalledPath, self); err != nil {
+	defer original.Close() //nolint:errcheck // It is only read.
+	if err := writeExecutable(protocol.InstalledPath, original); err != nil {
 		return err
 	}
-	var packed strings.Builder
-	for i := 0; os.Getenv(protocol.ScriptVariable+strconv.Itoa(i)) != ""; i++ {
-		packed.WriteString(os.Getenv(protocol.ScriptVariable + strconv.Itoa(i)))
-	}
-	if packed.Len() == 0 {
+	script, err := takeVariable(protocol.ScriptVariable)
+	if errors.Is(err, ErrNotSent) {
 		return nil
-	}
-	script, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed.String())))
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
 	return writeExecutable(protocol.ScriptPath, script)

@@ -31,6 +31,7 @@ func readOutputs(instructions protocol.Instructions) protocol.Report {
 	}
 	// What the step wrote as its own termination message is kept, as far as there is always room.
 	report.Message, _ = readAtMost(instructions.MessagePath, instructions.MessageBytes/8)
+	report.Message = strings.TrimPrefix(report.Message, protocol.Joined)
 	return report
 }
 

@@ -20,7 +20,7 @@ import (
 func run(t *testing.T, instructions protocol.Instructions, command ...string) (int, protocol.Report) {
 	t.Chdir(t.TempDir())
 	instructions.MessagePath, instructions.MessageBytes = filepath.Join(t.TempDir(), "message"), 2048
-	code := shim.Run(instructions, command, io.Discard)
+	code := shim.Run(instructions, command, io.Discard, nil)
 	message, err := os.ReadFile(instructions.MessagePath)
 	require.NoError(t, err)
 	report, err := protocol.ParseMessage(string(message))

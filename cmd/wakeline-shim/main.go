@@ -7,4 +7,4 @@ import (
 	"github.com/wakeline/wakeline/shim"
 )
 
-func main() { os.Exit(shim.Main(os.Args[1:])) }
+func main() { os.Exit(shim.Main(os.Args[1:], nil)) }

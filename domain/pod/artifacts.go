@@ -13,6 +13,8 @@ import (
 
 const storeVolume = "wakeline-store"
 
+var unpacked = &events.Archive{None: &struct{}{}}
+
 // addTransfers tells wakeline-artifacts, in that container, of the artifacts, and lets it into their stores.
 func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifacts []events.Artifact, owner Owner, settings Settings) error {
 	plan, err := carried(transfer.PlanVariable, transfer.Plan{Owner: owner.UID, Artifacts: artifacts})
@@ -24,15 +26,22 @@ func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifact
 		for _, key := range artifact.Secrets() {
 			addSecret(container, *key)
 		}
-		if artifact.Folder == nil {
-			continue
-		} else if settings.ArtifactFolder == "" {
-			return errors.New(artifact.Name + " is in the folder store of `wakeline dev`, which this service does not have")
+		if artifact.Folder != nil {
+			if err := mountStore(podSpec, container, owner, settings); err != nil {
+				return err
+			}
 		}
-		mountOnce(podSpec, container, corev1.VolumeMount{Name: storeVolume, MountPath: transfer.StoreFolder}, corev1.VolumeSource{
-			HostPath: &corev1.HostPathVolumeSource{Path: path.Join(settings.ArtifactFolder, owner.Namespace), Type: new(corev1.HostPathDirectoryOrCreate)},
-		})
 	}
+	return nil
+}
+
+func mountStore(podSpec *corev1.PodSpec, container *corev1.Container, owner Owner, settings Settings) error {
+	if settings.ArtifactFolder == "" {
+		return errors.New("the artifact is in the folder store of `wakeline dev`, which this service does not have")
+	}
+	mountOnce(podSpec, container, corev1.VolumeMount{Name: storeVolume, MountPath: transfer.StoreFolder}, corev1.VolumeSource{
+		HostPath: &corev1.HostPathVolumeSource{Path: path.Join(settings.ArtifactFolder, owner.Namespace), Type: new(corev1.HostPathDirectoryOrCreate)},
+	})
 	return nil
 }
 

@@ -2,7 +2,6 @@ package pod
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -48,14 +47,26 @@ type Settings struct {
 	ArtifactFolder string
 }
 
-// Build makes the pod. It is the user's container and nothing else unless outputs must be captured or
-// the script is large. It gives *EntrypointNeededError if it must wrap a command that it does not know.
+// Build makes the pod. It has the user's containers and nothing else unless the shim has work to do. It gives
+// *EntrypointNeededError if it must wrap a command that it does not know.
 func Build(r Request, settings Settings) (*corev1.Pod, error) {
+	r, err := asContainer(r, settings.Shim)
+	if err != nil {
+		return nil, err
+	}
 	pod, err := declared(r, settings.Installation)
 	if err != nil {
 		return nil, err
 	}
-	return pod, addShim(pod, r, settings.Shim)
+	if r.Source.Folder != nil {
+		if err := mountStore(&pod.Spec, MainOf(&pod.Spec), r.Owner, settings); err != nil {
+			return nil, fmt.Errorf("data.source: %w", err)
+		}
+	}
+	if err := addShim(pod, r, settings); err != nil {
+		return nil, err
+	}
+	return pod, checkSizes(pod)
 }
 
 // declared is the pod as the manifest has it, patches included, before the shim is added.
@@ -73,8 +84,10 @@ func declared(r Request, installation string) (*corev1.Pod, error) {
 	if pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Template.PodSpecPatch, r.Scope); err != nil {
 		return nil, fmt.Errorf("podSpecPatch: %w", err)
 	}
-	if MainOf(&pod.Spec) == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
-		return nil, errors.New("podSpecPatch: the container named main must stay, and must be allowed to end")
+	for _, name := range stepContainers(r.Template) {
+		if named(pod.Spec.Containers, name) == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+			return nil, fmt.Errorf("podSpecPatch: the container named %s must stay, and must be allowed to end", name)
+		}
 	}
 	if missing := addMountedVolumes(&pod.Spec, r.Workflow.Volumes); missing != "" {
 		return nil, fmt.Errorf("volume '%s' not found in workflow spec", missing)
@@ -82,16 +95,6 @@ func declared(r Request, installation string) (*corev1.Pod, error) {
 	shareProcesses(&pod.Spec)
 	avoidHosts(&pod.Spec, r.AvoidHosts)
 	return pod, nil
-}
-
-// MainOf finds the main container, or gives nil.
-func MainOf(podSpec *corev1.PodSpec) *corev1.Container {
-	for i := range podSpec.Containers {
-		if podSpec.Containers[i].Name == spec.MainContainer {
-			return &podSpec.Containers[i]
-		}
-	}
-	return nil
 }
 
 // Labels are the labels of a workflow's pod, given those that its manifest asks for.
@@ -105,7 +108,7 @@ func metadata(r Request, installation string) metav1.ObjectMeta {
 		Name:      r.Name,
 		Labels:    Labels(r.Owner, installation, r.Workflow.PodMetadata, r.Template.Metadata),
 		Annotations: spec.Union(
-			map[string]string{"kubectl.kubernetes.io/default-container": spec.MainContainer},
+			map[string]string{"kubectl.kubernetes.io/default-container": reporterOf(stepContainers(r.Template))},
 			r.Workflow.PodMetadata.Annotations,
 			r.Template.Metadata.Annotations,
 			// A name holds its loop's item, which can be larger than annotations may be.
@@ -116,11 +119,8 @@ func metadata(r Request, installation string) metav1.ObjectMeta {
 
 func baseSpec(r Request) corev1.PodSpec {
 	workflow, template := &r.Workflow, r.Template
-	main := *template.Main()
-	main.Name = spec.MainContainer
 	podSpec := corev1.PodSpec{
 		RestartPolicy:                corev1.RestartPolicyNever,
-		Containers:                   []corev1.Container{main},
 		Volumes:                      template.Volumes,
 		NodeSelector:                 template.NodeSelector,
 		Affinity:                     cmp.Or(template.Affinity, r.Enclosing.Affinity, workflow.Affinity),
@@ -146,12 +146,7 @@ func baseSpec(r Request) corev1.PodSpec {
 	if r.ActiveSeconds > 0 {
 		podSpec.ActiveDeadlineSeconds = &r.ActiveSeconds
 	}
-	for _, init := range template.InitContainers {
-		if init.MirrorVolumeMounts {
-			init.VolumeMounts = mirrored(init.VolumeMounts, main.VolumeMounts)
-		}
-		podSpec.InitContainers = append(podSpec.InitContainers, init.Container)
-	}
+	addContainers(&podSpec, template)
 	return *podSpec.DeepCopy()
 }
 
@@ -164,22 +159,15 @@ func firstFilled[T any](lists ...[]T) []T {
 	return nil
 }
 
-func mirrored(own, main []corev1.VolumeMount) []corev1.VolumeMount {
-	borrowed := slices.DeleteFunc(slices.Clone(main), func(mount corev1.VolumeMount) bool {
-		return slices.ContainsFunc(own, func(other corev1.VolumeMount) bool { return other.MountPath == mount.MountPath })
-	})
-	return slices.Concat(own, borrowed)
-}
-
 // addMountedVolumes adds those of the workflow's volumes that a container uses. It names a volume
 // that is used and is nowhere.
 func addMountedVolumes(podSpec *corev1.PodSpec, offered []corev1.Volume) (missing string) {
 	add := func(name string) {
-		named := func(volume corev1.Volume) bool { return volume.Name == name }
-		if slices.ContainsFunc(podSpec.Volumes, named) {
+		isIt := func(volume corev1.Volume) bool { return volume.Name == name }
+		if slices.ContainsFunc(podSpec.Volumes, isIt) {
 			return
 		}
-		if at := slices.IndexFunc(offered, named); at >= 0 {
+		if at := slices.IndexFunc(offered, isIt); at >= 0 {
 			podSpec.Volumes = append(podSpec.Volumes, offered[at])
 		} else {
 			missing = name

@@ -53,7 +53,10 @@ func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 	delete(pod.Annotations, spec.AnnotationNodeID)
 	pod.Annotations[annotationCollector] = "true"
 	settings.Shim.addPullSecrets(&pod.Spec)
-	return pod, addTransfers(&pod.Spec, MainOf(&pod.Spec), r.Artifacts, r.Owner, settings)
+	if err := addTransfers(&pod.Spec, MainOf(&pod.Spec), r.Artifacts, r.Owner, settings); err != nil {
+		return nil, fmt.Errorf("artifactGC: %w", err)
+	}
+	return pod, nil
 }
 
 // IsCollector reports whether Collector made the pod.

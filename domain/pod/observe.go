@@ -64,29 +64,62 @@ type End struct {
 	Usage map[string]int64
 }
 
-// Observe reads a pod. A step ends when its main container has: the kubelet reports the pod's phase later.
+// Observe reads a pod. A step ends when its main container has, or all of a set: the kubelet reports the pod's phase later.
 func Observe(pod *corev1.Pod) Observation {
-	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName}
-	main := statusOf(pod, spec.MainContainer)
+	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName, Started: true}
 	if pod.DeletionTimestamp != nil {
 		seen.Deleting, seen.GoneBy = deletionReason(pod), pod.DeletionTimestamp.UTC()
 	}
-	exit := main.State.Terminated
-	ran := exit != nil && exit.Reason != reasonStatusUnknown
-	seen.Started = ran || main.State.Running != nil || main.LastTerminationState.Terminated != nil
-	switch {
-	case ran && (exit.ExitCode == 0 || pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure || isTerminal(pod)):
-		seen.End = exitedEnd(pod, exit)
+	members := namesIn(pod, annotationMembers)
+	var containers []corev1.ContainerStatus
+	for _, name := range firstFilled(members, []string{spec.MainContainer}) {
+		status := statusOf(pod, name)
+		containers, seen.Started = append(containers, status), seen.Started && hasStarted(status)
+	}
+	switch deciding, ended := decidingExit(pod, containers); {
+	case ended:
+		seen.End = exitedEnd(pod, deciding.Name, deciding.State.Terminated)
+		if len(members) > 0 {
+			seen.End = withSetsOutputs(pod, members, seen.End)
+		}
 	case isTerminal(pod) || (pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""):
-		seen.End = unexitedEnd(pod, main)
+		seen.End = unexitedEnd(pod, containers)
 	case !seen.Started:
 		seen.Waiting = waitingReason(pod)
 		if strings.HasPrefix(seen.Waiting, "InvalidImageName") {
 			seen.End = End{Phase: events.Error, Message: seen.Waiting, Final: true}
 		}
+	case pod.Annotations[annotationDaemon] != "" && isReady(pod):
+		seen.ReadyAt = pod.Status.PodIP
 	}
-	seen.End.Lingering = seen.End.Phase != "" && lingers(pod, ran)
+	if seen.End.Phase != "" {
+		seen.End.Lingering, seen.End.Usage = lingers(pod), usage(pod)
+	}
+	seen.Members = observeMembers(pod, members, seen.End)
 	return seen
+}
+
+func hasRun(status corev1.ContainerStatus) bool {
+	return status.State.Terminated != nil && status.State.Terminated.Reason != reasonStatusUnknown
+}
+
+func hasStarted(status corev1.ContainerStatus) bool {
+	return hasRun(status) || status.State.Running != nil || status.LastTerminationState.Terminated != nil
+}
+
+// finalExit is nil unless the container has run and will not be restarted.
+func finalExit(pod *corev1.Pod, status corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	exit := status.State.Terminated
+	if hasRun(status) && (exit.ExitCode == 0 || pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure || isTerminal(pod)) {
+		return exit
+	}
+	return nil
+}
+
+// isReady goes by the containers, native sidecars included: the pod's own condition also waits for readiness gates.
+func isReady(pod *corev1.Pod) bool {
+	return !slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool { return !statusOf(pod, container.Name).Ready }) &&
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool { return !status.Ready && status.State.Terminated == nil })
 }
 
 // reasonStatusUnknown is the kubelet's stand-in for the exit of a container that it never ran or has lost.
@@ -96,17 +129,17 @@ func isTerminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
-func lingers(pod *corev1.Pod, mainRan bool) bool {
-	if isTerminal(pod) || pod.DeletionTimestamp != nil {
-		return false
-	}
-	return !mainRan || slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
-		return statusOf(pod, container.Name).State.Terminated == nil
-	})
+func lingers(pod *corev1.Pod) bool {
+	return !isTerminal(pod) && pod.DeletionTimestamp == nil &&
+		slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool { return !hasRun(statusOf(pod, container.Name)) })
 }
 
 func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
-	for _, status := range pod.Status.ContainerStatuses {
+	return findStatus(pod.Status.ContainerStatuses, container)
+}
+
+func findStatus(statuses []corev1.ContainerStatus, container string) corev1.ContainerStatus {
+	for _, status := range statuses {
 		if status.Name == container {
 			return status
 		}
@@ -136,7 +169,7 @@ func deletionReason(pod *corev1.Pod) string {
 
 // exitedEnd trusts an exit code only if nothing had interrupted the container by then: a step that
 // handles SIGTERM may exit with 0 and its work undone.
-func exitedEnd(pod *corev1.Pod, exit *corev1.ContainerStateTerminated) End {
+func exitedEnd(pod *corev1.Pod, container string, exit *corev1.ContainerStateTerminated) End {
 	end := End{Phase: events.Failed, Exited: true, ExitCode: int(exit.ExitCode), TerminationMessage: exit.Message}
 	after := func(moment time.Time) bool { return !exit.FinishedAt.Time.Before(moment) }
 	seconds := func(count *int64) time.Duration { return time.Duration(*cmp.Or(count, new(int64))) * time.Second }
@@ -149,28 +182,48 @@ func exitedEnd(pod *corev1.Pod, exit *corev1.ContainerStateTerminated) End {
 	case deadline != nil && pod.Status.StartTime != nil && after(pod.Status.StartTime.Add(seconds(deadline))):
 		end.Message = "Pod was active on the node longer than the specified deadline"
 	case exit.ExitCode == 0:
-		end.Phase = events.Succeeded
+		if end.Message = sidecarFailure(pod, exit.FinishedAt.Time); end.Message == "" {
+			end.Phase = events.Succeeded
+		}
 	case pod.Status.Reason == "Evicted":
 		end.Message = joined(pod.Status.Reason, pod.Status.Message)
 	default:
-		end.Message = exitMessage(spec.MainContainer, exit)
+		end.Message = exitMessage(container, exit)
 	}
 	return end
 }
 
-func exitMessage(container string, exit *corev1.ContainerStateTerminated) string {
-	said := exit.Message
-	if report, err := protocol.ParseMessage(said); err == nil {
-		said = report.Message
+// sidecarFailure passes over a sidecar that was killed, or that ended after the step.
+func sidecarFailure(pod *corev1.Pod, stepEnded time.Time) string {
+	const killed, terminated = 137, 143
+	for _, name := range namesIn(pod, annotationSidecars) {
+		exit := finalExit(pod, statusOf(pod, name))
+		if exit != nil && exit.ExitCode != 0 && exit.ExitCode != killed && exit.ExitCode != terminated && !exit.FinishedAt.After(stepEnded) {
+			return exitMessage(name, exit)
+		}
 	}
-	return joined(fmt.Sprintf("%s: %s (exit code %d)", container, exit.Reason, exit.ExitCode), strings.TrimSpace(said))
+	return ""
 }
 
-// unexitedEnd is the outcome of a pod that is over although its main container has no exit.
-func unexitedEnd(pod *corev1.Pod, main corev1.ContainerStatus) End {
+func exitMessage(container string, exit *corev1.ContainerStateTerminated) string {
+	return joined(fmt.Sprintf("%s: %s (exit code %d)", container, exit.Reason, exit.ExitCode), said(exit))
+}
+
+// said is a container's termination message, less the shim's report.
+func said(exit *corev1.ContainerStateTerminated) string {
+	if report, err := protocol.ParseMessage(exit.Message); err == nil {
+		return strings.TrimSpace(report.Message)
+	}
+	return strings.TrimSpace(exit.Message)
+}
+
+// unexitedEnd is the outcome of a pod that is over although one of the step's containers has no exit.
+func unexitedEnd(pod *corev1.Pod, containers []corev1.ContainerStatus) End {
 	// The pod collector fails the pods of a vanished machine with whatever status they last reported.
 	reportedByKubelet := disruption(pod).Reason != "DeletionByPodGC" && pod.Status.Reason != "NodeLost"
-	untouched := main.ContainerID == "" && main.State.Running == nil && main.LastTerminationState.Terminated == nil && main.RestartCount == 0
+	untouched := !slices.ContainsFunc(containers, func(status corev1.ContainerStatus) bool {
+		return status.ContainerID != "" || hasStarted(status) || status.RestartCount > 0
+	})
 	neverStarted := pod.Spec.NodeName == "" || (reportedByKubelet && untouched)
 	switch {
 	case pod.DeletionTimestamp != nil:

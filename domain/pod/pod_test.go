@@ -79,7 +79,7 @@ func TestTheShimWrapsTheImagesOwnCommand(t *testing.T) {
 func TestALargeScriptTravelsInTheShimsVariables(t *testing.T) {
 	built := build(t, request(t, "{}", "{script: {image: app, source: "+strings.Repeat("x", 1<<20)+"}}"))
 	assert.NotContains(t, built.Annotations, pod.AnnotationScript)
-	assert.Equal(t, protocol.ScriptVariable+"0", built.Spec.InitContainers[0].Env[0].Name)
+	assert.Equal(t, protocol.ScriptVariable+"_0", built.Spec.InitContainers[0].Env[0].Name)
 	assert.Empty(t, built.Spec.Containers[0].Command, "nothing is captured, so nothing is wrapped")
 }
 

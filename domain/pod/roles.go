@@ -39,6 +39,12 @@ func markRoles(pod *corev1.Pod, r Request) {
 	if r.Template.IsDaemon() {
 		pod.Annotations[annotationDaemon] = "true"
 	}
+	if r.Template.ContainerSet != nil {
+		pod.Annotations[annotationMembers] = strings.Join(stepContainers(r.Template), " ")
+	}
+	for _, sidecar := range r.Template.Sidecars {
+		pod.Annotations[annotationSidecars] = strings.TrimSpace(pod.Annotations[annotationSidecars] + " " + sidecar.Name)
+	}
 }
 
 func namesIn(pod *corev1.Pod, annotation string) []string {

@@ -1,13 +1,6 @@
 package pod
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
-	"fmt"
-	"slices"
-	"strconv"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
@@ -20,9 +13,6 @@ const (
 	AnnotationScript = "wakeline.io/script"
 	// maxAnnotatedScript leaves half of the 256 KiB that a pod's annotations may hold to others.
 	maxAnnotatedScript = 128 << 10
-	// maxPackedScript keeps the pod under etcd's 1.5 MiB.
-	maxPackedScript = 1 << 20
-	scriptPieceSize = 100 << 10
 )
 
 func isLargeScript(template *spec.Template) bool {
@@ -49,24 +39,3 @@ func addScript(pod *corev1.Pod, source string) {
 }
 
 var scriptMount = corev1.VolumeMount{Name: scriptVolume, MountPath: protocol.ScriptFolder}
-
-// packScript gives a large script as the variables that the shim unpacks.
-func packScript(source string) ([]corev1.EnvVar, error) {
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	if _, err := writer.Write([]byte(source)); err != nil {
-		return nil, err
-	}
-	if err := writer.Close(); err != nil {
-		return nil, err
-	}
-	packed := base64.StdEncoding.AppendEncode(nil, zipped.Bytes())
-	if len(packed) > maxPackedScript {
-		return nil, fmt.Errorf("script.source: %d KiB once compressed, and a pod can carry %d KiB", len(packed)>>10, maxPackedScript>>10)
-	}
-	var pieces []corev1.EnvVar
-	for piece := range slices.Chunk(packed, scriptPieceSize) {
-		pieces = append(pieces, corev1.EnvVar{Name: protocol.ScriptVariable + strconv.Itoa(len(pieces)), Value: string(piece)})
-	}
-	return pieces, nil
-}

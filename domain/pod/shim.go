@@ -5,15 +5,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/shim/protocol"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
 // Shim is how the helper gets into pods, and how it reaches Wakeline.
@@ -66,44 +65,48 @@ const (
 	shimUser   = 8737
 )
 
-var shimMount = corev1.VolumeMount{Name: shimVolume, MountPath: protocol.Folder}
+var (
+	shimMount = corev1.VolumeMount{Name: shimVolume, MountPath: protocol.Folder}
+	workMount = corev1.VolumeMount{Name: "wakeline-work", MountPath: protocol.WorkFolder}
+)
 
-// OutputFiles are the outputs that the shim reads.
-func OutputFiles(outputs spec.Outputs) []protocol.File {
-	var files []protocol.File
-	for _, output := range outputs.Parameters.Parameters {
-		if from := output.ValueFrom; from != nil {
-			files = append(files, protocol.File{Name: output.Name, Path: from.Path, Default: from.Default})
-		}
-	}
-	return files
+func emptyDir() corev1.VolumeSource {
+	return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 }
 
-func addShim(pod *corev1.Pod, r Request, shim Shim) error {
-	files := OutputFiles(r.Template.Outputs)
-	wraps := r.CaptureResult || len(files) > 0
-	if !wraps && !isLargeScript(r.Template) {
-		return nil
-	}
-	installer := shim.installer(&pod.Spec)
-	if isLargeScript(r.Template) {
-		var err error
-		if installer.Env, err = packScript(r.Template.Script.Source); err != nil {
-			return err
-		}
-		installer.VolumeMounts = append(installer.VolumeMounts, scriptMount)
-	}
-	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, 0, installer)
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
-		Name: shimVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
-	})
-	if wraps {
-		if err := wrapMain(&pod.Spec, r, shim, files); err != nil {
+func addShim(pod *corev1.Pod, r Request, settings Settings) error {
+	w, podSpec, loads := newWrapping(r, settings), &pod.Spec, len(r.Inputs) > 0
+	if loads {
+		if err := addLoader(podSpec, r, settings); err != nil {
 			return err
 		}
 	}
-	shim.addPullSecrets(&pod.Spec)
+	foreign := slices.ContainsFunc(w.containers, func(name string) bool { return containerOf(podSpec, name).Image != settings.Shim.Image })
+	installs := isLargeScript(r.Template) || foreign && (loads || w.wraps())
+	if installs {
+		if err := w.addInstaller(podSpec); err != nil {
+			return err
+		}
+	}
+	if w.wraps() {
+		if err := w.wrapAll(podSpec); err != nil {
+			return err
+		}
+	}
+	if installs {
+		settings.Shim.addPullSecrets(podSpec)
+	}
 	return nil
+}
+
+// reach gives the path by which a container runs a program of the shim's image: the installed copy, unless
+// that image is its own.
+func (s Shim) reach(podSpec *corev1.PodSpec, container *corev1.Container, program string) string {
+	if container.Image == s.Image {
+		return program
+	}
+	mountOnce(podSpec, container, corev1.VolumeMount{Name: shimVolume, MountPath: protocol.Folder, ReadOnly: true}, emptyDir())
+	return protocol.InstalledPath
 }
 
 func (s Shim) addPullSecrets(podSpec *corev1.PodSpec) {
@@ -114,23 +117,40 @@ func (s Shim) addPullSecrets(podSpec *corev1.PodSpec) {
 	}
 }
 
-// installer is the init container that copies the shim in. It meets the restricted pod security level.
-func (s Shim) installer(podSpec *corev1.PodSpec) corev1.Container {
-	main := MainOf(podSpec)
-	resources := cmp.Or(s.Resources, &corev1.ResourceRequirements{
-		Requests: basicResources(main.Resources.Requests), Limits: basicResources(main.Resources.Limits),
-	})
-	return corev1.Container{
+// addInstaller adds the init container that copies the shim in, or the larger program that also moves artifacts.
+func (w wrapping) addInstaller(podSpec *corev1.PodSpec) (err error) {
+	step := containerOf(podSpec, w.reporter)
+	installer := corev1.Container{
 		Name:            spec.ShimContainer,
-		Image:           s.Image,
-		ImagePullPolicy: s.PullPolicy,
+		Image:           w.Shim.Image,
+		ImagePullPolicy: w.Shim.PullPolicy,
 		Command:         []string{protocol.ImagePath, "install"},
-		VolumeMounts:    []corev1.VolumeMount{shimMount},
-		Resources:       *resources,
+		Resources:       w.Shim.resources(step),
+		SecurityContext: restricted(podSpec.SecurityContext, step.SecurityContext),
 
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		SecurityContext:          restricted(podSpec.SecurityContext, main.SecurityContext),
 	}
+	if len(w.Inputs) > 0 || w.saves() {
+		installer.Command = append(installer.Command, transfer.ImagePath)
+	} else if w.Template.ContainerSet != nil {
+		// A shim from before sets refuses the argument, where it would run all the members at once.
+		installer.Command = append(installer.Command, protocol.ImagePath)
+	}
+	mountOnce(podSpec, &installer, shimMount, emptyDir())
+	if isLargeScript(w.Template) {
+		if installer.Env, err = packed(protocol.ScriptVariable, []byte(w.Template.Script.Source)); err != nil {
+			return fmt.Errorf("script.source: %w", err)
+		}
+		installer.VolumeMounts = append(installer.VolumeMounts, scriptMount)
+	}
+	podSpec.InitContainers = slices.Insert(podSpec.InitContainers, 0, installer)
+	return nil
+}
+
+func (s Shim) resources(step *corev1.Container) corev1.ResourceRequirements {
+	return *cmp.Or(s.Resources, &corev1.ResourceRequirements{
+		Requests: basicResources(step.Resources.Requests), Limits: basicResources(step.Resources.Limits),
+	})
 }
 
 // restricted meets the restricted pod security level. A cluster may confine a namespace to a range of
@@ -161,52 +181,4 @@ func basicResources(all corev1.ResourceList) corev1.ResourceList {
 		}
 	}
 	return basic
-}
-
-func wrapMain(podSpec *corev1.PodSpec, r Request, shim Shim, files []protocol.File) error {
-	main := MainOf(podSpec)
-	if len(main.Command) == 0 {
-		known, found := r.Entrypoints[main.Image]
-		if !found {
-			return &EntrypointNeededError{imageQuery(podSpec, r.Owner.Namespace)}
-		}
-		main.Command = verbatim(known.Entrypoint...)
-		if len(main.Args) == 0 {
-			main.Args = verbatim(known.Cmd...)
-		}
-	}
-	instructions := protocol.Instructions{
-		CaptureResult: r.CaptureResult,
-		Files:         files,
-		MessagePath:   cmp.Or(main.TerminationMessagePath, corev1.TerminationMessagePathDefault),
-		MessageBytes:  messageBytes(len(podSpec.InitContainers) + len(podSpec.Containers)),
-	}
-	if shim.CallbackURL != "" {
-		instructions.UploadURL = strings.TrimSuffix(shim.CallbackURL, "/") + UploadRoute + "/" + r.Owner.UID + "/" + r.Name
-		instructions.Token = shim.Token(r.Owner.UID, r.Name)
-	}
-	encoded, err := json.Marshal(instructions)
-	main.Env = append(main.Env, corev1.EnvVar{Name: protocol.InstructionsVariable, Value: verbatim(string(encoded))[0]})
-	main.Command = append([]string{protocol.InstalledPath, "run"}, main.Command...)
-	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: shimVolume, MountPath: protocol.Folder, ReadOnly: true})
-	return err
-}
-
-// messageBytes is what survives of a termination message. The kubelet shares 12 KiB evenly among a
-// pod's containers, and webhooks may add a few.
-func messageBytes(containers int) int {
-	const forThePod, injected = 12 << 10, 4
-	return forThePod / (containers + injected)
-}
-
-func imageQuery(podSpec *corev1.PodSpec, namespace string) ImageQuery {
-	query := ImageQuery{
-		Image: MainOf(podSpec).Image, Namespace: namespace,
-		ServiceAccount: cmp.Or(podSpec.ServiceAccountName, "default"),
-		Architecture:   podSpec.NodeSelector[corev1.LabelArchStable],
-	}
-	for _, secret := range podSpec.ImagePullSecrets {
-		query.PullSecrets = append(query.PullSecrets, secret.Name)
-	}
-	return query
 }

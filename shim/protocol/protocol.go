@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"time"
 )
 
 // Paths and variables inside a pod.
@@ -20,10 +21,26 @@ const (
 	ScriptFolder = "/argo/staging"
 	ScriptPath   = ScriptFolder + "/script"
 
+	// WorkFolder is a volume for what the shim writes.
+	WorkFolder   = "/.wakeline-work"
+	ProgressPath = WorkFolder + "/progress"
+
 	InstructionsVariable = "WAKELINE_STEP"
-	// ScriptVariable, numbered from 0, carries a large script in gzipped, base64 pieces: Linux caps one
-	// variable at 128 KiB.
-	ScriptVariable = "WAKELINE_SCRIPT_"
+	// ScriptVariable carries a large script, in pieces.
+	ScriptVariable   = "WAKELINE_SCRIPT"
+	ProgressVariable = "ARGO_PROGRESS_FILE"
+)
+
+// LogPath is where a container's output is kept until it is saved.
+func LogPath(container string) string { return WorkFolder + "/" + container + ".log" }
+
+// What the members of a containerSet leave in their termination messages.
+const (
+	// Joined is there from the moment at which the others would notice the member's death.
+	Joined = "\n"
+	// NotJoined is followed by the reason, and DependencyFailed by a member's name.
+	NotJoined        = "cannot join the containerSet: "
+	DependencyFailed = "not run, since it depends on "
 )
 
 const (
@@ -45,6 +62,23 @@ type Instructions struct {
 	// UploadURL takes a report that is larger. Token is good for this pod alone.
 	UploadURL string `json:"uploadURL,omitempty"`
 	Token     string `json:"token,omitempty"`
+	// LogPath gets a copy of both output streams. ProgressPath is read while the step runs.
+	LogPath      string  `json:"logPath,omitempty"`
+	ProgressPath string  `json:"progressPath,omitempty"`
+	Member       *Member `json:"member,omitempty"`
+}
+
+// Member is a container's part in a containerSet, whose members meet in Folder.
+type Member struct {
+	Name         string   `json:"name"`
+	Folder       string   `json:"folder"`
+	Dependencies []string `json:"dependencies,omitempty"`
+	// Retries counts the runs after the first.
+	Retries   int           `json:"retries,omitempty"`
+	RetryWait time.Duration `json:"retryWait,omitempty"`
+	// Reports is set for one member. It reads the outputs once those that it Outlasts have ended.
+	Reports  bool     `json:"reports,omitempty"`
+	Outlasts []string `json:"outlasts,omitempty"`
 }
 
 // File is an output parameter to read.

@@ -14,6 +14,8 @@ const (
 	ImagePath = "/wakeline-artifacts"
 	// StoreFolder is where the folder store is mounted.
 	StoreFolder = "/.wakeline-store"
+	// MessagePath, the kubelet's default, gets the reason why a load or a deletion failed.
+	MessagePath = "/dev/termination-log"
 
 	PlanVariable = "WAKELINE_ARTIFACTS"
 	SecretPrefix = "WAKELINE_SECRET_"

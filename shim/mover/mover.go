@@ -1,0 +1,123 @@
+// Package mover is wakeline-artifacts: the shim, and the artifact stores with it. `load` fetches a step's
+// inputs, `run` also saves its outputs and logs, and `delete` collects them.
+package mover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wakeline/wakeline/adapters/artifacts"
+	"github.com/wakeline/wakeline/adapters/artifacts/checkout"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim"
+	"github.com/wakeline/wakeline/shim/protocol"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
+)
+
+// Mover does what a plan says.
+type Mover struct {
+	Client    artifacts.Client
+	Artifacts []events.Artifact
+}
+
+// Main gives the process's exit code. In a container that has no plan it is the shim.
+func Main(arguments []string) int {
+	var plan transfer.Plan
+	err := shim.Receive(transfer.PlanVariable, &plan)
+	if errors.Is(err, shim.ErrNotSent) {
+		return shim.Main(arguments, nil)
+	}
+	secret, hiding := takeSecrets()
+	m := Mover{Artifacts: plan.Artifacts, Client: artifacts.Client{
+		Secret: secret, Folder: transfer.StoreFolder, Owner: plan.Owner, Scratch: protocol.WorkFolder, Git: checkout.Clone,
+	}}
+	ctx := context.Background()
+	switch err = errors.Join(err, hiding); {
+	case err != nil:
+	case strings.Join(arguments, " ") == "load":
+		err = m.Load(ctx)
+	case strings.Join(arguments, " ") == "delete":
+		err = m.Delete(ctx)
+	default:
+		return shim.Main(arguments, func() ([]string, error) { return m.Save(ctx) })
+	}
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "wakeline-artifacts:", err)
+	// The kubelet keeps the end of a long message, and the start says more.
+	reason := err.Error()
+	_ = os.WriteFile(transfer.MessagePath, []byte(reason[:min(len(reason), 1<<10)]), 0o666) // The log has it too.
+	return 1
+}
+
+// takeSecrets moves the credentials out of the environment that the step inherits.
+func takeSecrets() (func(events.SecretKey) (string, error), error) {
+	values := map[string]string{}
+	var err error
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, transfer.SecretPrefix) {
+			values[name], err = value, errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	if len(values) > 0 {
+		err = errors.Join(err, hideFromOthers())
+	}
+	return func(key events.SecretKey) (string, error) {
+		if value, isSet := values[transfer.SecretVariable(key)]; isSet {
+			return value, nil
+		}
+		return "", fs.ErrNotExist
+	}, err
+}
+
+// Load stops at the first input that it cannot do without.
+func (m Mover) Load(ctx context.Context) error {
+	for _, input := range m.Artifacts {
+		if err := m.Client.Load(ctx, input, input.Path); err != nil && !isSpared(input, err) {
+			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)
+		}
+	}
+	return nil
+}
+
+// Save saves what it can, since a failed step's outputs count too, and names the first that it cannot.
+func (m Mover) Save(ctx context.Context) (saved []string, problem error) {
+	for _, output := range m.Artifacts {
+		if _, err := os.Stat(output.Path); output.Optional && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := m.Client.Save(ctx, output, output.Path); err != nil {
+			problem = cmp.Or(problem, fmt.Errorf("outputs.artifacts.%s: %w", output.Name, err))
+		} else {
+			saved = append(saved, output.Name)
+		}
+	}
+	return saved, problem
+}
+
+func isSpared(input events.Artifact, err error) bool {
+	return input.Optional && errors.Is(err, artifacts.ErrNotFound)
+}
+
+// Delete deletes what it can, and names the first that it cannot.
+func (m Mover) Delete(ctx context.Context) error {
+	var group errgroup.Group
+	group.SetLimit(4)
+	for _, artifact := range m.Artifacts {
+		group.Go(func() error {
+			if err := m.Client.Delete(ctx, artifact.Location); err != nil {
+				return fmt.Errorf("artifact %s: %w", artifact.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
