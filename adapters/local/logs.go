@@ -22,7 +22,7 @@ func (r *Runner) Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOpt
 	r.mu.Lock()
 	p := r.find(ref)
 	r.mu.Unlock()
-	// No container is ever restarted, so none has a previous log.
+	// A sidecar that is restarted writes on in the same log, so there is no previous one.
 	if p == nil || options.Previous || strings.Contains(options.Container, "/") {
 		return nil, controller.ErrNotFound
 	}

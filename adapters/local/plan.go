@@ -16,13 +16,14 @@ import (
 
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// plan is all that a supervisor needs to know. The last process is the main container.
+// plan is all that a supervisor needs to know.
 type plan struct {
-	Bubblewrap      string
+	Bubblewrap string
+	// Processes are the init containers, then the first container, then its Companions.
 	Processes       []process
+	Companions      int
 	Deadline, Grace time.Duration
 }
 
@@ -30,6 +31,14 @@ type process struct {
 	Name string
 	// Sandbox is bubblewrap's arguments. They hold secrets, so they are not put on its command line.
 	Sandbox, Command []string
+	// Sources are opened as the container starts. Sandbox names them by their descriptors.
+	Sources []mountSource
+	// Sidecar is an init container that runs on beside the others.
+	Sidecar bool
+	// LogAsMessage makes the end of a failed container's log its message, if it has left none.
+	LogAsMessage bool
+	// Readiness has a number for its port.
+	Readiness *corev1.Probe
 }
 
 // What a sandbox sees of this machine: its programs, and the settings that those need. Not the home folders.
@@ -56,7 +65,7 @@ func isolation() []string {
 // prepare writes the pod's folder, the pod itself last.
 func (r *Runner) prepare(p *localPod) error {
 	podSpec := &p.pod.Spec
-	if err := r.refuse(unsupportedFields(podSpec)); err != nil {
+	if err := r.refuse(r.unsupportedFields(p.pod)); err != nil {
 		return err
 	}
 	for i, volume := range podSpec.Volumes {
@@ -64,11 +73,11 @@ func (r *Runner) prepare(p *localPod) error {
 			return fmt.Errorf("volume %q: %w", volume.Name, err)
 		}
 	}
-	wanted := plan{Bubblewrap: r.bubblewrap, Grace: pod.GracePeriod(p.pod)}
+	wanted := plan{Bubblewrap: r.bubblewrap, Grace: pod.GracePeriod(p.pod), Companions: len(podSpec.Containers) - 1}
 	if seconds := podSpec.ActiveDeadlineSeconds; seconds != nil {
 		wanted.Deadline = time.Duration(*seconds) * time.Second
 	}
-	for _, container := range append(slices.Clone(podSpec.InitContainers), *pod.MainOf(podSpec)) {
+	for _, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
 		// The shim is mounted, not copied, so its init container is needed only to unpack a script.
 		if container.Name == spec.ShimContainer && len(container.Env) == 0 {
 			continue
@@ -93,7 +102,14 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 	if err != nil {
 		return process{}, err
 	}
-	planned := process{Name: container.Name}
+	planned := process{
+		Name:         container.Name,
+		Sidecar:      container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways,
+		LogAsMessage: container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	if planned.Readiness, err = readinessOf(container, environment); err != nil {
+		return planned, err
+	}
 	if planned.Command, err = r.command(container, environment); err != nil {
 		return planned, err
 	}
@@ -101,9 +117,13 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 	if err := errors.Join(os.MkdirAll(temporary, 0o700), os.WriteFile(p.folder.messagePath(container.Name), nil, 0o600)); err != nil {
 		return planned, err
 	}
+	mounts, sources, err := r.mounts(p, container, environment)
+	if planned.Sources = sources; err != nil {
+		return planned, err
+	}
 	workingDir := filepath.Join("/", container.WorkingDir)
 	planned.Sandbox = slices.Concat(isolation(), []string{"--hostname", p.pod.Name[:min(len(p.pod.Name), 63)], "--bind", temporary, "/tmp"},
-		r.mounts(p, container),
+		mounts,
 		[]string{"--bind", p.folder.messagePath(container.Name), cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)},
 		[]string{"--dir", workingDir, "--chdir", workingDir}, security(p.pod.Spec.SecurityContext, container.SecurityContext))
 	for name, value := range environment {
@@ -129,26 +149,6 @@ func (r *Runner) command(container corev1.Container, environment map[string]stri
 		command = image.Cmd
 	}
 	return slices.Concat(image.Entrypoint, command), err
-}
-
-// mounts go outermost first, as a runtime's do.
-func (r *Runner) mounts(p *localPod, container corev1.Container) (arguments []string) {
-	byDepth := func(a, b corev1.VolumeMount) int { return cmp.Compare(len(a.MountPath), len(b.MountPath)) }
-	for _, mount := range slices.SortedFunc(slices.Values(container.VolumeMounts), byDepth) {
-		at := slices.IndexFunc(p.pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
-		volume, source := p.pod.Spec.Volumes[at], p.folder.path("volumes", strconv.Itoa(at))
-		switch {
-		case mount.MountPath == protocol.Folder && container.Name == spec.ShimContainer:
-			arguments = append(arguments, "--ro-bind", r.Executable, protocol.ImagePath, "--tmpfs", protocol.Folder)
-		case mount.MountPath == protocol.Folder:
-			arguments = append(arguments, "--ro-bind", r.Executable, protocol.InstalledPath)
-		case mount.ReadOnly || volume.ConfigMap != nil || volume.Secret != nil || volume.DownwardAPI != nil:
-			arguments = append(arguments, "--ro-bind", source, mount.MountPath)
-		default:
-			arguments = append(arguments, "--bind", source, mount.MountPath)
-		}
-	}
-	return arguments
 }
 
 // security maps this user to the one that the step asks for: root by default, as in most images.

@@ -62,6 +62,11 @@ func New(options Options) (*Runner, error) {
 	if err := os.MkdirAll(filepath.Join(options.Folder, objectsFolder), 0o700); err != nil {
 		return nil, err
 	}
+	if options.ArtifactFolder != "" {
+		if err := os.MkdirAll(options.ArtifactFolder, 0o700); err != nil {
+			return nil, err
+		}
+	}
 	folders, err := os.ReadDir(options.Folder)
 	for _, entry := range folders {
 		found := &localPod{folder: folder(filepath.Join(options.Folder, entry.Name()))}

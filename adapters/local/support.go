@@ -9,18 +9,18 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/wakeline/wakeline/domain/spec"
 )
 
 // The fields that the local runner honours. Those about pulling an image are moot: nothing is pulled.
 var (
 	podFields = strings.Fields(`containers initContainers volumes restartPolicy shareProcessNamespace nodeName hostNetwork
 		activeDeadlineSeconds terminationGracePeriodSeconds imagePullSecrets securityContext`)
-	containerFields   = strings.Fields(`name image imagePullPolicy command args workingDir env envFrom volumeMounts terminationMessagePath securityContext`)
+	containerFields = strings.Fields(`name image imagePullPolicy command args workingDir env envFrom volumeMounts ports
+		readinessProbe terminationMessagePath terminationMessagePolicy securityContext`)
 	securityFields    = strings.Fields(`runAsUser runAsGroup runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation capabilities`)
-	mountFields       = strings.Fields(`name mountPath readOnly`)
-	volumeFields      = strings.Fields(`name emptyDir configMap secret downwardAPI`)
+	mountFields       = strings.Fields(`name mountPath readOnly subPath subPathExpr`)
+	volumeFields      = strings.Fields(`name emptyDir configMap secret downwardAPI projected`)
+	projectionFields  = strings.Fields(`configMap secret downwardAPI`)
 	environmentFields = strings.Fields(`configMapKeyRef secretKeyRef fieldRef`)
 )
 
@@ -35,30 +35,49 @@ func otherFields(value any, honoured []string) []string {
 	})
 }
 
-func unsupportedFields(podSpec *corev1.PodSpec) []string {
-	names := slices.Concat(otherFields(podSpec, podFields), otherFields(podSpec.SecurityContext, securityFields))
-	if len(podSpec.Containers) > 1 {
-		names = append(names, "containers")
+func (r *Runner) unsupportedFields(p *corev1.Pod) []string {
+	podSpec := p.Spec
+	if token := podSpec.AutomountServiceAccountToken; token != nil && !*token {
+		podSpec.AutomountServiceAccountToken = nil
 	}
+	names := slices.Concat(otherFields(podSpec, podFields), otherFields(podSpec.SecurityContext, securityFields))
 	if podSpec.RestartPolicy != corev1.RestartPolicyNever {
 		names = append(names, "restartPolicy")
 	}
 	for _, volume := range podSpec.Volumes {
-		names = slices.Concat(names, otherFields(volume, volumeFields), otherFields(volume.EmptyDir, nil))
+		if _, isShared := r.sharedSource(p.Namespace, volume); !isShared {
+			names = slices.Concat(names, otherFields(volume, volumeFields), otherFields(volume.EmptyDir, nil))
+		}
+		for _, projection := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
+			names = append(names, otherFields(projection, projectionFields)...)
+		}
 	}
-	for _, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
-		if container.Name == spec.ShimContainer {
-			continue
+	for i, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
+		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways && i < len(podSpec.InitContainers) {
+			container.RestartPolicy = nil
 		}
-		security := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
-		names = slices.Concat(names, otherFields(container, containerFields), otherFields(security, securityFields),
-			otherFields(security.Capabilities, []string{"drop"}))
-		for _, mount := range container.VolumeMounts {
-			names = append(names, otherFields(mount, mountFields)...)
+		if !runsOwnProgram(container) {
+			names = append(names, unsupportedContainerFields(container)...)
 		}
-		for _, variable := range container.Env {
-			names = append(names, otherFields(variable.ValueFrom, environmentFields)...)
-		}
+	}
+	return names
+}
+
+func unsupportedContainerFields(container corev1.Container) []string {
+	security := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
+	names := slices.Concat(otherFields(container, containerFields), otherFields(security, securityFields),
+		otherFields(security.Capabilities, []string{"drop"}))
+	for _, mount := range container.VolumeMounts {
+		names = append(names, otherFields(mount, mountFields)...)
+	}
+	for _, variable := range container.Env {
+		names = append(names, otherFields(variable.ValueFrom, environmentFields)...)
+	}
+	if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 && port.HostPort != port.ContainerPort }) {
+		names = append(names, "ports")
+	}
+	if container.ReadinessProbe != nil && !canProbe(container.ReadinessProbe) {
+		names = append(names, "readinessProbe")
 	}
 	return names
 }

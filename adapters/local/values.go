@@ -58,7 +58,7 @@ func fieldOf(p *corev1.Pod, ref *corev1.ObjectFieldSelector) (string, error) {
 	}
 	value, known := map[string]string{
 		"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.UID),
-		"spec.nodeName": p.Spec.NodeName, "status.podIP": "127.0.0.1", "status.hostIP": "127.0.0.1",
+		"spec.nodeName": p.Spec.NodeName, "status.podIP": podIP, "status.hostIP": podIP,
 	}[ref.FieldPath]
 	if !known {
 		return "", fmt.Errorf("the local runner cannot honour the fieldPath %s", ref.FieldPath)
@@ -150,13 +150,38 @@ func (r *Runner) volumeFiles(p *corev1.Pod, volume corev1.Volume) (files []volum
 	case volume.Secret != nil:
 		return r.keyFiles(source{"Secret", volume.Secret.SecretName, volume.Secret.Optional}, volume.Secret.Items, volume.Secret.DefaultMode)
 	case volume.DownwardAPI != nil:
-		for _, item := range volume.DownwardAPI.Items {
-			content, err := fieldOf(p, item.FieldRef)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, volumeFile{item.Path, content, cmp.Or(item.Mode, volume.DownwardAPI.DefaultMode)})
+		return fieldFiles(p, volume.DownwardAPI.Items, volume.DownwardAPI.DefaultMode)
+	case volume.Projected != nil:
+		return r.projectedFiles(p, volume.Projected)
+	}
+	return nil, nil
+}
+
+func (r *Runner) projectedFiles(p *corev1.Pod, volume *corev1.ProjectedVolumeSource) (files []volumeFile, err error) {
+	for _, from := range volume.Sources {
+		var more []volumeFile
+		switch {
+		case from.ConfigMap != nil:
+			more, err = r.keyFiles(source{"ConfigMap", from.ConfigMap.Name, from.ConfigMap.Optional}, from.ConfigMap.Items, volume.DefaultMode)
+		case from.Secret != nil:
+			more, err = r.keyFiles(source{"Secret", from.Secret.Name, from.Secret.Optional}, from.Secret.Items, volume.DefaultMode)
+		case from.DownwardAPI != nil:
+			more, err = fieldFiles(p, from.DownwardAPI.Items, volume.DefaultMode)
 		}
+		if files = append(files, more...); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func fieldFiles(p *corev1.Pod, items []corev1.DownwardAPIVolumeFile, mode *int32) (files []volumeFile, err error) {
+	for _, item := range items {
+		content, err := fieldOf(p, item.FieldRef)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, volumeFile{item.Path, content, cmp.Or(item.Mode, mode)})
 	}
 	return files, nil
 }
