@@ -81,7 +81,14 @@ func (s *s3Store) open(ctx context.Context, key string) (io.ReadCloser, int64, e
 	if namesFolder(key) {
 		return nil, 0, ErrNotFound
 	}
-	body, info, _, err := s.api.GetObject(ctx, s.Bucket, key, minio.GetObjectOptions{ServerSideEncryption: s.encryption(key)})
+	options := minio.GetObjectOptions{ServerSideEncryption: s.encryption(key)}
+	body, info, _, err := s.api.GetObject(ctx, s.Bucket, key, options)
+	if err == nil && info.Size == 0 {
+		// SeaweedFS answers a GET of a folder with an empty file, and only a HEAD with the truth.
+		discard(body)
+		body = http.NoBody
+		_, err = s.api.StatObject(ctx, s.Bucket, key, options)
+	}
 	if hasCode(err, minio.NoSuchKey) {
 		return nil, 0, ErrNotFound
 	}

@@ -137,6 +137,16 @@ func TestKeysOfAListing(t *testing.T) {
 	assert.ErrorContains(t, err, "more than 100000 keys")
 }
 
+func TestAFolderThatAnswersAGetIsNoEmptyFile(t *testing.T) {
+	c := newClient(t)
+	bucket := newBucket(t, func(w http.ResponseWriter, r *http.Request) bool {
+		w.Header().Set("Last-Modified", time.Unix(0, 0).UTC().Format(http.TimeFormat))
+		return r.Method == http.MethodGet && r.URL.Path == "/bucket/key"
+	})
+	save(t, c, bucket, none, files{"a": "1"})
+	assert.Equal(t, files{"a": "1"}, load(t, c, bucket, nil))
+}
+
 func TestARefusalIsNotRetriedAndQuotesNoCredential(t *testing.T) {
 	var requests atomic.Int32
 	bucket := newBucket(t, func(w http.ResponseWriter, r *http.Request) bool {
