@@ -1,11 +1,7 @@
 package pod
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,21 +12,18 @@ import (
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
 // Paths and variables in the pod of a resource, http or data template.
 const (
 	// ActionsPath is the program, in the shim's image.
 	ActionsPath = "/wakeline-actions"
-	// ActionVariable, numbered from 0, carries an Action in gzipped, base64 pieces: Linux caps one variable at
-	// 128 KiB, and base64 has no $ for the kubelet to expand.
-	ActionVariable = "WAKELINE_ACTION_"
+	// ActionVariable carries an Action.
+	ActionVariable = "WAKELINE_ACTION"
 
 	actionFolder = "/.wakeline-action"
 	actionVolume = "wakeline-action"
-	// maxPackedAction keeps the pod under etcd's 1.5 MiB.
-	maxPackedAction = 1 << 20
-	actionPieceSize = 100 << 10
 )
 
 // Action is what the program at ActionsPath is told to do. One of Resource, HTTP and Data is set.
@@ -63,9 +56,10 @@ type DataAction struct {
 	Transformation []spec.Transformation `json:"transformation,omitempty"`
 }
 
-// ActionSecretVariable is where the program finds a Secret's key. It is unset if there is no such key.
+// ActionSecretVariable is where the program finds a Secret's key. It is unset if there is no such key. It is not an
+// artifact's variable, which the wrapper withholds from the step.
 func ActionSecretVariable(key events.SecretKey) string {
-	return fmt.Sprintf("WAKELINE_ACTION_SECRET_%X", key.Name+"/"+key.Key)
+	return "FOR_ACTION_" + transfer.SecretVariable(key)
 }
 
 // asContainer turns a resource, http or data template into a container step. It leaves any other as it is.
@@ -73,32 +67,30 @@ func asContainer(r Request, shim Shim) (Request, error) {
 	if !r.Template.RunsAction() {
 		return r, nil
 	}
-	template := *r.Template
-	main := &corev1.Container{
-		Image: shim.Image, ImagePullPolicy: shim.PullPolicy, Command: []string{ActionsPath},
-		SecurityContext: actionSecurity(cmp.Or(template.SecurityContext, r.Workflow.SecurityContext, &corev1.PodSecurityContext{})),
-		VolumeMounts:    []corev1.VolumeMount{{Name: actionVolume, MountPath: actionFolder}},
-	}
 	action, err := actionOf(r)
 	if err != nil {
 		return r, err
 	}
-	if main.Env, err = action.Variables(); err != nil {
-		return r, err
+	instructions, err := carried(ActionVariable, action)
+	if err != nil {
+		return r, fmt.Errorf("the template's manifest or body: %w", err)
 	}
-	main.Env = append(main.Env, actionSecrets(action)...)
+	template := *r.Template
+	main := &corev1.Container{
+		Image: shim.Image, ImagePullPolicy: shim.PullPolicy, Command: []string{ActionsPath},
+		Env:             append(instructions, actionSecrets(action)...),
+		Resources:       shim.resources(&corev1.Container{}),
+		SecurityContext: actionSecurity(cmp.Or(template.SecurityContext, r.Workflow.SecurityContext)),
+		VolumeMounts:    []corev1.VolumeMount{{Name: actionVolume, MountPath: actionFolder}},
+	}
 	if action.Resource != nil {
 		template.Outputs.Parameters.Parameters = asFiles(template.Outputs.Parameters.Parameters, action.Resource.Outputs)
 	}
 	template.Container, template.Resource, template.HTTP, template.Data = main, nil, nil, nil
-	template.Volumes = append(slices.Clone(template.Volumes), corev1.Volume{
-		Name: actionVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
-	})
-	for _, name := range shim.PullSecrets {
-		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(r.Workflow.ImagePullSecrets, secret) {
-			r.Workflow.ImagePullSecrets = append(slices.Clone(r.Workflow.ImagePullSecrets), secret)
-		}
-	}
+	template.Volumes = append(slices.Clone(template.Volumes), corev1.Volume{Name: actionVolume, VolumeSource: emptyDir()})
+	pulling := corev1.PodSpec{ImagePullSecrets: slices.Clone(r.Workflow.ImagePullSecrets)}
+	shim.addPullSecrets(&pulling)
+	r.Workflow.ImagePullSecrets = pulling.ImagePullSecrets
 	r.Template, r.CaptureResult = &template, action.Resource == nil
 	return r, nil
 }
@@ -142,37 +134,6 @@ func asFiles(declared []spec.Parameter, written []ResourceOutput) []spec.Paramet
 	return parameters
 }
 
-// Variables carries the action into its container.
-func (a Action) Variables() ([]corev1.EnvVar, error) {
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	if err := errors.Join(json.NewEncoder(writer).Encode(a), writer.Close()); err != nil {
-		return nil, err
-	}
-	packed := base64.StdEncoding.AppendEncode(nil, zipped.Bytes())
-	if len(packed) > maxPackedAction {
-		return nil, fmt.Errorf("the template's manifest or body is %d KiB once compressed, and a pod can carry %d KiB", len(packed)>>10, maxPackedAction>>10)
-	}
-	var pieces []corev1.EnvVar
-	for piece := range slices.Chunk(packed, actionPieceSize) {
-		pieces = append(pieces, corev1.EnvVar{Name: ActionVariable + strconv.Itoa(len(pieces)), Value: string(piece)})
-	}
-	return pieces, nil
-}
-
-// ReadAction reads what Variables wrote.
-func ReadAction(variable func(name string) string) (action Action, err error) {
-	var packed bytes.Buffer
-	for i := 0; variable(ActionVariable+strconv.Itoa(i)) != ""; i++ {
-		packed.WriteString(variable(ActionVariable + strconv.Itoa(i)))
-	}
-	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, &packed))
-	if err == nil {
-		err = json.NewDecoder(reader).Decode(&action)
-	}
-	return action, err
-}
-
 // actionSecrets are optional to the kubelet, which would otherwise keep the pod waiting: the program names what is missing.
 func actionSecrets(action Action) (variables []corev1.EnvVar) {
 	var keys []*events.SecretKey
@@ -186,6 +147,9 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 		}
 	}
 	for _, key := range keys {
+		if slices.ContainsFunc(variables, func(variable corev1.EnvVar) bool { return variable.Name == ActionSecretVariable(*key) }) {
+			continue
+		}
 		variables = append(variables, corev1.EnvVar{Name: ActionSecretVariable(*key), ValueFrom: &corev1.EnvVarSource{
 			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: key.Key, Optional: new(true)},
 		}})
@@ -193,21 +157,11 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 	return variables
 }
 
-// actionSecurity meets the restricted pod security level, and leaves to the pod what the pod has chosen.
+// actionSecurity leaves in force the seccomp profile that the pod has chosen.
 func actionSecurity(ofPod *corev1.PodSecurityContext) *corev1.SecurityContext {
-	security := &corev1.SecurityContext{
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-	}
-	if ofPod.RunAsUser == nil {
-		security.RunAsUser = new(int64(shimUser))
-	}
-	if ofPod.RunAsUser == nil || *ofPod.RunAsUser != 0 {
-		security.RunAsNonRoot = new(true)
-	}
-	if ofPod.SeccompProfile == nil {
-		security.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	security := restricted(ofPod, nil)
+	if ofPod != nil && ofPod.SeccompProfile != nil {
+		security.SeccompProfile = nil
 	}
 	return security
 }

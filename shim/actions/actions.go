@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,7 +19,9 @@ import (
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim"
 	"github.com/wakeline/wakeline/shim/protocol"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
 // The exit codes are Argo's, which retry expressions test.
@@ -42,9 +45,10 @@ func Main(arguments []string) int {
 
 // MainWith is Main with resource templates too.
 func MainWith(arguments []string, resources Resources) int {
-	action, err := pod.ReadAction(os.Getenv)
+	var action pod.Action
+	err := shim.Receive(pod.ActionVariable, &action)
 	if err != nil || len(arguments) > 0 {
-		fmt.Fprintf(os.Stderr, "%s runs in a step's pod. It takes no arguments, and reads %s0.\n", pod.ActionsPath, pod.ActionVariable)
+		fmt.Fprintf(os.Stderr, "%s runs in a step's pod. It takes no arguments, and reads %s.\n", pod.ActionsPath, pod.ActionVariable)
 		return exitFailed
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
@@ -77,15 +81,17 @@ func perform(ctx context.Context, action pod.Action, resources Resources) error 
 	case action.HTTP != nil:
 		return call(ctx, *action.HTTP, secret, os.Stdout)
 	}
-	return transform(ctx, *action.Data, artifacts.Client{Secret: secret}, os.Stdout)
+	return transform(ctx, *action.Data, artifacts.Client{Secret: secret, Folder: transfer.StoreFolder}, os.Stdout)
 }
 
+// secret gives fs.ErrNotExist for an optional key that is absent.
 func secret(key events.SecretKey) (string, error) {
-	value, found := os.LookupEnv(pod.ActionSecretVariable(key))
-	if !found && !key.Optional {
-		return "", fmt.Errorf("secret '%s' is not found, or does not have the key '%s'", key.Name, key.Key)
+	if value, found := os.LookupEnv(pod.ActionSecretVariable(key)); found {
+		return value, nil
+	} else if key.Optional {
+		return "", fs.ErrNotExist
 	}
-	return value, nil
+	return "", fmt.Errorf("secret '%s' is not found, or does not have the key '%s'", key.Name, key.Key)
 }
 
 // writeResult refuses what the shim would cut, and adds the newline that the shim takes off.

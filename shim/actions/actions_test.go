@@ -35,6 +35,8 @@ func try(t *testing.T, template spec.HTTP) (string, error) {
 		value, found := map[string]string{"token": token + "\n", "broken": token + "\nmore"}[key.Key]
 		if !found && !key.Optional {
 			return "", errors.New("no such key")
+		} else if !found {
+			return "", os.ErrNotExist
 		}
 		return value, nil
 	}, &stdout)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ func requestOf(ctx context.Context, template spec.HTTP, secret secretReader) (*h
 	for _, header := range template.Headers {
 		value := header.Value
 		if isSecret(header) {
-			if value, err = secret(*header.ValueFrom.SecretKeyRef); err != nil {
+			if value, err = secret(*header.ValueFrom.SecretKeyRef); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, fmt.Errorf("http.headers.%s: %w", header.Name, err)
 			}
 			// A Secret that was made from a file ends in a newline, which no header may hold.
