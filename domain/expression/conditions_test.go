@@ -1,6 +1,7 @@
 package expression_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -69,6 +70,48 @@ func FuzzDepends(f *testing.F) {
 				require.Contains(t, depends.Operands, operand)
 				return true
 			})
+		}
+	})
+}
+
+// Go is the oracle, for what a substituted `when` mostly is: comparisons of words, quoted text and numbers.
+func TestWhenAgreesWithGo(t *testing.T) {
+	var formula func(t *rapid.T, depth int) (string, bool)
+	formula = func(t *rapid.T, depth int) (string, bool) {
+		switch form := rapid.IntRange(0, min(4, depth+1)).Draw(t, "form"); form {
+		case 0:
+			a, b := rapid.IntRange(0, 12).Draw(t, "a"), rapid.IntRange(0, 12).Draw(t, "b")
+			return fmt.Sprintf("%d < %d.0", a, b), a < b
+		case 1:
+			word := rapid.StringMatching(`[xy][xy0-9_]?`)
+			a, b := word.Draw(t, "a"), word.Draw(t, "b")
+			return fmt.Sprintf("%s == '%s'", a, b), a == b
+		case 2:
+			text, truth := formula(t, depth-1)
+			return "!(" + text + ")", !truth
+		default:
+			left, a := formula(t, depth-1)
+			right, b := formula(t, depth-1)
+			if form == 3 {
+				return "(" + left + " && " + right + ")", a && b
+			}
+			return "(" + left + " || " + right + ")", a || b
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text, want := formula(t, 5)
+		got, err := expression.When(text)
+		require.NoError(t, err)
+		require.Equal(t, want, got, text)
+	})
+}
+
+func FuzzWhen(f *testing.F) {
+	f.Add(`heads == 'tails' || !(1 + 2 >= 3) && a in (a, [b c]) ? x =~ "y" : false`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if truth, err := expression.When(text); err != nil {
+			require.False(t, truth)
+			require.ErrorContains(t, err, "invalid 'when' expression")
 		}
 	})
 }

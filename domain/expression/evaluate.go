@@ -10,16 +10,17 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/expr-lang/expr/vm"
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// maxIterations bounds how often the predicates of one expression run. expr-lang itself bounds an
-// expression's size and the collections it builds.
-const maxIterations = 1_000_000
-
-// iterationCounter is called before each predicate. No source text can spell its name.
-const iterationCounter = "count iteration"
+const (
+	// maxTokens bounds the parser's recursion, which expr-lang's own limit of 10,000 nodes does not.
+	maxTokens = 50_000
+	// longestCached bounds what the cache can hold.
+	longestCached = 64 << 10
+)
 
 type compiled struct {
 	program   *vm.Program
@@ -34,6 +35,9 @@ var compilations, _ = lru.New[string, *compiled](1024)
 func compile(source string) (*compiled, error) {
 	if cached, found := compilations.Get(source); found {
 		return cached, nil
+	}
+	if hasTooManyTokens(source) {
+		return nil, fmt.Errorf("the expression is over the limit of %d tokens", maxTokens)
 	}
 	tree, err := parser.Parse(source)
 	if err != nil {
@@ -51,12 +55,32 @@ func compile(source string) (*compiled, error) {
 		}
 		result.functions = append(result.functions, name)
 	}
-	result.program, err = expr.Compile(source, expr.DisableBuiltin("now"), expr.Patch(countIterations{}))
+	// Metering hides the types of values, so faults in those are looked for without it.
+	withoutClock := expr.DisableBuiltin("now")
+	if _, err = expr.Compile(source, withoutClock); err == nil {
+		result.program, err = expr.Compile(source, append([]expr.Option{withoutClock}, metering...)...)
+	}
 	if err != nil {
 		return nil, oneLine(err)
 	}
-	compilations.Add(source, result)
+	if len(source) <= longestCached {
+		compilations.Add(source, result)
+	}
 	return result, nil
+}
+
+func hasTooManyTokens(source string) bool {
+	if len(source) <= maxTokens {
+		return false
+	}
+	tokens := lexer.New()
+	tokens.Reset(file.NewSource(source))
+	for range maxTokens {
+		if _, err := tokens.Next(); err != nil {
+			return false // It has ended, or has a fault for the parser to report.
+		}
+	}
+	return true
 }
 
 // Check reports what is wrong with an expr-lang expression whatever its variables are.
@@ -79,24 +103,19 @@ func (s *Scope) Evaluate(source string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	iterations := 0
-	env := namespace{
-		"now": s.now,
-		iterationCounter: func() (bool, error) {
-			if iterations++; iterations > maxIterations {
-				return false, fmt.Errorf("the expression loops more than %d times", maxIterations)
-			}
-			return true, nil
-		},
-	}
+	cost := &meter{}
+	env := namespace{"now": s.now, meterName: cost}
 	for _, name := range c.functions {
-		env.put(name, s.function(name))
+		env.put(name, cost.guarded(name, s.function(name)))
 	}
 	for _, name := range c.variables {
 		s.export(env, name)
 	}
 	value, err := expr.Run(c.program, env)
-	return value, oneLine(err)
+	if err != nil {
+		return nil, oneLine(err)
+	}
+	return value, checkWeight(value)
 }
 
 // EvaluateBool runs an expression that must give true or false.
@@ -185,19 +204,10 @@ func (c *nameCollector) Visit(node *ast.Node) {
 	}
 }
 
-type countIterations struct{}
-
-func (countIterations) Visit(node *ast.Node) {
-	if predicate, ok := (*node).(*ast.PredicateNode); ok {
-		count := &ast.CallNode{Callee: &ast.IdentifierNode{Value: iterationCounter}}
-		predicate.Node = &ast.SequenceNode{Nodes: []ast.Node{count, predicate.Node}}
-	}
-}
-
 // oneLine drops the excerpt of the source that expr-lang draws under its messages.
 func oneLine(err error) error {
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		return errors.New(located.Message)
+		return errors.New(Abbreviate(located.Message))
 	}
 	return err
 }

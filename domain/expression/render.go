@@ -69,7 +69,7 @@ func (s *Scope) renderTag(tag part, mode Mode) (string, error) {
 		if mode == Lenient || (mode == Arguments && s.isForeign(content)) {
 			return literal, nil
 		}
-		return "", fmt.Errorf("{{=%s}}: %w", content, err)
+		return "", fmt.Errorf("{{=%s}}: %w", Abbreviate(content), err)
 	}
 	value, found := s.Lookup(content)
 	switch {
@@ -78,7 +78,7 @@ func (s *Scope) renderTag(tag part, mode Mode) (string, error) {
 	case found:
 		return fmt.Sprint(value), nil
 	case mode == Strict || (mode == Arguments && namesCallOrItem(content)):
-		return "", fmt.Errorf("failed to resolve {{%s}}", content)
+		return "", fmt.Errorf("failed to resolve {{%s}}", Abbreviate(content))
 	}
 	return literal, nil
 }

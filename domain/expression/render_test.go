@@ -149,3 +149,29 @@ func FuzzRender(f *testing.F) {
 		}
 	})
 }
+
+func TestTagsAreFoundWhereverTheyStand(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var text string
+		var want []expression.Tag
+		for range rapid.IntRange(0, 5).Draw(t, "tags") {
+			tag := expression.Tag{Text: rapid.StringMatching(`[a-z][-a-z.]{0,5}`).Draw(t, "name")}
+			if rapid.Bool().Draw(t, "expression") {
+				tag = expression.Tag{Expression: true, Text: rapid.SampledFrom([]string{`'}}'`, `"\"}}"`, "{a: {b: 1}}", "a.b"}).Draw(t, "source")}
+			}
+			text += rapid.StringMatching(`([}'"=\\ x\n]|\{x)*`).Draw(t, "between") + tag.String()
+			want = append(want, tag)
+		}
+		require.Equal(t, want, expression.Tags(text), text)
+	})
+}
+
+func FuzzExpression(f *testing.F) {
+	f.Add(`let n = asInt(inputs.parameters.n); map(1..n, {sprig.repeat(#, item) + toJSON([#])}) | join(',') ?? jsonpath(inputs.parameters.json, '$..n')`)
+	f.Add(`sprig.merge(sprig.dict('a', [1]), {b: split(replace('a b', ' ', ','), ',')})?.b[0] matches 'a+'`)
+	f.Fuzz(func(t *testing.T, source string) {
+		if _, err := usual().Evaluate(source); err == nil {
+			require.NoError(t, expression.Check(source))
+		}
+	})
+}

@@ -136,6 +136,10 @@ func boundedFunction(name string) any {
 			within(within(count, MaxTextBytes)*times, MaxTextBytes)
 			return original.(func(int, string) string)(count, text)
 		}
+	case "merge", "mustMerge":
+		return mergingCopies(sprigFunctions["mustMerge"])
+	case "mergeOverwrite", "mustMergeOverwrite":
+		return mergingCopies(sprigFunctions["mustMergeOverwrite"])
 	case "until":
 		return func(count int) []int { return original.(func(int) []int)(within(count, maxListLength)) }
 	case "untilStep":
@@ -157,6 +161,14 @@ func boundedFunction(name string) any {
 		}
 	}
 	return nil
+}
+
+// mergingCopies keeps a map from being merged into itself, which would never end.
+func mergingCopies(merge any) any {
+	return func(into map[string]any, sources ...map[string]any) (any, error) {
+		copies := sprigFunctions["deepCopy"].(func(any) any)(sources).([]map[string]any)
+		return merge.(func(map[string]any, ...map[string]any) (any, error))(into, copies...)
+	}
 }
 
 // withinSpan also keeps the bounds away from overflow, at which sprig would count for ever.

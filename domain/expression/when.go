@@ -2,6 +2,7 @@ package expression
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/casbin/govaluate"
@@ -11,7 +12,7 @@ import (
 // substituted into the text. maxWhenTokens bounds its time.
 const (
 	maxWhenParentheses = 1_000
-	maxWhenTokens      = 10_000
+	maxWhenTokens      = 20_000
 )
 
 // When evaluates a `when` whose tags have been substituted. Bare words are strings.
@@ -37,14 +38,31 @@ func When(text string) (truth bool, err error) {
 }
 
 func evaluateWhen(text string) (any, error) {
-	if strings.Count(text, "(") > maxWhenParentheses || len(strings.Fields(text)) > maxWhenTokens {
-		return nil, fmt.Errorf("it has over %d parentheses or %d words", maxWhenParentheses, maxWhenTokens)
+	if !isWithinLimits(text) {
+		return nil, fmt.Errorf("it has over %d parentheses, or %d words and operators", maxWhenParentheses, maxWhenTokens)
 	}
 	parsed, err := govaluate.NewEvaluableExpression(text)
 	if err != nil {
 		return nil, fmt.Errorf("%w (text with spaces, dots or hyphens needs quotes)", err)
 	}
 	return parsed.Eval(bareWords{})
+}
+
+// whenToken is quoted text, a bracketed name, a word, an operator or one other character. As in govaluate,
+// either quote closes a string.
+var whenToken = regexp.MustCompile(`(?s)['"](?:\\.|[^'"\\])*['"]?|\[(?:\\.|[^\]\\])*\]?|[\pL\pN_.]+|[=!<>&|~]{1,2}|\\.|\S`)
+
+func isWithinLimits(text string) bool {
+	if len(text) <= maxWhenParentheses {
+		return true
+	}
+	tokens, parentheses := whenToken.FindAllString(text, maxWhenTokens+1), 0
+	for _, token := range tokens {
+		if token == "(" {
+			parentheses++
+		}
+	}
+	return len(tokens) <= maxWhenTokens && parentheses <= maxWhenParentheses
 }
 
 type bareWords struct{}
