@@ -36,6 +36,8 @@ type decoder struct {
 	// budget is the bytes that may still be read. An alias pays again each time that it is followed.
 	budget int
 	depth  int
+	// allocated counts the structs that have been made, since an empty one is far larger than its text.
+	allocated int
 	// fractionsAsText keeps their spelling through a merge. No field of a pod is a fraction.
 	fractionsAsText bool
 }
@@ -64,6 +66,14 @@ func (d *decoder) enter(node *yaml.Node) *yaml.Node {
 
 func (d *decoder) leave() { d.depth-- }
 
+// allocate reports whether there is room for that many values of a type.
+func (d *decoder) allocate(count int, of reflect.Type) bool {
+	if d.allocated += count * int(of.Size()); d.allocated > maxDecodedBytes {
+		d.faults, d.budget = Faults{{Message: "the manifest has too many objects: they would take over 128 MiB of memory"}}, -1
+	}
+	return d.budget >= 0
+}
+
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) {
 	if node = d.enter(node); node == nil {
 		return
@@ -73,6 +83,9 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) 
 		return
 	}
 	if into.Kind() == reflect.Pointer {
+		if !d.allocate(1, into.Type().Elem()) {
+			return
+		}
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
@@ -115,6 +128,9 @@ func (d *decoder) decodeByKind(node *yaml.Node, into reflect.Value, path *field.
 	case kind == reflect.Slice:
 		if node.Kind != yaml.SequenceNode {
 			d.unreadable(node, path, "a list")
+			return
+		}
+		if !d.allocate(len(node.Content), into.Type().Elem()) {
 			return
 		}
 		into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))

@@ -8,7 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
 
 	"github.com/wakeline/wakeline/domain/spec"
 )
@@ -113,6 +115,9 @@ func TestItemsKeepTheirDigitsAndGetArgosLabels(t *testing.T) {
 func FuzzManifest(f *testing.F) {
 	f.Add(clean)
 	f.Add(`{spec: {entrypoint: m, podGC: {}, templates: [{name: m, dag: {tasks: [{name: a, template: m, depends: a, withSequence: {end: 2}}]}}]}}`)
+	for _, c := range languageCases {
+		f.Add(manifestOf(c.settings, c.main))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		documents, _ := spec.ReadDocuments([]byte(text))
 		for _, document := range documents {
@@ -122,6 +127,50 @@ func FuzzManifest(f *testing.F) {
 				require.NoError(t, err)
 				require.NoError(t, json.Unmarshal(encoded, &spec.Workflow{}), "what is accepted can be read back")
 			}
+		}
+	})
+}
+
+func TestInputPastALimitIsRefusedByThatLimit(t *testing.T) {
+	list := func(count int, element string) string { return "[" + strings.Repeat(element+",", count) + "]" }
+	steps := func(step string) string { return "templates: [{name: m, steps: [" + step + "]}]" }
+	for settings, want := range map[string]string{
+		"podSpecPatch: " + strings.Repeat("x", spec.MaxManifestBytes):                                   "over 8 MiB",
+		"templates: [&t {sidecars: " + list(2000, "{}") + "}, " + list(1000, "*t")[1:]:                  "too many objects",
+		steps("[{withItems: " + strings.Repeat("[", 101) + strings.Repeat("]", 101) + "}]"):             "nested more than 100 deep",
+		steps(list(spec.MaxCalls+1, "{}")):                                                              "more than 20000 steps",
+		steps("[{withItems: " + list(spec.MaxLoopItems+1, "1") + "}]"):                                  "100000 items",
+		steps("[{withSequence: {start: '-9223372036854775808', end: '9223372036854775807'}}]"):          "100000 items",
+		"templateDefaults: {timeout: " + strings.Repeat("x", 1<<20) + "}, templates: " + list(40, "{}"): "over 32 MiB once copied into 40 templates",
+	} {
+		workflow, faults := decode[spec.Workflow](t, "{metadata: {name: a}, spec: {"+settings+"}}")
+		if len(faults) == 0 {
+			faults = spec.ValidateWorkflow(workflow, nil)
+		}
+		assert.Contains(t, faults.Error(), want)
+	}
+	for text, want := range map[string]string{
+		strings.Repeat("[", 1<<20): "exceeded max depth", strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than 100 deep",
+		strings.Repeat(" ", spec.MaxFileBytes+1): "over 64 MiB",
+	} {
+		_, err := spec.ReadDocuments([]byte(text))
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestAnyTextSurvivesAsJSONAndAsYAML(t *testing.T) {
+	awkward := rapid.SampledFrom([]string{"1.10", "no", "null", "~", "0x1F", "<<", "*a", "{{a}}", "a: b", "a\n", "\x00", "2030-01-02"})
+	text := rapid.OneOf(rapid.StringMatching(`[ -~é🙂]*`), awkward)
+	rapid.Check(t, func(t *rapid.T) {
+		want := spec.Parameter{Name: text.Draw(t, "name"), Value: new(text.Draw(t, "value")), Enum: rapid.SliceOfN(text, 1, 3).Draw(t, "enum")}
+		for _, marshal := range []func(any) ([]byte, error){json.Marshal, yaml.Marshal} {
+			encoded, err := marshal(map[string]any{"name": want.Name, "value": want.Value, "enum": want.Enum})
+			require.NoError(t, err)
+			documents, err := spec.ReadDocuments(encoded)
+			require.NoError(t, err)
+			var got spec.Parameter
+			require.Empty(t, documents[0].Decode(&got))
+			require.Equal(t, want, got)
 		}
 	})
 }

@@ -17,8 +17,9 @@ const (
 	// MaxManifestBytes bounds one manifest, before and after its YAML aliases are expanded.
 	MaxManifestBytes = 8 << 20
 	// MaxFileBytes bounds a file of several.
-	MaxFileBytes = 64 << 20
-	maxNesting   = 100
+	MaxFileBytes    = 64 << 20
+	maxDecodedBytes = 128 << 20
+	maxNesting      = 100
 )
 
 var errTooDeep = fmt.Errorf("the manifest is nested more than %d deep", maxNesting)

@@ -82,18 +82,28 @@ func (s *WorkflowSpec) References() []events.Origin {
 		}
 	}
 	addHooks(s.Handlers)
-	var visit func(*Template)
-	visit = func(template *Template) {
-		for _, call := range callsOf(template) {
+	s.eachTemplate(func(calls []*Call) {
+		for _, call := range calls {
 			add(call.TemplateRef)
 			addHooks(call.Handlers)
+		}
+	})
+	return origins
+}
+
+// eachTemplate visits the spec's templates, inline ones too.
+func (s *WorkflowSpec) eachTemplate(visit func(calls []*Call)) {
+	var descend func(*Template)
+	descend = func(template *Template) {
+		calls := callsOf(template)
+		visit(calls)
+		for _, call := range calls {
 			if call.Inline != nil {
-				visit(call.Inline)
+				descend(call.Inline)
 			}
 		}
 	}
 	for i := range s.Templates {
-		visit(&s.Templates[i])
+		descend(&s.Templates[i])
 	}
-	return origins
 }

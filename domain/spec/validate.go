@@ -20,6 +20,8 @@ import (
 // MaxName is the longest name of a workflow or a stored template: it must fit in a label.
 const MaxName = 63
 
+const maxDefaultedBytes = 32 << 20
+
 // LongestName is MaxName, or for a cron what leaves room for the time in its runs' names.
 func LongestName(kind events.Kind) int {
 	if kind == events.KindCron {
@@ -135,6 +137,9 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		v.faults.addError(path, err)
 		return v.faults
 	}
+	if v.checkDefaultsSize(merged, path.Child("templateDefaults")); len(v.faults) > 0 {
+		return v.faults
+	}
 	v.program = NewProgram(merged, library)
 	v.checkSettings(merged, path)
 	v.checkSharedSettings(merged, path)
@@ -156,6 +161,18 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		v.checkRoutine(routine, field.NewPath(string(routine.Origin.Kind)).Key(routine.Origin.Name).Child("templates").Key(routine.Name), nil)
 	}
 	return v.faults
+}
+
+// checkDefaultsSize bounds what templateDefaults come to, since each template gets a copy.
+func (v *validator) checkDefaultsSize(s *WorkflowSpec, path *field.Path) {
+	if s.TemplateDefaults == nil {
+		return
+	}
+	templates := 0
+	s.eachTemplate(func([]*Call) { templates++ })
+	if templates*len(compactJSON(s.TemplateDefaults)) > maxDefaultedBytes {
+		v.faults.add(path, "comes to over %d MiB once copied into %d templates", maxDefaultedBytes>>20, templates)
+	}
 }
 
 func (v *validator) checkEntrypoint() {

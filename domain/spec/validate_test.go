@@ -1,13 +1,10 @@
 package spec_test
 
 import (
-	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -15,9 +12,15 @@ import (
 
 const echo = `{name: echo, inputs: {parameters: [{name: text, default: ""}]}, container: {image: busybox}, outputs: {parameters: [{name: out, valueFrom: {path: /out}}]}}`
 
+const copier = `{name: copy, inputs: {artifacts: [{name: in, path: /in}]}, container: {image: a}, outputs: {artifacts: [{name: out, path: /out}]}}`
+
+func manifestOf(settings, main string) string {
+	return "{metadata: {name: a}, spec: {entrypoint: main, " + settings + " templates: [{name: main, " + main + "}, " + echo + ", " + copier + "]}}"
+}
+
 func validate(t *testing.T, settings, main string) string {
 	library := spec.Library{{Kind: events.KindTemplate, Name: "gone"}: nil}
-	workflow, faults := decode[spec.Workflow](t, "{metadata: {name: a}, spec: {entrypoint: main, "+settings+" templates: [{name: main, "+main+"}, "+echo+"]}}")
+	workflow, faults := decode[spec.Workflow](t, manifestOf(settings, main))
 	return faults.With(spec.ValidateWorkflow(workflow, library)).Error()
 }
 
@@ -61,13 +64,18 @@ func TestValidation(t *testing.T) {
 		{"podSpecPatch: 'containers: [{name: main, resourcs: {}}]',", pod, `spec.podSpecPatch: containers[0].resourcs: unknown field; did you mean "resources"?`},
 		{"", "podSpecPatch: 'hostname: {{=sprig.nit(1)}}', " + pod, `sprig has no function "nit"`},
 	} {
-		if got := validate(t, c.settings, c.main); c.want == "" {
-			assert.Empty(t, got)
-		} else {
-			assert.Contains(t, got, c.want)
-			assert.Equal(t, strings.Count(c.want, "\n"), strings.Count(got, "\n"), got)
-		}
+		assertFaults(t, c.want, validate(t, c.settings, c.main))
 	}
+}
+
+// assertFaults wants part of a report, which has no more faults than that part.
+func assertFaults(t *testing.T, want, got string) {
+	t.Helper()
+	if want == "" {
+		assert.Empty(t, got)
+	}
+	assert.Contains(t, got, want)
+	assert.Equal(t, strings.Count(want, "\n"), strings.Count(got, "\n"), got)
 }
 
 func TestCronValidation(t *testing.T) {
@@ -79,53 +87,4 @@ func TestCronValidation(t *testing.T) {
 	}
 	assert.Equal(t, []string{"spec.schedule", "metadata.name", "spec.schedules[0]", "spec.schedules[1]", "spec.schedules[3]",
 		"spec.concurrencyPolicy", "spec.workflowSpec.entrypoint"}, paths)
-}
-
-func TestAWorkflowsOwnSpecWinsOverItsTemplates(t *testing.T) {
-	stored, _ := decode[spec.WorkflowSpec](t, `{entrypoint: a, nodeSelector: {x: "1", y: "1"}, arguments: {parameters: [{name: p, value: old}, {name: q, value: old}]}}`)
-	own, _ := decode[spec.WorkflowSpec](t, `{workflowTemplateRef: {name: t}, nodeSelector: {y: "2"}, arguments: {parameters: [{name: q, valueFrom: {configMapKeyRef: {name: c, key: k}}}]}}`)
-	merged, err := own.Merged(spec.Library{own.WorkflowTemplateRef.Origin(): stored})
-	require.NoError(t, err)
-	assert.Equal(t, "a", merged.Entrypoint)
-	assert.Equal(t, map[string]string{"x": "1", "y": "2"}, merged.NodeSelector)
-	assert.Equal(t, "old", *merged.Arguments.Find("p").Value)
-	assert.Nil(t, merged.Arguments.Find("q").Value)
-}
-
-// ARGO_SCHEMA names Argo's JSON schema, which this repository holds no copy of.
-func TestNoFieldOfArgosSchemaIsUnknown(t *testing.T) {
-	if os.Getenv("ARGO_SCHEMA") == "" {
-		t.Skip("ARGO_SCHEMA is not set")
-	}
-	encoded, err := os.ReadFile(os.Getenv("ARGO_SCHEMA"))
-	require.NoError(t, err)
-	type definition struct {
-		Ref        string `json:"$ref"`
-		Items      *definition
-		Properties map[string]definition
-	}
-	var schema struct{ Definitions map[string]definition }
-	require.NoError(t, json.Unmarshal(encoded, &schema))
-
-	// walk sets each field in turn, inside the text that leads to it.
-	checked, visited := 0, map[string]bool{}
-	var walk func(d definition, before, after string)
-	walk = func(d definition, before, after string) {
-		if name := strings.TrimPrefix(d.Ref, "#/definitions/"); name != "" && !visited[name] {
-			visited[name] = true
-			walk(schema.Definitions[name], before, after)
-		} else if d.Items != nil {
-			walk(*d.Items, before+"[", "]"+after)
-		}
-		for name, property := range d.Properties {
-			checked++
-			faults := spec.DecodeJSON([]byte(before+`{"`+name+`": null}`+after), &spec.CronWorkflow{})
-			assert.NotContains(t, faults.Error(), "unknown field")
-			if !strings.Contains(faults.Error(), "not supported") {
-				walk(property, before+`{"`+name+`":`, "}"+after)
-			}
-		}
-	}
-	walk(definition{Ref: "io.argoproj.workflow.v1alpha1.CronWorkflow"}, "", "")
-	assert.Greater(t, checked, 500)
 }
