@@ -12,10 +12,12 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -59,12 +61,20 @@ type Controller struct {
 	// stalled are the streams whose look failed. The next poll that reaches the store tries them again.
 	stalled   []*stream
 	recovered bool
+
+	locks lockCache
+	// quiet has, for each namespace, when its default repository was last seen not to archive logs.
+	quiet *lru.Cache[string, time.Time]
 }
 
 // New makes a controller. Nothing moves until its executor runs, and no timer fires without Run or Poll.
 func New(config Config) *Controller {
-	idle, _ := simplelru.NewLRU[string, *stream](cachedStreams, nil) // It fails only for a size below 1.
-	return &Controller{Config: config, busy: map[string]*stream{}, idle: idle}
+	c := &Controller{Config: config, busy: map[string]*stream{}}
+	// These fail only for a size below 1.
+	c.idle, _ = simplelru.NewLRU[string, *stream](cachedStreams, nil)
+	c.locks.states, _ = simplelru.NewLRU[string, *lock.State](cachedStreams, nil)
+	c.quiet, _ = lru.New[string, time.Time](cachedStreams)
+	return c
 }
 
 // Run polls and sweeps until ctx ends.

@@ -90,14 +90,14 @@ func (c *Controller) prepareRun(ctx context.Context, state *cron.State, launch *
 	manifest := cron.WorkflowOf(state.Manifest, launch.Tick.ScheduledTime)
 	manifest.Metadata.Name = identity.Name
 	manifest.Header = storedHeader(manifest.Header, events.KindWorkflow, manifest.Metadata.Labels[spec.LabelCreator])
-	pins, err := c.pin(ctx, identity.Namespace, &manifest.Spec, nil)
+	pins, err := c.pin(ctx, identity.Namespace, &manifest.Spec, c.Policy.library())
 	if err != nil {
 		return nil, err
 	}
 	run := &newRun{state: workflow.New(identity)}
 	submit := workflow.Submit{Actor: state.Actor()}
 	if err = spec.ValidateWorkflow(manifest, pins.Library).Err(); err == nil {
-		submit.Event, err = workflow.Admit(*manifest, pins, c.randomHex(16))
+		submit.Event, err = c.admit(*manifest, pins)
 	}
 	if submit.Event.Cron = state.Stream.UID; err == nil {
 		run.change, err = c.open(run.state, now, submit)
@@ -125,7 +125,7 @@ func (c *Controller) tendRuns(ctx context.Context, state *cron.State, runs map[s
 		if !runs[run.UID].Live {
 			continue
 		}
-		if _, err := c.CommandWorkflow(ctx, runStream(state, run), workflow.Delete{Actor: state.Actor()}); err != nil {
+		if _, err := c.CommandWorkflow(ctx, runStream(state, run), workflow.Delete{Actor: state.Actor(), OnlyFinished: state.Live}); err != nil {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (c *Controller) executeOnCron(ctx context.Context, state *cron.State, actor
 }
 
 func (c *Controller) checkCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) error {
-	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec.WorkflowSpec, nil)
+	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec.WorkflowSpec, c.Policy.library())
 	if err != nil {
 		return err
 	}

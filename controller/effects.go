@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -62,9 +63,9 @@ func (s *stream) withdrawCreates(now time.Time) {
 
 func laneOf(effect workflow.Effect) Lane {
 	switch effect.(type) {
-	case workflow.CreatePod, workflow.StopPod, workflow.CheckPods, workflow.ApplyBudget:
+	case workflow.CreatePod, workflow.StopPod, workflow.CheckPods, workflow.ApplyBudget, workflow.CreateObject:
 		return LanePods
-	case workflow.DeletePod, workflow.DeleteBudget, workflow.RemoveObjects:
+	case workflow.DeletePod, workflow.DeleteBudget, workflow.DeleteObject, workflow.RemoveObjects:
 		return LaneCleanUp
 	}
 	return LaneLookups
@@ -72,8 +73,12 @@ func laneOf(effect workflow.Effect) Lane {
 
 // stillWanted keeps a write that has waited in line from undoing what another controller did meanwhile.
 func (c *Controller) stillWanted(ctx context.Context, s *stream, task workflow.Task, confirmedAt time.Time) bool {
-	makesAnObject := task.Kind == workflow.TaskCreatePod || task.Kind == workflow.TaskApplyBudget
-	if !makesAnObject || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor {
+	// A deletion is among them since a retry wants the same object again.
+	mayUndo := []workflow.TaskKind{
+		workflow.TaskCreatePod, workflow.TaskApplyBudget, workflow.TaskDeleteBudget, workflow.TaskCreateObject, workflow.TaskDeleteObject,
+		workflow.TaskCollectArtifacts,
+	}
+	if !slices.Contains(mayUndo, task.Kind) || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor {
 		return true
 	}
 	s.turn.Lock()
@@ -89,11 +94,13 @@ func (c *Controller) report(uid string, task workflow.Task, done workflow.TaskDo
 		ended.input = nil
 	} else if err != nil {
 		refusal, permanent := errors.AsType[*Refusal](err)
-		message := strings.ToValidUTF8(err.Error(), "\uFFFD")
-		ended.input = workflow.TaskFailed{Task: task, Error: message, Permanent: permanent, Final: permanent && refusal.Final}
+		ended.input = workflow.TaskFailed{Task: task, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final}
 	}
 	c.post(uid, func(mail *mailbox) { mail.outcomes = append(mail.outcomes, ended) })
 }
+
+// errorText is fit to store, whatever a server has said.
+func errorText(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
 
 func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workflow.TaskDone, error) {
 	switch e := effect.(type) {
@@ -117,6 +124,17 @@ func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workf
 		return workflow.TaskDone{Fact: events.PDBDeleted{}}, c.Cluster.DeleteBudget(ctx, e.Budget)
 	case workflow.RemoveObjects:
 		return workflow.TaskDone{Fact: events.ObjectsRemoved{}}, c.removeObjects(ctx, e.Owner)
+	case workflow.CreateObject:
+		uid, err := c.Cluster.CreateObject(ctx, e.Object)
+		return workflow.TaskDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: uid}}, err
+	case workflow.DeleteObject:
+		return workflow.TaskDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}, c.Cluster.DeleteObject(ctx, e.Object)
+	case workflow.ReadRepository:
+		read, err := c.readRepository(ctx, e)
+		return workflow.TaskDone{Fact: read}, err
+	case workflow.ReadCache:
+		entry, err := c.readCache(ctx, e.Namespace, e.Key)
+		return workflow.TaskDone{Result: workflow.CacheFound{Request: e, Entry: entry}}, err
 	case workflow.ReadConfigMap:
 		found, err := c.Cluster.ConfigMap(ctx, e.Namespace, e.Question.Name)
 		return workflow.TaskDone{Fact: e.Answer(found)}, err
@@ -184,5 +202,11 @@ func (c *Controller) removeObjects(ctx context.Context, owner pod.Owner) error {
 			err = c.Cluster.DeletePod(ctx, pod.RefOf(each), false)
 		}
 	}
-	return errors.Join(err, c.Cluster.DeleteBudget(ctx, pod.Ref{Owner: owner, Name: owner.Name}))
+	objects, listErr := c.Cluster.Objects(ctx)
+	for _, object := range objects {
+		if object.Owner.UID == owner.UID {
+			err = errors.Join(err, c.Cluster.DeleteObject(ctx, object))
+		}
+	}
+	return errors.Join(err, listErr, c.Cluster.DeleteBudget(ctx, pod.Ref{Owner: owner, Name: owner.Name}))
 }

@@ -86,3 +86,7 @@ func TestAPanicHaltsItsOwnStreamVisiblyUntilItPasses(t *testing.T) {
 	assert.Empty(t, state(unlucky).Halted)
 	assert.Equal(t, "uid", state(unlucky).Nodes[0].Pod.UID)
 }
+
+func (acceptingCluster) ConfigMap(context.Context, string, string) (*corev1.ConfigMap, error) {
+	return nil, nil
+}

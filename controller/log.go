@@ -27,6 +27,8 @@ func logRecord(log zerolog.Logger, stream events.Stream, record events.Record) {
 		line = log.Warn().Time("scheduled", e.ScheduledTime).Str("reason", e.Error)
 	case events.CronStopped:
 		line = log.Info().Str("reason", e.Reason)
+	case events.ArtifactGCFailed:
+		line = log.Warn().Str("pod", e.Pod).Str("reason", e.Reason)
 	case events.StreamHalted:
 		line = log.Error().Str("reason", e.Reason)
 	default:

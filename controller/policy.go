@@ -1,6 +1,10 @@
 package controller
 
 import (
+	"cmp"
+	"math"
+
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -17,4 +21,30 @@ type Policy struct {
 	Repository events.Repository
 	// Parallelism bounds the running workflows, and NamespaceParallelism those of each namespace. 0 is no limit.
 	Parallelism, NamespaceParallelism int
+}
+
+func (p Policy) library() spec.Library {
+	if p.Defaults == nil {
+		return nil
+	}
+	return spec.Library{spec.Defaults: &p.Defaults.Spec}
+}
+
+// queues has the namespace's limit first, so that a full namespace holds no place in the queue of all.
+func (p Policy) queues(namespace string) (names []string) {
+	if p.NamespaceParallelism > 0 {
+		names = append(names, lock.Running(namespace).String())
+	}
+	if p.Parallelism > 0 {
+		names = append(names, lock.Running("").String())
+	}
+	return names
+}
+
+// limitOn gives the limit of one of the queues. It lets through those who wait for one that has been lifted.
+func (p Policy) limitOn(name lock.Name) int {
+	if name.Namespace == "" {
+		return cmp.Or(p.Parallelism, math.MaxInt32)
+	}
+	return cmp.Or(p.NamespaceParallelism, math.MaxInt32)
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
@@ -53,8 +54,8 @@ type Change struct {
 	// count, which shows that the writer had heard of every nudge.
 	WakeAt time.Time
 	Nudges int
-	// Nudge is another stream to wake now.
-	Nudge string
+	// Nudge are streams to wake now.
+	Nudge []string
 }
 
 // Head is where a stream stands.
@@ -82,6 +83,11 @@ type Cluster interface {
 	DeleteBudget(ctx context.Context, ref pod.Ref) error
 	// Inventory lists the installation's objects. It may lag.
 	Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []pod.Ref, err error)
+	// CreateObject makes a volume claim or an anchor, and gives the UID of the one that exists afterwards.
+	CreateObject(ctx context.Context, wanted metav1.Object) (uid string, err error)
+	DeleteObject(ctx context.Context, ref pod.ObjectRef) error
+	// Objects lists the installation's claims and anchors.
+	Objects(ctx context.Context) ([]pod.ObjectRef, error)
 	// ConfigMap gives nil for one that does not exist.
 	ConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error)
 	Entrypoint(ctx context.Context, query pod.ImageQuery) (pod.Entrypoint, error)

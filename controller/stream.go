@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -52,7 +53,7 @@ func (m *mailbox) isEmpty() bool { return len(m.hints) == 0 && len(m.outcomes) =
 func (s *stream) forget() { s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{} }
 
 func (s *stream) worthKeeping() bool {
-	return s.cron != nil && s.cron.Live || s.workflow != nil && !s.workflow.Finished() || s.effects.isBackingOff()
+	return s.cron != nil && s.cron.Live || s.workflow != nil && (!s.workflow.Finished() || s.workflow.Collecting()) || s.effects.isBackingOff()
 }
 
 // hold needs Controller.mu.
@@ -144,6 +145,9 @@ func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
 		if err != nil {
 			return err
 		}
+		if head.Stream.Kind == events.KindLock {
+			return c.moveLock(ctx, lock.NameOf(head.Stream))
+		}
 		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
 			return nil // Late news of a finished workflow's pods is not worth a load.
 		}
@@ -165,6 +169,9 @@ func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream
 	switch {
 	case identity.Kind == events.KindWorkflow && s.workflow == nil:
 		s.workflow, err = LoadWorkflow(ctx, c.Store, identity)
+		if gauges := s.workflow.RealtimeGauges(); err == nil && len(gauges) > 0 && c.Resumed != nil {
+			c.Resumed(identity, gauges)
+		}
 	case identity.Kind == events.KindCron && s.cron == nil:
 		s.cron, err = LoadCron(ctx, c.Store, identity)
 	}
@@ -213,6 +220,8 @@ func (c *Controller) halt(ctx context.Context, s *stream, reason string) error {
 		return err
 	case s.cron != nil:
 		return c.haltCron(ctx, s, head, reason)
+	case s.workflow == nil:
+		return nil
 	}
 	return c.decideWorkflow(ctx, s, mailbox{due: true}, workflow.Halt{Reason: reason})
 }

@@ -26,11 +26,15 @@ type Request struct {
 	DecodeFaults spec.Faults
 	// DryRun checks everything and stores nothing. Lint is a dry run that excuses missing arguments.
 	DryRun, Lint bool
+	// Literal names the workflow's arguments that are data, whose text is not read for tags.
+	Literal []string
+
+	reusable []events.Result
 }
 
 // Submit starts a workflow. It returns once that is committed. An invalid manifest gives spec.Faults.
 func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec.Workflow) (projections.Listing, error) {
-	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, nil)
+	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, c.Policy.library())
 	if err != nil {
 		return projections.Listing{}, err
 	}
@@ -42,7 +46,8 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 		return projections.Listing{}, err
 	}
 	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
-		admitted, err := workflow.Admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins, c.randomHex(16))
+		admitted, err := c.admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins)
+		admitted.Literal, admitted.Reusable = request.Literal, request.reusable
 		if err != nil || request.DryRun || request.Lint {
 			return c.preview(identity, header, admitted.Manifest), err
 		}
@@ -58,10 +63,21 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 	})
 }
 
+// admit adds what the operator says to a workflow's first event.
+func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins) (events.WorkflowSubmitted, error) {
+	meta := &manifest.Metadata
+	if defaults := c.Policy.Defaults; defaults != nil {
+		meta.Labels, meta.Annotations = spec.Union(defaults.Metadata.Labels, meta.Labels), spec.Union(defaults.Metadata.Annotations, meta.Annotations)
+	}
+	admitted, err := workflow.Admit(manifest, pins, c.randomHex(16))
+	admitted.Queues, admitted.AskRepository = c.Policy.queues(meta.Namespace), !c.isQuiet(meta.Namespace)
+	return admitted, err
+}
+
 // open makes a new workflow's first change. A panic fails that submission alone.
 func (c *Controller) open(state *workflow.State, now time.Time, submit workflow.Submit) (change Change, err error) {
 	err = c.guard(&stream{uid: state.Stream.UID}, func() error {
-		change = workflowChange(state, now, submit)
+		change = beginTurn(state, now, submit).change()
 		return nil
 	})
 	return change, err

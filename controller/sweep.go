@@ -21,7 +21,14 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	objects, err := c.Cluster.Objects(ctx)
+	if err != nil {
+		return err
+	}
 	owners := map[string]pod.Owner{}
+	for _, object := range objects {
+		owners[object.Owner.UID] = object.Owner
+	}
 	for _, each := range pods {
 		owner := pod.RefOf(each).Owner
 		owners[owner.UID] = owner
@@ -34,6 +41,7 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	for _, each := range pods {
 		ref, seen := pod.RefOf(each), pod.Observe(each)
 		head, isOver := over[ref.Owner.UID]
+		isOver = isOver && (!pod.IsCollector(each) || head.WakeAt.IsZero())
 		overdue := seen.Deleting != "" && now.Sub(seen.GoneBy) > sweepAfter && len(each.Finalizers) == 0
 		if isOver && (overdue || seen.Deleting == "" && (!head.Live || seen.End.Phase == "")) {
 			c.Log.Warn().Str("namespace", each.Namespace).Str("pod", each.Name).Msg("deleting a pod that its workflow no longer wants")
@@ -43,6 +51,11 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	for _, budget := range budgets {
 		if _, isOver := over[budget.Owner.UID]; isOver {
 			err = errors.Join(err, c.Cluster.DeleteBudget(ctx, budget))
+		}
+	}
+	for _, object := range objects {
+		if head, isOver := over[object.Owner.UID]; isOver && !head.Live {
+			err = errors.Join(err, c.Cluster.DeleteObject(ctx, object))
 		}
 	}
 	return err

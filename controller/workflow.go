@@ -1,10 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -30,21 +32,39 @@ func (c *Controller) moveWorkflow(ctx context.Context, s *stream, mail mailbox) 
 // just confirmed, so never from a cached view.
 func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
 	now := c.Store.Now()
-	change := workflowChange(s.workflow, now, inputs...)
+	turn := beginTurn(s.workflow, now, inputs...)
+	defer c.putLocksAway(turn)
+	if err := c.settleLocks(ctx, turn, mail.due); err != nil {
+		return err
+	}
+	change := turn.change()
 	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
 	tasks := ledger.choose(s.workflow, now)
-	change.WakeAt = moment.Earliest(change.WakeAt, ledger.nextRetry(now))
+	change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
-	if len(change.Records) > 0 || len(tasks) > 0 || mail.due || !wakesInTime {
-		if err := c.commit(ctx, change); err != nil {
+	if len(change.Records) > 0 || len(tasks) > 0 || mail.due || !wakesInTime || turn.desk != nil {
+		if err := c.commitTurn(ctx, turn, change); err != nil {
 			return err
 		}
 		s.wakeAt = change.WakeAt
 	}
 	s.effects = ledger
 	c.act(s, tasks, now)
+	return nil
+}
+
+// commitTurn appends to the workflow, its locks and its caches in one transaction.
+func (c *Controller) commitTurn(ctx context.Context, turn *turn, own Change) error {
+	entries, err := c.cacheChanges(ctx, turn)
+	if err != nil {
+		return err
+	}
+	if err := c.commitWithLocks(ctx, turn.desk, append(entries, own)...); err != nil {
+		return err
+	}
+	turn.committed = true
 	return nil
 }
 
@@ -58,15 +78,38 @@ func (c *Controller) act(s *stream, tasks []workflow.Task, confirmedAt time.Time
 	}
 }
 
-func workflowChange(state *workflow.State, now time.Time, inputs ...workflow.Input) Change {
-	change := Change{Stream: state.Stream, Expected: state.Version}
-	wasFinished, wasLive := state.Finished(), state.Live
-	if change.Records = state.Decide(now, inputs...); len(change.Records) > 0 {
-		change.Listing = projections.OfWorkflow(state, change.Expected)
+// turn is the decisions about one workflow that share a commit.
+type turn struct {
+	state   *workflow.State
+	now     time.Time
+	records []events.Record
+
+	expected             int
+	wasFinished, wasLive bool
+
+	// desk is set once the turn has the locks to itself.
+	desk      *lock.Desk
+	committed bool
+}
+
+func beginTurn(state *workflow.State, now time.Time, inputs ...workflow.Input) *turn {
+	t := &turn{state: state, now: now, expected: state.Version, wasFinished: state.Finished(), wasLive: state.Live}
+	t.decide(inputs...)
+	return t
+}
+
+func (t *turn) decide(inputs ...workflow.Input) {
+	t.records = append(t.records, t.state.Decide(t.now, inputs...)...)
+}
+
+func (t *turn) change() Change {
+	state := t.state
+	change := Change{Stream: state.Stream, Expected: t.expected, Records: t.records, WakeAt: state.NextWake(t.now)}
+	if len(t.records) > 0 {
+		change.Listing = projections.OfWorkflow(state, t.expected)
 	}
-	change.WakeAt = state.NextWake(now)
-	if state.Finished() != wasFinished || state.Live != wasLive {
-		change.Nudge = state.Cron
+	if state.Cron != "" && (state.Finished() != t.wasFinished || state.Live != t.wasLive) {
+		change.Nudge = []string{state.Cron}
 	}
 	return change
 }
@@ -95,4 +138,21 @@ func (c *Controller) CommandWorkflow(ctx context.Context, identity events.Stream
 		return nil
 	})
 	return listing, err
+}
+
+// Execute is CommandWorkflow for a command that the workflow may not allow, which gives a *workflow.Refusal.
+func (c *Controller) Execute(ctx context.Context, identity events.Stream, command workflow.Command) (listing projections.Listing, err error) {
+	var refusal error
+	err = c.command(ctx, identity, func(s *stream) error {
+		inputs := []workflow.Input{command}
+		if refusal = s.workflow.Check(command); refusal != nil {
+			inputs = nil // The commit still shows that the refusal came from the latest state.
+		}
+		if err := c.decideWorkflow(ctx, s, mailbox{due: true}, inputs...); err != nil {
+			return err
+		}
+		listing = projections.OfWorkflow(s.workflow, 0)
+		return nil
+	})
+	return listing, cmp.Or(err, refusal)
 }

@@ -22,9 +22,13 @@ var All = []Event{
 	PDBUpdated{}, PDBDeleted{},
 	EffectFailed{}, EffectRecovered{}, ConfigMapRequested{}, ConfigMapRead{}, TemplateRequested{}, TemplateRead{}, EntrypointRead{},
 	RepositoryRequested{}, RepositoryRead{}, ArtifactGCStarted{}, ArtifactsDeleted{}, ArtifactGCFailed{}, MetricsEmitted{},
+	WorkflowSuspended{}, WorkflowResumed{}, WorkflowRetried{}, NodeAdmitted{}, OutputsSupplied{}, ProgressReported{},
+	ContainerRunning{}, DaemonReady{}, ObjectCreated{}, ObjectDeleted{},
+	LockRequested{}, LockAwaited{}, LockAcquired{}, LockReleased{}, ClaimQueued{}, ClaimGranted{}, ClaimEnded{}, LimitRead{}, LimitSet{},
+	CacheRequested{}, CacheRead{}, OutputsMemoized{}, CacheEntrySaved{}, CacheCleared{},
 	CronCreated{}, CronUpdated{}, CronSuspended{}, CronResumed{}, CronStopped{}, CronDeleted{}, CronTickFired{},
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
-	CronRunReplaced{}, CronRunFinished{}, CronRunRemoved{},
+	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
 }
 

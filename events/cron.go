@@ -104,6 +104,12 @@ type CronRunFinished struct {
 	FinishedAt time.Time `json:"finishedAt"`
 }
 
+// CronRunRetried says that a run which had finished is active again.
+type CronRunRetried struct {
+	fact
+	Run Run `json:"run"`
+}
+
 // CronRunRemoved says that a run is no longer live, through a history limit or otherwise.
 type CronRunRemoved struct {
 	fact

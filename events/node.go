@@ -57,6 +57,11 @@ type NodeStarted struct {
 	Type        NodeType    `json:"type"`
 	DisplayName string      `json:"displayName,omitempty"`
 	Inputs      []Parameter `json:"inputs,omitempty"`
+	Artifacts   []Artifact  `json:"artifacts,omitempty"`
+	// Held keeps the node Pending until NodeAdmitted: it has locks to take, or outputs to look for.
+	Held bool `json:"held,omitempty"`
+	// ResumeAfter is how many seconds a Suspend node waits, if not until it is resumed.
+	ResumeAfter *float64 `json:"resumeAfter,omitempty"`
 	// PerAttempt names the inputs of a Retry node whose defaults each attempt works out anew.
 	PerAttempt []string `json:"perAttempt,omitempty"`
 	// Targets are the tasks that decide a DAG, if its template names any.
@@ -69,6 +74,33 @@ type NodeStarted struct {
 	StartBy time.Time `json:"startBy,omitzero"`
 	// Unguarded is set on a pod that the disruption budget's selector leaves out.
 	Unguarded bool `json:"unguarded,omitempty"`
+}
+
+// NodeAdmitted lets a node that was held run.
+type NodeAdmitted struct {
+	fact
+	Node string `json:"node"`
+}
+
+// OutputsSupplied holds values that a user has given a Suspend node.
+type OutputsSupplied struct {
+	fact
+	Node       string      `json:"node"`
+	Parameters []Parameter `json:"parameters,omitempty"`
+	Message    string      `json:"message,omitempty"`
+}
+
+// Progress is how much of a node's work is done, in units of its own.
+type Progress struct {
+	Done  int `json:"done"`
+	Total int `json:"total"`
+}
+
+// ProgressReported is what a step says of itself.
+type ProgressReported struct {
+	fact
+	Node string `json:"node"`
+	Progress
 }
 
 // NodeSkipped adds a node whose `when` was false or whose loop was empty.
@@ -116,6 +148,8 @@ type NodeEnd struct {
 	Outputs  Outputs `json:"outputs,omitzero"`
 	ExitCode *int    `json:"exitCode,omitempty"`
 	Host     string  `json:"host,omitempty"`
+	// Usage is Argo's resourcesDuration.
+	Usage map[string]int64 `json:"usage,omitempty"`
 	// Final marks a failure that another attempt could not mend.
 	Final bool `json:"final,omitempty"`
 }

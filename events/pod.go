@@ -24,6 +24,19 @@ type PodRunning struct {
 	Host string `json:"host,omitempty"`
 }
 
+// ContainerRunning says that a member of a containerSet has started.
+type ContainerRunning struct {
+	fact
+	Node string `json:"node"`
+}
+
+// DaemonReady lets what follows a daemon start.
+type DaemonReady struct {
+	fact
+	Node    string `json:"node"`
+	Address string `json:"address"`
+}
+
 // PodTerminating says that something else is deleting a pod. If it is still there at LostAt, its
 // machine is taken for dead.
 type PodTerminating struct {
@@ -56,6 +69,8 @@ type PodStopRequested struct {
 	Node     string    `json:"node"`
 	Reason   string    `json:"reason"`
 	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
+	// Dismissed is set for a daemon that is no longer needed, which succeeds instead.
+	Dismissed bool `json:"dismissed,omitempty"`
 }
 
 // PodSignalled says that the cluster has been told to stop a pod, and how long that may take.
@@ -112,3 +127,18 @@ type PDBUpdated struct {
 
 // PDBDeleted says that the budget is gone.
 type PDBDeleted struct{ fact }
+
+// ObjectCreated says that a volume claim exists, or the anchor that owns the workflow's resources.
+type ObjectCreated struct {
+	fact
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+}
+
+// ObjectDeleted says that the cluster has accepted its deletion.
+type ObjectDeleted struct {
+	fact
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}

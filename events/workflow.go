@@ -45,20 +45,57 @@ type PinnedTemplate struct {
 type WorkflowSubmitted struct {
 	fact
 	Manifest json.RawMessage `json:"manifest"`
-	// MergedSpec is the spec that runs, if workflowTemplateRef made it differ from the manifest's.
+	// MergedSpec is the spec that runs, if workflowTemplateRef or the operator's defaults made it differ from the manifest's.
 	MergedSpec json.RawMessage  `json:"mergedSpec,omitempty"`
 	Templates  []PinnedTemplate `json:"templates,omitempty"`
 	// Seed is the source of all randomness in the workflow's expressions.
 	Seed string `json:"seed"`
 	// Cron is the UID of the CronWorkflow whose tick this is.
 	Cron string `json:"cron,omitempty"`
+	// Literal names the arguments that are data, such as a webhook's, and hold no tags whatever they look like.
+	Literal []string `json:"literal,omitempty"`
+	// Queues are the locks that stand for the operator's limits on running workflows, in the order of their taking.
+	Queues []string `json:"queues,omitempty"`
+	// AskRepository has the repository read before the start, since it may want every step's log.
+	AskRepository bool `json:"askRepository,omitempty"`
+	// Reusable are the results that a memoized resubmission takes over.
+	Reusable []Result `json:"reusable,omitempty"`
 }
 
-// WorkflowStarted fixes the workflow's parameters and starts its deadline.
+// Result is a step that succeeded in another workflow.
+type Result struct {
+	// Path is the node's name, less the workflow's and the numbers of attempts.
+	Path     string      `json:"path"`
+	ID       string      `json:"id"`
+	Inputs   []Parameter `json:"inputs,omitempty"`
+	Outputs  Outputs     `json:"outputs,omitzero"`
+	ExitCode *int        `json:"exitCode,omitempty"`
+}
+
+// WorkflowStarted fixes the workflow's parameters and starts its deadline. It comes again after WorkflowRetried.
 type WorkflowStarted struct {
 	fact
 	Parameters []Parameter `json:"parameters,omitempty"`
 	Deadline   time.Time   `json:"deadline,omitzero"`
+	// Labels are what labelsFrom gave, and Claims the names of the volume claim templates.
+	Labels map[string]string `json:"labels,omitempty"`
+	Claims []string          `json:"claims,omitempty"`
+}
+
+// WorkflowSuspended keeps anything new from starting, until WorkflowResumed.
+type WorkflowSuspended struct{ fact }
+
+// WorkflowResumed ends a suspension.
+type WorkflowResumed struct{ fact }
+
+// WorkflowRetried makes a finished workflow Pending again.
+type WorkflowRetried struct {
+	fact
+	// Removed leave the tree with all that they contain, and will be made anew. Reopened are the nodes around them.
+	Removed  []string `json:"removed,omitempty"`
+	Reopened []string `json:"reopened,omitempty"`
+	// Parameters replace the workflow's own of the same names.
+	Parameters []Parameter `json:"parameters,omitempty"`
 }
 
 // WorkflowEnd is what the three ways of finishing share.

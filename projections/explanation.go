@@ -6,6 +6,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -26,8 +27,8 @@ type Explanation struct {
 }
 
 // ExplainWorkflow gives a workflow's explanation.
-func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time) Explanation {
-	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt), wakeAt)
+func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time, locks ...*lock.State) Explanation {
+	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
 	explanation.Phase, explanation.Message = string(s.Phase), s.Message
 	return explanation
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -52,12 +53,20 @@ func OfWorkflow(s *workflow.State, since int) Listing {
 // checkpointEvery is how many events a cold load of a cron reads at most, beyond one append.
 const checkpointEvery = 256
 
-// checkpointFormat must change whenever cron.State does. A checkpoint of another format is passed over.
+// checkpointFormat must change whenever cron.State or lock.State does. A checkpoint of another format is passed over.
 const checkpointFormat = 1
 
-type checkpoint struct {
-	Format int         `json:"format"`
-	State  *cron.State `json:"state"`
+type checkpoint[S any] struct {
+	Format int `json:"format"`
+	State  *S  `json:"state"`
+}
+
+func restore[S any](stored json.RawMessage, fresh *S) *S {
+	var saved checkpoint[S]
+	if json.Unmarshal(stored, &saved) != nil || saved.Format != checkpointFormat {
+		return fresh
+	}
+	return saved.State
 }
 
 // OfCron gives a cron's listing, for a store that has it as of version since.
@@ -70,18 +79,14 @@ func OfCron(s *cron.State, since int) Listing {
 		listing.Manifest = encode(s.Manifest)
 	}
 	if s.Version/checkpointEvery > since/checkpointEvery && !s.Corrupt {
-		listing.Checkpoint = encode(checkpoint{checkpointFormat, s})
+		listing.Checkpoint = encode(checkpoint[cron.State]{checkpointFormat, s})
 	}
 	return listing
 }
 
 // CronFrom gives the state to fold a cron's later events into.
 func CronFrom(stream events.Stream, stored json.RawMessage) *cron.State {
-	var saved checkpoint
-	if json.Unmarshal(stored, &saved) != nil || saved.Format != checkpointFormat {
-		return cron.New(stream)
-	}
-	return saved.State
+	return restore(stored, cron.New(stream))
 }
 
 // OfTemplate gives a stored template's listing.
@@ -109,6 +114,10 @@ func Rebuild(stream events.Stream, history []events.Record) Listing {
 		return OfWorkflow(Fold(workflow.New(stream), history), 0)
 	case events.KindCron:
 		return OfCron(Fold(cron.New(stream), history), 0)
+	case events.KindLock:
+		return OfLock(Fold(lock.New(stream), history), 0)
+	case events.KindCacheEntry:
+		return OfCacheEntry(stream, history[0].Time, history[len(history)-1])
 	}
 	return OfTemplate(Fold(template.New(stream), history))
 }

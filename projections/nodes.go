@@ -33,6 +33,26 @@ type Node struct {
 	HostNodeName      string    `json:"hostNodeName,omitempty"`
 	NodeFlag          *NodeFlag `json:"nodeFlag,omitempty"`
 	FailedPodRestarts int       `json:"failedPodRestarts,omitempty"`
+
+	Daemoned              bool             `json:"daemoned,omitempty"`
+	PodIP                 string           `json:"podIP,omitempty"`
+	ResourcesDuration     map[string]int64 `json:"resourcesDuration,omitempty"`
+	MemoizationStatus     *Memoization     `json:"memoizationStatus,omitempty"`
+	SynchronizationStatus *LockWait        `json:"synchronizationStatus,omitempty"`
+	// PodName is Wakeline's own, and is set if the pod is not called what Argo's would be.
+	PodName string `json:"podName,omitempty"`
+}
+
+// Memoization is what a node asked of its cache.
+type Memoization struct {
+	Hit       bool   `json:"hit"`
+	Key       string `json:"key"`
+	CacheName string `json:"cacheName"`
+}
+
+// LockWait names a lock that a node waits for.
+type LockWait struct {
+	Waiting string `json:"waiting"`
 }
 
 // NodeFlag marks an attempt or a hook.
@@ -43,38 +63,48 @@ type NodeFlag struct {
 
 func nodesOf(s *workflow.State) map[string]*Node {
 	shown := make(map[string]*Node, len(s.Nodes))
-	exits := exitNodes{}
+	exits, deleted := exitNodes{}, s.DeletedArtifacts()
 	for _, n := range s.Nodes {
-		shown[n.ID] = nodeOf(n, s.Stream.Name)
+		shown[n.ID] = nodeOf(s, n, deleted[n])
+	}
+	for _, n := range s.Nodes {
 		for _, before := range exits.predecessors(n) {
 			shown[before.ID].Children = append(shown[before.ID].Children, n.ID)
 		}
-	}
-	counted := map[*workflow.Node]progress{}
-	for _, n := range slices.Backward(s.Nodes) {
-		own := counted[n]
-		if n.Pod != nil {
-			if own.total = 1; n.Phase == events.Succeeded {
-				own.done = 1
-			}
-		}
-		shown[n.ID].Progress = own.String()
-		counted[n.Parent] = progress{counted[n.Parent].done + own.done, counted[n.Parent].total + own.total}
 		if n.Finished() && (n.Type == events.NodeSteps || n.Type == events.NodeDAG) {
 			for _, exit := range exits.of(n) {
 				shown[n.ID].OutboundNodes = append(shown[n.ID].OutboundNodes, exit.ID)
 			}
 		}
 	}
+	inside := map[*workflow.Node]events.Progress{}
+	for _, n := range slices.Backward(s.Nodes) {
+		own := addProgress(inside[n], n.Progress)
+		shown[n.ID].Progress, inside[n.Parent] = progressText(own), addProgress(inside[n.Parent], own)
+		if n.Parent != nil {
+			outer := shown[n.Parent.ID]
+			outer.ResourcesDuration = workflow.AddUsage(outer.ResourcesDuration, shown[n.ID].ResourcesDuration)
+		}
+	}
+	for _, claim := range s.Claims() {
+		if claim.Node != nil && !claim.Held {
+			shown[claim.Node.ID].SynchronizationStatus = &LockWait{claim.Locks[0]}
+		}
+	}
 	return shown
 }
 
-func nodeOf(n *workflow.Node, workflowName string) *Node {
+func nodeOf(s *workflow.State, n *workflow.Node, deletedArtifacts []string) *Node {
 	node := &Node{
 		ID: n.ID, Name: n.Name, DisplayName: n.ShortName(), Type: n.Type, Phase: n.Phase, Message: n.Message,
-		TemplateRef: n.TemplateRef(), TemplateScope: "local/" + workflowName, HostNodeName: n.Host,
+		TemplateRef: n.TemplateRef(), TemplateScope: "local/" + s.Stream.Name, HostNodeName: n.Host,
 		StartedAt: metav1.NewTime(n.StartedAt), FinishedAt: metav1.NewTime(n.FinishedAt),
-		Inputs: outputsOf(events.Outputs{Parameters: n.Inputs}, nil), Outputs: outputsOf(n.Outputs, n.ExitCode),
+		Inputs:   outputsOf(events.Outputs{Parameters: n.Inputs, Artifacts: n.InputArtifacts}, nil, nil),
+		Outputs:  outputsOf(n.Outputs, n.ExitCode, deletedArtifacts),
+		Daemoned: n.Address != "" && !n.Finished(), PodIP: n.Address, ResourcesDuration: workflow.AddUsage(nil, n.Usage),
+	}
+	if n.Memo != nil {
+		node.MemoizationStatus = &Memoization{Hit: n.Memo.Hit, Key: n.Memo.Key, CacheName: n.Memo.Cache}
 	}
 	if node.TemplateRef == nil {
 		node.TemplateName = n.Template
@@ -88,11 +118,16 @@ func nodeOf(n *workflow.Node, workflowName string) *Node {
 			node.TemplateScope = "cluster/" + origin.Name
 		}
 	}
+	if n.Type == events.NodeContainer {
+		node.BoundaryID = n.Parent.ID
+	}
 	if n.IsAttempt() || n.Owner != nil {
 		node.NodeFlag = &NodeFlag{Retried: n.IsAttempt(), Hooked: n.Owner != nil}
 	}
 	if n.Pod != nil {
-		node.FailedPodRestarts = n.Pod.Replacements
+		if node.FailedPodRestarts = n.Pod.Replacements; n.Pod.Name != s.FirstPodName(n) {
+			node.PodName = n.Pod.Name
+		}
 	}
 	return node
 }
@@ -106,7 +141,7 @@ func (e exitNodes) of(n *workflow.Node) []*workflow.Node {
 	}
 	inside := n.Children
 	switch {
-	case n.Type == events.NodeDAG:
+	case n.Type == events.NodeDAG || n.Pod != nil:
 		inside = n.Targets()
 	case len(inside) > 0 && (n.Type == events.NodeSteps || n.Type == events.NodeRetry):
 		inside = inside[len(inside)-1:]

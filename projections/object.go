@@ -41,9 +41,11 @@ type Condition struct {
 	Message string `json:"message,omitempty"`
 }
 
-func haltedCondition(reason string) []Condition {
-	if reason == "" {
+func haltedCondition(reason string) []Condition { return conditionIf("Halted", reason) }
+
+func conditionIf(kind, message string) []Condition {
+	if message == "" {
 		return nil
 	}
-	return []Condition{{Type: "Halted", Status: "True", Message: reason}}
+	return []Condition{{Type: kind, Status: "True", Message: message}}
 }

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strconv"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
@@ -24,6 +25,8 @@ type Summary struct {
 	FinishedAt metav1.Time  `json:"finishedAt,omitzero"`
 	Progress   string       `json:"progress,omitempty"`
 	Conditions []Condition  `json:"conditions,omitempty"`
+
+	ResourcesDuration map[string]int64 `json:"resourcesDuration,omitempty"`
 }
 
 // WorkflowStatus is Argo's status of a workflow.
@@ -32,34 +35,33 @@ type WorkflowStatus struct {
 	Nodes                      map[string]*Node   `json:"nodes,omitempty"`
 	Outputs                    *Outputs           `json:"outputs,omitempty"`
 	StoredWorkflowTemplateSpec *spec.WorkflowSpec `json:"storedWorkflowTemplateSpec,omitempty"`
+	ArtifactRepositoryRef      *RepositoryStatus  `json:"artifactRepositoryRef,omitempty"`
+	PersistentVolumeClaims     []corev1.Volume    `json:"persistentVolumeClaims,omitempty"`
+	Synchronization            Synchronization    `json:"synchronization,omitzero"`
+	// EarlierRuns is Wakeline's own.
+	EarlierRuns []EarlierRun `json:"earlierRuns,omitempty"`
 }
 
 // FoldedFields are the fields of a status that only the whole history gives.
-var FoldedFields = []string{"nodes", "outputs", "storedWorkflowTemplateSpec"}
-
-// Outputs are a node's outputs or inputs, or a workflow's global outputs.
-type Outputs struct {
-	Parameters []events.Parameter `json:"parameters,omitempty"`
-	Result     *string            `json:"result,omitempty"`
-	ExitCode   string             `json:"exitCode,omitempty"`
+var FoldedFields = []string{
+	"nodes", "outputs", "storedWorkflowTemplateSpec", "artifactRepositoryRef", "persistentVolumeClaims", "synchronization", "earlierRuns",
 }
 
-func outputsOf(outputs events.Outputs, exitCode *int) *Outputs {
-	if len(outputs.Parameters) == 0 && outputs.Result == nil && exitCode == nil {
-		return nil
-	}
-	shown := &Outputs{Parameters: outputs.Parameters, Result: outputs.Result}
-	if exitCode != nil {
-		shown.ExitCode = strconv.Itoa(*exitCode)
-	}
-	return shown
+// EarlierRun is how a workflow had ended before a retry, with the nodes that were then made anew.
+type EarlierRun struct {
+	Phase      events.Phase `json:"phase"`
+	Message    string       `json:"message,omitempty"`
+	StartedAt  metav1.Time  `json:"startedAt,omitzero"`
+	FinishedAt metav1.Time  `json:"finishedAt"`
+	RetriedAt  metav1.Time  `json:"retriedAt"`
+	Nodes      []*Node      `json:"nodes,omitempty"`
 }
 
 func summaryOf(s *workflow.State) Summary {
 	summary := Summary{
-		Phase: s.Phase, Message: s.Message, Progress: progress{s.PodsSucceeded, s.PodsTotal}.String(),
+		Phase: s.Phase, Message: s.Message, Progress: progressText(s.Progress), ResourcesDuration: s.Usage,
 		StartedAt: metav1.NewTime(s.StartedAt), FinishedAt: metav1.NewTime(s.FinishedAt),
-		Conditions: haltedCondition(s.Halted),
+		Conditions: slices.Concat(haltedCondition(s.Halted), conditionIf("MetricsError", s.MetricsProblem), conditionIf("ArtifactGCError", s.CollectionProblem)),
 	}
 	if s.Finished() {
 		summary.StartedAt = metav1.NewTime(cmp.Or(s.StartedAt, s.CreatedAt))
@@ -70,23 +72,44 @@ func summaryOf(s *workflow.State) Summary {
 	return summary
 }
 
-// WholeWorkflow shows a workflow with its nodes.
-func WholeWorkflow(s *workflow.State) Object[json.RawMessage] {
-	status := WorkflowStatus{Summary: summaryOf(s), Nodes: nodesOf(s), Outputs: outputsOf(events.Outputs{Parameters: s.Outputs}, nil)}
-	if s.Manifest != nil && s.Manifest.Spec.WorkflowTemplateRef != nil {
+// StatusOf is a workflow's status with its nodes.
+func StatusOf(s *workflow.State) WorkflowStatus {
+	status := WorkflowStatus{
+		Summary: summaryOf(s), Nodes: nodesOf(s), Synchronization: synchronizationOf(s),
+		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
+		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: s.ClaimVolumes(),
+	}
+	if s.Manifest != nil && s.Program.Spec != &s.Manifest.Spec {
 		status.StoredWorkflowTemplateSpec = s.Program.Spec
 	}
+	deleted := s.DeletedArtifacts()
+	for _, run := range s.EarlierRuns {
+		shown := EarlierRun{
+			Phase: run.Phase, Message: run.Message,
+			StartedAt: metav1.NewTime(run.StartedAt), FinishedAt: metav1.NewTime(run.FinishedAt), RetriedAt: metav1.NewTime(run.RetriedAt),
+		}
+		for _, n := range run.Nodes {
+			shown.Nodes = append(shown.Nodes, nodeOf(s, n, deleted[n]))
+		}
+		status.EarlierRuns = append(status.EarlierRuns, shown)
+	}
+	return status
+}
+
+// WholeWorkflow shows a workflow with its nodes.
+func WholeWorkflow(s *workflow.State) Object[json.RawMessage] {
 	listing := OfWorkflow(s, 0)
-	listing.Status = encode(status)
+	listing.Status = encode(StatusOf(s))
 	return ObjectOf(listing)
 }
 
-// progress counts the pods that have succeeded, of all that were started.
-type progress struct{ done, total int }
+func addProgress(a, b events.Progress) events.Progress {
+	return events.Progress{Done: a.Done + b.Done, Total: a.Total + b.Total}
+}
 
-func (p progress) String() string {
-	if p.total == 0 {
+func progressText(p events.Progress) string {
+	if p.Total == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d/%d", p.done, p.total)
+	return fmt.Sprintf("%d/%d", p.Done, p.Total)
 }

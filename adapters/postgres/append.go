@@ -133,9 +133,7 @@ func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (acc
 		if row.Expected > 0 {
 			locked = append(locked, row.Stream.UID)
 		}
-		if row.Nudge != "" {
-			locked, nudged = append(locked, row.Nudge), append(nudged, row.Nudge)
-		}
+		locked, nudged = append(locked, row.Nudge...), append(nudged, row.Nudge...)
 	}
 	batch := &pgx.Batch{}
 	batch.Queue(planQuery)

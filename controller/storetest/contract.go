@@ -181,7 +181,7 @@ func nudges(f fixture) {
 	later := f.Now().Add(time.Hour)
 	parent, child := f.open("parent", later), f.open("child", time.Time{})
 	nudging := f.change(child, 1, events.WorkflowSucceeded{})
-	nudging.Nudge = parent.UID
+	nudging.Nudge = []string{parent.UID}
 	require.NoError(f, f.append(nudging))
 
 	for _, wakeAt := range []time.Time{later, {}} {

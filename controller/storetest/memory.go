@@ -57,10 +57,15 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 	for _, change := range changes {
 		m.apply(change)
 	}
+	nudged := map[*memoryStream]bool{}
 	for _, change := range changes {
-		if nudged := m.byUID[change.Nudge]; nudged != nil {
-			nudged.wakeAt, nudged.nudges = moment.Earliest(nudged.wakeAt, m.Now()), nudged.nudges+1
+		for _, uid := range change.Nudge {
+			nudged[m.byUID[uid]] = true
 		}
+	}
+	delete(nudged, nil)
+	for s := range nudged {
+		s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
 	}
 	return nil
 }

@@ -40,6 +40,8 @@ func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
 	for _, run := range slices.Clone(s.Kept) {
 		if status, known := runs[run.UID]; known && !status.Live {
 			journal.Emit(events.CronRunRemoved{Run: run.Run})
+		} else if known && !status.Phase.Finished() {
+			journal.Emit(events.CronRunRetried{Run: run.Run})
 		}
 	}
 }

@@ -106,7 +106,7 @@ func (s *State) Apply(record events.Record) {
 		s.Live, s.Backlog = false, nil
 	default:
 		s.applyTick(record.Event, record.Time)
-		s.applyRun(record.Event)
+		s.applyRun(record.Event, record.Time)
 	}
 }
 
@@ -178,7 +178,7 @@ func (s *State) idle(tick events.Tick, reason string, isError bool) {
 	s.Idle.Reason, s.Idle.Error = reason, isError
 }
 
-func (s *State) applyRun(event events.Event) {
+func (s *State) applyRun(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.CronRunReplaced:
 		for i := range s.Active {
@@ -192,6 +192,9 @@ func (s *State) applyRun(event events.Event) {
 		} else {
 			s.Failed++
 		}
+	case events.CronRunRetried:
+		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
+		s.Active = append(s.Active, ActiveRun{Run: e.Run, StartedAt: at})
 	case events.CronRunRemoved:
 		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
 	}

@@ -1,8 +1,16 @@
 package workflow
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -10,23 +18,58 @@ import (
 // Admit makes the first event of a valid workflow, with the stored templates that it refers to.
 func Admit(manifest spec.Workflow, templates spec.Pins, seed string) (events.WorkflowSubmitted, error) {
 	submitted := events.WorkflowSubmitted{Templates: templates.Pinned, Seed: seed}
-	meta := &manifest.Metadata
-	meta.Annotations = spec.Union(meta.Annotations, map[string]string{spec.AnnotationPodNameFormat: "v2"})
-	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil {
-		merged, err := manifest.Spec.Merged(templates.Library)
-		if err != nil {
-			return submitted, err
-		}
-		if submitted.MergedSpec, err = json.Marshal(merged); err != nil {
-			return submitted, err
-		}
-		label := spec.LabelTemplate
-		if ref.ClusterScope {
-			label = spec.LabelClusterTemplate
-		}
-		meta.Labels = spec.Union(meta.Labels, map[string]string{label: ref.Name})
+	merged, err := manifest.Spec.Merged(templates.Library)
+	if err == nil && merged != &manifest.Spec {
+		submitted.MergedSpec, err = json.Marshal(merged)
 	}
-	var err error
+	if err != nil {
+		return submitted, err
+	}
+	meta, added := &manifest.Metadata, cmp.Or(merged.WorkflowMetadata, &spec.WorkflowMetadata{})
+	meta.Labels = spec.Union(meta.Labels, settable(added.Labels))
+	meta.Annotations = spec.Union(meta.Annotations, added.Annotations, map[string]string{spec.AnnotationPodNameFormat: "v2"})
+	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil && ref.ClusterScope {
+		meta.Labels[spec.LabelClusterTemplate] = ref.Name
+	} else if ref != nil {
+		meta.Labels[spec.LabelTemplate] = ref.Name
+	}
 	submitted.Manifest, err = json.Marshal(manifest)
 	return submitted, err
+}
+
+// settable leaves out the labels that say who made the workflow, and those with tags, which wait for its start.
+func settable(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		return strings.HasPrefix(key, spec.LabelCreator) || expression.HasTags(key+value)
+	})
+	return labels
+}
+
+// computedLabels are those of workflowMetadata that need the workflow's parameters.
+func (s *State) computedLabels(scope *expression.Scope) (map[string]string, error) {
+	declared := s.Program.Spec.WorkflowMetadata
+	if declared == nil {
+		return nil, nil
+	}
+	labels, err := expression.RenderFields(scope, declared.Labels, nil, expression.Strict)
+	if err != nil {
+		return nil, fmt.Errorf("spec.workflowMetadata.labels%w", err)
+	}
+	labels = spec.Union(labels)
+	for _, key := range slices.Sorted(maps.Keys(declared.LabelsFrom)) {
+		if labels[key], err = evaluateToText(declared.LabelsFrom[key].Expression, scope); err != nil {
+			return nil, fmt.Errorf("spec.workflowMetadata.labelsFrom[%s]: %w", key, err)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
+			return nil, fmt.Errorf("spec.workflowMetadata: label %s=%q: %s", expression.Abbreviate(key), expression.Abbreviate(labels[key]), faults[0])
+		}
+	}
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		earlier, has := s.Manifest.Metadata.Labels[key]
+		return has && earlier == value
+	})
+	return settable(labels), nil
 }

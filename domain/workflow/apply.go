@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -29,6 +30,11 @@ func (s *State) Apply(record events.Record) {
 	s.applyPod(record.Event, record.Time)
 	s.applyBudget(record.Event)
 	s.applyLookup(record.Event)
+	s.applyLock(record.Event, record.Time)
+	s.applyMemo(record.Event)
+	s.applyObject(record.Event)
+	s.applyCollection(record.Event, record.Time)
+	s.applyMetrics(record)
 }
 
 // applyLifecycle handles the events that need nothing of the rest of the state.
@@ -65,24 +71,45 @@ func (s *State) applyLifecycle(event events.Event, at time.Time) bool {
 func (s *State) applyWorkflow(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.WorkflowSubmitted:
-		s.Manifest, s.seed, s.Cron = mustDecode[spec.Workflow](e.Manifest), e.Seed, e.Cron
-		s.ManifestVersion = s.Version
-		s.Program = spec.NewProgram(&s.Manifest.Spec, spec.Library{})
-		if e.MergedSpec != nil {
-			s.Program.Spec = mustDecode[spec.WorkflowSpec](e.MergedSpec)
-		}
-		for _, pinned := range e.Templates {
-			s.pin(pinned)
-		}
+		s.submit(e)
 	case events.WorkflowStarted:
 		s.Phase, s.StartedAt, s.Parameters, s.deadline = events.Running, at, e.Parameters, e.Deadline
+		if len(e.Labels) > 0 {
+			s.Manifest.Metadata.Labels, s.ManifestVersion = spec.Union(s.Manifest.Metadata.Labels, e.Labels), s.Version
+		}
+	case events.WorkflowSuspended:
+		s.setSuspended(true)
+	case events.WorkflowResumed:
+		s.setSuspended(false)
+	case events.WorkflowRetried:
+		s.applyRetried(e, at)
 	case events.ShutdownRequested:
 		s.Manifest.Spec.Shutdown, s.Shutdown, s.ManifestVersion = e.Strategy, e.Strategy, s.Version
-		s.beginWindDown(windDown{at, events.Failed, e.Message, "workflow shutdown with strategy:  " + e.Strategy, e.Strategy == spec.ShutdownTerminate})
+		s.beginWindDown(windDown{
+			since: at, phase: events.Failed, message: e.Message, podMessage: "workflow shutdown with strategy:  " + e.Strategy,
+			final: e.Strategy == spec.ShutdownTerminate,
+		})
 	case events.DeadlineExceeded:
-		s.beginWindDown(windDown{at, events.Failed, e.Message, e.Message, false})
+		s.beginWindDown(windDown{since: at, phase: events.Failed, message: e.Message})
 	case events.WorkflowAborted:
-		s.beginWindDown(windDown{at, events.Error, e.Message, e.Message, true})
+		s.beginWindDown(windDown{since: at, phase: events.Error, message: e.Message, final: true})
+	}
+}
+
+func (s *State) submit(e events.WorkflowSubmitted) {
+	s.Manifest, s.ManifestVersion, s.seed, s.Cron = mustDecode[spec.Workflow](e.Manifest), s.Version, e.Seed, e.Cron
+	s.Literal, s.queues, s.askRepository = e.Literal, e.Queues, e.AskRepository
+	s.Suspended = s.Manifest.Spec.Suspend != nil && *s.Manifest.Spec.Suspend
+	s.Program = spec.NewProgram(&s.Manifest.Spec, spec.Library{})
+	if e.MergedSpec != nil {
+		s.Program.Spec = mustDecode[spec.WorkflowSpec](e.MergedSpec)
+	}
+	for _, pinned := range e.Templates {
+		s.pin(pinned)
+	}
+	s.reusable = make(map[string]*events.Result, len(e.Reusable))
+	for i := range e.Reusable {
+		s.reusable[e.Reusable[i].Path] = &e.Reusable[i]
 	}
 }
 
@@ -92,7 +119,8 @@ func (s *State) pin(pinned events.PinnedTemplate) {
 
 func (s *State) finish(phase events.Phase, end events.WorkflowEnd, at time.Time) {
 	s.Phase, s.Message, s.FinishedAt, s.ExpiresAt = phase, end.Message, at, end.ExpiresAt
-	s.lookups.open = queue[Task]{}
+	s.lookups.open, s.starved = queue[Task]{}, queue[*Node]{}
+	clear(s.gauges)
 }
 
 // beginWindDown keeps the first cause, unless a later one also stops exit handlers.
@@ -100,6 +128,8 @@ func (s *State) beginWindDown(cause windDown) {
 	if s.Finished() || s.windDown.final || (s.windingDown() && !cause.final) {
 		return
 	}
+	// One that has not had its turn runs nothing at all.
+	cause.podMessage, cause.final = cmp.Or(cause.podMessage, cause.message), cause.final || s.StartedAt.IsZero()
 	s.windDown = cause
 	for _, n := range s.Nodes {
 		if !n.isOver() {
@@ -110,10 +140,9 @@ func (s *State) beginWindDown(cause windDown) {
 
 // retire makes every pod unwanted. One that is still running is deleted as its node is stopped.
 func (s *State) retire(at time.Time) {
-	const message = "workflow deleted"
 	s.Live = false
-	s.beginWindDown(windDown{at, events.Failed, message, message, true})
-	for _, n := range s.Nodes {
+	s.beginWindDown(windDown{since: at, phase: events.Failed, message: "workflow deleted", final: true})
+	for _, n := range s.allNodes() {
 		if n.Pod != nil && n.Finished() {
 			s.scheduleDeletion(n.Pod, at, at)
 		}

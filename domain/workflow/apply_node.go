@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,6 +20,14 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 		s.finishNode(s.addNode(e.Placement, events.NodeTypeSkipped, at), events.Omitted, events.NodeEnd{Message: e.Message}, at)
 	case events.NodeRejected:
 		s.rejectNode(e, at)
+	case events.NodeAdmitted:
+		s.open(s.nodes[e.Node], at)
+	case events.OutputsSupplied:
+		n := s.nodes[e.Node]
+		n.Outputs.Parameters, n.Message = slices.Concat(n.Outputs.Parameters, e.Parameters), cmp.Or(e.Message, n.Message)
+	case events.ProgressReported:
+		s.nodes[e.Node].progressReports++
+		s.setProgress(s.nodes[e.Node], e.Progress)
 	case events.HooksFinished:
 		n := s.nodes[e.Node]
 		n.awaitsHooks = false
@@ -80,7 +89,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 		if c.items == nil {
 			c.node = n
 		} else {
-			c.runs = append(c.runs, n)
+			c.addRun(n)
 		}
 		if len(c.runs) == len(c.items) {
 			n.Boundary.frame.ready.remove(c)
@@ -91,8 +100,8 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 
 func (s *State) startNode(e events.NodeStarted, at time.Time) {
 	n := s.addNode(e.Placement, e.Type, at)
-	n.DisplayName, n.Inputs, n.awaitsHooks = e.DisplayName, e.Inputs, len(s.hookNames(n)) > 0
-	s.valueBytes += sizeOf(e.Inputs, &e.DisplayName)
+	n.DisplayName, n.Inputs, n.InputArtifacts, n.awaitsHooks = e.DisplayName, e.Inputs, e.Artifacts, len(s.hookNames(n)) > 0
+	s.valueBytes += sizeOf(events.Outputs{Parameters: e.Inputs, Artifacts: e.Artifacts, Result: &e.DisplayName})
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
 	}
@@ -102,24 +111,48 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 		for _, step := range n.Parent.routine.Groups[len(n.Parent.Children)-1] {
 			n.Parent.frame.ready.add(&n.Parent.frame.calls[step.Index])
 		}
-	case events.NodeRetry:
-		n.routine, n.retry = s.routineOf(n), &retry{perAttempt: e.PerAttempt}
-	case events.NodePod:
-		n.routine, n.Phase = s.routineOf(n), events.Pending
-		s.PodsTotal++
-		s.addPod(&Pod{Name: e.Pod, node: n, startBy: e.StartBy, unguarded: e.Unguarded})
+	case events.NodeContainer:
+		n.Phase = events.Pending
+		s.setProgress(n, events.Progress{Total: 1})
+		return
 	default:
-		n.routine = s.routineOf(n)
+		s.equip(n, e)
+	}
+	if n.held = e.Held; n.held {
+		n.Phase = events.Pending
+		s.touch(n)
+	} else {
+		s.open(n, at)
+	}
+}
+
+// equip gives a node that runs a template what its type needs.
+func (s *State) equip(n *Node, e events.NodeStarted) {
+	n.routine = s.routineOf(n)
+	switch e.Type {
+	case events.NodeRetry:
+		n.retry = &retry{perAttempt: e.PerAttempt}
+	case events.NodePod, events.NodeHTTP:
+		n.plannedPod = &Pod{Name: e.Pod, node: n, startBy: e.StartBy, unguarded: e.Unguarded}
+		s.setProgress(n, events.Progress{Total: 1})
+	case events.NodeSuspend:
+		if n.suspension = (&suspension{}); e.ResumeAfter != nil {
+			n.suspension.length = new(time.Duration(*e.ResumeAfter * float64(time.Second)))
+		}
+		s.setProgress(n, events.Progress{Total: 1})
+	default:
 		n.frame = newFrame(n, e.Targets)
 	}
-	s.touch(n)
+	if needsAnchor(n.routine) {
+		s.want(s.anchor())
+	}
 }
 
 func (s *State) rejectNode(e events.NodeRejected, at time.Time) {
 	n := s.addNode(e.Placement, events.NodeTypeSkipped, at)
 	n.awaitsHooks = len(s.hookNames(n)) > 0
 	if n.Owner != nil && n.Boundary != nil {
-		n.Boundary.frame.brokenHook = n
+		n.Boundary.frame.broken = n
 	}
 	s.finishNode(n, events.Error, events.NodeEnd{Message: e.Message, Final: true}, at)
 }
@@ -158,22 +191,24 @@ func newFrame(owner *Node, targetNames []string) *frame {
 }
 
 func (f *frame) offer(task *call) {
-	if task.wanted && task.waitingFor == 0 {
+	if task.wanted && task.waitingFor == 0 && task.hasMoreToStart() {
 		f.ready.add(task)
 	}
 }
 
 func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at time.Time) {
-	n.Phase, n.Message, n.FinishedAt = phase, end.Message, at
+	n.Phase, n.Message, n.FinishedAt, n.held = phase, end.Message, at, false
 	n.Outputs, n.ExitCode, n.final = end.Outputs, end.ExitCode, end.Final
-	if end.Host != "" {
-		n.Host = end.Host
-	}
+	n.Host, n.Usage, s.Usage = cmp.Or(end.Host, n.Host), end.Usage, AddUsage(s.Usage, end.Usage)
 	if n.Pod != nil {
 		s.finishPod(n, at)
 	}
-	s.valueBytes += sizeOf(n.Outputs.Parameters, n.Outputs.Result)
-	s.exportGlobals(n.Outputs.Parameters)
+	if phase == events.Succeeded {
+		s.setProgress(n, events.Progress{Done: n.Progress.Total, Total: n.Progress.Total})
+	}
+	delete(s.gauges, n.Name)
+	s.valueBytes += sizeOf(n.Outputs)
+	s.exportGlobals(n.Outputs)
 	if last := n.lastChild(); n.retry != nil && last != nil {
 		n.Outputs, n.ExitCode, n.Host = last.Outputs, last.ExitCode, last.Host
 	}
@@ -183,12 +218,17 @@ func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at t
 // release lets what waits for a finished node go on, unless that must still wait for the node's hooks.
 func (s *State) release(n *Node) {
 	s.touch(n)
-	if n.Owner != nil {
+	switch {
+	case n.Owner != nil:
 		s.touch(n.Owner)
+	case n.Daemoned:
+		s.daemonEnded(n)
+	case n.Parent != nil && !n.awaitsHooks:
+		s.letFollow(n)
 	}
-	if n.Parent == nil || n.awaitsHooks {
-		return
-	}
+}
+
+func (s *State) letFollow(n *Node) {
 	n.Parent.unfinished--
 	s.touch(n.Parent)
 	if n.call != nil && !n.IsAttempt() {
@@ -215,26 +255,42 @@ func (s *State) finishCall(n *Node) {
 	}
 }
 
-func sizeOf(parameters []events.Parameter, text *string) (size int) {
-	for _, parameter := range parameters {
+// locationBytes is about what an artifact's location holds.
+const locationBytes = 512
+
+func sizeOf(values events.Outputs) (size int) {
+	for _, parameter := range values.Parameters {
 		size += len(parameter.Value)
 	}
-	if text != nil {
-		size += len(*text)
+	for _, artifact := range values.Artifacts {
+		size += locationBytes + len(cmp.Or(artifact.Raw, &events.Raw{}).Data)
+	}
+	if values.Result != nil {
+		size += len(*values.Result)
 	}
 	return size
 }
 
-func (s *State) exportGlobals(outputs []events.Parameter) {
-	for _, output := range outputs {
-		if output.GlobalName == "" {
-			continue
-		}
-		global := events.Parameter{Name: output.GlobalName, Value: output.Value}
-		if at := slices.IndexFunc(s.Outputs, func(p events.Parameter) bool { return p.Name == global.Name }); at >= 0 {
-			s.Outputs[at] = global
-		} else {
-			s.Outputs = append(s.Outputs, global)
+func (s *State) exportGlobals(outputs events.Outputs) {
+	for _, output := range outputs.Parameters {
+		if name := output.GlobalName; name != "" {
+			s.Outputs = put(s.Outputs, events.Parameter{Name: name, Value: output.Value}, func(p events.Parameter) bool { return p.Name == name })
 		}
 	}
+	for _, output := range outputs.Artifacts {
+		if name := output.GlobalName; name != "" {
+			global := events.Artifact{Name: name, Location: output.Location, Archive: output.Archive}
+			s.OutputArtifacts = put(s.OutputArtifacts, global, func(a events.Artifact) bool { return a.Name == name })
+		}
+	}
+}
+
+// put replaces the element that matches, or appends.
+func put[T any](list []T, value T, matches func(T) bool) []T {
+	at := slices.IndexFunc(list, matches)
+	if at < 0 {
+		return append(list, value)
+	}
+	list[at] = value
+	return list
 }

@@ -18,6 +18,10 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 		n := s.nodes[e.Node]
 		n.Phase, n.Message, n.Host = events.Running, "", e.Host
 		s.touch(n)
+	case events.ContainerRunning:
+		s.nodes[e.Node].Phase = events.Running
+	case events.DaemonReady:
+		s.daemonReady(s.nodes[e.Node], e.Address)
 	case events.PodTerminating:
 		n := s.nodes[e.Node]
 		n.Pod.lostAt, n.Message = e.LostAt, e.Reason
@@ -31,7 +35,7 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 		s.touch(n)
 	case events.PodStopRequested:
 		n := s.nodes[e.Node]
-		n.Pod.stop = &stop{reason: e.Reason, since: at, giveUpAt: e.GiveUpAt}
+		n.Pod.stop = &stop{reason: e.Reason, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed}
 		s.toCreate.remove(n.Pod)
 		s.toStop.add(n.Pod)
 		s.touch(n)
@@ -69,15 +73,20 @@ func (s *State) releasePod(p *Pod) {
 	if !p.unguarded {
 		s.budget.livePods--
 	}
+	if p.serving {
+		s.servingPods--
+	}
 }
 
 func (s *State) finishPod(n *Node, at time.Time) {
 	s.releasePod(n.Pod)
-	if n.Phase == events.Succeeded {
-		s.PodsSucceeded++
-	}
 	if n.Pod.upload != nil {
 		n.Outputs = n.Pod.upload.Outputs
+	}
+	for _, artifact := range n.Outputs.Artifacts {
+		if isCollectable(artifact) {
+			s.collection.outputs = append(s.collection.outputs, &collectable{node: n, artifact: artifact})
+		}
 	}
 	if !s.Live {
 		s.scheduleDeletion(n.Pod, at, at)

@@ -15,8 +15,8 @@ type budget struct {
 	// otherwise each eviction would lower the budget and allow the next.
 	livePods     int
 	minAvailable int
-	// From the first translation on, the object may exist, so its deletion is owed in the end.
-	translated, created, deleted bool
+	// From a translation until its deletion the object may exist, so that deletion is owed in the end.
+	translated, created bool
 	// stale is set by each translation, since an update whose outcome is unknown may have left any value.
 	stale bool
 }
@@ -31,7 +31,7 @@ func (s *State) applyBudget(event events.Event) {
 	case events.PDBUpdated:
 		b.stale = e.MinAvailable != b.minAvailable
 	case events.PDBDeleted:
-		b.deleted = true
+		b.translated, b.created, b.stale = false, false, false
 	}
 }
 
@@ -68,7 +68,7 @@ type BudgetApplied struct{ MinAvailable int }
 
 func (i BudgetApplied) decide(d *decision) {
 	switch {
-	case d.budget.deleted:
+	case !d.budget.translated:
 	case !d.budget.created:
 		d.Emit(events.PDBCreated{MinAvailable: i.MinAvailable})
 	case d.budget.stale || i.MinAvailable != d.budget.minAvailable:

@@ -15,8 +15,8 @@ func (d *decision) stopsStarting(n *Node) string {
 	if reason := d.cutOff(n); reason != "" {
 		return reason
 	}
-	if hook := n.frame.brokenHook; hook != nil {
-		return childFailed(hook)
+	if broken := n.frame.broken; broken != nil {
+		return childFailed(broken)
 	}
 	if failFast := n.routine.FailFast; failFast != nil && *failFast && n.frame.failed > 0 {
 		return "template has failed or errored children and failFast enabled"
@@ -50,7 +50,7 @@ func (d *decision) placeNext(c *call) events.Placement {
 	}
 	name := parent.Name + "." + c.Name
 	if c.items != nil {
-		name = fmt.Sprintf("%s(%d:%s)", name, len(c.runs), spec.ItemLabel(c.items[len(c.runs)]))
+		name = fmt.Sprintf("%s(%d:%s)", name, c.nextItem(), spec.ItemLabel(c.items[c.nextItem()]))
 	}
 	if c.node != nil {
 		parent = c.node
@@ -66,7 +66,7 @@ func (d *decision) startCall(c *call, place events.Placement) error {
 		d.Emit(events.NodeOmitted{Placement: place, Message: "omitted: depends condition not met"})
 		return nil
 	}
-	scope := d.callScope(c, len(c.runs), d.now, place.Node)
+	scope := d.callScope(c, c.nextItem(), d.now, place.Node)
 	if c.items == nil && c.Loops() {
 		return d.expandLoop(c, place, scope)
 	}

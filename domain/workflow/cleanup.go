@@ -47,7 +47,7 @@ func (d *decision) collectPod(n *Node) {
 // collectWorkflowPods applies the podGC strategies that go by the workflow's end.
 func (d *decision) collectWorkflowPods() {
 	if d.collects(spec.OnWorkflowCompletion) || (d.collects(spec.OnWorkflowSuccess) && d.Phase == events.Succeeded) {
-		for _, n := range d.Nodes {
+		for _, n := range d.allNodes() {
 			if n.Pod != nil {
 				d.collect(n)
 			}

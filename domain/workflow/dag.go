@@ -20,10 +20,10 @@ func (d *decision) advanceDAG(n *Node) {
 		}
 	}
 	switch {
-	case n.unfinished > 0:
+	case n.unfinished > 0 || (stopped == "" && n.frame.ready.len() > 0):
+	case d.awaitsDaemons(n):
 	case stopped != "":
 		d.fail(n, stopped)
-	case n.frame.ready.len() > 0:
 	default:
 		if culprit := n.frame.verdict(n.routine.DAG); culprit != nil {
 			d.end(culprit.Phase, events.NodeEnd{Node: n.Name, Message: childFailed(culprit)})
@@ -90,7 +90,9 @@ func (c *call) dependsHolds() bool {
 		phase := need.node.Phase
 		switch operand.Result {
 		case expression.Satisfied:
-			return phase == events.Succeeded || phase == events.Skipped
+			return phase == events.Succeeded || phase == events.Skipped || need.isServing()
+		case expression.Daemoned:
+			return need.isServing()
 		case expression.Errored:
 			return phase == events.Error
 		case expression.AnySucceeded:
@@ -100,4 +102,10 @@ func (c *call) dependsHolds() bool {
 		}
 		return string(phase) == string(operand.Result)
 	})
+}
+
+// isServing reports whether the task is a daemon that runs, or a loop of them.
+func (c *call) isServing() bool {
+	serves := func(n *Node) bool { return n.Daemoned && !n.Finished() }
+	return serves(c.node) || slices.ContainsFunc(c.runs, serves)
 }

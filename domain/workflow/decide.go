@@ -61,19 +61,20 @@ func (d *decision) run() {
 		d.begin()
 		d.workOffAgenda()
 		// Its last pods may have finished in time while nobody was watching, so they are asked for first.
-		if d.hasWorkLeft() && (d.livePods.len() == 0 || !d.checkedAt.Before(d.deadline)) && d.enforceDeadline() {
+		if (d.hasWorkLeft() || d.isPaused()) && (d.livePods.len() == 0 || !d.checkedAt.Before(d.deadline)) && d.enforceDeadline() {
 			d.workOffAgenda()
 		}
 		d.conclude()
 	}
 	d.translateBudget()
 	d.expire()
+	d.collectArtifacts()
 }
 
 func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].isOver() }
 
 func (d *decision) workOffAgenda() {
-	for !d.isFull() {
+	for d.mayMove() && !d.isFull() {
 		switch {
 		case d.agenda.len() > 0:
 			d.advance(d.agenda.pop())
@@ -81,7 +82,7 @@ func (d *decision) workOffAgenda() {
 			due := d.timers[0]
 			d.timers.set(due, time.Time{})
 			d.advance(due)
-		case d.starved.len() > 0 && d.hasRoomForPod():
+		case d.canFeedStarved():
 			d.advance(d.starved.pop())
 		default:
 			return
@@ -95,15 +96,23 @@ func (d *decision) isFull() bool {
 
 // advance moves one node as far as it can go. It does no harm if nothing has changed.
 func (d *decision) advance(n *Node) {
+	if d.isInsideHeld(n) {
+		return
+	}
 	if n.awaitsHooks {
 		d.advanceHooks(n)
 	}
-	if n.Finished() {
+	if n.held {
+		d.advanceHeld(n)
+	}
+	if n.Finished() || n.held {
 		return
 	}
 	switch n.Type {
-	case events.NodePod:
+	case events.NodePod, events.NodeHTTP:
 		d.advancePod(n)
+	case events.NodeSuspend:
+		d.advanceSuspend(n)
 	case events.NodeRetry:
 		d.advanceRetry(n)
 	case events.NodeSteps:
@@ -128,7 +137,11 @@ func (d *decision) cutOff(n *Node) string {
 
 func (s *State) hasRoomForPod() bool {
 	limit := s.Program.Spec.Parallelism
-	return limit == nil || int64(s.livePods.len()) < *limit
+	return limit == nil || int64(s.livePods.len()-s.servingPods) < *limit
+}
+
+func (s *State) canFeedStarved() bool {
+	return s.starved.len() > 0 && s.hasRoomForPod() && !s.isPaused()
 }
 
 // mayStartIn reports whether the workflow as a whole has room for another node. If not, n is looked
@@ -142,7 +155,7 @@ func (d *decision) mayStartIn(n *Node) bool {
 		d.abort("the workflow has reached the limit of %d MiB of parameters and node names", MaxValueBytes>>20)
 	case d.isFull():
 		d.agenda.add(n)
-	case !d.hasRoomForPod():
+	case !d.hasRoomForPod() || d.isPaused():
 		d.starved.add(n)
 	default:
 		return true
@@ -151,14 +164,26 @@ func (d *decision) mayStartIn(n *Node) bool {
 }
 
 func (d *decision) end(phase events.Phase, end events.NodeEnd) {
+	d.endAs(events.ActorController, phase, end)
+}
+
+// endAs is the one way in which a node that has started finishes.
+func (d *decision) endAs(actor string, phase events.Phase, end events.NodeEnd) {
+	n := d.nodes[end.Node]
+	if n.Pod != nil {
+		d.endMembers(n, phase, end.Message)
+	}
 	switch phase {
 	case events.Succeeded:
-		d.Emit(events.NodeSucceeded{NodeEnd: end})
+		d.EmitAs(actor, events.NodeSucceeded{NodeEnd: end})
 	case events.Failed:
-		d.Emit(events.NodeFailed{NodeEnd: end})
+		d.EmitAs(actor, events.NodeFailed{NodeEnd: end})
 	default:
-		d.Emit(events.NodeErrored{NodeEnd: end})
+		d.EmitAs(actor, events.NodeErrored{NodeEnd: end})
 	}
+	d.memoize(n)
+	d.releaseClaim(n.claim)
+	d.emitNodeMetrics(n, atEnd)
 }
 
 func (d *decision) fail(n *Node, message string) {

@@ -7,11 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -49,6 +51,17 @@ type (
 		Namespace string
 		Origin    events.Origin
 	}
+	// ReadCache gives CacheFound.
+	ReadCache struct {
+		Namespace, Node string
+		Key             events.CacheKey
+	}
+	// CreateObject gives the fact ObjectCreated, and DeleteObject the fact ObjectDeleted.
+	CreateObject struct {
+		Kind   pod.ObjectKind
+		Object metav1.Object
+	}
+	DeleteObject struct{ Object pod.ObjectRef }
 	// RemoveObjects deletes whatever carries the owner's label, and gives the fact ObjectsRemoved.
 	RemoveObjects struct{ Owner pod.Owner }
 )
@@ -63,6 +76,10 @@ func (DeleteBudget) isEffect()   {}
 func (ReadConfigMap) isEffect()  {}
 func (ReadTemplate) isEffect()   {}
 func (RemoveObjects) isEffect()  {}
+func (ReadRepository) isEffect() {}
+func (ReadCache) isEffect()      {}
+func (CreateObject) isEffect()   {}
+func (DeleteObject) isEffect()   {}
 
 // Prepare turns an owed task into its effect. An error is the manifest's: a permanent, final failure of the task.
 func (s *State) Prepare(task Task, settings pod.Settings, now time.Time) (Effect, error) {
@@ -70,7 +87,7 @@ func (s *State) Prepare(task Task, settings pod.Settings, now time.Time) (Effect
 	case TaskCreatePod:
 		return s.preparePod(p.node, settings, now)
 	case TaskStopPod:
-		neverRan := p.node.Phase == events.Pending || (p.node.Finished() && p.node.ExitCode == nil)
+		neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
 		return StopPod{Pod: s.refOf(p), Delete: neverRan || !s.Live}, nil
 	case TaskDeletePod:
 		return DeletePod{Pod: s.refOf(p), Force: p.force}, nil
@@ -85,6 +102,19 @@ func (s *State) Prepare(task Task, settings pod.Settings, now time.Time) (Effect
 		return ReadConfigMap{s.Stream.Namespace, s.lookups.questions[task].configMap}, nil
 	case TaskReadTemplate:
 		return ReadTemplate{s.Stream.Namespace, s.lookups.questions[task].template}, nil
+	case TaskReadRepository:
+		return s.prepareRepository()
+	case TaskReadCache:
+		n := s.lookups.questions[task].waiters[0]
+		return ReadCache{s.Stream.Namespace, n.Name, n.Memo.CacheKey}, nil
+	case TaskCreateObject:
+		wanted, err := s.prepareObject(s.object(task.Target), settings.Installation)
+		return CreateObject{s.object(task.Target).kind, wanted}, err
+	case TaskDeleteObject:
+		o := s.object(task.Target)
+		return DeleteObject{pod.ObjectRef{Kind: o.kind, Ref: pod.Ref{Owner: s.Owner(), Name: o.name}}}, nil
+	case TaskCollectArtifacts:
+		return s.prepareCollector(settings)
 	}
 	return RemoveObjects{s.Owner()}, nil
 }
@@ -110,14 +140,17 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 		volumeScope.Sources = append(volumeScope.Sources, s.callsOf(inner.call.owner, inner.call))
 	}
 	template, options := *n.routine.Template, s.Program.Spec.WorkflowPodOptions
-	template.Inputs.Parameters, template.PodSpecPatch, options.PodSpecPatch = nil, "", ""
+	template.Inputs, template.PodSpecPatch, options.PodSpecPatch = spec.Parameters{}, "", ""
+	template.Metrics, template.Memoize, template.Synchronization = nil, nil, nil
 	template.Volumes, options.Volumes = nil, nil
-	var errs [6]error
+	var errs [7]error
 	template, errs[0] = expression.RenderFields(scope, template, nil, expression.Lenient)
 	options, errs[1] = expression.RenderFields(scope, options, field.NewPath("spec"), expression.Lenient)
 	template.Volumes, errs[2] = expression.RenderFields(volumeScope, n.routine.Volumes, field.NewPath("volumes"), expression.Lenient)
 	options.Volumes, errs[3] = expression.RenderFields(volumeScope, s.Program.Spec.Volumes, field.NewPath("spec", "volumes"), expression.Lenient)
 	template.PodSpecPatch, options.PodSpecPatch = n.routine.PodSpecPatch, s.Program.Spec.PodSpecPatch
+
+	options.Volumes = append(options.Volumes, s.ClaimVolumes()...)
 
 	request := pod.Request{
 		Owner: s.Owner(), Name: n.Pod.Name, NodeName: n.Name, NodeID: n.ID,
@@ -128,7 +161,21 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 		request.Enclosing, errs[4] = expression.RenderFields(s.nodeScope(b, b.StartedAt, "scheduling"), b.routine.Scheduling, nil, expression.Lenient)
 	}
 	request.ActiveSeconds, errs[5] = s.activeSeconds(n, now)
+	errs[6] = s.addArtifacts(n, &request)
+	if anchor := s.anchor(); needsAnchor(n.routine) {
+		request.Anchor = pod.AnchorReference(s.Owner(), s.object(anchor.target()).uid)
+	}
 	return request, errors.Join(errs[:]...)
+}
+
+func (s *State) addArtifacts(n *Node, request *pod.Request) error {
+	plan, err := s.savingsOf(n)
+	if err != nil {
+		return err
+	}
+	request.Inputs, request.Outputs, request.Logs = n.InputArtifacts, plan.outputs, plan.logs
+	request.Source, err = s.dataSource(n, request.Template.Data)
+	return err
 }
 
 // activeSeconds is the template's own limit, or what is left of a deadline around it.

@@ -2,14 +2,17 @@ package workflow
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/events"
 )
 
-// Explain lists all that the workflow is waiting for. wakeAt is its stored wake time.
-func (s *State) Explain(now, wakeAt time.Time) []explain.Wait {
+// Explain lists all that the workflow is waiting for. wakeAt is its stored wake time, and locks are its AwaitedLocks.
+func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.Wait {
 	var waits []explain.Wait
 	for _, task := range s.Owed(now, MaxNodes) {
 		if wait, tell := s.explainTask(task); tell {
@@ -29,7 +32,7 @@ func (s *State) Explain(now, wakeAt time.Time) []explain.Wait {
 			waits = append(waits, wait)
 		}
 	}
-	return append(waits, s.explainTimers(now)...)
+	return slices.Concat(s.explainClaims(locks), waits, s.explainTimers(now))
 }
 
 // explainTask leaves out what a node tells better, and routine checks.
@@ -49,6 +52,10 @@ func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 	case n.Finished():
 	case n.Pod != nil:
 		return s.explainPod(n, now)
+	case n.suspension != nil && n.suspension.length != nil && !n.held:
+		return explain.Wait{For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds", At: n.suspension.resumeAt}
+	case n.suspension != nil && !n.held:
+		return explain.Wait{For: "a user to resume it, or to set its outputs", Since: n.StartedAt}
 	case n.retry != nil && !n.retry.dueAt.IsZero():
 		return explain.Wait{
 			For:   fmt.Sprintf("its backoff, after attempt %d ended with: %s", len(n.Children), n.lastChild().Message),
@@ -56,7 +63,7 @@ func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 		}
 	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
 		return heldBack(n, "the template's", *n.routine.Parallelism)
-	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0):
+	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.held && s.starved.has(n)):
 		return heldBack(n, "the workflow's", *s.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}
@@ -82,12 +89,18 @@ func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 	case createFails && s.Owes(create, now): // The task tells it.
 	case p.UID == "" && s.awaitsBudget():
 		wait.For = "the disruption budget, before pod " + p.Name + " is created"
+	case p.UID == "" && s.awaitedObject() != nil:
+		wait.For = s.awaitedObject().target() + ", before pod " + p.Name + " is created"
 	case p.UID == "":
 		wait.For = "pod " + p.Name + " to be created"
 	case n.Phase == events.Pending && n.Message != "":
 		wait.For, wait.Trouble = fmt.Sprintf("pod %s to start: %s", p.Name, n.Message), true
 	case n.Phase == events.Pending:
 		wait.For = "pod " + p.Name + " to start"
+	case p.serving:
+		wait.For, wait.Next = "the steps that use it as a daemon", "it is stopped when they have ended"
+	case n.routine.IsDaemon():
+		wait.For = "pod " + p.Name + " to be ready"
 	default:
 		wait.For = "pod " + p.Name + " to finish"
 	}
@@ -98,6 +111,14 @@ func (s *State) explainTimers(now time.Time) (waits []explain.Wait) {
 	if !s.Finished() && !s.windingDown() && !s.deadline.IsZero() {
 		waits = append(waits, explain.Wait{For: "its steps, within activeDeadlineSeconds", Since: s.StartedAt, Next: "the workflow is stopped", At: s.deadline})
 	}
+	if s.isPaused() && !s.Finished() {
+		waits = append(waits, explain.Wait{For: "a user to resume it: it is suspended"})
+	}
+	if c := &s.collection; c.running != nil {
+		waits = append(waits, explain.Wait{Subject: c.running.Pod, For: "artifactGC's pod to finish", Since: c.since})
+	} else if !c.retryAt.IsZero() {
+		waits = append(waits, explain.Wait{For: "artifactGC, which has failed: " + s.CollectionProblem, Next: "it is tried again", At: c.retryAt, Trouble: true})
+	}
 	for p := range s.toDelete.all() {
 		if p.deleteAt.After(now) {
 			waits = append(waits, explain.Wait{Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted", At: p.deleteAt})
@@ -107,4 +128,49 @@ func (s *State) explainTimers(now time.Time) (waits []explain.Wait) {
 		waits = append(waits, explain.Wait{For: "its time to live", Since: s.FinishedAt, Next: "the workflow and its pods are removed", At: s.ExpiresAt})
 	}
 	return waits
+}
+
+func (s *State) explainClaims(locks []*lock.State) (waits []explain.Wait) {
+	for _, l := range locks {
+		name, holders := l.Name().String(), s.describeHolders(l)
+		for c := range s.claims.open.all() {
+			if c.Held || !slices.Contains(c.Locks, name) {
+				continue
+			}
+			place := "about to queue"
+			if at := l.Place(c.Ticket); at > 0 {
+				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
+			}
+			waits = append(waits, explain.Wait{
+				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
+				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
+			})
+		}
+	}
+	return waits
+}
+
+// describeHolders names none of another namespace, which the reader may have no right to see.
+func (s *State) describeHolders(l *lock.State) string {
+	const named = 5
+	limit, known := l.Limit()
+	if !known && l.Reading != nil {
+		return "its limit cannot be read: " + l.Reading.Problem
+	} else if !known {
+		return "its limit is being read"
+	} else if len(l.Holders) == 0 {
+		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
+	}
+	var names []string
+	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
+		name, isNear := strings.CutPrefix(holder.Holder, s.Stream.Namespace+"/")
+		if !isNear {
+			name = "a workflow of another namespace"
+		}
+		names = append(names, name)
+	}
+	if more := len(l.Holders) - named; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
 }

@@ -51,6 +51,7 @@ func (s *State) changingGlobals(now time.Time) expression.Variables {
 	for _, output := range s.Outputs {
 		variables["workflow.outputs.parameters."+output.Name] = expression.Constant(output.Value)
 	}
+	addArtifactVariables(variables, "workflow.outputs.artifacts.", s.OutputArtifacts)
 	return variables
 }
 

@@ -115,11 +115,11 @@ func (d *decision) startHookIfDue(owner *Node, hook spec.Hook, place events.Plac
 		return d.askIfNotLookedUp(err, owner)
 	}
 	arguments, err := d.resolveArguments(hook.Arguments, routine, scope, asker{owner, place.Hook})
+	if place.Hook == spec.ExitHook && len(hook.Arguments.Parameters)+len(hook.Arguments.Artifacts) == 0 {
+		arguments, err = d.workflowArguments(routine, owner)
+	}
 	if err != nil {
 		return err
-	}
-	if place.Hook == spec.ExitHook && len(hook.Arguments.Parameters) == 0 {
-		arguments = byName(d.Parameters)
 	}
 	return d.start(place, routine, arguments)
 }

@@ -3,6 +3,8 @@ package workflow
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -45,10 +47,14 @@ func (i Shutdown) decide(d *decision) {
 }
 
 // Delete takes the workflow off the live listing, and stops it if it is running.
-type Delete struct{ Actor string }
+type Delete struct {
+	Actor string
+	// OnlyFinished spares one that has been retried since the caller looked.
+	OnlyFinished bool
+}
 
 func (i Delete) decide(d *decision) {
-	if d.Live {
+	if d.Live && (d.Finished() || !i.OnlyFinished) {
 		d.EmitAs(i.Actor, events.WorkflowDeleted{})
 	}
 }
@@ -68,23 +74,48 @@ func (d *decision) enforceDeadline() bool {
 	return exceeded
 }
 
-// begin fixes the workflow's parameters and starts its root, as soon as what they read is known.
+// begin starts the workflow and then its root, as soon as what they read is known and it is their turn.
 func (d *decision) begin() {
 	if d.StartedAt.IsZero() && !d.windingDown() {
-		parameters, err := d.resolveGlobals()
-		if err != nil {
-			d.abortUnlessWaiting(err)
-			return
-		}
-		started := events.WorkflowStarted{Parameters: parameters}
-		if seconds := d.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
-			started.Deadline = d.now.Add(time.Duration(*seconds) * time.Second)
-		}
-		d.Emit(started)
+		d.abortUnlessWaiting(d.startWorkflow())
 	}
-	if len(d.Nodes) == 0 && !d.windingDown() && !d.enforceDeadline() {
+	if len(d.Nodes) == 0 && d.Phase == events.Running && !d.windingDown() && !d.enforceDeadline() && !d.isPaused() {
 		d.abortUnlessWaiting(d.startRoot())
 	}
+}
+
+func (d *decision) startWorkflow() error {
+	parameters, err := d.resolveGlobals()
+	if err != nil {
+		return err
+	}
+	own := expression.Variables{}
+	for _, parameter := range parameters {
+		own["workflow.parameters."+parameter.Name] = expression.Constant(parameter.Value)
+	}
+	scope, started := d.workflowScope(d.now, own.Source), events.WorkflowStarted{Parameters: parameters}
+	if started.Labels, err = d.computedLabels(scope); err != nil {
+		return err
+	}
+	claims, err := d.claimTemplates(scope)
+	for _, claim := range claims {
+		started.Claims = append(started.Claims, claim.Name)
+	}
+	if err == nil {
+		err = d.awaitNamedRepository()
+	}
+	if err == nil {
+		err = d.awaitOwnLocks(scope)
+	}
+	if err != nil {
+		return err
+	}
+	if seconds := d.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
+		started.Deadline = d.now.Add(time.Duration(*seconds) * time.Second)
+	}
+	d.Emit(started)
+	d.emitWorkflowMetrics(atStart)
+	return nil
 }
 
 func (d *decision) abortUnlessWaiting(err error) {
@@ -102,7 +133,11 @@ func (d *decision) startRoot() error {
 	if err != nil {
 		return fmt.Errorf("spec.entrypoint: %w", err)
 	}
-	return d.start(d.place(d.Stream.Name, nil, ""), routine, byName(d.Parameters))
+	given, err := d.workflowArguments(routine, nil)
+	if err != nil {
+		return err
+	}
+	return d.start(d.place(d.Stream.Name, nil, ""), routine, given)
 }
 
 // resolveGlobals lets each of the workflow's arguments read those before it.
@@ -115,7 +150,7 @@ func (d *decision) resolveGlobals() ([]events.Parameter, error) {
 		if argument.Value != nil {
 			argument.ValueFrom = nil
 		}
-		value, err := d.declaredValue(&argument, scope, asker{})
+		value, err := d.globalValue(&argument, scope)
 		if err == nil {
 			err = argument.CheckEnum(value)
 		}
@@ -126,6 +161,29 @@ func (d *decision) resolveGlobals() ([]events.Parameter, error) {
 		parameters = append(parameters, events.Parameter{Name: argument.Name, Value: value})
 	}
 	return parameters, nil
+}
+
+// globalValue is the same after a retry as before it, unless it follows from other parameters, which that may have changed.
+func (d *decision) globalValue(argument *spec.Parameter, scope *expression.Scope) (string, error) {
+	text := *cmp.Or(argument.Value, argument.Default, new(""))
+	if argument.Value != nil && slices.Contains(d.Literal, argument.Name) {
+		return text, nil
+	}
+	if earlier, has := byName(d.Parameters)[argument.Name]; has && !strings.Contains(text, "workflow.parameters") {
+		return earlier, nil
+	}
+	return d.declaredValue(argument, scope, asker{})
+}
+
+// argumentScope has the workflow's parameters as they are written, for what is read before they are fixed.
+func (s *State) argumentScope() *expression.Scope {
+	written := expression.Variables{}
+	for _, argument := range s.Program.Spec.Arguments.Parameters {
+		if value := cmp.Or(argument.Value, argument.Default); value != nil && s.StartedAt.IsZero() {
+			written["workflow.parameters."+argument.Name] = expression.Constant(*value)
+		}
+	}
+	return s.workflowScope(s.CreatedAt, written.Source)
 }
 
 // outcome is the root's, unless a wind-down cut that short or came before it began.
@@ -141,7 +199,7 @@ func (s *State) outcome() (events.Phase, string) {
 // conclude gives the workflow its outcome, which never waits for clean-up.
 func (d *decision) conclude() {
 	neverStarts := len(d.Nodes) == 0 && d.windingDown()
-	if d.hasWorkLeft() && !neverStarts {
+	if (d.hasWorkLeft() && !neverStarts) || d.isPaused() || !d.mayMove() {
 		return
 	}
 	phase, message := d.outcome()
@@ -162,5 +220,9 @@ func (d *decision) conclude() {
 	default:
 		d.Emit(events.WorkflowErrored{WorkflowEnd: end})
 	}
+	for _, own := range d.claims.own {
+		d.releaseClaim(own)
+	}
+	d.emitWorkflowMetrics(atEnd)
 	d.collectWorkflowPods()
 }

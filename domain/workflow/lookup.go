@@ -31,6 +31,7 @@ type lookups struct {
 	questions   map[Task]question
 	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
 	entrypoints map[string]pod.Entrypoint
+	repository  *events.RepositoryRead
 }
 
 type question struct {
@@ -43,6 +44,14 @@ type question struct {
 type asker struct {
 	owner *Node
 	step  string
+}
+
+// asker is the step or the hook that a node stands for. An attempt's own lookups were its Retry node's.
+func (n *Node) asker() asker {
+	if n.call != nil {
+		return asker{n.call.owner, n.call.Name}
+	}
+	return asker{n.Owner, n.Hook}
 }
 
 func newLookups() lookups {
@@ -74,6 +83,11 @@ func (s *State) applyLookup(event events.Event) {
 			s.pin(*e.Pinned)
 		}
 		s.answer(templateTask(e.Origin))
+	case events.RepositoryRequested:
+		s.ask(repositoryTask, question{}, e.Node)
+	case events.RepositoryRead:
+		s.lookups.repository, s.Repository = &e, e.Repository
+		s.answer(repositoryTask)
 	case events.EntrypointRead:
 		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd}
 	}

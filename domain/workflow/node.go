@@ -2,7 +2,9 @@ package workflow
 
 import (
 	"cmp"
+	"fmt"
 	"hash/fnv"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,6 +44,13 @@ type Node struct {
 	StartedAt, FinishedAt time.Time
 	// Pod is a Pod node's current pod.
 	Pod *Pod
+	// Progress and Usage are the node's own, without what it contains.
+	Progress events.Progress
+	Usage    map[string]int64
+	Memo     *Memo
+	// Daemoned is set on a step from when its daemon was first ready, and Address is that of its latest pod.
+	Daemoned bool
+	Address  string
 
 	routine *spec.Routine
 	// call is the step that the node runs, and item its place in that step's loop. Attempts share their Retry node's.
@@ -56,8 +65,16 @@ type Node struct {
 	// and all that it contains, which a stop or a deadline lets run.
 	awaitsHooks, handler bool
 
-	frame *frame
-	retry *retry
+	frame      *frame
+	retry      *retry
+	suspension *suspension
+
+	// held is set until NodeAdmitted, and plannedPod is the pod that the node then gets.
+	held       bool
+	plannedPod *Pod
+	claim      *Claim
+
+	progressReports int
 
 	wakeAt     time.Time
 	timerIndex int
@@ -71,8 +88,9 @@ type frame struct {
 	targets []*spec.Call
 	// active and failed count the nodes that template parallelism and failFast go by.
 	active, failed int
-	// brokenHook is one that could not be evaluated or started.
-	brokenHook *Node
+	daemons        []*Node
+	// broken is a hook that could not be evaluated or started, or a daemon that has failed.
+	broken *Node
 }
 
 // call is a step or a task within a frame.
@@ -83,6 +101,8 @@ type call struct {
 	node  *Node
 	items []spec.Item
 	runs  []*Node
+	// redo are the items that a retry has left to run, in order.
+	redo []int
 	// wanted is false for a task that no target needs. waitingFor counts its unfinished needs.
 	wanted     bool
 	waitingFor int
@@ -105,12 +125,12 @@ type Pod struct {
 	// Replacements counts the pods that the node had before this one.
 	Replacements int
 
-	node      *Node
-	unguarded bool
-	startBy   time.Time
-	lostAt    time.Time
-	stop      *stop
-	upload    *events.OutputsReceived
+	node               *Node
+	unguarded, serving bool
+	startBy            time.Time
+	lostAt             time.Time
+	stop               *stop
+	upload             *events.OutputsReceived
 
 	deleteAt       time.Time
 	force, deleted bool
@@ -120,9 +140,34 @@ type Pod struct {
 }
 
 type stop struct {
-	reason          string
-	since, giveUpAt time.Time
-	signalled       bool
+	reason               string
+	since, giveUpAt      time.Time
+	signalled, dismissed bool
+}
+
+// outcome is how the node of a pod that was told to stop ends, whatever the pod does.
+func (s *stop) outcome() (events.Phase, string) {
+	if s.dismissed {
+		return events.Succeeded, ""
+	}
+	return events.Failed, s.reason
+}
+
+// nextItem is the place in the loop of the run that starts next.
+func (c *call) nextItem() int {
+	if len(c.redo) > 0 {
+		return c.redo[0]
+	}
+	return len(c.runs)
+}
+
+func (c *call) addRun(n *Node) {
+	if c.runs = append(c.runs, n); len(c.redo) == 0 {
+		return
+	}
+	if c.redo = c.redo[1:]; len(c.redo) == 0 {
+		slices.SortFunc(c.runs, func(a, b *Node) int { return cmp.Compare(a.item, b.item) })
+	}
 }
 
 // Finished reports whether the node has its outcome.
@@ -146,8 +191,11 @@ func (n *Node) ShortName() string {
 // IsAttempt reports whether the node is one try of a Retry node.
 func (n *Node) IsAttempt() bool { return n.Parent != nil && n.Parent.Type == events.NodeRetry }
 
-// Needs gives the nodes of the tasks that this task's node waited for.
+// Needs gives the nodes of the tasks that a task waited for, or of the containers that a set's member did.
 func (n *Node) Needs() []*Node {
+	if n.Type == events.NodeContainer {
+		return n.memberNeeds()
+	}
 	if n.Parent == nil || n.Parent.Type != events.NodeDAG {
 		return nil
 	}
@@ -158,8 +206,11 @@ func (n *Node) Needs() []*Node {
 	return needs
 }
 
-// Targets gives the nodes that a DAG's targets have so far.
+// Targets gives the nodes that a DAG's targets have so far, or the last members of a pod's set.
 func (n *Node) Targets() []*Node {
+	if n.frame == nil {
+		return n.lastMembers()
+	}
 	var targets []*Node
 	for _, target := range n.frame.targets {
 		if node := n.frame.calls[target.Index].node; node != nil {
@@ -205,6 +256,10 @@ func (n *Node) timer() time.Time {
 		return moment.Earliest(n.deadline.At, p.lostAt)
 	case n.retry != nil:
 		return moment.Earliest(n.deadline.At, n.retry.dueAt)
+	case n.suspension != nil:
+		return moment.Earliest(n.deadline.At, n.suspension.resumeAt)
+	case n.Type == events.NodeContainer:
+		return time.Time{}
 	}
 	return n.deadline.At
 }
@@ -234,7 +289,7 @@ func (s *State) draft(place events.Placement) *Node {
 		n.call, n.item = parent.call, parent.item
 	} else if place.Step != "" {
 		n.call = &n.Boundary.frame.calls[n.Boundary.routine.Call(place.Step).Index]
-		n.item = len(n.call.runs)
+		n.item = n.call.nextItem()
 	}
 	return n
 }
@@ -254,7 +309,16 @@ func (s *State) place(name string, parent *Node, step string) events.Placement {
 }
 
 // podName is Argo's: the workflow's name for the root, and otherwise the ID with the template's name in it.
+// After a retry it has a suffix, so that the earlier pod keeps its name, its log and its artifacts.
 func (s *State) podName(n *Node) string {
+	if retries := len(s.EarlierRuns); retries > 0 {
+		return fmt.Sprintf("%s-%s-t%d", s.FirstPodName(n), s.Stream.UID[:5], retries)
+	}
+	return s.FirstPodName(n)
+}
+
+// FirstPodName is what Argo's clients take the name of a node's pod to be.
+func (s *State) FirstPodName(n *Node) string {
 	if n.ID == s.Stream.Name || n.Template == "" {
 		return n.ID
 	}

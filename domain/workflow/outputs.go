@@ -29,6 +29,11 @@ func (d *decision) succeedWithOutputs(n *Node) {
 		}
 		outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
 	}
+	var err error
+	if outputs.Artifacts, err = d.passOnArtifacts(n); err != nil {
+		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error()})
+		return
+	}
 	d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
 }
 
@@ -37,13 +42,15 @@ func output(declared spec.Parameter, value string, scope *expression.Scope) even
 	return events.Parameter{Name: declared.Name, Value: value, GlobalName: globalName}
 }
 
-// capturesResult reports whether the step around a pod's node reads its standard output.
+// capturesResult reports whether anything reads the standard output of a pod's node.
 func (n *Node) capturesResult() bool {
-	return n.call != nil && n.call.owner.routine.UsesResult(n.call.Call)
+	r := n.routine
+	return r.HTTP != nil || r.Data != nil || r.MetricsReadResult() || (n.call != nil && n.call.owner.routine.UsesResult(n.call.Call))
 }
 
-func (n *Node) usesShim() bool {
-	return n.capturesResult() ||
+// mustReport reports whether a pod's outputs are missing if it leaves no report.
+func (n *Node) mustReport() bool {
+	return n.capturesResult() || len(n.routine.Outputs.Artifacts) > 0 ||
 		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool { return p.ValueFrom != nil })
 }
 
@@ -66,35 +73,39 @@ func (s *State) podOutputs(n *Node, report protocol.Report) (outputs events.Outp
 			problem = cmp.Or(problem, fmt.Sprintf("outputs.parameters.%s was not produced", declared.Name))
 		}
 	}
-	return outputs, problem
+	var unsaved string
+	outputs.Artifacts, unsaved = s.savedArtifacts(n, report.Artifacts)
+	return outputs, cmp.Or(problem, unsaved)
 }
 
 // outputsAtExit gives the outputs that a node's end should carry, and says what is missing.
-func (s *State) outputsAtExit(n *Node, terminationMessage string) (events.Outputs, string) {
-	if upload := n.Pod.upload; upload != nil {
+func (d *decision) outputsAtExit(n *Node, terminationMessage string) (events.Outputs, string) {
+	report, err := protocol.ParseMessage(terminationMessage)
+	d.noteProgress(events.ActorController, n, report.Progress)
+	switch upload := n.Pod.upload; {
+	case upload != nil:
 		return events.Outputs{}, upload.Problem
+	case err != nil && n.mustReport():
+		report.Problem = err.Error()
+	case report.Uploaded:
+		report.Problem = "the step's uploaded outputs are not in the history"
 	}
-	var report protocol.Report
-	if n.usesShim() {
-		var err error
-		if report, err = protocol.ParseMessage(terminationMessage); err != nil {
-			report.Problem = err.Error()
-		} else if report.Uploaded {
-			report.Problem = "the step's uploaded outputs are not in the history"
-		}
-	}
-	return s.podOutputs(n, report)
+	return d.podOutputs(n, report)
 }
 
-// Upload is a report that was too large for the pod's termination message. The first one counts.
+// Upload is a pod's progress, or a report that was too large for its termination message, of which the first counts.
 type Upload struct {
 	Pod    string
 	Report protocol.Report
 }
 
 func (i Upload) decide(d *decision) {
-	if p := d.pods[i.Pod]; d.livePods.has(p) && p.upload == nil {
+	p, actor := d.pods[i.Pod], "pod/"+i.Pod
+	if !d.livePods.has(p) || p.upload != nil {
+		return
+	}
+	if d.noteProgress(actor, p.node, i.Report.Progress); !i.Report.Interim {
 		outputs, problem := d.podOutputs(p.node, i.Report)
-		d.EmitAs("pod/"+i.Pod, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
+		d.EmitAs(actor, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
 	}
 }

@@ -20,9 +20,28 @@ func byName(parameters []events.Parameter) map[string]string {
 	return values
 }
 
-// resolveArguments leaves out an argument that is nothing but an absent output, if the input has a
+// arguments are what a template is called with.
+type arguments struct {
+	parameters map[string]string
+	artifacts  map[string]events.Artifact
+}
+
+func (d *decision) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (given arguments, err error) {
+	if given.parameters, err = d.resolveParameters(declared, callee, scope, by); err == nil {
+		given.artifacts, err = d.resolveArtifacts(declared.Artifacts, callee, scope, by.owner)
+	}
+	return given, err
+}
+
+// workflowArguments are the entrypoint's, and those of an exit handler that has none of its own.
+func (d *decision) workflowArguments(callee *spec.Routine, waiter *Node) (arguments, error) {
+	artifacts, err := d.resolveArtifacts(d.Program.Spec.Arguments.Artifacts, callee, d.workflowScope(d.StartedAt), waiter)
+	return arguments{byName(d.Parameters), artifacts}, err
+}
+
+// resolveParameters leaves out an argument that is nothing but an absent output, if the input has a
 // value of its own to fall back on.
-func (d *decision) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]string, error) {
+func (d *decision) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]string, error) {
 	arguments := make(map[string]string, len(declared.Parameters))
 	for _, argument := range declared.Parameters {
 		value, err := d.argumentValue(&argument, scope, by)
@@ -81,10 +100,7 @@ func (d *decision) bindInputs(n *Node, arguments map[string]string) error {
 	}
 	scope := d.nodeScope(n, d.now, "inputs")
 	scope.Sources = append([]expression.Source{bound.Source}, scope.Sources...)
-	by := asker{n.Owner, n.Hook}
-	if n.call != nil {
-		by = asker{n.call.owner, n.call.Name}
-	}
+	by := n.asker()
 	inputs := make([]events.Parameter, len(declared))
 	for i, input := range declared {
 		value, passed := arguments[input.Name]
@@ -104,15 +120,23 @@ func (d *decision) bindInputs(n *Node, arguments map[string]string) error {
 }
 
 // perAttemptInputs are those whose own value has tags, which may read `retries` or the pod's name.
-func perAttemptInputs(routine *spec.Routine, arguments map[string]string) (names []string) {
+func perAttemptInputs(routine *spec.Routine, given arguments) (names []string) {
 	for _, input := range routine.Inputs.Parameters {
 		own := cmp.Or(input.Value, input.Default)
-		if _, passed := arguments[input.Name]; !passed && input.ValueFrom == nil && own != nil && expression.HasTags(*own) {
+		if _, passed := given.parameters[input.Name]; !passed && input.ValueFrom == nil && own != nil && expression.HasTags(*own) {
 			names = append(names, input.Name)
+		}
+	}
+	for _, input := range routine.Inputs.Artifacts {
+		if given.artifacts[input.Name].IsZero() {
+			names = append(names, perAttemptArtifact+input.Name)
 		}
 	}
 	return names
 }
+
+// perAttemptArtifact keeps an artifact's name apart from a parameter's.
+const perAttemptArtifact = "artifacts."
 
 // computedValue works out valueFrom.parameter or valueFrom.expression. The default steps in for any failure.
 func computedValue(from *spec.ValueFrom, scope *expression.Scope) (string, error) {

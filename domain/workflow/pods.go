@@ -27,6 +27,10 @@ const (
 type PodSeen struct{ pod.Observation }
 
 func (seen PodSeen) decide(d *decision) {
+	if d.Collecting() && d.collection.running.Pod == seen.Name {
+		d.collectorSeen(seen.Observation)
+		return
+	}
 	p := d.pods[seen.Name]
 	if !d.livePods.has(p) || (p.UID != "" && p.UID != seen.UID) {
 		return
@@ -35,12 +39,18 @@ func (seen PodSeen) decide(d *decision) {
 	if p.UID == "" {
 		d.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
 	}
+	if !seen.End.NeverStarted {
+		d.noteMembers(n, seen.Members)
+	}
 	if seen.End.Phase != "" {
 		d.podEnded(n, seen.Host, seen.End)
 		return
 	}
 	if seen.Started && n.Phase == events.Pending {
 		d.Emit(events.PodRunning{Node: n.Name, Host: seen.Host})
+	}
+	if seen.Deleting == "" {
+		d.noteReady(n, seen.ReadyAt)
 	}
 	switch {
 	case !p.lostAt.IsZero():
@@ -70,7 +80,7 @@ func (d *decision) podEnded(n *Node, host string, end pod.End) {
 		d.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", d.podName(n), d.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
 		return
 	}
-	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: host, Final: end.Final}
+	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: host, Final: end.Final, Usage: end.Usage}
 	if end.Exited {
 		var problem string
 		result.ExitCode = &end.ExitCode
@@ -80,9 +90,13 @@ func (d *decision) podEnded(n *Node, host string, end pod.End) {
 	}
 	switch {
 	case p.stop != nil:
-		phase, result.Message = events.Failed, p.stop.reason
+		if phase, result.Message = p.stop.outcome(); p.stop.dismissed {
+			result.ExitCode = nil
+		}
 	case end.Lost:
 		d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: end.Message})
+	case phase == events.Succeeded && n.routine.IsDaemon():
+		phase, result.Message = events.Failed, "the daemon exited by itself"
 	}
 	d.end(phase, result)
 	switch {
@@ -107,8 +121,8 @@ func (d *decision) podRefused(n *Node, refusal string, final bool) {
 
 // podGone ends a node whose pod the cluster no longer has.
 func (d *decision) podGone(n *Node) {
-	if stop := n.Pod.stop; stop != nil {
-		d.fail(n, stop.reason)
+	if n.Pod.stop != nil {
+		d.endStopped(n)
 		return
 	}
 	reason := pod.MessageDeleted
@@ -119,9 +133,15 @@ func (d *decision) podGone(n *Node) {
 	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
 }
 
+func (d *decision) endStopped(n *Node) {
+	phase, message := n.Pod.stop.outcome()
+	d.end(phase, events.NodeEnd{Node: n.Name, Message: message})
+}
+
 // advancePod acts on a timer only once the pod has been asked for since it fell due: the pod may have
 // started, or finished in time, while nobody was watching.
 func (d *decision) advancePod(n *Node) {
+	d.addMembers(n)
 	p, due := n.Pod, n.timer()
 	switch {
 	case d.windsDown(n) && p.stop == nil:
@@ -148,7 +168,7 @@ func (d *decision) abandonPod(n *Node) {
 	reason := cmp.Or(n.Message, "the pod was told to stop") + ", and did not end within its grace period"
 	d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: reason})
 	if p.stop != nil {
-		d.fail(n, p.stop.reason)
+		d.endStopped(n)
 	} else {
 		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
 	}

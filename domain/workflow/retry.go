@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -37,12 +38,16 @@ func (d *decision) advanceRetry(n *Node) {
 }
 
 func (d *decision) startAttempt(n *Node) {
-	arguments := byName(n.Inputs)
+	given := arguments{byName(n.Inputs), artifactsByName(n.InputArtifacts)}
 	for _, name := range n.retry.perAttempt {
-		delete(arguments, name)
+		if artifact, isArtifact := strings.CutPrefix(name, perAttemptArtifact); isArtifact {
+			delete(given.artifacts, artifact)
+		} else {
+			delete(given.parameters, name)
+		}
 	}
 	place := d.place(fmt.Sprintf("%s(%d)", n.Name, len(n.Children)), n, "")
-	if err := d.start(place, n.routine, arguments); err != nil {
+	if err := d.start(place, n.routine, given); err != nil {
 		d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
 	}
 }
@@ -80,6 +85,9 @@ func (d *decision) scheduleRetry(n *Node) {
 		d.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures})
 	default:
 		d.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures, Backoff: wait.String(), DueAt: dueAt.Truncate(time.Microsecond)})
+	}
+	if !n.Finished() {
+		d.emitNodeMetrics(last, afterAttempt)
 	}
 }
 

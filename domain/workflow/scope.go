@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -32,7 +33,7 @@ func (s *State) sourcesOf(n *Node) []expression.Source {
 	var own expression.Variables
 	sources := []expression.Source{func(string) expression.Variables {
 		if own == nil {
-			own = nodeVariables(n)
+			own = s.nodeVariables(n)
 		}
 		return own
 	}}
@@ -43,7 +44,7 @@ func (s *State) sourcesOf(n *Node) []expression.Source {
 	return sources
 }
 
-func nodeVariables(n *Node) expression.Variables {
+func (s *State) nodeVariables(n *Node) expression.Variables {
 	variables := expression.Variables{
 		"node.name":         expression.Constant(n.Name),
 		"inputs.parameters": func() any { return parametersJSON(n.Inputs) },
@@ -54,18 +55,41 @@ func nodeVariables(n *Node) expression.Variables {
 	if n.call != nil {
 		variables[n.call.owner.routine.Family()+".name"] = expression.Constant(n.call.Name)
 	}
-	if n.Pod != nil {
-		variables["pod.name"] = expression.Constant(n.Pod.Name)
-		for _, output := range n.routine.Outputs.Parameters.Parameters {
-			if output.ValueFrom != nil {
-				variables["outputs.parameters."+output.Name+".path"] = expression.Constant(output.ValueFrom.Path)
-			}
-		}
-	}
 	if n.IsAttempt() {
 		addRetryVariables(variables, n.Position, n.Parent.Children[:n.Position])
 	}
+	if n.Pod == nil {
+		addArtifactVariables(variables, "inputs.artifacts.", n.InputArtifacts)
+		return variables
+	}
+	variables["pod.name"] = expression.Constant(n.Pod.Name)
+	s.addPathVariables(variables, n)
 	return variables
+}
+
+// addPathVariables gives the places of a pod's files. A path may hold tags itself, but none for another path.
+func (s *State) addPathVariables(variables expression.Variables, n *Node) {
+	var scope *expression.Scope
+	set := func(name, path string) {
+		if scope == nil {
+			scope = s.workflowScope(n.StartedAt, maps.Clone(variables).Source)
+		}
+		variables[name+".path"] = func() any {
+			rendered, _ := scope.Render(path, expression.Lenient)
+			return rendered
+		}
+	}
+	for _, output := range n.routine.Outputs.Parameters.Parameters {
+		if output.ValueFrom != nil {
+			set("outputs.parameters."+output.Name, output.ValueFrom.Path)
+		}
+	}
+	for _, output := range n.routine.Outputs.Artifacts {
+		set("outputs.artifacts."+output.Name, output.Path)
+	}
+	for _, input := range n.routine.Inputs.Artifacts {
+		set("inputs.artifacts."+input.Name, input.Path)
+	}
 }
 
 // addRetryVariables describes the last of the given attempts.
@@ -92,7 +116,7 @@ func parametersJSON(parameters []events.Parameter) string {
 
 func itemSource(c *call, index int) expression.Source {
 	return func(name string) expression.Variables {
-		if c.items == nil || !expression.Covers("item", name) {
+		if index >= len(c.items) || !expression.Covers("item", name) {
 			return nil
 		}
 		item := c.items[index]
@@ -140,6 +164,11 @@ func (s *State) addNodeVariables(variables expression.Variables, c *call, n *Nod
 	set("startedAt", func() any { return n.StartedAt.UTC().Format(time.RFC3339) })
 	set("finishedAt", func() any { return n.FinishedAt.UTC().Format(time.RFC3339) })
 	set("hostNodeName", expression.Constant(n.Host))
+	if n.Address != "" {
+		set("ip", expression.Constant(n.Address))
+	} else {
+		set("ip", expression.Constant(nil))
+	}
 	set("exitCode", func() any {
 		if n.ExitCode == nil {
 			return nil
@@ -148,7 +177,7 @@ func (s *State) addNodeVariables(variables expression.Variables, c *call, n *Nod
 	})
 	if gathers {
 		gathered := []string{"result", "parameters"}
-		for _, declared := range s.declaredOutputs(c) {
+		for _, declared := range s.declaredOutputs(c).Parameters {
 			gathered = append(gathered, "parameters."+declared.Name)
 		}
 		for _, output := range gathered {
@@ -157,7 +186,12 @@ func (s *State) addNodeVariables(variables expression.Variables, c *call, n *Nod
 		return
 	}
 	set("outputs.result", optional(n.Outputs.Result))
-	for _, declared := range s.declaredOutputs(c) {
+	declared := s.declaredOutputs(c)
+	for _, artifact := range declared.Artifacts {
+		set("outputs.artifacts."+artifact.Name, expression.Constant(nil))
+	}
+	addArtifactVariables(variables, c.owner.routine.Family()+"."+c.Name+".outputs.artifacts.", n.Outputs.Artifacts)
+	for _, declared := range declared.Parameters {
 		var fallback *string
 		if declared.ValueFrom != nil {
 			fallback = declared.ValueFrom.Default
@@ -178,7 +212,7 @@ func optional(value *string) expression.Value {
 
 // summary is the node that speaks for a finished call. A loop in steps has none, so one is made up.
 func (c *call) summary() *Node {
-	if c.node != nil && c.node.Finished() {
+	if c.node != nil && (c.node.Finished() || c.node.Daemoned) {
 		return c.node
 	}
 	if c.digest == nil && c.node == nil && len(c.runs) > 0 && c.runs[0].Parent.Finished() {
@@ -189,16 +223,16 @@ func (c *call) summary() *Node {
 }
 
 // declaredOutputs are those of the template that the call ran, or would have.
-func (s *State) declaredOutputs(c *call) []spec.Parameter {
+func (s *State) declaredOutputs(c *call) spec.Parameters {
 	if !c.Dynamic() {
 		if routine, err := s.Program.Callee(c.owner.routine, c.Call, c.Target); err == nil {
-			return routine.Outputs.Parameters.Parameters
+			return routine.Outputs.Parameters
 		}
 	}
 	for _, n := range append([]*Node{c.node}, c.runs...) {
 		if n != nil && n.routine != nil {
-			return n.routine.Outputs.Parameters.Parameters
+			return n.routine.Outputs.Parameters
 		}
 	}
-	return nil
+	return spec.Parameters{}
 }

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 )
 
 // start makes the node that runs a routine: a Retry node, if a strategy wraps it and this is not yet an attempt.
-func (d *decision) start(place events.Placement, routine *spec.Routine, arguments map[string]string) error {
+func (d *decision) start(place events.Placement, routine *spec.Routine, given arguments) error {
 	place.Template, place.Origin = routine.Name, routine.Origin
 	n := d.draft(place)
 	if n.call != nil && n.call.Inline != nil {
@@ -25,26 +26,46 @@ func (d *decision) start(place events.Placement, routine *spec.Routine, argument
 	if d.Program.RetryStrategy(routine) != nil && !n.IsAttempt() {
 		n.Type = events.NodeRetry
 	}
-	if n.Type == events.NodePod {
+	if n.Type == events.NodePod || n.Type == events.NodeHTTP {
 		n.Pod = &Pod{Name: d.podName(n)}
 	}
-	if err := d.bindInputs(n, arguments); err != nil {
+	if err := d.bind(n, given); err != nil {
 		return err
 	}
-	started := events.NodeStarted{Placement: place, Type: n.Type, Inputs: n.Inputs}
-	if err := d.describe(n, arguments, &started); err != nil {
+	started := events.NodeStarted{Placement: place, Type: n.Type, Inputs: n.Inputs, Artifacts: n.InputArtifacts, Held: d.mustHold(n)}
+	if err := d.describe(n, given, &started); err != nil {
 		return err
 	}
 	d.Emit(started)
+	n = d.nodes[n.Name]
+	d.noteDeclaredProgress(n)
+	d.emitNodeMetrics(n, atStart)
 	// Depth first, so that under spec.parallelism one branch finishes before the next opens.
-	d.advance(d.nodes[n.Name])
+	d.advance(n)
 	return nil
+}
+
+// bind gives a drafted node its inputs, and sees that the repository is known if it will need that.
+func (d *decision) bind(n *Node, given arguments) error {
+	if err := d.bindInputs(n, given.parameters); err != nil {
+		return err
+	}
+	if d.needsRepository(n.routine) {
+		if err := d.awaitRepository(n.asker().owner); err != nil {
+			return err
+		}
+	}
+	return d.bindArtifacts(n, given.artifacts)
 }
 
 func nodeTypeOf(routine *spec.Routine) events.NodeType {
 	switch {
+	case routine.HTTP != nil:
+		return events.NodeHTTP
 	case routine.RunsPod():
 		return events.NodePod
+	case routine.Suspend != nil:
+		return events.NodeSuspend
 	case routine.DAG != nil:
 		return events.NodeDAG
 	}
@@ -52,7 +73,7 @@ func nodeTypeOf(routine *spec.Routine) events.NodeType {
 }
 
 // describe fills in what is decided once, at the node's start.
-func (d *decision) describe(n *Node, arguments map[string]string, started *events.NodeStarted) (err error) {
+func (d *decision) describe(n *Node, given arguments, started *events.NodeStarted) (err error) {
 	if name := n.routine.Annotations[spec.AnnotationDisplayName]; name != "" {
 		if started.DisplayName, err = d.nodeScope(n, d.now, "name").Render(name, expression.Lenient); err != nil {
 			return err
@@ -63,12 +84,14 @@ func (d *decision) describe(n *Node, arguments map[string]string, started *event
 	}
 	switch n.Type {
 	case events.NodeRetry:
-		started.PerAttempt = perAttemptInputs(n.routine, arguments)
+		started.PerAttempt = perAttemptInputs(n.routine, given)
 		_, err = d.retryRules(n, d.nodeScope(n, d.now, "retry"))
 	case events.NodeDAG:
 		started.Targets, err = d.dagTargets(n)
-	case events.NodePod:
+	case events.NodePod, events.NodeHTTP:
 		err = d.describePod(n, started)
+	case events.NodeSuspend:
+		err = cmp.Or(d.describeSuspend(n, started), d.describeLimits(n, started))
 	}
 	return err
 }
@@ -96,7 +119,17 @@ func (d *decision) describePod(n *Node, started *events.NodeStarted) error {
 	if budget := d.Program.Spec.PodDisruptionBudget; budget != nil {
 		started.Unguarded = !d.selects(budget.Selector, n)
 	}
+	if _, err := d.savingsOf(n); err != nil {
+		return err
+	}
+	return d.describeLimits(n, started)
+}
+
+func (d *decision) describeLimits(n *Node, started *events.NodeStarted) error {
 	limits, err := d.timeLimits(n)
+	if n.Pod == nil {
+		limits.Timeout, limits.Pending = cmp.Or(limits.Timeout, time.Duration(limits.ActiveSeconds)*time.Second), 0
+	}
 	after := func(limit time.Duration) time.Time {
 		if limit == 0 {
 			return time.Time{}

@@ -14,8 +14,8 @@ type State struct {
 	Stream  events.Stream
 	Version int
 
-	// Manifest is as it was submitted, but for spec.shutdown. It is nil only if that event cannot be
-	// read. ManifestVersion is when it last changed.
+	// Manifest is as it was submitted, but for what commands and labelsFrom have set. It is nil only if that
+	// event cannot be read. ManifestVersion is when it last changed.
 	Manifest        *spec.Workflow
 	ManifestVersion int
 	Program         *spec.Program
@@ -28,16 +28,27 @@ type State struct {
 	// Live is false once the workflow has been deleted or has expired.
 	Live bool
 	// Shutdown is the strategy of a stop or a terminate.
-	Shutdown string
+	Shutdown  string
+	Suspended bool
 	// Halted says why Wakeline has stopped moving the stream.
 	Halted string
+	// These say what last went wrong with a metric and with artifactGC. Neither changes the outcome.
+	MetricsProblem, CollectionProblem string
 
 	Parameters []events.Parameter
-	Outputs    []events.Parameter
+	// Literal names the parameters that are data, and not read for tags.
+	Literal []string
+	// Outputs and OutputArtifacts are those that nodes have given a globalName.
+	Outputs         []events.Parameter
+	OutputArtifacts []events.Artifact
 	// Repository is zero until a step has needed it.
 	Repository events.Repository
 	// Nodes are in the order of their making, the root first.
-	Nodes                    []*Node
+	Nodes       []*Node
+	EarlierRuns []EarlierRun
+	// Progress and Usage are the sums over all nodes.
+	Progress                 events.Progress
+	Usage                    map[string]int64
 	PodsTotal, PodsSucceeded int
 
 	valueBytes int
@@ -46,15 +57,26 @@ type State struct {
 	windDown   windDown
 	halt       halt
 	budget     budget
+	objects    []*object
+	collection collection
+	claims     claims
+	gauges     map[string]events.Record
+
+	queues        []string
+	askRepository bool
+	reusable      map[string]*events.Result
 
 	nodes map[string]*Node
 	ids   map[string]bool
 	pods  map[string]*Pod
 
-	// agenda has the nodes that may be able to move, and starved those that wait for spec.parallelism.
+	// agenda has the nodes that may be able to move, and starved those that wait for spec.parallelism
+	// or for the workflow to be resumed.
 	agenda, starved queue[*Node]
 	timers          timers
 	livePods        queue[*Pod]
+	// servingPods are the daemons among them. They take no room, or what follows them could never start.
+	servingPods int
 
 	toCreate, toStop, toDelete queue[*Pod]
 	lookups                    lookups
@@ -87,7 +109,8 @@ func New(stream events.Stream) *State {
 	return &State{
 		Stream: stream, Live: true, Phase: events.Pending,
 		nodes: map[string]*Node{}, ids: map[string]bool{}, pods: map[string]*Pod{},
-		lookups: newLookups(), failures: map[Task]failure{},
+		lookups: newLookups(), failures: map[Task]failure{}, gauges: map[string]events.Record{},
+		claims: claims{byRequest: map[int]*Claim{}, awaited: map[string]int{}},
 	}
 }
 
@@ -103,6 +126,9 @@ func (s *State) Node(name string) *Node { return s.nodes[name] }
 func (s *State) Finished() bool { return s.Phase.Finished() }
 
 func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }
+
+// mayMove is false while the workflow queues for its start, which after a retry it does with nodes in its tree.
+func (s *State) mayMove() bool { return !s.StartedAt.IsZero() || s.windingDown() }
 
 // windsDown reports whether the workflow's wind-down reaches the node.
 func (s *State) windsDown(n *Node) bool { return s.windingDown() && (!n.handler || s.windDown.final) }

@@ -10,15 +10,16 @@ import (
 // advanceSteps runs the groups in order. A group's node is moved from here, by its Steps node.
 func (d *decision) advanceSteps(n *Node) {
 	if group := n.lastChild(); group == nil || group.Finished() {
-		switch {
-		case group != nil && group.Phase.Unsuccessful():
-			d.fail(n, group.Message)
+		failure := d.stopsStarting(n)
+		if group != nil && group.Phase.Unsuccessful() {
+			failure = group.Message
+		}
+		if failure != "" || len(n.Children) == len(n.routine.Groups) {
+			d.endSteps(n, failure)
 			return
-		case d.cutOff(n) != "":
-			d.fail(n, d.cutOff(n))
-			return
-		case len(n.Children) == len(n.routine.Groups):
-			d.succeedWithOutputs(n)
+		}
+		if d.isPaused() {
+			d.starved.add(n)
 			return
 		}
 		name := fmt.Sprintf("%s[%d]", n.Name, len(n.Children))
@@ -35,6 +36,16 @@ func (d *decision) advanceSteps(n *Node) {
 		d.end(events.Succeeded, events.NodeEnd{Node: group.Name})
 	}
 	d.agenda.addFirst(n)
+}
+
+func (d *decision) endSteps(n *Node, failure string) {
+	switch {
+	case d.awaitsDaemons(n):
+	case failure != "":
+		d.fail(n, failure)
+	default:
+		d.succeedWithOutputs(n)
+	}
 }
 
 func firstUnexcusedFailure(group *Node) string {

@@ -22,6 +22,12 @@ const (
 	TaskReadConfigMap TaskKind = "ReadConfigMap"
 	TaskReadTemplate  TaskKind = "ReadTemplate"
 	TaskRemoveObjects TaskKind = "RemoveObjects"
+
+	TaskReadRepository   TaskKind = "ReadRepository"
+	TaskReadCache        TaskKind = "ReadCache"
+	TaskCreateObject     TaskKind = "CreateObject"
+	TaskDeleteObject     TaskKind = "DeleteObject"
+	TaskCollectArtifacts TaskKind = "CollectArtifacts"
 )
 
 // Task is one thing that is owed. There is no outbox: it is what the state wants, less what the
@@ -34,8 +40,10 @@ type Task struct {
 // Subject is the same for tasks that touch the same object, which must not run at once.
 func (t Task) Subject() Task {
 	switch t.Kind {
-	case TaskStopPod, TaskDeletePod:
+	case TaskStopPod, TaskDeletePod, TaskCollectArtifacts:
 		t.Kind = TaskCreatePod
+	case TaskDeleteObject:
+		t.Kind = TaskCreateObject
 	case TaskDeleteBudget:
 		t.Kind = TaskApplyBudget
 	}
@@ -47,9 +55,14 @@ const haltedRetry = 5 * time.Minute
 
 // Owed lists the tasks that are due, at most limit of each kind.
 func (s *State) Owed(now time.Time, limit int) []Task {
-	tasks := slices.DeleteFunc([]Task{
-		{Kind: TaskRemoveObjects}, {Kind: TaskApplyBudget}, {Kind: TaskDeleteBudget}, {Kind: TaskCheckPods},
-	}, func(task Task) bool { return !s.Owes(task, now) })
+	tasks := []Task{{Kind: TaskRemoveObjects}, {Kind: TaskApplyBudget}, {Kind: TaskDeleteBudget}, {Kind: TaskCheckPods}}
+	for _, o := range s.objects {
+		tasks = append(tasks, Task{TaskCreateObject, o.target()}, Task{TaskDeleteObject, o.target()})
+	}
+	if s.Collecting() {
+		tasks = append(tasks, Task{TaskCollectArtifacts, s.collection.running.Pod})
+	}
+	tasks = slices.DeleteFunc(tasks, func(task Task) bool { return !s.Owes(task, now) })
 	take := func(task Task, taken *int) bool {
 		if *taken++; *taken > limit || !s.Owes(task, now) {
 			return false
@@ -91,7 +104,8 @@ func (s *State) Owes(task Task, now time.Time) bool {
 	}
 	switch p := s.pods[task.Target]; task.Kind {
 	case TaskCreatePod:
-		return s.toCreate.has(p) && !s.awaitsBudget() && !s.windsDown(p.node) && !moment.Reached(moment.Earliest(p.node.timer(), s.deadlineOver(p.node)), now)
+		return s.toCreate.has(p) && !s.awaitsBudget() && s.awaitedObject() == nil && !s.windsDown(p.node) &&
+			!moment.Reached(moment.Earliest(p.node.timer(), s.deadlineOver(p.node)), now)
 	case TaskStopPod:
 		return s.toStop.has(p)
 	case TaskDeletePod:
@@ -101,7 +115,13 @@ func (s *State) Owes(task Task, now time.Time) bool {
 	case TaskApplyBudget:
 		return s.wantsBudget() && s.budget.stale
 	case TaskDeleteBudget:
-		return s.budget.translated && !s.wantsBudget() && !s.budget.deleted
+		return s.budget.translated && !s.wantsBudget()
+	case TaskCreateObject:
+		return s.owesCreation(s.object(task.Target))
+	case TaskDeleteObject:
+		return s.owesDeletion(s.object(task.Target))
+	case TaskCollectArtifacts:
+		return s.Collecting() && s.collection.running.Pod == task.Target && !s.collection.nextLook().After(now)
 	}
 	return s.lookups.open.has(task)
 }
@@ -126,10 +146,13 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.toDelete.len() > 0 && s.toDelete.first().deleteAt.After(now) {
 		wake = moment.Earliest(wake, s.toDelete.first().deleteAt)
 	}
+	if next := s.collection.nextLook(); next.After(now) {
+		wake = moment.Earliest(wake, next)
+	}
 	if s.Finished() {
 		return wake
 	}
-	if s.agenda.len() > 0 || (s.starved.len() > 0 && s.hasRoomForPod()) {
+	if s.HasUnsettledClaims() || s.mayMove() && (s.agenda.len() > 0 || s.canFeedStarved()) {
 		return now
 	}
 	if !s.windingDown() && s.deadline.After(now) {
@@ -176,6 +199,12 @@ func (i TaskFailed) decide(d *decision) {
 		d.podRefused(d.pods[i.Task.Target].node, i.Error, i.Final)
 	case i.Permanent && kind == TaskReadConfigMap:
 		d.Emit(events.ConfigMapRead{ConfigMapQuestion: d.lookups.questions[i.Task].configMap, Problem: i.Error})
+	case i.Permanent && kind == TaskReadRepository:
+		d.Emit(events.RepositoryRead{Problem: i.Error})
+	case i.Permanent && kind == TaskCreateObject:
+		d.abort("%s: %s", i.Task.Target, i.Error)
+	case i.Permanent && kind == TaskCollectArtifacts:
+		d.collectorFailed(i.Error)
 	case i.Permanent && kind == TaskApplyBudget && !d.budget.created && !d.windDown.final:
 		d.abort("podDisruptionBudget: %s", i.Error)
 	case !sameTrouble(d.failures[i.Task].message, i.Error):

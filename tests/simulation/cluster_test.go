@@ -20,6 +20,7 @@ type cluster struct {
 	*world
 	pods    []*simulatedPod
 	budgets []*policyv1.PodDisruptionBudget
+	objects []pod.ObjectRef
 	made    int
 }
 
@@ -47,7 +48,9 @@ func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, err
 	if slices.ContainsFunc(c.pods, func(other *simulatedPod) bool { return other.Name == wanted.Name && !ref.Matches(other.Pod) }) {
 		return nil, errors.New("a pod of an earlier workflow of the same name still exists")
 	}
-	c.checkCreation(ref, asked)
+	if !pod.IsCollector(wanted) {
+		c.checkCreation(ref, asked)
+	}
 	if existing := c.find(ref); existing != nil {
 		return existing.Pod, nil
 	}
@@ -117,6 +120,23 @@ func (c *cluster) applyBudget(wanted *policyv1.PodDisruptionBudget) {
 
 func (c *cluster) deleteBudget(ref pod.Ref) {
 	c.budgets = slices.DeleteFunc(c.budgets, func(other *policyv1.PodDisruptionBudget) bool { return other.Name == ref.Name && ref.Matches(other) })
+}
+
+func (c *cluster) createObject(wanted metav1.Object) (uid string, _ error) {
+	ref := pod.ObjectRef{Kind: pod.KindAnchor, Ref: pod.RefOf(wanted)}
+	if _, isClaim := wanted.(*corev1.PersistentVolumeClaim); isClaim {
+		ref.Kind = pod.KindClaim
+	}
+	at := slices.IndexFunc(c.objects, func(other pod.ObjectRef) bool { return other.Name == ref.Name })
+	if at < 0 {
+		c.made++
+		ref.UID = fmt.Sprint("object-", c.made)
+		at, c.objects = len(c.objects), append(c.objects, ref)
+	}
+	if c.objects[at].Owner != ref.Owner {
+		return "", errors.New("a claim of an earlier workflow of the same name still exists")
+	}
+	return c.objects[at].UID, nil
 }
 
 func (c *cluster) after(p *simulatedPod, delay time.Duration, next func()) {

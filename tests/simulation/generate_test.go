@@ -16,17 +16,24 @@ const (
 	// annotationMustSucceed marks a workflow in which nothing can go wrong by itself.
 	annotationMustSucceed = "sim/must-succeed"
 	libraryName           = "library"
+	// afterRetry is that annotation's value for a workflow whose steps fail only until it has been retried.
+	afterRetry = "after-retry"
 )
 
 // generator makes one spec. A benign one has no failing step and no deadline.
 type generator struct {
 	*world
-	benign    bool
+	benign bool
+	// flaky lets steps of a benign one fail in its first run.
+	flaky bool
+	// inHook keeps locks off steps and DAGs, whose order could otherwise deadlock.
+	inHook    bool
 	templates []spec.Template
 }
 
 func (w *world) generateSpec(depth int) (spec.WorkflowSpec, map[string]string) {
 	g := &generator{world: w, benign: w.chance(0.5)}
+	g.flaky = g.benign && w.chance(0.4)
 	s := spec.WorkflowSpec{Entrypoint: g.template(depth)}
 	s.Handlers = g.handlers("workflow", 0.2)
 	s.Templates = g.templates
@@ -57,6 +64,9 @@ func (w *world) generateSpec(depth int) (spec.WorkflowSpec, map[string]string) {
 		s.Arguments.Parameters = append(s.Arguments.Parameters, fromConfigMap("absent"))
 		s.Arguments.Find("absent").ValueFrom.ConfigMapKeyRef.Key = "absent"
 	}
+	if g.addSettings(&s); g.flaky {
+		return s, map[string]string{annotationMustSucceed: afterRetry}
+	}
 	return s, map[string]string{annotationMustSucceed: strconv.FormatBool(g.benign)}
 }
 
@@ -69,20 +79,25 @@ func fromConfigMap(name string) spec.Parameter {
 func (g *generator) template(depth int) string {
 	var t spec.Template
 	switch {
+	case depth == 0 && g.chance(0.08):
+		t = g.suspendTemplate()
 	case depth == 0 || g.chance(0.2):
 		t = g.podTemplate()
+		g.vary(&t)
 	case g.chance(0.5):
 		t.Steps = g.steps(depth)
 	default:
 		t.DAG = g.dag(depth)
 	}
-	if !t.RunsPod() && g.chance(0.2) {
+	calls := t.Steps != nil || t.DAG != nil
+	g.addFeatures(&t, depth)
+	if calls && g.chance(0.2) {
 		t.Parallelism = new(int64(1))
 	}
-	if !t.RunsPod() && g.chance(0.15) {
+	if calls && g.chance(0.15) {
 		t.FailFast = new(true)
 	}
-	if !t.RunsPod() && g.chance(0.1) {
+	if calls && g.chance(0.1) {
 		t.RetryStrategy = g.retryStrategy(1)
 	}
 	t.Name = fmt.Sprint("t", len(g.templates))
@@ -108,6 +123,9 @@ func (g *generator) podTemplate() spec.Template {
 		if t.RetryStrategy.Backoff == nil || t.RetryStrategy.Backoff.MaxDuration == "" {
 			t.Metadata.Annotations[annotationFails] = "{{=retries == '0'}}"
 		}
+	}
+	if g.flaky && g.chance(0.3) {
+		t.Metadata.Annotations[annotationFlaky] = "true"
 	}
 	if !g.benign {
 		switch g.random.IntN(10) {
@@ -136,7 +154,9 @@ func (g *generator) retryStrategy(limit int) *spec.RetryStrategy {
 // handlers are the hooks of the owner, which is "workflow" or a call's variable.
 func (g *generator) handlers(owner string, probability float64) (handlers spec.Handlers) {
 	if g.chance(probability) {
-		handlers.OnExit = g.template(pick(g.world, 0, 0, 0, 1))
+		outer := g.inHook
+		g.inHook = true
+		handlers.OnExit, g.inHook = g.template(pick(g.world, 0, 0, 0, 1)), outer
 	}
 	if g.chance(probability / 2) {
 		hook := spec.Hook{Expression: owner + ".status == " + pick(g.world, "'Running'", "'Succeeded'", "'Failed'")}
@@ -170,6 +190,10 @@ func (g *generator) step(name string, depth int, offered []string) spec.Step {
 	}
 	if len(offered) > 0 && g.chance(0.4) {
 		step.Arguments.Parameters = []spec.Parameter{{Name: "in", Value: new("{{" + pick(g.world, offered...) + ".outputs.result}}")}}
+	}
+	if len(offered) > 0 && g.chance(0.3) {
+		expression := pick(g.world, offered...) + "?.outputs?.artifacts?.file"
+		step.Arguments.Artifacts = []spec.Artifact{{Name: "file", FromExpression: expression, Optional: true}}
 	}
 	return step
 }

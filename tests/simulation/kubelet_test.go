@@ -1,8 +1,9 @@
 package simulation
 
 import (
-	"encoding/json"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ const (
 	annotationSeconds = "sim/seconds"
 	annotationFails   = "sim/fails"
 	annotationSidecar = "sim/sidecar"
+	annotationFlaky   = "sim/flaky"
+	annotationServes  = "sim/serves"
 )
 
 func hasEnded(p *simulatedPod) bool {
@@ -31,11 +34,28 @@ func mainState(p *simulatedPod) corev1.ContainerState {
 	return p.Status.ContainerStatuses[0].State
 }
 
+// setMain moves the step's own containers together, and leaves an injected proxy running.
 func setMain(changed *corev1.Pod, state corev1.ContainerState) {
-	changed.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: spec.MainContainer, State: state}}
-	if state.Waiting == nil {
-		changed.Status.ContainerStatuses[0].ContainerID = "container"
+	changed.Status.ContainerStatuses = nil
+	for _, container := range changed.Spec.Containers {
+		status := corev1.ContainerStatus{Name: container.Name, State: state, Ready: state.Running != nil}
+		if state.Waiting == nil {
+			status.ContainerID = "container"
+		}
+		if container.Name != proxy {
+			changed.Status.ContainerStatuses = append(changed.Status.ContainerStatuses, status)
+		}
 	}
+}
+
+const proxy = "proxy"
+
+func (c *cluster) fails(p *simulatedPod) bool {
+	if pod.IsCollector(p.Pod) {
+		return c.chance(c.odds.fail * 3)
+	}
+	inFirstRun := len(c.ledger.workflows[pod.RefOf(p.Pod).Owner.UID].EarlierRuns) == 0
+	return p.Annotations[annotationFails] == "true" || (p.Annotations[annotationFlaky] != "" && inFirstRun)
 }
 
 func (c *cluster) schedule(p *simulatedPod) {
@@ -43,15 +63,21 @@ func (c *cluster) schedule(p *simulatedPod) {
 		changed.Spec.NodeName, changed.Status.StartTime = pick(c.world, "node-a", "node-b"), new(c.stamp())
 		setMain(changed, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: pick(c.world, "ContainerCreating", "ContainerCreating", "ErrImagePull")}})
 		if changed.Annotations[annotationSidecar] != "" {
-			changed.Spec.Containers = append(changed.Spec.Containers[:1:1], corev1.Container{Name: "proxy"})
+			changed.Spec.Containers = append(slices.Clip(changed.Spec.Containers), corev1.Container{Name: proxy})
 		}
 	})
 	c.after(p, c.upTo(3*time.Second), func() {
 		c.update(p, func(changed *corev1.Pod) {
-			changed.Status.Phase = corev1.PodRunning
+			changed.Status.Phase, changed.Status.PodIP = corev1.PodRunning, "10.0.0.1"
+			changed.Status.Conditions = []corev1.PodCondition{
+				{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
+			}
 			setMain(changed, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: c.stamp()}})
 		})
 		c.ledger.started[string(p.UID)] = true
+		if p.Annotations[annotationServes] != "" && !c.fails(p) {
+			return
+		}
 		seconds, _ := strconv.Atoi(p.Annotations[annotationSeconds])
 		c.after(p, time.Duration(seconds)*time.Second+c.upTo(time.Second), func() { c.complete(p) })
 	})
@@ -67,12 +93,12 @@ func (c *cluster) complete(p *simulatedPod) {
 		return
 	}
 	exit := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: c.stamp(), Message: message}
-	if p.Annotations[annotationFails] == "true" {
+	if c.fails(p) {
 		exit.Reason, exit.ExitCode = "Error", 1
 	}
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
 	c.update(p, func(changed *corev1.Pod) { setMain(changed, corev1.ContainerState{Terminated: exit}) })
-	if len(p.Spec.Containers) == 1 {
+	if p.Annotations[annotationSidecar] == "" {
 		c.after(p, c.upTo(2*time.Second), func() {
 			c.update(p, func(changed *corev1.Pod) {
 				changed.Status.Phase = map[bool]corev1.PodPhase{true: corev1.PodSucceeded, false: corev1.PodFailed}[exit.ExitCode == 0]
@@ -83,14 +109,13 @@ func (c *cluster) complete(p *simulatedPod) {
 
 // report does what the shim would. Each output is the pod's UID, so that a mix-up shows.
 func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
-	var instructions protocol.Instructions
-	for _, variable := range pod.MainOf(&p.Spec).Env {
-		if variable.Name == protocol.InstructionsVariable && json.Unmarshal([]byte(variable.Value), &instructions) != nil {
-			c.fail("the shim's instructions are not JSON")
-		}
+	report := protocol.Report{
+		Result: new(string(p.UID)), Parameters: map[string]string{"out": string(p.UID)}, Artifacts: []string{"file", "main-logs"},
 	}
-	report := protocol.Report{Result: new(string(p.UID)), Parameters: map[string]string{"out": string(p.UID)}}
-	if instructions.MessagePath == "" {
+	if p.Annotations[spec.AnnotationProgress] != "" {
+		report.Progress = "2/3"
+	}
+	if command := pod.MainOf(&p.Spec).Command; len(command) == 0 || !strings.Contains(command[0], "wakeline") || pod.IsCollector(p.Pod) {
 		return "", true
 	} else if c.chance(0.7) {
 		return report.Framed(), true
@@ -125,7 +150,9 @@ func (c *cluster) kill(p *simulatedPod, reason string) {
 
 // planDisturbance is something from outside: a drain, a forced deletion, an eviction or a dead machine.
 func (c *cluster) planDisturbance(p *simulatedPod) {
-	c.ledger.disturbed[pod.RefOf(p.Pod).Owner.UID] = true
+	if !pod.IsCollector(p.Pod) {
+		c.ledger.disturbed[pod.RefOf(p.Pod).Owner.UID] = true
+	}
 	p.disturbAt = c.now.Add(c.upTo(pick(c.world, time.Second, 4*time.Second, 15*time.Second)))
 	p.disturbance = func() {
 		c.counts["(pods disturbed)"]++

@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -146,7 +149,7 @@ func (c clusterPort) Inventory(context.Context) (pods []*corev1.Pod, budgets []p
 
 func (c clusterPort) ConfigMap(context.Context, string, string) (*corev1.ConfigMap, error) {
 	return call(c.process, func() (*corev1.ConfigMap, error) {
-		found := &corev1.ConfigMap{Data: map[string]string{"key": "value"}}
+		found := &corev1.ConfigMap{Data: map[string]string{"key": "value", "limit": strconv.Itoa(semaphoreLimit)}}
 		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": "Parameter"}
 		return found, nil
 	})
@@ -154,4 +157,19 @@ func (c clusterPort) ConfigMap(context.Context, string, string) (*corev1.ConfigM
 
 func (c clusterPort) Entrypoint(context.Context, pod.ImageQuery) (pod.Entrypoint, error) {
 	return call(c.process, func() (pod.Entrypoint, error) { return pod.Entrypoint{Cmd: []string{"work"}}, nil })
+}
+
+func (c clusterPort) CreateObject(_ context.Context, wanted metav1.Object) (string, error) {
+	return call(c.process, func() (string, error) { return c.cluster.createObject(wanted) })
+}
+
+func (c clusterPort) DeleteObject(_ context.Context, ref pod.ObjectRef) error {
+	return callForError(c.process, func() error {
+		c.cluster.objects = slices.DeleteFunc(c.cluster.objects, func(other pod.ObjectRef) bool { return other.Name == ref.Name && other.Owner == ref.Owner })
+		return nil
+	})
+}
+
+func (c clusterPort) Objects(context.Context) ([]pod.ObjectRef, error) {
+	return call(c.process, func() ([]pod.ObjectRef, error) { return slices.Clone(c.cluster.objects), nil })
 }

@@ -40,7 +40,7 @@ func (p *process) Go(_ controller.Lane, job func(context.Context)) { p.jobs = ap
 func (p *process) start() {
 	p.dead, p.jobs, p.watched, p.mustPoll = false, nil, nil, true
 	p.controller = controller.New(controller.Config{
-		Store: storePort{p}, Cluster: clusterPort{p}, Executor: p, Entropy: p.entropy, Log: zerolog.Nop(),
+		Store: storePort{p}, Cluster: clusterPort{p}, Executor: p, Entropy: p.entropy, Log: zerolog.Nop(), Policy: p.policy,
 		Pods: pod.Settings{Installation: "sim", Shim: pod.Shim{Image: "shim", CallbackURL: "http://wakeline"}},
 	})
 	for _, existing := range p.cluster.pods {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -17,6 +18,7 @@ import (
 type ledger struct {
 	// workflows are folded from the commits as they are made.
 	workflows map[string]*workflow.State
+	locks     map[string]*lock.State
 	// By podKey: when a pod's UID entered the history, and how often it was asked for.
 	recorded    map[string]time.Time
 	createCalls map[string]int
@@ -30,7 +32,7 @@ type ledger struct {
 func newLedger() ledger {
 	return ledger{
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
-		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{},
+		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
 	}
 }
 
@@ -68,13 +70,17 @@ func (w *world) checkCommit(changes []controller.Change) {
 		}
 		w.checkParallelism(state)
 	}
+	w.checkLocks(changes)
 }
 
 // Promise 3: never silent.
 func (w *world) checkExplanations() {
 	for _, head := range w.store.All() {
 		state := w.ledger.workflows[head.Stream.UID]
-		if state != nil && !state.Finished() && len(state.Explain(w.now, head.WakeAt)) == 0 {
+		if state == nil || state.Finished() {
+			continue
+		}
+		if explanation, _ := controller.Explain(ctx, w.store, head.Stream); len(explanation.Waits) == 0 {
 			w.fail("never silent: %s is unfinished, and waits for nothing", head.Stream.Name)
 		}
 	}
@@ -119,6 +125,7 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 	switch e := record.Event.(type) {
 	case events.PodCreated:
 		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = w.now
+		w.checkHoldsLocks(state, state.Node(e.Node))
 	case events.PodReplaced:
 		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] {
 			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
@@ -147,11 +154,11 @@ func (w *world) checkEnd(state *workflow.State, end events.NodeEnd, phase events
 	switch n := state.Node(end.Node); {
 	case n.Finished():
 		w.fail("one result for one attempt: %s ended twice", n.Name)
-	case slices.ContainsFunc(n.Children, func(child *workflow.Node) bool { return !child.Finished() }):
+	case slices.ContainsFunc(n.Children, func(child *workflow.Node) bool { return !child.Finished() && !child.Daemoned }):
 		w.fail("%s ended before what it contains", n.Name)
 	case phase != events.Succeeded && end.Message == "" && n.Type != events.NodeTaskGroup:
 		w.fail("never silent: %s ended in %s with no reason", n.Name, phase)
-	case n.Pod == nil || phase != events.Succeeded:
+	case n.Pod == nil || phase != events.Succeeded || isDaemon(state, n):
 	case !w.ledger.didItsWork[n.Pod.UID]:
 		w.fail("one result for one attempt: %s succeeded, and its pod did not do its work", n.Name)
 	case end.Outputs.Result != nil && *end.Outputs.Result != n.Pod.UID:
@@ -165,7 +172,8 @@ func (w *world) checkWorkflowEnd(state *workflow.State) {
 	if slices.ContainsFunc(state.Nodes, func(n *workflow.Node) bool { return !n.Finished() }) {
 		w.fail("%s ended with a node unfinished", state.Stream.Name)
 	}
-	owed := state.Program.Spec.OnExit != "" && len(state.Nodes) > 0 && state.Live && state.Shutdown != spec.ShutdownTerminate
+	owed := state.Program.Spec.OnExit != "" && len(state.Nodes) > 0 && state.Live && state.Shutdown != spec.ShutdownTerminate &&
+		!state.StartedAt.IsZero()
 	if owed && state.Node(state.Stream.Name+".onExit") == nil {
 		w.fail("%s ended without its exit handler", state.Stream.Name)
 	}
@@ -176,7 +184,7 @@ func (w *world) checkParallelism(state *workflow.State) {
 	if limit == nil {
 		return
 	}
-	live := slices.DeleteFunc(slices.Clone(state.Nodes), func(n *workflow.Node) bool { return n.Pod == nil || n.Finished() })
+	live := slices.DeleteFunc(slices.Clone(state.Nodes), func(n *workflow.Node) bool { return n.Pod == nil || n.Finished() || n.Address != "" })
 	if int64(len(live)) > *limit {
 		w.fail("%s has %d pods, over its parallelism", state.Stream.Name, len(live))
 	}
@@ -197,7 +205,8 @@ func (w *world) checkOutcomes() {
 		if state == nil {
 			continue
 		}
-		mustSucceed := state.Manifest.Metadata.Annotations[annotationMustSucceed] == "true" &&
+		promised := state.Manifest.Metadata.Annotations[annotationMustSucceed]
+		mustSucceed := (promised == "true" || promised == afterRetry && len(state.EarlierRuns) > 0) &&
 			!w.ledger.disturbed[head.Stream.UID] && !w.ledger.libraryMayBeGone
 		if mustSucceed && state.Phase != events.Succeeded {
 			w.fail("faults of Wakeline's own machinery made %s end in %s: %s", head.Stream.Name, state.Phase, state.Message)
@@ -226,7 +235,7 @@ func (w *world) checkNoPodsOf(owner pod.Owner, unwanted func(*simulatedPod) bool
 
 func (w *world) checkNothingLeaks() {
 	for _, head := range w.store.All() {
-		if head.Live && head.Stream.Kind != events.KindTemplate {
+		if head.Live && (head.Stream.Kind == events.KindWorkflow || head.Stream.Kind == events.KindCron) {
 			w.fail("leak: %s is still live", head.Stream.Name)
 		}
 		w.checkNoPodsOf(pod.Owner{UID: head.Stream.UID}, func(*simulatedPod) bool { return true }, "its workflow")
@@ -238,9 +247,10 @@ func (w *world) checkNothingLeaks() {
 		})
 		w.stepWhile("sweeping", func() bool { return len(w.users) > 0 || w.anythingOwed() })
 	}
-	if len(w.cluster.pods)+len(w.cluster.budgets) > 0 {
-		w.fail("leak: %d pods and %d budgets are left", len(w.cluster.pods), len(w.cluster.budgets))
+	if c := w.cluster; len(c.pods)+len(c.budgets)+len(c.objects) > 0 {
+		w.fail("leak: %d pods, %d budgets and %d other objects are left", len(c.pods), len(c.budgets), len(c.objects))
 	}
+	w.checkArtifactsDeleted()
 }
 
 // Promise 5: history is the truth.
@@ -280,9 +290,33 @@ func (w *world) checkBackoffs(history []events.Record) {
 			if e.Hook == "" && !dueAt[e.Parent].IsZero() {
 				w.fail("%s started during a backoff", e.Node)
 			}
+		case events.WorkflowRetried:
+			clear(dueAt)
 		case events.TTLExpired:
 			if w.calm && record.Time.Sub(e.DueAt) > time.Second {
 				w.fail("a TTL was %s late", record.Time.Sub(e.DueAt))
+			}
+		}
+	}
+}
+
+func isDaemon(state *workflow.State, n *workflow.Node) bool {
+	routine, err := state.Program.Routine(n.Origin, n.Template)
+	return err == nil && routine.IsDaemon()
+}
+
+// checkArtifactsDeleted runs once every workflow is deleted, so that every strategy has had its turn.
+func (w *world) checkArtifactsDeleted() {
+	for _, head := range w.store.All() {
+		state := w.ledger.workflows[head.Stream.UID]
+		if state == nil || state.CollectionProblem != "" {
+			continue
+		}
+		for _, n := range state.Nodes {
+			for _, artifact := range n.Outputs.Artifacts {
+				if n.Pod != nil && artifact.GC != "" && !slices.Contains(state.DeletedArtifacts()[n], artifact.Name) {
+					w.fail("leak: artifact %s of %s was not deleted", artifact.Name, n.Name)
+				}
 			}
 		}
 	}

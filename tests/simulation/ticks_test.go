@@ -53,8 +53,12 @@ func (w *world) checkTicks(history []events.Record) {
 			if state.Manifest.Spec.ConcurrencyPolicy == spec.ConcurrencyForbid && run.CreatedAt.Before(lastEnd) {
 				w.fail("%s overlaps another run under Forbid", e.Run.Name)
 			}
-			if ran[e.ScheduledTime] = true; run.FinishedAt.After(lastEnd) {
-				lastEnd = run.FinishedAt
+			firstEnd := run.FinishedAt
+			if len(run.EarlierRuns) > 0 {
+				firstEnd = run.EarlierRuns[0].FinishedAt
+			}
+			if ran[e.ScheduledTime] = true; firstEnd.After(lastEnd) {
+				lastEnd = firstEnd
 			}
 		}
 		state.Apply(record)

@@ -32,6 +32,9 @@ func (w *world) planUsers() {
 	w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
 		return c.CreateTemplate(ctx, request, events.KindTemplate, w.generateLibrary())
 	})
+	w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
+		return projections.Listing{}, c.SetLimit(ctx, user, namespace, storedSemaphore, new(semaphoreLimit))
+	})
 	if w.chance(0.2) {
 		w.plan(w.upTo(time.Minute), func(c *controller.Controller) (projections.Listing, error) {
 			return c.UpdateTemplate(ctx, request, events.KindTemplate, w.generateLibrary())
@@ -45,6 +48,7 @@ func (w *world) planUsers() {
 	for range 1 + w.random.IntN(2) {
 		w.planWorkflow(w.upTo(20 * time.Second))
 	}
+	w.planOperations(span)
 	// The faults go on until the users' last action.
 	w.plan(span, func(*controller.Controller) (projections.Listing, error) { return projections.Listing{}, nil })
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/controller/storetest"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/events"
@@ -33,7 +34,10 @@ type world struct {
 	odds, faults odds
 	// calm is set if the seed has no faults at all.
 	calm bool
+	// approving is set once the faults have stopped: whatever waits for a user is resumed.
+	approving bool
 
+	policy    controller.Policy
 	store     *storetest.Memory
 	cluster   *cluster
 	processes []*process
@@ -65,6 +69,7 @@ func newWorld(seed uint64) *world {
 	for len(w.processes) == 0 || (len(w.processes) == 1 && !w.calm && w.chance(0.4)) {
 		w.processes = append(w.processes, &process{world: w, dead: true})
 	}
+	w.policy = w.generatePolicy()
 	w.planUsers()
 	return w
 }
@@ -96,7 +101,7 @@ func (w *world) run() (violation string) {
 	w.faults = w.odds
 	w.stepWhile("users at work", func() bool { return len(w.users) > 0 })
 
-	w.odds = odds{}
+	w.odds, w.approving = odds{}, true
 	w.suspendCrons()
 	w.stepWhile("finishing", w.anythingOwed)
 	w.checkOutcomes()
@@ -109,7 +114,7 @@ func (w *world) run() (violation string) {
 }
 
 func (w *world) stepWhile(act string, goOn func() bool) {
-	const mostSteps, longest = 30_000, time.Hour
+	const mostSteps, longest = 60_000, 2 * time.Hour
 	for giveUpAt := w.now.Add(longest); w.violation == "" && goOn(); {
 		if w.steps++; w.steps > mostSteps || w.now.After(giveUpAt) {
 			w.fail("never stuck: no end to %s", act)
@@ -147,6 +152,9 @@ func (w *world) step() bool {
 
 // advance moves the clock to the next time at which something can happen.
 func (w *world) advance() bool {
+	if w.approving && len(w.users) == 0 {
+		w.planApprovals()
+	}
 	next := w.cluster.nextChange()
 	if len(w.users) > 0 {
 		next = moment.Earliest(next, w.users[0].at)

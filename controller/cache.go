@@ -1,0 +1,93 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Each key of a cache is a stream, named CACHE/KEY. The stream named CACHE says when the whole was last cleared.
+
+func cacheStream(namespace, name string) events.Stream {
+	uid := uuid.NewSHA1(uuid.NameSpaceURL, []byte("wakeline:cache/"+namespace+"/"+name))
+	return events.Stream{UID: uid.String(), Kind: events.KindCacheEntry, Namespace: namespace, Name: name}
+}
+
+// readCache gives nil if the key has no entry.
+func (c *Controller) readCache(ctx context.Context, namespace string, key events.CacheKey) (*workflow.CacheEntry, error) {
+	entry, err := c.lastSaved(ctx, namespace, key.Cache+"/"+key.Key)
+	if entry == nil {
+		return nil, err
+	}
+	cleared, err := c.lastSaved(ctx, namespace, key.Cache)
+	if err != nil || (cleared != nil && !cleared.SavedAt.Before(entry.SavedAt)) {
+		return nil, err
+	}
+	return entry, nil
+}
+
+func (c *Controller) lastSaved(ctx context.Context, namespace, name string) (*workflow.CacheEntry, error) {
+	listing, err := c.Store.Find(ctx, events.KindCacheEntry, namespace, name, true)
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	entry := &workflow.CacheEntry{}
+	return entry, json.Unmarshal(listing.Manifest, entry)
+}
+
+// cacheChanges saves what a turn has memoized. Of several for one key, the last counts.
+func (c *Controller) cacheChanges(ctx context.Context, t *turn) (changes []Change, _ error) {
+	for _, record := range slices.Backward(t.records) {
+		memoized, is := record.Event.(events.OutputsMemoized)
+		if !is {
+			continue
+		}
+		stream := cacheStream(t.state.Stream.Namespace, memoized.Cache+"/"+memoized.Key)
+		if slices.ContainsFunc(changes, func(change Change) bool { return change.Stream == stream }) {
+			continue
+		}
+		change, err := c.cacheChange(ctx, stream, t.now, events.ActorController, t.state.EntryFor(memoized))
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+func (c *Controller) cacheChange(ctx context.Context, stream events.Stream, now time.Time, actor string, event events.Event) (Change, error) {
+	current, err := c.Store.Find(ctx, stream.Kind, stream.Namespace, stream.Name, false)
+	if errors.Is(err, ErrNotFound) {
+		current.CreatedAt, err = now, nil
+	}
+	record := events.Record{Version: current.Version + 1, Time: now, Actor: actor, Event: event}
+	return Change{
+		Stream: stream, Expected: current.Version, Records: []events.Record{record},
+		Listing: projections.OfCacheEntry(stream, current.CreatedAt, record),
+	}, err
+}
+
+// ClearCache voids every entry that a namespace's cache has now.
+func (c *Controller) ClearCache(ctx context.Context, actor, namespace, cache string) error {
+	if len(validation.IsConfigMapKey(cache)) > 0 {
+		return &workflow.Refusal{Reason: "the name of a cache is letters, digits, '-', '_' and '.'"}
+	}
+	return untilNoConflict(ctx, func() error {
+		change, err := c.cacheChange(ctx, cacheStream(namespace, cache), c.Store.Now(), actor, events.CacheCleared{})
+		if err != nil {
+			return err
+		}
+		return c.commitWithLocks(ctx, nil, change)
+	})
+}

@@ -1,0 +1,185 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	artifactsPerCollector = 200
+	// collectorTimeout ends the wait for a pod that is never scheduled.
+	collectorTimeout = 30 * time.Minute
+	// Failures are retried after a minute, doubling to an hour, for about a day.
+	maxCollectorFailures = 30
+)
+
+// collection deletes artifacts after the workflow's end, by one pod at a time. Deleting twice does no harm, so
+// that pod is simply created until it is seen to have ended.
+type collection struct {
+	outputs []*collectable
+	running *events.ArtifactGCStarted
+	pods    int
+
+	since, retryAt time.Time
+	failures       int
+	// polledAt is known to this process alone.
+	polledAt time.Time
+}
+
+type collectable struct {
+	node     *Node
+	artifact events.Artifact
+	// attempted says that it may be gone, and settled that nothing more will be tried.
+	attempted, settled, deleted bool
+}
+
+func isCollectable(artifact events.Artifact) bool { return artifact.GC != "" }
+
+func hasCollectable(outputs events.Outputs) bool {
+	return slices.ContainsFunc(outputs.Artifacts, isCollectable)
+}
+
+// gcOf lays an artifact's own settings over the workflow's. Its strategy is empty for never.
+func (s *State) gcOf(own *spec.ArtifactGC) spec.WorkflowArtifactGC {
+	gc := *cmp.Or(s.Program.Spec.ArtifactGC, &spec.WorkflowArtifactGC{})
+	if own != nil {
+		gc.Strategy, gc.ServiceAccountName = cmp.Or(own.Strategy, gc.Strategy), cmp.Or(own.ServiceAccountName, gc.ServiceAccountName)
+		gc.PodMetadata.Labels = spec.Union(gc.PodMetadata.Labels, own.PodMetadata.Labels)
+		gc.PodMetadata.Annotations = spec.Union(gc.PodMetadata.Annotations, own.PodMetadata.Annotations)
+	}
+	if gc.Strategy == spec.Never {
+		gc.Strategy = ""
+	}
+	return gc
+}
+
+func (c *collectable) ownGC() *spec.ArtifactGC {
+	return cmp.Or(c.node.routine.Outputs.FindArtifact(c.artifact.Name), &spec.Artifact{}).ArtifactGC
+}
+
+// Collecting reports whether a pod is deleting artifacts.
+func (s *State) Collecting() bool { return s.collection.running != nil }
+
+// DeletedArtifacts gives the locations that artifactGC has emptied, by the nodes that wrote them.
+func (s *State) DeletedArtifacts() map[*Node][]string {
+	deleted := map[*Node][]string{}
+	for _, output := range s.collection.outputs {
+		if output.deleted {
+			deleted[output.node] = append(deleted[output.node], output.artifact.Name)
+		}
+	}
+	return deleted
+}
+
+func (s *State) applyCollection(event events.Event, at time.Time) {
+	c := &s.collection
+	switch e := event.(type) {
+	case events.ArtifactGCStarted:
+		c.running, c.since, c.retryAt, c.polledAt, c.pods = &e, at, time.Time{}, time.Time{}, c.pods+1
+		for _, i := range e.Artifacts {
+			c.outputs[i].attempted = true
+		}
+	case events.ArtifactsDeleted:
+		s.endCollector(at, func(output *collectable) { output.settled, output.deleted = true, true })
+		if c.failures > 0 {
+			c.failures, s.CollectionProblem = 0, ""
+		}
+	case events.ArtifactGCFailed:
+		s.endCollector(at, func(output *collectable) { output.settled = e.RetryAt.IsZero() })
+		if c.failures, c.retryAt, s.CollectionProblem = c.failures+1, e.RetryAt, e.Reason; e.RetryAt.IsZero() {
+			c.failures = 0
+		}
+	}
+}
+
+func (s *State) endCollector(at time.Time, mark func(*collectable)) {
+	c := &s.collection
+	for _, i := range c.running.Artifacts {
+		mark(c.outputs[i])
+	}
+	p := &Pod{Name: c.running.Pod}
+	s.pods[p.Name], c.running = p, nil
+	s.scheduleDeletion(p, at, at)
+}
+
+func (d *decision) collectArtifacts() {
+	c := &d.collection
+	if c.running != nil && moment.Reached(c.since.Add(collectorTimeout), d.now) {
+		d.collectorFailed(fmt.Sprintf("pod %s did not end within %s", c.running.Pod, collectorTimeout))
+	}
+	if !d.Finished() || c.running != nil || c.retryAt.After(d.now) {
+		return
+	}
+	var started events.ArtifactGCStarted
+	for i, output := range c.outputs {
+		if output.settled || (d.Live && output.artifact.GC != spec.OnWorkflowCompletion) {
+			continue
+		}
+		if len(started.Artifacts) == 0 {
+			started.Pod, started.Strategy = fmt.Sprintf("%s-artgc-%s-%d", d.Stream.Name, d.Stream.UID[:5], c.pods), output.artifact.GC
+		} else if !reflect.DeepEqual(output.ownGC(), c.outputs[started.Artifacts[0]].ownGC()) {
+			continue // It needs another pod.
+		}
+		if started.Artifacts = append(started.Artifacts, i); len(started.Artifacts) == artifactsPerCollector {
+			break
+		}
+	}
+	if len(started.Artifacts) > 0 {
+		d.Emit(started)
+	}
+}
+
+func (d *decision) collectorSeen(seen pod.Observation) {
+	switch d.collection.polledAt = d.now; seen.End.Phase {
+	case "":
+	case events.Succeeded:
+		d.Emit(events.ArtifactsDeleted{Pod: seen.Name})
+	default:
+		d.collectorFailed(seen.End.Message)
+	}
+}
+
+func (d *decision) collectorFailed(reason string) {
+	c := &d.collection
+	failed := events.ArtifactGCFailed{Pod: c.running.Pod, Reason: reason}
+	if !d.gcOf(nil).ForceFinalizerRemoval && c.failures+1 < maxCollectorFailures {
+		failed.RetryAt = d.now.Add(min(time.Hour, time.Minute<<min(c.failures, 6)))
+	}
+	d.Emit(failed)
+}
+
+// nextLook is when the collector is asked for, or the next one started.
+func (c *collection) nextLook() time.Time {
+	if c.running != nil {
+		return c.polledAt.Add(Beat)
+	}
+	return c.retryAt
+}
+
+func (s *State) prepareCollector(settings pod.Settings) (Effect, error) {
+	c, scope := &s.collection, s.workflowScope(s.collection.since)
+	request := pod.CollectRequest{Owner: s.Owner(), Name: c.running.Pod, Scope: scope}
+	for _, i := range c.running.Artifacts {
+		request.Artifacts = append(request.Artifacts, c.outputs[i].artifact)
+	}
+	gc, options := s.gcOf(c.outputs[c.running.Artifacts[0]].ownGC()), s.Program.Spec.WorkflowPodOptions
+	options.PodSpecPatch, options.Volumes = "", nil
+	var errs [3]error
+	request.GC.ArtifactGC, errs[0] = expression.RenderFields(scope, gc.ArtifactGC, field.NewPath("artifactGC"), expression.Lenient)
+	request.Workflow, errs[1] = expression.RenderFields(scope, options, field.NewPath("spec"), expression.Lenient)
+	request.GC.PodSpecPatch = gc.PodSpecPatch
+	var built CreatePod
+	built.Pod, errs[2] = pod.Collector(request, settings)
+	return built, cmp.Or(errs[:]...)
+}

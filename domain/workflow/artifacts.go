@@ -1,0 +1,162 @@
+package workflow
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// artifactValue is an artifact as a variable. Only a variable can be one, so no step's text can pose as a location.
+type artifactValue struct{ events.Artifact }
+
+func (v *artifactValue) String() string { return string(must(json.Marshal(v.Artifact))) }
+
+func addArtifactVariables(variables expression.Variables, prefix string, artifacts []events.Artifact) {
+	for _, artifact := range artifacts {
+		variables[prefix+artifact.Name] = expression.Constant(&artifactValue{artifact})
+	}
+}
+
+func artifactsByName(artifacts []events.Artifact) map[string]events.Artifact {
+	named := make(map[string]events.Artifact, len(artifacts))
+	for _, artifact := range artifacts {
+		named[artifact.Name] = artifact
+	}
+	return named
+}
+
+// referredArtifact follows from or fromExpression.
+func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.Artifact, error) {
+	var value any
+	reference := strings.TrimSpace(declared.From)
+	if inside, braced := strings.CutPrefix(reference, "{{"); braced {
+		reference = strings.TrimSuffix(inside, "}}")
+	}
+	reference, isExpression := strings.CutPrefix(strings.TrimSpace(reference), "=")
+	text, err := scope.Render(cmp.Or(declared.FromExpression, reference), expression.Arguments)
+	if err == nil && (isExpression || declared.FromExpression != "") {
+		value, err = scope.Evaluate(text)
+	} else if err == nil {
+		value, _ = scope.Lookup(text)
+	}
+	switch referred, isArtifact := value.(*artifactValue); {
+	case isArtifact:
+		return events.Artifact{Location: referred.Location, Archive: referred.Archive}, nil
+	case err == nil && (value == nil || value == ""):
+		err = expression.ErrAbsent
+	case err == nil:
+		err = errors.New("it is not an artifact")
+	}
+	return events.Artifact{}, fmt.Errorf("%s: %w", expression.Abbreviate(cmp.Or(text, reference)), err)
+}
+
+// sourceOf gives the bytes that an argument, an input or the output of steps stands for: a location and how it is packed.
+func (d *decision) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
+	if declared.From != "" || declared.FromExpression != "" {
+		source, err = referredArtifact(declared, scope)
+	} else if source.Location, err = expression.RenderFields(scope, declared.Declared(), field.NewPath(declared.Name), expression.Lenient); err == nil {
+		source.Location, err = d.locate(source.Location, reader, waiter)
+	}
+	if err != nil {
+		return source, err
+	} else if source.IsZero() {
+		return source, errNotSupplied
+	}
+	source.Name, source.Archive, source.Optional = declared.Name, cmp.Or(declared.Archive, source.Archive), declared.Optional
+	return within(source, declared.SubPath, scope)
+}
+
+// within narrows an artifact that was saved file by file.
+func within(source events.Artifact, subPath string, scope *expression.Scope) (events.Artifact, error) {
+	subPath, err := scope.Render(subPath, expression.Arguments)
+	switch {
+	case err != nil || subPath == "":
+		return source, err
+	case slices.Contains(strings.Split(subPath, "/"), ".."):
+		return source, fmt.Errorf("subPath: %q leaves the artifact", expression.Abbreviate(subPath))
+	case source.HTTP != nil:
+		under := *source.HTTP
+		under.URL = strings.TrimSuffix(under.URL, "/") + "/" + strings.TrimPrefix(subPath, "/")
+		source.HTTP = &under
+	case source.S3 == nil && source.Folder == nil:
+		return source, errors.New("subPath: needs an artifact that has a key")
+	}
+	source.Location = source.WithKey(path.Join(source.Key(), subPath))
+	return source, nil
+}
+
+// resolveArtifacts leaves out an argument whose step did not produce it, if the callee can do without.
+func (d *decision) resolveArtifacts(declared []spec.Artifact, callee *spec.Routine, scope *expression.Scope, waiter *Node) (map[string]events.Artifact, error) {
+	var resolved []events.Artifact
+	for _, argument := range declared {
+		input := callee.Inputs.FindArtifact(argument.Name)
+		if input == nil {
+			continue
+		}
+		source, err := d.sourceOf(argument, scope, nil, waiter)
+		isAbsent := errors.Is(err, expression.ErrAbsent) || errors.Is(err, errNotSupplied)
+		switch {
+		case err == nil:
+			resolved = append(resolved, source)
+		case isAbsent && argument.Optional:
+			resolved = append(resolved, events.Artifact{Name: argument.Name, Optional: true})
+		case !isAbsent || (!input.Optional && input.Declared().IsZero()):
+			return nil, fmt.Errorf("arguments.artifacts.%s: %w", argument.Name, err)
+		}
+	}
+	return artifactsByName(resolved), nil
+}
+
+// bindArtifacts gives a drafted node its input artifacts. An argument brings the bytes, and the input says where they go.
+func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) error {
+	for _, input := range n.routine.Inputs.Artifacts {
+		scope := d.nodeScope(n, d.now, "artifacts."+input.Name)
+		bound, err := arguments[input.Name], error(nil)
+		switch {
+		case bound.IsZero() && input.Declared().IsZero() && (input.Optional || bound.Optional || n.IsAttempt()):
+			continue
+		case bound.IsZero():
+			bound, err = d.sourceOf(input, scope, n, n.asker().owner)
+		case !n.IsAttempt():
+			bound, err = within(bound, input.SubPath, scope)
+		}
+		if err == nil {
+			bound.Path, err = scope.Render(input.Path, expression.Lenient)
+		}
+		if errors.Is(err, errNotSupplied) {
+			return fmt.Errorf("inputs.artifacts.%s %w", input.Name, err)
+		} else if err != nil {
+			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)
+		}
+		bound.Mode, bound.RecurseMode = input.Mode, input.RecurseMode
+		bound.Optional, bound.Archive = bound.Optional || input.Optional, cmp.Or(bound.Archive, input.Archive)
+		n.InputArtifacts = append(n.InputArtifacts, bound)
+	}
+	return nil
+}
+
+// passOnArtifacts gives the output artifacts of steps or a DAG. One whose step did not produce it is absent too.
+func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, err error) {
+	for _, declared := range n.routine.Outputs.Artifacts {
+		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
+		source, err := d.sourceOf(declared, scope, n, n)
+		if errors.Is(err, expression.ErrAbsent) || (err != nil && declared.Optional) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("outputs.artifacts.%s: %w", declared.Name, err)
+		}
+		source.GlobalName, _ = scope.Render(declared.GlobalName, expression.Lenient)
+		outputs = append(outputs, source)
+	}
+	return outputs, nil
+}

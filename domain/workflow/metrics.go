@@ -1,0 +1,144 @@
+package workflow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// occasion is when metrics are emitted.
+type occasion int
+
+const (
+	// atStart starts the realtime gauges.
+	atStart occasion = iota
+	// afterAttempt is for an attempt that another follows. The last is spoken for by its Retry node.
+	afterAttempt
+	atEnd
+)
+
+func (s *State) applyMetrics(record events.Record) {
+	e, emitted := record.Event.(events.MetricsEmitted)
+	if !emitted {
+		return
+	}
+	s.MetricsProblem = cmp.Or(e.Problem, s.MetricsProblem)
+	if len(e.Samples) > 0 && e.Samples[0].Kind == events.GaugeRealtime {
+		s.gauges[e.Node] = record
+	}
+}
+
+// RealtimeGauges gives the records that started the gauges which are still counting.
+func (s *State) RealtimeGauges() []events.Record {
+	return slices.SortedFunc(maps.Values(s.gauges), func(a, b events.Record) int { return cmp.Compare(a.Version, b.Version) })
+}
+
+func (d *decision) emitNodeMetrics(n *Node, when occasion) {
+	if n.routine == nil || n.routine.Metrics == nil || n.IsAttempt() != (when == afterAttempt) {
+		return
+	}
+	variables := d.outcomeVariables(n.Phase, n.StartedAt, n.usage())
+	set := func(name, value string) { variables[name] = expression.Constant(value) }
+	if !n.IsAttempt() {
+		set("retries", "0")
+	}
+	if n.retry != nil {
+		set("retries", strconv.Itoa(max(0, len(n.Children)-1)))
+	}
+	if set("exitCode", ""); n.ExitCode != nil {
+		set("exitCode", strconv.Itoa(*n.ExitCode))
+	}
+	variables["outputs.result"] = optional(n.Outputs.Result)
+	for _, produced := range n.Outputs.Parameters {
+		set("outputs.parameters."+produced.Name, produced.Value)
+	}
+	d.emitMetrics(n.Name, n.routine.Metrics, when, d.nodeScope(n, d.now, "metrics", variables.Source))
+}
+
+func (d *decision) emitWorkflowMetrics(when occasion) {
+	if declared := d.Program.Spec.Metrics; declared != nil {
+		variables := d.outcomeVariables(d.Phase, cmp.Or(d.StartedAt, d.now), d.Usage)
+		variables["workflow.status"] = variables["status"]
+		d.emitMetrics("", declared, when, d.workflowScope(d.now, variables.Source))
+	}
+}
+
+func (d *decision) outcomeVariables(phase events.Phase, startedAt time.Time, usage map[string]int64) expression.Variables {
+	variables := expression.Variables{
+		"status":   expression.Constant(string(phase)),
+		"duration": expression.Constant(strconv.FormatFloat(d.now.Sub(startedAt).Seconds(), 'f', 6, 64)),
+	}
+	for resource, amount := range AddUsage(map[string]int64{"cpu": 0, "memory": 0}, usage) {
+		variables["resourcesDuration."+resource] = expression.Constant(strconv.FormatInt(amount, 10))
+	}
+	return variables
+}
+
+func (d *decision) emitMetrics(node string, declared *spec.Metrics, when occasion, scope *expression.Scope) {
+	emitted := events.MetricsEmitted{Node: node}
+	for _, metric := range declared.Prometheus {
+		realtime := metric.Gauge != nil && metric.Gauge.Realtime
+		if when != atEnd && realtime != (when == atStart) {
+			continue
+		}
+		sample, err := sampleOf(metric, scope)
+		switch {
+		case errors.Is(err, errNotWanted):
+		case err != nil:
+			emitted.Problem = cmp.Or(emitted.Problem, fmt.Sprintf("metric %s: %v", metric.Name, err))
+		case when == atStart:
+			sample.Kind = events.GaugeRealtime
+			fallthrough
+		default:
+			emitted.Samples = append(emitted.Samples, sample)
+		}
+	}
+	if len(emitted.Samples) > 0 || emitted.Problem != "" {
+		d.Emit(emitted)
+	}
+}
+
+var errNotWanted = errors.New("its `when` is false")
+
+func sampleOf(declared spec.Metric, scope *expression.Scope) (events.Sample, error) {
+	when, err := scope.Render(declared.When, expression.Strict)
+	if err != nil {
+		return events.Sample{}, fmt.Errorf("when: %w", err)
+	}
+	if wanted, err := expression.When(when); !wanted {
+		return events.Sample{}, cmp.Or(err, errNotWanted)
+	}
+	metric, err := expression.RenderFields(scope, declared, nil, expression.Strict)
+	if err != nil {
+		return events.Sample{}, err
+	}
+	sample, text := events.Sample{Name: metric.Name, Help: metric.Help, Labels: map[string]string{}}, ""
+	for _, label := range metric.Labels {
+		sample.Labels[label.Key] = label.Value
+	}
+	switch {
+	case metric.Counter != nil:
+		sample.Kind, text = events.Counter, metric.Counter.Value
+	case metric.Histogram != nil:
+		sample.Kind, text, sample.Buckets = events.Histogram, metric.Histogram.Value, metric.Histogram.Buckets
+	case metric.Gauge != nil && metric.Gauge.Realtime:
+		sample.Kind, text = events.GaugeSet, metric.Gauge.Value
+	case metric.Gauge != nil:
+		sample.Kind, text = cmp.Or(events.MetricKind(metric.Gauge.Operation), events.GaugeSet), metric.Gauge.Value
+	}
+	sample.Value, err = strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(sample.Value) || math.IsInf(sample.Value, 0) || (sample.Kind == events.Counter && sample.Value < 0) {
+		return sample, fmt.Errorf("%q is not a number that it can take", expression.Abbreviate(text))
+	}
+	return sample, nil
+}

@@ -1,0 +1,106 @@
+package workflow
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// object is a volume claim or the anchor. From when it is wanted it may exist, so its deletion is owed in the end.
+type object struct {
+	kind pod.ObjectKind
+	name string
+	// volume is what a claim is mounted by.
+	volume  string
+	uid     string
+	deleted bool
+}
+
+func (o *object) target() string { return string(o.kind) + "/" + o.name }
+
+func (s *State) object(target string) *object {
+	if at := slices.IndexFunc(s.objects, func(o *object) bool { return o.target() == target }); at >= 0 {
+		return s.objects[at]
+	}
+	return nil
+}
+
+func (s *State) want(wanted object) {
+	if s.object(wanted.target()) == nil {
+		s.objects = append(s.objects, &wanted)
+	}
+}
+
+func (s *State) anchor() object { return object{kind: pod.KindAnchor, name: pod.AnchorName(s.Owner())} }
+
+func needsAnchor(routine *spec.Routine) bool {
+	return routine.Resource != nil && routine.Resource.SetOwnerReference
+}
+
+func (s *State) applyObject(event events.Event) {
+	switch e := event.(type) {
+	case events.WorkflowStarted:
+		for _, volume := range e.Claims {
+			s.want(object{kind: pod.KindClaim, name: pod.ClaimName(s.Owner(), volume), volume: volume})
+		}
+	case events.ObjectCreated:
+		s.object(e.Kind + "/" + e.Name).uid = e.UID
+	case events.ObjectDeleted:
+		s.object(e.Kind + "/" + e.Name).deleted = true
+	}
+}
+
+func (s *State) owesCreation(o *object) bool {
+	return o != nil && o.uid == "" && s.Phase == events.Running && !s.windDown.final
+}
+
+func (s *State) owesDeletion(o *object) bool {
+	if o == nil || o.deleted || !s.Finished() {
+		return false
+	}
+	gc := s.Program.Spec.VolumeClaimGC
+	collected := s.Phase == events.Succeeded || (gc != nil && gc.Strategy == spec.OnWorkflowCompletion)
+	return !s.Live || (o.kind == pod.KindClaim && collected)
+}
+
+// awaitedObject holds pods back until what they refer to exists.
+func (s *State) awaitedObject() *object {
+	if at := slices.IndexFunc(s.objects, func(o *object) bool { return o.uid == "" }); at >= 0 {
+		return s.objects[at]
+	}
+	return nil
+}
+
+func (s *State) claimTemplates(scope *expression.Scope) ([]corev1.PersistentVolumeClaim, error) {
+	return expression.RenderFields(scope, s.Program.Spec.VolumeClaimTemplates, field.NewPath("spec", "volumeClaimTemplates"), expression.Strict)
+}
+
+func (s *State) prepareObject(o *object, installation string) (metav1.Object, error) {
+	if o.kind == pod.KindAnchor {
+		return pod.Anchor(s.Owner(), installation), nil
+	}
+	templates, err := s.claimTemplates(s.workflowScope(s.StartedAt))
+	if at := slices.IndexFunc(templates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == o.volume }); at >= 0 {
+		return pod.Claim(s.Owner(), installation, templates[at]), err
+	}
+	return nil, fmt.Errorf("no template gives the name %q any longer", o.volume)
+}
+
+// ClaimVolumes are the volumes of the claims that have not been deleted.
+func (s *State) ClaimVolumes() (volumes []corev1.Volume) {
+	for _, o := range s.objects {
+		if o.kind == pod.KindClaim && !o.deleted {
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: o.name}}
+			volumes = append(volumes, corev1.Volume{Name: o.volume, VolumeSource: source})
+		}
+	}
+	return volumes
+}

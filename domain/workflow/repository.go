@@ -1,0 +1,169 @@
+package workflow
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	defaultRepositories         = "artifact-repositories"
+	annotationDefaultRepository = "workflows.argoproj.io/default-artifact-repository"
+)
+
+var (
+	repositoryTask  = Task{Kind: TaskReadRepository}
+	errNoRepository = errors.New("there is no artifact repository: give a full location, or configure one in the ConfigMap " + defaultRepositories)
+)
+
+// ReadRepository gives the fact that its Answer makes. Ref is nil for the namespace's default.
+type ReadRepository struct {
+	Namespace string
+	Ref       *spec.RepositoryRef
+}
+
+// ConfigMap is the name of the one to look for.
+func (e ReadRepository) ConfigMap() string {
+	return cmp.Or(cmp.Or(e.Ref, &spec.RepositoryRef{}).ConfigMap, defaultRepositories)
+}
+
+// Answer gives the event for what was found. found is nil if there is no such ConfigMap.
+func (e ReadRepository) Answer(found *corev1.ConfigMap, operators events.Repository) events.RepositoryRead {
+	var key string
+	if found != nil {
+		key = cmp.Or(cmp.Or(e.Ref, &spec.RepositoryRef{}).Key, found.Annotations[annotationDefaultRepository])
+	}
+	switch {
+	case key == "" && e.Ref == nil:
+		return events.RepositoryRead{Repository: operators}
+	case found == nil:
+		return events.RepositoryRead{Problem: fmt.Sprintf("there is no ConfigMap %q", e.ConfigMap())}
+	case found.Data[key] == "":
+		return events.RepositoryRead{Problem: fmt.Sprintf("ConfigMap %q has no key %q", found.Name, key)}
+	}
+	declared, err := spec.ReadRepository([]byte(found.Data[key]))
+	if err != nil {
+		// What is wrong would quote a ConfigMap that the submitter may have no right to read.
+		problem := fmt.Sprintf("key %q of ConfigMap %q is not an artifact repository", key, found.Name)
+		if found.Name == defaultRepositories {
+			problem += ": " + expression.Abbreviate(err.Error())
+		}
+		return events.RepositoryRead{Problem: problem}
+	}
+	repository := declared.Resolved()
+	repository.Namespace, repository.ConfigMap, repository.Key = found.Namespace, found.Name, key
+	return events.RepositoryRead{Repository: repository}
+}
+
+func (s *State) prepareRepository() (Effect, error) {
+	path := field.NewPath("spec", "artifactRepositoryRef")
+	ref, err := expression.RenderFields(s.argumentScope(), s.Program.Spec.ArtifactRepositoryRef, path, expression.Strict)
+	return ReadRepository{Namespace: s.Stream.Namespace, Ref: ref}, err
+}
+
+// awaitRepository asks once for each waiter. A nil waiter is the workflow itself.
+func (d *decision) awaitRepository(waiter *Node) error {
+	if d.lookups.repository != nil {
+		return nil
+	}
+	asked, isOpen := d.lookups.questions[repositoryTask]
+	switch {
+	case waiter != nil && !slices.Contains(asked.waiters, waiter):
+		d.Emit(events.RepositoryRequested{Node: waiter.Name})
+	case !isOpen:
+		d.Emit(events.RepositoryRequested{})
+	}
+	return errWaiting
+}
+
+// awaitNamedRepository reads the repository before the start if the workflow names one, or it may want every log.
+func (d *decision) awaitNamedRepository() error {
+	named := d.Program.Spec.ArtifactRepositoryRef != nil
+	if !named && !d.askRepository {
+		return nil
+	}
+	if err := d.awaitRepository(nil); err != nil || !named || d.lookups.repository.Problem == "" {
+		return err
+	}
+	return errors.New("spec.artifactRepositoryRef: " + d.lookups.repository.Problem)
+}
+
+// archiveOf gives the location that a node's key-only artifacts borrow. Its key is the folder for its outputs.
+func (s *State) archiveOf(n *Node) (events.Location, error) {
+	var own events.Location
+	scope, err := s.workflowScope(s.StartedAt), error(nil)
+	if n != nil {
+		scope = s.nodeScope(n, n.StartedAt, "archive")
+		if declared := n.routine.ArchiveLocation; declared != nil {
+			own, err = expression.RenderFields(scope, declared.Declared(), field.NewPath("archiveLocation"), expression.Lenient)
+		}
+	}
+	folder, formatErr := scope.Render(cmp.Or(s.Repository.KeyFormat, spec.DefaultKeyFormat), expression.Lenient)
+	switch read := s.lookups.repository; {
+	case err != nil || formatErr != nil:
+		return own, cmp.Or(err, formatErr)
+	case own.IsZero() || isKeyOnly(own):
+		if read != nil && read.Problem != "" {
+			return own, errors.New("the artifact repository: " + read.Problem)
+		} else if s.Repository.IsZero() {
+			return own, errNoRepository
+		}
+		own = borrow(own, s.Repository.Location)
+	}
+	return own.WithKey(cmp.Or(own.Key(), folder)), nil
+}
+
+func isKeyOnly(location events.Location) bool {
+	return location.S3 != nil && location.S3.Endpoint == ""
+}
+
+// borrow fills in from a store what a location leaves out, but for the key.
+func borrow(location, store events.Location) events.Location {
+	if location.S3 == nil || store.S3 == nil {
+		return store.WithKey(location.Key())
+	}
+	merged := mustDecode[events.S3](must(json.Marshal(store.S3.S3Bucket)))
+	return events.Location{S3: must(merged, json.Unmarshal(must(json.Marshal(location.S3)), merged))}
+}
+
+// locate completes a location that is read. n is the node that reads it, or nil for an argument.
+func (d *decision) locate(location events.Location, n, waiter *Node) (events.Location, error) {
+	if !isKeyOnly(location) {
+		return location, nil
+	}
+	if err := d.awaitRepository(waiter); err != nil {
+		return location, err
+	}
+	archive, err := d.archiveOf(n)
+	return borrow(location, archive), err
+}
+
+// placeOutput completes a location that is written. Without a key, it is file in the node's own folder.
+func (s *State) placeOutput(location events.Location, n *Node, file string) (events.Location, error) {
+	if !location.IsZero() && (location.S3 == nil || !isKeyOnly(location) && location.Key() != "") {
+		return location, nil
+	}
+	archive, err := s.archiveOf(n)
+	switch {
+	case location.S3 != nil && !isKeyOnly(location):
+		folder, err := s.nodeScope(n, n.StartedAt, "archive").Render(spec.DefaultKeyFormat, expression.Lenient)
+		return location.WithKey(path.Join(folder, file)), err
+	case err != nil:
+		return location, err
+	case archive.HTTP != nil:
+		under := *archive.HTTP
+		under.URL += "/" + path.Join(n.Pod.Name, file)
+		return events.Location{HTTP: &under}, nil
+	}
+	return borrow(location, archive).WithKey(cmp.Or(location.Key(), path.Join(archive.Key(), file))), nil
+}

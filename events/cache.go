@@ -1,0 +1,45 @@
+package events
+
+import "time"
+
+// CacheKey names an entry of a namespace's caches.
+type CacheKey struct {
+	Cache string `json:"cache"`
+	Key   string `json:"key"`
+}
+
+// CacheRequested holds a memoized node back until CacheRead.
+type CacheRequested struct {
+	fact
+	Node string `json:"node"`
+	CacheKey
+	// Since is the oldest entry that maxAge allows.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// CacheRead answers CacheRequested. On a hit the node's end follows, with the entry's outputs.
+type CacheRead struct {
+	fact
+	Node string `json:"node"`
+	Hit  bool   `json:"hit"`
+	// Reason says why it is a miss, or whose outputs a hit has.
+	Reason string `json:"reason"`
+}
+
+// OutputsMemoized is committed together with the entry's CacheEntrySaved.
+type OutputsMemoized struct {
+	fact
+	Node string `json:"node"`
+	CacheKey
+}
+
+// CacheEntrySaved is the latest outputs for one key, which has a stream of its own.
+type CacheEntrySaved struct {
+	fact
+	Workflow Run     `json:"workflow"`
+	Outputs  Outputs `json:"outputs,omitzero"`
+	ExitCode *int    `json:"exitCode,omitempty"`
+}
+
+// CacheCleared, in the stream of a cache as a whole, voids the entries that were saved before it.
+type CacheCleared struct{ fact }

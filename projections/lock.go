@@ -1,0 +1,136 @@
+package projections
+
+import (
+	"encoding/json"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// listedClaims bounds each list of a LockStatus, so that a change to a lock costs the same at any length of its queue.
+const listedClaims = 20
+
+// LockStatus is the status of a lock's listing.
+type LockStatus struct {
+	Name string `json:"name"`
+	// Limit is unset while it is not known. Problem may say why.
+	Limit   *int   `json:"limit,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	// Holding and Waiting count the claims, of which Holders and Queue have the first few.
+	Holding int         `json:"holding"`
+	Waiting int         `json:"waiting"`
+	Holders []LockClaim `json:"holders,omitempty"`
+	Queue   []LockClaim `json:"queue,omitempty"`
+}
+
+// LockClaim is a holder or a waiter.
+type LockClaim struct {
+	// Holder is NAMESPACE/WORKFLOW, and /NODE-ID for a node. UID is the workflow's.
+	Holder   string    `json:"holder"`
+	UID      string    `json:"uid"`
+	Priority int       `json:"priority,omitempty"`
+	Since    time.Time `json:"since"`
+}
+
+// OfLock gives a lock's listing, for a store that has it as of version since. It is live while it is in use or has a stored limit.
+func OfLock(s *lock.State, since int) Listing {
+	status := LockStatus{
+		Name: s.Name().String(), Problem: s.Refusal(),
+		Holding: len(s.Holders), Waiting: len(s.Queue), Holders: firstClaims(s.Holders), Queue: firstClaims(s.Queue),
+	}
+	if limit, known := s.Limit(); known {
+		status.Limit = &limit
+	} else if s.Reading != nil {
+		status.Problem = s.Reading.Problem
+	}
+	listing := Listing{Stream: s.Stream, Version: s.Version, Live: !s.Idle() || s.Stored != nil, CreatedAt: s.CreatedAt, Status: encode(status)}
+	// A checkpoint is as large as the queue, so a long queue has fewer.
+	every := max(checkpointEvery, 1<<bits.Len(uint(len(s.Queue))))
+	if (s.Version/every > since/every) && s.Corrupt == "" {
+		listing.Checkpoint = encode(checkpoint[lock.State]{checkpointFormat, s})
+	}
+	return listing
+}
+
+func firstClaims(entries []*lock.Entry) (claims []LockClaim) {
+	for _, entry := range entries[:min(len(entries), listedClaims)] {
+		claims = append(claims, LockClaim{Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since})
+	}
+	return claims
+}
+
+// LockFrom gives the state to fold a lock's later events into.
+func LockFrom(stream events.Stream, stored json.RawMessage) *lock.State {
+	return restore(stored, lock.New(stream))
+}
+
+// Synchronization is Argo's view of a workflow's own claims.
+type Synchronization struct {
+	Mutex     Holdings[MutexHolding]     `json:"mutex,omitzero"`
+	Semaphore Holdings[SemaphoreHolding] `json:"semaphore,omitzero"`
+}
+
+// Holdings are the locks of one type that a workflow holds and waits for.
+type Holdings[T any] struct {
+	Holding []T `json:"holding,omitempty"`
+	Waiting []T `json:"waiting,omitempty"`
+}
+
+func (h *Holdings[T]) list(held bool) *[]T {
+	if held {
+		return &h.Holding
+	}
+	return &h.Waiting
+}
+
+// MutexHolding has a Holder only if the workflow holds the mutex.
+type MutexHolding struct {
+	Mutex  string `json:"mutex"`
+	Holder string `json:"holder,omitempty"`
+}
+
+// SemaphoreHolding has Holders only if the workflow holds the semaphore.
+type SemaphoreHolding struct {
+	Semaphore string   `json:"semaphore"`
+	Holders   []string `json:"holders,omitempty"`
+}
+
+func synchronizationOf(s *workflow.State) (status Synchronization) {
+	for _, claim := range s.Claims() {
+		for _, name := range claim.Locks {
+			switch lock.ParseName(name).Type {
+			case lock.Parallelism:
+			case lock.Mutex:
+				status.addMutex(name, claim)
+			default:
+				status.addSemaphore(name, claim)
+			}
+		}
+	}
+	return status
+}
+
+func (s *Synchronization) addMutex(name string, claim *workflow.Claim) {
+	holding, list := MutexHolding{Mutex: name}, s.Mutex.list(claim.Held)
+	if claim.Held {
+		holding.Holder = claim.Holder
+	}
+	if claim.Held || !slices.Contains(*list, holding) {
+		*list = append(*list, holding)
+	}
+}
+
+func (s *Synchronization) addSemaphore(name string, claim *workflow.Claim) {
+	list := s.Semaphore.list(claim.Held)
+	at := slices.IndexFunc(*list, func(h SemaphoreHolding) bool { return h.Semaphore == name })
+	if at < 0 {
+		at, *list = len(*list), append(*list, SemaphoreHolding{Semaphore: name})
+	}
+	if claim.Held {
+		(*list)[at].Holders = append((*list)[at].Holders, claim.Holder)
+	}
+}

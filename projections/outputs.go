@@ -1,0 +1,68 @@
+package projections
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Outputs are a node's outputs or inputs, or a workflow's global outputs.
+type Outputs struct {
+	Parameters []events.Parameter `json:"parameters,omitempty"`
+	Artifacts  []Artifact         `json:"artifacts,omitempty"`
+	Result     *string            `json:"result,omitempty"`
+	ExitCode   string             `json:"exitCode,omitempty"`
+}
+
+// Artifact is in Argo's form, in which one of the folder store is a key with no bucket.
+type Artifact struct {
+	events.Artifact
+	ArtifactGC *spec.ArtifactGC `json:"artifactGC,omitempty"`
+	Deleted    bool             `json:"deleted,omitempty"`
+}
+
+func outputsOf(outputs events.Outputs, exitCode *int, deleted []string) *Outputs {
+	if len(outputs.Parameters)+len(outputs.Artifacts) == 0 && outputs.Result == nil && exitCode == nil {
+		return nil
+	}
+	shown := &Outputs{Parameters: outputs.Parameters, Result: outputs.Result}
+	if exitCode != nil {
+		shown.ExitCode = strconv.Itoa(*exitCode)
+	}
+	for _, stored := range outputs.Artifacts {
+		artifact := Artifact{Artifact: stored, Deleted: slices.Contains(deleted, stored.Name)}
+		if stored.Folder != nil {
+			artifact.Location = events.Location{S3: &events.S3{Key: stored.Key()}}
+		}
+		if stored.GC != "" {
+			artifact.GC, artifact.ArtifactGC = "", &spec.ArtifactGC{Strategy: stored.GC}
+		}
+		shown.Artifacts = append(shown.Artifacts, artifact)
+	}
+	return shown
+}
+
+// RepositoryStatus is the repository that a workflow uses, and where that is defined.
+type RepositoryStatus struct {
+	spec.RepositoryRef
+	Namespace          string          `json:"namespace,omitempty"`
+	Default            bool            `json:"default,omitempty"`
+	ArtifactRepository spec.Repository `json:"artifactRepository"`
+}
+
+func repositoryOf(repository events.Repository) *RepositoryStatus {
+	if repository.IsZero() {
+		return nil
+	}
+	status := &RepositoryStatus{
+		RepositoryRef: spec.RepositoryRef{ConfigMap: repository.ConfigMap, Key: repository.Key},
+		Namespace:     repository.Namespace, Default: repository.ConfigMap == "",
+		ArtifactRepository: spec.Repository{ArchiveLogs: repository.ArchiveLogs},
+	}
+	if repository.S3 != nil {
+		status.ArtifactRepository.S3 = &spec.S3Repository{S3Bucket: repository.S3.S3Bucket, KeyFormat: repository.KeyFormat}
+	}
+	return status
+}

@@ -1,0 +1,74 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// checkLocks sees after every commit that each lock has exactly the holders that the workflows say, within
+// its limit, and that nothing runs without its locks.
+func (w *world) checkLocks(changes []controller.Change) {
+	for _, change := range changes {
+		if change.Stream.Kind != events.KindLock {
+			continue
+		}
+		name := lock.NameOf(change.Stream).String()
+		if change.Expected == 0 {
+			w.ledger.locks[name] = lock.New(change.Stream)
+		}
+		for _, record := range change.Records {
+			w.checkLockEvent(w.ledger.locks[name], record.Event)
+			w.ledger.locks[name].Apply(record)
+		}
+	}
+	held, waiting := map[string]int{}, map[string]int{}
+	for _, uid := range slices.Sorted(maps.Keys(w.ledger.workflows)) {
+		state := w.ledger.workflows[uid]
+		for _, claim := range state.Claims() {
+			if state.Finished() || (claim.Node != nil && claim.Node.Finished()) {
+				w.fail("leak: %s has ended, and still claims %v", claim.Holder, claim.Locks)
+			}
+			for _, name := range claim.Locks {
+				map[bool]map[string]int{true: held, false: waiting}[claim.Held][name]++
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.ledger.locks)) {
+		// A claim may reach its queue a moment after it was made.
+		if l := w.ledger.locks[name]; len(l.Holders) != held[name] || len(l.Queue) > waiting[name] {
+			w.fail("%s has %d holders and %d waiters, and the workflows say %d and %d", name, len(l.Holders), len(l.Queue), held[name], waiting[name])
+		}
+	}
+}
+
+func (w *world) checkLockEvent(l *lock.State, event events.Event) {
+	granted, isGrant := event.(events.ClaimGranted)
+	if !isGrant {
+		return
+	}
+	limit, _ := l.Limit()
+	if place := l.Place(granted.Ticket); place == 0 || len(l.Holders)+place > limit {
+		w.fail("%s, with a limit of %d and %d holders, was granted to place %d", l.Name(), limit, len(l.Holders), place)
+	}
+}
+
+// checkHoldsLocks runs when a pod is about to be given to a node.
+func (w *world) checkHoldsLocks(state *workflow.State, n *workflow.Node) {
+	holds := func(node *workflow.Node) bool {
+		return slices.ContainsFunc(state.Claims(), func(claim *workflow.Claim) bool { return claim.Held && claim.Node == node })
+	}
+	if state.Program.Spec.Synchronization != nil && !holds(nil) {
+		w.fail("%s runs without its workflow's lock", n.Name)
+	}
+	for outer := n; outer != nil; outer = outer.Parent {
+		routine, err := state.Program.Routine(outer.Origin, outer.Template)
+		if err == nil && routine.Synchronization != nil && !outer.IsAttempt() && outer.Type != events.NodeTaskGroup && !holds(outer) {
+			w.fail("%s runs without the lock of %s", n.Name, outer.Name)
+		}
+	}
+}
