@@ -206,7 +206,9 @@ func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at t
 	if phase == events.Succeeded {
 		s.setProgress(n, events.Progress{Done: n.Progress.Total, Total: n.Progress.Total})
 	}
-	delete(s.gauges, n.Name)
+	if delete(s.gauges, n.Name); n.Memo != nil {
+		s.answer(cacheTask(n)) // It may end while it is still asking.
+	}
 	s.valueBytes += sizeOf(n.Outputs)
 	s.exportGlobals(n.Outputs)
 	if last := n.lastChild(); n.retry != nil && last != nil {

@@ -19,11 +19,11 @@ import (
 // artifactValue is an artifact as a variable. Only a variable can be one, so no step's text can pose as a location.
 type artifactValue struct{ events.Artifact }
 
-func (v *artifactValue) String() string { return string(must(json.Marshal(v.Artifact))) }
+func (v artifactValue) String() string { return string(must(json.Marshal(v.Artifact))) }
 
 func addArtifactVariables(variables expression.Variables, prefix string, artifacts []events.Artifact) {
 	for _, artifact := range artifacts {
-		variables[prefix+artifact.Name] = expression.Constant(&artifactValue{artifact})
+		variables[prefix+artifact.Name] = expression.Constant(artifactValue{artifact})
 	}
 }
 
@@ -49,7 +49,7 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 	} else if err == nil {
 		value, _ = scope.Lookup(text)
 	}
-	switch referred, isArtifact := value.(*artifactValue); {
+	switch referred, isArtifact := value.(artifactValue); {
 	case isArtifact:
 		return events.Artifact{Location: referred.Location, Archive: referred.Archive}, nil
 	case err == nil && (value == nil || value == ""):

@@ -49,7 +49,7 @@ func (s *State) explainTask(task Task) (explain.Wait, bool) {
 
 func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 	switch {
-	case n.Finished():
+	case n.Finished() || !s.mayMove() || s.isInsideHeld(n) || (n.held && !s.starved.has(n)): // Its claim or its lookup tells.
 	case n.Pod != nil:
 		return s.explainPod(n, now)
 	case n.suspension != nil && n.suspension.length != nil && !n.held:
@@ -63,7 +63,7 @@ func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 		}
 	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
 		return heldBack(n, "the template's", *n.routine.Parallelism)
-	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.held && s.starved.has(n)):
+	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.held):
 		return heldBack(n, "the workflow's", *s.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}

@@ -1,6 +1,7 @@
 package workflow_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -29,7 +31,8 @@ var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into th
 // A scenario is a manifest and then commands, each after "> " and followed by what must come of it:
 //
 //	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION
-//	unseen NODE CODE | restart [DOWNTIME] | stop | terminate | explain
+//	unseen NODE CODE | restart [DOWNTIME] | stop | terminate | delete | explain | ready NODE
+//	suspend | resume | set SELECTOR PHASE [NAME=TEXT]... | retry [SELECTOR | -] [NAME=TEXT]... | collect CODE
 //
 // Every effect is done at once. Pods end only when a command says so.
 func TestScenarios(t *testing.T) {
@@ -67,8 +70,12 @@ type driver struct {
 	now     time.Time
 	history []events.Record
 	pods    map[string]pod.Observation
-	said    strings.Builder
-	quiet   bool
+	locks   map[string]*lock.State
+	cache   map[events.CacheKey]*workflow.CacheEntry
+	// collector is the last pod that was made to delete artifacts.
+	collector string
+	said      strings.Builder
+	quiet     bool
 }
 
 func newDriver(t testing.TB, manifests string) *driver {
@@ -85,7 +92,8 @@ func newDriver(t testing.TB, manifests string) *driver {
 	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (*events.PinnedTemplate, error) { return stored[origin], nil })
 	require.NoError(t, err)
 	require.NoError(t, spec.ValidateWorkflow(&manifest, pins.Library).Err())
-	d := &driver{TB: t, now: epoch, pods: map[string]pod.Observation{}, state: workflow.New(events.Stream{UID: "0000000", Name: "w"})}
+	d := &driver{TB: t, now: epoch, pods: map[string]pod.Observation{}, state: workflow.New(events.Stream{UID: "0000000", Namespace: "ns", Name: "w"})}
+	d.locks, d.cache = map[string]*lock.State{}, map[events.CacheKey]*workflow.CacheEntry{}
 	d.submit.Event, err = workflow.Admit(manifest, pins, "seed")
 	require.NoError(t, err)
 	return d
@@ -128,11 +136,11 @@ func (d *driver) execute(words []string) {
 	case "terminate":
 		d.decide(workflow.Shutdown{Strategy: spec.ShutdownTerminate})
 	case "explain":
-		for _, wait := range d.state.Explain(d.now, time.Time{}) {
+		for _, wait := range d.state.Explain(d.now, time.Time{}, d.awaitedLocks()...) {
 			d.say(wait.Subject, "waits for", wait.For, map[bool]string{false: "until " + wait.At.Sub(epoch).String()}[wait.At.IsZero()])
 		}
 	default:
-		d.Fatalf("unknown command %q", words[0])
+		d.operate(words)
 	}
 }
 
@@ -147,6 +155,8 @@ func exit(code string, outputs []string) pod.End {
 	for _, output := range outputs {
 		if name, value, _ := strings.Cut(output, "="); name == "result" {
 			report.Result = &value
+		} else if name == "saved" {
+			report.Artifacts = strings.Split(value, ",")
 		} else {
 			report.Parameters[name] = value
 		}
@@ -160,6 +170,7 @@ func exit(code string, outputs []string) pod.End {
 
 func (d *driver) observe(node string, end pod.End) {
 	require.NotNil(d, d.state.Node(node), "there is no node %s", node)
+	require.NotNil(d, d.state.Node(node).Pod, "%s has no pod: %s", node, d.state.Node(node).Message)
 	seen := d.pods[d.state.Node(node).Pod.Name]
 	seen.Started, seen.End = true, end
 	d.pods[seen.Name] = seen
@@ -169,12 +180,8 @@ func (d *driver) observe(node string, end pod.End) {
 // decide goes on until nothing more is owed or due.
 func (d *driver) decide(inputs ...workflow.Input) {
 	for again := true; again; again = len(inputs) > 0 || d.state.NextWake(d.now).Equal(d.now) {
-		for _, record := range d.state.Decide(d.now, inputs...) {
-			if !d.quiet {
-				d.history = append(d.history, record)
-				d.describe(record.Event)
-			}
-		}
+		d.record(d.state.Decide(d.now, inputs...))
+		d.settleLocks()
 		inputs = nil
 		for _, task := range d.state.Owed(d.now, 64) {
 			if effect, err := d.state.Prepare(task, pod.Settings{}, d.now); err != nil {
@@ -188,11 +195,23 @@ func (d *driver) decide(inputs ...workflow.Input) {
 	}
 }
 
+func (d *driver) record(records []events.Record) {
+	for i := 0; !d.quiet && i < len(records); i++ {
+		if memoized, is := records[i].Event.(events.OutputsMemoized); is {
+			d.cache[memoized.CacheKey] = &workflow.CacheEntry{CacheEntrySaved: d.state.EntryFor(memoized), SavedAt: d.now}
+		}
+		d.history = append(d.history, records[i])
+		d.describe(records[i].Event)
+	}
+}
+
 func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
 	switch e := effect.(type) {
 	case workflow.CreatePod:
 		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid"}
-		if main := pod.MainOf(&e.Pod.Spec); len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
+		if main := &e.Pod.Spec.Containers[0]; pod.IsCollector(e.Pod) {
+			d.collector = e.Pod.Name
+		} else if len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
 			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{true: main.Resources.Limits.Memory().String()}[len(main.Resources.Limits) > 0])
 		}
 		return workflow.TaskDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
@@ -213,6 +232,15 @@ func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
 		found := &corev1.ConfigMap{Data: map[string]string{"key": "{{workflow.name}}"}}
 		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": map[bool]string{true: "Parameter"}[e.Question.Name == "labelled"]}
 		return workflow.TaskDone{Fact: e.Answer(found)}
+	case workflow.ReadRepository:
+		operators := spec.Repository{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
+		return workflow.TaskDone{Fact: e.Answer(nil, operators.Resolved())}
+	case workflow.ReadCache:
+		return workflow.TaskDone{Result: workflow.CacheFound{Request: e, Entry: d.cache[e.Key]}}
+	case workflow.CreateObject:
+		return workflow.TaskDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: "uid"}}
+	case workflow.DeleteObject:
+		return workflow.TaskDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}
 	}
 	d.Fatalf("no scenario expects %T", effect)
 	return workflow.TaskDone{}
@@ -227,20 +255,36 @@ func (d *driver) say(words ...string) {
 // describe leaves out the bookkeeping that every scenario would repeat.
 func (d *driver) describe(event events.Event) {
 	var fields struct {
-		Node, Message, Reason, Backoff string
-		Inputs                         []events.Parameter
-		Outputs                        events.Outputs
-		MinAvailable                   *int
+		Node, Message, Reason, Backoff, Name, Problem string
+		Removed, Locks                                []string
+		Samples                                       []events.Sample
+		Artifacts                                     json.RawMessage
+		Inputs                                        []events.Parameter
+		Outputs                                       events.Outputs
+		MinAvailable                                  *int
 	}
 	require.NoError(d, json.Unmarshal(projections.EntryOf(events.Record{Event: event}).Data, &fields))
 	name := events.Name(event)
-	routine := strings.Fields("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated")
+	routine := strings.Fields("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated RepositoryRequested RepositoryRead CacheRequested")
 	if slices.Contains(routine, name) || strings.HasSuffix(fields.Node, "]") {
 		return
 	}
 	words := []string{name, fields.Node, fields.Backoff}
 	for _, parameter := range append(fields.Inputs, fields.Outputs.Parameters...) {
 		words = append(words, parameter.Name+"="+parameter.Value)
+	}
+	var inputs []events.Artifact
+	if name == "NodeStarted" && fields.Artifacts != nil {
+		require.NoError(d, json.Unmarshal(fields.Artifacts, &inputs))
+	}
+	for _, artifact := range append(inputs, fields.Outputs.Artifacts...) {
+		words = append(words, artifact.Name+"@"+cmp.Or(artifact.S3, &events.S3{}).Bucket+"/"+artifact.Key())
+	}
+	for _, sample := range fields.Samples {
+		words = append(words, fmt.Sprint(sample.Name, " ", sample.Labels, " ", sample.Kind, " ", sample.Value))
+	}
+	if words = slices.Concat(words, fields.Removed, fields.Locks); strings.HasPrefix(name, "Object") || name == "MetricsEmitted" {
+		words = append(words, fields.Name, fields.Problem)
 	}
 	if fields.MinAvailable != nil {
 		words = append(words, strconv.Itoa(*fields.MinAvailable))

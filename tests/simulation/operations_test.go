@@ -32,6 +32,9 @@ func (w *world) planOperations(span time.Duration) {
 	}
 	if w.chance(0.15) {
 		w.planOnAny(w.upTo(span), func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
+			if !w.ledger.workflows[stream.UID].Finished() {
+				return projections.Listing{}, nil
+			}
 			return c.Resubmit(ctx, request, stream, controller.ResubmitOptions{Memoized: true, Name: "again"})
 		})
 	}

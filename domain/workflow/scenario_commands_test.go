@@ -1,0 +1,107 @@
+package workflow_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// operate does what a user, a daemon or artifactGC's pod would.
+func (d *driver) operate(words []string) {
+	switch words[0] {
+	case "delete":
+		d.decide(workflow.Delete{})
+	case "ready":
+		seen := d.pods[d.state.Node(words[1]).Pod.Name]
+		seen.Started, seen.ReadyAt = true, "10.0.0.1"
+		d.pods[seen.Name] = seen
+		d.decide(workflow.PodSeen{Observation: seen})
+	case "collect":
+		d.decide(workflow.PodSeen{Observation: pod.Observation{Name: d.collector, End: exit(words[1], nil)}})
+	case "suspend":
+		d.command(workflow.Suspend{})
+	case "resume":
+		d.command(workflow.ResumeAll{})
+	case "set":
+		d.command(workflow.SetNodes{Selector: d.selector(words[1]), Phase: events.Phase(strings.Trim(words[2], "-")), Outputs: pairs(words[3:])})
+	case "retry":
+		words = append(words, "-")
+		d.command(workflow.Retry{RestartSuccessful: true, Selector: d.selector(words[1]), Parameters: pairs(words[2:])})
+	default:
+		d.Fatalf("unknown command %q", words[0])
+	}
+}
+
+func (d *driver) command(command workflow.Command) {
+	if refusal := d.state.Check(command); refusal != nil {
+		d.say("refused:", refusal.Error())
+	} else {
+		d.decide(command)
+	}
+}
+
+func (d *driver) selector(text string) workflow.Selector {
+	selector, err := workflow.ParseSelector(strings.TrimSuffix(text, "-"))
+	require.NoError(d, err)
+	return selector
+}
+
+func pairs(words []string) map[string]string {
+	values := map[string]string{}
+	for _, word := range words {
+		if name, value, isPair := strings.Cut(word, "="); isPair {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+// lock has a limit of 2 unless it is a mutex.
+func (d *driver) lock(name string) *lock.State {
+	if d.locks[name] == nil {
+		d.locks[name] = lock.New(lock.ParseName(name).Stream())
+		d.locks[name].Stored = new(2)
+	}
+	return d.locks[name]
+}
+
+func (d *driver) awaitedLocks() (locks []*lock.State) {
+	for _, name := range d.state.AwaitedLocks() {
+		locks = append(locks, d.lock(name))
+	}
+	return locks
+}
+
+func (d *driver) settleLocks() {
+	for d.state.HasUnsettledClaims() {
+		desk := &lock.Desk{Now: d.now, Usable: []string{"ns"}}
+		for _, name := range d.state.LocksToSettle() {
+			desk.Add(d.lock(name))
+		}
+		d.record(d.state.Decide(d.now, workflow.GrantClaims{Desk: desk, Fresh: d.state.SettleClaims(desk, true)}))
+	}
+}
+
+func FuzzSelector(f *testing.F) {
+	for _, seed := range []string{"", "name=a,phase!=Failed", "inputs.parameters.x.value==a\\,b", "a=b", "=,"} {
+		f.Add(seed)
+	}
+	finished := newDriver(f, "{entrypoint: a, templates: [{name: a, suspend: {duration: 0}}]}")
+	finished.execute([]string{"submit"})
+	f.Fuzz(func(t *testing.T, text string) {
+		selector, err := workflow.ParseSelector(text)
+		if err == nil {
+			err = finished.state.Check(workflow.Retry{RestartSuccessful: true, Selector: selector})
+		}
+		if err != nil {
+			require.ErrorAs(t, err, new(*workflow.Refusal))
+			require.Less(t, len(err.Error()), 2000)
+		}
+	})
+}
