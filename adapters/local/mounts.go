@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -68,7 +67,9 @@ func isReadOnly(volume corev1.Volume) bool {
 // mounts go outermost first, as a runtime's do.
 func (r *Runner) mounts(p *localPod, container corev1.Container, environment map[string]string) (arguments []string, sources []mountSource, _ error) {
 	if runsOwnProgram(container) {
-		arguments = r.bindPrograms("/")
+		for _, program := range ownPrograms {
+			arguments = append(arguments, "--ro-bind", r.Executable, program)
+		}
 	}
 	byDepth := func(a, b corev1.VolumeMount) int { return cmp.Compare(len(a.MountPath), len(b.MountPath)) }
 	for _, mount := range slices.SortedFunc(slices.Values(container.VolumeMounts), byDepth) {
@@ -90,7 +91,7 @@ func (r *Runner) mounts(p *localPod, container corev1.Container, environment map
 		case mount.MountPath == protocol.Folder && container.Name == spec.ShimContainer:
 			arguments = append(arguments, "--tmpfs", protocol.Folder)
 		case mount.MountPath == protocol.Folder:
-			arguments = append(arguments, r.bindPrograms(protocol.Folder)...)
+			arguments = append(arguments, "--ro-bind", r.Executable, protocol.InstalledPath)
 		case source.Path == "":
 			arguments = append(arguments, bind, source.Root, mount.MountPath)
 		default:
@@ -99,11 +100,4 @@ func (r *Runner) mounts(p *localPod, container corev1.Container, environment map
 		}
 	}
 	return arguments, sources, nil
-}
-
-func (r *Runner) bindPrograms(folder string) (arguments []string) {
-	for _, program := range ownPrograms {
-		arguments = append(arguments, "--ro-bind", r.Executable, path.Join(folder, program))
-	}
-	return arguments
 }

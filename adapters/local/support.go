@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
 )
 
 // The fields that the local runner honours. Those about pulling an image are moot: nothing is pulled.
@@ -56,7 +58,7 @@ func (r *Runner) unsupportedFields(p *corev1.Pod) []string {
 		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways && i < len(podSpec.InitContainers) {
 			container.RestartPolicy = nil
 		}
-		if !runsOwnProgram(container) {
+		if !runsOwnProgram(container) && container.Name != pod.LoaderContainer {
 			names = append(names, unsupportedContainerFields(container)...)
 		}
 	}

@@ -174,3 +174,14 @@ func TestAnyTextSurvivesAsJSONAndAsYAML(t *testing.T) {
 		}
 	})
 }
+
+func TestASyntaxErrorNamesWhatCopyingLeftBehind(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\n" + clean + "```\n":                      "line 1 is a Markdown code fence",
+		strings.Replace(clean, "  parall", "\tparall", 1):  "line 5 is indented with a tab",
+		strings.Replace(clean, "kind: ", "kind:\u00a0", 1): "line 1 has a no-break space",
+	} {
+		_, err := spec.ReadDocuments([]byte(text))
+		require.ErrorContains(t, err, want)
+	}
+}

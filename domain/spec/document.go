@@ -61,12 +61,31 @@ func ReadDocuments(file []byte) ([]Document, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, err
+			return nil, withLikelyCause(err, text)
 		}
 		if len(node.Content) > 0 && !isNull(node.Content[0]) {
 			documents = append(documents, Document{node.Content[0]})
 		}
 	}
+}
+
+// withLikelyCause names what copying from a page or a chat leaves behind, if that is where the parser stopped.
+// Its own messages say neither the character nor always the right line.
+func withLikelyCause(err error, text []byte) error {
+	stopped, number := 1, 0
+	_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &stopped) // It names no line for the first.
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case number < stopped-1 || number > stopped+1:
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Errorf("%w; line %d is a Markdown code fence", err, number)
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return fmt.Errorf("%w; line %d is indented with a tab, and YAML takes only spaces", err, number)
+		case bytes.ContainsRune(line, '\u00a0'):
+			return fmt.Errorf("%w; line %d has a no-break space", err, number)
+		}
+	}
+	return err
 }
 
 // readDocument parses a file that holds one object.
