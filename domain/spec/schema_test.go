@@ -70,6 +70,7 @@ func TestEveryFieldOfArgosSchemaIsReadOrRefusedByName(t *testing.T) {
 		"WorkflowTemplate":        func() any { return &spec.WorkflowTemplate{} },
 		"ClusterWorkflowTemplate": func() any { return &spec.WorkflowTemplate{} },
 		"CronWorkflow":            func() any { return &spec.CronWorkflow{} },
+		"WorkflowEventBinding":    func() any { return &spec.WorkflowEventBinding{} },
 		"ArtifactRepository":      func() any { return &spec.Repository{} },
 		"SubmitOpts":              func() any { return &spec.SubmitOptions{} },
 	} {

@@ -222,3 +222,45 @@ func TestAClaimIsAFolderOfItsWorkflowAlone(t *testing.T) {
 	require.NoError(t, r.DeleteObject(ctx, refs[0]))
 	require.ErrorContains(t, r.create("c", podSpec("true")), "cannot honour persistentVolumeClaim")
 }
+
+func TestArtifactsClaimsAndContainersNeedNoCluster(t *testing.T) {
+	output, code := newMachine(t).try(`
+kind: Workflow
+metadata: {name: a}
+spec:
+  entrypoint: main
+  volumeClaimTemplates: [{metadata: {name: work}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+  templates:
+  - name: main
+    steps:
+    - [{name: server, template: server}]
+    - [{name: make, template: make}]
+    - [{name: list, template: list}, {name: use, template: use, arguments: {artifacts: [{name: tree, from: "{{steps.make.outputs.artifacts.tree}}"}]}}]
+    outputs: {parameters: [{name: keys, globalName: keys, valueFrom: {parameter: "{{steps.list.outputs.result}}"}}]}
+  - name: server
+    daemon: true
+    container:
+      image: a
+      command: [sh, -c, "echo daemon >/work/server; touch /tmp/up; exec sleep 600"]
+      volumeMounts: [{name: work, mountPath: /work}]
+      readinessProbe: {timeoutSeconds: 30, exec: {command: [test, -e, /tmp/up]}}
+  - name: make
+    sidecars: [{name: side, image: a, command: [sh, -c, "echo sidecar >/work/new; mv /work/new /work/side; exec sleep 600"], mirrorVolumeMounts: true}]
+    container:
+      image: a
+      command: [sh, -ec, "until test -e /work/side; do sleep 0.05; done; mkdir /out; echo artifact >/out/file"]
+      volumeMounts: [{name: work, mountPath: /work}]
+    outputs: {artifacts: [{name: tree, path: /out, s3: {key: made/tree.tgz}}]}
+  - name: list
+    data: {source: {artifactPaths: {name: made, s3: {key: made}}}, transformation: []}
+  - name: use
+    inputs: {artifacts: [{name: tree, path: /in}, {name: text, path: /tmp/text, raw: {data: "raw\n"}}]}
+    containerSet:
+      volumeMounts: [{name: work, mountPath: /work}]
+      containers:
+      - {name: first, image: a, command: [sh, -c, "echo member >/work/first"]}
+      - {name: main, image: a, dependencies: [first], command: [sh, -c, "cat /work/server /work/side /work/first /in/file /tmp/text | xargs"]}`, "run", "-")
+	assert.Zero(t, code, output)
+	assert.Contains(t, output, "daemon sidecar member artifact raw")
+	assert.Contains(t, output, `["made/tree.tgz"]`)
+}
