@@ -26,6 +26,7 @@ import (
 )
 
 func (s *Server) routeArtifacts(router chi.Router) {
+	router.Post("/upload-artifacts/{namespace}/{name}/{artifact}", s.upload)
 	for route, direction := range map[string]string{"/artifacts": "outputs", "/input-artifacts": "inputs"} {
 		router.Get(route+"/{namespace}/{name}/{node}/{artifact}", s.download(direction, false))
 		router.Get(route+"-by-uid/{uid}/{node}/{artifact}", s.download(direction, false))
@@ -35,15 +36,6 @@ func (s *Server) routeArtifacts(router chi.Router) {
 			router.Get(files+"/*", s.download(direction, true))
 		}
 	}
-}
-
-// pathValue undoes the escapes of a path, which the router leaves in only if it matched the raw path.
-func pathValue(r *http.Request, key string) string {
-	value := chi.URLParam(r, key)
-	if plain, err := url.PathUnescape(value); err == nil && r.URL.RawPath != "" {
-		return plain
-	}
-	return value
 }
 
 // download serves what a workflow wrote so that no browser runs it, or gives it the API's origin.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -76,6 +77,9 @@ func (s *Server) publicError(r *http.Request, err error) *Error {
 	}
 	if faults, isFaults := errors.AsType[spec.Faults](err); isFaults {
 		return &Error{Code: codeInvalid, Message: faults.Error(), Faults: faults}
+	}
+	if refusal, refused := errors.AsType[*workflow.Refusal](err); refused {
+		return invalid("%s", refusal.Reason)
 	}
 	if !errors.Is(err, context.Canceled) {
 		s.Log.Error().Err(err).Str("method", r.Method).Str("path", r.URL.Path).Msg("a request failed")

@@ -51,18 +51,7 @@ func (s *Server) explain(kind events.Kind) func(*http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		heads, err := s.Store.Heads(r.Context(), listing.Stream.UID)
-		if err != nil || len(heads) == 0 {
-			return nil, cmp.Or(err, about(kind, nameOf(r), controller.ErrNotFound))
-		}
-		if kind == events.KindCron {
-			state, err := controller.LoadCron(r.Context(), s.Store, listing.Stream)
-			if err != nil {
-				return nil, err
-			}
-			return projections.ExplainCron(state, heads[0].WakeAt), nil
-		}
-		state, err := controller.LoadWorkflow(r.Context(), s.Store, listing.Stream)
-		return projections.ExplainWorkflow(state, s.Store.Now(), heads[0].WakeAt), err
+		explanation, err := controller.Explain(r.Context(), s.Store, listing.Stream)
+		return explanation, about(kind, nameOf(r), err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -38,7 +39,9 @@ type logRequest struct {
 	podName    string
 	grep       *regexp.Regexp
 	timestamps bool
-	options    corev1.PodLogOptions
+	// earlier asks for the pods that retries have replaced, in place of the current ones.
+	earlier bool
+	options corev1.PodLogOptions
 }
 
 func (s *Server) logs(ctx context.Context, r *http.Request, out *sender) error {
@@ -57,12 +60,15 @@ func (s *Server) logs(ctx context.Context, r *http.Request, out *sender) error {
 	if err := out.open(); err != nil {
 		return err
 	}
-	if request.options.Follow && !request.state.Finished() {
+	nodes := request.state.Nodes
+	if request.earlier {
+		nodes = earlierNodes(request.state.EarlierRuns)
+	} else if request.options.Follow && !request.state.Finished() {
 		return request.follow(ctx)
 	}
 	request.options.Follow = false
-	for pods := range slices.Chunk(request.startedPods(request.state.Nodes), openLogs) {
-		if err := request.sendInTimeOrder(ctx, pods); err != nil {
+	for sources := range slices.Chunk(request.logsOf(nodes), openLogs) {
+		if err := request.sendInTimeOrder(ctx, sources); err != nil {
 			return err
 		}
 	}
@@ -73,9 +79,9 @@ func readLogRequest(r *http.Request) (*logRequest, error) {
 	q := &queryReader{Values: r.URL.Query()}
 	request := &logRequest{
 		podName: cmp.Or(chi.URLParam(r, "pod"), q.Get("podName")), timestamps: q.boolean("logOptions.timestamps"),
-		grep: parsed(q, "grep", regexp.Compile),
+		grep: parsed(q, "grep", regexp.Compile), earlier: q.boolean("earlier"),
 		options: corev1.PodLogOptions{
-			Container: cmp.Or(q.Get("logOptions.container"), spec.MainContainer), Timestamps: true,
+			Container: q.Get("logOptions.container"), Timestamps: true,
 			Follow: q.boolean("logOptions.follow"), Previous: q.boolean("logOptions.previous"),
 		},
 	}
@@ -98,14 +104,44 @@ func readLogRequest(r *http.Request) (*logRequest, error) {
 	return request, q.err
 }
 
-// startedPods picks the wanted pods that may have a log.
-func (l *logRequest) startedPods(nodes []*workflow.Node) (pods []pod.Ref) {
+func earlierNodes(runs []workflow.EarlierRun) (nodes []*workflow.Node) {
+	for _, run := range runs {
+		nodes = append(nodes, run.Nodes...)
+	}
+	return nodes
+}
+
+type logSource struct {
+	pod       pod.Ref
+	container string
+}
+
+// logsOf picks the wanted pods that may have a log. Argo's clients work a pod's name out, and do not know
+// that a retry changes it.
+func (l *logRequest) logsOf(nodes []*workflow.Node) (sources []logSource) {
 	for _, n := range nodes {
-		if n.Pod != nil && n.Pod.UID != "" && n.Phase != events.Pending && (l.podName == "" || l.podName == n.Pod.Name) {
-			pods = append(pods, pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID})
+		if n.Pod == nil || n.Pod.UID == "" || n.Phase == events.Pending ||
+			l.podName != "" && l.podName != n.Pod.Name && l.podName != l.state.FirstPodName(n) {
+			continue
+		}
+		for _, container := range l.containersOf(n) {
+			sources = append(sources, logSource{pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID}, container})
 		}
 	}
-	return pods
+	return sources
+}
+
+// containersOf gives all of a containerSet's members, unless the request names one. The argo CLI always names main.
+func (l *logRequest) containersOf(n *workflow.Node) []string {
+	var members []string
+	for _, child := range n.Children {
+		members = append(members, strings.TrimPrefix(child.Name, n.Name+"."))
+	}
+	wanted := l.options.Container
+	if len(members) > 0 && (wanted == "" || wanted == spec.MainContainer && !slices.Contains(members, wanted)) {
+		return members
+	}
+	return []string{cmp.Or(wanted, spec.MainContainer)}
 }
 
 // follow reads each pod's log from when the pod starts, and ends after the workflow does.
@@ -115,10 +151,18 @@ func (l *logRequest) follow(ctx context.Context) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(openLogs)
 	var err error
-	for waiting, known := []*workflow.Node{}, 0; err == nil; {
+	opened := map[logSource]bool{}
+	for waiting, known, runs := []*workflow.Node{}, 0, len(l.state.EarlierRuns); err == nil; {
+		if replaced := l.state.EarlierRuns[runs:]; len(replaced) > 0 {
+			// It finished and was retried between two looks, so its nodes have changed places.
+			waiting, known, runs = earlierNodes(replaced), 0, len(l.state.EarlierRuns)
+		}
 		waiting, known = append(waiting, l.state.Nodes[known:]...), len(l.state.Nodes)
-		for _, ref := range l.startedPods(waiting) {
-			readers.Go(func() error { return l.sendInTimeOrder(ctx, []pod.Ref{ref}) })
+		for _, source := range l.logsOf(waiting) {
+			if !opened[source] {
+				opened[source] = true
+				readers.Go(func() error { return l.sendInTimeOrder(ctx, []logSource{source}) })
+			}
 		}
 		waiting = slices.DeleteFunc(waiting, func(n *workflow.Node) bool { return n.Phase != events.Pending })
 		if l.state.Finished() || !changes.wait(ctx, pollOne) {
@@ -130,10 +174,12 @@ func (l *logRequest) follow(ctx context.Context) error {
 }
 
 // sendInTimeOrder merges logs, each of which is in order already, holding one line of each.
-func (l *logRequest) sendInTimeOrder(ctx context.Context, pods []pod.Ref) error {
+func (l *logRequest) sendInTimeOrder(ctx context.Context, sources []logSource) error {
 	var open []*logReader
-	for _, ref := range pods {
-		log, err := l.Logs.Logs(ctx, ref, l.options)
+	for _, source := range sources {
+		ref, options := source.pod, l.options
+		options.Container = source.container
+		log, err := l.Logs.Logs(ctx, ref, options)
 		if errors.Is(err, controller.ErrNotFound) {
 			continue
 		} else if err != nil {

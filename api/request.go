@@ -31,7 +31,16 @@ func unescaped(text string) string {
 func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
 
 func namespaceOf(r *http.Request) string { return chi.URLParam(r, "namespace") }
-func nameOf(r *http.Request) string      { return unescaped(chi.URLParam(r, "name")) }
+func nameOf(r *http.Request) string      { return pathValue(r, "name") }
+
+// pathValue undoes the escapes of a path, which the router leaves in only if it matched the raw path.
+func pathValue(r *http.Request, key string) string {
+	value := chi.URLParam(r, key)
+	if plain, err := url.PathUnescape(value); err == nil && r.URL.RawPath != "" {
+		return plain
+	}
+	return value
+}
 
 // writing is the context for a write, which goes on if the caller hangs up: a commit that nobody acts on
 // would wait for its wake time.
@@ -60,8 +69,8 @@ func decodeBody(r *http.Request, into any) error {
 
 // pathFields are repeated in bodies by Argo's clients. The path's count.
 type pathFields struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
 }
 
 // manifestRequest is the body of every create, lint and update.

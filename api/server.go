@@ -12,7 +12,6 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -54,6 +53,7 @@ var plurals = map[events.Kind]string{
 	events.KindTemplate:        "workflow-templates",
 	events.KindClusterTemplate: "cluster-workflow-templates",
 	events.KindBinding:         "workflow-event-bindings",
+	events.KindLock:            "locks",
 }
 
 // Collection is the route of a kind's objects in a namespace, or in all if that is empty.
@@ -86,6 +86,7 @@ func (s *Server) Router() chi.Router {
 		s.routeTemplates(router, events.KindClusterTemplate)
 		s.routeBindings(router)
 		s.routeArtifacts(router)
+		s.routeLocks(router)
 		router.Get("/metrics", func(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) })
 	})
 	return router
@@ -110,8 +111,7 @@ func (s *Server) routeWorkflows(router chi.Router) {
 	router.Post(all+"/lint", s.handle(s.createWorkflow(true)))
 	router.Post(all+"/submit", s.handle(s.submitFrom))
 	router.Delete(one, s.handle(s.deleteWorkflow))
-	router.Put(one+"/stop", s.handle(s.shutDown(spec.ShutdownStop)))
-	router.Put(one+"/terminate", s.handle(s.shutDown(spec.ShutdownTerminate)))
+	s.routeOperations(router, one)
 	router.Get(one+"/explain", s.handle(s.explain(events.KindWorkflow)))
 	router.Get(one+"/log", s.stream(s.logs))
 	router.Get(one+"/{pod}/log", s.stream(s.logs))

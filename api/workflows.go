@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -44,10 +45,15 @@ func (s *Server) submit(r *http.Request, request controller.Request, manifest *s
 	ctx, cancel := writing(r)
 	defer cancel()
 	listing, err := s.Controller.Submit(ctx, request, manifest)
+	return s.answerRun(ctx, manifest.Metadata.Name, listing, err)
+}
+
+// answerRun shows a workflow that a write has set going.
+func (s *Server) answerRun(ctx context.Context, name string, listing projections.Listing, err error) (any, error) {
 	if err == nil && listing.Phase.Finished() {
 		return s.render(ctx, listing, fields{}) // It needed no pod, and a client that sees the end asks no more.
 	}
-	return answer(events.KindWorkflow, manifest.Metadata.Name)(listing, err)
+	return answer(events.KindWorkflow, name)(listing, err)
 }
 
 // SubmitRequest submits a stored template, or a cron's workflow.
@@ -111,28 +117,6 @@ func (s *Server) commandWorkflow(r *http.Request, stream events.Stream, input wo
 	ctx, cancel := writing(r)
 	defer cancel()
 	return s.Controller.CommandWorkflow(ctx, stream, input)
-}
-
-func (s *Server) shutDown(strategy string) func(*http.Request) (any, error) {
-	return func(r *http.Request) (any, error) {
-		var body struct {
-			pathFields
-			Message           string           `json:"message"`
-			NodeFieldSelector spec.Unsupported `json:"nodeFieldSelector"`
-		}
-		if err := decodeBody(r, &body); err != nil {
-			return nil, err
-		}
-		listing, err := s.findLive(r, events.KindWorkflow)
-		if err != nil {
-			return nil, err
-		}
-		if listing.Phase.Finished() {
-			return nil, invalid("cannot shutdown a completed workflow: %q is %s", listing.Stream.Name, listing.Phase)
-		}
-		shutdown := workflow.Shutdown{Actor: actor, Strategy: strategy, Message: body.Message}
-		return answer(events.KindWorkflow, nameOf(r))(s.commandWorkflow(r, listing.Stream, shutdown))
-	}
 }
 
 // receiveOutputs takes a report that was too large for its pod's termination message.

@@ -54,6 +54,18 @@ func (v *liveView) note(record events.Record) {
 		v.println(printable(fmt.Sprintf("! %s %s failed, and is tried again: %s", e.Effect, e.Target, e.Error)))
 	case events.RetryScheduled:
 		name, said = e.Node, strings.TrimSuffix("is retried after "+e.Backoff, " after ")
+	case events.WorkflowSuspended:
+		v.announce(record, "suspended")
+	case events.WorkflowResumed:
+		v.announce(record, "resumed")
+	case events.WorkflowRetried:
+		v.announce(record, "retried")
+	case events.LockAwaited:
+		if name, said = e.Node, "is waiting: "+e.Message; name == "" {
+			v.println(printable(marks[events.Pending] + " " + e.Message))
+		}
+	case events.DaemonReady:
+		name, said = e.Node, "is ready at "+e.Address
 	case events.NodeSucceeded:
 		name = e.Node
 	case events.NodeFailed:
@@ -68,13 +80,20 @@ func (v *liveView) note(record events.Record) {
 		name = e.Node
 	}
 	n := v.replica.Node(name)
+	if _, started := record.Event.(events.NodeStarted); started && n != nil && n.Type == events.NodeSuspend {
+		said = "is suspended"
+	}
 	if n != nil && n.Finished() {
 		v.introduce(n)
-		said = strings.TrimSuffix(string(n.Phase)+": "+n.Message, ": ")
+		said = strings.TrimSuffix(string(n.Phase)+": "+messageOf(n), ": ")
 	}
 	if n != nil && n.Type != events.NodeStepGroup && v.terminal == nil && v.showSteps {
-		v.println(printable(fmt.Sprintf("%s %s %s", marks[n.Phase], n.ShortName(), said)))
+		v.println(printable(fmt.Sprintf("%s %s %s", markOf(n), n.ShortName(), said)))
 	}
+}
+
+func (v *liveView) announce(record events.Record, what string) {
+	v.println(printable(fmt.Sprintf("%s was %s by %s", v.replica.Stream.Name, what, record.Actor)))
 }
 
 func (v *liveView) introduce(n *workflow.Node) {

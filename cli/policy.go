@@ -11,6 +11,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 // policyFlags are what the operator says about workflows.
@@ -54,8 +55,7 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 		}
 	}
 	if p.defaultsFile != "" {
-		policy.Defaults = &spec.Workflow{}
-		if err := readSetting(p.defaultsFile, policy.Defaults); err != nil {
+		if policy.Defaults, err = readDefaults(p.defaultsFile); err != nil {
 			return policy, fmt.Errorf("--workflow-defaults: %w", err)
 		}
 	}
@@ -71,4 +71,19 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 		policy.Repository = repository.Resolved()
 	}
 	return policy, nil
+}
+
+// readDefaults refuses at the start what would make every submission fail.
+func readDefaults(path string) (*spec.Workflow, error) {
+	defaults := &spec.Workflow{}
+	if err := readSetting(path, defaults); err != nil {
+		return nil, err
+	}
+	if meta := defaults.Metadata; meta.Name+meta.GenerateName+meta.Namespace != "" {
+		return nil, errors.New("metadata: takes only labels and annotations")
+	}
+	// An entrypoint or a handler may name a template that each workflow brings.
+	alone := spec.WorkflowTemplate{Header: spec.Header{Metadata: defaults.Metadata}, Spec: defaults.Spec}
+	alone.Metadata.Name, alone.Spec.Entrypoint, alone.Spec.Handlers = "defaults", "", spec.Handlers{}
+	return defaults, spec.ValidateTemplate(&alone, events.KindTemplate, nil).Err()
 }

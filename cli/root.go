@@ -63,11 +63,13 @@ func NewRoot() *cobra.Command {
 	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
 	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(), cpCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
-		actionCommand(workflows, "stop", "stopping", "Stop workflows, and run their exit handlers"),
+		actionCommand(workflows, "suspend", "suspended", "Have workflows start no more steps; those that run go on"),
+		resumeCommand(), nodeCommand(), retryCommand(), resubmitCommand(), stopCommand(),
 		actionCommand(workflows, "terminate", "terminating", "Stop workflows without running their exit handlers"))
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
 		storedCommand(events.KindBinding, "binding"))
+	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {

@@ -17,8 +17,12 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+func addParameterFlag(flags *pflag.FlagSet, parameters *[]string) {
+	flags.StringArrayVarP(parameters, "parameter", "p", nil, "set a parameter, as NAME=VALUE; may be repeated")
+}
+
 func addSubmitFlags(flags *pflag.FlagSet, options *spec.SubmitOptions) {
-	flags.StringArrayVarP(&options.Parameters, "parameter", "p", nil, "set a parameter, as NAME=VALUE; may be repeated")
+	addParameterFlag(flags, &options.Parameters)
 	flags.StringVar(&options.EntryPoint, "entrypoint", "", "start at this template")
 	flags.StringVar(&options.Name, "name", "", "set the workflow's name")
 	flags.StringVar(&options.GenerateName, "generate-name", "", "set the start of a generated name")
@@ -40,7 +44,7 @@ func applyOptions(options spec.SubmitOptions, manifests []manifest) error {
 func submitCommand() *cobra.Command {
 	var options spec.SubmitOptions
 	var from string
-	var wait, watch, log bool
+	var wait waiting
 	command := &cobra.Command{
 		Use: "submit FILE... | --from KIND/NAME", Short: "Submit workflows",
 		Example: "  wakeline submit examples/diamond.yaml -p text=hello --watch\n  wakeline submit --from cron/nightly",
@@ -48,9 +52,7 @@ func submitCommand() *cobra.Command {
 	flags := command.Flags()
 	addSubmitFlags(flags, &options)
 	flags.StringVar(&from, "from", "", "submit a template/NAME, a cluster-template/NAME or a cron/NAME")
-	flags.BoolVarP(&wait, "wait", "w", false, "wait for the end, and exit with the result")
-	flags.BoolVar(&watch, "watch", false, "wait, and show the steps live")
-	flags.BoolVar(&log, "log", false, "watch, and show the steps' output too")
+	wait.addFlags(flags)
 	return remote(command, func(ctx context.Context, s *session, paths []string) (err error) {
 		var submitted []client.Object
 		switch {
@@ -61,16 +63,30 @@ func submitCommand() *cobra.Command {
 		default:
 			submitted, err = s.submitFiles(ctx, paths, options)
 		}
-		for _, object := range submitted {
-			meta := object.Metadata
-			if s.Namespace = meta.Namespace; !wait && !watch && !log {
-				err = errors.Join(err, s.show(object, func() { fmt.Fprintln(s.out, meta.Name, "submitted") }))
-			} else if ctx.Err() == nil {
-				err = cmp.Or(err, s.follow(ctx, meta.Name, string(meta.UID), following{steps: watch || log, logs: log}))
-			}
-		}
-		return err
+		return s.report(ctx, submitted, "submitted", wait, err)
 	})
+}
+
+// waiting is the flags of the commands that set workflows going.
+type waiting struct{ wait, watch, log bool }
+
+func (w *waiting) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&w.wait, "wait", "w", false, "wait for the end, and exit with the result")
+	flags.BoolVar(&w.watch, "watch", false, "wait, and show the steps live")
+	flags.BoolVar(&w.log, "log", false, "watch, and show the steps' output too")
+}
+
+// report names or follows the workflows that were set going before err.
+func (s *session) report(ctx context.Context, started []client.Object, done string, w waiting, err error) error {
+	for _, object := range started {
+		meta := object.Metadata
+		if s.Namespace = meta.Namespace; w == (waiting{}) {
+			err = errors.Join(err, s.show(object, func() { fmt.Fprintln(s.out, meta.Name, done) }))
+		} else if ctx.Err() == nil {
+			err = cmp.Or(err, s.follow(ctx, meta.Name, string(meta.UID), following{steps: w.watch || w.log, logs: w.log}))
+		}
+	}
+	return err
 }
 
 func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions) ([]client.Object, error) {

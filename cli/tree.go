@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -14,6 +15,26 @@ import (
 var marks = map[events.Phase]string{
 	events.Pending: "◷", events.Running: "●", events.Succeeded: "✔", events.Failed: "✖", events.Error: "⚠",
 	events.Skipped: "○", events.Omitted: "○",
+}
+
+func markOf(n *workflow.Node) string {
+	if n.Type == events.NodeSuspend && n.Phase == events.Running {
+		return "ǁ"
+	}
+	return marks[n.Phase]
+}
+
+// messageOf says what a node's phase alone does not.
+func messageOf(n *workflow.Node) string {
+	switch {
+	case n.Message != "":
+		return n.Message
+	case n.Memo != nil && n.Memo.Hit:
+		return "from the cache"
+	case n.Daemoned && n.Phase == events.Running:
+		return "a daemon, at " + n.Address
+	}
+	return ""
 }
 
 // treeRow is one node, with the lines that join it to the tree.
@@ -73,8 +94,8 @@ func printTree(out io.Writer, rows []treeRow, withPods bool) {
 			podName = n.Pod.Name
 		}
 		table = append(table, []string{
-			row.branch + marks[n.Phase] + " " + cut(n.ShortName(), 60), n.Template,
-			elapsed(n.StartedAt, n.FinishedAt, 100*time.Millisecond), podName, n.Message,
+			row.branch + markOf(n) + " " + cut(n.ShortName(), 60), n.Template,
+			elapsed(n.StartedAt, n.FinishedAt, 100*time.Millisecond), podName, messageOf(n),
 		})
 	}
 	for i := 0; !withPods && i < len(table); i++ {
@@ -85,6 +106,9 @@ func printTree(out io.Writer, rows []treeRow, withPods bool) {
 
 func printWorkflow(out io.Writer, state *workflow.State) {
 	status := string(state.Phase)
+	if state.Suspended && !state.Finished() {
+		status += " (suspended)"
+	}
 	if !state.Live {
 		status += " (removed; this is its history)"
 	}
@@ -92,7 +116,8 @@ func printWorkflow(out io.Writer, state *workflow.State) {
 		{"Name:", state.Stream.Name}, {"Namespace:", state.Stream.Namespace}, {"Status:", status},
 		{"Message:", cmp.Or(state.Halted, state.Message)}, {"Created:", whenIs(state.CreatedAt)},
 		{"Duration:", elapsed(state.StartedAt, state.FinishedAt, 100*time.Millisecond)},
-		{"Progress:", fmt.Sprintf("%d/%d", state.PodsSucceeded, state.PodsTotal)},
+		{"Progress:", fmt.Sprintf("%d/%d", state.Progress.Done, state.Progress.Total)},
+		{"Metrics:", state.MetricsProblem}, {"Artifact GC:", state.CollectionProblem},
 	}
 	for _, parameter := range state.Parameters {
 		facts = append(facts, []string{"Parameter:", parameter.Name + " = " + cut(parameter.Value, 200)})
@@ -106,4 +131,22 @@ func printWorkflow(out io.Writer, state *workflow.State) {
 		printTree(out, rows, true)
 	}
 	printArtifacts(out, state, "")
+	for i, run := range state.EarlierRuns {
+		printEarlierRun(out, i+1, run)
+	}
+}
+
+// printEarlierRun lists the steps that a retry has replaced.
+func printEarlierRun(out io.Writer, number int, run workflow.EarlierRun) {
+	outcome := strings.TrimSuffix(fmt.Sprintf("%s: %s", run.Phase, printable(run.Message)), ": ")
+	fmt.Fprintf(out, "\nRun %d, retried at %s, ended as %s\n", number, whenIs(run.RetriedAt), outcome)
+	var rows []treeRow
+	for _, n := range run.Nodes {
+		if len(n.Children) == 0 || n.Pod != nil {
+			rows = append(rows, treeRow{node: n})
+		}
+	}
+	if len(rows) > 0 {
+		printTree(out, rows, true)
+	}
 }

@@ -40,7 +40,7 @@ func (c *Controller) Deliver(ctx context.Context, actor string, to projections.L
 			return err
 		}
 		name = manifest.Metadata.Name
-		listing, err := c.Submit(ctx, Request{Actor: actor}, manifest)
+		listing, err := c.Submit(ctx, Request{Actor: actor, Literal: binding.FromEvent(&stored)}, manifest)
 		if err == nil {
 			name = listing.Stream.Name
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,9 +98,15 @@ func (e *evaluator) argument(path string, from *spec.ValueFrom) string {
 		text = string(encoded)
 	}
 	e.note(path, err)
-	return Literal(text)
+	return text
 }
 
-// Literal is the argument that renders as exactly text. A workflow's arguments are rendered once, and what a
-// tag gives is never read again, so it is enough to have each {{ come out of a tag.
-func Literal(text string) string { return strings.ReplaceAll(text, "{{", `{{="\x7b\x7b"}}`) }
+// FromEvent names the arguments whose text the sender chose. They are data, and must not be read for tags.
+func FromEvent(binding *spec.WorkflowEventBinding) (names []string) {
+	for _, argument := range binding.Spec.Submit.Arguments.Parameters {
+		if argument.ValueFrom != nil {
+			names = append(names, argument.Name)
+		}
+	}
+	return names
+}

@@ -1,15 +1,12 @@
 package binding
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
@@ -23,17 +20,6 @@ func read(t *testing.T, body string) (*spec.WorkflowEventBinding, spec.Faults) {
 
 func submitting(from string) string {
 	return "event: {selector: 'true'}, submit: {workflowTemplateRef: {name: t}, arguments: {parameters: [{name: p, valueFrom: {" + from + "}}]}}"
-}
-
-func TestALiteralRendersAsItself(t *testing.T) {
-	pieces := []string{"{", "}", "{{", "}}", "=", " ", `"`, "'", `\`, "workflow.name", "1+1", "\x00", "é"}
-	scope := &expression.Scope{Sources: []expression.Source{expression.Variables{"workflow.name": expression.Constant("leak")}.Source}}
-	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
-		rendered, err := scope.Render(Literal(text), expression.Strict)
-		require.NoError(t, err)
-		require.Equal(t, text, rendered)
-	})
 }
 
 func TestArguments(t *testing.T) {

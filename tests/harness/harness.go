@@ -191,9 +191,9 @@ func Has[E events.Event](count int) func(History) bool {
 	return func(history History) bool { return len(Of[E](history)) >= count }
 }
 
-// Finished is satisfied by a workflow's end.
+// Finished is satisfied by a workflow's end that no retry has followed.
 func Finished(history History) bool {
-	return len(history.Names("WorkflowSucceeded", "WorkflowFailed", "WorkflowErrored")) > 0
+	return len(history.Names("WorkflowSucceeded", "WorkflowFailed", "WorkflowErrored")) > len(history.Names("WorkflowRetried"))
 }
 
 // Finish waits for a workflow's end, and gives its status as the API shows it.

@@ -24,14 +24,20 @@ import (
 )
 
 func (m machine) request(method, route, body string) (status int, answer string) {
-	request, err := http.NewRequestWithContext(m.t.Context(), method, m.Client.Server+"/api/v1/"+route, strings.NewReader(body))
+	status, _, answer = m.send(method, "/api/v1/"+route, "", body)
+	return status, answer
+}
+
+func (m machine) send(method, route, contentType, body string) (int, http.Header, string) {
+	request, err := http.NewRequestWithContext(m.t.Context(), method, m.Client.Server+route, strings.NewReader(body))
 	require.NoError(m.t, err)
+	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Authorization", "Bearer test")
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(m.t, err)
 	read, err := io.ReadAll(response.Body)
 	require.NoError(m.t, errors.Join(err, response.Body.Close()))
-	return response.StatusCode, string(read)
+	return response.StatusCode, response.Header, string(read)
 }
 
 func (m machine) database() string {
@@ -77,7 +83,7 @@ func TestAnUndecodableEventStopsItsOwnStreamAlone(t *testing.T) {
 	m.Stop()
 	m.Restart()
 	m.Until(workflows, "damaged", harness.Has[events.StreamHalted](1))
-	assert.Contains(t, m.run("list"), "halted: event 4 (PodCreated) cannot be read")
+	assert.Regexp(t, `halted: event \d+ \(PodCreated\) cannot be read`, m.run("list"))
 	m.run("submit", examples+"loops.yaml", "--wait")
 
 	m.run("terminate", "damaged")
@@ -146,10 +152,10 @@ func TestBadRequestsGetClearErrors(t *testing.T) {
 	}{
 		{"POST", "workflows/default", `{"serverDryRun": true, ` + valid + "}", 200, `"name":"a"`},
 		{"GET", "workflows/default/a", "", 404, `{"code":5,"message":"workflows.argoproj.io \"a\" not found"}`},
-		{"POST", "workflows/default", "{" + valid + "}", 200, `"phase":"Running"`},
+		{"POST", "workflows/default", "{" + valid + "}", 200, `"uid":"`},
 		{"POST", "workflows/default", "{" + valid + "}", 409, `"code":6`},
-		{"POST", "workflows/default", `{"workflow": {"metadata": {"namespace": "other"}, "spec": {"suspend": true}}}`, 400,
-			`spec.suspend: not supported by Wakeline\nmetadata.namespace: \"other\" is not the request's \"default\"\nmetadata.name: name or generateName is required\nspec.entrypoint: is required`},
+		{"POST", "workflows/default", `{"workflow": {"metadata": {"namespace": "other"}, "spec": {"executorPlugins": [{}]}}}`, 400,
+			`spec.executorPlugins: not supported by Wakeline\nmetadata.namespace: \"other\" is not the request's \"default\"\nmetadata.name: name or generateName is required\nspec.entrypoint: is required`},
 		{"POST", "workflows/default", "kind: Workflow", 400, "invalid JSON"},
 		{"POST", "workflows/default", "{}", 400, `in its field \"workflow\"`},
 		{"POST", "workflows/default", strings.Repeat("[", 1000), 400, "nested more than 100 deep"},

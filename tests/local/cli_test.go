@@ -36,9 +36,9 @@ func newMachine(t *testing.T) machine {
 	return machine{t: t, dataDir: t.TempDir()}
 }
 
-func startDev(t *testing.T) machine {
+func startDev(t *testing.T, flags ...string) machine {
 	m, port := newMachine(t), harness.FreePort(t)
-	m.Server = harness.Start(t, port, "default", "dev", "--data-dir", m.dataDir, "--listen", fmt.Sprint("127.0.0.1:", port))
+	m.Server = harness.Start(t, port, "default", append([]string{"dev", "--data-dir", m.dataDir, "--listen", fmt.Sprint("127.0.0.1:", port)}, flags...)...)
 	return m
 }
 

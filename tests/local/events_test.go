@@ -31,6 +31,7 @@ func TestAnEventSubmitsItsWorkflowAndItsTextStaysText(t *testing.T) {
 	m.Finish("build-1a2b")
 	assert.Contains(t, m.run("logs", "build-1a2b"), "building: "+title+"\n")
 	assert.Equal(t, "build-1a2b\n", m.run("list", "-l", spec.LabelBinding+"=push", "-o", "name"))
+	assert.Contains(t, m.run("resubmit", "build-1a2b", "--log"), "building: "+title+"\n")
 
 	status, _ = m.request(http.MethodPost, "events/default/push", push)
 	assert.Equal(t, http.StatusConflict, status, "the name makes a second delivery harmless")

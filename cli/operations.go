@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/events"
+)
+
+func (s *session) put(ctx context.Context, name, action string, body any) (client.Object, error) {
+	return client.Call[client.Object](ctx, &s.Client, http.MethodPut, s.Route(events.KindWorkflow, name, action), nil, body)
+}
+
+func addSelectorFlag(flags *pflag.FlagSet, selector *string, what string) {
+	flags.StringVar(selector, "node-field-selector", "", what+", as in displayName=approve")
+}
+
+func resumeCommand() *cobra.Command {
+	var body api.ResumeRequest
+	command := eachName("resume", "Resume workflows, and their waiting suspend steps", "resumed",
+		func(ctx context.Context, s *session, name string) (client.Object, error) {
+			return s.put(ctx, name, "resume", body)
+		})
+	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "resume only the suspend steps that match")
+	return command
+}
+
+func stopCommand() *cobra.Command {
+	var body api.StopRequest
+	command := eachName("stop", "Stop workflows, and run their exit handlers", "stopping",
+		func(ctx context.Context, s *session, name string) (client.Object, error) {
+			return s.put(ctx, name, "stop", body)
+		})
+	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "only fail the suspend steps that match")
+	command.Flags().StringVarP(&body.Message, "message", "m", "", "say why")
+	return command
+}
+
+func nodeCommand() *cobra.Command {
+	var body api.SetRequest
+	var outputs []string
+	set := eachName("set", "Give waiting suspend steps their values, or end them", "set",
+		func(ctx context.Context, s *session, name string) (client.Object, error) {
+			values, err := api.ParsePairs("--output-parameter", outputs)
+			if err != nil {
+				return client.Object{}, err
+			}
+			encoded, _ := json.Marshal(values) // Strings always encode.
+			body.OutputParameters = string(encoded)
+			return s.put(ctx, name, "set", body)
+		})
+	set.Example = "  wakeline node set release --node-field-selector displayName=approve -p target=staging --phase Succeeded"
+	addSelectorFlag(set.Flags(), &body.NodeFieldSelector, "the suspend steps to set")
+	set.Flags().StringVar((*string)(&body.Phase), "phase", "", "end them as Succeeded, Failed or Error")
+	set.Flags().StringVarP(&body.Message, "message", "m", "", "their message")
+	set.Flags().StringArrayVarP(&outputs, "output-parameter", "p", nil, "supply an output, as NAME=VALUE; may be repeated")
+	command := &cobra.Command{Use: "node", Short: "Act on a workflow's steps"}
+	command.AddCommand(set)
+	return command
+}
+
+func retryCommand() *cobra.Command {
+	var body api.RetryRequest
+	command := runAgainCommand("retry", "Run the failed steps of finished workflows again, in the same history", "retried", &body, &body.Parameters)
+	command.Flags().BoolVar(&body.RestartSuccessful, "restart-successful", false, "also run the selected steps again, and all that came after them")
+	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "the steps for --restart-successful")
+	return command
+}
+
+func resubmitCommand() *cobra.Command {
+	var body api.ResubmitRequest
+	command := runAgainCommand("resubmit", "Submit copies of workflows", "submitted", &body, &body.Parameters)
+	command.Flags().BoolVar(&body.Memoized, "memoized", false, "take over the outputs of the steps that succeeded")
+	return command
+}
+
+func runAgainCommand(verb, short, done string, body any, parameters *[]string) *cobra.Command {
+	var wait waiting
+	command := &cobra.Command{Use: verb + " NAME...", Short: short, Args: cobra.MinimumNArgs(1)}
+	addParameterFlag(command.Flags(), parameters)
+	wait.addFlags(command.Flags())
+	return remote(command, func(ctx context.Context, s *session, names []string) (err error) {
+		var started []client.Object
+		for i := 0; err == nil && i < len(names); i++ {
+			var object client.Object
+			if object, err = s.put(ctx, names[i], verb, body); err == nil {
+				started = append(started, object)
+			}
+		}
+		return s.report(ctx, started, done, wait, err)
+	})
+}
