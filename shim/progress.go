@@ -71,7 +71,7 @@ func readProgress(path string) string {
 		lines = lines[1:]
 	}
 	for _, line := range slices.Backward(lines) {
-		var done, total uint32
+		var done, total uint64
 		if _, err := fmt.Sscanf(strings.TrimSpace(line)+"\n", "%d/%d\n", &done, &total); err == nil && done <= total && total > 0 {
 			return fmt.Sprintf("%d/%d", done, total)
 		}

@@ -3,6 +3,7 @@ package pod
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -13,8 +14,8 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
-// collectorSeconds bounds a collector whose store does not answer.
-const collectorSeconds = 15 * 60
+// collectorSeconds leaves time to pull the image, too.
+const collectorSeconds = int64((transfer.DeleteTimeout + 5*time.Minute) / time.Second)
 
 // CollectRequest is one attempt at deleting some of a workflow's output artifacts.
 type CollectRequest struct {

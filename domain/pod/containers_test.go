@@ -190,6 +190,8 @@ func TestASidecarFailsItsStepOnlyByItsOwnEarlierExit(t *testing.T) {
 	}
 	assert.Equal(t, "side: Error (exit code 2): full", observe(t, template, "", exit(0, 5, ""), exit(2, 1, "full")).End.Message)
 	assert.Zero(t, observe(t, template, "", running, exit(2, 1, "")).End)
+	pulling := observe(t, template, "", running, "state: {waiting: {reason: ImagePullBackOff}}")
+	assert.Equal(t, []any{false, "ImagePullBackOff"}, []any{pulling.Started, pulling.Waiting})
 }
 
 func TestOnlyADaemonHasAnAddressAndOnlyOnceAllOfItIsReady(t *testing.T) {

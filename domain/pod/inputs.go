@@ -27,6 +27,8 @@ func addLoader(podSpec *corev1.PodSpec, r Request, settings Settings) error {
 	loader := corev1.Container{
 		Name: LoaderContainer, Image: main.Image, ImagePullPolicy: main.ImagePullPolicy,
 		SecurityContext: main.SecurityContext.DeepCopy(), Resources: settings.Shim.resources(main),
+		// Outputs are saved with these, such as a proxy's, and a mount's subPathExpr reads them.
+		Env: slices.Clone(main.Env), EnvFrom: main.EnvFrom,
 	}
 	loader.Command = []string{settings.Shim.reach(podSpec, &loader, transfer.ImagePath), "load"}
 	mountOnce(podSpec, &loader, workMount, emptyDir())
@@ -37,9 +39,6 @@ func addLoader(podSpec *corev1.PodSpec, r Request, settings Settings) error {
 		if enclosing, isInside := mountAround(main, at); isInside {
 			enclosing.ReadOnly, enclosing.RecursiveReadOnly = false, nil
 			loader.VolumeMounts, inputs[i].Path = mirrored(loader.VolumeMounts, []corev1.VolumeMount{enclosing}), at
-			if enclosing.SubPathExpr != "" {
-				loader.Env, loader.EnvFrom = slices.Clone(main.Env), main.EnvFrom
-			}
 			continue
 		}
 		entry := "input-" + strconv.Itoa(i)

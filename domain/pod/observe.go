@@ -22,7 +22,7 @@ const MessageDeleted = "pod deleted"
 // Observation is all that a pod's status means to its workflow.
 type Observation struct {
 	Name, UID, Host string
-	// Waiting says why the main container has not started, if there is a reason worth telling.
+	// Waiting says why a container has not started, if there is a reason worth telling.
 	Waiting string
 	Started bool
 	// Deleting says why the pod is being deleted, and GoneBy is the end of its grace period.
@@ -75,6 +75,12 @@ func Observe(pod *corev1.Pod) Observation {
 	for _, name := range firstFilled(members, []string{spec.MainContainer}) {
 		status := statusOf(pod, name)
 		containers, seen.Started = append(containers, status), seen.Started && hasStarted(status)
+	}
+	for _, sidecar := range namesIn(pod, annotationSidecars) {
+		// Otherwise a step could wait for a sidecar whose image is missing, and nothing would say so.
+		if status := statusOf(pod, sidecar); status.State.Waiting != nil && !hasStarted(status) {
+			seen.Started = false
+		}
 	}
 	switch deciding, ended := decidingExit(pod, containers); {
 	case ended:

@@ -109,6 +109,8 @@ func isSpared(input events.Artifact, err error) bool {
 
 // Delete deletes what it can, and names the first that it cannot.
 func (m Mover) Delete(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, transfer.DeleteTimeout)
+	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(4)
 	for _, artifact := range m.Artifacts {

@@ -5,6 +5,7 @@ package transfer
 import (
 	"crypto/sha256"
 	"fmt"
+	"time"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -19,6 +20,9 @@ const (
 
 	PlanVariable = "WAKELINE_ARTIFACTS"
 	SecretPrefix = "WAKELINE_SECRET_"
+
+	// DeleteTimeout ends a deletion before its pod's deadline does, so that it can say what was wrong.
+	DeleteTimeout = 10 * time.Minute
 )
 
 // Plan is what one container loads, saves or deletes.
