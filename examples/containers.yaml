@@ -21,8 +21,8 @@ spec:
     - name: server
       daemon: true
       container:
-        image: busybox:1.37
-        command: [sh, -c, "echo from the daemon >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"]
+        image: python:3.13-alpine
+        command: [sh, -c, "echo from the daemon >/tmp/index.html; exec python -m http.server -d /tmp 8080"]
         readinessProbe:
           httpGet: {path: /, port: 8080}
           periodSeconds: 1
@@ -32,17 +32,29 @@ spec:
         parameters: [{name: address}]
       sidecars:
         - name: helper
-          image: busybox:1.37
-          command: [sh, -c, "echo and the sidecar >/tmp/index.html; exec httpd -f -p 8081 -h /tmp"]
+          image: python:3.13-alpine
+          command: [sh, -c, "echo and the sidecar >/tmp/index.html; exec python -m http.server -d /tmp 8081"]
       script:
-        image: busybox:1.37
-        command: [sh, -e]
+        image: python:3.13-alpine
+        command: [python]
         source: |
-          first=$(wget -qO- http://{{inputs.parameters.address}}:8080/)
-          echo 1/2 >"$ARGO_PROGRESS_FILE"
-          until second=$(wget -qO- http://127.0.0.1:8081/); do sleep 1; done
-          echo 2/2 >"$ARGO_PROGRESS_FILE"
-          echo "$first $second"
+          import os, time
+          from pathlib import Path
+          from urllib.request import urlopen
+
+          def fetch(url: str) -> str:
+              while True:  # The sidecar may not listen yet.
+                  try:
+                      return urlopen(url).read().decode().strip()
+                  except OSError:
+                      time.sleep(0.2)
+
+          progress = Path(os.environ["ARGO_PROGRESS_FILE"])
+          first = fetch("http://{{inputs.parameters.address}}:8080/")
+          progress.write_text("1/2")
+          second = fetch("http://127.0.0.1:8081/")
+          progress.write_text("2/2")
+          print(first, second)
 
     - name: count
       inputs:
