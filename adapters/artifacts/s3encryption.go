@@ -58,6 +58,8 @@ func (t *transfer) customerEncryption(bucket events.S3Bucket) (encryption, error
 	return func(key string) encrypt.ServerSide {
 		deriving.Lock()
 		defer deriving.Unlock()
+		// Collected on both sides, that memory never adds to the buffers of an upload.
+		debug.FreeOSMemory()
 		defer debug.FreeOSMemory()
 		return encrypt.DefaultPBKDF([]byte(password), []byte(bucket.Bucket+key))
 	}, nil

@@ -10,6 +10,7 @@ import (
 	"io"
 	"mime"
 	"path"
+	"runtime"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -50,6 +51,7 @@ func streamParts(stream io.Reader) func() (part, error) {
 	}
 	return func() (part, error) {
 		buffer := <-free
+		runtime.GC() // Left alone, the collector lets garbage grow as large as the buffers.
 		if buffer == nil {
 			buffer = make([]byte, partSize)
 		}
