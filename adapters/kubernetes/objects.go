@@ -142,7 +142,9 @@ func (c *Cluster) Objects(ctx context.Context) (refs []pod.ObjectRef, _ error) {
 func eachItem[List, Item runtime.Object](
 	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item) error,
 ) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) { return list(ctx, options) })
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
 	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(Item)) })
 }
 

@@ -100,6 +100,7 @@ const (
 	iterateName = "count iteration"
 	madeName    = "count made"
 	readName    = "count read"
+	matchName   = "count match"
 	builtinName = "count builtin"
 )
 
@@ -121,6 +122,7 @@ var metering = []expr.Option{
 		m.chargeRead(weigh(arguments[0]))
 		return arguments[0], nil
 	}),
+	meterFunction(matchName, func(m *meter, arguments []any) (any, error) { return m.matches(arguments[0], arguments[1]) }),
 	meterFunction(builtinName, func(m *meter, arguments []any) (any, error) {
 		return m.callBuiltin(arguments[0].(string), arguments[1:])
 	}),
@@ -139,7 +141,7 @@ func meterCall(name string, arguments ...ast.Node) ast.Node {
 
 var (
 	// readingOperators go through their operands, and pickingBuiltins do not.
-	readingOperators = []string{"==", "!=", "<", "<=", ">", ">=", "in", "contains", "startsWith", "endsWith", "matches"}
+	readingOperators = []string{"==", "!=", "<", "<=", ">", ">=", "in", "contains", "startsWith", "endsWith"}
 	pickingBuiltins  = []string{"len", "type", "get", "first", "last", "take"}
 )
 
@@ -150,9 +152,12 @@ func (addMetering) Visit(node *ast.Node) {
 	case *ast.PredicateNode:
 		n.Node = &ast.SequenceNode{Nodes: []ast.Node{meterCall(iterateName), n.Node}}
 	case *ast.BinaryNode:
-		if n.Operator == "+" {
+		switch {
+		case n.Operator == "+":
 			*node = meterCall(madeName, n)
-		} else if slices.Contains(readingOperators, n.Operator) {
+		case n.Operator == "matches":
+			*node = meterCall(matchName, n.Left, n.Right)
+		case slices.Contains(readingOperators, n.Operator):
 			n.Left, n.Right = read(n.Left), read(n.Right)
 		}
 	case *ast.CallNode:

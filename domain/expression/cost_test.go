@@ -41,6 +41,9 @@ func TestACostlyExpressionIsRefusedBeforeItIsPaidFor(t *testing.T) {
 		"replace(mebibyte, 'x', mebibyte)":                                      "over the limit",
 		"join(split(mebibyte[:9999], ''), mebibyte)":                            "over the limit",
 		"split(repeat(mebibyte, 15), '')":                                       "over the limit",
+		"mebibyte matches repeat('x{999}', 9) + 'y'":                            "reading 2 GiB",
+		"sprig.regexMatch(repeat('x{999}', 9), mebibyte)":                       "reading 2 GiB",
+		"jsonpath(toJson(1..9999), '$[?$[?$[?@ < 0]]]')":                        "reading 2 GiB",
 		"uniq(1..900000)":                                                       "reading 2 GiB",
 		"let f = sprig.replace; f('x', mebibyte, mebibyte)":                     "over the limit",
 		"sprig.join(mebibyte, 1..9999)":                                         "over the limit",
@@ -53,7 +56,7 @@ func TestACostlyExpressionIsRefusedBeforeItIsPaidFor(t *testing.T) {
 		"let d = sprig.dict(); string(sprig.set(d, 'self', d))":                 "nested 1000 deep",
 		"len(1..1000001)":                                                       "memory budget exceeded",
 		"jsonpath('[[[[[[[[[1]]]]]]]]]', '$' + repeat('[0,0,0,0,0,0,0,0]', 9))": "over the limit",
-		"jsonpath('1', '$[?' + repeat('(', 999999))":                           "over the limit",
+		"jsonpath('1', '$[?' + repeat('(', 999999))":                            "over the limit",
 		strings.Repeat("(", 8<<20):                                              "50000 tokens",
 		strings.Repeat("1+", 6000) + "1":                                        "maximum allowed nodes",
 	} {
@@ -79,7 +82,7 @@ func TestMeteringChangesNoResult(t *testing.T) {
 		"'a,b' | split(',') | map(# + '!') | join()", "replace('aaa', 'a', 'b', 2) + repeat('c', 2)", "uniq([1, 1.0, [2], [2], nil])",
 		"sum(1..4) + sum([1, 2], # * 2) + count([true, false])", "sortBy([{a: 2}, {a: 1}], .a, 'desc')", "groupBy(1..4, # % 2)",
 		"reduce(1..3, #acc + # + #index, 10)", "date('2030-01-02') + duration('1h') > date('2030-01-02')", "date('2030-01-02').Add(duration('1h')).Hour()",
-		"len(filter(1..9, # > 3))", "first(filter(1..9, # > 3))", "'abc' matches '^a' ? toPairs({a: 1}) : nil", "if 1 > 2 { 'a' } else { 'b' + 'c' }",
+		"'a' not matches 'b' && !({}.a matches 'b')", "len(filter(1..9, # > 3))", "first(filter(1..9, # > 3))", "'abc' matches '^a' ? toPairs({a: 1}) : nil", "if 1 > 2 { 'a' } else { 'b' + 'c' }",
 	} {
 		program, err := expr.Compile(source)
 		require.NoError(t, err, source)

@@ -1,18 +1,21 @@
 package expression
 
 import (
+	"math"
 	"reflect"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/vm/runtime"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // A forecast refuses a call whose result or work is far larger than its arguments, before it is made.
 type forecast func(m *meter, arguments []any)
 
-// forecasts are for expr-lang's builtins, and for sprig's functions as "sprig.NAME", less any "must".
+// forecasts are by the functions' names. Those of sprig are in lower case, less any "must".
 var forecasts = map[string]forecast{
 	"repeat": func(_ *meter, a []any) { withinProduct(len(textOf(a[0])), runtime.ToInt(a[1])) },
 	"replace": func(_ *meter, a []any) {
@@ -39,6 +42,9 @@ var forecasts = map[string]forecast{
 	"sprig.uniq":      func(m *meter, a []any) { m.chargePairs(a[0], distinct(a[0])/2) },
 	"sprig.without":   func(m *meter, a []any) { m.chargePairs(a[0], lengthOf(a[1])) },
 
+	"jsonpath":                     forecastQuery,
+	"sprig.regexmatch":             func(m *meter, a []any) { _, _ = m.pattern(a[0], a[1]) },
+	"sprig.regexfind":              func(m *meter, a []any) { _, _ = m.pattern(a[0], a[1]) },
 	"sprig.regexreplaceall":        forecastRegexReplace,
 	"sprig.regexreplaceallliteral": forecastRegexReplace,
 	"sprig.regexfindall":           forecastRegexList,
@@ -88,9 +94,68 @@ func withinSplit(text, separator any, most []any) {
 	within(pieces, maxListLength)
 }
 
+type sizedPattern struct {
+	*regexp.Regexp
+	steps int
+}
+
+var patterns, _ = lru.New[string, sizedPattern](64)
+
+// pattern compiles a regular expression, and pays for each of its steps at each byte of the text.
+func (m *meter) pattern(source, text any) (*regexp.Regexp, error) {
+	compiled, known := patterns.Get(textOf(source))
+	if !known {
+		parsed, err := syntax.Parse(textOf(source), syntax.Perl)
+		if err != nil {
+			return nil, err
+		}
+		program, err := syntax.Compile(parsed.Simplify())
+		if err != nil {
+			return nil, err
+		}
+		compiled = sizedPattern{regexp.MustCompile(textOf(source)), len(program.Inst)}
+		if compiled.steps <= longestCached {
+			patterns.Add(textOf(source), compiled)
+		}
+	}
+	m.chargeRead(compiled.steps * weigh(text))
+	return compiled.Regexp, nil
+}
+
+// matches is expr-lang's operator.
+func (m *meter) matches(text, pattern any) (bool, error) {
+	if text == nil || pattern == nil {
+		return false, nil
+	}
+	compiled, err := m.pattern(pattern.(string), text)
+	if bytes, isBytes := text.([]byte); isBytes {
+		text = string(bytes)
+	}
+	return err == nil && compiled.MatchString(text.(string)), err
+}
+
+// wholeSearch is a query inside a filter that goes through the whole document again.
+var wholeSearch = regexp.MustCompile(`\$[^\s=!<>&|)$]*(\*|\.\.|\?|:)`)
+
+// forecastQuery estimates what a JSONPath's filters cost, since the library runs those in one go.
+func forecastQuery(m *meter, a []any) {
+	if _, filters, found := strings.Cut(textOf(a[1]), "?"); found {
+		times := func(factor float64, count int) float64 { return math.Pow(factor, float64(count)) }
+		bytes := float64(len(textOf(a[0])))
+		work := bytes * times(bytes, len(wholeSearch.FindAllString(filters, -1))) * times(16, strings.Count(filters, ".."))
+		for _, selectors := range strings.Split(filters, "[")[1:] {
+			selectors, _, _ = strings.Cut(selectors, "]")
+			work *= float64(strings.Count(selectors, ",") + 1)
+		}
+		if !math.IsNaN(work) {
+			m.chargeRead(int(min(work, maxReadBytes+1)))
+		}
+	}
+}
+
 // matchesOf counts a pattern's matches in a text, and their bytes. A bad pattern has none: sprig reports it.
-func matchesOf(pattern, text any) (count, bytes int) {
-	if compiled, err := regexp.Compile(textOf(pattern)); err == nil {
+func (m *meter) matchesOf(pattern, text any) (count, bytes int) {
+	if compiled, err := m.pattern(pattern, text); err == nil {
 		compiled.ReplaceAllStringFunc(textOf(text), func(match string) string {
 			count, bytes = within(count+1, maxListLength), bytes+len(match)
 			return ""
@@ -99,14 +164,16 @@ func matchesOf(pattern, text any) (count, bytes int) {
 	return count, bytes
 }
 
-func forecastRegexList(_ *meter, a []any) {
+func forecastRegexList(m *meter, a []any) {
 	if most := runtime.ToInt(a[2]); most < 0 || most > maxListLength {
-		matchesOf(a[0], a[1])
+		m.matchesOf(a[0], a[1])
+	} else {
+		_, _ = m.pattern(a[0], a[1])
 	}
 }
 
-func forecastRegexReplace(_ *meter, a []any) {
-	count, bytes := matchesOf(a[0], a[1])
+func forecastRegexReplace(m *meter, a []any) {
+	count, bytes := m.matchesOf(a[0], a[1])
 	withinProduct(count, len(textOf(a[2])))
 	withinProduct(strings.Count(textOf(a[2]), "$"), bytes)
 }

@@ -108,7 +108,7 @@ func TestWhateverValidationAcceptsIsAcceptedAgainOnceStored(t *testing.T) {
 		documents, err := spec.ReadDocuments([]byte(manifestOf(strings.Join(settings, ""), "<<: ["+strings.Join(fields, ", ")+"]")))
 		require.NoError(t, err)
 		var given, stored spec.Workflow
-		documents[0].Decode(&given)
+		_ = documents[0].Decode(&given) // Two cases may give one setting twice.
 		encoded, err := json.Marshal(given)
 		require.NoError(t, err)
 		require.Empty(t, spec.DecodeJSON(encoded, &stored))

@@ -104,4 +104,7 @@ func TestASubmitterCanGiveAnArtifactAnotherKey(t *testing.T) {
 			require.ErrorContains(t, err, want)
 		}
 	}
+	merged, err := submit(&spec.Workflow{Spec: *specOf(t, `{arguments: {artifacts: [{name: a, http: {url: "https://host/old?v=1"}}]}}`)}, "a=new/a b?")
+	require.NoError(t, err)
+	assert.Equal(t, "https://host/new/a%20b%3F?v=1", merged.Arguments.FindArtifact("a").HTTP.URL)
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -83,6 +82,8 @@ func (o SubmitOptions) Apply(workflow *Workflow) error {
 	return faults.Err()
 }
 
+var asPath = strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23", " ", "%20")
+
 // rekey points an artifact argument at another object of its store.
 func (s *WorkflowSpec) rekey(name, key string) error {
 	switch argument := s.Arguments.FindArtifact(name); {
@@ -97,13 +98,12 @@ func (s *WorkflowSpec) rekey(name, key string) error {
 	case argument.Declared().IsZero():
 		argument.S3 = &events.S3{Key: key}
 	case argument.HTTP != nil:
-		address, err := url.Parse(argument.HTTP.URL)
-		if err != nil {
+		parts := webAddress.FindStringSubmatch(argument.HTTP.URL)
+		if parts == nil {
 			return fmt.Errorf("the address of %q cannot be read", name)
 		}
-		address.Path, address.RawPath = key, ""
 		argument.HTTP = new(*argument.HTTP)
-		argument.HTTP.URL = address.String()
+		argument.HTTP.URL = parts[1] + "/" + asPath.Replace(strings.TrimPrefix(key, "/")) + parts[2]
 	default:
 		return fmt.Errorf("%q is in a store that has no keys", name)
 	}

@@ -1,8 +1,7 @@
 package spec
 
 import (
-	"net/url"
-	"strings"
+	"regexp"
 
 	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/labels"
@@ -66,13 +65,13 @@ func (v *validator) checkHTTP(request *HTTP, path *field.Path) {
 	}
 }
 
+// webAddress has two groups: what comes before the path, and what comes after it.
+var webAddress = regexp.MustCompile(`^((?i:https?)://[^/?#\s]+)(?:/[^?#]*)?([?#].*)?$`)
+
 // addURL does not repeat the address, which may hold a password.
 func (f *Faults) addURL(path *field.Path, address string) {
 	f.addRequired(path, address)
-	if address == "" || expression.HasTags(address) {
-		return
-	}
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || !strings.EqualFold(strings.TrimSuffix(parsed.Scheme, "s"), "http") {
+	if address != "" && !expression.HasTags(address) && !webAddress.MatchString(address) {
 		f.add(path, "is not an http or https address")
 	}
 }
