@@ -10,12 +10,13 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// Paths, variables and limits inside a pod.
 const (
 	// ImagePath is the program in the shim's image.
 	ImagePath = "/wakeline-artifacts"
 	// StoreFolder is where the folder store is mounted.
 	StoreFolder = "/.wakeline-store"
-	// MessagePath, the kubelet's default, gets the reason why a load or a deletion failed.
+	// MessagePath is the kubelet's default, and gets the reason why a load or a deletion failed.
 	MessagePath = "/dev/termination-log"
 
 	PlanVariable = "WAKELINE_ARTIFACTS"
