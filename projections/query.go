@@ -8,16 +8,28 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// Query selects live listings, newest first.
+// Scope says whether a query is for live streams, for those that a delete or a TTL has removed, or for both.
+type Scope int
+
+// The scopes.
+const (
+	ScopeLive Scope = iota
+	ScopeRemoved
+	ScopeAll
+)
+
+// Query selects listings, newest first.
 type Query struct {
-	Kind events.Kind
+	Kind  events.Kind
+	Scope Scope
 	// Each of these selects everything while it is empty.
 	Namespace, UID                 string
 	Name, NamePrefix, NameContains string
 	NameIsNot                      string
 	Labels                         labels.Requirements
 	CreatedAfter, CreatedBefore    time.Time
-	FinishedBefore                 time.Time
+	FinishedAfter, FinishedBefore  time.Time
+	Phases                         []events.Phase
 
 	// After is where the page before ended. Limit is 0 for all.
 	After        Cursor

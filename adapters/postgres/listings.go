@@ -19,8 +19,52 @@ var listingsQuery = query("listings")
 
 // Find gives the listing of the live stream of that name, or else of the newest that had it.
 func (s *Store) Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
-	filter := newFilter(kind, withManifest)
-	filter.add("AND namespace = ? AND name = ? ORDER BY created_at DESC, live DESC LIMIT 1", namespace, name)
+	filter := newFilter(listingsQuery, withManifest)
+	filter.add("WHERE kind = ? AND namespace = ? AND name = ? ORDER BY created_at DESC, live DESC LIMIT 1", kind, namespace, name)
+	return s.listing(ctx, filter)
+}
+
+// Get gives the listing of a stream of any kind, live or not. The UID may be any text.
+func (s *Store) Get(ctx context.Context, uid string, withManifest bool) (projections.Listing, error) {
+	if !isUID(uid) {
+		return projections.Listing{}, controller.ErrNotFound
+	}
+	filter := newFilter(listingsQuery, withManifest)
+	filter.add("WHERE stream = ?", uid)
+	return s.listing(ctx, filter)
+}
+
+// List gives a page of listings, newest first.
+func (s *Store) List(ctx context.Context, q projections.Query) ([]projections.Listing, error) {
+	filter := newFilter(listingsQuery, q.WithManifest)
+	filter.addQuery(q)
+	filter.add("ORDER BY created_at DESC, stream DESC")
+	filter.addIf(q.Limit > 0, "LIMIT ?", q.Limit)
+	return s.listings(ctx, filter)
+}
+
+// Count says how many listings a query selects after its cursor, whatever its limit. It stops counting at atMost.
+func (s *Store) Count(ctx context.Context, q projections.Query, atMost int) (count int, err error) {
+	filter := newFilter("SELECT count(*) FROM (SELECT FROM listings")
+	filter.addQuery(q)
+	filter.add("LIMIT ?) AS counted", atMost)
+	err = s.pool.QueryRow(ctx, filter.sql.String(), filter.arguments...).Scan(&count)
+	return count, err
+}
+
+// LabelKeys gives the keys of workflows' labels, live or not, in order. An empty namespace stands for all.
+func (s *Store) LabelKeys(ctx context.Context, namespace string) ([]string, error) {
+	rows, _ := s.pool.Query(ctx, "SELECT DISTINCT jsonb_object_keys(labels) FROM listings WHERE kind = 'Workflow' AND $1 IN ('', namespace) ORDER BY 1", namespace)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// LabelValues gives the values that workflows, live or not, have for a label, in order. An empty namespace stands for all.
+func (s *Store) LabelValues(ctx context.Context, namespace, key string) ([]string, error) {
+	rows, _ := s.pool.Query(ctx, "SELECT DISTINCT labels ->> $2::text FROM listings WHERE kind = 'Workflow' AND $1 IN ('', namespace) AND labels ? $2 ORDER BY 1", namespace, key)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+func (s *Store) listing(ctx context.Context, filter *filter) (projections.Listing, error) {
 	found, err := s.listings(ctx, filter)
 	if err == nil && len(found) == 0 {
 		err = controller.ErrNotFound
@@ -29,28 +73,6 @@ func (s *Store) Find(ctx context.Context, kind events.Kind, namespace, name stri
 		return projections.Listing{}, err
 	}
 	return found[0], nil
-}
-
-// List gives a page of the live listings, newest first.
-func (s *Store) List(ctx context.Context, q projections.Query) ([]projections.Listing, error) {
-	filter := newFilter(q.Kind, q.WithManifest)
-	filter.add("AND live")
-	filter.addIf(q.Namespace != "", "AND namespace = ?", q.Namespace)
-	filter.addIf(q.UID != "", "AND stream = ?", q.UID)
-	filter.addIf(q.Name != "", "AND name = ?", q.Name)
-	filter.addIf(q.NameIsNot != "", "AND name <> ?", q.NameIsNot)
-	filter.addIf(q.NamePrefix != "", "AND starts_with(name, ?)", q.NamePrefix)
-	filter.addIf(q.NameContains != "", "AND strpos(name, ?) > 0", q.NameContains)
-	filter.addIf(!q.CreatedAfter.IsZero(), "AND created_at > ?", q.CreatedAfter)
-	filter.addIf(!q.CreatedBefore.IsZero(), "AND created_at < ?", q.CreatedBefore)
-	filter.addIf(!q.FinishedBefore.IsZero(), "AND finished_at < ?", q.FinishedBefore)
-	filter.addIf(q.After.UID != "", "AND (created_at, stream) < (?, ?::uuid)", q.After.CreatedAt, q.After.UID)
-	for _, requirement := range q.Labels {
-		filter.addLabel(requirement)
-	}
-	filter.add("ORDER BY created_at DESC, stream DESC")
-	filter.addIf(q.Limit > 0, "LIMIT ?", q.Limit)
-	return s.listings(ctx, filter)
 }
 
 func (s *Store) listings(ctx context.Context, filter *filter) ([]projections.Listing, error) {
@@ -72,10 +94,31 @@ type filter struct {
 	arguments []any
 }
 
-func newFilter(kind events.Kind, withManifest bool) *filter {
-	f := &filter{arguments: []any{withManifest, kind}}
-	f.sql.WriteString(listingsQuery)
+func newFilter(start string, arguments ...any) *filter {
+	f := &filter{arguments: arguments}
+	f.sql.WriteString(start)
 	return f
+}
+
+func (f *filter) addQuery(q projections.Query) {
+	f.add("WHERE kind = ?", q.Kind)
+	f.addIf(q.Scope == projections.ScopeLive, "AND live")
+	f.addIf(q.Scope == projections.ScopeRemoved, "AND NOT live")
+	f.addIf(q.Namespace != "", "AND namespace = ?", q.Namespace)
+	f.addIf(q.UID != "", "AND stream = ?", q.UID)
+	f.addIf(q.Name != "", "AND name = ?", q.Name)
+	f.addIf(q.NameIsNot != "", "AND name <> ?", q.NameIsNot)
+	f.addIf(q.NamePrefix != "", "AND starts_with(name, ?)", q.NamePrefix)
+	f.addIf(q.NameContains != "", "AND strpos(name, ?) > 0", q.NameContains)
+	f.addIf(len(q.Phases) > 0, "AND phase = ANY (?)", q.Phases)
+	f.addIf(!q.CreatedAfter.IsZero(), "AND created_at > ?", q.CreatedAfter)
+	f.addIf(!q.CreatedBefore.IsZero(), "AND created_at < ?", q.CreatedBefore)
+	f.addIf(!q.FinishedAfter.IsZero(), "AND finished_at > ?", q.FinishedAfter)
+	f.addIf(!q.FinishedBefore.IsZero(), "AND finished_at < ?", q.FinishedBefore)
+	f.addIf(q.After.UID != "", "AND (created_at, stream) < (?, ?::uuid)", q.After.CreatedAt, q.After.UID)
+	for _, requirement := range q.Labels {
+		f.addLabel(requirement)
+	}
 }
 
 // add binds one value to each ? of the clause.

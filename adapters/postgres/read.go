@@ -32,14 +32,16 @@ func (s *Store) Events(ctx context.Context, uid string, after, limit int) ([]eve
 
 // Heads gives the streams that exist. A UID may come from a pod's label, and be anything.
 func (s *Store) Heads(ctx context.Context, uids ...string) ([]controller.Head, error) {
-	uids = slices.DeleteFunc(slices.Clone(uids), func(uid string) bool {
-		parsed, err := uuid.Parse(uid)
-		return err != nil || parsed.String() != uid
-	})
+	uids = slices.DeleteFunc(slices.Clone(uids), func(uid string) bool { return !isUID(uid) })
 	if len(uids) == 0 {
 		return nil, nil
 	}
 	return s.heads(ctx, "WHERE streams.uid = ANY ($1::uuid[])", uids)
+}
+
+func isUID(text string) bool {
+	parsed, err := uuid.Parse(text)
+	return err == nil && parsed.String() == text
 }
 
 // Due gives the streams whose wake time is within that long from now.

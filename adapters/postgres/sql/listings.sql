@@ -2,4 +2,3 @@
 SELECT stream, kind, namespace, name, version, live, labels, phase, created_at, finished_at, status::text,
     CASE WHEN $1::boolean THEN manifest::text END
 FROM listings
-WHERE kind = $2
