@@ -72,6 +72,9 @@ func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) 
 	if at < 0 {
 		return Place{}, notFound("workflow %q has no node %q", stream.Name, id)
 	}
+	if direction == "outputs" && slices.Contains(state.DeletedArtifacts()[state.Nodes[at]], name) {
+		return Place{}, notFound("artifactGC has deleted %q", name) // Its key may be a later workflow's by now.
+	}
 	artifacts := map[string][]events.Artifact{"inputs": state.Nodes[at].InputArtifacts, "outputs": state.Nodes[at].Outputs.Artifacts}[direction]
 	if at = slices.IndexFunc(artifacts, func(a events.Artifact) bool { return a.Name == name }); at < 0 {
 		return Place{}, notFound("node %q has no artifact %q among its %s", id, name, direction)

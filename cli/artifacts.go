@@ -8,10 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -37,12 +39,13 @@ func cpCommand() *cobra.Command {
 			return err
 		}
 		defer root.Close() //nolint:errcheck // Its files are closed already.
-		written := map[string]bool{}
+		written, deleted := map[string]bool{}, replica.DeletedArtifacts()
 		for _, n := range replica.Nodes {
 			for _, artifact := range n.Outputs.Artifacts {
 				// Other nodes only pass a pod's outputs on.
 				if nodeID != n.ID && (nodeID != "" || template == "" && n.Type != events.NodePod) ||
-					cmp.Or(template, n.Template) != n.Template || cmp.Or(artifactName, artifact.Name) != artifact.Name {
+					cmp.Or(template, n.Template) != n.Template || cmp.Or(artifactName, artifact.Name) != artifact.Name ||
+					slices.Contains(deleted[n], artifact.Name) {
 					continue
 				}
 				folder := strings.NewReplacer("{namespace}", s.Namespace, "{workflowName}", replica.Stream.Name, "{nodeId}", n.ID,
@@ -89,6 +92,7 @@ func (s *session) save(root *os.Root, folder, name string, content io.Reader, wr
 
 // artifactRows has a row for each output of a pod. folder is the namespace's folder store, if it is on this machine.
 func artifactRows(state *workflow.State, folder string) (rows [][]string) {
+	deleted := state.DeletedArtifacts()
 	for _, n := range state.Nodes {
 		for i := 0; n.Type == events.NodePod && i < len(n.Outputs.Artifacts); i++ {
 			artifact := n.Outputs.Artifacts[i]
@@ -97,6 +101,11 @@ func artifactRows(state *workflow.State, folder string) (rows [][]string) {
 				where = "s3://" + bucket.Bucket + "/" + bucket.Key
 			} else if artifact.HTTP != nil {
 				where = "over HTTP" // Its URL may be signed.
+			}
+			if slices.Contains(deleted[n], artifact.Name) {
+				where = "deleted by artifactGC"
+			} else if artifact.GC != "" && artifact.GC != spec.Never {
+				where += " (artifactGC deletes it " + artifact.GC + ")"
 			}
 			rows = append(rows, []string{cut(n.ShortName(), 60), artifact.Name, where})
 		}

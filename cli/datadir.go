@@ -52,6 +52,12 @@ func claimFolder(elements ...string) (*dataFolder, error) {
 
 func (f *dataFolder) release() { _ = f.lock.Close() }
 
+// leaveToken is for the user's other commands.
+func (f *dataFolder) leaveToken(address, token string) error {
+	return errors.Join(os.WriteFile(filepath.Join(f.path, tokenFile), []byte(token), 0o600),
+		os.WriteFile(filepath.Join(f.path, addressFile), []byte(address), 0o600))
+}
+
 // options are those of a Wakeline that lives in the folder.
 func (f *dataFolder) options(h *host) (service.Options, error) {
 	cluster, err := h.cluster()

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Where `dev` leaves what the other commands need to reach it.
+// Where `dev` and `run` leave what the other commands need to reach them.
 const (
 	devFolder   = "dev"
 	tokenFile   = "token"
@@ -46,8 +45,7 @@ func devCommand() *cobra.Command {
 		address, tokenPath := urlOf(options.Listeners[0]), filepath.Join(folder.path, tokenFile)
 		kept, _ := os.ReadFile(tokenPath) // A first start has none.
 		options.Token = cmp.Or(token, string(kept), rand.Text())
-		if err := errors.Join(os.WriteFile(tokenPath, []byte(options.Token), 0o600),
-			os.WriteFile(filepath.Join(folder.path, addressFile), []byte(address), 0o600)); err != nil {
+		if err := folder.leaveToken(address, options.Token); err != nil {
 			return err
 		}
 		options.Ready = func() {

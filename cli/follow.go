@@ -17,13 +17,16 @@ import (
 )
 
 // following says what is shown while a workflow runs.
-type following struct{ steps, logs bool }
+type following struct{ steps, logs, howToResume bool }
 
 // follow waits for a workflow's end, shows it, and gives errReported unless it succeeded.
 func (s *session) follow(ctx context.Context, name, uid string, show following) error {
 	replica := s.Replica(name, uid)
 	// With a format, standard output is for the result alone.
 	view := newLiveView(map[bool]io.Writer{true: s.out, false: s.err}[s.format == ""], replica, show.steps)
+	if show.howToResume {
+		view.hint = fmt.Sprintf("To go on: wakeline resume %s --namespace %s --server %s", name, s.Namespace, s.Server)
+	}
 	if err := replica.Sync(ctx); err != nil {
 		return err
 	}

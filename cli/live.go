@@ -26,6 +26,8 @@ type liveView struct {
 	terminal  *os.File
 	replica   *client.Replica
 	showSteps bool
+	// hint is printed when the workflow first waits for a person.
+	hint string
 
 	// steps names each pod's step. A line can arrive before its pod is heard of, and then waits in early.
 	steps map[string]string
@@ -89,6 +91,11 @@ func (v *liveView) note(record events.Record) {
 	}
 	if n != nil && n.Type != events.NodeStepGroup && v.terminal == nil && v.showSteps {
 		v.println(printable(fmt.Sprintf("%s %s %s", markOf(n), n.ShortName(), said)))
+	}
+	started, _ := record.Event.(events.NodeStarted)
+	if v.hint != "" && (v.replica.Suspended || started.Type == events.NodeSuspend && started.ResumeAfter == nil) {
+		v.println(v.hint)
+		v.hint = ""
 	}
 }
 

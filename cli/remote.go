@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -45,7 +46,7 @@ func remote(command *cobra.Command, run func(ctx context.Context, s *session, ar
 			s.Server = "http://" + s.Server
 		}
 		if s.Token == "" {
-			s.Token = devTokenFor(filepath.Join(*dataDir, devFolder), s.Server)
+			s.Token = localTokenFor(*dataDir, s.Server)
 		}
 		s.Token = strings.TrimPrefix(s.Token, "Bearer ")
 		if err := s.begin(command); err != nil {
@@ -70,14 +71,21 @@ func (s *session) begin(command *cobra.Command) error {
 	return nil
 }
 
-// devTokenFor gives the token of `wakeline dev` only for the address that that listens at.
-func devTokenFor(folder, server string) string {
-	address, _ := os.ReadFile(filepath.Join(folder, addressFile))
-	token, _ := os.ReadFile(filepath.Join(folder, tokenFile))
-	if strings.Replace(strings.TrimSuffix(server, "/"), "//localhost:", "//127.0.0.1:", 1) != string(address) {
-		return ""
+// localTokenFor gives the token of a `wakeline dev` or `run` only for the address that that listens at. Of
+// several that have had the address, the last to start counts.
+func localTokenFor(dataDir, server string) (token string) {
+	server = strings.Replace(strings.TrimSuffix(server, "/"), "//localhost:", "//127.0.0.1:", 1)
+	folders, _ := os.ReadDir(dataDir) // Without one there is no token.
+	var newest time.Time
+	for _, folder := range folders {
+		path := filepath.Join(dataDir, folder.Name())
+		address, _ := os.ReadFile(filepath.Join(path, addressFile))
+		if written, err := os.Stat(filepath.Join(path, addressFile)); err == nil && string(address) == server && written.ModTime().After(newest) {
+			kept, _ := os.ReadFile(filepath.Join(path, tokenFile))
+			token, newest = string(kept), written.ModTime()
+		}
 	}
-	return string(token)
+	return token
 }
 
 // show prints value in the format that was asked for, or else calls asText.

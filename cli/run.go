@@ -95,6 +95,9 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 	options.Token = rand.Text()
 	r.Server, r.Token = urlOf(options.Listeners[0]), options.Token
 	r.artifactFolder = options.ArtifactFolder
+	if err := folder.leaveToken(r.Server, r.Token); err != nil {
+		return err
+	}
 
 	// The service outlasts Ctrl-C, so that it can end the workflow's pods.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -121,7 +124,7 @@ func (r *oneRun) run(ctx, serving context.Context) error {
 		return cmp.Or(r.clear(serving), r.workflow.locate(err))
 	}
 	name, uid := submitted.Metadata.Name, string(submitted.Metadata.UID)
-	result := r.follow(ctx, name, uid, following{steps: true, logs: true})
+	result := r.follow(ctx, name, uid, following{steps: true, logs: true, howToResume: true})
 	if ctx.Err() != nil {
 		fmt.Fprintln(r.err, "Stopping the workflow's pods. Press Ctrl-C again to leave them.")
 	} else if r.showHistory {

@@ -66,3 +66,20 @@ func TestFaultsOfABinding(t *testing.T) {
 		assert.Contains(t, faults.Error(), want, body)
 	}
 }
+
+func TestAnExpressionThatGoesWrongIsAFault(t *testing.T) {
+	event, err := ReadEvent("ns", "", nil, []byte(`{"id": 1}`))
+	require.NoError(t, err)
+	for body, want := range map[string]string{
+		"event: {selector: payload.id}":                                                                     "spec.event.selector: it gave 1, not true or false",
+		`event: {selector: 'sprig.set(payload, "a", payload)'}`:                                             "spec.event.selector: ",
+		submitting("event: payload.no.such"):                                                                "spec.submit.arguments.parameters[p]: ",
+		submitting(`event: 'sprig.set(payload, "a", payload)'`):                                             "spec.submit.arguments.parameters[p]: ",
+		"event: {selector: 'true'}, submit: {workflowTemplateRef: {name: t}, metadata: {name: payload.id}}": "spec.submit.metadata.name: it does not give text",
+	} {
+		manifest, _ := read(t, body)
+		workflow, err := Workflow(manifest, event, time.Time{}, "")
+		assert.Nil(t, workflow, body)
+		assert.ErrorContains(t, err, want, body)
+	}
+}

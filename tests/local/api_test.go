@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -24,20 +23,8 @@ import (
 )
 
 func (m machine) request(method, route, body string) (status int, answer string) {
-	status, _, answer = m.send(method, "/api/v1/"+route, "", body)
-	return status, answer
-}
-
-func (m machine) send(method, route, contentType, body string) (int, http.Header, string) {
-	request, err := http.NewRequestWithContext(m.t.Context(), method, m.Client.Server+route, strings.NewReader(body))
-	require.NoError(m.t, err)
-	request.Header.Set("Content-Type", contentType)
-	request.Header.Set("Authorization", "Bearer test")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(m.t, err)
-	read, err := io.ReadAll(response.Body)
-	require.NoError(m.t, errors.Join(err, response.Body.Close()))
-	return response.StatusCode, response.Header, string(read)
+	response, answer := m.Send(method, "/api/v1/"+route, "", body)
+	return response.Status, answer
 }
 
 func (m machine) database() string {

@@ -1,12 +1,15 @@
 package local
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"mime/multipart"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -71,6 +74,20 @@ func TestTheApprovalExample(t *testing.T) {
 	m.run("stop", "rejected", approve, "-m", "not today")
 	status, _ := m.Finish("rejected")
 	assert.Equal(t, []any{events.Failed, "not today"}, []any{status.Phase, harness.Node(t, status, "approve").Message})
+}
+
+func TestRunSaysHowToResume(t *testing.T) {
+	m := newMachine(t)
+	command := exec.Command(harness.Program, "run", fileOf(t, gate("waits", "")), "--data-dir", m.dataDir)
+	output, err := command.StdoutPipe()
+	require.NoError(t, errors.Join(err, command.Start()))
+	t.Cleanup(func() { _ = command.Process.Signal(os.Interrupt) }) // Only a failure leaves it running.
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if hint, found := strings.CutPrefix(lines.Text(), "To go on: wakeline "); found {
+			m.run(strings.Fields(hint)...)
+		}
+	}
+	require.NoError(t, command.Wait())
 }
 
 const failsUntilFixed = `
@@ -179,7 +196,7 @@ func TestTheOperatorsDefaultsAndParallelism(t *testing.T) {
 func TestTheMetricsExample(t *testing.T) {
 	m := startDev(t)
 	scrape := func() string {
-		_, _, answer := m.send(http.MethodGet, "/metrics", "", "")
+		_, answer := m.Send(http.MethodGet, "/metrics", "", "")
 		return answer
 	}
 	m.Apply(gate("waits", `metrics: {prometheus: [{name: age, help: Age, gauge: {realtime: true, value: "{{workflow.duration}}"}}]},`))
@@ -220,12 +237,13 @@ func TestArtifactsAreServedAsUntrusted(t *testing.T) {
 		"/artifacts-by-uid/" + uid + "/site/packed":                                       "\x1f\x8b",
 		"/artifact-files/default/workflows/site/site/outputs/files/%3Cb%3E%20100%25.html": "<script>1</script>",
 	} {
-		status, header, answer := m.send(http.MethodGet, route, "", "")
-		assert.True(t, status == http.StatusOK && strings.HasPrefix(answer, want), "%s: %d %q", route, status, answer)
+		response, answer := m.Send(http.MethodGet, route, "", "")
+		assert.True(t, response.Status == http.StatusOK && strings.HasPrefix(answer, want), "%s: %d %q", route, response.Status, answer)
+		header := response.Header
 		assert.Regexp(t, "^attachment; .* nosniff sandbox;",
 			header.Get("Content-Disposition")+" "+header.Get("X-Content-Type-Options")+" "+header.Get("Content-Security-Policy"))
 	}
-	_, _, listing := m.send(http.MethodGet, "/artifact-files/default/workflows/site/site/outputs/files", "", "")
+	_, listing := m.Send(http.MethodGet, "/artifact-files/default/workflows/site/site/outputs/files", "", "")
 	assert.Contains(t, listing, `<a href="./%3Cb%3E%20100%25.html">&lt;b&gt; 100%.html</a></li><li><a href="./sub/">sub/</a>`)
 	for route, want := range map[string]int{
 		"/artifact-files/default/workflows/site/site/outputs/files/..%2Fpacked.tgz": http.StatusBadRequest,
@@ -233,8 +251,8 @@ func TestArtifactsAreServedAsUntrusted(t *testing.T) {
 		"/artifact-files/other/archived-workflows/" + uid + "/site/outputs/packed":  http.StatusNotFound,
 		"/artifacts-by-uid/x/site/packed":                                           http.StatusNotFound,
 	} {
-		status, _, answer := m.send(http.MethodGet, route, "", "")
-		assert.Equal(t, want, status, "%s: %s", route, answer)
+		response, answer := m.Send(http.MethodGet, route, "", "")
+		assert.Equal(t, want, response.Status, "%s: %s", route, answer)
 	}
 
 	folder := t.TempDir()
@@ -244,6 +262,16 @@ func TestArtifactsAreServedAsUntrusted(t *testing.T) {
 	deep, err := os.ReadFile(filepath.Join(folder, "files", "sub", "a"))
 	require.NoError(t, err)
 	assert.Equal(t, "deep\n", string(deep))
+}
+
+func TestACollectedArtifactIsNotServed(t *testing.T) {
+	m := startDev(t)
+	m.Apply(strings.Replace(writesArtifacts, "/tmp/out/sub}", "/tmp/out/sub, artifactGC: {strategy: OnWorkflowCompletion}}", 1))
+	m.Until(workflows, "site", harness.Has[events.ArtifactsDeleted](1))
+	_, answer := m.Send(http.MethodGet, "/artifacts/default/site/site/packed", "", "")
+	assert.Contains(t, answer, "artifactGC has deleted")
+	assert.Regexp(t, "packed +deleted by artifactGC", m.run("get", "site"))
+	assert.NotContains(t, m.run("cp", "site", t.TempDir()), "packed")
 }
 
 func TestRunSaysWhereTheOutputsAre(t *testing.T) {
@@ -261,14 +289,14 @@ func TestAnUploadIsAWorkflowsInput(t *testing.T) {
 	require.NoError(t, err)
 	fmt.Fprintln(file, "uploaded")
 	require.NoError(t, form.Close())
-	status, _, answer := m.send(http.MethodPost, "/upload-artifacts/default/show/other", form.FormDataContentType(), body.String())
-	assert.Equal(t, http.StatusBadRequest, status, answer)
-	_, _, answer = m.send(http.MethodPost, "/upload-artifacts/default/show/note", form.FormDataContentType(), body.String())
+	response, answer := m.Send(http.MethodPost, "/upload-artifacts/default/show/other", form.FormDataContentType(), body.String())
+	assert.Equal(t, http.StatusBadRequest, response.Status, answer)
+	_, answer = m.Send(http.MethodPost, "/upload-artifacts/default/show/note", form.FormDataContentType(), body.String())
 	var uploaded api.Uploaded
 	require.NoError(t, json.Unmarshal([]byte(answer), &uploaded))
 	require.Regexp(t, `^uploads/default/[-0-9a-f]+/note.txt$`, uploaded.Key, answer)
 
-	status, answer = m.request(http.MethodPost, "workflows/default/submit", fmt.Sprintf(
+	status, answer := m.request(http.MethodPost, "workflows/default/submit", fmt.Sprintf(
 		`{"resourceKind": "WorkflowTemplate", "resourceName": "show", "submitOptions": {"name": "shows", "artifacts": ["note=%s"]}}`, uploaded.Key))
 	require.Equal(t, http.StatusOK, status, answer)
 	m.Finish("shows")
