@@ -84,7 +84,7 @@ func check(sample events.Sample) error {
 	}
 	switch {
 	case !metricName.MatchString(sample.Name):
-		return errors.New("its name may hold only letters, digits, _ and :")
+		return errors.New("its name may hold only letters, digits, underscores and colons")
 	case size > maxSeriesBytes:
 		return fmt.Errorf("its name and labels are over %d bytes", maxSeriesBytes)
 	case len(sample.Buckets) > maxBuckets:
