@@ -42,15 +42,11 @@ on_cluster := ARGO_TOKEN="Bearer test" $(TESTCLUSTER) run
 cluster:
 	go mod download
 	$(TESTCLUSTER) up
+	$(TESTCLUSTER) s3
 	.ci/serve
 
-# Of the language cases and the reports, it leaves out those that need a field which Wakeline refuses.
-language_cases := exit-handler-dag-level exit-handler-step-level exit-handler-with-param exit-handlers lifecycle-hooks \
-  template-on-exit
 conformance:
-	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(CONFORMANCE)/core $(CONFORMANCE)/recovery \
-	  $(patsubst %,$(CONFORMANCE)/language/%.yaml,$(language_cases)) \
-	  $$(grep -LE '^ *(artifacts|containerSet|synchronization):' $(CONFORMANCE)/reports/*.yaml)
+	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(addprefix $(CONFORMANCE)/,core recovery language reports)
 
 cluster-test:
 	$(on_cluster) go test -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster

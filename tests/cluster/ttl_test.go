@@ -49,3 +49,17 @@ func TestAnOldTimerDoesNotRemoveANewWorkflowOfTheSameName(t *testing.T) {
 	assert.True(t, ownDueAt.After(dueAt))
 	assert.WithinRange(t, harness.TimesOf[events.TTLExpired](history)[0], ownDueAt, ownDueAt.Add(time.Second))
 }
+
+func TestAnOldTimerDoesNotRemoveARetriedWorkflow(t *testing.T) {
+	f := setUp(t)
+	f.Apply(gate("job", "ttlStrategy: {secondsAfterFailure: 10},"))
+	_, err := f.Act(t.Context(), workflows, "job", "terminate")
+	require.NoError(t, err)
+	dueAt := harness.Of[events.WorkflowFailed](f.Until(workflows, "job", harness.Finished))[0].ExpiresAt
+	_, err = f.Act(t.Context(), workflows, "job", "retry")
+	require.NoError(t, err)
+
+	<-time.After(time.Until(dueAt))
+	f.resume("job") // A look at it, which would also act on the timer.
+	assert.Empty(t, harness.Of[events.TTLExpired](f.Until(workflows, "job", harness.Has[events.WorkflowSucceeded](1))))
+}
