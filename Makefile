@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run test tools lint simulate fuzz cluster conformance cluster-test soak bench
+.PHONY: build run test tools lint simulate fuzz cluster conformance cluster-test soak artifacts-at-scale bench
 
 # bin/wakeline and bin/wakeline-shim, both static.
 build:
@@ -28,10 +28,10 @@ simulate:
 	go test ./tests/simulation -run Simulation -count 1 -timeout 0 -v -seeds $(SEEDS)
 
 FUZZTIME ?= 5m
-fuzz:
-	go test ./domain/expression -run '^$$' -fuzz FuzzRender -fuzztime $(FUZZTIME)
-	go test ./domain/expression -run '^$$' -fuzz FuzzDepends -fuzztime $(FUZZTIME)
-	go test ./domain/spec -run '^$$' -fuzz FuzzManifest -fuzztime $(FUZZTIME)
+fuzz_targets := expression/Render expression/Depends expression/When expression/Expression spec/Manifest workflow/Selector
+fuzz: $(addprefix fuzz/,$(fuzz_targets))
+fuzz/%:
+	go test ./domain/$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 
 # The targets below need root and the test cluster, which lives outside this repository.
 export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
@@ -53,6 +53,10 @@ cluster-test:
 
 soak:
 	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster
+
+# Large artifacts, with the shim's memory.
+artifacts-at-scale:
+	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run 'Gigabyte|ArtifactSpeed' ./tests/cluster
 
 # Starts clusters of its own.
 bench:

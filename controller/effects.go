@@ -65,7 +65,7 @@ func laneOf(effect workflow.Effect) Lane {
 	switch effect.(type) {
 	case workflow.CreatePod, workflow.StopPod, workflow.CheckPods, workflow.ApplyBudget, workflow.CreateObject:
 		return LanePods
-	case workflow.DeletePod, workflow.DeleteBudget, workflow.DeleteObject, workflow.RemoveObjects:
+	case workflow.SaveLog, workflow.DeletePod, workflow.DeleteBudget, workflow.DeleteObject, workflow.RemoveObjects:
 		return LaneCleanUp
 	}
 	return LaneLookups
@@ -115,6 +115,9 @@ func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workf
 		return workflow.TaskDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
 	case workflow.DeletePod:
 		return workflow.TaskDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}, c.deletePod(ctx, e)
+	case workflow.SaveLog:
+		saved, err := c.saveLog(ctx, e)
+		return workflow.TaskDone{Fact: saved}, err
 	case workflow.CheckPods:
 		found, err := c.checkPods(ctx, e)
 		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: found}}, err

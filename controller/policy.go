@@ -19,6 +19,8 @@ type Policy struct {
 	Defaults *spec.Workflow
 	// Repository is for the namespaces that have none of their own.
 	Repository events.Repository
+	// LogBytes is how much of the end of each container's log is kept. 0 keeps none.
+	LogBytes int
 	// Parallelism bounds the running workflows, and NamespaceParallelism those of each namespace. 0 is no limit.
 	Parallelism, NamespaceParallelism int
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,8 @@ type Store interface {
 	Due(ctx context.Context, within time.Duration, limit int) ([]Head, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
+	// SaveLog keeps a container's log beside its workflow's history. The first that is given stays.
+	SaveLog(ctx context.Context, workflowUID, pod, container string, compressed []byte) error
 	// Checkpoint gives the last one that a listing of the stream carried, or nil.
 	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
 }
@@ -79,6 +82,8 @@ type Cluster interface {
 	// StopPod ends a pod's containers and keeps their logs.
 	StopPod(ctx context.Context, ref pod.Ref) error
 	DeletePod(ctx context.Context, ref pod.Ref, force bool) error
+	// Logs streams a container's log. It gives ErrNotFound if there is none.
+	Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOptions) (io.ReadCloser, error)
 	ApplyBudget(ctx context.Context, wanted *policyv1.PodDisruptionBudget) error
 	DeleteBudget(ctx context.Context, ref pod.Ref) error
 	// Inventory lists the installation's objects. It may lag.

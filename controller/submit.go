@@ -71,6 +71,7 @@ func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins) (events.Workf
 	}
 	admitted, err := workflow.Admit(manifest, pins, c.randomHex(16))
 	admitted.Queues, admitted.AskRepository = c.Policy.queues(meta.Namespace), !c.isQuiet(meta.Namespace)
+	admitted.LogBytes = c.Policy.LogBytes
 	return admitted, err
 }
 

@@ -23,7 +23,7 @@ var All = []Event{
 	EffectFailed{}, EffectRecovered{}, ConfigMapRequested{}, ConfigMapRead{}, TemplateRequested{}, TemplateRead{}, EntrypointRead{},
 	RepositoryRequested{}, RepositoryRead{}, ArtifactGCStarted{}, ArtifactsDeleted{}, ArtifactGCFailed{}, MetricsEmitted{},
 	WorkflowSuspended{}, WorkflowResumed{}, WorkflowRetried{}, NodeAdmitted{}, OutputsSupplied{}, ProgressReported{},
-	ContainerRunning{}, DaemonReady{}, ObjectCreated{}, ObjectDeleted{},
+	LogSaved{}, ContainerRunning{}, DaemonReady{}, ObjectCreated{}, ObjectDeleted{},
 	LockRequested{}, LockAwaited{}, LockAcquired{}, LockReleased{}, ClaimQueued{}, ClaimGranted{}, ClaimEnded{}, LimitRead{}, LimitSet{},
 	CacheRequested{}, CacheRead{}, OutputsMemoized{}, CacheEntrySaved{}, CacheCleared{},
 	CronCreated{}, CronUpdated{}, CronSuspended{}, CronResumed{}, CronStopped{}, CronDeleted{}, CronTickFired{},

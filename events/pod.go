@@ -90,6 +90,16 @@ type PodCleanupScheduled struct {
 	Force bool `json:"force,omitempty"`
 }
 
+// LogSaved says that the end of a pod's log is kept beside the history, or that it cannot be.
+type LogSaved struct {
+	fact
+	Pod   string `json:"pod"`
+	Bytes int    `json:"bytes"`
+	// Cut says that the start is missing.
+	Cut     bool   `json:"cut,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
 // PodDeleted says that the cluster has accepted a pod's deletion.
 type PodDeleted struct {
 	fact

@@ -58,6 +58,8 @@ type WorkflowSubmitted struct {
 	Queues []string `json:"queues,omitempty"`
 	// AskRepository has the repository read before the start, since it may want every step's log.
 	AskRepository bool `json:"askRepository,omitempty"`
+	// LogBytes is how much of each container's log is kept.
+	LogBytes int `json:"logBytes,omitempty"`
 	// Reusable are the results that a memoized resubmission takes over.
 	Reusable []Result `json:"reusable,omitempty"`
 }

@@ -23,6 +23,7 @@ type Memory struct {
 	// streams are in the order of their opening.
 	streams []*memoryStream
 	byUID   map[string]*memoryStream
+	logs    map[[3]string][]byte
 }
 
 type memoryStream struct {
@@ -34,7 +35,7 @@ type memoryStream struct {
 
 // NewMemory makes an empty store.
 func NewMemory(clock func() time.Time) *Memory {
-	return &Memory{clock: clock, byUID: map[string]*memoryStream{}}
+	return &Memory{clock: clock, byUID: map[string]*memoryStream{}, logs: map[[3]string][]byte{}}
 }
 
 // Now is the clock's time.
@@ -188,4 +189,24 @@ func (m *Memory) Checkpoint(_ context.Context, uid string) (json.RawMessage, err
 		return s.listing.Checkpoint, nil
 	}
 	return nil, nil
+}
+
+// SaveLog keeps the first that it is given.
+func (m *Memory) SaveLog(_ context.Context, workflowUID, pod, container string, compressed []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if key := [3]string{workflowUID, pod, container}; m.logs[key] == nil {
+		m.logs[key] = compressed
+	}
+	return nil
+}
+
+// SavedLog gives what SaveLog has kept.
+func (m *Memory) SavedLog(_ context.Context, workflowUID, pod, container string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if saved := m.logs[[3]string{workflowUID, pod, container}]; saved != nil {
+		return saved, nil
+	}
+	return nil, controller.ErrNotFound
 }

@@ -31,6 +31,7 @@ func (s *State) Apply(record events.Record) {
 	s.applyBudget(record.Event)
 	s.applyLookup(record.Event)
 	s.applyLock(record.Event, record.Time)
+	s.applyLog(record.Event)
 	s.applyMemo(record.Event)
 	s.applyObject(record.Event)
 	s.applyCollection(record.Event, record.Time)
@@ -98,7 +99,7 @@ func (s *State) applyWorkflow(event events.Event, at time.Time) {
 
 func (s *State) submit(e events.WorkflowSubmitted) {
 	s.Manifest, s.ManifestVersion, s.seed, s.Cron = mustDecode[spec.Workflow](e.Manifest), s.Version, e.Seed, e.Cron
-	s.Literal, s.queues, s.askRepository = e.Literal, e.Queues, e.AskRepository
+	s.Literal, s.queues, s.askRepository, s.logBytes = e.Literal, e.Queues, e.AskRepository, e.LogBytes
 	s.Suspended = s.Manifest.Spec.Suspend != nil && *s.Manifest.Spec.Suspend
 	s.Program = spec.NewProgram(&s.Manifest.Spec, spec.Library{})
 	if e.MergedSpec != nil {

@@ -80,6 +80,7 @@ func (s *State) releasePod(p *Pod) {
 
 func (s *State) finishPod(n *Node, at time.Time) {
 	s.releasePod(n.Pod)
+	s.keepLog(n.Pod, at)
 	if n.Pod.upload != nil {
 		n.Outputs = n.Pod.upload.Outputs
 	}
@@ -96,7 +97,7 @@ func (s *State) finishPod(n *Node, at time.Time) {
 // scheduleDeletion keeps toDelete sorted cheaply: a workflow has one delay, so a deletion is either
 // due now or later than all before it.
 func (s *State) scheduleDeletion(p *Pod, dueAt, now time.Time) {
-	if p.deleted || (s.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
+	if s.hurryLog(p, now); p.deleted || (s.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
 		return
 	}
 	if p.deleteAt = dueAt; dueAt.After(now) {

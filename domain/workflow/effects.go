@@ -88,9 +88,11 @@ func (s *State) Prepare(task Task, settings pod.Settings, now time.Time) (Effect
 		return s.preparePod(p.node, settings, now)
 	case TaskStopPod:
 		neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
-		return StopPod{Pod: s.refOf(p), Delete: neverRan || !s.Live}, nil
+		return StopPod{Pod: s.refOf(p), Delete: neverRan || (!s.Live && s.logBytes == 0)}, nil
 	case TaskDeletePod:
 		return DeletePod{Pod: s.refOf(p), Force: p.force}, nil
+	case TaskSaveLog:
+		return s.prepareSaveLog(task, now), nil
 	case TaskCheckPods:
 		return s.prepareCheck(now), nil
 	case TaskApplyBudget:

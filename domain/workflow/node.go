@@ -132,8 +132,8 @@ type Pod struct {
 	stop               *stop
 	upload             *events.OutputsReceived
 
-	deleteAt       time.Time
-	force, deleted bool
+	saveAt, deleteAt time.Time
+	force, deleted   bool
 
 	// suspectedAt is when a direct check was last called for, and verifiedAt when the last one began.
 	suspectedAt, verifiedAt time.Time

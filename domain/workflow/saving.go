@@ -51,12 +51,8 @@ func (s *State) savingsOf(n *Node) (plan savings, err error) {
 	if !s.archivesLogs(n.routine) {
 		return plan, nil
 	}
-	containers := s.memberNames(n)
-	if containers == nil {
-		containers = []string{spec.MainContainer}
-	}
 	plan.logs = map[string]events.Artifact{}
-	for _, container := range containers {
+	for _, container := range s.stepContainers(n) {
 		log := events.Artifact{Name: container + "-logs", Archive: &events.Archive{None: &struct{}{}}, GC: s.gcOf(nil).Strategy}
 		if log.Location, err = s.placeOutput(events.Location{}, n, container+".log"); err != nil {
 			return plan, fmt.Errorf("archiveLogs: %w", err)

@@ -63,6 +63,7 @@ type State struct {
 	gauges     map[string]events.Record
 
 	queues        []string
+	logBytes      int
 	askRepository bool
 	reusable      map[string]*events.Result
 
@@ -78,9 +79,9 @@ type State struct {
 	// servingPods are the daemons among them. They take no room, or what follows them could never start.
 	servingPods int
 
-	toCreate, toStop, toDelete queue[*Pod]
-	lookups                    lookups
-	failures                   map[Task]failure
+	toCreate, toStop, toSave, toDelete queue[*Pod]
+	lookups                            lookups
+	failures                           map[Task]failure
 
 	// What follows is known to this process alone. Without it, a State checks its pods afresh.
 	checkedAt time.Time

@@ -23,6 +23,7 @@ const (
 	TaskReadTemplate  TaskKind = "ReadTemplate"
 	TaskRemoveObjects TaskKind = "RemoveObjects"
 
+	TaskSaveLog          TaskKind = "SaveLog"
 	TaskReadRepository   TaskKind = "ReadRepository"
 	TaskReadCache        TaskKind = "ReadCache"
 	TaskCreateObject     TaskKind = "CreateObject"
@@ -76,10 +77,12 @@ func (s *State) Owed(now time.Time, limit int) []Task {
 			break
 		}
 	}
-	for _, kind := range []TaskKind{TaskStopPod, TaskCreatePod, TaskDeletePod} {
+	for _, kind := range []TaskKind{TaskStopPod, TaskCreatePod, TaskSaveLog, TaskDeletePod} {
 		taken = 0
 		for p := range s.podsFor(kind).all() {
-			if !take(Task{kind, p.Name}, &taken) {
+			if kind == TaskDeletePod && s.toSave.has(p) && taken < limit {
+				taken++ // Its log goes first, and holds up no other pod.
+			} else if !take(Task{kind, p.Name}, &taken) {
 				break
 			}
 		}
@@ -91,6 +94,8 @@ func (s *State) podsFor(kind TaskKind) *queue[*Pod] {
 	switch kind {
 	case TaskStopPod:
 		return &s.toStop
+	case TaskSaveLog:
+		return &s.toSave
 	case TaskDeletePod:
 		return &s.toDelete
 	}
@@ -109,7 +114,9 @@ func (s *State) Owes(task Task, now time.Time) bool {
 	case TaskStopPod:
 		return s.toStop.has(p)
 	case TaskDeletePod:
-		return s.toDelete.has(p) && !p.deleteAt.After(now)
+		return s.toDelete.has(p) && !p.deleteAt.After(now) && !s.toSave.has(p)
+	case TaskSaveLog:
+		return s.toSave.has(p) && !p.saveAt.After(now)
 	case TaskCheckPods:
 		return s.suspects.len() > 0 || moment.Reached(s.nextCheck(), now)
 	case TaskApplyBudget:
@@ -145,6 +152,9 @@ func (s *State) NextWake(now time.Time) time.Time {
 	}
 	if s.toDelete.len() > 0 && s.toDelete.first().deleteAt.After(now) {
 		wake = moment.Earliest(wake, s.toDelete.first().deleteAt)
+	}
+	if s.toSave.len() > 0 && s.toSave.first().saveAt.After(now) {
+		wake = moment.Earliest(wake, s.toSave.first().saveAt)
 	}
 	if next := s.collection.nextLook(); next.After(now) {
 		wake = moment.Earliest(wake, next)

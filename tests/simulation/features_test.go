@@ -20,8 +20,8 @@ const (
 func (w *world) generatePolicy() controller.Policy {
 	bucket := events.S3Bucket{Endpoint: "s3", Bucket: "bucket"}
 	return controller.Policy{
-		Repository:  events.Repository{Location: events.Location{S3: &events.S3{S3Bucket: bucket}}, ArchiveLogs: w.chance(0.05)},
-		Parallelism: pick(w, 0, 0, 0, 0, 0, 1, 2), NamespaceParallelism: pick(w, 0, 0, 0, 0, 0, 0, 1),
+		Repository: events.Repository{Location: events.Location{S3: &events.S3{S3Bucket: bucket}}, ArchiveLogs: w.chance(0.05)},
+		LogBytes:   pick(w, 0, 0, 100), Parallelism: pick(w, 0, 0, 0, 0, 0, 1, 2), NamespaceParallelism: pick(w, 0, 0, 0, 0, 0, 0, 1),
 	}
 }
 

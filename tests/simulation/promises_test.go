@@ -109,6 +109,11 @@ func (w *world) checkDeletion(p *simulatedPod) {
 	ref := pod.RefOf(p.Pod)
 	state := w.ledger.workflows[ref.Owner.UID]
 	at := slices.IndexFunc(state.Nodes, func(n *workflow.Node) bool { return n.Pod != nil && n.Pod.Name == ref.Name })
+	if at >= 0 && state.Nodes[at].ExitCode != nil && w.policy.LogBytes > 0 && w.calm {
+		if _, err := w.store.SavedLog(ctx, ref.Owner.UID, ref.Name, spec.MainContainer); err != nil {
+			w.fail("%s was deleted before its log was saved", ref.Name)
+		}
+	}
 	if at < 0 || state.Nodes[at].Finished() {
 		return
 	}
