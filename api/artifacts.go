@@ -17,7 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-chi/chi/v5"
 	"github.com/google/uuid"
 
 	"github.com/wakeline/wakeline/controller"
@@ -25,15 +24,16 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (s *Server) routeArtifacts(router chi.Router) {
-	router.Post("/upload-artifacts/{namespace}/{name}/{artifact}", s.upload)
+func (s *Server) artifactRoutes(router *routes) {
+	read := may("get", events.KindWorkflow)
+	router.post("/upload-artifacts/{namespace}/{name}/{artifact}", may("create", events.KindWorkflow), s.upload)
 	for route, direction := range map[string]string{"/artifacts": "outputs", "/input-artifacts": "inputs"} {
-		router.Get(route+"/{namespace}/{name}/{node}/{artifact}", s.download(direction, false))
-		router.Get(route+"-by-uid/{uid}/{node}/{artifact}", s.download(direction, false))
+		router.get(route+"/{namespace}/{name}/{node}/{artifact}", read, s.download(direction, false))
+		router.get(route+"-by-uid/{uid}/{node}/{artifact}", read.onceFound(), s.download(direction, false))
 		for _, owner := range []string{"workflows/{name}", "archived-workflows/{uid}"} {
 			files := "/artifact-files/{namespace}/" + owner + "/{node}/" + direction + "/{artifact}"
-			router.Get(files, s.download(direction, true))
-			router.Get(files+"/*", s.download(direction, true))
+			router.get(files, read, s.download(direction, true))
+			router.get(files+"/*", read, s.download(direction, true))
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (s *Server) ownerOfArtifact(r *http.Request) (events.Stream, error) {
 	if stream.Kind != events.KindWorkflow || cmp.Or(namespaceOf(r), stream.Namespace) != stream.Namespace {
 		return events.Stream{}, missing
 	}
-	return stream, nil
+	return stream, s.permit(r, may("get", stream.Kind), stream.Namespace)
 }
 
 // storeError shows the caller a store's own reason, which is about the caller's bucket and credentials.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/binding"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -17,14 +15,14 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-func (s *Server) routeBindings(router chi.Router) {
+func (s *Server) bindingRoutes(router *routes) {
 	serve := func(store func(context.Context, controller.Request, *spec.WorkflowEventBinding) (projections.Listing, error), lint bool) http.HandlerFunc {
 		return writeManifest(s, events.KindBinding, lint, func(m *spec.WorkflowEventBinding) *spec.Header { return &m.Header }, store)
 	}
-	s.routeStored(router, events.KindBinding,
+	s.storedRoutes(router, events.KindBinding,
 		serve(s.Controller.CreateBinding, false), serve(s.Controller.CreateBinding, true), serve(s.Controller.UpdateBinding, false))
 	for _, route := range []string{"", "/", "/{name}"} {
-		router.Post("/api/v1/events/{namespace}"+route, s.handle(s.receiveEvent))
+		router.post("/api/v1/events/{namespace}"+route, may("create", events.KindWorkflow), s.handle(s.receiveEvent))
 	}
 }
 
@@ -77,7 +75,7 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (string, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
-	return s.Controller.Deliver(ctx, actor, to, event)
+	return s.Controller.Deliver(ctx, actorOf(r), to, event)
 }
 
 func (s *Server) readEvent(r *http.Request) (binding.Event, error) {

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -14,21 +12,22 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-func (s *Server) routeCrons(router chi.Router) {
-	all := s.routeReads(router, events.KindCron)
-	one := all + "/{name}"
-	router.Post(all, s.writeCron(s.Controller.CreateCron, false))
-	router.Post(all+"/lint", s.writeCron(s.Controller.CreateCron, true))
-	router.Put(one, s.writeCron(s.Controller.UpdateCron, false))
-	router.Put(all+"/", s.writeCron(s.Controller.UpdateCron, false)) // The argo CLI leaves the name to the manifest.
-	router.Put(one+"/suspend", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
-	router.Put(one+"/resume", s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
-	router.Delete(one, s.handle(func(r *http.Request) (any, error) {
+func (s *Server) cronRoutes(router *routes) {
+	const kind = events.KindCron
+	all := s.readRoutes(router, kind)
+	one, create, update := all+"/{name}", may("create", kind), may("update", kind)
+	router.post(all, create, s.writeCron(s.Controller.CreateCron, false))
+	router.post(all+"/lint", create, s.writeCron(s.Controller.CreateCron, true))
+	router.put(one, update, s.writeCron(s.Controller.UpdateCron, false))
+	router.put(all+"/", update, s.writeCron(s.Controller.UpdateCron, false)) // The argo CLI leaves the name to the manifest.
+	router.put(one+"/suspend", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
+	router.put(one+"/resume", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
+	router.delete(one, may("delete", kind), s.handle(func(r *http.Request) (any, error) {
 		_, err := s.commandCron(r, cron.Delete)
 		return nothing{}, err
 	}))
-	router.Post(one+"/backfill", s.handle(s.backfill))
-	router.Get(one+"/explain", s.handle(s.explain(events.KindCron)))
+	router.post(one+"/backfill", may("create", events.KindWorkflow), s.handle(s.backfill))
+	router.get(one+"/explain", may("get", kind), s.handle(s.explain(kind)))
 }
 
 func (s *Server) writeCron(store func(context.Context, controller.Request, *spec.CronWorkflow) (projections.Listing, error), lint bool) http.HandlerFunc {
@@ -42,7 +41,7 @@ func (s *Server) commandCron(r *http.Request, command cron.Command) (any, error)
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	return answer(events.KindCron, nameOf(r))(s.Controller.CommandCron(ctx, listing.Stream, actor, command))
+	return answer(events.KindCron, nameOf(r))(s.Controller.CommandCron(ctx, listing.Stream, actorOf(r), command))
 }
 
 // backfill answers with the ticks that it has queued.

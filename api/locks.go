@@ -9,21 +9,20 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/events"
 )
 
-func (s *Server) routeLocks(router chi.Router) {
-	s.routeReads(router, events.KindLock)
+func (s *Server) lockRoutes(router *routes) {
+	s.readRoutes(router, events.KindLock)
 	const limits = "/api/v1/sync/{namespace}"
-	router.Post(limits, s.handle(s.limit))
-	for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodDelete} {
-		router.Method(method, limits+"/*", s.handle(s.limit)) // The argo CLI does not escape a key's slashes.
-	}
-	router.Delete("/api/v1/caches/{namespace}/{name}", s.handle(s.clearCache))
+	router.post(limits, may("create", events.KindLock), s.handle(s.limit))
+	// The argo CLI does not escape a key's slashes.
+	router.get(limits+"/*", may("get", events.KindLock), s.handle(s.limit))
+	router.put(limits+"/*", may("update", events.KindLock), s.handle(s.limit))
+	router.delete(limits+"/*", may("delete", events.KindLock), s.handle(s.limit))
+	router.delete("/api/v1/caches/{namespace}/{name}", may("delete", events.KindCacheEntry), s.handle(s.clearCache))
 }
 
 // SyncLimit is the limit of a semaphore that is kept in the database.
@@ -78,13 +77,13 @@ func (s *Server) limit(r *http.Request) (any, error) {
 		body.Limit = stored
 		return body, nil
 	case r.Method == http.MethodDelete:
-		return nothing{}, about(events.KindLock, body.Key, s.Controller.SetLimit(ctx, actor, body.Namespace, body.Key, nil))
+		return nothing{}, about(events.KindLock, body.Key, s.Controller.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, nil))
 	}
-	return body, s.Controller.SetLimit(ctx, actor, body.Namespace, body.Key, &body.Limit)
+	return body, s.Controller.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, &body.Limit)
 }
 
 func (s *Server) clearCache(r *http.Request) (any, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
-	return nothing{}, s.Controller.ClearCache(ctx, actor, namespaceOf(r), nameOf(r))
+	return nothing{}, s.Controller.ClearCache(ctx, actorOf(r), namespaceOf(r), nameOf(r))
 }

@@ -1,13 +1,10 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -18,35 +15,7 @@ import (
 	"github.com/wakeline/wakeline/domain/expression"
 )
 
-// actor is who the history says did something. There is one token, so there is one user.
-const actor = "admin"
-
 const bodyReadTimeout = time.Minute
-
-func bears(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	givenSum, wantedSum := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(givenSum[:], wantedSum[:]) == 1 && token != "" && strings.EqualFold(scheme, "Bearer")
-}
-
-var errUnauthenticated = &Error{Code: codeUnauthenticated, Message: "a valid token is required: send the header Authorization: Bearer TOKEN"}
-
-func (s *Server) requireToken(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !bears(r, s.Token) {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			s.refuse(w, r, errUnauthenticated)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-func userInfo(*http.Request) (any, error) {
-	return struct {
-		Subject string `json:"subject"`
-	}{actor}, nil
-}
 
 // latest is Argo's name for the newest workflow of a namespace.
 const latest = "@latest"

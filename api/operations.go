@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -15,24 +13,25 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (s *Server) routeOperations(router chi.Router, one string) {
-	router.Put(one+"/suspend", operation(s, func(pathFields) (workflow.Command, error) { return workflow.Suspend{Actor: actor}, nil }))
-	router.Put(one+"/resume", operation(s, ResumeRequest.command))
-	router.Put(one+"/set", operation(s, SetRequest.command))
-	router.Put(one+"/retry", operation(s, RetryRequest.command))
-	router.Put(one+"/resubmit", s.handle(s.resubmit))
-	router.Put(one+"/stop", s.handle(s.shutDown(spec.ShutdownStop)))
-	router.Put(one+"/terminate", s.handle(s.shutDown(spec.ShutdownTerminate)))
+func (s *Server) operationRoutes(router *routes, one string) {
+	update, patch := may("update", events.KindWorkflow), may("patch", events.KindWorkflow)
+	router.put(one+"/suspend", update, operation(s, func(_ pathFields, actor string) (workflow.Command, error) { return workflow.Suspend{Actor: actor}, nil }))
+	router.put(one+"/resume", update, operation(s, ResumeRequest.command))
+	router.put(one+"/set", update, operation(s, SetRequest.command))
+	router.put(one+"/retry", update, operation(s, RetryRequest.command))
+	router.put(one+"/resubmit", may("create", events.KindWorkflow), s.handle(s.resubmit))
+	router.put(one+"/stop", patch, s.handle(s.shutDown(spec.ShutdownStop)))
+	router.put(one+"/terminate", patch, s.handle(s.shutDown(spec.ShutdownTerminate)))
 }
 
 // operation serves a route whose body makes one command.
-func operation[Body any](s *Server, read func(Body) (workflow.Command, error)) http.HandlerFunc {
+func operation[Body any](s *Server, read func(body Body, actor string) (workflow.Command, error)) http.HandlerFunc {
 	return s.handle(func(r *http.Request) (any, error) {
 		var body Body
 		if err := decodeBody(r, &body); err != nil {
 			return nil, err
 		}
-		command, err := read(body)
+		command, err := read(body, actorOf(r))
 		if err != nil {
 			return nil, err
 		}
@@ -58,11 +57,11 @@ type ResumeRequest struct {
 	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
 }
 
-func (body ResumeRequest) command() (workflow.Command, error) {
+func (body ResumeRequest) command(actor string) (workflow.Command, error) {
 	if body.NodeFieldSelector == "" {
 		return workflow.ResumeAll{Actor: actor}, nil
 	}
-	return SetRequest{NodeFieldSelector: body.NodeFieldSelector, Phase: events.Succeeded}.command()
+	return SetRequest{NodeFieldSelector: body.NodeFieldSelector, Phase: events.Succeeded}.command(actor)
 }
 
 // SetRequest gives waiting Suspend nodes values, or ends them.
@@ -75,7 +74,7 @@ type SetRequest struct {
 	OutputParameters string `json:"outputParameters,omitempty"`
 }
 
-func (body SetRequest) command() (_ workflow.Command, err error) {
+func (body SetRequest) command(actor string) (_ workflow.Command, err error) {
 	set := workflow.SetNodes{Actor: actor, Phase: body.Phase, Message: body.Message}
 	if json.Unmarshal([]byte(cmp.Or(body.OutputParameters, "{}")), &set.Outputs) != nil {
 		return nil, invalid(`outputParameters: must be the text of a JSON object of strings, as in "{\"name\": \"value\"}"`)
@@ -92,7 +91,7 @@ type RetryRequest struct {
 	Parameters        []string `json:"parameters,omitempty"`
 }
 
-func (body RetryRequest) command() (_ workflow.Command, err error) {
+func (body RetryRequest) command(actor string) (_ workflow.Command, err error) {
 	retry := workflow.Retry{Actor: actor, RestartSuccessful: body.RestartSuccessful}
 	if retry.Parameters, err = ParsePairs("parameters", body.Parameters); err == nil {
 		retry.Selector, err = workflow.ParseSelector(body.NodeFieldSelector)
@@ -132,7 +131,7 @@ func (s *Server) resubmit(r *http.Request) (any, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
 	options := controller.ResubmitOptions{Memoized: body.Memoized, Parameters: body.Parameters}
-	listing, err = s.Controller.Resubmit(ctx, controller.Request{Actor: actor}, listing.Stream, options)
+	listing, err = s.Controller.Resubmit(ctx, controller.Request{Actor: actorOf(r)}, listing.Stream, options)
 	return s.answerRun(ctx, nameOf(r), listing, err)
 }
 
@@ -152,7 +151,7 @@ func (s *Server) shutDown(strategy string) func(*http.Request) (any, error) {
 			if strategy != spec.ShutdownStop {
 				return nil, invalid("nodeFieldSelector: terminate ends the whole workflow; stop takes a selector")
 			}
-			command, err := SetRequest{NodeFieldSelector: body.NodeFieldSelector, Phase: events.Failed, Message: body.Message}.command()
+			command, err := SetRequest{NodeFieldSelector: body.NodeFieldSelector, Phase: events.Failed, Message: body.Message}.command(actorOf(r))
 			if err != nil {
 				return nil, err
 			}
@@ -165,7 +164,7 @@ func (s *Server) shutDown(strategy string) func(*http.Request) (any, error) {
 		if listing.Phase.Finished() {
 			return nil, invalid("cannot shutdown a completed workflow: %q is %s", listing.Stream.Name, listing.Phase)
 		}
-		shutdown := workflow.Shutdown{Actor: actor, Strategy: strategy, Message: body.Message}
+		shutdown := workflow.Shutdown{Actor: actorOf(r), Strategy: strategy, Message: body.Message}
 		return answer(events.KindWorkflow, nameOf(r))(s.commandWorkflow(r, listing.Stream, shutdown))
 	}
 }

@@ -111,7 +111,7 @@ func readManifest(r *http.Request, kind events.Kind, target any, header *spec.He
 		return controller.Request{}, invalid("the body must be a JSON object with the manifest in its field %q", ManifestField(kind))
 	}
 	request := controller.Request{
-		Actor: actor, DecodeFaults: document.Decode(target),
+		Actor: actorOf(r), DecodeFaults: document.Decode(target),
 		DryRun: body.ServerDryRun || slices.Contains(body.CreateOptions.DryRun, metav1.DryRunAll),
 	}
 	meta := &header.Metadata

@@ -64,59 +64,39 @@ func Collection(kind events.Kind, namespace string) string {
 	return "/api/v1/" + plurals[kind] + "/" + namespace
 }
 
-// Router has every route. Only the probes and the shim's upload, which has a token of its own, are
-// outside the token check.
-func (s *Server) Router() chi.Router {
-	router := chi.NewRouter()
-	router.Use(s.logRequests, s.recoverPanics, limitBodies)
-	router.NotFound(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
-	router.MethodNotAllowed(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
-	router.Get("/healthz", s.handle(func(*http.Request) (any, error) { return nothing{}, nil }))
-	router.Get("/readyz", s.handle(s.ready))
-	router.Post(pod.UploadRoute+"/{uid}/{pod}", s.handle(s.receiveOutputs))
+// Router has every route.
+func (s *Server) Router() chi.Router { return s.routes().mux }
 
-	router.Group(func(router chi.Router) {
-		router.Use(s.requireToken, s.checkNames)
-		router.Get("/api/v1/version", s.handle(func(*http.Request) (any, error) { return s.Version, nil }))
-		router.Get("/api/v1/info", s.handle(func(*http.Request) (any, error) { return nothing{}, nil }))
-		router.Get("/api/v1/userinfo", s.handle(userInfo))
-		s.routeWorkflows(router)
-		s.routeCrons(router)
-		s.routeTemplates(router, events.KindTemplate)
-		s.routeTemplates(router, events.KindClusterTemplate)
-		s.routeBindings(router)
-		s.routeArtifacts(router)
-		s.routeLocks(router)
-		router.Get("/metrics", func(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) })
-	})
+func (s *Server) routes() *routes {
+	router := &routes{server: s, mux: chi.NewRouter()}
+	router.mux.Use(s.logRequests, s.recoverPanics, limitBodies)
+	router.mux.NotFound(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
+	router.mux.MethodNotAllowed(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
+	s.serviceRoutes(router)
+	s.accessRoutes(router)
+	s.workflowRoutes(router)
+	s.cronRoutes(router)
+	s.templateRoutes(router, events.KindTemplate)
+	s.templateRoutes(router, events.KindClusterTemplate)
+	s.bindingRoutes(router)
+	s.artifactRoutes(router)
+	s.lockRoutes(router)
+	s.auditRoutes(router)
+	s.replayRoutes(router)
+	s.argoRoutes(router)
 	return router
 }
 
-// routeReads adds what every kind has, and gives the route of its collection.
-func (s *Server) routeReads(router chi.Router, kind events.Kind) string {
-	collection := Collection(kind, "{namespace}")
-	if kind != events.KindClusterTemplate {
-		router.Get(Collection(kind, ""), s.list(kind))
-	}
-	router.Get(collection, s.list(kind))
-	router.Get(collection+"/{name}", s.handle(s.get(kind)))
-	router.Get(collection+"/{name}/history", s.handle(s.history(kind)))
-	return collection
-}
-
-func (s *Server) routeWorkflows(router chi.Router) {
-	all := s.routeReads(router, events.KindWorkflow)
-	one := all + "/{name}"
-	router.Post(all, s.handle(s.createWorkflow(false)))
-	router.Post(all+"/lint", s.handle(s.createWorkflow(true)))
-	router.Post(all+"/submit", s.handle(s.submitFrom))
-	router.Delete(one, s.handle(s.deleteWorkflow))
-	s.routeOperations(router, one)
-	router.Get(one+"/explain", s.handle(s.explain(events.KindWorkflow)))
-	router.Get(one+"/log", s.stream(s.logs))
-	router.Get(one+"/{pod}/log", s.stream(s.logs))
-	router.Get("/api/v1/workflow-events/", s.stream(s.watch))
-	router.Get("/api/v1/workflow-events/{namespace}", s.stream(s.watch))
+func (s *Server) serviceRoutes(router *routes) {
+	router.get("/healthz", anyone, s.handle(func(*http.Request) (any, error) { return nothing{}, nil })).
+		describe(doc{Summary: "Answers while the process does.", Answer: nothing{}})
+	router.get("/readyz", anyone, s.handle(s.ready)).
+		describe(doc{Summary: "Answers while the database does too, until the service begins to stop.", Answer: nothing{}})
+	router.get("/api/v1/version", anyUser, s.handle(func(*http.Request) (any, error) { return s.Version, nil }))
+	router.get("/api/v1/info", anyUser, s.handle(func(*http.Request) (any, error) { return nothing{}, nil }))
+	// Manifests' own metrics come from every namespace.
+	router.get("/metrics", may("list", events.KindWorkflow), func(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) }).
+		describe(doc{Summary: "Prometheus metrics.", ContentType: "text/plain"})
 }
 
 func (s *Server) ready(r *http.Request) (any, error) {

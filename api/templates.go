@@ -4,15 +4,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-func (s *Server) routeTemplates(router chi.Router, kind events.Kind) {
+func (s *Server) templateRoutes(router *routes, kind events.Kind) {
 	type write func(context.Context, controller.Request, events.Kind, *spec.WorkflowTemplate) (projections.Listing, error)
 	serve := func(store write, lint bool) http.HandlerFunc {
 		return writeManifest(s, kind, lint, func(m *spec.WorkflowTemplate) *spec.Header { return &m.Header },
@@ -20,20 +18,20 @@ func (s *Server) routeTemplates(router chi.Router, kind events.Kind) {
 				return store(ctx, request, kind, m)
 			})
 	}
-	s.routeStored(router, kind, serve(s.Controller.CreateTemplate, false), serve(s.Controller.CreateTemplate, true), serve(s.Controller.UpdateTemplate, false))
+	s.storedRoutes(router, kind, serve(s.Controller.CreateTemplate, false), serve(s.Controller.CreateTemplate, true), serve(s.Controller.UpdateTemplate, false))
 }
 
-// routeStored has the routes of a kind to which nothing happens but edits.
-func (s *Server) routeStored(router chi.Router, kind events.Kind, create, lint, update http.HandlerFunc) {
-	all := s.routeReads(router, kind)
-	router.Post(all, create)
-	router.Post(all+"/lint", lint)
-	router.Put(all+"/{name}", update)
-	router.Put(all+"/", update) // The argo CLI leaves the name to the manifest.
-	router.Delete(all+"/{name}", s.handle(func(r *http.Request) (any, error) {
+// storedRoutes has the routes of a kind to which nothing happens but edits.
+func (s *Server) storedRoutes(router *routes, kind events.Kind, create, lint, update http.HandlerFunc) {
+	all := s.readRoutes(router, kind)
+	router.post(all, may("create", kind), create)
+	router.post(all+"/lint", may("create", kind), lint)
+	router.put(all+"/{name}", may("update", kind), update)
+	router.put(all+"/", may("update", kind), update) // The argo CLI leaves the name to the manifest.
+	router.delete(all+"/{name}", may("delete", kind), s.handle(func(r *http.Request) (any, error) {
 		ctx, cancel := writing(r)
 		defer cancel()
-		return nothing{}, about(kind, nameOf(r), s.Controller.DeleteTemplate(ctx, actor, kind, namespaceOf(r), nameOf(r)))
+		return nothing{}, about(kind, nameOf(r), s.Controller.DeleteTemplate(ctx, actorOf(r), kind, namespaceOf(r), nameOf(r)))
 	}))
 }
 

@@ -12,12 +12,31 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/shim/protocol"
 )
+
+func (s *Server) workflowRoutes(router *routes) {
+	const kind = events.KindWorkflow
+	all := s.readRoutes(router, kind)
+	one := all + "/{name}"
+	router.post(all, may("create", kind), s.handle(s.createWorkflow(false)))
+	router.post(all+"/lint", may("create", kind), s.handle(s.createWorkflow(true)))
+	router.post(all+"/submit", may("create", kind), s.handle(s.submitFrom))
+	router.delete(one, may("delete", kind), s.handle(s.deleteWorkflow))
+	s.operationRoutes(router, one)
+	router.get(one+"/explain", may("get", kind), s.handle(s.explain(kind)))
+	router.get(one+"/log", readLogs, s.stream(s.logs))
+	router.get(one+"/{pod}/log", readLogs, s.stream(s.logs))
+	router.get("/api/v1/workflow-events/", may("watch", kind), s.stream(s.watch))
+	router.get("/api/v1/workflow-events/{namespace}", may("watch", kind), s.stream(s.watch))
+	// It has a token of its own, for one pod.
+	router.post(pod.UploadRoute+"/{uid}/{pod}", anyone, s.handle(s.receiveOutputs))
+}
 
 // answer shows what a write has left, or names its object in the error.
 func answer(kind events.Kind, name string) func(projections.Listing, error) (any, error) {
@@ -102,13 +121,13 @@ func (s *Server) submitFrom(r *http.Request) (any, error) {
 	if err := body.SubmitOptions.Apply(manifest); err != nil {
 		return nil, err
 	}
-	return s.submit(r, controller.Request{Actor: actor, DryRun: body.SubmitOptions.DryRun || body.SubmitOptions.ServerDryRun}, manifest)
+	return s.submit(r, controller.Request{Actor: actorOf(r), DryRun: body.SubmitOptions.DryRun || body.SubmitOptions.ServerDryRun}, manifest)
 }
 
 func (s *Server) deleteWorkflow(r *http.Request) (any, error) {
 	listing, err := s.findLive(r, events.KindWorkflow)
 	if err == nil {
-		_, err = s.commandWorkflow(r, listing.Stream, workflow.Delete{Actor: actor})
+		_, err = s.commandWorkflow(r, listing.Stream, workflow.Delete{Actor: actorOf(r)})
 	}
 	return nothing{}, err
 }

@@ -38,6 +38,7 @@ type host struct {
 	shimResources           string
 
 	policy            policyFlags
+	retention         time.Duration
 	announces         bool
 	artifactEndpoints []string
 
@@ -59,6 +60,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&h.entrypointsFile, "entrypoints", "", "a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
 	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
 	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil, "S3 endpoints, beside the repositories', that the service may serve artifacts from")
+	flags.Var((*longDuration)(&h.retention), "retention", "purge the history of removed workflows this long after their end, as in 90d or 12h (default never)")
 	h.policy.add(flags)
 }
 
@@ -90,7 +92,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if options.Policy, err = h.policy.read(); err != nil {
 		return options, err
 	}
-	options.Shim, options.ArtifactEndpoints = h.shim, h.artifactEndpoints
+	options.Shim, options.ArtifactEndpoints, options.Retention = h.shim, h.artifactEndpoints, h.retention
 	if h.shimResources != "" {
 		options.Shim.Resources = &corev1.ResourceRequirements{}
 		if err := decodeSetting("--shim-resources", []byte(h.shimResources), options.Shim.Resources); err != nil {

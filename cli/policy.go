@@ -14,6 +14,9 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// maxLogBytes bounds what each worker that saves a log holds in memory.
+const maxLogBytes = 16 << 20
+
 // policyFlags are what the operator says about workflows.
 type policyFlags struct {
 	controller.Policy
@@ -25,6 +28,7 @@ func (p *policyFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&p.repositoryFile, "artifact-repository", "", "a YAML file of the repository for namespaces that have none of their own")
 	flags.IntVar(&p.Parallelism, "parallelism", 0, "how many workflows may run at once (default no limit)")
 	flags.IntVar(&p.NamespaceParallelism, "namespace-parallelism", 0, "how many workflows of one namespace may run at once (default no limit)")
+	flags.IntVar(&p.LogBytes, "log-bytes", 1<<20, "how much of the end of each container's log to keep in the database; 0 keeps none")
 	flags.StringSliceVar(&p.SharedNamespaces, "shared-lock-namespaces", nil, "namespaces whose locks any workflow may use")
 	flags.StringVar(&p.Namespace, "own-namespace", "", "Wakeline's namespace, whose repositories and locks any workflow may use (default its pod's)")
 }
@@ -46,6 +50,9 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 	policy = p.Policy
 	if policy.Parallelism < 0 || policy.NamespaceParallelism < 0 {
 		return policy, errors.New("--parallelism and --namespace-parallelism must be at least 0, which is no limit")
+	}
+	if policy.LogBytes < 0 || policy.LogBytes > maxLogBytes {
+		return policy, fmt.Errorf("--log-bytes must be from 0 to %d; archiveLogs keeps logs of any size", maxLogBytes)
 	}
 	for flag, names := range map[string][]string{"--own-namespace": strings.Fields(policy.Namespace), "--shared-lock-namespaces": policy.SharedNamespaces} {
 		for _, name := range names {

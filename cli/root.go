@@ -69,6 +69,7 @@ func NewRoot() *cobra.Command {
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
 		storedCommand(events.KindBinding, "binding"))
+	group("Audit and replay:", append(auditCommands(), replayCommands()...)...)
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,

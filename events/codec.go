@@ -11,7 +11,7 @@ import (
 const SchemaVersion = 1
 
 // All has one value of every type that is stored.
-var All = []Event{
+var All = append([]Event{
 	WorkflowSubmitted{}, WorkflowStarted{}, WorkflowSucceeded{}, WorkflowFailed{}, WorkflowErrored{},
 	ShutdownRequested{}, DeadlineExceeded{}, WorkflowAborted{}, WorkflowDeleted{}, TTLExpired{}, StreamHalted{},
 	StreamResumed{}, WorkflowAbandoned{}, ObjectsRemoved{},
@@ -30,7 +30,7 @@ var All = []Event{
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
 	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
-}
+}, retentionEvents...)
 
 var typesByName = func() map[string]reflect.Type {
 	types := make(map[string]reflect.Type, len(All))

@@ -47,6 +47,8 @@ type Options struct {
 	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are api.Server's.
 	ArtifactFolder    string
 	ArtifactEndpoints []string
+	// Retention is how long a removed workflow's history is kept. 0 is for ever.
+	Retention time.Duration
 	// Announcer, if set, hears of every commit.
 	Announcer Announcer
 	Log       zerolog.Logger
@@ -95,6 +97,7 @@ func Run(ctx context.Context, options Options) error {
 	parts.Go(func() error { workers.Run(working); return nil })
 	parts.Go(func() error { engine.Run(working); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine) })
+	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
 	if options.Announcer != nil {
 		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })
 	}

@@ -82,8 +82,11 @@ func (d *decision) podEnded(n *Node, host string, end pod.End) {
 	}
 	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: host, Final: end.Final, Usage: end.Usage}
 	if end.Exited {
-		var problem string
 		result.ExitCode = &end.ExitCode
+	}
+	// A set without a main container has a report and no exit code.
+	if end.Exited || end.TerminationMessage != "" {
+		var problem string
 		if result.Outputs, problem = d.outputsAtExit(n, end.TerminationMessage); problem != "" && phase == events.Succeeded {
 			phase, result.Message = events.Error, problem
 		}

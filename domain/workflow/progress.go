@@ -17,7 +17,7 @@ var progressText = regexp.MustCompile(`^(\d{1,12})/(\d{1,12})$`)
 func (s *State) setProgress(n *Node, progress events.Progress) {
 	s.Progress.Done += progress.Done - n.Progress.Done
 	s.Progress.Total += progress.Total - n.Progress.Total
-	n.Progress, s.PodsSucceeded, s.PodsTotal = progress, s.Progress.Done, s.Progress.Total
+	n.Progress = progress
 }
 
 // noteProgress passes over what is not N/M, as Argo does.

@@ -36,7 +36,7 @@ var shapes = map[string]func(size int) (string, func(i int) string){
 	},
 }
 
-// Allocations stand for work, since they do not depend on the machine.
+// Allocations stand for work, since they do not depend on the machine. Both sizes are past the cache of compiled expressions.
 func TestOnePodCostsTheSameInAnyWorkflow(t *testing.T) {
 	for name, shape := range shapes {
 		cost := func(size int) float64 {
@@ -49,7 +49,7 @@ func TestOnePodCostsTheSameInAnyWorkflow(t *testing.T) {
 				next++
 			})
 		}
-		assert.LessOrEqual(t, cost(5_000), 1.5*cost(50), name)
+		assert.LessOrEqual(t, cost(11_000), 1.5*cost(1_100), name)
 	}
 }
 

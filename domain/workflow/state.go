@@ -47,9 +47,8 @@ type State struct {
 	Nodes       []*Node
 	EarlierRuns []EarlierRun
 	// Progress and Usage are the sums over all nodes.
-	Progress                 events.Progress
-	Usage                    map[string]int64
-	PodsTotal, PodsSucceeded int
+	Progress events.Progress
+	Usage    map[string]int64
 
 	valueBytes int
 	seed       string
