@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -28,6 +29,8 @@ type Request struct {
 	DryRun, Lint bool
 	// Literal names the workflow's arguments that are data, whose text is not read for tags.
 	Literal []string
+	// UID, if set, is the new workflow's, so that a repeated request gives ErrExists. Fingerprint is kept with it.
+	UID, Fingerprint string
 
 	reusable []events.Result
 }
@@ -47,7 +50,7 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 	}
 	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
 		admitted, err := c.admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins)
-		admitted.Literal, admitted.Reusable = request.Literal, request.reusable
+		admitted.Literal, admitted.Reusable, admitted.Fingerprint = request.Literal, request.reusable, request.Fingerprint
 		if err != nil || request.DryRun || request.Lint {
 			return c.preview(identity, header, admitted.Manifest), err
 		}
@@ -98,7 +101,7 @@ func (c *Controller) create(
 		if header.Metadata.Name == "" {
 			header.Metadata.Name = spec.GeneratedName(given.Metadata.GenerateName, c.randomSuffix(), spec.LongestName(kind))
 		}
-		uid := uuid.Must(uuid.NewRandomFromReader(c.Entropy)).String()
+		uid := cmp.Or(request.UID, uuid.Must(uuid.NewRandomFromReader(c.Entropy)).String())
 		listing, err := store(events.Stream{UID: uid, Kind: kind, Namespace: header.Metadata.Namespace, Name: header.Metadata.Name}, header)
 		if !errors.Is(err, ErrExists) || given.Metadata.Name != "" || try == tries {
 			return listing, err

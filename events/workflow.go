@@ -52,6 +52,8 @@ type WorkflowSubmitted struct {
 	Seed string `json:"seed"`
 	// Cron is the UID of the CronWorkflow whose tick this is.
 	Cron string `json:"cron,omitempty"`
+	// Fingerprint is a hash of the request, if that had an idempotency key.
+	Fingerprint string `json:"fingerprint,omitempty"`
 	// Literal names the arguments that are data, such as a webhook's, and hold no tags whatever they look like.
 	Literal []string `json:"literal,omitempty"`
 	// Queues are the locks that stand for the operator's limits on running workflows, in the order of their taking.
