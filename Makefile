@@ -28,10 +28,11 @@ simulate:
 	go test ./tests/simulation -run Simulation -count 1 -timeout 0 -v -seeds $(SEEDS)
 
 FUZZTIME ?= 5m
-fuzz_targets := expression/Render expression/Depends expression/When expression/Expression spec/Manifest workflow/Selector
+fuzz_targets := $(addprefix domain/,expression/Render expression/Depends expression/When expression/Expression spec/Manifest workflow/Selector) \
+  shim/actions/resource/Printed
 fuzz: $(addprefix fuzz/,$(fuzz_targets))
 fuzz/%:
-	go test ./domain/$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
+	go test ./$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 
 # The targets below need root and the test cluster, which lives outside this repository.
 export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
