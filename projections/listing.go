@@ -34,15 +34,30 @@ type Listing struct {
 	Checkpoint json.RawMessage
 }
 
+// LabelTrouble is on a workflow that needs attention, live or removed. Its value is the Kind of its trouble.
+const LabelTrouble = "wakeline.io/trouble"
+
+// ListedStatus is the status in a workflow's listing.
+type ListedStatus struct {
+	Summary
+	Trouble *workflow.Trouble `json:"trouble,omitempty"`
+	// ExpiresAt is when ttlStrategy removes the workflow.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
 // OfWorkflow gives a workflow's listing, for a store that has it as of version since.
 func OfWorkflow(s *workflow.State, since int) Listing {
+	trouble := s.Trouble()
 	listing := Listing{
 		Stream: s.Stream, Version: s.Version, Live: s.Live, Phase: s.Phase,
-		CreatedAt: s.CreatedAt, FinishedAt: s.FinishedAt, Status: encode(summaryOf(s)),
+		CreatedAt: s.CreatedAt, FinishedAt: s.FinishedAt, Status: encode(ListedStatus{summaryOf(s), trouble, s.ExpiresAt}),
 		Labels: map[string]string{spec.LabelPhase: string(s.Phase), spec.LabelCompleted: strconv.FormatBool(s.Finished())},
 	}
 	if s.Manifest != nil {
 		listing.Labels = spec.Union(s.Manifest.Metadata.Labels, listing.Labels)
+	}
+	if delete(listing.Labels, LabelTrouble); trouble != nil {
+		listing.Labels[LabelTrouble] = trouble.Kind
 	}
 	if s.ManifestVersion > since {
 		listing.Manifest = encode(s.Manifest)

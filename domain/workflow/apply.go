@@ -13,7 +13,7 @@ import (
 // Apply folds one record in. It holds no rule and cannot fail: a record that does not fit the state
 // halts the stream, after which only the events that end a halted workflow are heeded.
 func (s *State) Apply(record events.Record) {
-	s.Version = record.Version
+	s.Version, s.updatedAt = record.Version, record.Time
 	if s.CreatedAt.IsZero() {
 		s.CreatedAt = record.Time
 	}

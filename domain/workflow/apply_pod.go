@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/wakeline/wakeline/events"
@@ -10,13 +11,16 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.PodCreated:
 		n := s.nodes[e.Node]
-		n.Pod.UID, n.Message = e.UID, ""
+		n.Pod.UID, n.Pod.createdAt, n.Message = e.UID, at, ""
 		s.toCreate.remove(n.Pod)
 	case events.PodWaiting:
-		s.nodes[e.Node].Message = e.Reason
+		n := s.nodes[e.Node]
+		n.Message, n.Pod.waitingSince = e.Reason, cmp.Or(n.Pod.waitingSince, at)
+		s.waitingPods.add(n.Pod)
 	case events.PodRunning:
 		n := s.nodes[e.Node]
 		n.Phase, n.Message, n.Host = events.Running, "", e.Host
+		s.waitingPods.remove(n.Pod)
 		s.touch(n)
 	case events.ContainerRunning:
 		s.nodes[e.Node].Phase = events.Running
@@ -70,6 +74,7 @@ func (s *State) releasePod(p *Pod) {
 	s.toCreate.remove(p)
 	s.toStop.remove(p)
 	s.suspects.remove(p)
+	s.waitingPods.remove(p)
 	if !p.unguarded {
 		s.budget.livePods--
 	}

@@ -125,12 +125,13 @@ type Pod struct {
 	// Replacements counts the pods that the node had before this one.
 	Replacements int
 
-	node               *Node
-	unguarded, serving bool
-	startBy            time.Time
-	lostAt             time.Time
-	stop               *stop
-	upload             *events.OutputsReceived
+	node                    *Node
+	unguarded, serving      bool
+	startBy                 time.Time
+	createdAt, waitingSince time.Time
+	lostAt                  time.Time
+	stop                    *stop
+	upload                  *events.OutputsReceived
 
 	saveAt, deleteAt time.Time
 	force, deleted   bool

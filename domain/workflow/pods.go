@@ -19,6 +19,8 @@ const (
 	terminationSlack = 10 * time.Second
 	// stopSlack is how long past its grace period a stopped pod may take to end: the kubelet must first notice.
 	stopSlack = 30 * time.Second
+	// slowStart is how long a pod may be Pending for no stated reason before the history says so.
+	slowStart = 5 * time.Minute
 	// stopTimeout ends the wait for a pod that the cluster cannot even be told to stop.
 	stopTimeout = 10 * time.Minute
 )
@@ -58,6 +60,8 @@ func (seen PodSeen) decide(d *decision) {
 		d.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
 		d.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
+	case n.Phase == events.Pending && n.Message == "" && d.now.Sub(p.createdAt) >= slowStart:
+		d.Emit(events.PodWaiting{Node: n.Name, Reason: "the pod is slow to start, as for a large image or a volume that does not mount; its Kubernetes events say why"})
 	}
 }
 

@@ -50,6 +50,7 @@ type State struct {
 	Progress events.Progress
 	Usage    map[string]int64
 
+	updatedAt  time.Time
 	valueBytes int
 	seed       string
 	deadline   time.Time
@@ -75,7 +76,9 @@ type State struct {
 	agenda, starved queue[*Node]
 	timers          timers
 	livePods        queue[*Pod]
-	// servingPods are the daemons among them. They take no room, or what follows them could never start.
+	// waitingPods have a reason for not having started.
+	waitingPods queue[*Pod]
+	// servingPods are the daemons that are ready. They take no room, or what follows them could never start.
 	servingPods int
 
 	toCreate, toStop, toSave, toDelete queue[*Pod]
