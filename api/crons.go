@@ -22,12 +22,13 @@ func (s *Server) cronRoutes(router *routes) {
 	router.put(all+"/", update, s.writeCron(s.Controller.UpdateCron, false)) // The argo CLI leaves the name to the manifest.
 	router.put(one+"/suspend", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
 	router.put(one+"/resume", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
-	router.delete(one, may("delete", kind), s.handle(func(r *http.Request) (any, error) {
+	router.delete(one, may("delete", kind), s.deleting(kind, func(r *http.Request, _ events.Stream) error {
 		_, err := s.commandCron(r, cron.Delete)
-		return nothing{}, err
+		return err
 	}))
-	router.post(one+"/backfill", may("create", events.KindWorkflow), s.handle(s.backfill))
-	router.get(one+"/explain", may("get", kind), s.handle(s.explain(kind)))
+	router.post(one+"/backfill", may("create", events.KindWorkflow), s.handle(s.backfill)).
+		describe(doc{Summary: "Queues a run for each of a cron's times in a range.", Body: cron.Backfill{}, Answer: events.CronBackfillRequested{}})
+	s.explainRoute(router, kind)
 }
 
 func (s *Server) writeCron(store func(context.Context, controller.Request, *spec.CronWorkflow) (projections.Listing, error), lint bool) http.HandlerFunc {

@@ -20,7 +20,9 @@ const (
 	CodeNotFound        = 5
 	CodeExists          = 6
 	codeForbidden       = 7
+	codePrecondition    = 9
 	codeAborted         = 10
+	codeUnimplemented   = 12
 	codeInternal        = 13
 	codeUnavailable     = 14
 	codeUnauthenticated = 16
@@ -30,6 +32,7 @@ var httpStatuses = map[int]int{
 	codeInvalid: http.StatusBadRequest, CodeNotFound: http.StatusNotFound, CodeExists: http.StatusConflict,
 	codeAborted: http.StatusConflict, codeInternal: http.StatusInternalServerError,
 	codeUnavailable: http.StatusServiceUnavailable, codeUnauthenticated: http.StatusUnauthorized, codeForbidden: http.StatusForbidden,
+	codePrecondition: http.StatusBadRequest, codeUnimplemented: http.StatusNotImplemented,
 }
 
 // Error is the body of every answer that is not 200.
@@ -109,5 +112,10 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // Only a caller that has gone makes it fail.
+	// Only a caller that has gone makes these fail. The encoder would scan megabytes of nodes once more.
+	if encoded, isEncoded := body.(json.RawMessage); isEncoded {
+		_, _ = w.Write(append(encoded, '\n'))
+	} else {
+		_ = json.NewEncoder(w).Encode(body)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,43 +31,77 @@ type List[T any] struct {
 // listPage is how many listings are held at once while a longer list is written.
 const listPage = 500
 
-// list writes items as it reads them, so that a list without a limit needs no more memory than a page.
+// mostCounted bounds the work of counting the items that remain.
+const mostCounted = 100_000
+
+// listQuery is what a request for a list, or for a watch, selects.
+type listQuery struct {
+	projections.Query
+	countsRest bool
+	// listingsOnly leaves out what only a history gives.
+	listingsOnly bool
+}
+
 func (s *Server) list(kind events.Kind) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		query, err := readListQuery(r, kind)
-		if err != nil {
+		if query, err := readListQuery(r, kind, namespaceOf(r)); err != nil {
 			s.refuse(w, r, err)
-			return
-		}
-		selected, keepsItems := parseFields(r.URL.Query().Get("fields")).under("items")
-		query.WithManifest = needsManifest(kind, selected)
-		written := 0
-		next, err := s.eachPage(r, query, func(page []projections.Listing) error {
-			for i := 0; keepsItems && i < len(page); i++ {
-				item, err := s.render(r.Context(), page[i], selected)
-				if err != nil {
-					return err
-				}
-				beforeItem(w, written)
-				if _, err := w.Write(item); err != nil {
-					return err
-				}
-				written++
-			}
-			return nil
-		})
-		switch {
-		case err != nil && written > 0:
-			panic(http.ErrAbortHandler) // Half a list must not pass for a whole one.
-		case err != nil:
-			s.refuse(w, r, err)
-		case written == 0:
-			writeJSON(w, http.StatusOK, List[nothing]{Metadata: metav1.ListMeta{Continue: next}, Items: []nothing{}})
-		default:
-			metadata, _ := json.Marshal(metav1.ListMeta{Continue: next}) // Strings always encode.
-			_, _ = fmt.Fprintf(w, `],"metadata":%s}`+"\n", metadata)
+		} else {
+			s.writeList(w, r, query)
 		}
 	}
+}
+
+// writeList writes items as it reads them, so that a list without a limit needs no more memory than a page.
+func (s *Server) writeList(w http.ResponseWriter, r *http.Request, query listQuery) {
+	selected, keepsItems := parseFields(r.URL.Query().Get("fields")).under("items")
+	query.WithManifest = query.listingsOnly || needsManifest(query.Kind, selected)
+	written := 0
+	next, err := s.eachPage(r, query.Query, func(page []projections.Listing) (err error) {
+		for i := 0; keepsItems && err == nil && i < len(page); i++ {
+			var item json.RawMessage
+			if query.listingsOnly {
+				item, err = json.Marshal(projections.ObjectOf(page[i]))
+			} else {
+				item, err = s.render(r.Context(), page[i], selected)
+			}
+			if err == nil {
+				beforeItem(w, written)
+				_, err = w.Write(item)
+				written++
+			}
+		}
+		return err
+	})
+	var metadata metav1.ListMeta
+	if err == nil {
+		metadata, err = s.whatRemains(r, query, next)
+	}
+	switch {
+	case err != nil && written > 0:
+		panic(http.ErrAbortHandler) // Half a list must not pass for a whole one.
+	case err != nil:
+		s.refuse(w, r, err)
+	case written == 0:
+		writeJSON(w, http.StatusOK, List[nothing]{Metadata: metadata, Items: []nothing{}})
+	default:
+		encoded, _ := json.Marshal(metadata) // Strings and numbers always encode.
+		_, _ = fmt.Fprintf(w, `],"metadata":%s}`+"\n", encoded)
+	}
+}
+
+func (s *Server) whatRemains(r *http.Request, query listQuery, next projections.Cursor) (metadata metav1.ListMeta, err error) {
+	remaining := 0
+	if next.UID != "" {
+		cursor, _ := json.Marshal(next) // A stored time always encodes.
+		if metadata.Continue, query.After = base64.RawURLEncoding.EncodeToString(cursor), next; query.countsRest {
+			remaining, err = s.catalogue().Count(r.Context(), query.Query, mostCounted)
+		}
+	}
+	if query.countsRest {
+		metadata.RemainingItemCount = new(int64(remaining))
+	}
+	return metadata, err
 }
 
 func beforeItem(w http.ResponseWriter, written int) {
@@ -78,14 +113,14 @@ func beforeItem(w http.ResponseWriter, written int) {
 	_, _ = io.WriteString(w, separator) // The item's own write reports a caller that has gone.
 }
 
-// eachPage reads up to the query's limit, and gives the token to go on from if there is more.
-func (s *Server) eachPage(r *http.Request, query projections.Query, use func([]projections.Listing) error) (string, error) {
+// eachPage reads up to the query's limit, and gives the place to go on from if there is more.
+func (s *Server) eachPage(r *http.Request, query projections.Query, use func([]projections.Listing) error) (projections.Cursor, error) {
 	for left := cmp.Or(query.Limit, math.MaxInt); ; {
 		size := min(left, listPage)
 		query.Limit = size + 1
 		page, err := s.Store.List(r.Context(), query)
 		if err != nil || len(page) == 0 {
-			return "", err
+			return projections.Cursor{}, err
 		}
 		more := len(page) > size
 		page = page[:min(size, len(page))]
@@ -93,11 +128,10 @@ func (s *Server) eachPage(r *http.Request, query projections.Query, use func([]p
 		query.After = projections.Cursor{CreatedAt: last.CreatedAt, UID: last.Stream.UID}
 		slices.SortStableFunc(page, inArgoOrder)
 		if err := use(page); err != nil || !more {
-			return "", err
+			return projections.Cursor{}, err
 		}
 		if left -= size; left == 0 {
-			cursor, err := json.Marshal(query.After)
-			return base64.RawURLEncoding.EncodeToString(cursor), err
+			return query.After, nil
 		}
 	}
 }
@@ -108,20 +142,20 @@ func inArgoOrder(a, b projections.Listing) int {
 	return cmp.Or(b.FinishedAt, never).Compare(cmp.Or(a.FinishedAt, never))
 }
 
-func readListQuery(r *http.Request, kind events.Kind) (projections.Query, error) {
+func readListQuery(r *http.Request, kind events.Kind, namespace string) (listQuery, error) {
 	q := &queryReader{Values: r.URL.Query()}
-	query := projections.Query{
-		Kind: kind, Namespace: namespaceOf(r), NameContains: q.Get("namePattern"),
+	query := listQuery{Query: projections.Query{
+		Kind: kind, Namespace: namespace, NameContains: q.Get("namePattern"),
 		Limit: q.count("listOptions.limit"), CreatedAfter: q.time("createdAfter"), FinishedBefore: q.time("finishedBefore"),
 		After:  parsed(q, "listOptions.continue", parseCursor),
 		Labels: parsed(q, "listOptions.labelSelector", func(text string) (labels.Requirements, error) { return labels.ParseToRequirements(text) }),
-	}
+	}}
 	for term := range strings.SplitSeq(q.Get("listOptions.fieldSelector"), ",") {
-		if err := addFieldTerm(&query, strings.TrimSpace(term), q.Get("nameFilter")); err != nil {
+		if err := query.addFieldTerm(strings.TrimSpace(term), q.Get("nameFilter")); err != nil {
 			return query, invalid("listOptions.fieldSelector: %v", err)
 		}
 	}
-	return query, q.err
+	return query, cmp.Or(q.err, checkNamespace(query.Namespace))
 }
 
 func parseCursor(text string) (cursor projections.Cursor, err error) {
@@ -132,7 +166,17 @@ func parseCursor(text string) (cursor projections.Cursor, err error) {
 	return cursor, nil
 }
 
-func addFieldTerm(query *projections.Query, term, nameFilter string) (err error) {
+func (query *listQuery) filterName(name, nameFilter string) error {
+	names := map[string]*string{"Exact": &query.Name, "Prefix": &query.NamePrefix, "Contains": &query.NameContains, "NotEquals": &query.NameIsNot}
+	filter, known := names[nameFilter]
+	if !known {
+		return invalid("nameFilter %q is not one of Exact, Prefix, Contains, NotEquals", nameFilter)
+	}
+	*filter = name
+	return nil
+}
+
+func (query *listQuery) addFieldTerm(term, nameFilter string) (err error) {
 	at := strings.IndexAny(term, "=!<>")
 	if term == "" {
 		return nil
@@ -142,12 +186,9 @@ func addFieldTerm(query *projections.Query, term, nameFilter string) (err error)
 	value := strings.TrimLeft(term[at:], "=!<>")
 	switch test := strings.Replace(strings.TrimSuffix(term, value), "==", "=", 1); test {
 	case "metadata.name=":
-		names := map[string]*string{"Exact": &query.Name, "Prefix": &query.NamePrefix, "Contains": &query.NameContains, "NotEquals": &query.NameIsNot}
-		filter, known := names[cmp.Or(nameFilter, "Exact")]
-		if !known {
-			return fmt.Errorf("nameFilter %q is not one of Exact, Prefix, Contains, NotEquals", nameFilter)
-		}
-		*filter = value
+		return query.filterName(value, cmp.Or(nameFilter, "Exact"))
+	case "ext.showRemainingItemCount=":
+		query.countsRest, err = strconv.ParseBool(value)
 	case "metadata.name!=":
 		query.NameIsNot = value
 	case "metadata.namespace=":

@@ -22,7 +22,8 @@ func (s *Server) lockRoutes(router *routes) {
 	router.get(limits+"/*", may("get", events.KindLock), s.handle(s.limit))
 	router.put(limits+"/*", may("update", events.KindLock), s.handle(s.limit))
 	router.delete(limits+"/*", may("delete", events.KindLock), s.handle(s.limit))
-	router.delete("/api/v1/caches/{namespace}/{name}", may("delete", events.KindCacheEntry), s.handle(s.clearCache))
+	router.delete("/api/v1/caches/{namespace}/{name}", may("delete", events.KindCacheEntry), s.handle(s.clearCache)).
+		describe(doc{Summary: "Clears a cache of memoized steps.", Answer: nothing{}})
 }
 
 // SyncLimit is the limit of a semaphore that is kept in the database.

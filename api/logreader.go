@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"strings"
@@ -15,6 +16,12 @@ const longestLogLine = 1 << 20
 type logReader struct {
 	pod    string
 	source *bufio.Reader
+	io.Closer
+	// The first skip lines are passed over, and so are those from before since.
+	skip  int
+	since time.Time
+	// given counts the bytes that have been sent on.
+	given int
 
 	at   time.Time
 	text string
@@ -23,12 +30,27 @@ type logReader struct {
 	err       error
 }
 
-func newLogReader(pod string, log io.Reader) *logReader {
-	return &logReader{pod: pod, source: bufio.NewReader(log)}
+func newLogReader(pod string, log io.ReadCloser) *logReader {
+	return &logReader{pod: pod, source: bufio.NewReader(log), Closer: log}
 }
 
 // next moves to the following line. It gives false at the end, or with err set.
 func (l *logReader) next() bool {
+	for l.read() {
+		if l.skip--; l.skip < 0 && !l.at.Before(l.since) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBlock reports whether the following line is still to arrive.
+func (l *logReader) mayBlock() bool {
+	arrived, _ := l.source.Peek(l.source.Buffered())
+	return !bytes.Contains(arrived, []byte("\n"))
+}
+
+func (l *logReader) read() bool {
 	var line []byte
 	more := true
 	for more && len(line) < longestLogLine {

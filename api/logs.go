@@ -3,7 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -22,8 +24,14 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// openLogs bounds the logs that one request reads at once. The others wait their turn.
-const openLogs = 128
+const (
+	// openLogs bounds the logs that one request reads at once. The others wait their turn.
+	openLogs = 128
+	// openingLogs is how many of them it asks for at once.
+	openingLogs = 8
+	// logBatchBytes is how much is gathered for one write, while more is at hand.
+	logBatchBytes = 32 << 10
+)
 
 // LogEntry is one line of a pod's log.
 type LogEntry struct {
@@ -38,7 +46,12 @@ type logRequest struct {
 	state      *workflow.State
 	podName    string
 	grep       *regexp.Regexp
+	selector   labels.Selector
 	timestamps bool
+	// limitBytes is not left to Kubernetes, which would count the timestamps that the merge needs.
+	limitBytes int
+	// deleted has the pods that are gone, and saved those whose steps' logs are saved whole.
+	deleted, saved map[string]bool
 	// earlier asks for the pods that retries have replaced, in place of the current ones.
 	earlier bool
 	options corev1.PodLogOptions
@@ -53,8 +66,8 @@ func (s *Server) logs(ctx context.Context, r *http.Request, out *sender) error {
 	if err != nil {
 		return err
 	}
-	request.Server, request.out = s, out
-	if request.state, err = controller.LoadWorkflow(ctx, s.Store, listing.Stream); err != nil {
+	request.Server, request.out, request.state = s, out, workflow.New(listing.Stream)
+	if err := request.catchUp(ctx); err != nil {
 		return err
 	}
 	if err := out.open(); err != nil {
@@ -75,11 +88,25 @@ func (s *Server) logs(ctx context.Context, r *http.Request, out *sender) error {
 	return nil
 }
 
+func (l *logRequest) catchUp(ctx context.Context) error {
+	return controller.CatchUp(ctx, l.Store, l.state.Stream.UID, l.state.Version, func(record events.Record) {
+		l.state.Apply(record)
+		switch e := record.Event.(type) {
+		case events.LogSaved:
+			l.saved[e.Pod] = !e.Cut && e.Problem == ""
+		case events.PodDeleted:
+			l.deleted[e.Pod] = true
+		}
+	})
+}
+
 func readLogRequest(r *http.Request) (*logRequest, error) {
 	q := &queryReader{Values: r.URL.Query()}
 	request := &logRequest{
 		podName: cmp.Or(chi.URLParam(r, "pod"), q.Get("podName")), timestamps: q.boolean("logOptions.timestamps"),
-		grep: parsed(q, "grep", regexp.Compile), earlier: q.boolean("earlier"),
+		grep: parsed(q, "grep", regexp.Compile), earlier: q.boolean("earlier"), limitBytes: cmp.Or(q.count("logOptions.limitBytes"), math.MaxInt),
+		selector: parsed(q, "selector", func(text string) (labels.Selector, error) { return labels.Parse(text) }),
+		deleted:  map[string]bool{}, saved: map[string]bool{},
 		options: corev1.PodLogOptions{
 			Container: q.Get("logOptions.container"), Timestamps: true,
 			Follow: q.boolean("logOptions.follow"), Previous: q.boolean("logOptions.previous"),
@@ -87,7 +114,6 @@ func readLogRequest(r *http.Request) (*logRequest, error) {
 	}
 	for key, option := range map[string]**int64{
 		"logOptions.tailLines": &request.options.TailLines, "logOptions.sinceSeconds": &request.options.SinceSeconds,
-		"logOptions.limitBytes": &request.options.LimitBytes,
 	} {
 		if q.Get(key) != "" {
 			*option = new(int64(q.count(key)))
@@ -98,8 +124,12 @@ func readLogRequest(r *http.Request) (*logRequest, error) {
 	} else if seconds := q.count("logOptions.sinceTime.seconds"); seconds > 0 {
 		request.options.SinceTime = &metav1.Time{Time: time.Unix(int64(seconds), 0)}
 	}
-	if q.Get("selector") != "" {
-		return nil, invalid("selector: not supported by Wakeline; name a pod, or use grep")
+	if cmp.Or(q.Get("logOptions.stream"), corev1.LogStreamAll) != corev1.LogStreamAll {
+		return nil, invalid("logOptions.stream: only All is supported")
+	}
+	// Kubernetes would refuse these, which would look like a pod without a log.
+	if seconds := request.options.SinceSeconds; seconds != nil && (*seconds == 0 || request.options.SinceTime != nil) {
+		return nil, invalid("logOptions.sinceSeconds: must be above 0, and cannot be combined with sinceTime")
 	}
 	return request, q.err
 }
@@ -111,21 +141,20 @@ func earlierNodes(runs []workflow.EarlierRun) (nodes []*workflow.Node) {
 	return nodes
 }
 
-type logSource struct {
-	pod       pod.Ref
-	container string
-}
-
 // logsOf picks the wanted pods that may have a log. Argo's clients work a pod's name out, and do not know
 // that a retry changes it.
 func (l *logRequest) logsOf(nodes []*workflow.Node) (sources []logSource) {
 	for _, n := range nodes {
 		if n.Pod == nil || n.Pod.UID == "" || n.Phase == events.Pending ||
-			l.podName != "" && l.podName != n.Pod.Name && l.podName != l.state.FirstPodName(n) {
+			l.podName != "" && l.podName != n.Pod.Name && l.podName != l.state.FirstPodName(n) ||
+			l.selector != nil && !l.selector.Matches(l.state.PodLabels(n)) {
 			continue
 		}
+		ref := pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID}
+		// A sidecar may write on after its log is saved, and some containers' logs are not saved at all.
+		saved := l.saved[ref.Name] && cmp.Or(l.options.Container, spec.MainContainer) == spec.MainContainer
 		for _, container := range l.containersOf(n) {
-			sources = append(sources, logSource{pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID}, container})
+			sources = append(sources, logSource{ref, container, saved || l.deleted[ref.Name]})
 		}
 	}
 	return sources
@@ -151,7 +180,7 @@ func (l *logRequest) follow(ctx context.Context) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(openLogs)
 	var err error
-	opened := map[logSource]bool{}
+	opened := map[[2]string]bool{}
 	for waiting, known, runs := []*workflow.Node{}, 0, len(l.state.EarlierRuns); err == nil; {
 		if replaced := l.state.EarlierRuns[runs:]; len(replaced) > 0 {
 			// It finished and was retried between two looks, so its nodes have changed places.
@@ -159,8 +188,8 @@ func (l *logRequest) follow(ctx context.Context) error {
 		}
 		waiting, known = append(waiting, l.state.Nodes[known:]...), len(l.state.Nodes)
 		for _, source := range l.logsOf(waiting) {
-			if !opened[source] {
-				opened[source] = true
+			if key := [2]string{source.pod.Name, source.container}; !opened[key] {
+				opened[key] = true
 				readers.Go(func() error { return l.sendInTimeOrder(ctx, []logSource{source}) })
 			}
 		}
@@ -168,45 +197,69 @@ func (l *logRequest) follow(ctx context.Context) error {
 		if l.state.Finished() || !changes.wait(ctx, pollOne) {
 			break
 		}
-		err = controller.CatchUp(ctx, l.Store, l.state.Stream.UID, l.state.Version, l.state.Apply)
+		err = l.catchUp(ctx)
 	}
 	return cmp.Or(readers.Wait(), err)
 }
 
 // sendInTimeOrder merges logs, each of which is in order already, holding one line of each.
 func (l *logRequest) sendInTimeOrder(ctx context.Context, sources []logSource) error {
-	var open []*logReader
-	for _, source := range sources {
-		ref, options := source.pod, l.options
-		options.Container = source.container
-		log, err := l.Logs.Logs(ctx, ref, options)
-		if errors.Is(err, controller.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return &Error{Code: codeUnavailable, Message: "the log of pod " + ref.Name + " cannot be read: " + err.Error()}
-		}
-		defer log.Close() //nolint:errcheck // It is only read.
-		if reader := newLogReader(ref.Name, log); reader.next() {
-			open = append(open, reader)
-		}
+	open := make([]*logReader, len(sources))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var opening errgroup.Group
+	opening.SetLimit(openingLogs)
+	for i, source := range sources {
+		opening.Go(func() (err error) { open[i], err = l.open(ctx, source); return err })
 	}
-	for len(open) > 0 {
-		first := slices.MinFunc(open, func(a, b *logReader) int { return a.at.Compare(b.at) })
-		if l.grep == nil || l.grep.MatchString(first.text) {
-			entry := LogEntry{PodName: first.pod, Content: first.text}
-			if l.timestamps {
-				entry.Content = first.at.Format(time.RFC3339Nano) + " " + first.text
-			}
-			if err := l.out.send(entry); err != nil {
+	err := opening.Wait()
+	open = slices.DeleteFunc(open, func(reader *logReader) bool { return reader == nil })
+	for _, reader := range open {
+		defer reader.Close() //nolint:errcheck // It is only read.
+	}
+	if err != nil {
+		return err
+	}
+	return l.merge(open)
+}
+
+func (l *logRequest) merge(readers []*logReader) (failure error) {
+	// ended says so of a reader that has no more lines.
+	ended := func(reader *logReader) bool {
+		more := reader.given < l.limitBytes && reader.next()
+		if reader.err != nil {
+			failure = &Error{Code: codeUnavailable, Message: "the log of pod " + reader.pod + " broke off: " + reader.err.Error()}
+		}
+		return !more
+	}
+	var batch []byte
+	for readers = slices.DeleteFunc(readers, ended); len(readers) > 0 && failure == nil; {
+		first := slices.MinFunc(readers, func(a, b *logReader) int { return a.at.Compare(b.at) })
+		if batch = l.appendLine(batch, first); len(batch) >= logBatchBytes || len(batch) > 0 && l.options.Follow && first.mayBlock() {
+			if err := l.out.write("%s", batch); err != nil {
 				return err
 			}
+			batch = batch[:0]
 		}
-		if !first.next() {
-			if first.err != nil {
-				return &Error{Code: codeUnavailable, Message: "the log of pod " + first.pod + " broke off: " + first.err.Error()}
-			}
-			open = slices.DeleteFunc(open, func(reader *logReader) bool { return reader == first })
+		if ended(first) {
+			readers = slices.DeleteFunc(readers, func(reader *logReader) bool { return reader == first })
 		}
 	}
-	return nil
+	return cmp.Or(l.out.write("%s", batch), failure)
+}
+
+// appendLine adds the reader's current line, if the caller wants it.
+func (l *logRequest) appendLine(batch []byte, reader *logReader) []byte {
+	if l.grep != nil && !l.grep.MatchString(reader.text) {
+		return batch
+	}
+	content := reader.text
+	if l.timestamps {
+		content = reader.at.Format(time.RFC3339Nano) + " " + content
+	}
+	content = content[:min(len(content), l.limitBytes-reader.given)]
+	reader.given += len(content) + len("\n")
+	encoded, _ := json.Marshal(StreamLine[LogEntry]{Result: LogEntry{PodName: reader.pod, Content: content}}) // Strings always encode.
+	before, after := l.out.framing()
+	return append(append(append(batch, before...), encoded...), after...)
 }

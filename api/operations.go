@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 func (s *Server) operationRoutes(router *routes, one string) {
@@ -124,15 +126,22 @@ func (s *Server) resubmit(r *http.Request) (any, error) {
 	if err := decodeBody(r, &body); err != nil {
 		return nil, err
 	}
+	// The answer shows the old workflow's spec.
+	if err := s.permit(r, may("get", events.KindWorkflow), namespaceOf(r)); err != nil {
+		return nil, err
+	}
 	listing, err := s.find(r, events.KindWorkflow, false)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := writing(r)
-	defer cancel()
-	options := controller.ResubmitOptions{Memoized: body.Memoized, Parameters: body.Parameters}
-	listing, err = s.Controller.Resubmit(ctx, controller.Request{Actor: actorOf(r)}, listing.Stream, options)
-	return s.answerRun(ctx, nameOf(r), listing, err)
+	return s.submitCopy(r, listing.Stream, controller.ResubmitOptions{Memoized: body.Memoized, Parameters: body.Parameters})
+}
+
+func (s *Server) submitCopy(r *http.Request, of events.Stream, options controller.ResubmitOptions) (any, error) {
+	return s.start(r, of.Namespace, func(ctx context.Context, request controller.Request) (projections.Listing, error) {
+		listing, err := s.Controller.Resubmit(ctx, request, of, options)
+		return listing, about(events.KindWorkflow, of.Name, err)
+	})
 }
 
 // StopRequest stops the workflow, or with a selector only fails the waiting Suspend nodes that match.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -14,8 +15,10 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -29,6 +32,14 @@ func unescaped(text string) string {
 }
 
 func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// checkNamespace is for one that is not in the path, and may be empty.
+func checkNamespace(namespace string) error {
+	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return invalid("%q is not the name of a namespace", expression.Abbreviate(namespace))
+	}
+	return nil
+}
 
 func namespaceOf(r *http.Request) string { return chi.URLParam(r, "namespace") }
 func nameOf(r *http.Request) string      { return pathValue(r, "name") }
@@ -48,6 +59,7 @@ func writing(r *http.Request) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 }
 
+// readBody leaves the body to be read again.
 func readBody(r *http.Request, limit int) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, int64(limit)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -55,6 +67,7 @@ func readBody(r *http.Request, limit int) ([]byte, error) {
 	} else if err != nil {
 		return nil, invalid("the request's body did not arrive: %v", err)
 	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body, nil
 }
 
@@ -113,6 +126,9 @@ func readManifest(r *http.Request, kind events.Kind, target any, header *spec.He
 	request := controller.Request{
 		Actor: actorOf(r), DecodeFaults: document.Decode(target),
 		DryRun: body.ServerDryRun || slices.Contains(body.CreateOptions.DryRun, metav1.DryRunAll),
+	}
+	if request.DryRun && r.Method == http.MethodPut {
+		return request, invalid("an update has no dry run; lint the manifest instead")
 	}
 	meta := &header.Metadata
 	mismatch := func(field string, given *string, inPath string) {

@@ -24,15 +24,26 @@ func (s *Server) templateRoutes(router *routes, kind events.Kind) {
 // storedRoutes has the routes of a kind to which nothing happens but edits.
 func (s *Server) storedRoutes(router *routes, kind events.Kind, create, lint, update http.HandlerFunc) {
 	all := s.readRoutes(router, kind)
-	router.post(all, may("create", kind), create)
-	router.post(all+"/lint", may("create", kind), lint)
-	router.put(all+"/{name}", may("update", kind), update)
-	router.put(all+"/", may("update", kind), update) // The argo CLI leaves the name to the manifest.
-	router.delete(all+"/{name}", may("delete", kind), s.handle(func(r *http.Request) (any, error) {
+	writes := map[*route]string{
+		router.post(all, may("create", kind), create):          "Stores a binding.",
+		router.post(all+"/lint", may("create", kind), lint):    "Checks a binding, and stores nothing.",
+		router.put(all+"/{name}", may("update", kind), update): "Stores a new version of a binding.",
+		// The argo CLI leaves the name to the manifest.
+		router.put(all+"/", may("update", kind), update): "Stores a new version of the binding that the manifest names.",
+	}
+	remove := router.delete(all+"/{name}", may("delete", kind), s.deleting(kind, func(r *http.Request, stream events.Stream) error {
 		ctx, cancel := writing(r)
 		defer cancel()
-		return nothing{}, about(kind, nameOf(r), s.Controller.DeleteTemplate(ctx, actorOf(r), kind, namespaceOf(r), nameOf(r)))
+		return s.Controller.DeleteTemplate(ctx, actorOf(r), kind, stream.Namespace, stream.Name)
 	}))
+	if kind == events.KindBinding { // Argo leaves these to kubectl.
+		remove.describe(doc{Summary: "Deletes a binding.", Answer: nothing{}})
+		for write, summary := range writes {
+			write.describe(doc{Summary: summary, Answer: object{}, Body: struct {
+				Binding object `json:"binding"`
+			}{}})
+		}
+	}
 }
 
 // writeManifest serves a create, a lint or an update.

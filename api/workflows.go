@@ -24,18 +24,20 @@ func (s *Server) workflowRoutes(router *routes) {
 	const kind = events.KindWorkflow
 	all := s.readRoutes(router, kind)
 	one := all + "/{name}"
-	router.post(all, may("create", kind), s.handle(s.createWorkflow(false)))
-	router.post(all+"/lint", may("create", kind), s.handle(s.createWorkflow(true)))
+	router.post(all, may("create", kind), s.handle(s.createWorkflow))
+	router.post(all+"/lint", may("create", kind), writeManifest(s, kind, true, func(m *spec.Workflow) *spec.Header { return &m.Header }, s.Controller.Submit))
 	router.post(all+"/submit", may("create", kind), s.handle(s.submitFrom))
-	router.delete(one, may("delete", kind), s.handle(s.deleteWorkflow))
+	router.delete(one, may("delete", kind), s.deleting(kind, s.deleteWorkflow))
 	s.operationRoutes(router, one)
-	router.get(one+"/explain", may("get", kind), s.handle(s.explain(kind)))
+	s.explainRoute(router, kind)
 	router.get(one+"/log", readLogs, s.stream(s.logs))
 	router.get(one+"/{pod}/log", readLogs, s.stream(s.logs))
-	router.get("/api/v1/workflow-events/", may("watch", kind), s.stream(s.watch))
-	router.get("/api/v1/workflow-events/{namespace}", may("watch", kind), s.stream(s.watch))
+	watch := s.stream(s.watch(newViews(s)))
+	router.get("/api/v1/workflow-events/", may("watch", kind), watch)
+	router.get("/api/v1/workflow-events/{namespace}", may("watch", kind), watch)
 	// It has a token of its own, for one pod.
-	router.post(pod.UploadRoute+"/{uid}/{pod}", anyone, s.handle(s.receiveOutputs))
+	router.post(pod.UploadRoute+"/{uid}/{pod}", anyone, s.handle(s.receiveOutputs)).
+		describe(doc{Summary: "Takes a step's outputs from its pod, which bears a token of its own.", Body: json.RawMessage{}, Answer: nothing{}})
 }
 
 // answer shows what a write has left, or names its object in the error.
@@ -48,23 +50,27 @@ func answer(kind events.Kind, name string) func(projections.Listing, error) (any
 	}
 }
 
-func (s *Server) createWorkflow(lint bool) func(*http.Request) (any, error) {
-	return func(r *http.Request) (any, error) {
-		var manifest spec.Workflow
-		request, err := readManifest(r, events.KindWorkflow, &manifest, &manifest.Header)
-		if err != nil {
-			return nil, err
-		}
-		request.Lint = lint
-		return s.submit(r, request, &manifest)
+func (s *Server) createWorkflow(r *http.Request) (any, error) {
+	var manifest spec.Workflow
+	read, err := readManifest(r, events.KindWorkflow, &manifest, &manifest.Header)
+	if err != nil {
+		return nil, err
 	}
+	return s.start(r, namespaceOf(r), func(ctx context.Context, request controller.Request) (projections.Listing, error) {
+		request.DecodeFaults, request.DryRun = read.DecodeFaults, read.DryRun
+		return s.submit(ctx, request, &manifest)
+	})
 }
 
-func (s *Server) submit(r *http.Request, request controller.Request, manifest *spec.Workflow) (any, error) {
-	ctx, cancel := writing(r)
-	defer cancel()
+// start answers a request that makes one workflow.
+func (s *Server) start(r *http.Request, namespace string, submit submission) (any, error) {
+	listing, err := s.once(r, namespace, "", submit)
+	return s.answerRun(r.Context(), listing.Stream.Name, listing, err)
+}
+
+func (s *Server) submit(ctx context.Context, request controller.Request, manifest *spec.Workflow) (projections.Listing, error) {
 	listing, err := s.Controller.Submit(ctx, request, manifest)
-	return s.answerRun(ctx, manifest.Metadata.Name, listing, err)
+	return listing, about(events.KindWorkflow, manifest.Metadata.Name, err)
 }
 
 // answerRun shows a workflow that a write has set going.
@@ -104,7 +110,23 @@ func (s *Server) submitFrom(r *http.Request) (any, error) {
 	if !known || kind == events.KindWorkflow {
 		return nil, invalid("resourceKind: %q is not one of WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow", body.ResourceKind)
 	}
-	source, err := s.Controller.FindLive(r.Context(), kind, namespaceOf(r), body.ResourceName)
+	if kind == events.KindCron { // The answer shows its spec.
+		if err := s.permit(r, may("get", kind), namespaceOf(r)); err != nil {
+			return nil, err
+		}
+	}
+	return s.start(r, namespaceOf(r), func(ctx context.Context, request controller.Request) (projections.Listing, error) {
+		manifest, err := s.workflowFrom(ctx, kind, namespaceOf(r), body)
+		if err != nil {
+			return projections.Listing{}, err
+		}
+		request.DryRun = body.SubmitOptions.DryRun || body.SubmitOptions.ServerDryRun
+		return s.submit(ctx, request, manifest)
+	})
+}
+
+func (s *Server) workflowFrom(ctx context.Context, kind events.Kind, namespace string, body SubmitRequest) (*spec.Workflow, error) {
+	source, err := s.Controller.FindLive(ctx, kind, namespace, body.ResourceName)
 	if err != nil {
 		return nil, about(kind, body.ResourceName, err)
 	}
@@ -117,19 +139,13 @@ func (s *Server) submitFrom(r *http.Request) (any, error) {
 		manifest = cron.WorkflowOf(&stored, s.Store.Now().Truncate(time.Second))
 		manifest.Metadata.GenerateName = body.ResourceName + "-"
 	}
-	manifest.Metadata.Namespace = namespaceOf(r)
-	if err := body.SubmitOptions.Apply(manifest); err != nil {
-		return nil, err
-	}
-	return s.submit(r, controller.Request{Actor: actorOf(r), DryRun: body.SubmitOptions.DryRun || body.SubmitOptions.ServerDryRun}, manifest)
+	manifest.Metadata.Namespace = namespace
+	return manifest, body.SubmitOptions.Apply(manifest)
 }
 
-func (s *Server) deleteWorkflow(r *http.Request) (any, error) {
-	listing, err := s.findLive(r, events.KindWorkflow)
-	if err == nil {
-		_, err = s.commandWorkflow(r, listing.Stream, workflow.Delete{Actor: actorOf(r)})
-	}
-	return nothing{}, err
+func (s *Server) deleteWorkflow(r *http.Request, stream events.Stream) error {
+	_, err := s.commandWorkflow(r, stream, workflow.Delete{Actor: actorOf(r)})
+	return err
 }
 
 func (s *Server) commandWorkflow(r *http.Request, stream events.Stream, input workflow.Input) (projections.Listing, error) {

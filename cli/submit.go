@@ -3,11 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -43,7 +49,7 @@ func applyOptions(options spec.SubmitOptions, manifests []manifest) error {
 
 func submitCommand() *cobra.Command {
 	var options spec.SubmitOptions
-	var from string
+	var from, key string
 	var wait waiting
 	command := &cobra.Command{
 		Use: "submit FILE... | --from KIND/NAME", Short: "Submit workflows",
@@ -52,16 +58,17 @@ func submitCommand() *cobra.Command {
 	flags := command.Flags()
 	addSubmitFlags(flags, &options)
 	flags.StringVar(&from, "from", "", "submit a template/NAME, a cluster-template/NAME or a cron/NAME")
+	flags.StringVar(&key, "idempotency-key", "", "submit nothing new if this key has been used, and give the first workflow")
 	wait.addFlags(flags)
 	return remote(command, func(ctx context.Context, s *session, paths []string) (err error) {
 		var submitted []client.Object
-		switch {
+		switch key = cmp.Or(key, rand.Text()); {
 		case (from == "") == (len(paths) == 0):
 			return errors.New("name either files or --from KIND/NAME")
 		case from != "":
-			submitted, err = s.submitFrom(ctx, from, options)
+			submitted, err = s.submitFrom(ctx, from, options, key)
 		default:
-			submitted, err = s.submitFiles(ctx, paths, options)
+			submitted, err = s.submitFiles(ctx, paths, options, key)
 		}
 		return s.report(ctx, submitted, "submitted", wait, err)
 	})
@@ -89,10 +96,33 @@ func (s *session) report(ctx context.Context, started []client.Object, done stri
 	return err
 }
 
-func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions) ([]client.Object, error) {
+// submitPatience is how long a submission whose answer was lost is repeated.
+const submitPatience = time.Minute
+
+// submitOnce repeats a request that may have been stored, which its key makes safe. One that never reached a server
+// fails at once.
+func submitOnce(ctx context.Context, to *client.Client, route, key string, body any) (client.Object, error) {
+	inDoubt := false
+	return backoff.Retry(ctx, func() (client.Object, error) {
+		object, err := client.Call[client.Object](ctx, to, http.MethodPost, route, url.Values{api.KeyParameter: {key}}, body)
+		_, unanswered := errors.AsType[client.UnreachableError](err)
+		if inDoubt = inDoubt || unanswered && !neverSent(err); err != nil && (!unanswered || !inDoubt) {
+			err = backoff.Permanent(err)
+		}
+		return object, err
+	}, backoff.WithMaxElapsedTime(submitPatience))
+}
+
+func neverSent(err error) bool {
+	failed, is := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return is && failed.Op == "dial" || untrusted || errors.Is(err, http.ErrSchemeMismatch)
+}
+
+func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions, key string) ([]client.Object, error) {
 	kind, name, _ := strings.Cut(from, "/")
 	body := api.SubmitRequest{ResourceKind: kind, ResourceName: name, SubmitOptions: options}
-	object, err := client.Call[client.Object](ctx, &s.Client, http.MethodPost, s.Route(events.KindWorkflow, "submit"), nil, body)
+	object, err := submitOnce(ctx, &s.Client, s.Route(events.KindWorkflow, "submit"), key, body)
 	if err != nil {
 		return nil, err
 	}
@@ -100,14 +130,15 @@ func (s *session) submitFrom(ctx context.Context, from string, options spec.Subm
 }
 
 // submitFiles gives what was submitted even if a later one was refused.
-func (s *session) submitFiles(ctx context.Context, paths []string, options spec.SubmitOptions) (submitted []client.Object, err error) {
+func (s *session) submitFiles(ctx context.Context, paths []string, options spec.SubmitOptions, key string) (submitted []client.Object, err error) {
 	manifests, err := readManifests(s.in, paths)
 	if err = cmp.Or(err, applyOptions(options, manifests)); err == nil {
 		err = checkAll(manifests, events.KindWorkflow)
 	}
 	for i := 0; err == nil && i < len(manifests); i++ {
 		var object client.Object
-		if object, err = s.clientFor(manifests[i]).Create(ctx, events.KindWorkflow, manifests[i].value); err == nil {
+		to, body := s.clientFor(manifests[i]), map[string]any{api.ManifestField(events.KindWorkflow): manifests[i].value}
+		if object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body); err == nil {
 			submitted = append(submitted, object)
 		}
 		err = manifests[i].locate(err)
