@@ -31,7 +31,7 @@ func opening(store *postgres.Store, name string, event events.Event) controller.
 	stream := events.Stream{UID: uuid.NewString(), Kind: events.KindWorkflow, Namespace: "team", Name: name}
 	return controller.Change{
 		Stream: stream, Records: []events.Record{{Version: 1, Time: store.Now(), Actor: "test", Event: event}},
-		Listing: projections.Listing{Stream: stream, Version: 1, Live: true, CreatedAt: store.Now()},
+		Listing: projections.Listing{Stream: stream, Version: 1, Live: true, Phase: events.Pending, CreatedAt: store.Now()},
 	}
 }
 

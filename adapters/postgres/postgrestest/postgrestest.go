@@ -43,9 +43,11 @@ func NewDatabase(t testing.TB) string {
 	return strings.Replace(server.URL, "dbname=postgres", "dbname="+name, 1)
 }
 
-// Exec runs a statement behind the store's back.
+// Exec runs a statement behind the store's back, with triggers off, so that it can damage a history.
 func Exec(t testing.TB, url, statement string, arguments ...any) {
 	connection, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	_, err = connection.Exec(t.Context(), "SET session_replication_role = replica")
 	require.NoError(t, err)
 	_, err = connection.Exec(t.Context(), statement, arguments...)
 	require.NoError(t, err)

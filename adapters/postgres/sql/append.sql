@@ -18,7 +18,7 @@ WITH change AS (
     WHERE expected = 0
     ORDER BY kind, namespace, name
     ON CONFLICT DO NOTHING
-    RETURNING uid
+    RETURNING uid, kind, namespace, name
 ), moved AS (
     UPDATE streams
     SET version = change.version,
@@ -27,23 +27,29 @@ WITH change AS (
         wake_at = CASE WHEN streams.nudges = change.nudges THEN change.wake_at ELSE least(streams.wake_at, change.wake_at) END
     FROM change
     WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
-    RETURNING streams.uid
+    RETURNING streams.uid, streams.kind, streams.namespace, change.expected
 ), accepted AS (
-    SELECT uid FROM opened UNION ALL SELECT uid FROM moved
+    SELECT uid, kind, namespace, stream_seed(uid, kind, namespace, name) AS last_hash FROM opened
+    UNION ALL
+    -- A chain whose last event has been removed goes on from nothing, and `wakeline verify` says so.
+    SELECT uid, kind, namespace, coalesce((SELECT hash FROM events WHERE stream = uid AND version = expected), '') FROM moved
 ), appended AS (
-    INSERT INTO events (stream, version, time, schema_version, type, actor, payload)
-    SELECT stream, version, time, schema_version, type, actor, payload::json
+    INSERT INTO events (stream, version, time, schema_version, type, actor, payload, kind, namespace, position, hash)
+    SELECT stream, version, time, schema_version, type, actor, payload::json, kind, namespace,
+        (SELECT pg_current_xact_id()::text::bigint + shift FROM feed),
+        chain(last_hash, event_content(version, time, schema_version, type, actor, payload))
+            OVER (PARTITION BY stream ORDER BY version ROWS UNBOUNDED PRECEDING)
     FROM unnest(
         $17::uuid[], $18::integer[], $19::timestamptz[], $20::smallint[],
         $21::text[], $22::text[], $23::text[]
     ) AS event (stream, version, time, schema_version, type, actor, payload)
-    WHERE stream IN (SELECT uid FROM accepted)
+    JOIN accepted ON uid = stream
 ), listed AS (
     INSERT INTO listings
     SELECT uid, kind, namespace, name, version, live, labels::jsonb, phase, created_at, finished_at,
         status::json, manifest::json, checkpoint::json
     FROM change
-    WHERE version > expected AND uid IN (SELECT uid FROM accepted)
+    WHERE version > expected AND kind <> 'Purge' AND uid IN (SELECT uid FROM accepted)
     ON CONFLICT (stream) DO UPDATE
     SET version = excluded.version, live = excluded.live, labels = excluded.labels, phase = excluded.phase,
         finished_at = excluded.finished_at, status = excluded.status,

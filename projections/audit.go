@@ -1,0 +1,87 @@
+package projections
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// AuditQuery selects events across streams, oldest first.
+type AuditQuery struct {
+	// Each of these selects everything while it is empty. Since counts as inside, and Until as outside.
+	Namespace, Name, Actor string
+	Kinds                  []events.Kind
+	Types                  []string
+	Since, Until           time.Time
+
+	After AuditCursor
+	Limit int
+}
+
+// AuditPage is a page of the audit feed.
+type AuditPage struct {
+	Events []AuditEntry `json:"events"`
+	// Cursor is where to go on from, now if More is set, or else later for what happens next.
+	Cursor AuditCursor `json:"cursor"`
+	More   bool        `json:"more,omitempty"`
+	// Withheld are the kinds that are left out because the caller may not list them.
+	Withheld []events.Kind `json:"withheld,omitempty"`
+}
+
+// AuditEntry is an event with its stream, its hash in that stream's chain, and its place in the feed.
+type AuditEntry struct {
+	Kind      events.Kind `json:"kind"`
+	Namespace string      `json:"namespace,omitempty"`
+	Name      string      `json:"name"`
+	UID       string      `json:"uid"`
+	Entry
+	Hash   string      `json:"hash"`
+	Cursor AuditCursor `json:"cursor"`
+}
+
+// AuditCursor is a place in the audit feed, as text. It needs no event to be there, so a purge does not void it.
+// The empty one is the start.
+type AuditCursor string
+
+// AuditPlace is what an AuditCursor says. Without a UID it is the end of the commit at Position.
+type AuditPlace struct {
+	Position int64
+	UID      string
+	Version  int
+}
+
+// Cursor writes a place.
+func (p AuditPlace) Cursor() AuditCursor {
+	text := strconv.FormatInt(p.Position, 10)
+	if p.UID != "" {
+		text += "." + p.UID + "." + strconv.Itoa(p.Version)
+	}
+	return AuditCursor(text)
+}
+
+var errNoCursor = errors.New("is not the cursor of an audit event or page")
+
+// Place reads a cursor.
+func (c AuditCursor) Place() (AuditPlace, error) {
+	if c == "" {
+		return AuditPlace{}, nil
+	}
+	first, rest, withinCommit := strings.Cut(string(c), ".")
+	position, err := strconv.ParseUint(first, 10, 62)
+	place := AuditPlace{Position: int64(position)}
+	if withinCommit {
+		second, third, _ := strings.Cut(rest, ".")
+		uid, uidErr := uuid.Parse(second)
+		version, versionErr := strconv.ParseUint(third, 10, 31)
+		place.UID, place.Version, err = uid.String(), int(version), errors.Join(err, uidErr, versionErr)
+	}
+	if err != nil {
+		return AuditPlace{}, errNoCursor
+	}
+	return place, nil
+}
