@@ -22,7 +22,7 @@ func (s *Server) bindingRoutes(router *routes) {
 	s.storedRoutes(router, events.KindBinding,
 		serve(s.Controller.CreateBinding, false), serve(s.Controller.CreateBinding, true), serve(s.Controller.UpdateBinding, false))
 	for _, route := range []string{"", "/", "/{name}"} {
-		router.post("/api/v1/events/{namespace}"+route, may("create", events.KindWorkflow), s.handle(s.receiveEvent))
+		router.post("/api/v1/events/{namespace}"+route, may("create", events.KindWorkflow).orSigned(), s.handle(s.receiveEvent))
 	}
 }
 
@@ -39,6 +39,9 @@ type Delivery struct {
 
 // receiveEvent offers the event to every binding, whatever becomes of the others.
 func (s *Server) receiveEvent(r *http.Request) (any, error) {
+	if err := s.permit(r, may("list", events.KindBinding), namespaceOf(r)); err != nil {
+		return nil, err
+	}
 	event, err := s.readEvent(r)
 	if err != nil {
 		return nil, err
@@ -87,9 +90,10 @@ func (s *Server) readEvent(r *http.Request) (binding.Event, error) {
 		return binding.Event{}, err
 	}
 	// A proxy may repeat the token under any name.
-	headers := r.Header.Clone()
+	headers, token := r.Header.Clone(), string(bearerOf(r))
+	headers.Del("X-Hook-UUID") // It is Bitbucket's secret.
 	for name, values := range headers {
-		if slices.ContainsFunc(values, func(value string) bool { return strings.TrimPrefix(value, "Bearer ") == s.Token }) {
+		if slices.ContainsFunc(values, func(value string) bool { return token != "" && strings.TrimPrefix(value, "Bearer ") == token }) {
 			delete(headers, name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -33,6 +34,23 @@ func (s *Server) checkNames(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// stripBasePath serves every route with the base path and without, since an ingress may or may not strip it.
+func (s *Server) stripBasePath(routes chi.Routes) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			rest, under := strings.CutPrefix(r.URL.Path, s.BasePath+"/")
+			switch {
+			case s.BasePath != "" && r.URL.Path == s.BasePath && !routes.Match(chi.NewRouteContext(), r.Method, r.URL.Path):
+				redirect(w, s.BasePath+"/")
+			case s.BasePath != "" && under && routes.Match(chi.NewRouteContext(), r.Method, "/"+rest):
+				http.StripPrefix(s.BasePath, next).ServeHTTP(w, r)
+			default:
+				next.ServeHTTP(w, r)
+			}
+		})
+	}
 }
 
 // limitBodies bounds how long a body may take to arrive. readBody bounds its size.

@@ -64,6 +64,8 @@ func (r *route) describe(own doc) { r.doc = &own }
 type Permission struct {
 	Verb, Resource string
 	check          check
+	// signed takes a Git host's signature in place of a token.
+	signed bool
 }
 
 type check int
@@ -95,5 +97,11 @@ func may(verb string, kind events.Kind) Permission {
 // onceFound is for a route whose path does not have the namespace.
 func (p Permission) onceFound() Permission {
 	p.check = byHandler
+	return p
+}
+
+// orSigned is for a route that Git hosts call.
+func (p Permission) orSigned() Permission {
+	p.signed = true
 	return p
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
@@ -38,12 +40,23 @@ type Server struct {
 	Artifacts  Artifacts
 	// ArtifactEndpoints are the S3 endpoints, beside the repositories', that artifacts are served from.
 	ArtifactEndpoints []string
-	// Token is what every caller must bear. If it is empty, nobody gets in.
-	Token   string
-	Version Version
-	Log     zerolog.Logger
+	// Access says who a caller is and what they may do, and Sealer seals their cookies.
+	Access     *access.Gate
+	Sealer     access.Sealer
+	Namespaces Namespaces
+	Limits     Limits
+	// SignInCode, if set, signs one browser in with SignInToken, soon after the start.
+	SignInCode, SignInToken access.Secret
+	// BasePath is what an ingress puts before every route: empty, or as in /wakeline.
+	BasePath string
+	Version  Version
+	Log      zerolog.Logger
 	// Draining ends open streams, and readiness, when the service begins to shut down.
 	Draining context.Context
+
+	// unverified limits, by address, the webhooks whose signatures are yet to be checked.
+	limiter, unverified *limiter
+	linkUsed            atomic.Bool
 }
 
 // plurals are the kinds as they stand in routes.
@@ -65,15 +78,19 @@ func Collection(kind events.Kind, namespace string) string {
 }
 
 // Router has every route.
-func (s *Server) Router() chi.Router { return s.routes().mux }
+func (s *Server) Router() chi.Router {
+	s.limiter, s.unverified = newLimiter(s.Limits), newLimiter(Limits{Rate: webhookRate, OpenRequests: openWebhooks})
+	return s.routes().mux
+}
 
 func (s *Server) routes() *routes {
 	router := &routes{server: s, mux: chi.NewRouter()}
-	router.mux.Use(s.logRequests, s.recoverPanics, limitBodies)
+	router.mux.Use(s.logRequests, s.recoverPanics, s.stripBasePath(router.mux), limitBodies)
 	router.mux.NotFound(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
 	router.mux.MethodNotAllowed(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
 	s.serviceRoutes(router)
 	s.accessRoutes(router)
+	s.signInRoutes(router)
 	s.workflowRoutes(router)
 	s.cronRoutes(router)
 	s.templateRoutes(router, events.KindTemplate)
@@ -84,6 +101,7 @@ func (s *Server) routes() *routes {
 	s.auditRoutes(router)
 	s.replayRoutes(router)
 	s.argoRoutes(router)
+	s.dashboardRoutes(router)
 	return router
 }
 

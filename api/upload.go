@@ -37,6 +37,9 @@ func (s *Server) storeUpload(r *http.Request) (any, error) {
 		return nil, tooLarge
 	}
 	namespace, artifact := namespaceOf(r), pathValue(r, "artifact")
+	if err := s.permitNamed(r, may("get", events.KindTemplate), namespace, nameOf(r)); err != nil {
+		return nil, err
+	}
 	location, repository, err := s.Controller.StoreOfArgument(r.Context(), namespace, nameOf(r), artifact)
 	if err != nil {
 		return nil, about(events.KindTemplate, nameOf(r), err)

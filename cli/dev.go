@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wakeline/wakeline/access"
+	"github.com/wakeline/wakeline/api"
 )
 
 // Where `dev` and `run` leave what the other commands need to reach them.
@@ -26,8 +29,9 @@ func devCommand() *cobra.Command {
 			"--kubeconfig names a cluster. The other commands find its token by themselves.",
 	}
 	h.addFlags(command.Flags(), defaultAddress, "info")
+	h.access.add(command.Flags(), false)
 	h.addLocalFlags(command.Flags())
-	command.Flags().StringVar(&token, "token", "", "the bearer token that every caller must send (default a random one, which is kept)")
+	command.Flags().StringVar(&token, "token", "", "the bearer token of admin, who may do everything (default a random one, which is kept)")
 	dataDir := dataDirFlag(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		folder, err := claimFolder(*dataDir, devFolder)
@@ -42,14 +46,17 @@ func devCommand() *cobra.Command {
 		if options.Log, err = h.logger(command.ErrOrStderr(), true); err != nil {
 			return err
 		}
-		address, tokenPath := urlOf(options.Listeners[0]), filepath.Join(folder.path, tokenFile)
+		address, tokenPath := urlOf(options), filepath.Join(folder.path, tokenFile)
 		kept, _ := os.ReadFile(tokenPath) // A first start has none.
-		options.Token = cmp.Or(token, string(kept), rand.Text())
-		if err := folder.leaveToken(address, options.Token); err != nil {
+		token = cmp.Or(token, string(kept), rand.Text())
+		options.Access.AdminToken, options.SignInCode = access.Secret(token), access.Secret(rand.Text())
+		if err := folder.leaveToken(address, token); err != nil {
 			return err
 		}
 		options.Ready = func() {
 			fmt.Fprintf(command.OutOrStdout(), "Wakeline is at %s, and its token is in %s\n", address, tokenPath)
+			fmt.Fprintf(command.OutOrStdout(), "This link signs in to the dashboard, once: %s%s%s?code=%s\n",
+				address, options.BasePath, api.SignInLink, string(options.SignInCode))
 		}
 		return folder.serve(command.Context(), options)
 	}

@@ -37,6 +37,7 @@ type host struct {
 	shim                    pod.Shim
 	shimResources           string
 
+	access            accessFlags
 	policy            policyFlags
 	retention         time.Duration
 	announces         bool
@@ -93,6 +94,9 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		return options, err
 	}
 	options.Shim, options.ArtifactEndpoints, options.Retention = h.shim, h.artifactEndpoints, h.retention
+	if err := h.access.apply(&options, cluster); err != nil {
+		return options, err
+	}
 	if h.shimResources != "" {
 		options.Shim.Resources = &corev1.ResourceRequirements{}
 		if err := decodeSetting("--shim-resources", []byte(h.shimResources), options.Shim.Resources); err != nil {
@@ -118,7 +122,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		}
 		return options, err
 	}
-	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options.Listeners[0]))
+	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options))
 	options.ArtifactFolder = filepath.Join(localFolder, "artifacts")
 	h.local.ArtifactFolder = options.ArtifactFolder
 	if repository := &options.Policy.Repository; repository.IsZero() {
@@ -129,11 +133,14 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	return options, err
 }
 
-// urlOf is where this machine reaches a listener.
-func urlOf(listener net.Listener) string {
-	address := *listener.Addr().(*net.TCPAddr)
+// urlOf is where this machine reaches the service.
+func urlOf(options service.Options) string {
+	address := *options.Listeners[0].Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if options.Certificate != nil {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }

@@ -37,13 +37,21 @@ type session struct {
 // remote gives a command the flags that say where the server is, and has it run with a session.
 func remote(command *cobra.Command, run func(ctx context.Context, s *session, arguments []string) error) *cobra.Command {
 	s, flags := &session{}, command.Flags()
-	flags.StringVarP(&s.Server, "server", "s", "http://"+defaultAddress, "the service's URL")
+	flags.StringVarP(&s.Server, "server", "s", defaultAddress, "the service's URL; without a scheme it is http, or https with --ca-file")
 	flags.StringVar(&s.Token, "token", "", "the bearer token (default: the one that 'wakeline dev' keeps for this server)")
+	caFile := flags.String("ca-file", "", "a PEM file of the authorities to trust for the server (default the system's)")
 	dataDir := dataDirFlag(flags)
 	s.addFlags(command)
-	command.RunE = func(command *cobra.Command, arguments []string) error {
+	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
+		scheme := "http://"
+		if *caFile != "" {
+			scheme = "https://"
+			if s.Transport, err = trusting(*caFile); err != nil {
+				return fmt.Errorf("--ca-file: %w", err)
+			}
+		}
 		if !strings.Contains(s.Server, "://") {
-			s.Server = "http://" + s.Server
+			s.Server = scheme + s.Server
 		}
 		if s.Token == "" {
 			s.Token = localTokenFor(*dataDir, s.Server)

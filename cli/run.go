@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -92,8 +93,8 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 	if options.Log, err = r.host.logger(r.err, true); err != nil {
 		return err
 	}
-	options.Token = rand.Text()
-	r.Server, r.Token = urlOf(options.Listeners[0]), options.Token
+	r.Server, r.Token = urlOf(options), rand.Text()
+	options.Access.AdminToken = access.Secret(r.Token)
 	r.artifactFolder = options.ArtifactFolder
 	if err := folder.leaveToken(r.Server, r.Token); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/service"
 )
 
@@ -22,8 +23,9 @@ func serveCommand() *cobra.Command {
 		Example: "  WAKELINE_TOKEN=... wakeline serve --database-url postgres://wakeline@db/wakeline --kubeconfig ~/.kube/config",
 	}
 	h.addFlags(command.Flags(), ":2746", "info")
+	h.access.add(command.Flags(), true)
 	command.Flags().StringVar(&databaseURL, "database-url", "", databaseUsage)
-	command.Flags().StringVar(&token, "token", "", "the bearer token that every caller must send")
+	command.Flags().StringVar(&token, "token", "", "the bearer token of admin, who may do everything (default none)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		cluster, err := h.cluster()
 		if cluster == nil && err == nil {
@@ -36,8 +38,8 @@ func serveCommand() *cobra.Command {
 		if databaseURL == "" {
 			err = errors.Join(err, errNoDatabase)
 		}
-		if token == "" {
-			err = errors.Join(err, errors.New("--token or WAKELINE_TOKEN is required; `openssl rand -hex 32` makes one"))
+		if token == "" && h.access.file == "" && !h.access.options.ClusterTokens {
+			err = errors.Join(err, errors.New("nobody could get in: set --token, --access-file or --kubernetes-tokens"))
 		}
 		log, logErr := h.logger(command.ErrOrStderr(), false)
 		if err = errors.Join(err, logErr); err != nil {
@@ -50,7 +52,7 @@ func serveCommand() *cobra.Command {
 		if options.Shim.CallbackURL == "" {
 			log.Warn().Msg("without --callback-url, a step whose outputs do not fit its termination message ends in Error")
 		}
-		options.DatabaseURL, options.Token, options.Log = databaseURL, token, log
+		options.DatabaseURL, options.Access.AdminToken, options.Log = databaseURL, access.Secret(token), log
 		options.Ready = func() {
 			log.Info().Strs("addresses", h.listen).Str("version", service.Version().Version).Msg("serving")
 		}

@@ -20,6 +20,8 @@ import (
 // Client works in one namespace.
 type Client struct {
 	Server, Token, Namespace string
+	// Transport is the default one unless it is set.
+	Transport http.RoundTripper
 }
 
 // Object is an object of any kind, its status left as JSON.
@@ -61,7 +63,7 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: c.Transport}).Do(request)
 	if err != nil {
 		return nil, UnreachableError{fmt.Errorf("no answer from %s: %w", c.Server, errors.Unwrap(err))}
 	}
@@ -73,7 +75,7 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 	if json.NewDecoder(response.Body).Decode(refusal) != nil || refusal.Message == "" {
 		refusal.Message = c.Server + " answered " + response.Status
 	}
-	if response.StatusCode > http.StatusInternalServerError {
+	if response.StatusCode > http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
 		return nil, UnreachableError{refusal}
 	}
 	return nil, refusal

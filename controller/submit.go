@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,6 +35,10 @@ type Request struct {
 
 // Submit starts a workflow. It returns once that is committed. An invalid manifest gives spec.Faults.
 func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec.Workflow) (projections.Listing, error) {
+	caller := callerOf(ctx)
+	if err := caller.mayCopy(manifest); err != nil {
+		return projections.Listing{}, err
+	}
 	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, c.Policy.library())
 	if err != nil {
 		return projections.Listing{}, err
@@ -49,6 +51,7 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 		return projections.Listing{}, err
 	}
 	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
+		caller.label(header.Metadata.Labels)
 		admitted, err := c.admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins)
 		admitted.Literal, admitted.Reusable, admitted.Fingerprint = request.Literal, request.reusable, request.Fingerprint
 		if err != nil || request.DryRun || request.Lint {
@@ -113,19 +116,12 @@ func (c *Controller) create(
 func storedHeader(given spec.Header, kind events.Kind, creator string) spec.Header {
 	meta := given.Metadata
 	labels := spec.Union(meta.Labels, map[string]string{spec.LabelCreator: creator})
-	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelArchivingStatus} {
+	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelArchivingStatus, labelCreatorEmail, labelCreatorUsername} {
 		delete(labels, derived)
 	}
 	return spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
 		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, Labels: labels, Annotations: meta.Annotations,
 	}}
-}
-
-var notForLabels = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
-
-func creatorLabel(actor string) string {
-	label := notForLabels.ReplaceAllString(actor, "-")
-	return strings.Trim(label[max(0, len(label)-spec.MaxName):], "-_.")
 }
 
 func (c *Controller) randomBytes(count int) []byte {

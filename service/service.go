@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/adapters/prometheus"
 	"github.com/wakeline/wakeline/api"
@@ -41,9 +43,15 @@ type Options struct {
 	DatabaseURL string
 	Cluster     func(installation string) (Cluster, error)
 	Listeners   []net.Listener
-	Token       string
 	Shim        pod.Shim
 	Policy      controller.Policy
+	// Access is the ways in. BasePath, Limits and SignInCode are api.Server's.
+	Access     access.Options
+	BasePath   string
+	Limits     api.Limits
+	SignInCode access.Secret
+	// Certificate, if set, makes every listener serve HTTPS.
+	Certificate *Certificate
 	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are api.Server's.
 	ArtifactFolder    string
 	ArtifactEndpoints []string
@@ -70,6 +78,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	gate, err := newGate(options.Access, cluster)
+	if err != nil {
+		return err
+	}
 	options.Shim.Secret = store.Secret
 	workers, changes := controller.NewWorkers(), &api.Changes{}
 	metrics := prometheus.New(store, options.Log)
@@ -90,7 +102,9 @@ func Run(ctx context.Context, options Options) error {
 	routes := &api.Server{
 		Controller: engine, Store: store, Logs: cluster, Changes: changes, Metrics: metrics,
 		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
-		Token: options.Token, Version: Version(), Log: options.Log, Draining: draining,
+		Access: gate, Sealer: store.Secret, Namespaces: store, Limits: options.Limits, BasePath: options.BasePath,
+		SignInCode: options.SignInCode, SignInToken: options.Access.AdminToken,
+		Version: Version(), Log: options.Log, Draining: draining,
 	}
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
@@ -101,20 +115,38 @@ func Run(ctx context.Context, options Options) error {
 	if options.Announcer != nil {
 		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })
 	}
-	parts.Go(func() error { defer stopWorking(); return serve(draining, routes.Router(), options.Listeners) })
+	parts.Go(func() error { defer stopWorking(); return serve(draining, routes.Router(), options) })
 	if options.Ready != nil {
 		options.Ready()
 	}
 	return parts.Wait()
 }
 
+func newGate(options access.Options, cluster Cluster) (*access.Gate, error) {
+	options.ReadSecret = func(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+		secret, err := cluster.Secret(ctx, namespace, name)
+		if secret == nil {
+			return nil, err
+		}
+		return secret.Data, err
+	}
+	return access.New(options)
+}
+
 // serve returns once ctx has ended and the requests under way are answered.
-func serve(ctx context.Context, routes http.Handler, listeners []net.Listener) error {
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+func serve(ctx context.Context, routes http.Handler, options Options) error {
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10}
+	server.ErrorLog = slog.NewLogLogger(zerolog.NewSlogHandler(options.Log), slog.LevelInfo)
 	parts, draining := errgroup.WithContext(ctx)
-	for _, listener := range listeners {
+	accept := server.Serve
+	if certificate := options.Certificate; certificate != nil {
+		server.TLSConfig = certificate.config()
+		accept = func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
+		parts.Go(func() error { certificate.follow(draining, options.Log); return nil })
+	}
+	for _, listener := range options.Listeners {
 		parts.Go(func() error {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			if err := accept(listener); !errors.Is(err, http.ErrServerClosed) {
 				return err
 			}
 			return nil

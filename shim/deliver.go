@@ -3,6 +3,8 @@ package shim
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,7 +59,7 @@ func post(ctx context.Context, report protocol.Report, instructions protocol.Ins
 	}
 	request.Header.Set("Authorization", "Bearer "+instructions.Token)
 	// The step's own proxy settings are not meant for this.
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: callbackTLS()}}
 	response, err := client.Do(request)
 	if err != nil {
 		return true, err
@@ -69,4 +71,13 @@ func post(ctx context.Context, report protocol.Report, instructions protocol.Ins
 	}
 	transient = status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 	return transient, fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
+}
+
+// callbackTLS gives nil, which trusts the image's authorities, unless the service has named its own.
+func callbackTLS() *tls.Config {
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM([]byte(os.Getenv(protocol.CallbackCAVariable))) {
+		return nil
+	}
+	return &tls.Config{RootCAs: authorities}
 }

@@ -25,6 +25,8 @@ type Shim struct {
 	Resources *corev1.ResourceRequirements
 	// CallbackURL is Wakeline's address as pods see it.
 	CallbackURL string
+	// CallbackCA has, as PEM, the authorities that the shim trusts for it in place of the image's.
+	CallbackCA string
 	// Secret signs upload tokens.
 	Secret []byte
 }
@@ -91,6 +93,10 @@ func addShim(pod *corev1.Pod, r Request, settings Settings) error {
 	if w.wraps() {
 		if err := w.wrapAll(podSpec); err != nil {
 			return err
+		}
+		if authorities := settings.Shim.CallbackCA; authorities != "" {
+			reporter := containerOf(podSpec, w.reporter)
+			reporter.Env = append(reporter.Env, corev1.EnvVar{Name: protocol.CallbackCAVariable, Value: authorities})
 		}
 	}
 	if installs {
