@@ -59,7 +59,7 @@ func (s *Server) download(direction string, browses bool) http.HandlerFunc {
 }
 
 func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) {
-	stream, err := s.ownerOfArtifact(r)
+	stream, err := s.workflowInPath(r)
 	if err != nil {
 		return Place{}, err
 	}
@@ -68,15 +68,16 @@ func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) 
 		return Place{}, err
 	}
 	id, name, within := pathValue(r, "node"), pathValue(r, "artifact"), strings.TrimSuffix(pathValue(r, "*"), "/")
-	at := slices.IndexFunc(state.Nodes, func(n *workflow.Node) bool { return n.ID == id })
-	if at < 0 {
-		return Place{}, notFound("workflow %q has no node %q", stream.Name, id)
+	node, err := nodeOfAnyRun(r, state, id)
+	if err != nil {
+		return Place{}, err
 	}
-	if direction == "outputs" && slices.Contains(state.DeletedArtifacts()[state.Nodes[at]], name) {
+	if direction == "outputs" && slices.Contains(state.DeletedArtifacts()[node], name) {
 		return Place{}, notFound("artifactGC has deleted %q", name) // Its key may be a later workflow's by now.
 	}
-	artifacts := map[string][]events.Artifact{"inputs": state.Nodes[at].InputArtifacts, "outputs": state.Nodes[at].Outputs.Artifacts}[direction]
-	if at = slices.IndexFunc(artifacts, func(a events.Artifact) bool { return a.Name == name }); at < 0 {
+	artifacts := map[string][]events.Artifact{"inputs": node.InputArtifacts, "outputs": node.Outputs.Artifacts}[direction]
+	at := slices.IndexFunc(artifacts, func(a events.Artifact) bool { return a.Name == name })
+	if at < 0 {
 		return Place{}, notFound("node %q has no artifact %q among its %s", id, name, direction)
 	}
 	location := artifacts[at].Location
@@ -86,10 +87,27 @@ func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) 
 		}
 		location = location.WithKey(path.Join(location.Key(), within))
 	}
-	return s.reach(stream.Namespace, location, state.Repository)
+	return s.reach(r.Context(), stream.Namespace, location, state.Repository)
 }
 
-func (s *Server) ownerOfArtifact(r *http.Request) (events.Stream, error) {
+// nodeOfAnyRun gives the latest node with an ID, which a retry uses again. `run` counts from 1, and leaves out later runs.
+func nodeOfAnyRun(r *http.Request, state *workflow.State, id string) (*workflow.Node, error) {
+	q := &queryReader{Values: r.URL.Query()}
+	var runs [][]*workflow.Node
+	for _, earlier := range state.EarlierRuns {
+		runs = append(runs, earlier.Nodes)
+	}
+	runs = append(runs, state.Nodes)
+	for _, nodes := range slices.Backward(runs[:min(len(runs), cmp.Or(q.count("run"), len(runs)))]) {
+		if at := slices.IndexFunc(nodes, func(n *workflow.Node) bool { return n.ID == id }); at >= 0 {
+			return nodes[at], q.err
+		}
+	}
+	return nil, notFound("workflow %q has no node %q", state.Stream.Name, id)
+}
+
+// workflowInPath finds a workflow by its name or its UID.
+func (s *Server) workflowInPath(r *http.Request) (events.Stream, error) {
 	uid := pathValue(r, "uid")
 	if uid == "" {
 		listing, err := s.find(r, events.KindWorkflow, false)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"reflect"
@@ -22,12 +23,12 @@ type Artifacts interface {
 type Place struct {
 	events.Location
 	Namespace string
-	// Operators says that the bucket is the operator's, which alone may be entered with the service's own identity.
+	// Operators lets the service use its own identity: the bucket is the operator's, and the key is the namespace's.
 	Operators bool
 }
 
 // reach keeps a manifest from choosing where the service connects to, or as whom. repository is the workflow's.
-func (s *Server) reach(namespace string, location events.Location, repository events.Repository) (Place, error) {
+func (s *Server) reach(ctx context.Context, namespace string, location events.Location, repository events.Repository) (Place, error) {
 	place, bucket, operators := Place{Location: location, Namespace: namespace}, location.S3, s.Controller.Policy.Repository.S3
 	switch {
 	case location.HTTP != nil || location.Git != nil:
@@ -44,6 +45,15 @@ func (s *Server) reach(namespace string, location events.Location, repository ev
 		return Place{}, forbidden("the service does not connect to %q, which is not a repository's endpoint; --artifact-endpoints can allow it", bucket.Endpoint)
 	case !place.Operators && (bucket.UseSDKCreds || bucket.RoleARN != ""):
 		return Place{}, forbidden("bucket %q is entered with useSDKCreds or roleARN, and the service uses its own identity only for --artifact-repository", bucket.Bucket)
+	case !place.Operators:
+		return place, nil
+	case bucket.AccessKeySecret != nil && bucket.RoleARN == "":
+		place.Operators = false // The namespace's own Secret decides, and an empty one must not fall back.
+		return place, nil
+	}
+	if owned, err := s.owns(ctx, namespace, location.Key()); err != nil || !owned {
+		return Place{}, cmp.Or[error](err, forbidden("the service's own identity serves only keys that the repository's keyFormat shows to be of namespace %q, "+
+			"and %q is not one; a keyFormat with the folder {{workflow.namespace}} always shows it", namespace, location.Key()))
 	}
 	return place, nil
 }

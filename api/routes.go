@@ -37,7 +37,7 @@ type doc struct {
 func (t *routes) add(method, pattern string, needs Permission, handler http.HandlerFunc) *route {
 	added := &route{method: method, pattern: pattern, needs: needs}
 	t.all = append(t.all, added)
-	t.mux.Method(method, pattern, t.server.guard(needs, handler))
+	t.mux.Method(method, pattern, t.server.guard(needs, t.server.strictly(added, handler)))
 	return added
 }
 

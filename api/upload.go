@@ -48,8 +48,8 @@ func (s *Server) storeUpload(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := path.Join("uploads", namespace, uuid.NewString(), name)
-	place, err := s.reach(namespace, location.WithKey(key), repository)
+	key := path.Join(uploadsFolder, namespace, uuid.NewString(), name)
+	place, err := s.reach(r.Context(), namespace, location.WithKey(key), repository)
 	if err != nil {
 		return nil, err
 	}

@@ -21,11 +21,15 @@ const maxLogBytes = 16 << 20
 type policyFlags struct {
 	controller.Policy
 	defaultsFile, repositoryFile string
+	strict                       bool
+	strictAllow                  []string
 }
 
 func (p *policyFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&p.defaultsFile, "workflow-defaults", "", "a YAML file of {metadata, spec} that lies under every workflow")
 	flags.StringVar(&p.repositoryFile, "artifact-repository", "", "a YAML file of the repository for namespaces that have none of their own")
+	flags.BoolVar(&p.strict, "strict", false, "run only stored templates, and let submitters set only their arguments and a few harmless fields")
+	flags.StringSliceVar(&p.strictAllow, "strict-allow", nil, "more fields of a spec that submitters may set, as in entrypoint or nodeSelector.zone")
 	flags.IntVar(&p.Parallelism, "parallelism", 0, "how many workflows may run at once (default no limit)")
 	flags.IntVar(&p.NamespaceParallelism, "namespace-parallelism", 0, "how many workflows of one namespace may run at once (default no limit)")
 	flags.IntVar(&p.LogBytes, "log-bytes", 1<<20, "how much of the end of each container's log to keep in the database; 0 keeps none")
@@ -60,6 +64,13 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 				return policy, fmt.Errorf("%s: %q is not the name of a namespace", flag, name)
 			}
 		}
+	}
+	if p.strict {
+		if policy.Strict, err = spec.NewStrict(p.strictAllow); err != nil {
+			return policy, fmt.Errorf("--strict-allow: %w", err)
+		}
+	} else if len(p.strictAllow) > 0 {
+		return policy, errors.New("--strict-allow needs --strict")
 	}
 	if p.defaultsFile != "" {
 		if policy.Defaults, err = readDefaults(p.defaultsFile); err != nil {

@@ -17,6 +17,8 @@ type Policy struct {
 	SharedNamespaces []string
 	// Defaults lie under every workflow: its labels, its annotations and its spec.
 	Defaults *spec.Workflow
+	// Strict, if set, lets only stored templates run.
+	Strict spec.Strict
 	// Repository is for the namespaces that have none of their own.
 	Repository events.Repository
 	// LogBytes is how much of the end of each container's log is kept. 0 keeps none.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -52,8 +53,8 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 	}
 	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
 		caller.label(header.Metadata.Labels)
-		admitted, err := c.admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins)
-		admitted.Literal, admitted.Reusable, admitted.Fingerprint = request.Literal, request.reusable, request.Fingerprint
+		admitted, err := c.admit(spec.Workflow{Header: header, Spec: manifest.Spec}, pins, request.Literal...)
+		admitted.Reusable, admitted.Fingerprint = request.reusable, request.Fingerprint
 		if err != nil || request.DryRun || request.Lint {
 			return c.preview(identity, header, admitted.Manifest), err
 		}
@@ -69,15 +70,18 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 	})
 }
 
-// admit adds what the operator says to a workflow's first event.
-func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins) (events.WorkflowSubmitted, error) {
+// admit adds what the operator says to a workflow's first event. Every run passes here, a cron's too.
+func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins, literal ...string) (events.WorkflowSubmitted, error) {
+	if err := c.Policy.Strict.Check(&manifest.Spec, field.NewPath("spec"), pins.Library, literal).Err(); err != nil {
+		return events.WorkflowSubmitted{}, err
+	}
 	meta := &manifest.Metadata
 	if defaults := c.Policy.Defaults; defaults != nil {
 		meta.Labels, meta.Annotations = spec.Union(defaults.Metadata.Labels, meta.Labels), spec.Union(defaults.Metadata.Annotations, meta.Annotations)
 	}
 	admitted, err := workflow.Admit(manifest, pins, c.randomHex(16))
 	admitted.Queues, admitted.AskRepository = c.Policy.queues(meta.Namespace), !c.isQuiet(meta.Namespace)
-	admitted.LogBytes = c.Policy.LogBytes
+	admitted.LogBytes, admitted.Literal = c.Policy.LogBytes, literal
 	return admitted, err
 }
 
