@@ -16,7 +16,7 @@ func (s *Server) strictly(r *route, next http.Handler) http.Handler {
 	switch {
 	case s.Controller.Policy.Strict == nil || r.method == http.MethodGet:
 		return next
-	case strings.HasSuffix(r.pattern, "/retry"):
+	case strings.HasSuffix(r.pattern, "/retry") && r.needs.Verb != "create":
 		check = s.checkRetry
 	case r.needs == may("create", events.KindCron) || r.needs == may("update", events.KindCron):
 		check = s.checkCron
@@ -45,10 +45,7 @@ func (s *Server) checkCron(r *http.Request) error {
 }
 
 func (s *Server) checkRetry(r *http.Request) error {
-	var body struct {
-		RetryRequest
-		UID string `json:"uid"`
-	}
+	var body RetryRequest
 	if err := decodeBody(r, &body); err != nil {
 		return err
 	}
@@ -56,9 +53,9 @@ func (s *Server) checkRetry(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	stream, err := s.workflowInPath(r)
+	listing, err := s.find(r, events.KindWorkflow, false)
 	if err != nil {
 		return err
 	}
-	return s.Controller.CheckStrictRetry(r.Context(), stream, parameters)
+	return s.Controller.CheckStrictRetry(r.Context(), listing.Stream, parameters)
 }

@@ -59,7 +59,7 @@ func (s *Server) download(direction string, browses bool) http.HandlerFunc {
 }
 
 func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) {
-	stream, err := s.workflowInPath(r)
+	stream, err := s.ownerOfArtifact(r)
 	if err != nil {
 		return Place{}, err
 	}
@@ -106,8 +106,7 @@ func nodeOfAnyRun(r *http.Request, state *workflow.State, id string) (*workflow.
 	return nil, notFound("workflow %q has no node %q", state.Stream.Name, id)
 }
 
-// workflowInPath finds a workflow by its name or its UID.
-func (s *Server) workflowInPath(r *http.Request) (events.Stream, error) {
+func (s *Server) ownerOfArtifact(r *http.Request) (events.Stream, error) {
 	uid := pathValue(r, "uid")
 	if uid == "" {
 		listing, err := s.find(r, events.KindWorkflow, false)

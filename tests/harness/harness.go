@@ -71,10 +71,12 @@ type Server struct {
 
 // Start runs the program with arguments that make it serve at port with the token "test".
 func Start(t *testing.T, port int, namespace string, arguments ...string) *Server {
-	s := &Server{
-		Client: &client.Client{Server: fmt.Sprint("http://127.0.0.1:", port), Token: "test", Namespace: namespace},
-		T:      t, arguments: append(arguments, "--token", "test"), logPath: filepath.Join(t.TempDir(), "log"),
-	}
+	return StartFor(t, &client.Client{Server: fmt.Sprint("http://127.0.0.1:", port), Token: "test", Namespace: namespace}, arguments...)
+}
+
+// StartFor runs the program with arguments that make it serve a client, whose token becomes admin's.
+func StartFor(t *testing.T, c *client.Client, arguments ...string) *Server {
+	s := &Server{Client: c, T: t, arguments: append(arguments, "--token", c.Token), logPath: filepath.Join(t.TempDir(), "log")}
 	t.Cleanup(func() {
 		if s.process != nil {
 			s.Stop()
@@ -99,6 +101,18 @@ func (s *Server) Restart() {
 		_, err := client.Call[struct{}](context.Background(), s.Client, http.MethodGet, "/readyz", nil, nil)
 		return err == nil
 	})
+}
+
+// Log is all that the process has printed.
+func (s *Server) Log() string {
+	log, err := os.ReadFile(s.logPath)
+	require.NoError(s.T, err)
+	return string(log)
+}
+
+// As is the same server for the bearer of another token, or in another namespace.
+func (s *Server) As(token, namespace string) *Server {
+	return &Server{Client: &client.Client{Server: s.Server, Token: token, Namespace: namespace, Transport: s.Transport}, T: s.T}
 }
 
 // Kill is kill -9.

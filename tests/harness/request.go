@@ -18,11 +18,16 @@ type Response struct {
 // Send makes a request as it is written, with the token.
 func (s *Server) Send(method, route, contentType, body string) (Response, string) {
 	s.T.Helper()
+	return s.SendWith(method, route, http.Header{"Content-Type": {contentType}, "Authorization": {"Bearer " + s.Token}}, body)
+}
+
+// SendWith makes a request that has only these headers.
+func (s *Server) SendWith(method, route string, header http.Header, body string) (Response, string) {
+	s.T.Helper()
 	request, err := http.NewRequestWithContext(s.T.Context(), method, s.Server+route, strings.NewReader(body))
 	require.NoError(s.T, err)
-	request.Header.Set("Content-Type", contentType)
-	request.Header.Set("Authorization", "Bearer "+s.Token)
-	response, err := http.DefaultClient.Do(request)
+	request.Header = header
+	response, err := (&http.Client{Transport: s.Transport}).Do(request)
 	require.NoError(s.T, err)
 	read, err := io.ReadAll(response.Body)
 	require.NoError(s.T, errors.Join(err, response.Body.Close()))
