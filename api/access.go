@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
@@ -25,6 +26,8 @@ type visit struct {
 	// permission, and that the caller may know of what was denied.
 	hides         bool
 	granted, sees atomic.Bool
+	// used has each access.Action that has been allowed.
+	used sync.Map
 }
 
 type visitKey struct{}
@@ -80,20 +83,25 @@ func (s *Server) guard(needs Permission, next http.Handler) http.Handler {
 		defer leave()
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{Identity: identity}))
-		next.ServeHTTP(w, r.WithContext(controller.WithCaller(r.Context(), s.callerOf(r))))
+		next.ServeHTTP(w, r.WithContext(controller.WithCaller(r.Context(), s.callerOf(r, needs))))
 	})
 }
 
-func (s *Server) callerOf(r *http.Request) controller.Caller {
-	v := visitOf(r)
-	return controller.Caller{Email: v.Email, PreferredUsername: v.PreferredUsername, MayRead: func(kind events.Kind, namespace, name string) error {
-		return s.require(r, access.Action{Verb: "get", Resource: may("get", kind).Resource, Namespace: namespace, Name: name})
-	}}
+func patternOf(r *http.Request) string { return chi.RouteContext(r.Context()).RoutePattern() }
+
+func (s *Server) callerOf(r *http.Request, needs Permission) controller.Caller {
+	caller := controller.Caller{Email: visitOf(r).Email, PreferredUsername: visitOf(r).PreferredUsername}
+	if needs.signed || strings.HasSuffix(patternOf(r), "/submit") {
+		caller.MayRead = func(kind events.Kind, namespace, name string) error {
+			return s.permitNamed(r, may("get", kind), namespace, name)
+		}
+	}
+	return caller
 }
 
 func (s *Server) identify(w http.ResponseWriter, r *http.Request, needs Permission) (*access.Identity, error) {
 	switch {
-	case r.Header.Get("Authorization") != "":
+	case bearerOf(r) != "": // Another scheme may be for an ingress.
 		return s.identifyToken(r, bearerOf(r))
 	case needs.signed && access.IsWebhook(r.Header):
 		return s.identifyWebhook(w, r)
@@ -116,7 +124,7 @@ func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 		s.refuse(w, r, err)
 	case !errors.Is(err, access.ErrUnknown):
 		s.refuse(w, r, s.undecided(err))
-	case r.Method == http.MethodGet && r.Header.Get("Authorization") == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
+	case r.Method == http.MethodGet && bearerOf(r) == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
 		redirect(w, s.BasePath+signInPage+"?"+url.Values{"next": {s.BasePath + r.URL.RequestURI()}}.Encode())
 	default:
 		w.Header().Set("WWW-Authenticate", "Bearer")
@@ -137,7 +145,11 @@ func (s *Server) authorize(needs Permission, next http.Handler) http.Handler {
 		return s.untilPermitted(needs, next)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.permitNamed(r, needs, namespaceOf(r), objectOf(r, needs)); err != nil {
+		err := s.permitNamed(r, needs, namespaceOf(r), objectOf(r, needs))
+		if err == nil && strings.HasSuffix(patternOf(r), "/resubmit") {
+			err = s.permitNamed(r, may("get", events.KindWorkflow), namespaceOf(r), nameOf(r)) // The copy shows the original.
+		}
+		if err != nil {
 			s.refuse(w, r, err)
 			return
 		}
@@ -147,9 +159,8 @@ func (s *Server) authorize(needs Permission, next http.Handler) http.Handler {
 
 // objectOf names the one object that a route is about, for roles with resourceNames. Below an object, a read may show others.
 func objectOf(r *http.Request, needs Permission) string {
-	pattern := chi.RouteContext(r.Context()).RoutePattern()
 	for kind := range plurals {
-		rest, isUnder := strings.CutPrefix(pattern, Collection(kind, "{namespace}")+"/{name}")
+		rest, isUnder := strings.CutPrefix(patternOf(r), Collection(kind, "{namespace}")+"/{name}")
 		if isUnder && kind != events.KindLock && needs == may(needs.Verb, kind) && needs.Verb != "create" && (rest == "" || r.Method != http.MethodGet) {
 			return nameOf(r)
 		}
@@ -188,6 +199,7 @@ func (s *Server) require(r *http.Request, action access.Action) error {
 	if err != nil {
 		return s.undecided(err)
 	} else if allowed {
+		v.used.Store(action, true)
 		return nil
 	}
 	where := fmt.Sprintf("in namespace %q", action.Namespace)
@@ -195,6 +207,16 @@ func (s *Server) require(r *http.Request, action access.Action) error {
 		where = "across all namespaces"
 	}
 	return forbidden("Permission denied: %s may not %s %s %s", v.Name, action.Verb, action.Resource, where)
+}
+
+// revoked gives the denial of a right that a request has used and its caller has lost. Without an answer, a right stands.
+func (s *Server) revoked(r *http.Request) error {
+	for action := range visitOf(r).used.Range {
+		if err := s.require(r, action.(access.Action)); err != nil && !errors.Is(err, errUndecided) {
+			return err
+		}
+	}
+	return nil
 }
 
 // UserInfo is Argo's description of the caller.

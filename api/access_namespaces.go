@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -23,10 +24,14 @@ type Namespaces interface {
 func (s *Server) namespacesOf(r *http.Request) (names []string, all bool, err error) {
 	v := visitOf(r)
 	lists := func(namespace string) (bool, error) {
-		return s.Access.Allows(r.Context(), v.Identity, access.Action{Verb: "list", Resource: "workflows", Namespace: namespace})
+		err := s.require(r, access.Action{Verb: "list", Resource: "workflows", Namespace: namespace})
+		if errors.Is(err, errUndecided) {
+			return false, err
+		}
+		return err == nil, nil
 	}
 	if all, err = lists(""); err != nil {
-		return nil, false, s.undecided(err)
+		return nil, false, err
 	} else if all {
 		v.granted.Store(true)
 		return nil, true, nil
@@ -46,7 +51,7 @@ func (s *Server) namespacesOf(r *http.Request) (names []string, all bool, err er
 		})
 	}
 	if err := asking.Wait(); err != nil {
-		return nil, false, s.undecided(err)
+		return nil, false, err
 	}
 	v.granted.Store(true)
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), false, nil

@@ -24,7 +24,10 @@ const adminToken, teamToken = "secret", "the-token-of-the-team"
 // guarded has no store, so a route that got past its check would panic.
 func guarded(t *testing.T, limits Limits) (*Server, chi.Router) {
 	team := access.Token{Name: "team", Token: teamToken, Grant: access.Grant{Role: access.RoleViewer, Namespaces: []string{"ours"}}}
-	gate, err := access.New(access.Options{AdminToken: adminToken, Config: access.Config{Tokens: []access.Token{team}}})
+	gate, err := access.New(access.Options{
+		AdminToken: adminToken, Config: access.Config{Tokens: []access.Token{team}},
+		Cluster: fewRights{}, ClusterTokens: true, ClusterTokenPrefixes: []string{"cluster-"},
+	})
 	require.NoError(t, err)
 	s := &Server{Access: gate, Limits: limits, Store: pingable{}, Controller: controller.New(controller.Config{})}
 	return s, s.Router()
@@ -150,5 +153,41 @@ func TestNextLeadsOnlyInside(t *testing.T) {
 		}
 		assert.Equal(t, base+"/runs/a?b=c%20d", s.inside("/runs/a?b=c%20d"))
 		assert.Equal(t, base+"/runs/", s.inside(base+"/runs/"))
+	}
+}
+
+func TestTheDefaultLimitsAreAboveABusyTokensNeeds(t *testing.T) {
+	l := newLimiter(Limits{})
+	for range 2500 + 500 {
+		_, err := l.enter("busy")
+		require.NoError(t, err)
+	}
+}
+
+// fewRights is a cluster whose one user may list workflows in two namespaces.
+type fewRights struct{}
+
+func (fewRights) ReviewToken(context.Context, access.Secret) (access.User, error) {
+	return access.ServiceAccount("home", "robot"), nil
+}
+
+func (fewRights) ReviewAccess(_ context.Context, _ access.User, action access.Action) (bool, error) {
+	return action.Namespace == "home" || action.Namespace == "shared", nil
+}
+
+func (fewRights) NamespacesInUse(context.Context, int) ([]string, error) {
+	return []string{"other", "shared"}, nil
+}
+
+func TestNamespacesOfEachKindOfCaller(t *testing.T) {
+	s, _ := guarded(t, Limits{})
+	s.Namespaces = fewRights{}
+	table := &routes{server: s, mux: chi.NewRouter()}
+	table.get("/", may("list", events.KindWorkflow).onceFound(), s.handle(func(r *http.Request) (any, error) {
+		names, all, err := s.namespacesOf(r)
+		return fmt.Sprint(names, all), err
+	}))
+	for token, want := range map[string]string{adminToken: "[] true", teamToken: "[ours] false", "cluster-token": "[home shared] false"} {
+		assert.Contains(t, ask(table.mux, http.MethodGet, "/", "Bearer "+token).Body.String(), want)
 	}
 }

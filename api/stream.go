@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -44,13 +45,19 @@ func (s *Server) stream(produce func(context.Context, *http.Request, *sender) er
 		ctx, cancel := s.untilDraining(r.Context())
 		out := &sender{w: w, asEvents: strings.Contains(r.Header.Get("Accept"), "text/event-stream")}
 		var keepingAlive sync.WaitGroup
-		keepingAlive.Go(func() { out.keepAlive(ctx) })
+		var denial error
+		keepingAlive.Go(func() {
+			if denial = out.keepAlive(ctx, func() error { return s.revoked(r) }); denial != nil {
+				cancel()
+			}
+		})
 		err := produce(ctx, r, out)
 		if s.Draining.Err() != nil {
 			err = &Error{Code: codeUnavailable, Message: "the service is shutting down"}
 		}
 		cancel()
 		keepingAlive.Wait()
+		err = cmp.Or(denial, err)
 		switch {
 		case err == nil || r.Context().Err() != nil:
 		case !out.opened:
@@ -107,14 +114,19 @@ func (s *sender) write(format string, text []byte) error {
 	return control.Flush()
 }
 
-func (s *sender) keepAlive(ctx context.Context) {
+// keepAlive goes on until ctx ends, or the caller has lost the right to listen.
+func (s *sender) keepAlive(ctx context.Context, revoked func() error) error {
 	ticker := time.NewTicker(keepAliveEvery)
 	defer ticker.Stop()
-	for s.asEvents {
+	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-ticker.C:
+		}
+		if err := revoked(); err != nil {
+			return err
+		} else if s.asEvents {
 			_ = s.write(":%s\n", nil) // The producer's next write fails too.
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // Caller is what is known of a request's actor beside the name.
 type Caller struct {
 	Email, PreferredUsername string
-	// MayRead gives an error unless the caller may get the object, or with no name any of its kind.
+	// MayRead is set where a run is made from a stored object. It gives an error unless the caller may get
+	// that, or with no name any of its kind.
 	MayRead func(kind events.Kind, namespace, name string) error
 }
 
@@ -28,10 +29,10 @@ func callerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// mayCopy keeps the right to submit from showing a cron or a workflow, and asks of an event's sender what Argo
-// does. It goes by the labels that mark such a run, which a submitter can change and cannot remove.
+// mayCopy keeps the right to submit from showing a cron, and asks of an event's sender what Argo does.
+// It goes by the labels that mark such a run, which a submitter can change and cannot remove.
 func (c Caller) mayCopy(manifest *spec.Workflow) error {
-	sources := map[string]events.Origin{spec.LabelCron: {Kind: events.KindCron}, spec.LabelResubmittedFrom: {Kind: events.KindWorkflow}}
+	sources := map[string]events.Origin{spec.LabelCron: {Kind: events.KindCron}}
 	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil {
 		sources[spec.LabelBinding] = ref.Origin()
 	}
