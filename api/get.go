@@ -14,11 +14,16 @@ import (
 
 // find gives what the request names. A uid picks one out of those that have had the name.
 func (s *Server) find(r *http.Request, kind events.Kind, withManifest bool) (projections.Listing, error) {
-	if uid := r.URL.Query().Get("uid"); uid != "" {
-		listing, err := s.listingOf(r.Context(), events.Stream{UID: uid, Kind: kind, Namespace: namespaceOf(r), Name: nameOf(r)}, withManifest)
-		return listing, about(kind, nameOf(r), err)
+	return s.findStream(r.Context(), events.Stream{UID: r.URL.Query().Get("uid"), Kind: kind, Namespace: namespaceOf(r), Name: nameOf(r)}, withManifest)
+}
+
+// findStream goes by the name alone if the UID is empty.
+func (s *Server) findStream(ctx context.Context, stream events.Stream, withManifest bool) (projections.Listing, error) {
+	if stream.UID == "" {
+		return s.findByName(ctx, stream.Kind, stream.Namespace, stream.Name, withManifest)
 	}
-	return s.findByName(r.Context(), kind, namespaceOf(r), nameOf(r), withManifest)
+	listing, err := s.listingOf(ctx, stream, withManifest)
+	return listing, about(stream.Kind, stream.Name, err)
 }
 
 // findByName gives the live object, else the newest that had the name.
@@ -59,6 +64,9 @@ func (s *Server) findLive(r *http.Request, kind events.Kind) (projections.Listin
 func (s *Server) get(kind events.Kind) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		selected := parseFields(r.URL.Query().Get("fields"))
+		if r.URL.Query().Get("at") != "" {
+			return s.getAt(r, kind, selected)
+		}
 		listing, err := s.find(r, kind, needsManifest(kind, selected))
 		if err == nil && !listing.Live && kind != events.KindWorkflow {
 			err = about(kind, nameOf(r), controller.ErrNotFound)

@@ -69,10 +69,7 @@ func historyCommand(kind events.Kind) *cobra.Command {
 
 func (s *session) printHistory(ctx context.Context, kind events.Kind, name, uid string) (failed error) {
 	err := s.History(kind, name, uid).Read(ctx, func(entry projections.Entry) {
-		failed = cmp.Or(failed, s.showEach(entry, func() {
-			fmt.Fprintf(s.out, "%4d  %s  %-10s  %-19s  %s\n",
-				entry.Version, entry.Time.Local().Format("2006-01-02 15:04:05.000"), printable(entry.Actor), entry.Type, gist(entry.Data))
-		}))
+		failed = cmp.Or(failed, s.showEach(entry, func() { printEntry(s.out, entry) }))
 	})
 	return cmp.Or(err, failed)
 }

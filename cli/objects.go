@@ -133,7 +133,11 @@ func columnsOf(kind events.Kind, object client.Object) []string {
 
 func getCommand(kind events.Kind) *cobra.Command {
 	command := &cobra.Command{Use: "get NAME", Short: fmt.Sprintf("Show a %s", kind), Args: cobra.ExactArgs(1)}
+	at := momentFlag(command)
 	return remote(command, func(ctx context.Context, s *session, names []string) error {
+		if !at.IsZero() {
+			return s.getAt(ctx, kind, names[0], at.Moment)
+		}
 		if kind == events.KindWorkflow && s.format == "" {
 			replica := s.Replica(names[0], "")
 			err := replica.Sync(ctx)
