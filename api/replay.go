@@ -87,10 +87,18 @@ func (s *Server) readUntil(ctx context.Context, uid string, at projections.Momen
 			use(record)
 			reached = record.Version
 		}
-		if err != nil || len(records) < limit || reached == at.Version {
+		if err != nil || (at.Version > 0 && reached == at.Version) {
 			return reached, err
+		} else if len(records) < limit {
+			break
 		}
 	}
+	// A purge between two pages looks like the end.
+	heads, err := s.Store.Heads(ctx, uid)
+	if len(heads) == 0 {
+		return reached, cmp.Or(err, controller.ErrNotFound)
+	}
+	return reached, nil
 }
 
 // getAt shows an object as it stood, even one that has been deleted since.
@@ -102,7 +110,7 @@ func (s *Server) getAt(r *http.Request, kind events.Kind, selected fields) (json
 	viewer := projections.NewViewer(stream)
 	reached, err := s.readUntil(r.Context(), stream.UID, at, viewer.Apply)
 	if err != nil {
-		return nil, err
+		return nil, about(kind, stream.Name, err)
 	} else if err := at.Check(reached); err != nil {
 		return nil, notFound("%s %q: %v", kind, stream.Name, err)
 	}
@@ -123,8 +131,12 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
-	file := replay.NewWriter(w, stream)
-	_, err = s.readUntil(r.Context(), stream.UID, at, func(record events.Record) { file.Add(projections.EntryOf(record)) })
+	control, file := http.NewResponseController(w), replay.NewWriter(w, stream)
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // A test's recorder has none.
+	_, err = s.readUntil(r.Context(), stream.UID, at, func(record events.Record) {
+		_ = control.SetWriteDeadline(time.Now().Add(streamWriteTimeout))
+		file.Add(projections.EntryOf(record))
+	})
 	if err != nil || file.Close() != nil {
 		panic(http.ErrAbortHandler) // Half a history must not pass for a whole one.
 	}
@@ -152,8 +164,8 @@ func (s *Server) diff(r *http.Request) (any, error) {
 	}
 	a, b := projections.NewRun(own.Stream), projections.NewRun(found.Stream)
 	for _, run := range []*projections.Run{a, b} {
-		if err := controller.CatchUp(r.Context(), s.Store, run.Stream.UID, 0, run.Apply); err != nil {
-			return nil, err
+		if _, err := s.readUntil(r.Context(), run.Stream.UID, projections.Moment{}, run.Apply); err != nil {
+			return nil, about(kind, run.Stream.Name, err)
 		}
 	}
 	return projections.DiffRuns(a, b), nil

@@ -20,23 +20,6 @@ import (
 	"github.com/wakeline/wakeline/replay"
 )
 
-// pastTime is a flag's time, or how long ago that was.
-type pastTime string
-
-func (p *pastTime) Set(text string) error {
-	var ago longDuration
-	if ago.Set(text) == nil {
-		text = time.Now().Add(-time.Duration(ago)).Format(time.RFC3339Nano)
-	} else if _, err := time.Parse(time.RFC3339, text); err != nil {
-		return errors.New("it is neither a time such as 2030-01-02T15:04:05Z, nor an age such as 7d or 12h")
-	}
-	*p = pastTime(text)
-	return nil
-}
-
-func (p *pastTime) String() string { return string(*p) }
-func (p *pastTime) Type() string   { return "time|age" }
-
 func exportCommand() *cobra.Command {
 	var folder, selector string
 	var since, until pastTime
@@ -50,13 +33,13 @@ func exportCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&folder, "to", "", "the folder to write to")
 	flags.StringVarP(&selector, "selector", "l", "", "export the runs that have these labels, as in kubectl")
-	flags.Var(&since, "since", "export the runs that were submitted after this")
-	flags.Var(&until, "until", "export the runs that were submitted before this")
+	flags.Var(&since, "since", "export the runs that were submitted after this time: RFC 3339, or how long ago, as in 12h or 7d")
+	flags.Var(&until, "until", "export the runs that were submitted before this time")
 	flags.BoolVarP(&everywhere, "all-namespaces", "A", false, "select in every namespace")
 	return remote(command, func(ctx context.Context, s *session, names []string) (err error) {
 		runs := make([]api.RunRef, len(names))
 		switch {
-		case len(names) > 0 && (everywhere || selector != "" || since != "" || until != ""):
+		case len(names) > 0 && (everywhere || selector != "" || !since.at.IsZero() || !until.at.IsZero()):
 			return errors.New("name the runs or select them, not both")
 		case len(names) != 1 && folder == "":
 			return errors.New("name one run, or give the folder for several with --to")
@@ -64,7 +47,7 @@ func exportCommand() *cobra.Command {
 			if everywhere {
 				s.Namespace = ""
 			}
-			runs, err = s.Runs(ctx, url.Values{"labelSelector": {selector}, "createdAfter": {string(since)}, "createdBefore": {string(until)}})
+			runs, err = s.Runs(ctx, url.Values{"labelSelector": {selector}, "createdAfter": {since.String()}, "createdBefore": {until.String()}})
 		}
 		for i := 0; err == nil && i < len(names); i++ {
 			runs[i], err = s.runNamed(ctx, names[i])

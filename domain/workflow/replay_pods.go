@@ -78,12 +78,19 @@ func (r *Replay) seen(node string, observed pod.Observation) Input {
 }
 
 func (r *Replay) memberSeen(n *Node, phase events.Phase, message string) Input {
-	if n == nil || n.Type != events.NodeContainer {
+	if n == nil || n.Type != events.NodeContainer || !r.state.livePods.has(n.Parent.Pod) || n.Parent.Pod.UID == "" {
 		return nil
 	}
-	member := pod.Member{Name: strings.TrimPrefix(n.Name, n.Parent.Name+"."), Phase: phase, Message: message}
-	return r.seen(n.Parent.Name, pod.Observation{Members: []pod.Member{member}})
+	return memberSeen{n.Parent, pod.Member{Name: strings.TrimPrefix(n.Name, n.Parent.Name+"."), Phase: phase, Message: message}}
 }
+
+// memberSeen is less than a PodSeen, which would also say that the pod has not started.
+type memberSeen struct {
+	set    *Node
+	member pod.Member
+}
+
+func (i memberSeen) decide(d *decision) { d.noteMembers(i.set, []pod.Member{i.member}) }
 
 // recordedEnd is the records that a pod's end makes.
 type recordedEnd struct {
