@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8sfields "k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -67,7 +68,8 @@ func (s *Server) watchEvents(ctx context.Context, r *http.Request, out *sender) 
 		err := controller.CatchUp(ctx, s.Store, stream.UID, known, func(record events.Record) {
 			known = record.Version
 			if event := narrator.Tell(record); unsent == nil && event != nil && record.Time.After(since) && selector.Matches(fieldsOfEvent(event)) {
-				event.UID = types.UID(event.Name) // Argo's dashboard tells events apart by it.
+				// Argo's dashboard tells events apart by their UIDs.
+				event.UID, event.EventTime = types.UID(event.Name), metav1.NewMicroTime(record.Time)
 				unsent = out.send(event)
 			}
 		})

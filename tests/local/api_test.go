@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
 	"github.com/wakeline/wakeline/api"
@@ -157,10 +158,69 @@ func TestBadRequestsGetClearErrors(t *testing.T) {
 		{"POST", "workflow-templates/default", `{"template": {"metadata": {"name": "t"}}}`, 200, `"resourceVersion":"1"`},
 		{"PUT", "workflow-templates/default/", `{"template": {"metadata": {"name": "t", "resourceVersion": "1"}}}`, 200, `"resourceVersion":"2"`},
 		{"PUT", "workflow-templates/default/t", `{"template": {"metadata": {"resourceVersion": "1"}}}`, 409, "has been modified"},
+		{"PUT", "workflow-templates/default/t", `{"serverDryRun": true, "template": {}}`, 400, "has no dry run"},
+		{"DELETE", "workflow-templates/default/t?deleteOptions.dryRun=All", "", 200, "{}"},
+		{"DELETE", "workflow-templates/default/t?deleteOptions.preconditions.resourceVersion=1", "", 409, "has been modified"},
+		{"GET", "workflow-templates/default/t", "", 200, `"resourceVersion":"2"`},
+		{"GET", "archived-workflows/nonsense", "", 404, "not found"},
+		{"GET", "archived-workflows?namespace=A_B", "", 400, "is not the name of a namespace"},
+		{"GET", "archived-workflows-label-values", "", 400, "the key of one label"},
+		{"GET", "stream/events/default?listOptions.fieldSelector=a=b", "", 400, `\"a\" is not supported`},
+		{"GET", "workflows/default/a/log?logOptions.stream=Stderr", "", 400, "logOptions.stream"},
+		{"GET", "sensors/default", "", 501, "not supported"},
 	} {
 		status, answer := m.request(c.method, c.route, c.body)
 		assert.Equal(t, c.status, status, "%s %s", c.method, c.route)
 		assert.Contains(t, answer, c.want)
 	}
 	m.Finish("a")
+}
+
+func TestTheArchiveHasFinishedWorkflowsLiveOrNot(t *testing.T) {
+	m := startDev(t)
+	for _, name := range []string{"a1", "a2", "b1", "waiting"} {
+		if m.Apply(gate(name, "")); name != "waiting" {
+			m.run("resume", name)
+		}
+	}
+	m.run("delete", "a1")
+	for query, want := range map[string]string{
+		"": "b1 a2 a1", "namespace=other": "", "namePrefix=a": "a2 a1", "namePrefix=a&nameFilter=Exact": "", "namePrefix=1&nameFilter=Contains": "b1 a1",
+		"listOptions.limit=1&listOptions.fieldSelector=metadata.namespace=default,ext.showRemainingItemCount=true": "b1 +2",
+	} {
+		values, err := url.ParseQuery(query)
+		require.NoError(t, err)
+		list, err := client.Call[api.List[projections.Workflow]](t.Context(), m.Client, http.MethodGet, "/api/v1/archived-workflows", values, nil)
+		require.NoError(t, err)
+		var got []string
+		for _, item := range list.Items {
+			got = append(got, item.Metadata.Name)
+			assert.Empty(t, item.Status.Nodes)
+		}
+		if rest := list.Metadata.RemainingItemCount; rest != nil {
+			got = append(got, fmt.Sprint("+", *rest))
+		}
+		assert.Equal(t, want, strings.Join(got, " "), query)
+	}
+}
+
+func TestEventsAreStreamedFromTheHistory(t *testing.T) {
+	m := startDev(t)
+	m.Apply(onePod("other", "", "true"))
+	m.Apply(onePod("job", "", "sleep 600"))
+	reasons := func(selector, last string) (seen []string) {
+		done, query := errors.New("done"), url.Values{"listOptions.fieldSelector": {selector}}
+		require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/stream/events/default", query, func(event corev1.Event) error {
+			if seen = append(seen, event.Reason); event.Reason == last {
+				return done
+			} else if event.Reason == "WorkflowRunning" {
+				m.run("terminate", "job")
+			}
+			return nil
+		}))
+		return seen
+	}
+	assert.Subset(t, reasons("involvedObject.kind=Pod,involvedObject.name=job", "PodRunning"), []string{"PodCreated", "PodRunning"})
+	assert.Equal(t, []string{"WorkflowRunning", "WorkflowNodeRunning", "WorkflowNodeFailed", "WorkflowFailed"},
+		reasons("involvedObject.kind=Workflow,involvedObject.name=job", "WorkflowFailed"))
 }

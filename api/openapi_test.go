@@ -1,0 +1,91 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-chi/chi/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/controller"
+)
+
+func routeTable() *routes { return (&Server{Controller: controller.New(controller.Config{})}).routes() }
+
+func TestTheOpenAPIDocumentIsValid(t *testing.T) {
+	made, err := routeTable().openAPI()
+	require.NoError(t, err)
+	encoded, err := json.Marshal(made)
+	require.NoError(t, err)
+	document, err := openapi3.NewLoader().LoadFromData(encoded)
+	require.NoError(t, err)
+	require.NoError(t, document.Validate(t.Context()))
+
+	history := document.Paths.Find("/api/v1/workflows/{namespace}/{name}/history").Get.Responses.Status(http.StatusOK).Value
+	assert.Equal(t, []string{"uid", "name", "events"}, history.Content.Get("application/json").Schema.Value.Required)
+}
+
+// addressesOf gives the addresses that a path of Argo's stands for.
+func addressesOf(path string) (addresses []string) {
+	for _, owner := range []string{"workflows", "archived-workflows"} {
+		for _, direction := range []string{"inputs", "outputs"} {
+			address := strings.NewReplacer("{idDiscriminator}", owner, "{artifactDiscriminator}", direction).Replace(path)
+			addresses = append(addresses, pathParameter.ReplaceAllString(address, "x"))
+		}
+	}
+	return addresses
+}
+
+func TestEveryRouteOfArgoIsServedAndEveryOtherIsDescribed(t *testing.T) {
+	if os.Getenv("ARGO_SWAGGER") == "" {
+		t.Skip("ARGO_SWAGGER does not name Argo's swagger.json")
+	}
+	text, err := os.ReadFile(os.Getenv("ARGO_SWAGGER"))
+	require.NoError(t, err)
+	var swagger struct {
+		Paths map[string]map[string]json.RawMessage `json:"paths"`
+	}
+	require.NoError(t, json.Unmarshal(text, &swagger))
+	require.NotEmpty(t, swagger.Paths)
+
+	// Argo serves this one, and leaves it out of its swagger.
+	table, argos := routeTable(), map[string]bool{"POST /upload-artifacts/{namespace}/{name}/{artifact}": true}
+	find := func(method, address string) string {
+		pattern := table.mux.Find(chi.NewRouteContext(), method, address)
+		argos[method+" "+pattern] = true
+		return pattern
+	}
+	for path, operations := range swagger.Paths {
+		for method := range operations {
+			method = strings.ToUpper(method)
+			for _, address := range addressesOf(path) {
+				assert.NotContains(t, []string{"", "/*"}, find(method, address), "%s %s is not served", method, path)
+				// Argo takes an empty last segment, and a path within an artifact.
+				find(method, strings.TrimSuffix(address, "x"))
+				find(method, strings.TrimSuffix(address, "/x"))
+				if strings.HasPrefix(address, "/artifact-files/") {
+					find(method, address+"/file")
+				}
+			}
+		}
+	}
+	for _, served := range table.all {
+		name := served.method + " " + served.pattern
+		assert.True(t, argos[name] || served.doc != nil, "%s is not Argo's, and needs a describe", name)
+	}
+}
+
+func TestAGRPCClientIsToldWhatToSet(t *testing.T) {
+	request, response := httptest.NewRequest(http.MethodPost, "/workflow.WorkflowService/ListWorkflows", nil), httptest.NewRecorder()
+	request.Header.Set("Content-Type", "application/grpc+proto")
+	routeTable().mux.ServeHTTP(response, request)
+	assert.Equal(t, http.StatusOK, response.Code)
+	assert.Equal(t, "12", response.Header().Get("Grpc-Status"))
+	assert.Contains(t, response.Header().Get("Grpc-Message"), "ARGO_HTTP1=true")
+}
