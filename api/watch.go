@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -28,6 +29,9 @@ type watcher struct {
 	query projections.Query
 	// sent has the version of each workflow that the caller knows of.
 	sent map[events.Stream]int
+	// removed has when each workflow was created that the caller knows to be gone, back to lookedAt.
+	removed  map[events.Stream]time.Time
+	lookedAt time.Time
 	// tell gives the version that the caller then knows, which may be later than the listing's.
 	tell func(ctx context.Context, change string, listing projections.Listing, known int) (int, error)
 }
@@ -63,7 +67,16 @@ func (s *Server) watch(shared *views) func(context.Context, *http.Request, *send
 // sendChange writes a WatchEvent around an object that is encoded already, and that other watches share.
 func (s *sender) sendChange(change string, object json.RawMessage) error {
 	before, after := s.framing()
-	return s.write(before+`{"result":{"type":"`+change+`","object":%s}}`+after, object)
+	// Formatting would copy it, and so hold megabytes for each slow reader.
+	message := net.Buffers{[]byte(before + `{"result":{"type":"` + change + `","object":`), object, []byte("}}" + after)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(streamWriteTimeout)) // A test's recorder has none.
+	if _, err := message.WriteTo(s.w); err != nil {
+		return err
+	}
+	return control.Flush()
 }
 
 // framing is what goes around each message.
@@ -84,16 +97,27 @@ func (w *watcher) run(ctx context.Context, out *sender) error {
 		return stream.Kind == events.KindWorkflow && (namespace == "" || stream.Namespace == namespace) && (name == "" || stream.Name == name)
 	})
 	defer changes.close()
+	w.removed, w.lookedAt = map[events.Stream]time.Time{}, w.Store.Now()
+	if err := w.findBrief(false); err != nil {
+		return err
+	}
 	if err := out.open(); err != nil {
 		return err
 	}
 	for polledAt := (time.Time{}); ; {
 		began, uids := time.Now(), slices.Collect(maps.Keys(changes.take()))
-		if began.Sub(polledAt) >= interval || len(uids) > oneByOne || w.query.Name != "" {
-			polledAt, uids = began, []string{""}
+		polls := began.Sub(polledAt) >= interval
+		if polls || len(uids) > oneByOne || name != "" {
+			uids = []string{""}
 		}
 		for _, uid := range uids {
 			if err := w.compare(uid); err != nil {
+				return err
+			}
+		}
+		if polls {
+			polledAt = began
+			if err := w.findBrief(true); err != nil {
 				return err
 			}
 		}
@@ -138,5 +162,35 @@ func (w *watcher) tellOfRemoval(ctx context.Context, stream events.Stream) error
 		_, err = w.tell(ctx, "DELETED", listing, w.sent[stream])
 	}
 	delete(w.sent, stream)
+	w.removed[stream] = listing.CreatedAt
+	return err
+}
+
+// findBrief finds the workflows that came and went between two looks, as with a TTL of 0.
+func (w *watcher) findBrief(tells bool) error {
+	// A workflow's time is taken before its commit, and a look at the live ones comes before this one.
+	const slack = time.Minute
+	ctx, query, since := w.r.Context(), w.query, w.lookedAt.Add(-slack)
+	maps.DeleteFunc(w.removed, func(_ events.Stream, createdAt time.Time) bool { return createdAt.Before(since) })
+	if query.Name != "" {
+		return nil // It is found by its name when the watch opens.
+	} else if query.CreatedAfter.Before(since) {
+		query.CreatedAfter = since
+	}
+	query.Scope, w.lookedAt = projections.ScopeRemoved, w.Store.Now()
+	_, err := w.eachPage(w.r, query, func(page []projections.Listing) (err error) {
+		for _, listing := range page {
+			_, known := w.sent[listing.Stream]
+			if _, told := w.removed[listing.Stream]; known || told || err != nil {
+				continue
+			}
+			if w.removed[listing.Stream] = listing.CreatedAt; tells {
+				if w.sent[listing.Stream], err = w.tell(ctx, "ADDED", listing, 0); err == nil {
+					err = w.tellOfRemoval(ctx, listing.Stream)
+				}
+			}
+		}
+		return err
+	})
 	return err
 }

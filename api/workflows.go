@@ -56,6 +56,9 @@ func (s *Server) createWorkflow(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if backfill, is := readArgoBackfill(&manifest); is && len(read.DecodeFaults) == 0 {
+		return s.submitArgoBackfill(r, backfill, manifest.Metadata.Labels, read.DryRun)
+	}
 	return s.start(r, namespaceOf(r), func(ctx context.Context, request controller.Request) (projections.Listing, error) {
 		request.DecodeFaults, request.DryRun = read.DecodeFaults, read.DryRun
 		return s.submit(ctx, request, &manifest)

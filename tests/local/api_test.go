@@ -204,6 +204,31 @@ func TestTheArchiveHasFinishedWorkflowsLiveOrNot(t *testing.T) {
 	}
 }
 
+func TestAWatchTellsOnceOfAWorkflowThatIsGoneAtOnce(t *testing.T) {
+	m := startDev(t)
+	brief := func(name string) {
+		m.Apply(strings.Replace(gate(name, "ttlStrategy: {secondsAfterCompletion: 0},"), "{}", `{duration: "0"}`, 1))
+		m.Until(workflows, name, harness.Has[events.TTLExpired](1))
+	}
+	brief("before")
+	m.Apply(gate("live", ""))
+	var seen []string
+	done := errors.New("done")
+	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", nil, func(event api.WatchEvent) error {
+		var object projections.Workflow
+		require.NoError(t, json.Unmarshal(event.Object, &object))
+		change := event.Type + " " + object.Metadata.Name
+		if event.Type != "MODIFIED" {
+			seen = append(seen, change)
+		}
+		if next := map[string]string{"ADDED live": "first", "DELETED first": "second"}[change]; next != "" {
+			brief(next)
+		}
+		return map[string]error{"DELETED second": done}[change]
+	}))
+	assert.Equal(t, []string{"ADDED live", "ADDED first", "DELETED first", "ADDED second", "DELETED second"}, seen)
+}
+
 func TestEventsAreStreamedFromTheHistory(t *testing.T) {
 	m := startDev(t)
 	m.Apply(onePod("other", "", "true"))

@@ -140,6 +140,10 @@ func TestArgoManagesTemplatesAndCrons(t *testing.T) {
 		if command == "cron" {
 			a.says("cron resume stored", "resumed")
 			a.says("cron suspend stored", "suspended")
+			a.says("cron backfill stored --name old --start 2020-01-01 --end 2020-01-03 --format 2006-01-02", "stored-backfill-old-")
+			runs := a.says("list -o wide -l workflows.argoproj.io/backfill=stored", "cronScheduleTime=2020-01-02")
+			assert.Contains(t, runs, "cronScheduleTime=2020-01-03")
+			a.says("wait @latest", "Succeeded")
 			a.says("cron list -A -l a=b -o wide", "stored")
 		}
 		a.says(command+" delete --all", "")

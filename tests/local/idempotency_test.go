@@ -87,6 +87,11 @@ func TestAKeyMakesOneWorkflow(t *testing.T) {
 	assert.Contains(t, m.keyed("named", "POST", "workflows/default", create), `was used for another request, which made the workflow "a"`)
 	assert.Contains(t, m.keyed(strings.Repeat("k", 256), "POST", "workflows/default", create), "over 255 bytes")
 	assert.Regexp(t, "^[-0-9a-f]{36}$", m.keyed("named", "POST", "workflows/other", create), "a key is its namespace's")
+
+	status, answer := m.request(http.MethodPost, "workflows/default/a/purge", "")
+	require.Equal(t, http.StatusOK, status, answer)
+	m.keyed("named", "POST", "workflows/default", create)
+	assert.Len(t, m.liveWorkflows(), 1, "a key is forgotten with its history")
 }
 
 func TestSubmitRepeatsARequestWhoseAnswerWasLost(t *testing.T) {
