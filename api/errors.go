@@ -32,7 +32,7 @@ var httpStatuses = map[int]int{
 	codeInvalid: http.StatusBadRequest, CodeNotFound: http.StatusNotFound, CodeExists: http.StatusConflict,
 	codeAborted: http.StatusConflict, codeInternal: http.StatusInternalServerError,
 	codeUnavailable: http.StatusServiceUnavailable, codeUnauthenticated: http.StatusUnauthorized, codeForbidden: http.StatusForbidden,
-	codePrecondition: http.StatusBadRequest, codeUnimplemented: http.StatusNotImplemented,
+	codePrecondition: http.StatusBadRequest, codeUnimplemented: http.StatusNotImplemented, codeExhausted: http.StatusTooManyRequests,
 }
 
 // Error is the body of every answer that is not 200.
