@@ -60,7 +60,12 @@ CREATE INDEX events_by_namespace ON events (namespace, position);
 CREATE INDEX events_by_hour ON events (date_trunc('hour', time AT TIME ZONE 'UTC'), position);
 CREATE INDEX events_by_actor ON events (actor, position) WHERE actor <> 'controller';
 CREATE INDEX events_by_kind ON events (kind, position) WHERE kind <> 'Workflow';
-CREATE INDEX events_purges ON events ((payload ->> 'uid')) WHERE type = 'WorkflowPurged';
+
+-- A condition on the type itself would let the planner read all purges from events_by_type, as long as it thinks them few.
+CREATE FUNCTION purged_uid(type text, payload json) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN type = 'WorkflowPurged' THEN payload ->> 'uid' END
+$$;
+CREATE INDEX events_purges ON events (purged_uid(type, payload)) WHERE purged_uid(type, payload) IS NOT NULL;
 CREATE INDEX streams_purges ON streams (name) WHERE kind = 'Purge';
 
 -- One row. Transaction ids start again in the server that a dump is restored to, and go back after a failover
@@ -107,7 +112,7 @@ BEGIN
     FOR last IN SELECT DISTINCT ON (stream) stream, kind, hash FROM deleted ORDER BY stream, version DESC LOOP
         IF last.kind <> 'Workflow' OR EXISTS (SELECT FROM events WHERE stream = last.stream) OR NOT EXISTS (
             SELECT FROM events
-            WHERE type = 'WorkflowPurged' AND payload ->> 'uid' = last.stream::text AND payload ->> 'hash' = encode(last.hash, 'hex')
+            WHERE purged_uid(type, payload) = last.stream::text AND payload ->> 'hash' = encode(last.hash, 'hex')
         ) THEN
             RAISE 'the history is append-only: DELETE of events is refused'
                 USING ERRCODE = 'restrict_violation', HINT = 'wakeline purge removes a workflow''s history, and records that it did.';

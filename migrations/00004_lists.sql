@@ -4,8 +4,8 @@
 DROP INDEX listings_by_name, listings_live_in_namespace, listings_live;
 ALTER TABLE listings ALTER name TYPE text COLLATE "C";
 CREATE INDEX listings_by_name ON listings (name, kind, namespace, created_at, live, phase, stream);
-CREATE INDEX listings_in_namespace ON listings (namespace, kind, live, phase, created_at, stream);
-CREATE INDEX listings_newest ON listings (kind, live, phase, created_at, stream);
+CREATE INDEX listings_in_namespace ON listings (namespace, kind, live, phase, created_at, stream) INCLUDE (name);
+CREATE INDEX listings_newest ON listings (kind, live, phase, created_at, stream) INCLUDE (name);
 -- Lists are read from the indexes alone only where a vacuum has been.
 ALTER TABLE listings SET (autovacuum_vacuum_scale_factor = 0.02);
 
@@ -44,7 +44,8 @@ BEGIN
         -- One at a time: a plan for a join, made while the table was small, would be kept.
         FOR label IN SELECT * FROM labels_of(OLD) LOOP
             DELETE FROM listing_labels
-            WHERE (key, value, live, created_at, stream) = (label.key, label.value, label.live, label.created_at, label.stream);
+            WHERE (namespace, key, value, live, created_at, stream)
+                = (label.namespace, label.key, label.value, label.live, label.created_at, label.stream);
         END LOOP;
     END IF;
     IF TG_OP <> 'DELETE' THEN

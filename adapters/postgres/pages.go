@@ -120,7 +120,7 @@ func (s *Store) rarest(ctx context.Context, q listSearch, sources []source) (sou
 }
 
 func (q listSearch) addByIdentity(f *filter) {
-	f.add("SELECT created_at, stream FROM listings")
+	f.add("SELECT created_at, stream, name FROM listings")
 	q.addConditions(f)
 	q.addOrder(f)
 }
@@ -143,7 +143,7 @@ func (q listSearch) addByPhase(f *filter) {
 			arms = append(arms, part)
 		}
 	}
-	f.add("SELECT created_at, stream FROM")
+	f.add("SELECT created_at, stream, name FROM")
 	addUnion(f, arms, func(arm listSearch) { arm.addByIdentity(f) })
 	q.addOrder(f)
 }
@@ -156,6 +156,7 @@ func (q listSearch) addAmongNewest(f *filter) {
 	newest.addByPhase(f)
 	f.add(") AS candidate")
 	q.addCheck(f)
+	f.add("WHERE starts_with(name, ?)", q.NamePrefix) // The index has the name, which spares most rows their check.
 	q.addOrder(f)
 }
 

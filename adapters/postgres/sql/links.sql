@@ -3,7 +3,7 @@ SELECT link.uid, coalesce(streams.kind, ''), coalesce(streams.namespace, ''), co
     events.hash IS NOT NULL,
     EXISTS (
         SELECT FROM events AS purge
-        WHERE purge.type = 'WorkflowPurged' AND purge.payload ->> 'uid' = link.uid::text
+        WHERE purged_uid(purge.type, purge.payload) = link.uid::text
             AND (purge.payload ->> 'hash' = link.hash OR (purge.payload ->> 'version')::integer > link.version)
     )
 FROM unnest($1::uuid[], $2::integer[], $3::text[]) AS link (uid, version, hash)
