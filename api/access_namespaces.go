@@ -14,7 +14,7 @@ import (
 // maxNamespaces bounds how many the cluster is asked about for one caller.
 const maxNamespaces = 1000
 
-// Namespaces lists those that have had workflows, crons or templates.
+// Namespaces lists those that have had any object.
 type Namespaces interface {
 	NamespacesInUse(ctx context.Context, limit int) ([]string, error)
 }
