@@ -143,6 +143,7 @@ func (s *Server) authorize(needs Permission, next http.Handler) http.Handler {
 		return next
 	case byHandler:
 		return s.untilPermitted(needs, next)
+	case byPath, byNothing:
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		err := s.permitNamed(r, needs, namespaceOf(r), objectOf(r, needs))
