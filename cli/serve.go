@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -53,10 +54,19 @@ func serveCommand() *cobra.Command {
 			log.Warn().Msg("without --callback-url, a step whose outputs do not fit its termination message ends in Error")
 		}
 		options.DatabaseURL, options.Access.AdminToken, options.Log = databaseURL, access.Secret(token), log
+		if options.Replica, err = replicaName(options); err != nil {
+			return err
+		}
 		options.Ready = func() {
 			log.Info().Strs("addresses", h.listen).Str("version", service.Version().Version).Msg("serving")
 		}
 		return service.Run(command.Context(), options)
 	}
 	return command
+}
+
+// replicaName stays the same when a process is started again in the same place, which then need not wait for its own lease to end.
+func replicaName(options service.Options) (string, error) {
+	machine, err := os.Hostname()
+	return machine + "/" + options.Listeners[0].Addr().String(), err
 }

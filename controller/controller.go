@@ -2,13 +2,16 @@
 //
 // A stream is looked at when a user commands, a pod changes, an effect ends or its wake time passes.
 // Only the last is relied on. Any number of controllers may run at once: the store's version check
-// lets one of them append, and effects can be repeated.
+// lets one of them append, and effects can be repeated. Each takes any user's command, and acts only
+// on the streams of its own shards.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -38,7 +42,13 @@ type Config struct {
 	Store    Store
 	Cluster  Cluster
 	Executor Executor
-	Pods     pod.Settings
+	// Peers is nil if no other replica can be running. Replica names this one among them: a process that takes
+	// the name of one that has died also takes its shards at once.
+	Peers   Peers
+	Replica string
+	// Meter may be nil.
+	Meter Meter
+	Pods  pod.Settings
 	// Entropy makes UIDs, generated names and seeds.
 	Entropy io.Reader
 	Log     zerolog.Logger
@@ -59,8 +69,11 @@ type Controller struct {
 	busy map[string]*stream
 	idle *simplelru.LRU[string, *stream]
 	// stalled are the streams whose look failed. The next poll that reaches the store tries them again.
-	stalled   []*stream
-	recovered bool
+	stalled []*stream
+	// unrecovered are the shards whose work in progress has not been taken up yet. Only Poll uses it.
+	unrecovered events.Shards
+	pollNow     chan struct{}
+	lease       lease
 
 	locks lockCache
 	// quiet has, for each namespace, when its default repository was last seen not to archive logs.
@@ -69,7 +82,13 @@ type Controller struct {
 
 // New makes a controller. Nothing moves until its executor runs, and no timer fires without Run or Poll.
 func New(config Config) *Controller {
-	c := &Controller{Config: config, busy: map[string]*stream{}}
+	c := &Controller{Config: config, busy: map[string]*stream{}, pollNow: make(chan struct{}, 1), lease: lease{changed: make(chan struct{})}}
+	if c.Peers == nil {
+		c.lease.shards, c.unrecovered = events.AllShards, events.AllShards
+	}
+	if c.Meter == nil {
+		c.Meter = noMeter{}
+	}
 	// These fail only for a size below 1.
 	c.idle, _ = simplelru.NewLRU[string, *stream](cachedStreams, nil)
 	c.locks.states, _ = simplelru.NewLRU[string, *lock.State](cachedStreams, nil)
@@ -80,17 +99,17 @@ func New(config Config) *Controller {
 // Run polls and sweeps until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.Poll) })
-	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, c.Sweep) })
+	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.pollNow, c.Poll) })
+	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, nil, c.Sweep) })
 	loops.Wait()
 }
 
 // repeat logs a failure when it begins and when it ends, not each time.
-func (c *Controller) repeat(ctx context.Context, what string, interval time.Duration, do func(context.Context) error) {
+func (c *Controller) repeat(ctx context.Context, what string, interval time.Duration, sooner <-chan struct{}, do func(context.Context) error) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for failing := false; ; {
-		call, cancel := context.WithTimeout(ctx, max(callTimeout, interval))
+		call, cancel := context.WithTimeout(ctx, max(LeaseLength, interval))
 		err := do(call)
 		cancel()
 		switch {
@@ -105,33 +124,62 @@ func (c *Controller) repeat(ctx context.Context, what string, interval time.Dura
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
+		case <-sooner:
 		}
 	}
 }
 
-// Poll has every stream looked at whose wake time has passed. Calls must not overlap.
+// Poll renews the lease, and has every stream looked at whose wake time has passed. Calls must not overlap.
 func (c *Controller) Poll(ctx context.Context) error {
-	// The first poll takes all work in progress at once: its effects may have died with another process.
-	within, limit := time.Duration(0), duePerPoll
-	if !c.recovered {
-		within, limit = workflow.Beat, 0
-	}
-	due, err := c.Store.Due(ctx, within, limit)
+	own, gained, err := c.renew(ctx)
 	if err != nil {
 		return err
 	}
-	c.recovered = true
-	for _, head := range due {
-		c.post(head.Stream.UID, func(mail *mailbox) { mail.due, mail.nudges = true, max(mail.nudges, head.Nudges) })
+	// A shard's work in progress is taken up all at once: its effects may have died with another process.
+	if c.unrecovered = (c.unrecovered | gained) & own; c.unrecovered != 0 {
+		if err := c.wake(ctx, c.unrecovered, workflow.Beat, 0); err != nil {
+			return err
+		}
+		c.unrecovered = 0
+	} else if err := c.wake(ctx, own, 0, duePerPoll); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	stalled := c.stalled
 	c.stalled = nil
 	c.mu.Unlock()
 	for _, s := range stalled {
-		c.Executor.Go(LaneLooks, func(ctx context.Context) { c.look(ctx, s) })
+		c.queueLook(s)
 	}
 	return nil
+}
+
+// wake with a horizon is a take-over, after which nothing that was known of the pods is trusted.
+func (c *Controller) wake(ctx context.Context, shards events.Shards, horizon time.Duration, limit int) error {
+	due, err := c.Store.Due(ctx, shards, horizon, limit)
+	now := c.Store.Now()
+	for _, head := range due {
+		c.post(head.Stream, func(mail *mailbox) {
+			if !mail.due && !head.WakeAt.After(now) {
+				c.Meter.Woke(now.Sub(head.WakeAt))
+			}
+			mail.due, mail.nudges, mail.version = true, max(mail.nudges, head.Nudges), max(mail.version, head.Version)
+			if horizon > 0 {
+				mail.hints = append(mail.hints, workflow.Recheck{})
+			}
+		})
+	}
+	return err
+}
+
+// Hear takes another replica's news.
+func (c *Controller) Hear(news News) {
+	if own, _ := c.Shards(); news.Due&own != 0 {
+		select {
+		case c.pollNow <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // PodChanged passes on a change that means something to a step.
@@ -155,7 +203,11 @@ func (c *Controller) PodRemoved(last *corev1.Pod) {
 }
 
 func (c *Controller) tell(about *corev1.Pod, inputs ...workflow.Input) {
-	c.post(pod.RefOf(about).Owner.UID, func(mail *mailbox) { mail.hints = append(mail.hints, inputs...) })
+	if owner := pod.RefOf(about).Owner; c.isAssigned(owner.UID) {
+		c.post(events.Stream{UID: owner.UID, Namespace: owner.Namespace}, func(mail *mailbox) {
+			mail.hints, mail.since = append(mail.hints, inputs...), cmp.Or(mail.since, c.Store.Now())
+		})
+	}
 }
 
 func (c *Controller) head(ctx context.Context, uid string) (Head, error) {
@@ -169,20 +221,49 @@ func (c *Controller) head(ctx context.Context, uid string) (Head, error) {
 	return heads[0], nil
 }
 
-// commit appends, and then tells whoever listens.
+// commit appends, and then tells whoever listens and whoever must look.
 func (c *Controller) commit(ctx context.Context, changes ...Change) error {
-	if err := c.Store.Append(ctx, changes...); err != nil {
+	began, appended := c.Store.Now(), 0
+	for _, change := range changes {
+		appended += len(change.Records)
+	}
+	err := c.Store.Append(ctx, changes...)
+	if c.Meter.Appended(c.Store.Now().Sub(began), appended, err); err != nil {
 		return err
 	}
+	var news News
 	for _, change := range changes {
 		for _, record := range change.Records {
 			logRecord(c.Log, change.Stream, record)
 		}
-		if c.Committed != nil && len(change.Records) > 0 {
-			c.Committed(change)
+		if len(change.Records) > 0 {
+			if news.Changed = append(news.Changed, change.Stream); c.Committed != nil {
+				c.Committed(change)
+			}
 		}
+		news.Due |= c.prompt(change, began)
+	}
+	if (news.Due != 0 || len(news.Changed) > 0) && c.Replicas() > 1 {
+		c.Peers.Tell(news)
 	}
 	return nil
+}
+
+// prompt has the streams that a change has made due looked at, without waiting for a poll. It gives the shards of
+// those that are another replica's.
+func (c *Controller) prompt(change Change, now time.Time) (elsewhere events.Shards) {
+	due := change.Nudge
+	if moment.Reached(change.WakeAt, now) {
+		due = append(slices.Clip(due), change.Stream.UID)
+	}
+	for _, uid := range due {
+		if c.holds(uid) {
+			c.post(events.Stream{UID: uid, Namespace: change.Stream.Namespace}, func(mail *mailbox) { mail.due = true })
+		} else {
+			elsewhere |= 1 << events.ShardOf(uid)
+		}
+	}
+	return elsewhere
 }
 
 // untilNoConflict repeats an attempt that lost to another writer.

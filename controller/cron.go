@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
-	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -31,20 +30,16 @@ func (c *Controller) moveCron(ctx context.Context, s *stream, nudges int) error 
 		}
 		records = append(records, state.Settle(now, launch)...)
 	}
-	changes := []Change{cronChange(state, expected, records, state.NextWake(now), nudges)}
-	if run != nil {
-		changes = append(changes, run.change)
+	change := cronChange(state, expected, records, state.NextWake(now), nudges)
+	if run == nil {
+		err = c.commit(ctx, change)
+	} else {
+		err = c.commitOpening(ctx, run.state, now, run.change, change)
 	}
-	if err := c.commit(ctx, changes...); errors.Is(err, ErrExists) {
+	if errors.Is(err, ErrExists) {
 		return ErrConflict // The run's name was taken a moment ago. The next look will see by what.
 	} else if err != nil {
 		return err
-	}
-	if run != nil {
-		c.adopt(run.state, run.change, now)
-	}
-	if moment.Reached(changes[0].WakeAt, now) {
-		c.lookSoon(s.uid)
 	}
 	return c.tendRuns(ctx, state, runs)
 }
@@ -164,7 +159,6 @@ func (c *Controller) executeOnCron(ctx context.Context, state *cron.State, actor
 	if err != nil {
 		return projections.Listing{}, err
 	}
-	c.lookSoon(state.Stream.UID)
 	return projections.OfCron(state, 0), nil
 }
 

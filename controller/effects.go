@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,18 +17,22 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// ConfirmedFor is how long after a commit a pod may be created without asking the store again. A step
-// can run twice only if another controller creates, records and removes its pod within this time.
+// ConfirmedFor is how long after a commit or a renewal of the lease a pod may be created without asking the store
+// again. A step can run twice only if another controller creates, records and removes its pod within this time.
 const ConfirmedFor = time.Second
+
+// preparedAhead is how many of a namespace's waiting tasks may hold their pods. The others hold only their names.
+const preparedAhead = 256
 
 var errSuperseded = errors.New("the workflow has moved on")
 
 // dispatch needs the stream's turn. The effect itself runs without it.
 func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Time) {
-	effect, err := s.workflow.Prepare(task, c.Pods, confirmedAt)
-	if err != nil {
-		c.report(s.uid, task, workflow.TaskDone{}, &Refusal{Err: err, Final: true})
-		return
+	place := Place{Lane: laneOf(task.Kind), Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
+	var effect workflow.Effect
+	var err error
+	if c.Executor.Waiting(place.Lane, place.Namespace) < preparedAhead {
+		effect, err = c.prepare(s, task, confirmedAt)
 	}
 	withdrawn := &atomic.Bool{}
 	if task.Kind == workflow.TaskCreatePod {
@@ -36,18 +41,43 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 		}
 		s.creates[task] = withdrawn
 	}
-	c.acquire(s.uid)
-	c.Executor.Go(laneOf(effect), func(ctx context.Context) {
+	c.acquire(s.identity())
+	c.Executor.Go(place, func(ctx context.Context) {
 		defer c.release(s)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if !c.stillWanted(ctx, s, task, confirmedAt) || withdrawn.Load() {
-			c.report(s.uid, task, workflow.TaskDone{}, errSuperseded)
-			return
+		if effect == nil && err == nil {
+			effect, err = c.prepareLate(ctx, s, task)
 		}
-		done, err := c.perform(ctx, effect)
-		c.report(s.uid, task, done, err)
+		if err == nil && (!c.stillWanted(ctx, s, task, confirmedAt) || withdrawn.Load()) {
+			err = errSuperseded
+		}
+		var done workflow.TaskDone
+		if began := c.Store.Now(); err == nil {
+			done, err = c.perform(ctx, effect)
+			c.Meter.Performed(task.Kind, c.Store.Now().Sub(began), err)
+		}
+		c.report(s, task, done, err)
 	})
+}
+
+func (c *Controller) prepare(s *stream, task workflow.Task, now time.Time) (workflow.Effect, error) {
+	effect, err := s.workflow.Prepare(task, c.Pods, now)
+	if err != nil {
+		return nil, &Refusal{Err: err, Final: true}
+	}
+	return effect, nil
+}
+
+func (c *Controller) prepareLate(ctx context.Context, s *stream, task workflow.Task) (effect workflow.Effect, err error) {
+	err = errSuperseded
+	_ = c.takeTurn(ctx, s, func() error { // Only a panic can fail it, and that is recorded.
+		if now := c.Store.Now(); s.workflow != nil && s.workflow.Owes(task, now) {
+			effect, err = c.prepare(s, task, now)
+		}
+		return nil
+	})
+	return effect, err
 }
 
 // withdrawCreates comes before the commit that records a pod's UID. A create whose outcome was unknown may
@@ -61,25 +91,31 @@ func (s *stream) withdrawCreates(now time.Time) {
 	}
 }
 
-func laneOf(effect workflow.Effect) Lane {
-	switch effect.(type) {
-	case workflow.CreatePod, workflow.StopPod, workflow.CheckPods, workflow.ApplyBudget, workflow.CreateObject:
+func laneOf(kind workflow.TaskKind) Lane {
+	switch kind {
+	case workflow.TaskCreatePod, workflow.TaskStopPod, workflow.TaskCheckPods, workflow.TaskApplyBudget, workflow.TaskCreateObject:
 		return LanePods
-	case workflow.SaveLog, workflow.DeletePod, workflow.DeleteBudget, workflow.DeleteObject, workflow.RemoveObjects:
-		return LaneCleanUp
+	case workflow.TaskReadConfigMap, workflow.TaskReadTemplate, workflow.TaskReadRepository, workflow.TaskReadCache:
+		return LaneLookups
 	}
-	return LaneLookups
+	return LaneCleanUp
 }
 
-// stillWanted keeps a write that has waited in line from undoing what another controller did meanwhile.
+// mayUndo are the tasks that must not come late. A deletion is among them since a retry wants the same object again.
+var mayUndo = []workflow.TaskKind{
+	workflow.TaskCreatePod, workflow.TaskApplyBudget, workflow.TaskDeleteBudget, workflow.TaskCreateObject, workflow.TaskDeleteObject,
+	workflow.TaskCollectArtifacts,
+}
+
+// stillWanted keeps a write that has waited in line from undoing what has been done meanwhile.
 func (c *Controller) stillWanted(ctx context.Context, s *stream, task workflow.Task, confirmedAt time.Time) bool {
-	// A deletion is among them since a retry wants the same object again.
-	mayUndo := []workflow.TaskKind{
-		workflow.TaskCreatePod, workflow.TaskApplyBudget, workflow.TaskDeleteBudget, workflow.TaskCreateObject, workflow.TaskDeleteObject,
-		workflow.TaskCollectArtifacts,
-	}
-	if !slices.Contains(mayUndo, task.Kind) || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor {
+	switch {
+	case !c.holds(s.uid):
+		return false
+	case !slices.Contains(mayUndo, task.Kind) || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor:
 		return true
+	case task.Kind == workflow.TaskCreatePod && c.heldSince(s.uid, confirmedAt):
+		return true // This replica's own decisions withdraw it.
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
@@ -87,7 +123,7 @@ func (c *Controller) stillWanted(ctx context.Context, s *stream, task workflow.T
 	return err == nil && s.workflow != nil && s.workflow.Version == head.Version && s.workflow.Owes(task, c.Store.Now())
 }
 
-func (c *Controller) report(uid string, task workflow.Task, done workflow.TaskDone, err error) {
+func (c *Controller) report(s *stream, task workflow.Task, done workflow.TaskDone, err error) {
 	done.Task = task
 	ended := outcome{task: task, input: done, failed: err != nil}
 	if errors.Is(err, errSuperseded) {
@@ -96,7 +132,9 @@ func (c *Controller) report(uid string, task workflow.Task, done workflow.TaskDo
 		refusal, permanent := errors.AsType[*Refusal](err)
 		ended.input = workflow.TaskFailed{Task: task, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final}
 	}
-	c.post(uid, func(mail *mailbox) { mail.outcomes = append(mail.outcomes, ended) })
+	c.post(s.identity(), func(mail *mailbox) {
+		mail.outcomes, mail.since = append(mail.outcomes, ended), cmp.Or(mail.since, c.Store.Now())
+	})
 }
 
 // errorText is fit to store, whatever a server has said.

@@ -46,7 +46,9 @@ func (acceptingCluster) FindPods(context.Context, pod.Owner, []string) ([]*corev
 
 type inTurn struct{ jobs []func(context.Context) }
 
-func (e *inTurn) Go(_ controller.Lane, job func(context.Context)) { e.jobs = append(e.jobs, job) }
+func (e *inTurn) Go(_ controller.Place, job func(context.Context)) { e.jobs = append(e.jobs, job) }
+
+func (e *inTurn) Waiting(controller.Lane, string) int { return len(e.jobs) }
 
 func (e *inTurn) drain(ctx context.Context) {
 	for ; len(e.jobs) > 0; e.jobs = e.jobs[1:] {

@@ -92,23 +92,14 @@ func (c *Controller) putLocksAway(t *turn) {
 
 // commitWithLocks adds to a commit what has changed at a desk, which may be nil.
 func (c *Controller) commitWithLocks(ctx context.Context, desk *lock.Desk, changes ...Change) error {
-	var soon []string
 	for _, open := range desk.All() {
-		if len(open.Records) == 0 {
-			continue
+		if len(open.Records) > 0 {
+			changes = append(changes, lockChange(desk, open))
 		}
-		change := lockChange(desk, open)
-		if soon = append(soon, change.Nudge...); change.WakeAt.Equal(desk.Now) {
-			soon = append(soon, open.Stream.UID)
-		}
-		changes = append(changes, change)
 	}
 	err := c.commit(ctx, changes...)
 	if errors.Is(err, ErrExists) {
 		return ErrConflict // Another writer has just opened one of the streams.
-	}
-	for i := 0; err == nil && i < len(soon); i++ {
-		c.lookSoon(soon[i])
 	}
 	return err
 }

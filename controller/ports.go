@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -35,8 +36,8 @@ type Store interface {
 	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
 	// Heads leaves out the streams that do not exist.
 	Heads(ctx context.Context, uids ...string) ([]Head, error)
-	// Due gives the streams whose wake time is within that long from now, the earliest first.
-	Due(ctx context.Context, within time.Duration, limit int) ([]Head, error)
+	// Due gives the streams of some shards whose wake time is within that long from now, the earliest first.
+	Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]Head, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
 	// SaveLog keeps a container's log beside its workflow's history. The first that is given stays.
@@ -113,6 +114,8 @@ type PodListener interface {
 	// PodChanged has a nil before for a pod that is seen for the first time.
 	PodChanged(before, after *corev1.Pod)
 	PodRemoved(last *corev1.Pod)
+	// Shards gives those whose pods it wants, and a channel that closes when that changes.
+	Shards() (events.Shards, <-chan struct{})
 }
 
 // Lane keeps one kind of slow work from holding up another.
@@ -127,7 +130,53 @@ const (
 	laneCount
 )
 
+// LaneNames are for metrics.
+var LaneNames = [laneCount]string{LaneLooks: "looks", LanePods: "pods", LaneCleanUp: "clean-up", LaneLookups: "lookups"}
+
+// Place says when a job is served.
+type Place struct {
+	Lane      Lane
+	Namespace string
+	// Fresh is set for a workflow that has no pod yet.
+	Fresh bool
+}
+
 // Executor runs jobs some time later, in any order. Go does not block.
 type Executor interface {
-	Go(lane Lane, job func(context.Context))
+	Go(place Place, job func(context.Context))
+	// Waiting counts a namespace's jobs that have not begun.
+	Waiting(lane Lane, namespace string) int
 }
+
+// Peers are the replicas that share a store.
+type Peers interface {
+	// Renew takes or extends a replica's lease, and gives all that have one, in order.
+	Renew(ctx context.Context, replica string, length time.Duration) ([]string, error)
+	Resign(ctx context.Context, replica string) error
+	// Tell passes a hint to the others, some time soon or never. It does not block.
+	Tell(news News)
+}
+
+// News is what one replica has committed.
+type News struct {
+	Changed []events.Stream `json:"changed,omitempty"`
+	// Due are the shards that have a stream to look at now.
+	Due events.Shards `json:"due,omitempty"`
+}
+
+// Meter is told how long things take. It must not block.
+type Meter interface {
+	// Reacted is from when news of a pod or an effect came in until what follows from it was committed.
+	Reacted(lag time.Duration)
+	// Woke is how long after its wake time a stream was found due.
+	Woke(lag time.Duration)
+	Appended(took time.Duration, events int, err error)
+	Performed(kind workflow.TaskKind, took time.Duration, err error)
+}
+
+type noMeter struct{}
+
+func (noMeter) Reacted(time.Duration)                             {}
+func (noMeter) Woke(time.Duration)                                {}
+func (noMeter) Appended(time.Duration, int, error)                {}
+func (noMeter) Performed(workflow.TaskKind, time.Duration, error) {}

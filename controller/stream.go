@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 
 // stream is what this process holds of one history. All of it can be lost at any time.
 type stream struct {
-	uid string
+	uid, namespace string
 
 	// Guarded by Controller.mu.
 	holders int
@@ -34,8 +35,6 @@ type stream struct {
 	effects  effectLedger
 	// creates has a flag for each create that is under way, which withdraws it if it has not begun.
 	creates map[workflow.Task]*atomic.Bool
-	// loaded stays set when a state is thrown away.
-	loaded bool
 }
 
 // mailbox is what has come in since the last look began.
@@ -46,6 +45,10 @@ type mailbox struct {
 	// due says that the wake time has passed, and nudges is the store's count as of then.
 	due    bool
 	nudges int
+	// version is the latest that a poll has seen, which another replica's command may have written.
+	version int
+	// since is when the first hint or outcome came in.
+	since time.Time
 }
 
 func (m *mailbox) isEmpty() bool { return len(m.hints) == 0 && len(m.outcomes) == 0 && !m.due }
@@ -57,11 +60,12 @@ func (s *stream) worthKeeping() bool {
 }
 
 // hold needs Controller.mu.
-func (c *Controller) hold(uid string) *stream {
+func (c *Controller) hold(identity events.Stream) *stream {
+	uid := identity.UID
 	s := c.busy[uid]
 	if s == nil {
 		if s, _ = c.idle.Peek(uid); s == nil {
-			s = &stream{uid: uid}
+			s = &stream{uid: uid, namespace: identity.Namespace}
 		}
 		c.idle.Remove(uid)
 		c.busy[uid] = s
@@ -70,10 +74,10 @@ func (c *Controller) hold(uid string) *stream {
 	return s
 }
 
-func (c *Controller) acquire(uid string) *stream {
+func (c *Controller) acquire(identity events.Stream) *stream {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.hold(uid)
+	return c.hold(identity)
 }
 
 func (c *Controller) release(s *stream) {
@@ -87,9 +91,9 @@ func (c *Controller) release(s *stream) {
 }
 
 // post puts something in a stream's mailbox, and sees that a look follows.
-func (c *Controller) post(uid string, put func(*mailbox)) {
+func (c *Controller) post(identity events.Stream, put func(*mailbox)) {
 	c.mu.Lock()
-	s := c.hold(uid)
+	s := c.hold(identity)
 	put(&s.mail)
 	start := !s.looking
 	if s.looking = true; !start {
@@ -97,11 +101,15 @@ func (c *Controller) post(uid string, put func(*mailbox)) {
 	}
 	c.mu.Unlock()
 	if start {
-		c.Executor.Go(LaneLooks, func(ctx context.Context) { c.look(ctx, s) })
+		c.queueLook(s)
 	}
 }
 
-func (c *Controller) lookSoon(uid string) { c.post(uid, func(mail *mailbox) { mail.due = true }) }
+func (s *stream) identity() events.Stream { return events.Stream{UID: s.uid, Namespace: s.namespace} }
+
+func (c *Controller) queueLook(s *stream) {
+	c.Executor.Go(Place{Lane: LaneLooks, Namespace: s.namespace}, func(ctx context.Context) { c.look(ctx, s) })
+}
 
 // look takes one turn with whatever has come in. If that fails, the mail is kept for the next.
 func (c *Controller) look(ctx context.Context, s *stream) {
@@ -113,6 +121,9 @@ func (c *Controller) look(ctx context.Context, s *stream) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := c.takeTurn(ctx, s, func() error { return c.move(ctx, s, mail) })
+	if err == nil && !mail.since.IsZero() {
+		c.Meter.Reacted(c.Store.Now().Sub(mail.since))
+	}
 	if errors.Is(err, ErrNotFound) {
 		err = nil // Not this database's. The sweep reports its objects.
 	}
@@ -124,7 +135,7 @@ func (c *Controller) look(ctx context.Context, s *stream) {
 	c.mu.Lock()
 	if _, crashed := errors.AsType[*panicError](err); err != nil && !crashed {
 		s.mail.hints, s.mail.outcomes = slices.Concat(mail.hints, s.mail.hints), slices.Concat(mail.outcomes, s.mail.outcomes)
-		s.mail.due = s.mail.due || mail.due
+		s.mail.due, s.mail.since = s.mail.due || mail.due, cmp.Or(mail.since, s.mail.since)
 	}
 	again := stalled || !s.mail.isEmpty()
 	if s.looking = again; stalled {
@@ -134,12 +145,20 @@ func (c *Controller) look(ctx context.Context, s *stream) {
 	if !again {
 		c.release(s)
 	} else if !stalled {
-		c.Executor.Go(LaneLooks, func(ctx context.Context) { c.look(ctx, s) })
+		c.queueLook(s)
 	}
 }
 
 // move loads the stream if need be, and moves it by its kind.
 func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
+	if len(mail.outcomes) == 0 && !c.isAssigned(s.uid) {
+		return nil // Its shard has gone to another replica since the look was asked for.
+	}
+	if s.workflow != nil && mail.version > s.workflow.Version {
+		if err := c.catchUp(ctx, s); err != nil {
+			return err
+		}
+	}
 	if s.workflow == nil && s.cron == nil {
 		head, err := c.head(ctx, s.uid)
 		if err != nil {
@@ -165,7 +184,6 @@ func (c *Controller) move(ctx context.Context, s *stream, mail mailbox) error {
 }
 
 func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream) (err error) {
-	s.loaded = true
 	switch {
 	case identity.Kind == events.KindWorkflow && s.workflow == nil:
 		s.workflow, err = LoadWorkflow(ctx, c.Store, identity)
@@ -176,6 +194,12 @@ func (c *Controller) load(ctx context.Context, s *stream, identity events.Stream
 		s.cron, err = LoadCron(ctx, c.Store, identity)
 	}
 	return err
+}
+
+// catchUp reads what other replicas have appended to a cached workflow, which costs less than losing to them.
+func (c *Controller) catchUp(ctx context.Context, s *stream) error {
+	s.wakeAt = time.Time{}
+	return CatchUp(ctx, c.Store, s.uid, s.workflow.Version, s.workflow.Apply)
 }
 
 type panicError struct{ cause any }
@@ -228,14 +252,31 @@ func (c *Controller) halt(ctx context.Context, s *stream, reason string) error {
 
 // command takes a turn for a user, again if another writer gets in first.
 func (c *Controller) command(ctx context.Context, identity events.Stream, work func(*stream) error) error {
-	s := c.acquire(identity.UID)
+	s := c.acquire(identity)
 	defer c.release(s)
 	return untilNoConflict(ctx, func() error {
 		return c.takeTurn(ctx, s, func() error {
 			if err := c.load(ctx, s, identity); err != nil {
 				return err
 			}
+			if s.workflow != nil && !c.isAssigned(s.uid) {
+				if err := c.catchUp(ctx, s); err != nil {
+					return err
+				}
+			}
 			return work(s)
 		})
 	})
+}
+
+// dropForeign lets go of other replicas' streams, which a command or an earlier share has left in the cache.
+func (c *Controller) dropForeign() {
+	own, _ := c.Shards()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, uid := range c.idle.Keys() {
+		if !own.Has(uid) {
+			c.idle.Remove(uid)
+		}
+	}
 }

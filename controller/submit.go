@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -34,8 +35,17 @@ type Request struct {
 	reusable []events.Result
 }
 
+// maxBacklog is how many of a namespace's pods and looks may wait their turn on one replica before it refuses new workflows.
+const maxBacklog = 20_000
+
+// ErrBusy says that nothing was stored, and that the same request may be made again later.
+var ErrBusy = fmt.Errorf("more than %d jobs of this namespace are waiting their turn; submit again when some have run", maxBacklog)
+
 // Submit starts a workflow. It returns once that is committed. An invalid manifest gives spec.Faults.
 func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec.Workflow) (projections.Listing, error) {
+	if namespace := manifest.Metadata.Namespace; c.Executor.Waiting(LanePods, namespace)+c.Executor.Waiting(LaneLooks, namespace) > maxBacklog {
+		return projections.Listing{}, ErrBusy
+	}
 	caller := callerOf(ctx)
 	if err := caller.mayCopy(manifest); err != nil {
 		return projections.Listing{}, err
@@ -61,10 +71,7 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 		now, state := c.Store.Now(), workflow.New(identity)
 		change, err := c.open(state, now, workflow.Submit{Actor: request.Actor, Event: admitted})
 		if err == nil {
-			err = c.commit(ctx, change)
-		}
-		if err == nil {
-			c.adopt(state, change, now)
+			err = c.commitOpening(ctx, state, now, change)
 		}
 		return change.Listing, err
 	})

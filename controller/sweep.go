@@ -17,6 +17,7 @@ const sweepAfter = time.Minute
 // clean-up, or a pod stuck on a dead machine. Objects of a workflow that the store does not know, as
 // after a restore, are reported and left alone.
 func (c *Controller) Sweep(ctx context.Context) error {
+	c.dropForeign()
 	pods, budgets, err := c.Cluster.Inventory(ctx)
 	if err != nil {
 		return err
@@ -36,6 +37,7 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	for _, budget := range budgets {
 		owners[budget.Owner.UID] = budget.Owner
 	}
+	maps.DeleteFunc(owners, func(uid string, _ pod.Owner) bool { return !c.holds(uid) })
 	over, err := c.longFinished(ctx, owners)
 	now := c.Store.Now()
 	for _, each := range pods {

@@ -3,14 +3,19 @@ package controller
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // workersPerLane is sized for waiting, not for computing: looks wait for a shared commit, and the rest
 // for the cluster.
 var workersPerLane = [laneCount]int{LaneLooks: 64, LanePods: 32, LaneCleanUp: 16, LaneLookups: 8}
 
-// Workers is the Executor of a real service: a fixed number of goroutines for each lane, first come
-// first served. A queue holds at most one look, and one window of each kind of task, for each stream.
+// turnsPerFreshJob keeps new work from starving behind a large workflow of its namespace.
+const turnsPerFreshJob = 4
+
+// Workers is the Executor of a real service: a fixed number of goroutines for each lane. Namespaces take
+// turns, and within one, work that is under way goes before new work. A queue holds at most one look, and
+// one window of each kind of task, for each stream.
 type Workers struct {
 	lanes [laneCount]lane
 }
@@ -18,25 +23,74 @@ type Workers struct {
 type lane struct {
 	mu      sync.Mutex
 	arrived *sync.Cond
-	jobs    []func(context.Context)
+	// turns has the namespaces that have jobs, the next to be served first.
+	turns       []*namespaceJobs
+	byNamespace map[string]*namespaceJobs
+	waiting     int
+}
+
+type namespaceJobs struct {
+	name            string
+	underWay, fresh []job
+	served          int
+}
+
+type job struct {
+	do       func(context.Context)
+	queuedAt time.Time
 }
 
 // NewWorkers makes workers that take jobs at once and do them from Run on.
 func NewWorkers() *Workers {
 	w := &Workers{}
 	for i := range w.lanes {
-		w.lanes[i].arrived = sync.NewCond(&w.lanes[i].mu)
+		w.lanes[i].arrived, w.lanes[i].byNamespace = sync.NewCond(&w.lanes[i].mu), map[string]*namespaceJobs{}
 	}
 	return w
 }
 
 // Go queues a job.
-func (w *Workers) Go(which Lane, job func(context.Context)) {
-	l := &w.lanes[which]
+func (w *Workers) Go(place Place, do func(context.Context)) {
+	l := &w.lanes[place.Lane]
 	l.mu.Lock()
-	l.jobs = append(l.jobs, job)
+	jobs := l.byNamespace[place.Namespace]
+	if jobs == nil {
+		jobs = &namespaceJobs{name: place.Namespace}
+		l.byNamespace[jobs.name], l.turns = jobs, append(l.turns, jobs)
+	}
+	if l.waiting++; place.Fresh {
+		jobs.fresh = append(jobs.fresh, job{do, time.Now()})
+	} else {
+		jobs.underWay = append(jobs.underWay, job{do, time.Now()})
+	}
 	l.mu.Unlock()
 	l.arrived.Signal()
+}
+
+// Waiting counts a namespace's jobs that no worker has taken yet.
+func (w *Workers) Waiting(which Lane, namespace string) int {
+	l := &w.lanes[which]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if jobs := l.byNamespace[namespace]; jobs != nil {
+		return len(jobs.underWay) + len(jobs.fresh)
+	}
+	return 0
+}
+
+// Backlog counts all the jobs that wait in a lane, and says how long the oldest has.
+func (w *Workers) Backlog(which Lane) (waiting int, oldest time.Duration) {
+	l := &w.lanes[which]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, jobs := range l.turns {
+		for _, queue := range [][]job{jobs.underWay, jobs.fresh} {
+			if len(queue) > 0 {
+				oldest = max(oldest, time.Since(queue[0].queuedAt))
+			}
+		}
+	}
+	return l.waiting, oldest
 }
 
 // Run works until ctx ends. Jobs that are left are dropped: each stream's wake time stands for them.
@@ -51,8 +105,8 @@ func (w *Workers) Run(ctx context.Context) {
 		})
 		for range workersPerLane[i] {
 			workers.Go(func() {
-				for job := l.next(ctx); job != nil; job = l.next(ctx) {
-					job(ctx)
+				for do := l.next(ctx); do != nil; do = l.next(ctx) {
+					do(ctx)
 				}
 			})
 		}
@@ -63,13 +117,28 @@ func (w *Workers) Run(ctx context.Context) {
 func (l *lane) next(ctx context.Context) func(context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.jobs) == 0 && ctx.Err() == nil {
+	for l.waiting == 0 && ctx.Err() == nil {
 		l.arrived.Wait()
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	job := l.jobs[0]
-	l.jobs[0], l.jobs = nil, l.jobs[1:]
-	return job
+	jobs := l.turns[0]
+	taken := jobs.take()
+	if l.turns, l.waiting = l.turns[1:], l.waiting-1; len(jobs.underWay)+len(jobs.fresh) > 0 {
+		l.turns = append(l.turns, jobs)
+	} else {
+		delete(l.byNamespace, jobs.name)
+	}
+	return taken.do
+}
+
+func (n *namespaceJobs) take() (taken job) {
+	n.served++
+	queue := &n.underWay
+	if len(n.underWay) == 0 || (len(n.fresh) > 0 && n.served%turnsPerFreshJob == 0) {
+		queue = &n.fresh
+	}
+	taken, (*queue)[0], *queue = (*queue)[0], job{}, (*queue)[1:]
+	return taken
 }

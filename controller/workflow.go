@@ -40,8 +40,13 @@ func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox
 	change := turn.change()
 	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
-	tasks := ledger.choose(s.workflow, now)
-	change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
+	var tasks []workflow.Task
+	if c.holds(s.uid) {
+		tasks = ledger.choose(s.workflow, now)
+		change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
+	} else {
+		c.handOver(&change, now)
+	}
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
 	if len(change.Records) > 0 || len(tasks) > 0 || mail.due || !wakesInTime || turn.desk != nil {
@@ -68,13 +73,17 @@ func (c *Controller) commitTurn(ctx context.Context, turn *turn, own Change) err
 	return nil
 }
 
+// handOver has a stream's own replica look at once, since only that acts on it, and may have a stale state.
+func (c *Controller) handOver(change *Change, now time.Time) {
+	if !change.WakeAt.IsZero() && !c.holds(change.Stream.UID) {
+		change.WakeAt, change.Nudge = now, append(change.Nudge, change.Stream.UID)
+	}
+}
+
 // act starts what follows a commit.
 func (c *Controller) act(s *stream, tasks []workflow.Task, confirmedAt time.Time) {
 	for _, task := range tasks {
 		c.dispatch(s, task, confirmedAt)
-	}
-	if moment.Reached(s.wakeAt, confirmedAt) {
-		c.lookSoon(s.uid)
 	}
 }
 
@@ -114,15 +123,20 @@ func (t *turn) change() Change {
 	return change
 }
 
-// adopt starts to act on a workflow whose first change this process has just committed.
-func (c *Controller) adopt(state *workflow.State, change Change, confirmedAt time.Time) {
-	s := c.acquire(state.Stream.UID)
+// commitOpening commits a workflow's first change, with any others, and starts to act on it.
+func (c *Controller) commitOpening(ctx context.Context, state *workflow.State, now time.Time, opening Change, others ...Change) error {
+	if c.handOver(&opening, now); !c.isAssigned(state.Stream.UID) {
+		return c.commit(ctx, append(others, opening)...)
+	}
+	// Holding the turn keeps a look from loading what is in hand already.
+	s := c.acquire(state.Stream)
 	defer c.release(s)
-	_ = c.takeTurn(context.Background(), s, func() error { // Only a panic can fail it, and that is recorded.
-		// A poll may have got to the stream first.
-		if !s.loaded {
-			s.workflow, s.wakeAt, s.loaded = state, change.WakeAt, true
-			c.act(s, s.effects.choose(state, confirmedAt), confirmedAt)
+	return c.takeTurn(ctx, s, func() error {
+		if err := c.commit(ctx, append(others, opening)...); err != nil {
+			return err
+		}
+		if s.workflow, s.wakeAt = state, opening.WakeAt; c.holds(s.uid) {
+			c.act(s, s.effects.choose(state, now), now)
 		}
 		return nil
 	})

@@ -16,7 +16,6 @@ import (
 
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/postgres"
-	"github.com/wakeline/wakeline/adapters/prometheus"
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -57,6 +56,8 @@ type Options struct {
 	ArtifactEndpoints []string
 	// Retention is how long a removed workflow's history is kept. 0 is for ever.
 	Retention time.Duration
+	// Replica names this process among those that share the database. Without it, no other may be running.
+	Replica string
 	// Announcer, if set, hears of every commit.
 	Announcer Announcer
 	Log       zerolog.Logger
@@ -84,8 +85,9 @@ func Run(ctx context.Context, options Options) error {
 	}
 	options.Shim.Secret = store.Secret
 	workers, changes := controller.NewWorkers(), &api.Changes{}
-	metrics := prometheus.New(store, options.Log)
+	metrics, peers := newMetrics(store, workers, options.Log), peersOf(store, options.Replica)
 	engine := controller.New(controller.Config{
+		Peers: peers, Replica: options.Replica, Meter: metrics.Meter(),
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,
 		Policy: options.Policy, Resumed: metrics.Resumed,
 		Pods: pod.Settings{Installation: store.Installation, Shim: options.Shim, ArtifactFolder: options.ArtifactFolder},
@@ -108,8 +110,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
-	parts.Go(func() error { workers.Run(working); return nil })
-	parts.Go(func() error { engine.Run(working); return nil })
+	parts.Go(func() error { work(working, engine, workers, changes); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine) })
 	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
 	if options.Announcer != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,8 +28,9 @@ type Cluster struct {
 	policy policyclient.PolicyV1Interface
 	images *registry.Resolver
 	// ours selects the installation's objects.
-	ours     string
-	informer cache.SharedIndexInformer
+	ours string
+	// watched is the cache of the latest watch that has caught up.
+	watched atomic.Pointer[cache.Store]
 }
 
 // New makes no call yet.
@@ -46,10 +48,7 @@ func New(config *rest.Config, installation string, images *registry.Resolver) (*
 	if c.core, err = coreclient.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
-	if c.policy, err = policyclient.NewForConfigAndClient(config, client); err != nil {
-		return nil, err
-	}
-	c.informer, err = c.newInformer()
+	c.policy, err = policyclient.NewForConfigAndClient(config, client)
 	return c, err
 }
 

@@ -1,7 +1,12 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,11 +15,24 @@ import (
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
-func (c *Cluster) newInformer() (cache.SharedIndexInformer, error) {
+// selectorOf names the shards to leave out, so that a pod from before there were shards is every replica's to see.
+func (c *Cluster) selectorOf(shards events.Shards) string {
+	var others []string
+	for shard := range (events.AllShards &^ shards).All() {
+		others = append(others, strconv.Itoa(shard))
+	}
+	if len(others) == 0 {
+		return c.ours
+	}
+	return fmt.Sprintf("%s,%s notin (%s)", c.ours, pod.LabelShard, strings.Join(others, ","))
+}
+
+func (c *Cluster) newInformer(shards events.Shards) (cache.SharedIndexInformer, error) {
 	source := cache.NewFilteredListWatchFromClient(c.core.RESTClient(), "pods", metav1.NamespaceAll, func(options *metav1.ListOptions) {
-		options.LabelSelector = c.ours
+		options.LabelSelector = c.selectorOf(shards)
 	})
 	informer := cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, nil)
 	return informer, informer.SetTransform(func(object any) (any, error) {
@@ -50,9 +68,43 @@ func trimmedContainers(whole []corev1.Container) (kept []corev1.Container) {
 	return kept
 }
 
-// Watch tells listener of the installation's pods until ctx ends.
+// Watch tells listener of its shards' pods until ctx ends. When those change, the old watch goes on until the new
+// one has caught up.
 func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) error {
-	_, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	var informers sync.WaitGroup
+	defer informers.Wait()
+	stopEarlier := func() {}
+	for ctx.Err() == nil {
+		shards, changed := listener.Shards()
+		watching, stop := context.WithCancel(ctx)
+		if shards != 0 {
+			informer, err := c.newInformer(shards)
+			if err = cmp.Or(err, forward(informer, listener)); err != nil {
+				stop()
+				stopEarlier()
+				return err
+			}
+			informers.Go(func() { informer.RunWithContext(watching) })
+			select {
+			case <-informer.HasSyncedChecker().Done():
+				c.watched.Store(new(informer.GetStore()))
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+		stopEarlier()
+		stopEarlier = stop
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	stopEarlier()
+	return nil
+}
+
+func forward(informer cache.SharedIndexInformer, listener controller.PodListener) error {
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(added any) { listener.PodChanged(nil, added.(*corev1.Pod)) },
 		UpdateFunc: func(before, after any) { listener.PodChanged(before.(*corev1.Pod), after.(*corev1.Pod)) },
 		DeleteFunc: func(last any) {
@@ -64,18 +116,15 @@ func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) er
 			}
 		},
 	})
-	if err == nil {
-		c.informer.RunWithContext(ctx)
-	}
 	return err
 }
 
 // Inventory gives the watch's pods, and asks for the budgets.
 func (c *Cluster) Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []pod.Ref, err error) {
-	if !cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), func() bool { return c.watched.Load() != nil }) {
 		return nil, nil, ctx.Err()
 	}
-	for _, cached := range c.informer.GetStore().List() {
+	for _, cached := range (*c.watched.Load()).List() {
 		pods = append(pods, cached.(*corev1.Pod))
 	}
 	list, err := c.policy.PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: c.ours})

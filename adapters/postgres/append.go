@@ -105,7 +105,7 @@ func (s *Store) commit(running context.Context, batch []*pendingAppend) {
 	for i, pending := range batch {
 		rows[i] = pending.row
 	}
-	accepted, err := s.send(ctx, s.pool, rows)
+	accepted, err := s.send(ctx, s.reserved, rows)
 	// An ERROR rolled the whole batch back, and may be the fault of one change alone.
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	for _, pending := range batch {

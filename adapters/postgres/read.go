@@ -44,12 +44,14 @@ func isUID(text string) bool {
 	return err == nil && parsed.String() == text
 }
 
-// Due gives the streams whose wake time is within that long from now.
-func (s *Store) Due(ctx context.Context, within time.Duration, limit int) ([]controller.Head, error) {
+// Due gives the streams of some shards whose wake time is within that long from now.
+func (s *Store) Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]controller.Head, error) {
 	if err := s.clock.synchronise(ctx, s.pool); err != nil {
 		return nil, err
 	}
-	return s.heads(ctx, "WHERE wake_at <= $1 ORDER BY wake_at LIMIT nullif($2::integer, 0)", s.Now().Add(within), limit)
+	const which = `WHERE wake_at <= $1 AND ($2::bigint >> (get_byte(uuid_send(uid), 15) % $3)) & 1 = 1
+		ORDER BY wake_at LIMIT nullif($4::integer, 0)`
+	return s.heads(ctx, which, s.Now().Add(within), int64(shards), events.ShardCount, limit)
 }
 
 func (s *Store) heads(ctx context.Context, which string, arguments ...any) ([]controller.Head, error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -28,17 +27,16 @@ func query(name string) string {
 	return string(text)
 }
 
-// leastConnections leaves room for reads beside the committer, on however few cores.
-const leastConnections = 8
-
 // Store is a controller.Store on Postgres.
 type Store struct {
 	// Installation tells this database's objects in a cluster from another's. Secret is its own key.
 	Installation string
 	Secret       []byte
 
-	pool  *pgxpool.Pool
-	clock clock
+	pool, reserved *pgxpool.Pool
+	// pooled says that a pooler sits in between.
+	pooled bool
+	clock  clock
 
 	appends   chan *pendingAppend
 	stop      context.CancelFunc
@@ -47,20 +45,12 @@ type Store struct {
 
 // Open connects, and brings the schema up to date.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, fmt.Errorf("database URL: %w", err)
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = max(config.MaxConns, leastConnections)
-	}
-	pool, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
+	s := &Store{appends: make(chan *pendingAppend, maxBatchStreams)}
+	if err := s.connect(ctx, url); err != nil {
 		return nil, err
 	}
-	s := &Store{pool: pool, appends: make(chan *pendingAppend, maxBatchStreams)}
 	if err := s.prepare(ctx); err != nil {
-		pool.Close()
+		s.disconnect()
 		return nil, err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -70,9 +60,6 @@ func Open(ctx context.Context, url string) (*Store, error) {
 }
 
 func (s *Store) prepare(ctx context.Context) error {
-	if err := s.pool.Ping(ctx); err != nil {
-		return fmt.Errorf("connect to the database: %w", err)
-	}
 	if err := migrate(ctx, s.pool); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
@@ -117,5 +104,5 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 func (s *Store) Close() {
 	s.stop()
 	s.committer.Wait()
-	s.pool.Close()
+	s.disconnect()
 }

@@ -32,11 +32,12 @@ type Store interface {
 
 // Metrics gathers samples, and is the handler that Prometheus scrapes.
 type Metrics struct {
-	store   Store
-	log     zerolog.Logger
-	handler http.Handler
-	refused *prometheus.CounterVec
-	evicted prometheus.Counter
+	store    Store
+	log      zerolog.Logger
+	registry *prometheus.Registry
+	handler  http.Handler
+	refused  *prometheus.CounterVec
+	evicted  prometheus.Counter
 
 	mu       sync.Mutex
 	families map[string]*family
@@ -58,9 +59,9 @@ func New(store Store, log zerolog.Logger) *Metrics {
 		}),
 	}
 	m.series, _ = simplelru.NewLRU(maxSeries, m.forget) // It fails only for a size below 1.
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, m.refused, m.evicted)
-	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: errorLog{m.log}})
+	m.registry = prometheus.NewRegistry()
+	m.registry.MustRegister(m, m.refused, m.evicted)
+	m.handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: errorLog{m.log}})
 	return m
 }
 

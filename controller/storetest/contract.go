@@ -163,7 +163,7 @@ func wakeTimes(f fixture) {
 	late, early, future := f.open("late", now.Add(-time.Second)), f.open("early", now.Add(-time.Hour)), f.open("future", now.Add(time.Hour))
 	f.open("never", time.Time{})
 	due := func(within time.Duration, limit int) (streams []events.Stream) {
-		heads, err := f.Due(f.Context(), within, limit)
+		heads, err := f.Due(f.Context(), events.AllShards, within, limit)
 		require.NoError(f, err)
 		for _, head := range heads {
 			streams = append(streams, head.Stream)
@@ -175,6 +175,11 @@ func wakeTimes(f fixture) {
 	assert.Equal(f, []events.Stream{early, late, future}, due(2*time.Hour, 0))
 	require.NoError(f, f.append(f.change(early, 1)))
 	assert.Equal(f, []events.Stream{late}, due(0, 0))
+	for shard := range events.ShardCount {
+		heads, err := f.Due(f.Context(), 1<<shard, 0, 0)
+		require.NoError(f, err)
+		assert.Equal(f, shard == events.ShardOf(late.UID), len(heads) == 1, "shard %d", shard)
+	}
 }
 
 func nudges(f fixture) {

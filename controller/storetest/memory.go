@@ -157,8 +157,10 @@ func (m *Memory) Listing(uid string) projections.Listing {
 }
 
 // Due gives the streams whose wake time is within that long from now.
-func (m *Memory) Due(_ context.Context, within time.Duration, limit int) ([]controller.Head, error) {
-	due := slices.DeleteFunc(m.All(), func(head controller.Head) bool { return !moment.Reached(head.WakeAt, m.Now().Add(within)) })
+func (m *Memory) Due(_ context.Context, shards events.Shards, within time.Duration, limit int) ([]controller.Head, error) {
+	due := slices.DeleteFunc(m.All(), func(head controller.Head) bool {
+		return !shards.Has(head.Stream.UID) || !moment.Reached(head.WakeAt, m.Now().Add(within))
+	})
 	slices.SortStableFunc(due, func(a, b controller.Head) int { return a.WakeAt.Compare(b.WakeAt) })
 	if limit > 0 {
 		due = due[:min(limit, len(due))]

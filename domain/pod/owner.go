@@ -3,15 +3,20 @@
 package pod
 
 import (
+	"strconv"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 // Wakeline's own labels. Names are reused, so an object belongs to the workflow whose UID it carries.
 const (
 	LabelWorkflowUID  = "wakeline.io/workflow-uid"
 	LabelInstallation = "wakeline.io/installation"
+	// LabelShard lets each replica watch its own pods alone.
+	LabelShard = "wakeline.io/shard"
 )
 
 // Owner is the workflow that an object belongs to.
@@ -23,7 +28,9 @@ type Owner struct {
 func (o Owner) Owns(object metav1.Object) bool { return object.GetLabels()[LabelWorkflowUID] == o.UID }
 
 func (o Owner) labels(installation string) map[string]string {
-	return map[string]string{spec.LabelWorkflow: o.Name, LabelWorkflowUID: o.UID, LabelInstallation: installation}
+	return map[string]string{
+		spec.LabelWorkflow: o.Name, LabelWorkflowUID: o.UID, LabelInstallation: installation, LabelShard: strconv.Itoa(events.ShardOf(o.UID)),
+	}
 }
 
 // Ref names one object of a workflow. UID is empty if it was never recorded.

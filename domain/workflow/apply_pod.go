@@ -11,7 +11,7 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.PodCreated:
 		n := s.nodes[e.Node]
-		n.Pod.UID, n.Pod.createdAt, n.Message = e.UID, at, ""
+		n.Pod.UID, n.Pod.createdAt, n.Message, s.hasHadPod = e.UID, at, "", true
 		s.toCreate.remove(n.Pod)
 	case events.PodWaiting:
 		n := s.nodes[e.Node]

@@ -90,3 +90,8 @@ func (i PodsChecked) decide(d *decision) {
 		}
 	}
 }
+
+// Recheck has every live pod asked for: this process has missed news of them.
+type Recheck struct{}
+
+func (Recheck) decide(d *decision) { d.checkedAt = time.Time{} }

@@ -51,6 +51,7 @@ type State struct {
 	Usage    map[string]int64
 
 	updatedAt  time.Time
+	hasHadPod  bool
 	valueBytes int
 	seed       string
 	deadline   time.Time
@@ -124,6 +125,9 @@ func (s *State) Owner() pod.Owner {
 
 // Node finds a node by name, or gives nil.
 func (s *State) Node(name string) *Node { return s.nodes[name] }
+
+// HasHadPod reports whether any of the workflow's pods has been created.
+func (s *State) HasHadPod() bool { return s.hasHadPod }
 
 // Finished reports whether the workflow has its outcome. Clean-up may still be owed.
 func (s *State) Finished() bool { return s.Phase.Finished() }

@@ -17,10 +17,11 @@ import (
 )
 
 // replica starts another Wakeline on the fixture's database.
-func (f fixture) replica() *harness.Server {
+func (f fixture) replica(arguments ...string) *harness.Server {
 	port := harness.FreePort(f.T)
-	return harness.Start(f.T, port, f.Namespace, "serve", "--database-url", database+f.Namespace,
-		"--kubeconfig", os.Getenv("KUBECONFIG"), "--listen", fmt.Sprint("127.0.0.1:", port))
+	return harness.Start(f.T, port, f.Namespace, append([]string{
+		"serve", "--database-url", database + f.Namespace, "--kubeconfig", os.Getenv("KUBECONFIG"), "--listen", fmt.Sprint("127.0.0.1:", port),
+	}, arguments...)...)
 }
 
 // gate is a workflow that does nothing but wait for a user.

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,13 +32,15 @@ const soakSpec = `{entrypoint: main, podDisruptionBudget: {maxUnavailable: 1}, p
   {name: main, dag: {tasks: [{name: a, template: work}, {name: b, template: work, depends: a, withItems: [1, 2], when: "{{tasks.a.outputs.result}} == done"}]}},
   {name: work, retryStrategy: {limit: 5, retryPolicy: Always, backoff: {duration: 1s}}, container: {image: "busybox:1", command: [sh, -c, "sleep 2; echo done"]}}]}`
 
-// TestSoak uses the cluster's own `wakeline` and `postgres` daemons, and kills them and the API server.
+// TestSoak uses the cluster's own `wakeline` and `postgres` daemons and two more replicas, and kills them and the API server.
 func TestSoak(t *testing.T) {
 	f := fixture{
 		Server: &harness.Server{T: t, Client: &client.Client{Server: "http://127.0.0.1:2746", Token: "test", Namespace: "soak"}},
 		kube:   kubernetes.NewForConfigOrDie(kubeConfig(t)),
 	}
 	f.makeNamespace(t, f.Namespace)
+	shared := []string{"--database-url", database + "postgres", "--shim-pull-policy", "Always"}
+	replicas := []*harness.Server{f.replica(shared...), f.replica(shared...)}
 	f.Apply("{kind: CronWorkflow, metadata: {name: job}, spec: {schedules: ['@every 10s'], concurrencyPolicy: Forbid, workflowSpec: " + soakSpec + "}}")
 
 	ctx, cancel := context.WithTimeout(t.Context(), *soakFor)
@@ -47,7 +50,7 @@ func TestSoak(t *testing.T) {
 	var actors sync.WaitGroup
 	actors.Go(func() { acknowledged = f.submitSteadily(ctx) })
 	actors.Go(func() { deletions = f.deletePodsAtRandom(ctx) })
-	kills := killAtRandom(ctx, t)
+	kills := killAtRandom(ctx, t, replicas)
 	actors.Wait()
 
 	harness.Eventually(t, "the cron is suspended", func() bool {
@@ -103,15 +106,26 @@ func (f fixture) deletePodsAtRandom(ctx context.Context) (deleted int) {
 	return deleted
 }
 
-func killAtRandom(ctx context.Context, t *testing.T) map[string]int {
+func killAtRandom(ctx context.Context, t *testing.T, replicas []*harness.Server) map[string]int {
 	kills := map[string]int{}
+	// PostgreSQL's children must have noticed, or its next start refuses. A replica is at times gone for longer than its lease.
+	stayDown := func() { pause(context.WithoutCancel(ctx), 2*time.Second, 9*time.Second) }
 	for pause(ctx, 5*time.Second, 25*time.Second) {
-		daemon := []string{"wakeline", "wakeline", "postgres", "apiserver"}[rand.IntN(4)]
-		testcluster(t, "stop", daemon)
-		// PostgreSQL's children must have noticed, or its next start refuses.
-		pause(context.WithoutCancel(ctx), 2*time.Second, 6*time.Second)
-		testcluster(t, "start", daemon)
-		kills[daemon]++
+		victim, replica := []string{"wakeline", "replica", "replica", "frozen replica", "postgres", "apiserver"}[rand.IntN(6)], replicas[rand.IntN(len(replicas))]
+		switch kills[victim]++; victim {
+		case "replica":
+			replica.Kill()
+			stayDown()
+			replica.Restart()
+		case "frozen replica":
+			replica.Signal(syscall.SIGSTOP)
+			stayDown()
+			replica.Signal(syscall.SIGCONT)
+		default:
+			testcluster(t, "stop", victim)
+			stayDown()
+			testcluster(t, "start", victim)
+		}
 	}
 	return kills
 }

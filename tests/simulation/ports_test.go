@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,8 +84,8 @@ func (s storePort) Heads(_ context.Context, uids ...string) ([]controller.Head, 
 	return callStore(s, func() ([]controller.Head, error) { return s.store.Heads(ctx, uids...) })
 }
 
-func (s storePort) Due(_ context.Context, within time.Duration, limit int) ([]controller.Head, error) {
-	return callStore(s, func() ([]controller.Head, error) { return s.store.Due(ctx, within, limit) })
+func (s storePort) Due(_ context.Context, shards events.Shards, within time.Duration, limit int) ([]controller.Head, error) {
+	return callStore(s, func() ([]controller.Head, error) { return s.store.Due(ctx, shards, within, limit) })
 }
 
 func (s storePort) Find(_ context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
@@ -192,3 +193,21 @@ func (c clusterPort) Logs(_ context.Context, ref pod.Ref, _ corev1.PodLogOptions
 		return io.NopCloser(strings.NewReader(ref.UID)), nil
 	})
 }
+
+type peersPort struct{ *process }
+
+func (p peersPort) Renew(_ context.Context, replica string, length time.Duration) ([]string, error) {
+	return callStore(storePort(p), func() ([]string, error) {
+		p.leases[replica] = p.now.Add(length)
+		maps.DeleteFunc(p.leases, func(_ string, until time.Time) bool { return !until.After(p.now) })
+		return slices.Sorted(maps.Keys(p.leases)), nil
+	})
+}
+
+func (p peersPort) Resign(_ context.Context, replica string) error {
+	delete(p.leases, replica)
+	return nil
+}
+
+// Tell is lost, as it may always be.
+func (peersPort) Tell(controller.News) {}

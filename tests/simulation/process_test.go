@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,6 +21,7 @@ const pollInterval = 200 * time.Millisecond
 type process struct {
 	*world
 	controller *controller.Controller
+	name       string
 	dead       bool
 	restartAt  time.Time
 
@@ -35,14 +38,23 @@ type process struct {
 }
 
 // Go makes the process its controller's Executor.
-func (p *process) Go(_ controller.Lane, job func(context.Context)) { p.jobs = append(p.jobs, job) }
+func (p *process) Go(_ controller.Place, job func(context.Context)) { p.jobs = append(p.jobs, job) }
+
+// Waiting claims a long queue at times, so that pods are also built late.
+func (p *process) Waiting(controller.Lane, string) int { return pick(p.world, 0, 0, 0, 1_000) }
 
 func (p *process) start() {
 	p.dead, p.jobs, p.watched, p.mustPoll = false, nil, nil, true
-	p.controller = controller.New(controller.Config{
+	config := controller.Config{
 		Store: storePort{p}, Cluster: clusterPort{p}, Executor: p, Entropy: p.entropy, Log: zerolog.Nop(), Policy: p.policy,
 		Pods: pod.Settings{Installation: "sim", Shim: pod.Shim{Image: "shim", CallbackURL: "http://wakeline"}},
-	})
+	}
+	if p.leases != nil {
+		// A restart may come back under its old name, or as another pod.
+		p.name = cmp.Or(pick(p.world, p.name, ""), fmt.Sprint("replica-", p.random.Uint32()))
+		config.Peers, config.Replica = peersPort{p}, p.name
+	}
+	p.controller = controller.New(config)
 	for _, existing := range p.cluster.pods {
 		p.tell(nil, existing.Pod)
 	}
@@ -118,8 +130,14 @@ func (p *process) nextChange() (next time.Time) {
 	if p.mustPoll {
 		next = p.now
 	}
+	shards, _ := p.controller.Shards()
 	for _, head := range p.store.All() {
-		next = moment.Earliest(next, head.WakeAt)
+		if shards.Has(head.Stream.UID) {
+			next = moment.Earliest(next, head.WakeAt)
+		}
+	}
+	if p.leases != nil {
+		next = moment.Earliest(next, p.polledAt.Add(controller.LeaseLength/3))
 	}
 	if soonest := p.polledAt.Add(pollInterval); !next.IsZero() && next.Before(soonest) {
 		return soonest

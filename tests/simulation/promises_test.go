@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -247,9 +248,15 @@ func (w *world) checkNothingLeaks() {
 	}
 	for range 2 {
 		w.now = w.now.Add(5 * time.Minute)
-		w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
-			return projections.Listing{}, c.Sweep(ctx)
-		})
+		for _, p := range w.processes {
+			if p.dead {
+				p.start()
+			}
+			// Its lease has lapsed meanwhile, so the first to poll takes every shard.
+			if err := errors.Join(p.controller.Poll(ctx), p.controller.Sweep(ctx)); err != nil {
+				w.fail("the sweep failed: %v", err)
+			}
+		}
 		w.stepWhile("sweeping", func() bool { return len(w.users) > 0 || w.anythingOwed() })
 	}
 	if c := w.cluster; len(c.pods)+len(c.budgets)+len(c.objects) > 0 {

@@ -37,7 +37,9 @@ type world struct {
 	// approving is set once the faults have stopped: whatever waits for a user is resumed.
 	approving bool
 
-	policy    controller.Policy
+	policy controller.Policy
+	// leases has when each replica's ends. Without it every replica acts on every stream, as if their shares always overlapped.
+	leases    map[string]time.Time
 	store     *storetest.Memory
 	cluster   *cluster
 	processes []*process
@@ -68,6 +70,9 @@ func newWorld(seed uint64) *world {
 	}
 	for len(w.processes) == 0 || (len(w.processes) == 1 && !w.calm && w.chance(0.4)) {
 		w.processes = append(w.processes, &process{world: w, dead: true})
+	}
+	if !w.calm && w.chance(0.3) {
+		w.leases = map[string]time.Time{}
 	}
 	w.policy = w.generatePolicy()
 	w.planUsers()
