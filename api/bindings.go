@@ -76,9 +76,10 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 
 // deliver gives each binding time of its own.
 func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (string, error) {
-	ctx, cancel := writing(r)
-	defer cancel()
-	return s.Controller.Deliver(ctx, actorOf(r), to, event)
+	made, err := s.once(r, namespaceOf(r), to.Stream.Name, func(ctx context.Context, request controller.Request) (projections.Listing, error) {
+		return s.Controller.Deliver(ctx, request, to, event)
+	})
+	return made.Stream.Name, err
 }
 
 func (s *Server) readEvent(r *http.Request) (binding.Event, error) {

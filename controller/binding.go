@@ -27,24 +27,23 @@ func (c *Controller) UpdateBinding(ctx context.Context, request Request, manifes
 	return c.updateStored(ctx, request, events.KindBinding, manifest.Header, manifest.Spec)
 }
 
-// Deliver offers an event to one stored binding, and returns once its workflow is committed. The name is
+// Deliver offers an event to one stored binding, and returns once its workflow is committed. The listing is
 // empty if the binding does not select the event.
-func (c *Controller) Deliver(ctx context.Context, actor string, to projections.Listing, event binding.Event) (name string, err error) {
+func (c *Controller) Deliver(ctx context.Context, request Request, to projections.Listing, event binding.Event) (made projections.Listing, err error) {
 	var stored spec.WorkflowEventBinding
 	if err := json.Unmarshal(to.Manifest, &stored); err != nil {
-		return "", fmt.Errorf("read binding %q: %w", to.Stream.Name, err)
+		return made, fmt.Errorf("read binding %q: %w", to.Stream.Name, err)
 	}
 	err = c.guard(&stream{uid: to.Stream.UID}, func() error {
 		manifest, err := binding.Workflow(&stored, event, c.Store.Now(), c.randomHex(16))
 		if manifest == nil {
 			return err
 		}
-		name = manifest.Metadata.Name
-		listing, err := c.Submit(ctx, Request{Actor: actor, Literal: binding.FromEvent(&stored)}, manifest)
-		if err == nil {
-			name = listing.Stream.Name
+		request.Literal = binding.FromEvent(&stored)
+		if made, err = c.Submit(ctx, request, manifest); err != nil {
+			made.Stream.Name = manifest.Metadata.Name // For the error's message.
 		}
 		return err
 	})
-	return name, err
+	return made, err
 }

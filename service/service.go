@@ -137,6 +137,11 @@ func newGate(options access.Options, cluster Cluster) (*access.Gate, error) {
 // serve returns once ctx has ended and the requests under way are answered.
 func serve(ctx context.Context, routes http.Handler, options Options) error {
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10}
+	// A gRPC client starts with HTTP/2, and must get far enough to be told what to set.
+	server.Protocols = &http.Protocols{}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	server.ErrorLog = slog.NewLogLogger(zerolog.NewSlogHandler(options.Log), slog.LevelInfo)
 	parts, draining := errgroup.WithContext(ctx)
 	accept := server.Serve

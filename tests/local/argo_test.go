@@ -63,6 +63,7 @@ func (a argoUser) file(manifest string) string {
 func TestArgoSubmitsAndReads(t *testing.T) {
 	a := startArgo(t)
 	const diamond = examples + "diamond.yaml"
+	a.fails("list --argo-http1=false", "ARGO_HTTP1=true")
 	a.says("version", "argo-server: ")
 	a.says("lint "+diamond, "no linting errors")
 	a.fails("lint "+a.file("{kind: Workflow, metadata: {name: a}, spec: {entrypoint: missing}}"), "missing")

@@ -94,6 +94,19 @@ func TestAKeyMakesOneWorkflow(t *testing.T) {
 	assert.Len(t, m.liveWorkflows(), 1, "a key is forgotten with its history")
 }
 
+func TestAKeyMakesOneWorkflowForEachBinding(t *testing.T) {
+	m := startDev(t)
+	m.Apply("{kind: WorkflowTemplate, metadata: {name: stored}, spec: " + waitingSpec + "}")
+	for _, name := range []string{"a", "b"} {
+		m.Apply("{kind: WorkflowEventBinding, metadata: {name: " + name + "}, spec: {event: {selector: 'true'}, submit: {workflowTemplateRef: {name: stored}}}}")
+	}
+	_, first := m.request(http.MethodPost, "events/default/push?idempotencyKey=k", "{}")
+	_, again := m.request(http.MethodPost, "events/default/push?idempotencyKey=k", "{}")
+	assert.Equal(t, first, again)
+	assert.Contains(t, m.keyed("k", http.MethodPost, "events/default/push", "[]"), "was used for another request")
+	assert.Len(t, m.liveWorkflows(), 2)
+}
+
 func TestSubmitRepeatsARequestWhoseAnswerWasLost(t *testing.T) {
 	m := startDev(t)
 	target, err := url.Parse(m.Client.Server)
