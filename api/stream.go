@@ -94,10 +94,8 @@ func (s *sender) sendLine(line StreamLine[any]) error {
 	if err != nil {
 		return err
 	}
-	if s.asEvents {
-		return s.write("data: %s\n\n", encoded)
-	}
-	return s.write("%s\n", encoded)
+	before, after := s.framing()
+	return s.write(before+"%s"+after, encoded)
 }
 
 func (s *sender) write(format string, text []byte) error {

@@ -5,11 +5,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
-	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -75,9 +73,5 @@ func (d *decision) selects(declared *metav1.LabelSelector, n *Node) bool {
 	}
 	declared, _ = expression.RenderFields(d.workflowScope(d.StartedAt), declared, nil, expression.Lenient)
 	selector, err := metav1.LabelSelectorAsSelector(declared)
-	sets := [2]spec.Metadata{d.Program.Spec.PodMetadata, n.routine.Metadata}
-	for i := range sets {
-		sets[i], _ = expression.RenderFields(d.nodeScope(n, n.StartedAt, "labels"), sets[i], nil, expression.Lenient)
-	}
-	return err == nil && selector.Matches(labels.Set(pod.Labels(d.Owner(), "", sets[0], sets[1])))
+	return err == nil && selector.Matches(d.PodLabels(n))
 }
