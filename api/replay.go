@@ -29,17 +29,17 @@ type RunRef struct {
 }
 
 func (s *Server) replayRoutes(router *routes) {
-	const kind, earlier = events.KindWorkflow, "Picks an earlier workflow of that name."
+	const kind = events.KindWorkflow
 	one := Collection(kind, "{namespace}") + "/{name}"
 	router.get(one+"/export", may("get", kind), s.export).describe(doc{
 		Summary:     "The workflow's history as a file: a header, a line for each event, and a trailer.",
 		ContentType: "application/jsonl", Answer: projections.Entry{},
-		Query: map[string]string{"uid": earlier, "at": "A time, in RFC 3339: the workflow that had the name then, and its history until then."},
+		Query: map[string]string{"uid": uidMeaning, "at": "A time, in RFC 3339: the workflow that had the name then, and its history until then."},
 	})
 	router.get(one+"/diff", may("get", kind), s.handle(s.diff)).describe(doc{
 		Summary: "What differed between the workflow and another.", Answer: projections.Diff{},
 		Query: map[string]string{
-			"uid": earlier, "other": "The other workflow's name.", "otherUid": "Picks an earlier workflow of the other's name.",
+			"uid": uidMeaning, "other": "The other workflow's name.", "otherUid": "Picks an earlier workflow of the other's name.",
 			"otherNamespace": "The other workflow's namespace, if it is another. The caller needs the same right there.",
 		},
 	})

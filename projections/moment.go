@@ -8,6 +8,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/template"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -61,7 +62,7 @@ func (m Moment) Check(reached int) error {
 	return nil
 }
 
-// Viewer folds the history of a workflow, a cron or a stored object, and shows it whole as it then stands.
+// Viewer folds the history of any object, and shows it whole as it then stands.
 type Viewer struct {
 	Apply func(events.Record)
 	Show  func() Object[json.RawMessage]
@@ -76,6 +77,9 @@ func NewViewer(stream events.Stream) Viewer {
 	case events.KindCron:
 		state := cron.New(stream)
 		return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfCron(state, 0)) }}
+	case events.KindLock:
+		state := lock.New(stream)
+		return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfLock(state, 0)) }}
 	}
 	state := template.New(stream)
 	return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfTemplate(state)) }}

@@ -110,7 +110,7 @@ func TestReplayFindsEveryAlteration(t *testing.T) {
 			changed := slices.Clone(history)
 			changed[at].Event = altered(changed[at].Event)
 			edits := map[string][]events.Record{"changed": changed, "doubled": slices.Insert(slices.Clone(history), at, history[at])}
-			if !mayBeAbsent(history[at].Event) {
+			if !mayBeAbsent(history[at].Event) && ranItsCourse(history) {
 				edits["dropped"] = slices.Delete(slices.Clone(history), at, at+1)
 			}
 			for how, edited := range edits {
@@ -131,4 +131,18 @@ func mayBeAbsent(event events.Event) bool {
 		return true
 	}
 	return false
+}
+
+// ranItsCourse is false for a run in which a step may have been waiting for its turn when that ceased to come.
+func ranItsCourse(history []events.Record) bool {
+	at := slices.IndexFunc(history, func(record events.Record) bool {
+		switch record.Event.(type) {
+		case events.WorkflowSucceeded, events.ShutdownRequested, events.WorkflowDeleted, events.DeadlineExceeded, events.WorkflowAborted,
+			events.NodeFailed, events.NodeErrored:
+			return true
+		}
+		return false
+	})
+	_, succeeded := history[max(0, at)].Event.(events.WorkflowSucceeded)
+	return succeeded && !slices.ContainsFunc(history, func(record events.Record) bool { return events.Name(record.Event) == "WorkflowRetried" })
 }
