@@ -44,7 +44,7 @@ func (s *Server) readRoutes(router *routes, kind events.Kind) string {
 		}
 	}
 	if kind == events.KindLock || kind == events.KindBinding {
-		get.describe(doc{Summary: "One " + string(kind) + ".", Query: map[string]string{"fields": fieldsMeaning}, Answer: object{}})
+		get.describe(doc{Summary: "One " + string(kind) + ".", Query: map[string]string{"fields": fieldsMeaning, "at": "A version or a time to show it at."}, Answer: object{}})
 	}
 	return collection
 }

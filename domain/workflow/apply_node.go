@@ -228,6 +228,9 @@ func (s *State) release(n *Node) {
 	case n.Parent != nil && !n.awaitsHooks:
 		s.letFollow(n)
 	}
+	if n.IsAttempt() && n.Parent.Daemoned {
+		s.touch(n.Boundary) // It may have been waiting for this attempt, and must dismiss the next.
+	}
 }
 
 func (s *State) letFollow(n *Node) {

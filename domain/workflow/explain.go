@@ -154,11 +154,12 @@ func (s *State) explainClaims(locks []*lock.State) (waits []explain.Wait) {
 func (s *State) describeHolders(l *lock.State) string {
 	const named = 5
 	limit, known := l.Limit()
-	if !known && l.Reading != nil {
+	switch {
+	case !known && l.Reading != nil:
 		return "its limit cannot be read: " + l.Reading.Problem
-	} else if !known {
+	case !known:
 		return "its limit is being read"
-	} else if len(l.Holders) == 0 {
+	case len(l.Holders) == 0:
 		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
 	}
 	var names []string

@@ -189,12 +189,11 @@ func (r *Replay) tryOutOfTurn() bool {
 }
 
 // tryUnannounced advances a node for a reason that leaves no record: its pod was asked for, or a process
-// that had just loaded the workflow looked at its hooks or its daemons.
+// that had just loaded the workflow looked at its hooks.
 func (r *Replay) tryUnannounced() bool {
 	for _, n := range r.nodesAroundNext() {
 		isDue := r.state.livePods.has(n.Pod) && moment.Reached(n.timer(), r.now)
-		hasDaemons := n.frame != nil && len(n.frame.daemons) > 0
-		if !r.state.mayMove() || (!isDue && !n.awaitsHooks && !hasDaemons) {
+		if !r.state.mayMove() || (!isDue && !n.awaitsHooks) {
 			continue
 		}
 		p := n.Pod

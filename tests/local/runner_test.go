@@ -21,6 +21,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/local"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
 
@@ -32,6 +33,8 @@ type bareRunner struct {
 	t       *testing.T
 	changed chan struct{}
 }
+
+func (bareRunner) Shards() (events.Shards, <-chan struct{}) { return events.AllShards, nil }
 
 func (r bareRunner) PodRemoved(*corev1.Pod) { r.PodChanged(nil, nil) }
 
