@@ -56,11 +56,13 @@ func TestSimulation(t *testing.T) {
 
 // assertEveryEventOccurred makes a new feature join the simulation.
 func assertEveryEventOccurred(t *testing.T, seen map[string]int) {
-	// These need a fault in Wakeline itself, and have tests of their own.
-	onlyWhenHalted := []events.Event{events.StreamHalted{}, events.StreamResumed{}, events.WorkflowAbandoned{}, events.ObjectsRemoved{}}
+	// These need a fault in Wakeline itself, or are not the controller's, and have tests of their own.
+	elsewhere := []events.Event{
+		events.StreamHalted{}, events.StreamResumed{}, events.WorkflowAbandoned{}, events.ObjectsRemoved{}, events.WorkflowPurged{},
+	}
 	for _, event := range events.All {
 		name := events.Name(event)
-		if !slices.ContainsFunc(onlyWhenHalted, func(e events.Event) bool { return events.Name(e) == name }) {
+		if !slices.ContainsFunc(elsewhere, func(e events.Event) bool { return events.Name(e) == name }) {
 			assert.Positive(t, seen[name], "no seed gave %s", name)
 		}
 	}
