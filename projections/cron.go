@@ -1,12 +1,16 @@
 package projections
 
 import (
+	"fmt"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -18,12 +22,35 @@ type CronStatus struct {
 	Succeeded         int                      `json:"succeeded"`
 	Failed            int                      `json:"failed"`
 	Conditions        []Condition              `json:"conditions,omitempty"`
+	// Trouble is Wakeline's own.
+	Trouble *workflow.Trouble `json:"trouble,omitempty"`
+}
+
+// The kinds of a cron's trouble, beside workflow.TroubleHalted.
+const (
+	TroubleSkipping    = "SkippingTicks"
+	TroubleUnsubmitted = "SubmissionError"
+)
+
+// CronTrouble is nil if all is well. A suspension and a false `when` are what somebody asked for.
+func CronTrouble(s *cron.State) *workflow.Trouble {
+	switch idle := s.Idle; {
+	case !s.Live:
+	case s.Halted != "":
+		return &workflow.Trouble{Kind: workflow.TroubleHalted, Reason: s.Halted, Since: s.Cursor}
+	case idle.Ticks == 0 || !s.SuspendedAt.IsZero() || s.Stopped != "":
+	case idle.Error:
+		return &workflow.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
+	case !strings.HasPrefix(idle.Reason, "when "):
+		return &workflow.Trouble{Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since}
+	}
+	return nil
 }
 
 func cronStatusOf(s *cron.State) CronStatus {
 	status := CronStatus{
 		Phase: "Active", LastScheduledTime: metav1.NewTime(s.LastScheduled),
-		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted),
+		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted), Trouble: CronTrouble(s),
 	}
 	if s.Stopped != "" {
 		status.Phase = "Stopped"

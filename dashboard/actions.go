@@ -1,0 +1,203 @@
+package dashboard
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Action is a button that sends its Inputs to a REST route. With an Explanation, it asks first.
+type Action struct {
+	ID, Text, Explanation string
+	// Class is primary, danger or empty.
+	Class         string
+	Method, Route string
+	Inputs        []Input
+	// Opens is the start of the address of the workflow that it makes, if it makes one.
+	Opens string
+}
+
+// Input is one value of a request.
+type Input struct {
+	// Field is its path in the body, with dots.
+	Field, Label, Help, Value string
+	// Type is an input element's, or textarea. With Choices it does not count.
+	Type    string
+	Choices []string
+	// Pair adds NAME=VALUE to a list, if the value was changed. Entry adds to the text of a JSON object.
+	Pair, Entry string
+	Required    bool
+}
+
+func hidden(field, value string) Input { return Input{Field: field, Type: "hidden", Value: value} }
+
+// inputOf asks for a parameter.
+func inputOf(p spec.Parameter) Input {
+	input := Input{Label: p.Name, Help: p.Description, Type: "text"}
+	if value := cmp.Or(p.Value, p.Default); value != nil {
+		input.Value = *value
+	} else if input.Required = p.ValueFrom == nil; !input.Required {
+		input.Help = strings.TrimSpace(input.Help + " Left empty, it is read from its ConfigMap.")
+	}
+	if len(input.Value) > 80 || strings.Contains(input.Value, "\n") {
+		input.Type = "textarea"
+	}
+	if !slices.ContainsFunc(p.Enum, expression.HasTags) {
+		input.Choices = p.Enum
+	}
+	if len(input.Choices) > 0 && !slices.Contains(input.Choices, input.Value) {
+		input.Choices = append([]string{input.Value}, input.Choices...)
+	}
+	return input
+}
+
+func argumentInputs(field string, arguments []spec.Parameter) (inputs []Input) {
+	for _, argument := range arguments {
+		input := inputOf(argument)
+		input.Field, input.Pair = field, argument.Name
+		inputs = append(inputs, input)
+	}
+	return inputs
+}
+
+// submission makes a workflow from a stored template or a cron.
+func submission(f Frame, from events.Stream, namespace string, arguments []spec.Parameter) Action {
+	return Action{
+		ID: "submit", Text: "Submit", Class: "primary", Method: http.MethodPost,
+		Route: f.To("/api/v1/workflows/" + namespace + "/submit"), Opens: f.To("/workflows/" + namespace + "/"),
+		Inputs: append(argumentInputs("submitOptions.parameters", arguments), hidden("resourceKind", string(from.Kind)), hidden("resourceName", from.Name)),
+	}
+}
+
+// actionsOf offers only what the workflow would take, and the user may do.
+func actionsOf(f Frame, s *workflow.State) (actions []Action) {
+	var parameters []Input
+	if s.Program != nil {
+		parameters = argumentInputs("parameters", s.Program.Spec.Arguments.Parameters)
+	}
+	offer := func(applies bool, verb string, action Action) {
+		if applies && f.May(verb, events.KindWorkflow) {
+			action.ID = strings.ToLower(action.Text)
+			action.Method, action.Route = http.MethodPut, f.route(s.Stream, action.ID)
+			actions = append(actions, action)
+		}
+	}
+	active, sound := s.Live && !s.Finished(), s.Halted == ""
+	offer(s.Live && sound && s.Phase.Unsuccessful(), "update", Action{
+		Text: "Retry", Class: "primary", Inputs: parameters,
+		Explanation: "Runs the steps that failed again, and all that comes after them. What succeeded is kept.",
+	})
+	offer(active && sound && s.Shutdown == "" && !s.Suspended, "update", Action{Text: "Suspend"})
+	resume := Action{Text: "Resume", Class: "primary"}
+	if slices.ContainsFunc(s.Nodes, isWaitingSuspend) {
+		resume.Explanation = "Lets the workflow go on. That also approves every step that is waiting to be resumed."
+	}
+	offer(active && sound && s.Suspended, "update", resume)
+	offer(s.Manifest != nil, "create", Action{
+		Text: "Resubmit", Opens: f.To("/workflows/" + s.Stream.Namespace + "/"), Explanation: "Starts a new workflow from this one's manifest.",
+		Inputs: append(slices.Clip(parameters), Input{Field: "memoized", Type: "checkbox", Label: "Reuse the results of the steps that succeeded"}),
+	})
+	offer(active && sound && s.Shutdown == "", "patch", Action{
+		Text: "Stop", Class: "danger", Explanation: "Stops the steps that are running, and then runs the exit handlers.",
+	})
+	offer(active && s.Shutdown != spec.ShutdownTerminate, "patch", Action{
+		Text: "Terminate", Class: "danger", Explanation: "Stops everything at once. No exit handler runs.",
+	})
+	return actions
+}
+
+func isWaitingSuspend(n *workflow.Node) bool {
+	return n.Type == events.NodeSuspend && n.Phase == events.Running
+}
+
+// approvalOf ends a Suspend node's wait, either way.
+func approvalOf(f Frame, s *workflow.State, n *workflow.Node, place string) []Action {
+	if !isWaitingSuspend(n) || !f.May("update", events.KindWorkflow) {
+		return nil
+	}
+	ending := func(text, class, explanation string, phase events.Phase) Action {
+		return Action{
+			ID: strings.ToLower(text) + "-" + place + "-" + n.ID, Text: text, Class: class, Explanation: explanation,
+			Method: http.MethodPut, Route: f.route(s.Stream, "set"),
+			Inputs: []Input{hidden("nodeFieldSelector", "id="+n.ID), hidden("phase", string(phase))},
+		}
+	}
+	name := cut(100, n.ShortName())
+	approve := ending("Approve", "primary", "The step "+name+" succeeds, and the workflow goes on.", events.Succeeded)
+	reject := ending("Reject", "danger", "The step "+name+" fails.", events.Failed)
+	for _, question := range s.Questions(n) {
+		input := inputOf(question)
+		input.Field, input.Entry = "outputParameters", question.Name
+		approve.Inputs = append(approve.Inputs, input)
+	}
+	note := Input{Field: "message", Type: "text", Label: "Note", Help: "Optional. It is kept in the history."}
+	approve.Inputs, reject.Inputs = append(approve.Inputs, note), append(reject.Inputs, note)
+	return []Action{approve, reject}
+}
+
+// Notice is something that whoever opens a page should see first.
+type Notice struct {
+	Class         string
+	Subject       Link
+	Title, Reason string
+	Actions       []Action
+}
+
+const mostNotices = 3
+
+func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
+	if trouble := s.Trouble(); trouble != nil && (trouble.Kind == workflow.TroubleHalted || f.Now.Sub(trouble.Since) >= projections.Patience) {
+		notices = append(notices, noticeOf(*trouble))
+	}
+	show := func(label, key string) Link {
+		return Link{Text: cut(100, label), Href: f.With("node", key, "tab", "", "at", "", "items", "")}
+	}
+	for _, n := range s.Nodes {
+		if isWaitingSuspend(n) && len(notices) < mostNotices {
+			notices = append(notices, Notice{
+				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed", Actions: approvalOf(f, s, n, "notice"),
+			})
+		}
+	}
+	if !s.Phase.Unsuccessful() {
+		return notices
+	}
+	causes := projections.GraphOf(s, s).Top.Causes(mostNotices)
+	// A message that only names a child says less than the child's own.
+	if len(causes) == 0 || s.Message != "" && !strings.HasPrefix(s.Message, "child ") && s.Message != causes[0].Node.Message {
+		notices = append(notices, Notice{Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message)})
+	}
+	for _, cause := range causes {
+		notices = append(notices, Notice{
+			Class: lookOf(cause.Phase).Class, Subject: show(cause.Label, cause.Key), Title: "failed", Reason: cut(500, cause.Latest().Node.Message),
+		})
+	}
+	return notices
+}
+
+var troubleTitles = map[string]string{
+	workflow.TroubleHalted:                "Stopped by a fault in Wakeline",
+	workflow.TroublePodWaiting:            "A step cannot start",
+	projections.TroubleSkipping:           "Skipping ticks",
+	projections.TroubleUnsubmitted:        "Its runs cannot be submitted",
+	projections.TroubleLimit:              "Its limit cannot be read",
+	string(workflow.TaskCreatePod):        "A pod cannot be created",
+	string(workflow.TaskCollectArtifacts): "Artifacts cannot be deleted",
+}
+
+func noticeOf(trouble workflow.Trouble) Notice {
+	notice := Notice{Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"), Reason: cut(500, trouble.Reason)}
+	if strings.HasPrefix(trouble.Kind, "Delete") {
+		notice.Title = "A clean-up keeps failing (" + trouble.Kind + ")"
+	} else if trouble.Kind == workflow.TroubleHalted {
+		notice.Class = "error"
+	}
+	return notice
+}

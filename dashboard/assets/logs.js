@@ -1,0 +1,96 @@
+// @ts-check
+// Reads a log's stream into its element, as text.
+import { all, on } from "./dom.js";
+import { clock } from "./times.js";
+
+const mostLines = 5000;
+const longestLine = 10000;
+const terminalCodes = /\x1b\[[0-9;?]*[a-zA-Z]/g;
+
+/** @typedef {{podName: string, content: string}} Entry */
+/** @typedef {{result?: Entry, error?: {message: string}}} Line */
+
+/** The logs that are being read. A hidden tab gives its connections back. @type {Map<HTMLElement, AbortController>} */
+const reading = new Map();
+/** @type {WeakSet<HTMLElement>} */
+const complete = new WeakSet();
+
+/**
+ * @param {string} tag
+ * @param {string} text
+ */
+const element = (tag, text, className = "") => Object.assign(document.createElement(tag), { textContent: text, className });
+
+/** @param {HTMLElement[]} rows */
+function applyFilter(rows) {
+  const wanted = /** @type {HTMLInputElement[]} */ (all("[data-log-filter]"))[0]?.value.toLowerCase() ?? "";
+  for (const row of rows) row.hidden = !row.textContent?.toLowerCase().includes(wanted);
+}
+
+/**
+ * @param {HTMLElement} log
+ * @param {Entry[]} entries
+ */
+function append(log, entries) {
+  const { prefix } = log.dataset;
+  const rows = entries.slice(-mostLines).map(({ podName, content }) => {
+    const space = content.indexOf(" ");
+    const text = content.slice(space + 1).replace(terminalCodes, "");
+    const row = element("div", "");
+    row.append(element("time", clock(new Date(content.slice(0, space)))));
+    if (prefix) row.append(element("span", podName.replace(prefix, ""), "pod"));
+    row.append(element("span", text.length > longestLine ? `${text.slice(0, longestLine)}…` : text));
+    return row;
+  });
+  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+  applyFilter(rows);
+  log.append(...rows);
+  for (let extra = log.childElementCount - mostLines; extra > 0; extra--) log.firstElementChild?.remove();
+  if (isAtEnd) log.scrollTop = log.scrollHeight;
+}
+
+/**
+ * @param {HTMLElement} log
+ * @param {AbortSignal} signal
+ */
+async function read(log, signal) {
+  const response = await fetch(log.dataset.log ?? "", { signal });
+  if (!response.ok || !response.body) throw new Error((await response.json()).message);
+  log.replaceChildren();
+  log.dataset.note = "Nothing has been printed yet.";
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+    const texts = (rest + piece.value).split("\n");
+    rest = texts.pop() ?? "";
+    const lines = texts.filter(Boolean).map((text) => /** @type {Line} */ (JSON.parse(text)));
+    if (lines.length) log.dataset.note = "";
+    append(log, lines.flatMap((line) => line.result ?? []));
+    const failure = lines.find((line) => line.error)?.error;
+    if (failure) throw new Error(failure.message);
+  }
+  complete.add(log);
+  if (!log.childElementCount) log.dataset.note = "There is no log: nothing was printed, or it was not kept.";
+}
+
+function update() {
+  for (const [log, control] of reading) {
+    if (log.isConnected && !document.hidden) continue;
+    control.abort();
+    reading.delete(log);
+  }
+  for (const log of all("[data-log]")) {
+    if (document.hidden || reading.has(log) || complete.has(log)) continue;
+    const control = new AbortController();
+    reading.set(log, control);
+    read(log, control.signal).catch((/** @type {Error} */ error) => {
+      if (control.signal.aborted) return;
+      log.dataset.note = `${error.message}. Trying again…`;
+      setTimeout(() => reading.get(log) === control && reading.delete(log) && update(), 5000);
+    });
+  }
+}
+
+on("input", "[data-log-filter]", () => applyFilter(all(".log > div")));
+document.addEventListener("rendered", update);
+document.addEventListener("visibilitychange", update);

@@ -1,0 +1,73 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Lock is a lock with its first holders and waiters.
+type Lock struct {
+	projections.LockStatus
+	UID, Namespace, Key, Type string
+	Meter                     Meter
+	Held, Queued              Claims
+}
+
+// Claims are the first of a list, which has More.
+type Claims struct {
+	Rows []Claim
+	More int
+}
+
+// Claim is a holder or a waiter.
+type Claim struct {
+	Link
+	Priority int
+	For      string
+}
+
+var lockTypes = map[lock.Type]string{
+	lock.Mutex: "Mutex", lock.ConfigMap: "Semaphore", lock.Database: "Semaphore", lock.Parallelism: "Limit on running workflows",
+}
+
+// Locks shows those that are in use, those with a queue first. sees says whether the user may know of a namespace's workflows.
+func Locks(f Frame, found Found, sees func(namespace string) bool) Page {
+	var locks []Lock
+	for _, listing := range found.Listings {
+		name := lock.NameOf(listing.Stream)
+		l := Lock{UID: listing.Stream.UID, Namespace: name.Namespace, Key: name.Key, Type: lockTypes[name.Type]}
+		_ = json.Unmarshal(listing.Status, &l.LockStatus) // Its name is still worth showing.
+		l.Held, l.Queued = claimsOf(f, l.Holders, l.Holding, sees), claimsOf(f, l.Queue, l.Waiting, sees)
+		if l.Limit != nil {
+			l.Meter = meterOf(projections.Tally{Running: l.Holding, Ahead: max(0, *l.Limit-l.Holding)})
+			l.Meter.Text = count(l.Holding) + " of " + count(*l.Limit) + " held"
+		}
+		locks = append(locks, l)
+	}
+	slices.SortFunc(locks, func(a, b Lock) int { return cmp.Or(min(1, b.Waiting)-min(1, a.Waiting), cmp.Compare(a.Name, b.Name)) })
+	return Page{Frame: f, Title: "Locks", Section: "Locks", Refresh: 2 * time.Second, view: "locks", Body: struct {
+		Locks []Lock
+		More
+	}{locks, moreOf(f, found)}}
+}
+
+func claimsOf(f Frame, listed []projections.LockClaim, total int, sees func(string) bool) Claims {
+	claims := Claims{More: total - len(listed)}
+	for _, claim := range listed {
+		namespace, rest, _ := strings.Cut(claim.Holder, "/")
+		name, node, _ := strings.Cut(rest, "/")
+		row := Claim{Link: Link{Text: "a workflow of another namespace"}, Priority: claim.Priority, For: elapsed(claim.Since, time.Time{}, f.Now)}
+		if sees(namespace) {
+			row.Link = Link{Text: name, Href: f.Of(events.Stream{UID: claim.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name}, "node", node)}
+		}
+		claims.Rows = append(claims.Rows, row)
+	}
+	return claims
+}

@@ -1,0 +1,269 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Run is all that a workflow's page is made from.
+type Run struct {
+	// State is all of History, folded.
+	State   *workflow.State
+	History []events.Record
+	// Locks are those that it waits for, and WakeAt is its stored wake time.
+	Locks  []*lock.State
+	WakeAt time.Time
+	// Diff is for the tab that compares, from the last good run to this one. It is nil if there was none.
+	Diff *projections.Diff
+}
+
+// run is a workflow at the version that its page shows.
+type run struct {
+	Frame
+	// latest is the state at the end of the history, whichever version is shown.
+	state, latest *workflow.State
+	history       []events.Record
+	now           time.Time
+	isPast        bool
+
+	graph *projections.Graph
+	// root is the part whose inside is shown. selected may be nil.
+	root, selected *projections.Part
+}
+
+func runOf(f Frame, source Run) *run {
+	r := &run{Frame: f, state: source.State, latest: source.State, history: source.History, now: f.Now}
+	shape := r.state
+	if at := f.Number("at"); at > 0 && at < len(r.history) {
+		// A retry takes nodes out, so the shape is the one that the workflow had before the next.
+		if next := slices.IndexFunc(r.history[at:], isRetry); next >= 0 {
+			shape = projections.Fold(workflow.New(shape.Stream), r.history[:at+next])
+		}
+		r.history, r.now, r.isPast = r.history[:at], r.history[at-1].Time, true
+		r.state = projections.Fold(workflow.New(shape.Stream), r.history)
+	}
+	r.graph = projections.GraphOf(shape, r.state)
+	r.selected, r.root = r.graph.Find(cmp.Or(f.Query.Get("node"), f.Query.Get("nodeId"))), r.graph.Find(f.Query.Get("root"))
+	if top := r.graph.Top; r.root == nil || len(r.root.Parts) == 0 {
+		if r.root = top; len(top.Parts) == 1 && len(top.Parts[0].Parts) > 0 {
+			r.root = top.Parts[0]
+		}
+	}
+	return r
+}
+
+func isRetry(record events.Record) bool {
+	_, is := record.Event.(events.WorkflowRetried)
+	return is
+}
+
+// hrefOf selects a part. A fold selects what it is inside, whose panel lists them all.
+func (r *run) hrefOf(part *projections.Part) string {
+	if isFold(part) && part.Parent != nil {
+		part = part.Parent
+	}
+	pairs := []string{"node", part.Key, "nodeId", "", "items", ""}
+	if tab := r.Query.Get("tab"); tab != "timeline" {
+		pairs = append(pairs, "tab", "")
+	}
+	return r.With(pairs...)
+}
+
+// WorkflowView is the page of one workflow. Of Graph, Timeline, Log, Events, Comparison and Manifest, its Tab's is set.
+type WorkflowView struct {
+	Stream events.Stream
+	Look
+	Removed             bool
+	By, Took            string
+	CreatedAt           time.Time
+	Progress            events.Progress
+	Sources, Tabs, Path []Link
+	Actions             []Action
+	Notices             []Notice
+
+	Tab    string
+	Replay Replay
+	// Panel is nil unless a part is selected. The Summary stands in its place.
+	Panel   *Panel
+	Summary Summary
+
+	Graph      Drawing
+	Timeline   Timeline
+	Log        *Log
+	Events     Events
+	Comparison *Comparison
+	Manifest   string
+}
+
+// Replay is the slider's state.
+type Replay struct {
+	At, Last      int
+	Event         Event
+	Offset, Leave string
+}
+
+// Summary is about the workflow as a whole.
+type Summary struct {
+	projections.Explanation
+	IsPast                      bool
+	Parameters, Outputs, Labels []Field
+	EarlierRuns                 []Line
+}
+
+var tabs = []string{"Graph", "Timeline", "Logs", "Events", "Compare", "Manifest"}
+
+// Workflow shows the tab, the version and the part that the address names.
+func Workflow(f Frame, source Run) Page {
+	r, s := runOf(f, source), source.State
+	v := WorkflowView{
+		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: !s.Live, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
+		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress, Sources: sourcesOf(f, s),
+		Actions: actionsOf(f, s), Notices: noticesOf(f, s), Tab: "graph",
+	}
+	for _, name := range tabs {
+		if key := strings.ToLower(name); key != "logs" || f.MayReadLogs() {
+			if key == f.Query.Get("tab") {
+				v.Tab = key
+			}
+			v.Tabs = append(v.Tabs, Link{Text: name, Href: f.With("tab", key, "page", ""), Current: v.Tab == key})
+		}
+	}
+	v.Tabs[0].Current, v.Tabs[0].Href = v.Tab == "graph", f.With("tab", "", "page", "")
+	switch v.Tab {
+	case "graph":
+		v.Graph = r.drawing()
+	case "timeline":
+		v.Timeline = r.timeline()
+	case "logs":
+		v.Log = r.log()
+	case "events":
+		v.Events = r.events(source.History)
+	case "compare":
+		v.Comparison = comparisonOf(f, source.Diff)
+	case "manifest":
+		manifest, _ := json.Marshal(r.state.Manifest) // It was decoded from JSON.
+		v.Manifest = cut(longestDocument, asYAML(manifest))
+	}
+	v.Replay, v.Path, v.Panel, v.Summary = r.replay(len(source.History)), r.path(), r.panel(), r.summary(source)
+	page := Page{Frame: f, Title: s.Stream.Name + " · " + v.Text, Section: "Workflows", Refresh: time.Second, Body: v, view: "workflow"}
+	if s.Finished() {
+		page.Refresh = 3 * time.Second
+	}
+	return page
+}
+
+func lookOfWorkflow(s *workflow.State) Look {
+	switch {
+	case s.Finished():
+	case s.Halted != "":
+		return Look{"error", "Halted"}
+	case s.Shutdown != "":
+		return Look{"running", "Stopping"}
+	case s.Suspended:
+		return suspended
+	}
+	return lookOf(s.Phase)
+}
+
+func sourcesOf(f Frame, s *workflow.State) []Link {
+	if s.Manifest == nil {
+		return nil
+	}
+	return originsOf(f, s.Stream.Namespace, s.Manifest.Metadata.Labels)
+}
+
+// originsOf leads to what a workflow was made from.
+func originsOf(f Frame, namespace string, labels map[string]string) (links []Link) {
+	for _, origin := range []struct {
+		label, word string
+		kind        events.Kind
+	}{
+		{spec.LabelCron, "cron ", events.KindCron}, {spec.LabelTemplate, "template ", events.KindTemplate},
+		{spec.LabelClusterTemplate, "template ", events.KindClusterTemplate}, {spec.LabelResubmittedFrom, "workflow ", events.KindWorkflow},
+	} {
+		if name := labels[origin.label]; name != "" {
+			links = append(links, Link{Text: origin.word + name, Href: f.Of(events.Stream{Kind: origin.kind, Namespace: namespace, Name: name})})
+		}
+	}
+	return links
+}
+
+func (r *run) replay(last int) Replay {
+	record := r.history[len(r.history)-1]
+	replay := Replay{At: len(r.history), Last: last, Event: eventOf(r.state.Stream, projections.EntryOf(record)), Offset: duration(record.Time.Sub(r.state.CreatedAt))}
+	if r.isPast {
+		replay.Leave = r.With("at", "")
+	}
+	return replay
+}
+
+// path leads out of a part that has been opened by itself.
+func (r *run) path() (path []Link) {
+	if r.graph.Find(r.Query.Get("root")) != r.root {
+		return nil
+	}
+	for p := r.root; p != nil; p = p.Parent {
+		if p.Parent != r.graph.Top || p == r.root {
+			path = append(path, Link{Text: cut(60, p.Label), Href: r.With("root", p.Key), Current: p == r.root})
+		}
+	}
+	slices.Reverse(path)
+	return path
+}
+
+func (r *run) summary(source Run) Summary {
+	s := r.state
+	summary := Summary{IsPast: r.isPast, Parameters: fieldsOf(s.Parameters), Outputs: fieldsOf(s.Outputs)}
+	if r.isPast {
+		// Who held a lock then is in the lock's history, not the workflow's.
+		source.WakeAt, source.Locks = time.Time{}, nil
+	}
+	summary.Explanation = projections.ExplainWorkflow(s, r.now, source.WakeAt, source.Locks...)
+	if awaited := s.AwaitedLocks(); r.isPast && len(awaited) > 0 {
+		summary.Waits = append(summary.Waits, explain.Wait{For: "lock " + strings.Join(awaited, ", ")})
+	}
+	const mostWaits = 8
+	shown := min(mostWaits, len(summary.Waits))
+	summary.Waits, summary.Omitted = slices.Clone(summary.Waits[:shown]), summary.Omitted+len(summary.Waits)-shown
+	for i := range summary.Waits {
+		summary.Waits[i].Subject = cut(200, shortened(s.Stream, summary.Waits[i].Subject))
+	}
+	if s.Manifest != nil {
+		labels := s.Manifest.Metadata.Labels
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
+			href := r.To("/workflows", "namespace", s.Stream.Namespace, "label", key+"="+labels[key])
+			summary.Labels = append(summary.Labels, Field{strings.TrimPrefix(key, "workflows.argoproj.io/"), labels[key], href})
+		}
+	}
+	for _, record := range r.history {
+		if number := len(summary.EarlierRuns); isRetry(record) && number < len(s.EarlierRuns) {
+			earlier := s.EarlierRuns[number]
+			summary.EarlierRuns = append(summary.EarlierRuns, Line{
+				Look: lookOf(earlier.Phase), Label: "Run " + strconv.Itoa(number+1), Href: r.With("at", strconv.Itoa(record.Version-1)),
+				Took: elapsed(earlier.StartedAt, earlier.FinishedAt, r.now), Message: "retried by " + record.Actor,
+			})
+		}
+	}
+	return summary
+}
+
+// shortened is a node's name without its workflow's.
+func shortened(stream events.Stream, node string) string {
+	rest, isNode := strings.CutPrefix(node, stream.Name)
+	if !isNode || !strings.ContainsAny(rest[:min(1, len(rest))], ".[") {
+		return node
+	}
+	return strings.TrimPrefix(rest, ".")
+}

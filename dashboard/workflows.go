@@ -1,0 +1,130 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// Listed is a workflow in a table.
+type Listed struct {
+	Look
+	Stream              events.Stream
+	Href, Message, Took string
+	Origin              Link
+	Removed, Troubled   bool
+	CreatedAt           time.Time
+	Progress            Meter
+}
+
+// Table is a list of workflows.
+type Table struct {
+	Rows []Listed
+	// Namespaces says that they may be of several. Origins says that they may come from anywhere.
+	Namespaces, Origins bool
+}
+
+func tableOf(f Frame, listings []projections.Listing) Table {
+	table := Table{Namespaces: f.Namespace == ""}
+	for _, listing := range listings {
+		var status projections.ListedStatus
+		_ = json.Unmarshal(listing.Status, &status) // The columns say enough without it.
+		row := Listed{
+			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream), Message: cut(200, status.Message), Removed: !listing.Live,
+			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now), Progress: progressOf(status.Progress, listing.Phase),
+		}
+		if origins := originsOf(f, listing.Stream.Namespace, listing.Labels); len(origins) > 0 {
+			row.Origin = origins[0]
+		}
+		if concerns := projections.ConcernsOf([]projections.Listing{listing}, f.Now); len(concerns) > 0 {
+			row.Troubled, row.Message = true, cut(200, concerns[0].Reason)
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+func progressOf(text string, phase events.Phase) Meter {
+	var done, total float64
+	if _, err := fmt.Sscanf(text, "%f/%f", &done, &total); err != nil {
+		return Meter{}
+	}
+	return Meter{Text: text, Bars: []Bar{{Class: lookOf(phase).Class, X: "0", Width: percent(done, total)}}}
+}
+
+// Choice is one of the values of a key of the query.
+type Choice[T any] struct {
+	Key, Text string
+	Value     T
+}
+
+// Chosen gives the first unless the key is another's.
+func Chosen[T any](choices []Choice[T], key string) Choice[T] {
+	return choices[max(0, slices.IndexFunc(choices, func(c Choice[T]) bool { return c.Key == key }))]
+}
+
+func linksOf[T any](f Frame, name string, choices []Choice[T]) (links []Link) {
+	chosen := Chosen(choices, f.Query.Get(name))
+	for _, choice := range choices {
+		links = append(links, Link{choice.Text, f.With(name, choice.Key, "after", ""), choice.Key == chosen.Key})
+	}
+	return links
+}
+
+// The choices of the list of workflows.
+var (
+	Phases = []Choice[[]events.Phase]{
+		{"", "All", nil}, {"Running", "Running", []events.Phase{events.Running}}, {"Pending", "Pending", []events.Phase{events.Pending}},
+		{"Failed", "Failed", []events.Phase{events.Failed, events.Error}}, {"Succeeded", "Succeeded", []events.Phase{events.Succeeded}},
+	}
+	Scopes = []Choice[projections.Scope]{
+		{"", "Live and expired", projections.ScopeAll}, {"live", "Live", projections.ScopeLive}, {"expired", "Expired", projections.ScopeRemoved},
+	}
+	Ages = []Choice[time.Duration]{
+		{"", "Any time", 0}, {"1h", "Last hour", time.Hour}, {"24h", "Last 24 hours", 24 * time.Hour},
+		{"7d", "Last 7 days", 7 * 24 * time.Hour}, {"30d", "Last 30 days", 30 * 24 * time.Hour},
+	}
+)
+
+// Found is a page of a list. Next is the cursor of the one after it, and Problem what is wrong with the search.
+type Found struct {
+	Listings      []projections.Listing
+	Next, Problem string
+}
+
+// More leads through a list by its cursor.
+type More struct{ First, Next string }
+
+func moreOf(f Frame, found Found) (more More) {
+	if found.Next != "" {
+		more.Next = f.With("after", found.Next)
+	}
+	if f.Query.Get("after") != "" {
+		more.First = f.With("after", "")
+	}
+	return more
+}
+
+// WorkflowsView is the list, with its filters.
+type WorkflowsView struct {
+	Table
+	More
+	Phases []Link
+	Scopes []Choice[projections.Scope]
+	Ages   []Choice[time.Duration]
+	// Clear is set if a filter is.
+	Clear, Problem string
+}
+
+// Workflows shows live and expired runs in one list.
+func Workflows(f Frame, found Found) Page {
+	v := WorkflowsView{Table: tableOf(f, found.Listings), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes, Ages: Ages, Problem: found.Problem}
+	if v.Origins = true; f.With("namespace", "", "after", "") != f.To(f.Path) {
+		v.Clear = f.To(f.Path, "namespace", f.Namespace)
+	}
+	return Page{Frame: f, Title: "Workflows", Section: "Workflows", Refresh: 2 * time.Second, Body: v, view: "workflows"}
+}

@@ -1,0 +1,55 @@
+package projections
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Patience is how long a pod may wait, or an effect fail, before it needs attention. Most mend themselves sooner.
+const Patience = 30 * time.Second
+
+// Concern is a workflow, a cron or a lock that needs attention.
+type Concern struct {
+	Stream events.Stream
+	workflow.Trouble
+}
+
+// TroubleLimit is the Kind of the Concern of a lock whose limit cannot be read.
+const TroubleLimit = "LimitUnknown"
+
+// ConcernsOf picks those that need attention now: the halted first, and then the oldest.
+func ConcernsOf(listings []Listing, now time.Time) (concerns []Concern) {
+	for _, listing := range listings {
+		trouble := TroubleOf(listing)
+		if trouble != nil && (listing.Stream.Kind != events.KindWorkflow || trouble.Kind == workflow.TroubleHalted || now.Sub(trouble.Since) >= Patience) {
+			concerns = append(concerns, Concern{listing.Stream, *trouble})
+		}
+	}
+	rank := func(c Concern) int {
+		if c.Kind == workflow.TroubleHalted {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(concerns, func(a, b Concern) int { return cmp.Or(rank(a)-rank(b), a.Since.Compare(b.Since)) })
+	return concerns
+}
+
+// TroubleOf reads a listing of any kind, and gives nil if all is well.
+func TroubleOf(listing Listing) *workflow.Trouble {
+	var status struct {
+		Trouble *workflow.Trouble `json:"trouble"`
+		Problem string            `json:"problem"`
+		Queue   []LockClaim       `json:"queue"`
+	}
+	_ = json.Unmarshal(listing.Status, &status) // A template has none.
+	if status.Problem != "" && len(status.Queue) > 0 {
+		return &workflow.Trouble{Kind: TroubleLimit, Reason: status.Problem, Since: status.Queue[0].Since}
+	}
+	return status.Trouble
+}
