@@ -117,10 +117,10 @@ func (s *Server) identifyToken(r *http.Request, token access.Secret) (*access.Id
 func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 	public, isPublic := errors.AsType[*Error](err)
 	switch {
-	case isPublic && public.Code == codeExhausted:
-		w.Header().Set("Retry-After", "1")
-		writeJSON(w, http.StatusTooManyRequests, public)
 	case isPublic:
+		if public.Code == codeExhausted {
+			w.Header().Set("Retry-After", "1")
+		}
 		s.refuse(w, r, err)
 	case !errors.Is(err, access.ErrUnknown):
 		s.refuse(w, r, s.undecided(err))

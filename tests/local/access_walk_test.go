@@ -113,11 +113,17 @@ func steerings(s *harness.Server, theirs map[string]string) func(tableRoute) []s
 			"", "?namespace=theirs", "?namespace=theirs&name=job", "?uid=" + theirs["uid"], "?podName=job&logOptions.container=main",
 			"?listOptions.fieldSelector=metadata.namespace=theirs", "?namespace=ours&listOptions.fieldSelector=metadata.namespace=theirs",
 		}
+		var names []string
 		for _, parameter := range document.Paths[route.pattern][strings.ToLower(route.method)].Parameters {
-			for _, value := range []string{"theirs", "theirs/job", theirs["uid"]} {
-				if parameter.In == "query" {
-					queries = append(queries, "?"+parameter.Name+"="+value)
-				}
+			if parameter.In == "query" {
+				names = append(names, parameter.Name)
+			}
+		}
+		for _, name := range names {
+			queries = append(queries, "?"+name+"=theirs/job")
+			// One parameter may count only beside another that names the object.
+			for _, beside := range names {
+				queries = append(queries, "?"+name+"=theirs&"+beside+"=job", "?"+name+"="+theirs["uid"]+"&"+beside+"=job")
 			}
 		}
 		return queries
