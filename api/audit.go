@@ -68,14 +68,12 @@ func withParameter(name, meaning string) map[string]string {
 	return spec.Union(auditParameters, map[string]string{name: meaning})
 }
 
-func (s *Server) auditStore() AuditStore { return s.Store.(AuditStore) }
-
 func (s *Server) audit(r *http.Request) (any, error) {
 	query, withheld, err := s.readAuditQuery(r)
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.auditStore().Audit(r.Context(), query)
+	page, err := s.Store.Audit(r.Context(), query)
 	page.Withheld = withheld
 	return page, err
 }
@@ -89,7 +87,7 @@ func (s *Server) streamAudit(ctx context.Context, r *http.Request, out *sender) 
 	}
 	for err == nil {
 		var page projections.AuditPage
-		page, err = s.auditStore().Audit(ctx, query)
+		page, err = s.Store.Audit(ctx, query)
 		for i := 0; err == nil && i < len(page.Events); i++ {
 			err = out.send(page.Events[i])
 		}
@@ -184,6 +182,6 @@ func (s *Server) purge(r *http.Request) (any, error) {
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	purged, err := s.auditStore().Purge(ctx, listing.Stream.UID, actorOf(r), body.Reason)
+	purged, err := s.Store.Purge(ctx, listing.Stream.UID, actorOf(r), body.Reason)
 	return purged, about(events.KindWorkflow, nameOf(r), err)
 }

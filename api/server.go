@@ -21,6 +21,7 @@ import (
 // Store is what the routes read. Every write goes through the controller.
 type Store interface {
 	controller.Store
+	AuditStore
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Ping(ctx context.Context) error
 }

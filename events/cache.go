@@ -41,5 +41,5 @@ type CacheEntrySaved struct {
 	ExitCode *int    `json:"exitCode,omitempty"`
 }
 
-// CacheCleared, in the stream of a cache as a whole, voids the entries that were saved before it.
+// CacheCleared voids the entries that were saved before it. It is in the stream of the cache as a whole.
 type CacheCleared struct{ fact }

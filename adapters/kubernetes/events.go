@@ -13,12 +13,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
 const (
 	eventsPerSecond, eventsInABurst = 10, 100
 	queuedEvents                    = 2_000
+	// An event waits for a lull in the creation of pods, but no longer than longestYield.
+	lull, longestYield = 100 * time.Millisecond, 10 * time.Second
 )
 
 // Announcer tells Kubernetes when workflows start and end. It sends one event at a time, and drops what it
@@ -27,6 +30,8 @@ type Announcer struct {
 	core    coreclient.EventsGetter
 	queue   chan *corev1.Event
 	dropped atomic.Int64
+	// lastPod is when one was created, in Unix milliseconds.
+	lastPod atomic.Int64
 }
 
 // NewAnnouncer makes no call yet.
@@ -41,6 +46,9 @@ func NewAnnouncer(config *rest.Config) (*Announcer, error) {
 // Committed never blocks.
 func (a *Announcer) Committed(change controller.Change) {
 	for _, record := range change.Records {
+		if _, isPod := record.Event.(events.PodCreated); isPod {
+			a.lastPod.Store(time.Now().UnixMilli())
+		}
 		if event := projections.Announcement(change.Stream, record); event != nil {
 			select {
 			case a.queue <- event:
@@ -58,6 +66,7 @@ func (a *Announcer) Run(ctx context.Context, log zerolog.Logger) {
 		case <-ctx.Done():
 			return
 		case event := <-a.queue:
+			a.yield(ctx, event.FirstTimestamp.Add(longestYield))
 			_, err := a.core.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
 			if err != nil {
 				a.dropped.Add(1)
@@ -67,5 +76,11 @@ func (a *Announcer) Run(ctx context.Context, log zerolog.Logger) {
 				log.Warn().Err(err).Int64("count", a.dropped.Swap(0)).Msg("Kubernetes events were dropped; --kubernetes-events=false sends none")
 			}
 		}
+	}
+}
+
+func (a *Announcer) yield(ctx context.Context, until time.Time) {
+	for time.Since(time.UnixMilli(a.lastPod.Load())) < lull && time.Now().Before(until) && ctx.Err() == nil {
+		time.Sleep(lull)
 	}
 }

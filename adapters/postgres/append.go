@@ -16,6 +16,10 @@ const (
 	maxBatchStreams = 256
 	maxBatchBytes   = 16 << 20
 	commitTimeout   = 30 * time.Second
+
+	// Below fewStreams a batch is no sign of load, and from enoughStreams on a commit's own cost is spread thinly.
+	fewStreams, enoughStreams  = 3, 32
+	pacePerStream, slowestPace = 2 * time.Millisecond, 10 * time.Millisecond
 )
 
 // pendingAppend is a change that waits for a shared commit.
@@ -63,8 +67,7 @@ func (s *Store) appendAll(ctx context.Context, rows []changeRow) error {
 	})
 }
 
-// commitBatches never waits for a batch to fill: what gathers during one commit makes the next. A second
-// committer would only make the batches smaller.
+// commitBatches makes each batch of what has gathered since the last. A second committer would only make them smaller.
 func (s *Store) commitBatches(ctx context.Context) {
 	var carried *pendingAppend
 	for {
@@ -77,8 +80,20 @@ func (s *Store) commitBatches(ctx context.Context) {
 		}
 		var batch []*pendingAppend
 		batch, carried = s.gather(carried)
+		next := time.Now().Add(paceAfter(len(batch)))
 		s.commit(ctx, batch)
+		if len(s.appends) < enoughStreams {
+			time.Sleep(time.Until(next))
+		}
 	}
+}
+
+// paceAfter spaces commits out while several streams are appending: a commit costs as much as five changes in it.
+func paceAfter(streams int) time.Duration {
+	if streams < fewStreams || streams >= enoughStreams {
+		return 0
+	}
+	return min(time.Duration(streams)*pacePerStream, slowestPace)
 }
 
 // gather stops at a second change of the same stream, which one statement could not tell from the first.
