@@ -172,11 +172,14 @@ type Meter interface {
 	Woke(lag time.Duration)
 	Appended(took time.Duration, events int, err error)
 	Performed(kind workflow.TaskKind, took time.Duration, err error)
+	// Swept counts the budgets that the cluster has for workflows that are long finished or unknown, on any shard.
+	Swept(leakedBudgets int)
 }
 
 type noMeter struct{}
 
 func (noMeter) Reacted(time.Duration)                             {}
+func (noMeter) Swept(int)                                         {}
 func (noMeter) Woke(time.Duration)                                {}
 func (noMeter) Appended(time.Duration, int, error)                {}
 func (noMeter) Performed(workflow.TaskKind, time.Duration, error) {}

@@ -34,11 +34,17 @@ func (c *Controller) Sweep(ctx context.Context) error {
 		owner := pod.RefOf(each).Owner
 		owners[owner.UID] = owner
 	}
+	maps.DeleteFunc(owners, func(uid string, _ pod.Owner) bool { return !c.holds(uid) })
+	// Every replica counts every budget, so that a leak shows even if no replica takes care of its shard.
 	for _, budget := range budgets {
 		owners[budget.Owner.UID] = budget.Owner
 	}
-	maps.DeleteFunc(owners, func(uid string, _ pod.Owner) bool { return !c.holds(uid) })
-	over, err := c.longFinished(ctx, owners)
+	over, unknown, err := c.longFinished(ctx, owners)
+	if err != nil {
+		return err
+	}
+	c.Meter.Swept(countLeaked(budgets, over, unknown))
+	maps.DeleteFunc(over, func(uid string, _ Head) bool { return !c.holds(uid) })
 	now := c.Store.Now()
 	for _, each := range pods {
 		ref, seen := pod.RefOf(each), pod.Observe(each)
@@ -63,13 +69,24 @@ func (c *Controller) Sweep(ctx context.Context) error {
 	return err
 }
 
-// longFinished gives the heads of those owners that finished a while ago, and reports the unknown ones.
-func (c *Controller) longFinished(ctx context.Context, owners map[string]pod.Owner) (map[string]Head, error) {
-	over, unknown := map[string]Head{}, maps.Clone(owners)
+// countLeaked goes by what the cluster lists, whatever a history or an earlier deletion has said.
+func countLeaked(budgets []pod.Ref, over map[string]Head, unknown map[string]pod.Owner) (leaked int) {
+	for _, budget := range budgets {
+		_, isOver := over[budget.Owner.UID]
+		if _, isUnknown := unknown[budget.Owner.UID]; isOver || isUnknown {
+			leaked++
+		}
+	}
+	return leaked
+}
+
+// longFinished gives the heads of those owners that finished a while ago, and the unknown ones, which it reports.
+func (c *Controller) longFinished(ctx context.Context, owners map[string]pod.Owner) (over map[string]Head, unknown map[string]pod.Owner, _ error) {
+	over, unknown = map[string]Head{}, maps.Clone(owners)
 	for uids := range slices.Chunk(slices.Sorted(maps.Keys(owners)), 1_000) {
 		heads, err := c.Store.Heads(ctx, uids...)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, head := range heads {
 			if delete(unknown, head.Stream.UID); head.Phase.Finished() && c.Store.Now().Sub(head.FinishedAt) > sweepAfter {
@@ -81,5 +98,5 @@ func (c *Controller) longFinished(ctx context.Context, owners map[string]pod.Own
 		c.Log.Warn().Str("namespace", owner.Namespace).Str("name", owner.Name).Str("uid", owner.UID).
 			Msg("the cluster has objects of a workflow that the database does not know; they are left alone")
 	}
-	return over, nil
+	return over, unknown, nil
 }

@@ -85,7 +85,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	options.Shim.Secret = store.Secret
 	workers, changes := controller.NewWorkers(), &api.Changes{}
-	metrics, peers := newMetrics(store, workers, options.Log), peersOf(store, options.Replica)
+	metrics, peers := newMetrics(store, workers, options), peersOf(store, options.Replica)
 	engine := controller.New(controller.Config{
 		Peers: peers, Replica: options.Replica, Meter: metrics.Meter(),
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,

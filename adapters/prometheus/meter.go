@@ -2,6 +2,7 @@ package prometheus
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,6 +17,8 @@ type Meter struct {
 	reaction, timer  prometheus.Histogram
 	appends, effects *prometheus.HistogramVec
 	appended         prometheus.Counter
+	leaked           prometheus.Gauge
+	sweptAt          atomic.Pointer[time.Time]
 }
 
 // Meter registers the service's own timings. It is called once.
@@ -24,7 +27,7 @@ func (m *Metrics) Meter() *Meter {
 	seconds := func(name, help string) prometheus.HistogramOpts {
 		return prometheus.HistogramOpts{Name: "wakeline_" + name + "_seconds", Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 3, 12)}
 	}
-	return &Meter{
+	meter := &Meter{
 		reaction: factory.NewHistogram(seconds("reaction_lag", "From news of a pod or an effect until what follows from it is committed.")),
 		timer:    factory.NewHistogram(seconds("timer_lag", "How long after its wake time a stream was found due.")),
 		appends:  factory.NewHistogramVec(seconds("append", "How long an append took."), []string{"result"}),
@@ -32,7 +35,24 @@ func (m *Metrics) Meter() *Meter {
 		appended: factory.NewCounter(prometheus.CounterOpts{
 			Name: "wakeline_events_appended_total", Help: "Events that this replica has committed.",
 		}),
+		leaked: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "wakeline_leaked_budgets", Help: "PodDisruptionBudgets that the last sweep found in the cluster, whose workflow has finished or is unknown.",
+		}),
 	}
+	meter.Swept(0)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "wakeline_sweep_age_seconds", Help: "Since a sweep last listed the cluster's objects, or since the start."},
+		func() float64 { return time.Since(*meter.sweptAt.Load()).Seconds() })
+	// A rate misses what a series has when it first appears.
+	for _, result := range []string{"ok", "conflict", "error"} {
+		meter.appends.WithLabelValues(result)
+	}
+	return meter
+}
+
+// Swept notes what a sweep has found.
+func (m *Meter) Swept(leakedBudgets int) {
+	m.leaked.Set(float64(leakedBudgets))
+	m.sweptAt.Store(new(time.Now()))
 }
 
 // Reacted observes a reaction.

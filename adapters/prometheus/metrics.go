@@ -1,5 +1,5 @@
-// Package prometheus serves the metrics that manifests declare. They are this process's alone, and start
-// again with it, as Prometheus expects.
+// Package prometheus serves the service's own metrics and those that manifests declare. But for the figures
+// from the database, they are this process's alone, and start again with it, as Prometheus expects.
 package prometheus
 
 import (

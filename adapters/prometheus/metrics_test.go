@@ -30,7 +30,7 @@ func (f *fixture) Now() time.Time { return f.now }
 
 func (f *fixture) Heads(context.Context, ...string) ([]controller.Head, error) { return f.heads, nil }
 
-var workflow = events.Stream{UID: "u", Kind: events.KindWorkflow}
+var oneWorkflow = events.Stream{UID: "u", Kind: events.KindWorkflow}
 
 func setUp() *fixture {
 	f := &fixture{now: time.Unix(1000, 0)}
@@ -40,7 +40,7 @@ func setUp() *fixture {
 
 func (f *fixture) emit(samples ...events.Sample) {
 	f.Committed(controller.Change{
-		Stream: workflow, Listing: projections.Listing{Live: true},
+		Stream: oneWorkflow, Listing: projections.Listing{Live: true},
 		Records: []events.Record{{Time: f.now, Event: events.MetricsEmitted{Samples: samples}}},
 	})
 }
@@ -73,13 +73,13 @@ func TestEachKindOfSample(t *testing.T) {
 
 func TestARealtimeGaugeEndsWithItsWorkflowOnAnyReplica(t *testing.T) {
 	f := setUp()
-	f.Resumed(workflow, []events.Record{{Time: f.now.Add(-time.Minute), Event: events.MetricsEmitted{Samples: []events.Sample{
+	f.Resumed(oneWorkflow, []events.Record{{Time: f.now.Add(-time.Minute), Event: events.MetricsEmitted{Samples: []events.Sample{
 		{Name: "age", Kind: events.GaugeRealtime, Value: 1}, {Name: "counted", Kind: events.Counter, Value: 1},
 	}}}})
 	assert.Contains(t, f.scrape(), "argo_workflows_age 61\n")
 	assert.NotContains(t, f.scrape(), "counted", "it was counted when it was committed")
 
-	f.heads = []controller.Head{{Stream: workflow, Live: true, FinishedAt: f.now.Add(time.Second)}}
+	f.heads = []controller.Head{{Stream: oneWorkflow, Live: true, FinishedAt: f.now.Add(time.Second)}}
 	f.now = f.now.Add(time.Hour)
 	assert.Contains(t, f.scrape(), "argo_workflows_age 62\n")
 	f.heads[0].Live = false
