@@ -101,6 +101,7 @@ func (s *Server) routes() *routes {
 	s.lockRoutes(router)
 	s.auditRoutes(router)
 	s.replayRoutes(router)
+	s.importRoutes(router)
 	s.argoRoutes(router)
 	s.dashboardRoutes(router)
 	return router

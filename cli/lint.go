@@ -62,16 +62,9 @@ func lintCommand() *cobra.Command {
 
 // refersOnlyOutside is false if the files hold any of what the manifest refers to: the server may not have that yet.
 func refersOnlyOutside(m manifest, library spec.Library) bool {
-	var references []events.Origin
-	switch value := m.value.(type) {
-	case *spec.Workflow:
-		references = value.Spec.References()
-	case *spec.WorkflowTemplate:
-		references = value.Spec.References()
-	case *spec.CronWorkflow:
-		references = value.Spec.WorkflowSpec.References()
-	}
-	return len(references) > 0 && !slices.ContainsFunc(references, func(origin events.Origin) bool { return library[origin] != nil })
+	references := m.references()
+	// A binding's template is looked up only when an event comes.
+	return m.kind != events.KindBinding && len(references) > 0 && !slices.ContainsFunc(references, func(origin events.Origin) bool { return library[origin] != nil })
 }
 
 func (s *session) lintOnServer(ctx context.Context, m manifest) (spec.Faults, error) {

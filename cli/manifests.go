@@ -35,11 +35,8 @@ func readManifests(stdin io.Reader, paths []string) (manifests []manifest, err e
 			return nil, err
 		}
 		for i, document := range documents {
-			m := decodeManifest(document)
-			if m.place = path; len(documents) > 1 {
-				m.place = fmt.Sprintf("%s, document %d", path, i+1)
-			}
-			if m.kind == "" {
+			m := decodeAs(events.Kind(document.Kind()), document)
+			if m.place = placeOf(path, i, len(documents)); m.kind == "" {
 				return nil, fmt.Errorf("%s: kind: is required, as in `kind: Workflow`", m.place)
 			}
 			manifests = append(manifests, m)
@@ -48,7 +45,15 @@ func readManifests(stdin io.Reader, paths []string) (manifests []manifest, err e
 	return manifests, nil
 }
 
-func readDocuments(source io.Reader, path string) ([]spec.Document, error) {
+func placeOf(path string, index, documents int) string {
+	if documents == 1 {
+		return path
+	}
+	return fmt.Sprintf("%s, document %d", path, index+1)
+}
+
+// readInput reads no more than it takes to see that a file is too large.
+func readInput(source io.Reader, path string) ([]byte, error) {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -57,7 +62,11 @@ func readDocuments(source io.Reader, path string) ([]spec.Document, error) {
 		defer file.Close() //nolint:errcheck // It is only read.
 		source = file
 	}
-	content, err := io.ReadAll(io.LimitReader(source, spec.MaxFileBytes+1))
+	return io.ReadAll(io.LimitReader(source, spec.MaxFileBytes+1))
+}
+
+func readDocuments(stdin io.Reader, path string) ([]spec.Document, error) {
+	content, err := readInput(stdin, path)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +80,8 @@ func readDocuments(source io.Reader, path string) ([]spec.Document, error) {
 	return documents, nil
 }
 
-func decodeManifest(document spec.Document) manifest {
-	m := manifest{kind: events.Kind(document.Kind())}
+func decodeAs(kind events.Kind, document spec.Document) manifest {
+	m := manifest{kind: kind}
 	switch m.kind {
 	case events.KindWorkflow:
 		value := &spec.Workflow{}
@@ -110,6 +119,23 @@ func (m manifest) check(library spec.Library, validateWorkflow func(*spec.Workfl
 		return m.decodeFaults.With(spec.ValidateBinding(value))
 	}
 	return m.decodeFaults
+}
+
+// references are the stored templates that a manifest names outright.
+func (m manifest) references() []events.Origin {
+	switch value := m.value.(type) {
+	case *spec.Workflow:
+		return value.Spec.References()
+	case *spec.WorkflowTemplate:
+		return value.Spec.References()
+	case *spec.CronWorkflow:
+		return value.Spec.WorkflowSpec.References()
+	case *spec.WorkflowEventBinding:
+		if submit := value.Spec.Submit; submit != nil {
+			return []events.Origin{submit.WorkflowTemplateRef.Origin()}
+		}
+	}
+	return nil
 }
 
 // libraryOf holds the stored templates among the manifests.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/fromargo"
 )
 
 // maxLogBytes bounds what each worker that saves a log holds in memory.
@@ -23,9 +23,13 @@ type policyFlags struct {
 	defaultsFile, repositoryFile string
 	strict                       bool
 	strictAllow                  []string
+	argoConfigFile               string
+	flags                        *pflag.FlagSet
 }
 
 func (p *policyFlags) add(flags *pflag.FlagSet) {
+	p.flags = flags
+	flags.StringVar(&p.argoConfigFile, "argo-config", "", "a file of the ConfigMap of Argo's controller, for its repository, defaults and limits; flags outrank it")
 	flags.StringVar(&p.defaultsFile, "workflow-defaults", "", "a YAML file of {metadata, spec} that lies under every workflow")
 	flags.StringVar(&p.repositoryFile, "artifact-repository", "", "a YAML file of the repository for namespaces that have none of their own")
 	flags.BoolVar(&p.strict, "strict", false, "run only stored templates, and let submitters set only their arguments and a few harmless fields")
@@ -51,6 +55,11 @@ func (p *policyFlags) useOwnPod() error {
 }
 
 func (p *policyFlags) read() (policy controller.Policy, err error) {
+	if p.argoConfigFile != "" {
+		if p.Defaults, p.Repository, err = p.takeArgoConfig(); err != nil {
+			return policy, fmt.Errorf("--argo-config: %w", err)
+		}
+	}
 	policy = p.Policy
 	if policy.Parallelism < 0 || policy.NamespaceParallelism < 0 {
 		return policy, errors.New("--parallelism and --namespace-parallelism must be at least 0, which is no limit")
@@ -97,11 +106,5 @@ func readDefaults(path string) (*spec.Workflow, error) {
 	if err := readSetting(path, defaults); err != nil {
 		return nil, err
 	}
-	if meta := defaults.Metadata; meta.Name+meta.GenerateName+meta.Namespace != "" {
-		return nil, errors.New("metadata: takes only labels and annotations")
-	}
-	// An entrypoint or a handler may name a template that each workflow brings.
-	alone := spec.WorkflowTemplate{Header: spec.Header{Metadata: defaults.Metadata}, Spec: defaults.Spec}
-	alone.Metadata.Name, alone.Spec.Entrypoint, alone.Spec.Handlers = "defaults", "", spec.Handlers{}
-	return defaults, spec.ValidateTemplate(&alone, events.KindTemplate, nil).Err()
+	return defaults, fromargo.CheckDefaults(defaults)
 }

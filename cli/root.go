@@ -21,6 +21,11 @@ import (
 // errReported ends the program with a failure that it has already shown.
 var errReported = errors.New("reported")
 
+// exitCode is errReported with a code of its own.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
 // Main runs one command, and gives the exit code.
 func Main(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -31,7 +36,10 @@ func Main(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	switch err := root.ExecuteContext(ctx); {
+	err := root.ExecuteContext(ctx)
+	switch code, hasCode := errors.AsType[exitCode](err); {
+	case hasCode:
+		return int(code)
 	case err == nil:
 		return 0
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
@@ -71,6 +79,7 @@ func NewRoot() *cobra.Command {
 		storedCommand(events.KindBinding, "binding"))
 	group("Audit and replay:", append(auditCommands(), replayCommands()...)...)
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
+	group("Moving from Argo:", migrateCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {

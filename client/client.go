@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +23,8 @@ type Client struct {
 	Server, Token, Namespace string
 	// Transport is the default one unless it is set.
 	Transport http.RoundTripper
+	// Header is laid over each request's own.
+	Header http.Header
 }
 
 // Object is an object of any kind, its status left as JSON.
@@ -63,6 +66,7 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
+	maps.Copy(request.Header, c.Header)
 	response, err := (&http.Client{Transport: c.Transport}).Do(request)
 	if err != nil {
 		return nil, UnreachableError{fmt.Errorf("no answer from %s: %w", c.Server, errors.Unwrap(err))}

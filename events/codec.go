@@ -30,6 +30,7 @@ var All = append([]Event{
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
 	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
+	WorkflowImported{},
 }, retentionEvents...)
 
 var typesByName = func() map[string]reflect.Type {

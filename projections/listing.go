@@ -55,11 +55,18 @@ func OfWorkflow(s *workflow.State, since int) Listing {
 	}
 	if s.Manifest != nil {
 		listing.Labels = spec.Union(s.Manifest.Metadata.Labels, listing.Labels)
+	} else {
+		listing.Labels = spec.Union(s.ImportedLabels, listing.Labels)
 	}
 	if delete(listing.Labels, LabelTrouble); trouble != nil {
 		listing.Labels[LabelTrouble] = trouble.Kind
 	}
-	if s.ManifestVersion > since {
+	if delete(listing.Labels, LabelImported); s.Imported != nil {
+		listing.Labels[LabelImported] = "true"
+	}
+	if s.ManifestVersion > since && s.Imported != nil {
+		listing.Manifest = s.Imported.Manifest
+	} else if s.ManifestVersion > since {
 		listing.Manifest = encode(s.Manifest)
 	}
 	return listing

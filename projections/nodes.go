@@ -62,6 +62,9 @@ type NodeFlag struct {
 }
 
 func nodesOf(s *workflow.State) map[string]*Node {
+	if s.Imported != nil {
+		return importedNodes(s)
+	}
 	shown := make(map[string]*Node, len(s.Nodes))
 	exits, deleted := exitNodes{}, s.DeletedArtifacts()
 	for _, n := range s.Nodes {

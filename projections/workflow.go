@@ -61,7 +61,8 @@ func summaryOf(s *workflow.State) Summary {
 	summary := Summary{
 		Phase: s.Phase, Message: s.Message, Progress: progressText(s.Progress), ResourcesDuration: s.Usage,
 		StartedAt: metav1.NewTime(s.StartedAt), FinishedAt: metav1.NewTime(s.FinishedAt),
-		Conditions: slices.Concat(haltedCondition(s.Halted), conditionIf("MetricsError", s.MetricsProblem), conditionIf("ArtifactGCError", s.CollectionProblem)),
+		Conditions: slices.Concat(haltedCondition(s.Halted), importedCondition(s),
+			conditionIf("MetricsError", s.MetricsProblem), conditionIf("ArtifactGCError", s.CollectionProblem)),
 	}
 	if s.Finished() {
 		summary.StartedAt = metav1.NewTime(cmp.Or(s.StartedAt, s.CreatedAt))
@@ -99,7 +100,11 @@ func StatusOf(s *workflow.State) WorkflowStatus {
 // WholeWorkflow shows a workflow with its nodes.
 func WholeWorkflow(s *workflow.State) Object[json.RawMessage] {
 	listing := OfWorkflow(s, 0)
-	listing.Status = encode(StatusOf(s))
+	if s.Imported != nil {
+		listing.Status = importedStatus(s)
+	} else {
+		listing.Status = encode(StatusOf(s))
+	}
 	return ObjectOf(listing)
 }
 

@@ -73,6 +73,8 @@ func (s *State) applyWorkflow(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.WorkflowSubmitted:
 		s.submit(e)
+	case events.WorkflowImported:
+		s.applyImported(e, at)
 	case events.WorkflowStarted:
 		s.Phase, s.StartedAt, s.Parameters, s.deadline = events.Running, at, e.Parameters, e.Deadline
 		if len(e.Labels) > 0 {

@@ -16,7 +16,10 @@ const defaultDeleteDelay = "5s"
 
 // expiry is when ttlStrategy removes a workflow that finishes now, or the zero time.
 func (d *decision) expiry(phase events.Phase) time.Time {
-	ttl := d.Program.Spec.TTLStrategy
+	return expiryOf(d.Program.Spec.TTLStrategy, phase, d.now)
+}
+
+func expiryOf(ttl *spec.TTLStrategy, phase events.Phase, finishedAt time.Time) time.Time {
 	if ttl == nil {
 		return time.Time{}
 	}
@@ -25,7 +28,7 @@ func (d *decision) expiry(phase events.Phase) time.Time {
 	if seconds == nil {
 		return time.Time{}
 	}
-	return d.now.Add(time.Duration(*seconds) * time.Second)
+	return finishedAt.Add(time.Duration(*seconds) * time.Second)
 }
 
 // expire goes by this stream's own end, so no timer can remove another run of the same name.

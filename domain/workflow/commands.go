@@ -18,6 +18,8 @@ func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 // Check gives a *Refusal for a command that must not be given to Decide.
 func (s *State) Check(command Command) error {
 	switch {
+	case s.Imported != nil:
+		return refuse("workflow %q was imported from Argo, which ran it; it can only be resubmitted", s.Stream.Name)
 	case !s.Live:
 		return refuse("workflow %q has been removed; it can only be resubmitted", s.Stream.Name)
 	case s.Halted != "":

@@ -52,7 +52,8 @@ type Node struct {
 	Daemoned bool
 	Address  string
 
-	routine *spec.Routine
+	imported *importedNode
+	routine  *spec.Routine
 	// call is the step that the node runs, and item its place in that step's loop. Attempts share their Retry node's.
 	call       *call
 	item       int
@@ -194,6 +195,9 @@ func (n *Node) IsAttempt() bool { return n.Parent != nil && n.Parent.Type == eve
 
 // Needs gives the nodes of the tasks that a task waited for, or of the containers that a set's member did.
 func (n *Node) Needs() []*Node {
+	if n.imported != nil {
+		return n.imported.needs
+	}
 	if n.Type == events.NodeContainer {
 		return n.memberNeeds()
 	}
@@ -209,6 +213,9 @@ func (n *Node) Needs() []*Node {
 
 // Targets gives the nodes that a DAG's targets have so far, or the last members of a pod's set.
 func (n *Node) Targets() []*Node {
+	if n.imported != nil {
+		return n.Children
+	}
 	if n.frame == nil {
 		return n.lastMembers()
 	}

@@ -6,11 +6,14 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 // Step names the step or task that a node runs, which is the same in another run. Item is set inside a loop.
 func (n *Node) Step() (name string, item spec.Item) {
 	switch {
+	case n.imported != nil && n.Parent != nil && n.Type != events.NodeStepGroup:
+		return n.DisplayName, nil
 	case n.call == nil:
 		return "", nil
 	case n.isRun() && n.item < len(n.call.items):

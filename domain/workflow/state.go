@@ -20,6 +20,10 @@ type State struct {
 	ManifestVersion int
 	Program         *spec.Program
 	Cron            string
+	// Imported is set on a run that Argo ran. It has no Manifest if its spec has what Wakeline refuses.
+	Imported       *events.WorkflowImported
+	ImportedAt     time.Time
+	ImportedLabels map[string]string
 
 	Phase                            events.Phase
 	Message                          string

@@ -1,0 +1,158 @@
+package workflow
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// argoNode is an entry of Argo's status.nodes. Its Children are what ran next, not what it contains.
+type argoNode struct {
+	Name, DisplayName, Message string
+	Type                       events.NodeType
+	Phase                      events.Phase
+	TemplateName               string
+	TemplateRef                *spec.TemplateRef
+	BoundaryID, HostNodeName   string
+	StartedAt, FinishedAt      time.Time
+	Progress                   string
+	ResourcesDuration          map[string]int64
+	Inputs, Outputs            argoValues
+	Children                   []string
+	NodeFlag                   struct{ Hooked bool }
+}
+
+type argoValues struct {
+	Parameters []events.Parameter
+	Artifacts  []struct {
+		events.Artifact
+		Deleted bool
+	}
+	Result   *string
+	ExitCode string
+}
+
+// artifactsIn gives those that are still in a store that Wakeline knows, with their whole locations.
+func (v argoValues) artifactsIn(bucket *events.S3Bucket) (artifacts []events.Artifact) {
+	for _, artifact := range v.Artifacts {
+		if s3 := artifact.S3; s3 != nil && s3.Endpoint == "" && bucket != nil {
+			s3.S3Bucket = *bucket
+		}
+		if artifact.Folder, artifact.GC = nil, ""; !artifact.Deleted && !artifact.IsZero() {
+			artifacts = append(artifacts, artifact.Artifact)
+		}
+	}
+	return artifacts
+}
+
+// importedNode is what an imported node has in place of a call.
+type importedNode struct {
+	argoNode
+	needs []*Node
+}
+
+func (a argoNode) node(id string, e events.WorkflowImported) *Node {
+	n := &Node{
+		Name: a.Name, ID: id, DisplayName: a.DisplayName, Type: a.Type, Phase: a.Phase, Message: a.Message, Template: a.TemplateName,
+		Inputs: a.Inputs.Parameters, InputArtifacts: a.Inputs.artifactsIn(e.Bucket), Host: a.HostNodeName,
+		Outputs:   events.Outputs{Parameters: a.Outputs.Parameters, Artifacts: a.Outputs.artifactsIn(e.Bucket), Result: a.Outputs.Result},
+		StartedAt: a.StartedAt, FinishedAt: cmp.Or(a.FinishedAt, e.FinishedAt), imported: &importedNode{argoNode: a},
+	}
+	if a.TemplateRef != nil {
+		n.Template, n.Origin = a.TemplateRef.Template, a.TemplateRef.Origin()
+	}
+	if code, err := strconv.Atoi(a.Outputs.ExitCode); err == nil {
+		n.ExitCode = &code
+	}
+	if a.Type == events.NodePod { // Argo's other nodes hold sums.
+		n.Progress, n.Usage = readProgress(a.Progress), a.ResourcesDuration
+	}
+	return n
+}
+
+// importedTree works out from names and edges what contains what. A node goes only under one with a shorter
+// name, or under the root, so whatever Argo wrote makes a tree. The root is first, and each node before its own.
+func importedTree(given map[string]argoNode, e events.WorkflowImported) []*Node {
+	byID, byName := make(map[string]*Node, len(given)), make(map[string]*Node, len(given))
+	for id, each := range given {
+		byID[id] = each.node(id, e)
+	}
+	nodes := slices.SortedFunc(maps.Values(byID), func(a, b *Node) int {
+		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+	if len(nodes) == 0 {
+		return nil
+	}
+	root := slices.MinFunc(nodes, func(a, b *Node) int { return cmp.Compare(len(a.Name), len(b.Name)) })
+	for _, n := range nodes {
+		byName[n.Name] = n
+		opening := map[events.NodeType]string{events.NodeStepGroup: ".", events.NodeTaskGroup: "(", events.NodeRetry: "("}[n.Type]
+		for _, id := range n.imported.Children {
+			if next := byID[id]; next != nil && opening != "" && strings.HasPrefix(next.Name, n.Name+opening) {
+				next.Parent = n
+			}
+		}
+	}
+	for _, n := range nodes {
+		if n != root {
+			n.attach(root, byID[n.imported.BoundaryID], byName)
+		}
+	}
+	ordered := root.descend(nil)
+	for _, n := range ordered {
+		for _, id := range n.imported.Children {
+			byID[id].follow(n)
+		}
+	}
+	return ordered
+}
+
+func (n *Node) attach(root, boundary *Node, byName map[string]*Node) {
+	owner, hook := strings.TrimSuffix(n.Name, ".onExit"), spec.ExitHook
+	if at := strings.LastIndex(n.Name, ".hooks."); owner == n.Name && at >= 0 {
+		owner, hook = n.Name[:at], n.Name[at+len(".hooks."):]
+	}
+	isHook := owner != n.Name && byName[owner] != nil && (n.imported.NodeFlag.Hooked || boundary == nil)
+	switch {
+	case n.Parent != nil:
+	case isHook:
+		n.Owner, n.Hook = byName[owner], hook
+		n.Owner.Hooks = append(n.Owner.Hooks, n)
+		return
+	case boundary != nil && len(boundary.Name) < len(n.Name):
+		n.Parent = boundary
+	default:
+		n.Parent = root
+	}
+	n.Position, n.Parent.Children = len(n.Parent.Children), append(n.Parent.Children, n)
+}
+
+func (n *Node) descend(ordered []*Node) []*Node {
+	ordered = append(ordered, n)
+	for _, inner := range slices.Concat(n.Children, n.Hooks) {
+		if inner.Boundary = n.Boundary; inner.Owner == nil && (n.Type == events.NodeSteps || n.Type == events.NodeDAG) {
+			inner.Boundary = n
+		}
+		ordered = inner.descend(ordered)
+	}
+	return ordered
+}
+
+// follow notes that a task, or a set's member, needs the one of its own level that before is part of.
+func (n *Node) follow(before *Node) {
+	if n == nil || n.Parent == nil || (n.Parent.Type != events.NodeDAG && n.Type != events.NodeContainer) {
+		return
+	}
+	for before != nil && before.Parent != n.Parent {
+		before = cmp.Or(before.Parent, before.Owner)
+	}
+	if before != nil && before != n && !slices.Contains(n.imported.needs, before) {
+		n.imported.needs = append(n.imported.needs, before)
+	}
+}

@@ -1,0 +1,197 @@
+package fromargo
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// Finding is something about one field of a manifest.
+type Finding struct {
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+	// Rule names a deliberate difference.
+	Rule string `json:"rule,omitempty"`
+	// In names the stored template that has the field, if the manifest only refers to it.
+	In string `json:"in,omitempty"`
+}
+
+// rules are the deliberate differences of docs/compatibility.md that a manifest can show.
+var rules = map[string]string{
+	"backoff":        "the backoff is waited although there is no limit",
+	"anti-affinity":  "it goes by the node's name, not by its hostname label",
+	"budget":         "the budget is translated, and selects only the workflow's pods",
+	"rescan":         "a value is substituted once, so the callee does not see this tag; put it in the callee's own default",
+	"unquoted":       "the text stays as it is written, where Argo reads a number or a boolean; quote what you mean",
+	"jsonpath":       "jsonpath is RFC 9535, not Argo's dialect",
+	"staging":        "/argo/staging is read-only",
+	"late-tick":      "a tick may start up to 60 s late, where Argo would miss it",
+	"time-zone":      "the schedule is in UTC, not in the controller's time zone",
+	"foreign-lock":   "a lock of another namespace must be Wakeline's own or among --shared-lock-namespaces",
+	"cache":          "the cache is in Postgres and is the namespace's own, so it starts empty",
+	"daemon":         "steps wait for the daemon to stop, and it takes no room under spec.parallelism once it is ready",
+	"own-bucket":     "the bucket or credentials count although there is no endpoint, where Argo keeps only the key",
+	"artifact-gc":    "only what the workflow wrote is deleted, and its removal does not wait for that",
+	"s3-credentials": "roleARN is assumed with static keys too, useSDKCreds does not read ~/.aws, and caSecret adds to the public authorities",
+	"git-branch":     "the branch counts without singleBranch",
+	"hook":           "it replaces a hook of the same name in the stored template, and is not merged with it",
+	"action-pod":     "it runs in a pod under the workflow's service account, and a result over 256 KiB fails it",
+	"owner":          "the owner is a ConfigMap that goes with the workflow, and the object must be in its namespace",
+	"output-default": "the default also covers a path that matches nothing",
+	"set-retries":    "retries: N gives N+1 runs, where Argo gives N",
+	"output-memory":  "artifacts are saved inside the step's container, so that counts against its memory limit",
+	"event-header":   "headers that look like credentials are not offered to expressions",
+	"pod-label":      "pods do not have the label workflows.argoproj.io/completed",
+}
+
+var textRules = map[string]*regexp.Regexp{
+	"jsonpath":     regexp.MustCompile(`\bjsonpath\(`),
+	"staging":      regexp.MustCompile(`/argo/staging\b`),
+	"event-header": regexp.MustCompile(`(?i)\bmetadata\[["']x-[^"']*(token|secret|auth|key|password|signature|cookie|credential)`),
+}
+
+type findings struct {
+	all       []Finding
+	namespace string
+}
+
+func (f *findings) note(applies bool, rule string, path *field.Path) {
+	if applies {
+		f.all = append(f.all, Finding{Path: path.String(), Message: rules[rule], Rule: rule})
+	}
+}
+
+// Differences gives those that apply to a manifest of a namespace, given as its type of package spec.
+func Differences(manifest any, namespace string) []Finding {
+	f, path := &findings{namespace: namespace}, field.NewPath("spec")
+	switch m := manifest.(type) {
+	case *spec.Workflow:
+		f.inSpec(&m.Spec, path)
+	case *spec.WorkflowTemplate:
+		f.inSpec(&m.Spec, path)
+	case *spec.WorkflowEventBinding:
+		inTexts(f, m.Spec, path)
+	case *spec.CronWorkflow:
+		zoneless := slices.ContainsFunc(m.Spec.Schedules, func(schedule string) bool { return !strings.Contains(schedule, "TZ=") })
+		f.note(m.Spec.Timezone == "" && zoneless, "time-zone", path.Child("timezone"))
+		f.note(m.Spec.StartingDeadlineSeconds == nil, "late-tick", path.Child("startingDeadlineSeconds"))
+		f.inSpec(&m.Spec.WorkflowSpec, path.Child("workflowSpec"))
+	}
+	return f.all
+}
+
+func inTexts[T any](f *findings, value T, path *field.Path) {
+	names := slices.Sorted(maps.Keys(textRules))
+	expression.MapStrings(value, path, func(at *field.Path, text string) string {
+		for _, rule := range names {
+			f.note(textRules[rule].MatchString(text), rule, at)
+		}
+		return text
+	})
+}
+
+func (f *findings) inSpec(s *spec.WorkflowSpec, path *field.Path) {
+	f.note(s.PodDisruptionBudget != nil, "budget", path.Child("podDisruptionBudget"))
+	f.note(s.ArtifactGC != nil && collects(&s.ArtifactGC.ArtifactGC), "artifact-gc", path.Child("artifactGC"))
+	f.note(s.WorkflowTemplateRef != nil && len(s.Hooks) > 0, "hook", path.Child("hooks"))
+	if gc := s.PodGC; gc != nil && gc.LabelSelector != nil {
+		f.note(strings.Contains(gc.LabelSelector.String(), spec.LabelCompleted), "pod-label", path.Child("podGC", "labelSelector"))
+	}
+	f.inRetry(s.RetryStrategy, path)
+	f.inLocks(s.Synchronization, path)
+	f.inArtifacts(s.Arguments.Artifacts, path.Child("arguments"))
+	if s.TemplateDefaults != nil {
+		f.inTemplate(s.TemplateDefaults, path.Child("templateDefaults"))
+	}
+	for i := range s.Templates {
+		f.inTemplate(&s.Templates[i], path.Child("templates").Index(i))
+	}
+	inTexts(f, *s, path)
+}
+
+func (f *findings) inTemplate(t *spec.Template, path *field.Path) {
+	f.note(t.Memoize != nil, "cache", path.Child("memoize"))
+	f.note(t.IsDaemon(), "daemon", path.Child("daemon"))
+	f.note(t.HTTP != nil, "action-pod", path.Child("http"))
+	f.note(t.Data != nil, "action-pod", path.Child("data"))
+	f.note(t.Resource != nil && t.Resource.SetOwnerReference, "owner", path.Child("resource", "setOwnerReference"))
+	f.note(t.ContainerSet != nil && t.ContainerSet.RetryStrategy != nil, "set-retries", path.Child("containerSet", "retryStrategy"))
+	f.note(t.Main() != nil && !t.Main().Resources.Limits.Memory().IsZero() && len(t.Outputs.Artifacts) > 0, "output-memory", path.Child("outputs", "artifacts"))
+	for i, output := range t.Outputs.Parameters.Parameters {
+		from := output.ValueFrom
+		f.note(t.Resource != nil && from != nil && from.Default != nil, "output-default", path.Child("outputs", "parameters").Index(i))
+	}
+	f.inRetry(t.RetryStrategy, path)
+	f.inLocks(t.Synchronization, path)
+	f.inArtifacts(t.Inputs.Artifacts, path.Child("inputs"))
+	f.inArtifacts(t.Outputs.Artifacts, path.Child("outputs"))
+	if t.ArchiveLocation != nil {
+		f.inLocation(*t.ArchiveLocation, path.Child("archiveLocation"))
+	}
+	for i, group := range t.Steps {
+		for j := range group {
+			f.inStep(t, &group[j], path.Child("steps").Index(i).Index(j))
+		}
+	}
+	for i := 0; t.DAG != nil && i < len(t.DAG.Tasks); i++ {
+		f.inStep(t, &t.DAG.Tasks[i].Step, path.Child("dag", "tasks").Index(i))
+	}
+}
+
+func (f *findings) inStep(caller *spec.Template, step *spec.Step, path *field.Path) {
+	expression.EachTag(step.Arguments, path.Child("arguments"), func(at *field.Path, tag expression.Tag) {
+		f.note(slices.ContainsFunc(tag.Variables(), func(name string) bool {
+			ofAttempt := name == "retries" || expression.Covers("lastRetry", name)
+			return name == "pod.name" || (ofAttempt && caller.RetryStrategy == nil)
+		}), "rescan", at)
+	})
+	f.inArtifacts(step.Arguments.Artifacts, path.Child("arguments"))
+	if step.Inline != nil {
+		f.inTemplate(step.Inline, path.Child("inline"))
+	}
+}
+
+func (f *findings) inRetry(retry *spec.RetryStrategy, path *field.Path) {
+	if path = path.Child("retryStrategy"); retry != nil {
+		f.note(retry.Backoff != nil && retry.Limit == nil, "backoff", path.Child("backoff"))
+		f.note(retry.Affinity != nil && retry.Affinity.NodeAntiAffinity != nil, "anti-affinity", path.Child("affinity", "nodeAntiAffinity"))
+	}
+}
+
+func (f *findings) inLocks(locks *spec.Synchronization, path *field.Path) {
+	if path = path.Child("synchronization"); locks == nil {
+		return
+	}
+	for i, mutex := range locks.Mutexes {
+		f.note(mutex.Namespace != "" && mutex.Namespace != f.namespace, "foreign-lock", path.Child("mutexes").Index(i))
+	}
+	for i, semaphore := range locks.Semaphores {
+		f.note(semaphore.Namespace != "" && semaphore.Namespace != f.namespace, "foreign-lock", path.Child("semaphores").Index(i))
+	}
+}
+
+func collects(gc *spec.ArtifactGC) bool {
+	return gc != nil && gc.Strategy != "" && gc.Strategy != spec.Never
+}
+
+func (f *findings) inArtifacts(artifacts []spec.Artifact, path *field.Path) {
+	for i, artifact := range artifacts {
+		at := path.Child("artifacts").Index(i)
+		f.note(collects(artifact.ArtifactGC), "artifact-gc", at.Child("artifactGC"))
+		f.inLocation(artifact.Location, at)
+	}
+}
+
+func (f *findings) inLocation(location spec.Location, path *field.Path) {
+	if s3 := location.S3; s3 != nil {
+		f.note(s3.Endpoint == "" && (s3.Bucket != "" || s3.AccessKeySecret != nil), "own-bucket", path.Child("s3"))
+		f.note((s3.RoleARN != "" && s3.AccessKeySecret != nil) || s3.UseSDKCreds || s3.CASecret != nil, "s3-credentials", path.Child("s3"))
+	}
+	f.note(location.Git != nil && location.Git.Branch != "" && !location.Git.SingleBranch, "git-branch", path.Child("git", "branch"))
+}
