@@ -35,7 +35,7 @@ func (c *Controller) Import(ctx context.Context, actor string, run *workflow.Arg
 	if err != nil {
 		return Imported{}, err
 	}
-	for _, removed := range []bool{meta.Labels[projections.LabelArchivingStatus] == "Persisted", true} {
+	for _, removed := range []bool{meta.Labels[projections.LabelArchivingStatus] == projections.Persisted, true} {
 		event.Removed = removed
 		change := beginTurn(workflow.New(identity), c.Store.Now(), workflow.Import{Actor: actor, Event: event}).change()
 		if err := c.commit(ctx, change); !errors.Is(err, ErrExists) {

@@ -93,7 +93,7 @@ func (i Importer) Run(ctx context.Context, listed workflow.ArgoRun, whole func()
 }
 
 func archived(labels map[string]string) map[string]string {
-	return spec.Union(labels, map[string]string{projections.LabelArchivingStatus: "Persisted"})
+	return spec.Union(labels, map[string]string{projections.LabelArchivingStatus: projections.Persisted})
 }
 
 // expandNodes is for a run that kubectl has saved: Argo's server expands its own.

@@ -26,13 +26,16 @@ func ObjectOf(listing Listing) Object[json.RawMessage] {
 	meta.Name, meta.Namespace, meta.UID = listing.Stream.Name, listing.Stream.Namespace, types.UID(listing.Stream.UID)
 	meta.ResourceVersion, meta.CreationTimestamp = strconv.Itoa(listing.Version), metav1.NewTime(listing.CreatedAt)
 	if meta.Labels = listing.Labels; !listing.Live {
-		meta.Labels = spec.Union(meta.Labels, map[string]string{LabelArchivingStatus: "Persisted"})
+		meta.Labels = spec.Union(meta.Labels, map[string]string{LabelArchivingStatus: Persisted})
 	}
 	return object
 }
 
-// LabelArchivingStatus tells Argo's clients that only the history is left.
-const LabelArchivingStatus = "workflows.argoproj.io/workflow-archiving-status"
+// LabelArchivingStatus, with the value Persisted, tells Argo's clients that only the history is left.
+const (
+	LabelArchivingStatus = "workflows.argoproj.io/workflow-archiving-status"
+	Persisted            = "Persisted"
+)
 
 // Condition is a fact about a workflow or a cron beside its phase.
 type Condition struct {
