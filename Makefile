@@ -1,9 +1,9 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run test tools lint simulate fuzz cluster conformance cluster-test soak artifacts-at-scale bench
+.PHONY: build run test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
 
-# bin/wakeline and bin/wakeline-shim, both static.
+# bin/wakeline and the three programs that run in pods, all static.
 build:
 	go build -ldflags='-s -w' -o bin/ ./cmd/...
 
@@ -20,8 +20,8 @@ tools:
 	@scripts/install-tools
 
 lint:
-	golangci-lint run --build-tags cluster,soak ./...
-	go vet -tags cluster,soak ./...
+	golangci-lint run --build-tags cluster,soak,scale ./...
+	go vet -tags cluster,soak,scale ./...
 
 SEEDS ?= 100000
 simulate:
@@ -34,12 +34,25 @@ fuzz: $(addprefix fuzz/,$(fuzz_targets))
 fuzz/%:
 	go test ./$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 
+# Reads, memory and the rebuild, with a million workflows stored.
+scale: tools
+	go test -tags scale -count 1 -timeout 0 -v ./tests/scale
+
+# The controller and PostgreSQL, with pods that do nothing.
+SUSTAIN ?= 10m
+engine: tools
+	go test -tags scale -count 1 -timeout 0 -v ./tests/engine -sustain $(SUSTAIN)
+
+# Gets, lists, logs and 500 watches of a large workflow.
+reads: tools
+	go test -tags soak -count 1 -v -run TestTimeReads ./tests/local
+
 # The targets below need root and the test cluster, which lives outside this repository.
 export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
 CONFORMANCE ?= ../shared/conformance
 on_cluster := ARGO_TOKEN="Bearer test" $(TESTCLUSTER) run
 
-# Leaves a cluster running with Wakeline on it, for the next three targets.
+# Leaves a cluster running with Wakeline on it, for the next five targets.
 cluster:
 	go mod download
 	$(TESTCLUSTER) up
@@ -54,6 +67,10 @@ cluster-test:
 
 soak:
 	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster
+
+# How long workflows pause when a replica comes, goes or dies.
+failover:
+	$(on_cluster) go test -tags cluster -count 1 -v -run TestTheOtherReplicasTakeOver ./tests/cluster
 
 # Large artifacts, with the shim's memory.
 artifacts-at-scale:

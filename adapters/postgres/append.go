@@ -88,7 +88,7 @@ func (s *Store) commitBatches(ctx context.Context) {
 	}
 }
 
-// paceAfter spaces commits out while several streams are appending: a commit costs as much as five changes in it.
+// paceAfter spaces commits out while several streams are appending: a commit costs several times what a change in it does.
 func paceAfter(streams int) time.Duration {
 	if streams < fewStreams || streams >= enoughStreams {
 		return 0
