@@ -24,5 +24,12 @@ func (a *longDuration) Set(text string) error {
 	return nil
 }
 
-func (a *longDuration) String() string { return time.Duration(*a).String() }
-func (a *longDuration) Type() string   { return "duration" }
+// String gives 0 as a flag set spells it, so that help shows no default for it.
+func (a *longDuration) String() string {
+	if *a == 0 {
+		return "0"
+	}
+	return time.Duration(*a).String()
+}
+
+func (a *longDuration) Type() string { return "duration" }

@@ -42,7 +42,7 @@ func remote(command *cobra.Command, run func(ctx context.Context, s *session, ar
 	caFile := flags.String("ca-file", "", "a PEM file of the authorities to trust for the server (default the system's)")
 	dataDir := dataDirFlag(flags)
 	s.addFlags(command)
-	command.RunE = func(command *cobra.Command, arguments []string) (err error) {
+	connect := func(command *cobra.Command) (err error) {
 		scheme := "http://"
 		if *caFile != "" {
 			scheme = "https://"
@@ -57,7 +57,11 @@ func remote(command *cobra.Command, run func(ctx context.Context, s *session, ar
 			s.Token = localTokenFor(*dataDir, s.Server)
 		}
 		s.Token = strings.TrimPrefix(s.Token, "Bearer ")
-		if err := s.begin(command); err != nil {
+		return s.begin(command)
+	}
+	command.ValidArgsFunction = s.completeNames(connect)
+	command.RunE = func(command *cobra.Command, arguments []string) error {
+		if err := connect(command); err != nil {
 			return err
 		}
 		return run(command.Context(), s, arguments)

@@ -87,6 +87,7 @@ func NewRoot() *cobra.Command {
 			fmt.Fprintln(command.OutOrStdout(), "wakeline", version.Version, version.GoVersion, version.Platform, version.GitCommit)
 		},
 	})
+	addExamples(root)
 	return root
 }
 
