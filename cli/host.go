@@ -39,6 +39,7 @@ type host struct {
 
 	access            accessFlags
 	policy            policyFlags
+	bridge            bridgeFlags
 	retention         time.Duration
 	announces         bool
 	artifactEndpoints []string
@@ -94,7 +95,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		return options, err
 	}
 	options.Shim, options.ArtifactEndpoints, options.Retention = h.shim, h.artifactEndpoints, h.retention
-	if err := h.access.apply(&options, cluster); err != nil {
+	if err := cmp.Or(h.access.apply(&options, cluster), h.bridge.apply(&options, cluster)); err != nil {
 		return options, err
 	}
 	if h.shimResources != "" {
@@ -115,7 +116,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	}
 	if cluster != nil {
 		options.Cluster = func(installation string) (service.Cluster, error) {
-			return kubernetes.New(cluster, installation, images)
+			return kubernetes.New(cluster, installation, images, options.Namespaces...)
 		}
 		if h.announces {
 			options.Announcer, err = kubernetes.NewAnnouncer(cluster)

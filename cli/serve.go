@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 	}
 	h.addFlags(command.Flags(), ":2746", "info")
 	h.access.add(command.Flags(), true)
+	h.bridge.add(command.Flags())
 	command.Flags().StringVar(&databaseURL, "database-url", "", databaseUsage)
 	command.Flags().StringVar(&token, "token", "", "the bearer token of admin, who may do everything (default none)")
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -47,7 +47,7 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 		return projections.Listing{}, ErrBusy
 	}
 	caller := callerOf(ctx)
-	if err := caller.mayCopy(manifest); err != nil {
+	if err := cmp.Or(c.checkNamespace(manifest.Metadata.Namespace), caller.mayCopy(manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, c.Policy.library())
@@ -79,6 +79,9 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 
 // admit adds what the operator says to a workflow's first event. Every run passes here, a cron's too.
 func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins, literal ...string) (events.WorkflowSubmitted, error) {
+	if err := c.checkNamespace(manifest.Metadata.Namespace); err != nil {
+		return events.WorkflowSubmitted{}, err
+	}
 	if err := c.Policy.Strict.Check(&manifest.Spec, field.NewPath("spec"), pins.Library, literal).Err(); err != nil {
 		return events.WorkflowSubmitted{}, err
 	}
@@ -90,6 +93,13 @@ func (c *Controller) admit(manifest spec.Workflow, pins spec.Pins, literal ...st
 	admitted.Queues, admitted.AskRepository = c.Policy.queues(meta.Namespace), !c.isQuiet(meta.Namespace)
 	admitted.LogBytes, admitted.Literal = c.Policy.LogBytes, literal
 	return admitted, err
+}
+
+func (c *Controller) checkNamespace(namespace string) error {
+	if c.Pods.Covers(namespace) {
+		return nil
+	}
+	return spec.Faults{{Path: "metadata.namespace", Message: fmt.Sprintf("this Wakeline does not serve the namespace %q; its operator sets that with --namespaces", namespace)}}
 }
 
 // open makes a new workflow's first change. A panic fails that submission alone.
@@ -109,6 +119,9 @@ func (c *Controller) preview(identity events.Stream, header spec.Header, manifes
 func (c *Controller) create(
 	request Request, kind events.Kind, given spec.Header, store func(events.Stream, spec.Header) (projections.Listing, error),
 ) (projections.Listing, error) {
+	if err := c.checkNamespace(given.Metadata.Namespace); err != nil && kind != events.KindClusterTemplate {
+		return projections.Listing{}, err
+	}
 	const tries = 8
 	for try := 1; ; try++ {
 		header := storedHeader(given, kind, creatorLabel(request.Actor))

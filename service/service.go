@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/postgres"
@@ -58,6 +59,11 @@ type Options struct {
 	Retention time.Duration
 	// Replica names this process among those that share the database. Without it, no other may be running.
 	Replica string
+	// InstanceID and Namespaces are pod.Settings'.
+	InstanceID string
+	Namespaces []string
+	// Bridge, if set, is the cluster whose objects are taken in and mirrored.
+	Bridge *rest.Config
 	// Announcer, if set, hears of every commit.
 	Announcer Announcer
 	Log       zerolog.Logger
@@ -90,7 +96,10 @@ func Run(ctx context.Context, options Options) error {
 		Peers: peers, Replica: options.Replica, Meter: metrics.Meter(),
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,
 		Policy: options.Policy, Resumed: metrics.Resumed,
-		Pods: pod.Settings{Installation: store.Installation, Shim: options.Shim, ArtifactFolder: options.ArtifactFolder},
+		Pods: pod.Settings{
+			Installation: store.Installation, InstanceID: options.InstanceID, Namespaces: options.Namespaces,
+			Shim: options.Shim, ArtifactFolder: options.ArtifactFolder,
+		},
 		Committed: func(change controller.Change) {
 			metrics.Committed(change)
 			changes.Publish(change.Stream)
@@ -99,6 +108,10 @@ func Run(ctx context.Context, options Options) error {
 			}
 		},
 	})
+	runBridge, err := withBridge(ctx, options, store, engine)
+	if err != nil {
+		return err
+	}
 
 	parts, draining := errgroup.WithContext(ctx)
 	routes := &api.Server{
@@ -112,6 +125,7 @@ func Run(ctx context.Context, options Options) error {
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { work(working, engine, workers, changes); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine) })
+	parts.Go(func() error { runBridge(draining); return nil })
 	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
 	if options.Announcer != nil {
 		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })

@@ -29,12 +29,14 @@ type Cluster struct {
 	images *registry.Resolver
 	// ours selects the installation's objects.
 	ours string
-	// watched is the cache of the latest watch that has caught up.
-	watched atomic.Pointer[cache.Store]
+	// namespaces has NamespaceAll alone unless some are chosen.
+	namespaces []string
+	// watched is the cache, for each of them, of the latest watch that has caught up.
+	watched atomic.Pointer[[]cache.Store]
 }
 
-// New makes no call yet.
-func New(config *rest.Config, installation string, images *registry.Resolver) (*Cluster, error) {
+// New makes no call yet. Without namespaces it lists and watches in all.
+func New(config *rest.Config, installation string, images *registry.Resolver, namespaces ...string) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "wakeline"
 	config.ContentType = runtime.ContentTypeProtobuf
@@ -44,7 +46,10 @@ func New(config *rest.Config, installation string, images *registry.Resolver) (*
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{images: images, ours: pod.LabelInstallation + "=" + installation}
+	c := &Cluster{images: images, ours: pod.LabelInstallation + "=" + installation, namespaces: namespaces}
+	if len(namespaces) == 0 {
+		c.namespaces = []string{metav1.NamespaceAll}
+	}
 	if c.core, err = coreclient.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}

@@ -120,19 +120,21 @@ func hasExited(p *corev1.Pod) bool {
 // Objects lists the installation's claims and anchors, less a kind that it may not list.
 func (c *Cluster) Objects(ctx context.Context) (refs []pod.ObjectRef, _ error) {
 	ours := metav1.ListOptions{LabelSelector: c.ours}
-	claimsErr := eachItem(ctx, c.core.PersistentVolumeClaims(metav1.NamespaceAll).List, ours, func(claim *corev1.PersistentVolumeClaim) error {
-		refs = append(refs, pod.ObjectRef{Kind: pod.KindClaim, Ref: pod.RefOf(claim)})
-		return nil
-	})
-	anchorsErr := eachItem(ctx, c.core.ConfigMaps(metav1.NamespaceAll).List, ours, func(anchor *corev1.ConfigMap) error {
-		if ref := pod.RefOf(anchor); ref.Name == pod.AnchorName(ref.Owner) {
-			refs = append(refs, pod.ObjectRef{Kind: pod.KindAnchor, Ref: ref})
-		}
-		return nil
-	})
-	for _, err := range []error{claimsErr, anchorsErr} {
-		if err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
+	for _, namespace := range c.namespaces {
+		claimsErr := eachItem(ctx, c.core.PersistentVolumeClaims(namespace).List, ours, func(claim *corev1.PersistentVolumeClaim) error {
+			refs = append(refs, pod.ObjectRef{Kind: pod.KindClaim, Ref: pod.RefOf(claim)})
+			return nil
+		})
+		anchorsErr := eachItem(ctx, c.core.ConfigMaps(namespace).List, ours, func(anchor *corev1.ConfigMap) error {
+			if ref := pod.RefOf(anchor); ref.Name == pod.AnchorName(ref.Owner) {
+				refs = append(refs, pod.ObjectRef{Kind: pod.KindAnchor, Ref: ref})
+			}
+			return nil
+		})
+		for _, err := range []error{claimsErr, anchorsErr} {
+			if err != nil && !apierrors.IsForbidden(err) {
+				return nil, err
+			}
 		}
 	}
 	return refs, nil

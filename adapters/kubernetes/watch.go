@@ -30,8 +30,8 @@ func (c *Cluster) selectorOf(shards events.Shards) string {
 	return fmt.Sprintf("%s,%s notin (%s)", c.ours, pod.LabelShard, strings.Join(others, ","))
 }
 
-func (c *Cluster) newInformer(shards events.Shards) (cache.SharedIndexInformer, error) {
-	source := cache.NewFilteredListWatchFromClient(c.core.RESTClient(), "pods", metav1.NamespaceAll, func(options *metav1.ListOptions) {
+func (c *Cluster) newInformer(namespace string, shards events.Shards) (cache.SharedIndexInformer, error) {
+	source := cache.NewFilteredListWatchFromClient(c.core.RESTClient(), "pods", namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector = c.selectorOf(shards)
 	})
 	informer := cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, nil)
@@ -78,18 +78,10 @@ func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) er
 		shards, changed := listener.Shards()
 		watching, stop := context.WithCancel(ctx)
 		if shards != 0 {
-			informer, err := c.newInformer(shards)
-			if err = cmp.Or(err, forward(informer, listener)); err != nil {
+			if err := c.startWatch(watching, &informers, listener, shards, changed); err != nil {
 				stop()
 				stopEarlier()
 				return err
-			}
-			informers.Go(func() { informer.RunWithContext(watching) })
-			select {
-			case <-informer.HasSyncedChecker().Done():
-				c.watched.Store(new(informer.GetStore()))
-			case <-changed:
-			case <-ctx.Done():
 			}
 		}
 		stopEarlier()
@@ -100,6 +92,34 @@ func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) er
 		}
 	}
 	stopEarlier()
+	return nil
+}
+
+// startWatch returns once every namespace's watch has caught up, or the shards have changed again.
+func (c *Cluster) startWatch(
+	ctx context.Context, running *sync.WaitGroup, listener controller.PodListener, shards events.Shards, changed <-chan struct{},
+) error {
+	var informers []cache.SharedIndexInformer
+	for _, namespace := range c.namespaces {
+		informer, err := c.newInformer(namespace, shards)
+		if err = cmp.Or(err, forward(informer, listener)); err != nil {
+			return err
+		}
+		informers = append(informers, informer)
+		running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	var stores []cache.Store
+	for _, informer := range informers {
+		select {
+		case <-informer.HasSyncedChecker().Done():
+			stores = append(stores, informer.GetStore())
+		case <-changed:
+			return nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	c.watched.Store(&stores)
 	return nil
 }
 
@@ -124,15 +144,19 @@ func (c *Cluster) Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []
 	if !cache.WaitForCacheSync(ctx.Done(), func() bool { return c.watched.Load() != nil }) {
 		return nil, nil, ctx.Err()
 	}
-	for _, cached := range (*c.watched.Load()).List() {
-		pods = append(pods, cached.(*corev1.Pod))
+	for _, store := range *c.watched.Load() {
+		for _, cached := range store.List() {
+			pods = append(pods, cached.(*corev1.Pod))
+		}
 	}
-	list, err := c.policy.PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: c.ours})
-	if err != nil {
-		return nil, nil, err
-	}
-	for i := range list.Items {
-		budgets = append(budgets, pod.RefOf(&list.Items[i]))
+	for _, namespace := range c.namespaces {
+		list, err := c.policy.PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{LabelSelector: c.ours})
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range list.Items {
+			budgets = append(budgets, pod.RefOf(&list.Items[i]))
+		}
 	}
 	return pods, budgets, nil
 }

@@ -42,9 +42,17 @@ type Request struct {
 // Settings are what the operator says about pods.
 type Settings struct {
 	Installation string
-	Shim         Shim
+	// InstanceID, if set, is on every pod. Namespaces, if there are any, are the only ones where workflows run.
+	InstanceID string
+	Namespaces []string
+	Shim       Shim
 	// ArtifactFolder is the folder store on the pods' machine, if there is one. Each namespace has a folder in it.
 	ArtifactFolder string
+}
+
+// Covers reports whether workflows may run in a namespace.
+func (s Settings) Covers(namespace string) bool {
+	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)
 }
 
 // Build makes the pod. It has the user's containers and nothing else unless the shim has work to do. It gives
@@ -54,7 +62,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	pod, err := declared(r, settings.Installation)
+	pod, err := declared(r, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +78,11 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 }
 
 // declared is the pod as the manifest has it, patches included, before the shim is added.
-func declared(r Request, installation string) (*corev1.Pod, error) {
-	pod := &corev1.Pod{ObjectMeta: metadata(r, installation), Spec: baseSpec(r)}
+func declared(r Request, settings Settings) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: metadata(r, settings.Installation), Spec: baseSpec(r)}
+	if settings.InstanceID != "" {
+		pod.Labels[LabelInstanceID] = settings.InstanceID
+	}
 	markRoles(pod, r)
 	if r.Template.Script != nil && r.Template.Script.Source != "" {
 		addScript(pod, r.Template.Script.Source)

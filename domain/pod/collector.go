@@ -46,7 +46,7 @@ func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 	r.Workflow.PodSpecPatch, r.Workflow.PodResources, r.Workflow.ResourceClaims = "", nil, nil
 	pod, err := declared(Request{
 		Owner: r.Owner, Name: r.Name, Workflow: r.Workflow, Template: template, Scope: r.Scope, ActiveSeconds: collectorSeconds,
-	}, settings.Installation)
+	}, settings)
 	if err != nil {
 		return nil, fmt.Errorf("artifactGC: %w", err)
 	}

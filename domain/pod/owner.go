@@ -19,6 +19,9 @@ const (
 	LabelShard = "wakeline.io/shard"
 )
 
+// LabelInstanceID is Argo's way of telling whose an object is, where several controllers share a cluster.
+const LabelInstanceID = "workflows.argoproj.io/controller-instanceid"
+
 // Owner is the workflow that an object belongs to.
 type Owner struct {
 	Namespace, Name, UID string

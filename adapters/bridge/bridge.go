@@ -1,0 +1,155 @@
+// Package bridge keeps Kubernetes objects of Argo's kinds and Wakeline's streams in step.
+//
+// Its unit of work is a name. A pass over a name reads its controller.Mirror, its stream and its object, in that
+// order and from no cache. It then absorbs what a user has done to the object, and shows the stream on it. Watches
+// and commits only prompt a pass, and a comparison of everything prompts those that they missed. Passes over one
+// name may overlap, since each write is conditional on what was read.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+const (
+	// Actor is that of all that is done through Kubernetes, whose own audit log says by whom.
+	Actor = "bridge:kubernetes"
+
+	workers     = 8
+	passTimeout = 20 * time.Second
+	// progressEvery gathers a running workflow's changes into one write.
+	progressEvery = time.Second
+)
+
+// Store is the listings, and the record of which object stands for which.
+type Store interface {
+	Get(ctx context.Context, uid string, withManifest bool) (projections.Listing, error)
+	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
+	List(ctx context.Context, q projections.Query) ([]projections.Listing, error)
+	Mirror(ctx context.Context, kind events.Kind, namespace, name string) (controller.Mirror, error)
+	Mirrors(ctx context.Context, kind events.Kind) ([]controller.Mirror, error)
+	SaveMirror(ctx context.Context, m controller.Mirror) (revision int, err error)
+	DropMirror(ctx context.Context, m controller.Mirror) error
+}
+
+// Bridge works in the namespaces, and under the instance id, that its controller's pods do.
+type Bridge struct {
+	store       Store
+	engine      *controller.Controller
+	log         zerolog.Logger
+	cluster     *client
+	definitions *definitions
+	agenda      *agenda
+	compareNow  chan struct{}
+}
+
+// New fails on Argo's own definitions unless there is an instance id. A cluster that does not answer is no failure.
+func New(ctx context.Context, config *rest.Config, store Store, engine *controller.Controller) (*Bridge, error) {
+	cluster, err := newClient(config, engine.Pods.InstanceID)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bridge{
+		store: store, engine: engine, log: engine.Log.With().Str("part", "bridge").Logger(), cluster: cluster,
+		definitions: newDefinitions(cluster), agenda: newAgenda(), compareNow: make(chan struct{}, 1),
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for _, kind := range b.kinds() {
+		if _, err := b.definitions.uid(ctx, kind, time.Now()); errors.Is(err, errNeedsInstanceID) {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// kinds has templates before what refers to them.
+func (b *Bridge) kinds() []events.Kind {
+	if len(b.engine.Pods.Namespaces) > 0 {
+		return allKinds[1:]
+	}
+	return allKinds
+}
+
+func (b *Bridge) namespaces() []string {
+	if chosen := b.engine.Pods.Namespaces; len(chosen) > 0 {
+		return chosen
+	}
+	return []string{metav1.NamespaceAll}
+}
+
+func (b *Bridge) covers(k key) bool {
+	return slices.Contains(b.kinds(), k.kind) && b.engine.Pods.Covers(k.namespace)
+}
+
+// Committed never blocks. The replica that commits a change mirrors it, and that is the stream's owner except for
+// a user's command.
+func (b *Bridge) Committed(change controller.Change) {
+	k := keyOf(change.Stream)
+	if !b.covers(k) {
+		return
+	}
+	if slices.ContainsFunc(change.Records, isAwaited) {
+		b.agenda.Add(k)
+	} else if change.Listing.Live {
+		b.agenda.AddAfter(k, progressEvery)
+	}
+}
+
+// isAwaited reports an event that somebody is likely to be waiting to see.
+func isAwaited(record events.Record) bool {
+	switch record.Event.(type) {
+	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored, events.TTLExpired:
+		return true
+	}
+	return record.Actor != events.ActorController
+}
+
+// Run works until ctx ends, and finishes the passes that are under way.
+func (b *Bridge) Run(ctx context.Context) {
+	var parts sync.WaitGroup
+	for _, kind := range b.kinds() {
+		for _, namespace := range b.namespaces() {
+			parts.Go(func() { b.watch(ctx, kind, namespace) })
+		}
+	}
+	parts.Go(func() { b.keepComparing(ctx) })
+	for range workers {
+		parts.Go(func() {
+			for k, open := b.agenda.begin(); open && ctx.Err() == nil; k, open = b.agenda.begin() {
+				b.work(context.WithoutCancel(ctx), k)
+			}
+		})
+	}
+	<-ctx.Done()
+	b.agenda.ShutDown()
+	parts.Wait()
+}
+
+func (b *Bridge) work(ctx context.Context, k key) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	outcome, err := b.settle(ctx, k)
+	failures := b.agenda.end(k, outcome, err)
+	// A name that keeps failing is logged less and less often.
+	if err != nil && !isRace(err) && failures&(failures-1) == 0 {
+		b.log.Warn().Err(err).Str("kind", string(k.kind)).Str("namespace", k.namespace).Str("name", k.name).Msg("cannot mirror, and will try again")
+	}
+}
+
+func isRace(err error) bool {
+	return errors.Is(err, controller.ErrConflict) || errors.Is(err, controller.ErrModified) || errors.Is(err, errEarly) ||
+		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}

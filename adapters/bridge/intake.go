@@ -1,0 +1,145 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// templateGrace is how long a new workflow waits for a template, which the same `kubectl apply` may bring after it.
+const templateGrace = 5 * time.Second
+
+var errEarly = errors.New("a template that it refers to may be about to come")
+
+// takeIn opens the stream of a new object.
+func (p *pass) takeIn(ctx context.Context) error {
+	if p.isWorkflow() && p.mirror.Agreed.Refused && p.mirror.Agreed.Content == p.given.says.Content {
+		return nil // It has been told that it has failed, so only an edit gives it another try.
+	}
+	if err := p.agree(ctx, p.given.says); err != nil {
+		return err
+	}
+	complete, err := p.absorbReferences(ctx)
+	if err != nil {
+		return err
+	} else if !complete && p.isWorkflow() && time.Since(p.object.Metadata.CreationTimestamp.Time) < templateGrace {
+		return errEarly
+	}
+	err = p.write(ctx)
+	if !errors.Is(err, controller.ErrExists) && p.fault == nil {
+		return err
+	}
+	// Another pass may have got there first, when it was still valid.
+	if _, getErr := p.store.Get(ctx, p.mirror.Stream.UID, false); !errors.Is(getErr, controller.ErrNotFound) {
+		return cmp.Or(getErr, errReread)
+	} else if p.fault == nil && !p.isWorkflow() {
+		return p.unpair(ctx) // It is then paired with the stream that has its name.
+	}
+	p.fault = cmp.Or(p.fault, fmt.Errorf("metadata.name: another workflow is named %q", p.name))
+	return nil
+}
+
+// absorbReferences sees to it that what follows a template's edit in Kubernetes also follows it here. It reports
+// whether all of the object's templates exist.
+func (p *pass) absorbReferences(ctx context.Context) (bool, error) {
+	if p.given.runs == nil {
+		return true, nil
+	}
+	return p.engine.EachReference(ctx, p.namespace, p.given.runs, func(origin events.Origin) error {
+		k := key{kind: origin.Kind, name: origin.Name}
+		if origin.Kind == events.KindTemplate {
+			k.namespace = p.namespace
+		}
+		isName := len(validation.IsDNS1123Subdomain(k.name)) == 0 && (k.namespace == "") == (k.kind == events.KindClusterTemplate)
+		if !isName || !p.covers(k) || p.visited[k] {
+			return nil
+		}
+		if _, err := p.absorb(ctx, k, p.visited); !errors.Is(err, errUndefined) {
+			return err
+		}
+		return nil
+	})
+}
+
+// absorbEdit gives a cron, a template or a binding the version that its object has, if that is the one that has changed.
+func (p *pass) absorbEdit(ctx context.Context) error {
+	agreed, says, stored := p.mirror.Agreed, p.given.says, p.stored().says
+	toggled := says.Suspend != agreed.Suspend
+	if says.Content != agreed.Content && says.Content != stored.Content {
+		if edited, isCron := p.given.value.(*spec.CronWorkflow); isCron && !toggled {
+			edited.Spec.Suspend = stored.Suspend
+		}
+		if _, err := p.absorbReferences(ctx); err != nil {
+			return err
+		}
+		if err := p.write(ctx); err != nil {
+			return err
+		}
+	}
+	// A cron can be suspended even while it is invalid.
+	if toggled {
+		command := cron.Resume
+		if says.Suspend {
+			command = cron.Suspend
+		}
+		listing, err := p.engine.CommandCron(ctx, p.stream.Stream, Actor, command)
+		if err != nil {
+			return err
+		}
+		p.stream = listing
+	}
+	if p.fault != nil {
+		says.Content = agreed.Content
+	}
+	return p.agree(ctx, says)
+}
+
+// write stores the object's manifest, or sets fault.
+func (p *pass) write(ctx context.Context) error {
+	request := controller.Request{Actor: Actor, UID: p.mirror.Stream.UID, DecodeFaults: p.given.faults}
+	listing, err := p.createOrUpdate(ctx, request)
+	if faults, isInvalid := errors.AsType[spec.Faults](err); isInvalid {
+		p.fault = faults
+		return nil
+	} else if err == nil {
+		p.stream = listing
+	}
+	return err
+}
+
+func (p *pass) createOrUpdate(ctx context.Context, request controller.Request) (projections.Listing, error) {
+	version := strconv.Itoa(p.stream.Version)
+	switch m := p.given.value.(type) {
+	case *spec.Workflow:
+		return p.engine.Submit(ctx, request, m)
+	case *spec.CronWorkflow:
+		if err := p.engine.CheckStrictCron(ctx, m); err != nil {
+			return projections.Listing{}, err
+		} else if m.Metadata.ResourceVersion = version; p.hasStream() {
+			return p.engine.UpdateCron(ctx, request, m)
+		}
+		return p.engine.CreateCron(ctx, request, m)
+	case *spec.WorkflowTemplate:
+		if m.Metadata.ResourceVersion = version; p.hasStream() {
+			return p.engine.UpdateTemplate(ctx, request, p.kind, m)
+		}
+		return p.engine.CreateTemplate(ctx, request, p.kind, m)
+	default:
+		binding := m.(*spec.WorkflowEventBinding)
+		if binding.Metadata.ResourceVersion = version; p.hasStream() {
+			return p.engine.UpdateBinding(ctx, request, binding)
+		}
+		return p.engine.CreateBinding(ctx, request, binding)
+	}
+}

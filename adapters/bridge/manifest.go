@@ -1,0 +1,108 @@
+package bridge
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+const (
+	// annotationStream is the UID of the stream that an object stands for.
+	annotationStream = "wakeline.io/uid"
+	// annotationError repeats the condition of an invalid template or binding, whose status Argo's definitions drop.
+	annotationError = "wakeline.io/error"
+)
+
+// isIncidentalLabel and isIncidentalAnnotation report those that an object and its stream need not agree on.
+func isIncidentalLabel(key, _ string) bool {
+	derived := []string{pod.LabelInstanceID, spec.LabelPhase, spec.LabelCompleted, projections.LabelArchivingStatus}
+	return slices.Contains(derived, key) || strings.HasPrefix(key, spec.LabelCreator)
+}
+
+func isIncidentalAnnotation(key, _ string) bool {
+	return key == annotationStream || key == annotationError || key == corev1.LastAppliedConfigAnnotation
+}
+
+func without(pairs map[string]string, unwanted func(key, value string) bool) map[string]string {
+	kept := spec.Union(pairs)
+	maps.DeleteFunc(kept, unwanted)
+	return kept
+}
+
+// manifest is what a user has written of an object.
+type manifest struct {
+	// value is a *spec.Workflow, a *spec.CronWorkflow, a *spec.WorkflowTemplate or a *spec.WorkflowEventBinding.
+	value any
+	// runs is nil for a binding.
+	runs   *spec.WorkflowSpec
+	faults spec.Faults
+	says   controller.Agreed
+}
+
+// read gives the same says for a spec however it is spelt, as after Argo's CLI has written it back.
+func read(kind events.Kind, o *object) (m manifest) {
+	meta := o.Metadata
+	header := spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
+		Namespace: meta.Namespace, Name: meta.Name, GenerateName: meta.GenerateName,
+		Labels: without(meta.Labels, isIncidentalLabel), Annotations: without(meta.Annotations, isIncidentalAnnotation),
+	}}
+	decode := func(into any) { m.value, m.faults = into, spec.DecodeJSON(encode(object{Spec: o.Spec}), into) }
+	content := []any{header.Metadata.Labels, header.Metadata.Annotations}
+	switch kind {
+	case events.KindWorkflow:
+		v := &spec.Workflow{}
+		decode(v)
+		rest := v.Spec
+		m.says.Suspend, m.says.Shutdown = rest.Suspend != nil && *rest.Suspend, rest.Shutdown
+		rest.Suspend, rest.Shutdown = nil, ""
+		v.Header, m.runs, content = header, &v.Spec, []any{rest} // Its labels and annotations are the user's to change.
+	case events.KindCron:
+		v := &spec.CronWorkflow{}
+		decode(v)
+		rest := v.Spec
+		m.says.Suspend, rest.Suspend = rest.Suspend, false
+		v.Header, m.runs, content = header, &v.Spec.WorkflowSpec, append(content, rest)
+	case events.KindBinding:
+		v := &spec.WorkflowEventBinding{}
+		decode(v)
+		v.Header, content = header, append(content, v.Spec)
+	default:
+		v := &spec.WorkflowTemplate{}
+		decode(v)
+		v.Header, m.runs, content = header, &v.Spec, append(content, v.Spec)
+	}
+	sum := sha256.Sum256([]byte(canonical(append(content, m.faults))))
+	m.says.Content = hex.EncodeToString(sum[:16])
+	return m
+}
+
+// encode is for values that were decoded from JSON, and for this package's own.
+func encode(value any) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
+}
+
+// canonical is a value's JSON with its keys in order, as Kubernetes keeps them. It is empty for null and for {}.
+func canonical(value any) string {
+	var generic any
+	decoder := json.NewDecoder(bytes.NewReader(encode(value)))
+	decoder.UseNumber()
+	_ = decoder.Decode(&generic) // What is not there is null.
+	if text := string(encode(generic)); text != "null" && text != "{}" {
+		return text
+	}
+	return ""
+}

@@ -1,0 +1,180 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// mostSpecBytes bounds a workflow's spec in its mirror, since etcd stores it again with each change of status.
+const mostSpecBytes = 128 << 10
+
+var errNameTaken = errors.New("an object that is not this one's mirror has its name, and is left alone")
+
+// show makes the object say what the stream does.
+func (p *pass) show(ctx context.Context) error {
+	switch {
+	case p.object == nil && p.stream.Live:
+		return p.makeObject(ctx)
+	case p.object == nil:
+		return nil
+	case !p.isMirrored() && p.stream.Live:
+		return errNameTaken
+	case !p.isMirrored():
+		return p.showIgnored(ctx)
+	case p.awaitsIntake() && p.isWorkflow():
+		return p.showRefused(ctx)
+	case !p.stream.Live && !p.awaitsIntake():
+		return p.removeObject(ctx)
+	}
+	return p.refresh(ctx)
+}
+
+// makeObject records the mirror first, so that the object cannot pass for a user's whenever this pass is cut short.
+func (p *pass) makeObject(ctx context.Context) error {
+	wanted, err := p.newObject(ctx)
+	if err != nil {
+		return err
+	}
+	mirror := controller.Mirror{Stream: p.stream.Stream, Definition: p.definition, Agreed: read(p.kind, wanted).says, Revision: p.mirror.Revision}
+	if err := p.save(ctx, mirror); err != nil {
+		return err
+	}
+	p.object, err = p.cluster.create(ctx, p.key, wanted)
+	if p.isWorkflow() && apierrors.IsInvalid(err) { // Argo's schema refuses some specs that Wakeline runs.
+		wanted.Spec = withCommands(nil, mirror.Agreed)
+		p.object, err = p.cluster.create(ctx, p.key, wanted)
+	}
+	if err != nil {
+		return err
+	}
+	mirror.Object, mirror.Agreed, mirror.Revision = p.objectUID(), read(p.kind, p.object).says, p.mirror.Revision
+	if err = p.save(ctx, mirror); errors.Is(err, controller.ErrConflict) {
+		mirror.Revision = 0 // The stream may have been removed meanwhile, and the record with it.
+		_ = p.save(ctx, mirror)
+	}
+	return err
+}
+
+func (p *pass) newObject(ctx context.Context) (_ *object, err error) {
+	if p.stream.Manifest == nil {
+		if p.stream, err = p.store.Get(ctx, p.stream.Stream.UID, true); err != nil {
+			return nil, err
+		}
+	}
+	stored := projections.ObjectOf(p.stream)
+	meta := stored.Metadata
+	stored.Metadata = metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, GenerateName: meta.GenerateName, Labels: meta.Labels, Annotations: meta.Annotations}
+	if stored.Status = nil; p.isWorkflow() && (len(stored.Spec) > mostSpecBytes || stored.Spec == nil) {
+		stored.Spec = withCommands(nil, read(p.kind, &stored).says)
+	}
+	p.object, p.given = &stored, read(p.kind, &stored)
+	return p.wanted(ctx)
+}
+
+// removeObject lets those who watch a workflow see its end before it goes.
+func (p *pass) removeObject(ctx context.Context) error {
+	if p.stream.Phase.Finished() && !p.showsEnd() {
+		// No other failure is worth keeping it for.
+		if err := p.refresh(ctx); isRace(err) {
+			return err
+		}
+	}
+	if err := p.cluster.delete(ctx, p.key, p.mirror.Object); err != nil {
+		return err
+	}
+	p.object = nil
+	return p.store.DropMirror(ctx, p.mirror)
+}
+
+// refresh writes what differs, and then agrees to what the API server has made of it.
+func (p *pass) refresh(ctx context.Context) error {
+	wanted, err := p.wanted(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.update(ctx, wanted); err != nil || p.fault != nil {
+		return err
+	}
+	says := read(p.kind, p.object).says
+	if p.isWorkflow() {
+		says.Content = p.mirror.Agreed.Content
+	}
+	return p.agree(ctx, says)
+}
+
+func (p *pass) update(ctx context.Context, wanted *object) error {
+	updated, err := p.cluster.update(ctx, p.key, p.object, wanted)
+	if err == nil {
+		p.object = updated
+	}
+	return err
+}
+
+// draft is a copy of the object to make changes to.
+func (p *pass) draft() *object {
+	draft := *p.object
+	draft.Metadata.Labels, draft.Metadata.Annotations = spec.Union(draft.Metadata.Labels), spec.Union(draft.Metadata.Annotations)
+	return &draft
+}
+
+func (p *pass) wanted(ctx context.Context) (_ *object, err error) {
+	draft := p.draft()
+	if p.isWorkflow() {
+		err = p.draftWorkflow(ctx, draft)
+	} else {
+		p.draftStored(draft)
+	}
+	if p.cluster.claim(draft.Metadata.Labels); p.hasStream() {
+		draft.Metadata.Annotations[annotationStream] = p.stream.Stream.UID
+	}
+	return draft, err
+}
+
+// draftStored leaves an invalid edit for its author to mend.
+func (p *pass) draftStored(draft *object) {
+	meta := &draft.Metadata
+	if p.fault == nil {
+		stored := projections.ObjectOf(p.stream)
+		if says := read(p.kind, &stored).says; says.Content != p.given.says.Content {
+			keptLabels := without(meta.Labels, func(key, value string) bool { return !isIncidentalLabel(key, value) })
+			keptAnnotations := without(meta.Annotations, func(key, value string) bool { return !isIncidentalAnnotation(key, value) })
+			draft.Spec, meta.Labels, meta.Annotations = stored.Spec, spec.Union(stored.Metadata.Labels, keptLabels), spec.Union(stored.Metadata.Annotations, keptAnnotations)
+		} else if says != p.given.says {
+			draft.Spec = withCommands(draft.Spec, says)
+		}
+	}
+	delete(meta.Annotations, annotationError)
+	faults := conditionOf(conditionInvalid, p.fault)
+	if p.kind == events.KindCron && p.hasStream() {
+		var status projections.CronStatus
+		_ = json.Unmarshal(p.stream.Status, &status) // It is what the listing was encoded from.
+		status.Conditions = append(status.Conditions, faults...)
+		draft.Status = encode(status)
+		return
+	}
+	if draft.Status = encode(projections.Summary{Conditions: faults}); p.fault != nil && p.kind != events.KindCron {
+		meta.Annotations[annotationError] = faults[0].Message
+	}
+}
+
+// withCommands sets the two fields of a spec that are commands, and leaves the rest as it is written.
+func withCommands(written json.RawMessage, commands controller.Agreed) json.RawMessage {
+	fields := map[string]json.RawMessage{}
+	_ = json.Unmarshal(written, &fields) // None at all is an empty one.
+	if delete(fields, "shutdown"); commands.Shutdown != "" {
+		fields["shutdown"] = encode(commands.Shutdown)
+	}
+	if _, has := fields["suspend"]; has || commands.Suspend {
+		fields["suspend"] = encode(commands.Suspend)
+	}
+	return encode(fields)
+}

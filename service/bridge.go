@@ -1,0 +1,26 @@
+package service
+
+import (
+	"context"
+
+	"github.com/wakeline/wakeline/adapters/bridge"
+	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/controller"
+)
+
+// withBridge has a bridge hear of the engine's commits, if one is asked for, and gives what runs it.
+func withBridge(ctx context.Context, options Options, store *postgres.Store, engine *controller.Controller) (run func(context.Context), _ error) {
+	if options.Bridge == nil {
+		return func(context.Context) {}, nil
+	}
+	mirrors, err := bridge.New(ctx, options.Bridge, store, engine)
+	if err != nil {
+		return nil, err
+	}
+	others := engine.Committed
+	engine.Committed = func(change controller.Change) {
+		others(change)
+		mirrors.Committed(change)
+	}
+	return mirrors.Run, nil
+}

@@ -1,0 +1,134 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/tests/harness"
+)
+
+// argoProgram is in the folder that ARGO_BINARIES names.
+func argoProgram(t *testing.T, name string) string {
+	folder := os.Getenv("ARGO_BINARIES")
+	if folder == "" {
+		t.Skip("ARGO_BINARIES is not set")
+	}
+	return filepath.Join(folder, name)
+}
+
+// argo runs Argo's CLI with nothing but the kubeconfig.
+func (b bridged) argo(manifest, line string) string {
+	b.T.Helper()
+	if manifest != "" {
+		manifest = versioned(manifest)
+	}
+	return b.says(manifest, argoProgram(b.T, "argo"), line+" --instanceid="+b.instance)
+}
+
+func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
+	argoProgram(t, "argo")
+	b := setUpBridge(t)
+	b.Apply(asKind(templates, onePod("stored", "arguments: {parameters: [{name: code}]},", shell("exit {{workflow.parameters.code}}"))))
+	b.awaitMirrored(templates, "stored")
+	assert.Contains(t, b.argo("", "submit --from wftmpl/stored --name job -p code=0 --wait"), "job Succeeded at")
+	assert.Regexp(t, `job +Succeeded`, b.argo("", "list --completed"))
+
+	const gates = `{kind: Workflow, metadata: {name: gates}, spec: {entrypoint: main, templates: [{name: gate, suspend: {}}, {name: main, steps: [
+		[{name: a, template: gate}, {name: b, template: gate}], [{name: c, template: gate, withItems: [{z: 1.5, a: x}]}]]}]}}`
+	b.Apply(strings.ReplaceAll(gates, "\t", " "))
+	waitsAt := func(names ...string) {
+		b.await(workflows, "gates", fmt.Sprint("waits at ", names), func(m mirror) bool {
+			for _, node := range m.Status.Nodes {
+				if node.Phase != events.Running || !strings.Contains(strings.Join(names, ""), node.DisplayName[:1]) {
+					return false
+				}
+			}
+			return len(m.Status.Nodes) == len(names)
+		})
+	}
+	waitsAt("a", "b")
+	assert.Regexp(t, `gates +Running`, b.argo("", "list --running"))
+	assert.Contains(t, b.argo("", "get gates"), "Running")
+	b.argo("", "resume gates --node-field-selector displayName=a")
+	waitsAt("b")
+	b.argo("", "suspend gates")
+	b.Until(workflows, "gates", harness.Has[events.WorkflowSuspended](1))
+	b.argo("", "resume gates")
+	waitsAt("c")
+	b.argo("", "resume gates")
+	assert.Contains(t, b.argo("", "wait gates"), "gates Succeeded at")
+	assert.Len(t, b.objects(workflows)["gates"].Status.Conditions, 1, "being written back by the CLI is no edit")
+
+	for verb, strategy := range map[string]string{"stop": "Stop", "terminate": "Terminate"} {
+		b.argo(onePod(verb, "", shell("sleep 600")), "submit -")
+		b.awaitPhase(verb, events.Running)
+		b.argo("", "suspend "+verb)
+		b.argo("", verb+" "+verb)
+		ended := b.awaitPhase(verb, events.Failed)
+		assert.Contains(t, ended.Status.Message, strategy)
+		assert.Empty(t, ended.condition("SpecNotApplied"))
+	}
+	b.argo("", "delete --all")
+	b.Until(workflows, "job", harness.Has[events.WorkflowDeleted](1))
+}
+
+func TestWorkflowsWithATTLOfZeroVanishAcrossRestarts(t *testing.T) {
+	argoProgram(t, "argo")
+	b := setUpBridge(t)
+	const rounds, ttl = 12, "ttlStrategy: {secondsAfterCompletion: 0},"
+	for round := range rounds {
+		b.argo(onePod(fmt.Sprint("job-", round), ttl, shell("true")), "submit -")
+		if round%3 == 1 {
+			b.Kill()
+			b.argo(brief(fmt.Sprint("meanwhile-", round), ttl), "submit -")
+			b.Restart()
+		}
+		harness.Eventually(t, "kubectl counts none", func() bool { return b.says("", "kubectl", "get workflows -o name") == "" })
+		assert.Len(t, harness.Of[events.PodCreated](b.Until(workflows, fmt.Sprint("job-", round), harness.Has[events.TTLExpired](1))), 1)
+	}
+	assert.Len(t, b.archived(), rounds+rounds/3)
+}
+
+func (b bridged) archived() []client.Object {
+	list, err := client.Call[struct{ Items []client.Object }](b.T.Context(), b.Client, "GET", "/api/v1/archived-workflows", nil, nil)
+	require.NoError(b.T, err)
+	return list.Items
+}
+
+func TestReplicasTakeEachObjectInOnceWhileOneIsKilled(t *testing.T) {
+	b := setUpBridge(t)
+	other := b.replica(b.Namespace)
+	const rounds, each = 4, 25
+	for round := range rounds {
+		var batch []string
+		for i := range each {
+			batch = append(batch, brief(fmt.Sprint("job-", round, "-", i), "ttlStrategy: {secondsAfterCompletion: 0},"))
+			b.Apply(brief(fmt.Sprint("rest-", round, "-", i), "ttlStrategy: {secondsAfterCompletion: 1},"))
+		}
+		var creating sync.WaitGroup
+		creating.Go(func() { b.apply(batch...) })
+		b.Until(workflows, fmt.Sprint("rest-", round, "-0"), harness.Has[events.TTLExpired](1))
+		if other.Kill(); round < rounds-1 {
+			other.Restart()
+		}
+		creating.Wait()
+	}
+	harness.Eventually(t, "all have run and gone", func() bool { return len(b.archived()) >= 2*rounds*each && len(b.objects(workflows)) == 0 })
+	names := map[string]bool{}
+	for _, run := range b.archived() {
+		names[run.Metadata.Name] = true
+	}
+	assert.Len(t, names, 2*rounds*each)
+	assert.Len(t, b.archived(), 2*rounds*each)
+}
