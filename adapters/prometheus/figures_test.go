@@ -126,13 +126,15 @@ func TestPastTheBoundTheCronsThatNeedAttentionKeepTheirSeries(t *testing.T) {
 	}
 	d.add(events.KindCron, "deleted", time.Time{}, events.CronDeleted{})
 	d.add(events.KindCron, "overdue", noon, hourly)
-	page := d.replica("", 1)()
+	d.add(events.KindCron, "losing", d.Now().Add(time.Hour), hourly, events.CronTickMissed{Tick: events.Tick{ScheduledTime: noon}})
+	page := d.replica("", 2)()
+	assert.Contains(t, page, `wakeline_cron_skipped_ticks{cron="losing",cron_namespace="team",reason="missed"} 1`)
 	assert.Contains(t, page, `wakeline_cron_next_tick_timestamp_seconds{cron="overdue"`)
 	assert.NotRegexp(t, `cron="[abcd]`, page)
 	assert.Contains(t, page, "wakeline_crons_unreported 3\n")
 }
 
-func TestARetryOrARemovalEndsAnOverdueTTL(t *testing.T) {
+func TestTTLsAndTroubleFollowRetriesAndRemovals(t *testing.T) {
 	d := newDatabase(t)
 	scrape := d.replica("", maxCrons)
 	submitted := events.WorkflowSubmitted{Manifest: []byte(`{"spec":{"entrypoint":"main","templates":[{"name":"main","suspend":{}}]}}`)}
@@ -144,10 +146,13 @@ func TestARetryOrARemovalEndsAnOverdueTTL(t *testing.T) {
 	d.add(events.KindWorkflow, "removed", time.Time{}, events.WorkflowDeleted{})
 	d.add(events.KindWorkflow, "retried", time.Time{}, events.WorkflowRetried{})
 	d.add(events.KindWorkflow, "halted", d.Now().Add(time.Hour), submitted, events.WorkflowStarted{}, events.StreamHalted{Reason: "a panic"})
+	halt := []events.Event{submitted, events.WorkflowStarted{}, events.WorkflowDeleted{}, events.StreamHalted{Reason: "a panic"}}
+	d.add(events.KindWorkflow, "removed-and-owed", d.Now().Add(time.Hour), halt...)
+	d.add(events.KindWorkflow, "removed-and-done", time.Time{}, halt...)
 	page := scrape()
 	assert.Contains(t, page, "wakeline_ttl_overdue_workflows 0\n")
 	assert.Contains(t, page, `wakeline_workflows{phase="Failed"} 2`)
-	assert.Contains(t, page, `wakeline_troubled_workflows{kind="Halted"} 1`)
+	assert.Contains(t, page, `wakeline_troubled_workflows{kind="Halted"} 2`)
 	assert.Regexp(t, `wakeline_trouble_oldest_seconds{kind="Halted"} [\d.]+e\+0[89]`, page)
 }
 
