@@ -55,6 +55,11 @@ func (l Location) Declared() events.Location {
 	return events.Location{S3: l.S3, HTTP: l.HTTP, Git: l.Git, Raw: l.Raw}
 }
 
+// NamesNothing reports whether the location's key, address or repository is empty.
+func (l Location) NamesNothing() bool {
+	return l.S3 != nil && l.S3.Key == "" || l.HTTP != nil && l.HTTP.URL == "" || l.Git != nil && l.Git.Repo == ""
+}
+
 // OtherStores are those that Wakeline has no driver for.
 type OtherStores struct {
 	Artifactory Unsupported `json:"artifactory,omitzero"`

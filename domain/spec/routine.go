@@ -20,6 +20,8 @@ type Routine struct {
 	Groups [][]*Call
 
 	byName map[string]*Call
+	// taggedNames is set if the name of a call or of an output artifact has tags.
+	taggedNames bool
 	// Both are worked out on first use, which reading a history never makes.
 	mentions  map[string]bool
 	ancestors []big.Int
@@ -60,8 +62,9 @@ func callsOf(template *Template) []*Call {
 
 func newRoutine(template *Template, origin events.Origin) *Routine {
 	r := &Routine{Template: template, Origin: origin, Calls: callsOf(template), byName: map[string]*Call{}}
+	r.taggedNames = slices.ContainsFunc(template.Outputs.Artifacts, hasTaggedName)
 	for _, call := range r.Calls {
-		r.byName[call.Name] = call
+		r.byName[call.Name], r.taggedNames = call, r.taggedNames || expression.HasTags(call.Name)
 	}
 	if template.DAG != nil {
 		r.linkTasks()

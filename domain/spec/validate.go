@@ -117,10 +117,14 @@ type validator struct {
 	checked map[*Routine]bool
 	// pending are the routines of stored specs that calls have reached.
 	pending []*Routine
+
+	parameters indexes[Parameter]
+	artifacts  indexes[Artifact]
+	required   map[*Routine]Parameters
 }
 
 func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose purpose) Faults {
-	v := &validator{purpose: purpose, path: path, checked: map[*Routine]bool{}}
+	v := &validator{purpose: purpose, path: path, checked: map[*Routine]bool{}, required: map[*Routine]Parameters{}}
 	if ref := s.WorkflowTemplateRef; ref != nil {
 		if len(s.Templates) > 0 || purpose == toStore {
 			v.faults.add(path.Child("workflowTemplateRef"), "cannot be used beside templates, or in a stored template")

@@ -27,7 +27,6 @@ func (v *validator) checkArtifacts(artifacts []Artifact, owner *field.Path, chec
 	for i := range artifacts {
 		artifact, at := &artifacts[i], owner.Child("artifacts").Index(i)
 		names.add(&v.faults, at.Child("name"), artifact.Name)
-		v.faults.addLocation(artifact.Location, at)
 		v.faults.addArchive(artifact.Archive, at.Child("archive"))
 		if mode := artifact.Mode; mode != nil && (*mode < 0 || *mode > 0o777) {
 			v.faults.add(at.Child("mode"), "must be from 0 to 511, which is 0777 in octal")
@@ -45,6 +44,7 @@ func (v *validator) checkInputArtifacts(r *Routine, inputs *field.Path) {
 		taken[path.Clean(mount.MountPath)] = "volume " + mount.Name
 	}
 	v.checkArtifacts(r.Inputs.Artifacts, inputs, func(input *Artifact, at *field.Path) {
+		v.checkReadLocation(input, at)
 		input.refuse(&v.faults, at, "is not for inputs; pass the artifact as an argument", "from", "fromExpression")
 		input.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
 		if !r.RunsPod() {
@@ -58,6 +58,13 @@ func (v *validator) checkInputArtifacts(r *Routine, inputs *field.Path) {
 		}
 		taken[place] = "artifact " + input.Name
 	})
+}
+
+// checkReadLocation lets the address of an optional artifact be empty, which is how a generated manifest leaves it out.
+func (v *validator) checkReadLocation(artifact *Artifact, at *field.Path) {
+	if !artifact.Optional || !artifact.NamesNothing() {
+		v.faults.addLocation(artifact.Location, at)
+	}
 }
 
 func (v *validator) checkArtifactPath(artifact *Artifact, at *field.Path) {
@@ -75,6 +82,7 @@ func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller
 		return
 	}
 	v.checkArtifacts(r.Outputs.Artifacts, outputs, func(output *Artifact, at *field.Path) {
+		v.faults.addLocation(output.Location, at)
 		v.checkGlobalName(output.GlobalName, at)
 		output.refuse(&v.faults, at, "is only for inputs", "mode", "recurseMode", "archiveLogs")
 		if !r.RunsPod() {
@@ -94,6 +102,7 @@ func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller
 // checkArtifactArguments checks those of the place that sees is or, if that is nil, the workflow's.
 func (v *validator) checkArtifactArguments(arguments Parameters, owner *field.Path, sees *visibility) {
 	v.checkArtifacts(arguments.Artifacts, owner, func(argument *Artifact, at *field.Path) {
+		v.checkReadLocation(argument, at)
 		argument.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
 		argument.refuse(&v.faults, at, "is not for arguments; the input that receives the artifact says it", "path", "mode", "recurseMode")
 		if sees != nil {

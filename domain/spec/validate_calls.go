@@ -133,13 +133,17 @@ func (p *Parameter) CheckEnum(value string) error {
 }
 
 func (v *validator) checkSupplied(callee *Routine, arguments Parameters, path *field.Path) {
-	for _, input := range callee.Inputs.Parameters {
-		if input.Value == nil && input.Default == nil && input.ValueFrom == nil && arguments.Find(input.Name) == nil {
+	if len(v.faults) > maxFaults {
+		return
+	}
+	required := v.requiredInputs(callee)
+	for _, input := range required.Parameters {
+		if v.findParameter(arguments, input.Name) == nil {
 			v.faults.add(path, "inputs.parameters.%s was not supplied to template %q", input.Name, callee.Name)
 		}
 	}
-	for _, input := range callee.Inputs.Artifacts {
-		if !input.Optional && input.Declared().IsZero() && arguments.FindArtifact(input.Name) == nil {
+	for _, input := range required.Artifacts {
+		if v.findArtifact(arguments, input.Name) == nil {
 			v.faults.add(path, "inputs.artifacts.%s was not supplied to template %q", input.Name, callee.Name)
 		}
 	}

@@ -48,9 +48,9 @@ func (v *validator) unresolvable(name string, at *visibility) string {
 	case root == "workflow":
 		return v.unresolvableGlobal(rest)
 	case (root == "inputs" || root == "outputs") && strings.HasPrefix(rest, "artifacts."):
-		return unresolvableOwnArtifact(root, strings.TrimPrefix(rest, "artifacts."), at.routine)
+		return v.unresolvableOwnArtifact(root, strings.TrimPrefix(rest, "artifacts."), at.routine)
 	case root == "inputs":
-		return unresolvableParameter(rest, at.routine.Inputs, "the template has no such input")
+		return v.unresolvableParameter(rest, at.routine.Inputs, "the template has no such input")
 	case root == "pod" && (rest != "name" || !at.routine.RunsPod()):
 		return "only pod.name exists, in a template that runs a pod"
 	case (root == "steps" || root == "tasks") && rest != "name":
@@ -59,9 +59,9 @@ func (v *validator) unresolvable(name string, at *visibility) string {
 	return ""
 }
 
-func unresolvableParameter(name string, declared Parameters, why string) string {
+func (v *validator) unresolvableParameter(name string, declared Parameters, why string) string {
 	parameter, isParameter := strings.CutPrefix(name, "parameters.")
-	if name == "parameters" || (isParameter && declared.Find(parameter) != nil) {
+	if name == "parameters" || (isParameter && v.findParameter(declared, parameter) != nil) {
 		return ""
 	}
 	var names []string
@@ -72,21 +72,21 @@ func unresolvableParameter(name string, declared Parameters, why string) string 
 }
 
 // unresolvableOwnArtifact takes what follows inputs.artifacts. or outputs.artifacts.
-func unresolvableOwnArtifact(side, name string, r *Routine) string {
+func (v *validator) unresolvableOwnArtifact(side, name string, r *Routine) string {
 	name, wantsPath := strings.CutSuffix(name, ".path")
 	switch {
 	case wantsPath && !r.RunsPod():
 		return "an artifact has a path only in a template that runs a pod"
 	case side == "inputs":
-		return unresolvableArtifact(name, r.Inputs, "the template has no such input")
+		return v.unresolvableArtifact(name, r.Inputs, "the template has no such input")
 	case wantsPath:
-		return unresolvableArtifact(name, r.Outputs.Parameters, "the template has no such output")
+		return v.unresolvableArtifact(name, r.Outputs.Parameters, "the template has no such output")
 	}
 	return ""
 }
 
-func unresolvableArtifact(name string, declared Parameters, why string) string {
-	if declared.FindArtifact(name) != nil {
+func (v *validator) unresolvableArtifact(name string, declared Parameters, why string) string {
+	if v.findArtifact(declared, name) != nil || slices.ContainsFunc(declared.Artifacts, hasTaggedName) {
 		return ""
 	}
 	var names []string
@@ -105,7 +105,7 @@ func (v *validator) unresolvableGlobal(name string) string {
 	case !slices.Contains(workflowVariables, first):
 		return "a workflow has no such variable" + suggest(first, workflowVariables)
 	case first == "parameters" && name != "parameters.json" && v.purpose != toStore:
-		return unresolvableParameter(name, v.program.Spec.Arguments, "spec.arguments has no such parameter")
+		return v.unresolvableParameter(name, v.program.Spec.Arguments, "spec.arguments has no such parameter")
 	}
 	return ""
 }
@@ -139,9 +139,9 @@ func (v *validator) unresolvableCall(family, name string, at *visibility) string
 	artifact, isArtifact := strings.CutPrefix(member, "outputs.artifacts.")
 	switch {
 	case !isArtifact:
-		return unresolvableParameter(strings.TrimPrefix(member, "outputs."), callee.Outputs.Parameters, why)
+		return v.unresolvableParameter(strings.TrimPrefix(member, "outputs."), callee.Outputs.Parameters, why)
 	case callee.RunsPod() && strings.HasSuffix(artifact, "-logs"):
 		return "" // The repository may archive logs.
 	}
-	return unresolvableArtifact(artifact, callee.Outputs.Parameters, why)
+	return v.unresolvableArtifact(artifact, callee.Outputs.Parameters, why)
 }

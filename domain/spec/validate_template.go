@@ -21,6 +21,8 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 		v.faults.add(path, "needs exactly one of %s", strings.Join(templateTypes, ", "))
 		return
 	}
+	v.checkNameTags(r, path, caller)
+	r = r.withStandInNames()
 	v.checkPlacement(r.Template, path)
 	v.checkInputs(r, path.Child("inputs", "parameters"))
 	v.checkInputArtifacts(r, path.Child("inputs"))
@@ -39,7 +41,9 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 		v.checkCalls(r, path, caller)
 	}
 	body := *r.Template
-	body.Steps, body.DAG, body.Volumes = nil, nil, nil
+	if body.Steps, body.Volumes = nil, nil; r.DAG != nil {
+		body.DAG = &DAG{Target: r.DAG.Target}
+	}
 	expression.EachTag(body, path, func(path *field.Path, tag expression.Tag) {
 		v.checkTag(path, tag, &visibility{routine: r, outer: caller})
 	})
@@ -150,7 +154,7 @@ func (v *validator) checkPatches(callee *Routine, arguments Parameters, path *fi
 	}
 	scope := &expression.Scope{Sources: []expression.Source{known.Source}}
 	for _, input := range callee.Inputs.Parameters {
-		given := cmp.Or(arguments.Find(input.Name), &input)
+		given := cmp.Or(v.findParameter(arguments, input.Name), &input)
 		if value := cmp.Or(given.Value, given.Default); value != nil && given.ValueFrom == nil && allKnown(*value, known) {
 			if text, err := scope.Render(*value, expression.Strict); err == nil {
 				known["inputs.parameters."+input.Name] = expression.Constant(text)

@@ -51,6 +51,12 @@ func TestValidation(t *testing.T) {
 		{"", "dag: {tasks: [{name: a, template: echo, depends: b}, {name: b, template: echo, dependencies: [a]}]}", "dependency cycle: a -> b -> a"},
 		{"", "dag: {target: c, tasks: [{name: a, template: echo}, {name: b, template: echo, depends: a.AllFailed}]}",
 			main + ".dag.tasks[1].depends: a.AllFailed needs a task that loops\n" + main + `.dag.target: there is no task "c"`},
+		{"", "dag: {target: '{{inputs.parameters.goal}}', tasks: [{name: a, template: echo}]}", main + ".dag.target: failed to resolve {{inputs.parameters.goal}}"},
+		{"", "dag: {tasks: [{name: 'a-{{workflow.name}}', template: echo}, {name: b, template: echo, depends: 'a-{{workflow.name}}.Failed'}]}", ""},
+		{"", "steps: [[{name: 'a-{{inputs.parameters.x}}', template: echo}]]", main + ".steps[0][0].name: failed to resolve {{inputs.parameters.x}}"},
+		{"", "steps: [[{name: 'a-{{=1}}', template: echo}]]", main + `.steps[0][0].name: "a-{{=1}}" must match`},
+		{"", "inputs: {artifacts: [{name: a, path: /a, optional: true, http: {url: ''}}]}, " + pod, ""},
+		{"", "inputs: {artifacts: [{name: a, path: /a, http: {url: ''}}]}, " + pod, main + ".inputs.artifacts[0].http.url: is required"},
 		{"", "timeout: 1m, " + step(""), main + ".timeout: is only for templates that run a pod"},
 		{"", "retryStrategy: {limit: -1, retryPolicy: Often, backoff: {duration: soon}}, " + pod, main + ".retryStrategy.limit: must not be negative\n" +
 			main + `.retryStrategy.retryPolicy: "Often" is not one of Always, OnFailure, OnError, OnTransientError` + "\n" +

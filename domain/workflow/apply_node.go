@@ -129,6 +129,7 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 // equip gives a node that runs a template what its type needs.
 func (s *State) equip(n *Node, e events.NodeStarted) {
 	n.routine = s.routineOf(n)
+	n.routine, _ = s.namedRoutine(n) // The decision to start the node has checked the names.
 	switch e.Type {
 	case events.NodeRetry:
 		n.retry = &retry{perAttempt: e.PerAttempt}

@@ -62,10 +62,14 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 
 // sourceOf gives the bytes that an argument, an input or the output of steps stands for: a location and how it is packed.
 func (d *decision) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
-	if declared.From != "" || declared.FromExpression != "" {
+	if own := declared.Location; declared.From != "" || declared.FromExpression != "" {
 		source, err = referredArtifact(declared, scope)
-	} else if source.Location, err = expression.RenderFields(scope, declared.Declared(), field.NewPath(declared.Name), expression.Lenient); err == nil {
-		source.Location, err = d.locate(source.Location, reader, waiter)
+	} else if own, err = expression.RenderFields(scope, own, field.NewPath(declared.Name), expression.Lenient); err == nil {
+		// An empty key would otherwise stand for the whole bucket.
+		if own.NamesNothing() && (own.S3 == nil || declared.SubPath == "") {
+			return source, errNotSupplied
+		}
+		source.Location, err = d.locate(own.Declared(), reader, waiter)
 	}
 	if err != nil {
 		return source, err
@@ -133,7 +137,9 @@ func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) 
 		if err == nil {
 			bound.Path, err = scope.Render(input.Path, expression.Lenient)
 		}
-		if errors.Is(err, errNotSupplied) {
+		if errors.Is(err, errNotSupplied) && (input.Optional || arguments[input.Name].Optional) {
+			continue
+		} else if errors.Is(err, errNotSupplied) {
 			return fmt.Errorf("inputs.artifacts.%s %w", input.Name, err)
 		} else if err != nil {
 			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)

@@ -46,8 +46,11 @@ func (d *decision) start(place events.Placement, routine *spec.Routine, given ar
 }
 
 // bind gives a drafted node its inputs, and sees that the repository is known if it will need that.
-func (d *decision) bind(n *Node, given arguments) error {
+func (d *decision) bind(n *Node, given arguments) (err error) {
 	if err := d.bindInputs(n, given.parameters); err != nil {
+		return err
+	}
+	if n.routine, err = d.namedRoutine(n); err != nil {
 		return err
 	}
 	if d.needsRepository(n.routine) {
@@ -56,6 +59,14 @@ func (d *decision) bind(n *Node, given arguments) error {
 		}
 	}
 	return d.bindArtifacts(n, given.artifacts)
+}
+
+// namedRoutine substitutes the names in the routine of a node that has its inputs. A Retry node leaves that to each attempt.
+func (s *State) namedRoutine(n *Node) (*spec.Routine, error) {
+	if n.Type == events.NodeRetry {
+		return n.routine, nil
+	}
+	return n.routine.Named(func() *expression.Scope { return s.nodeScope(n, n.StartedAt, "names") })
 }
 
 func nodeTypeOf(routine *spec.Routine) events.NodeType {
