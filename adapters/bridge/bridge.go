@@ -110,7 +110,9 @@ func (b *Bridge) Committed(change controller.Change) {
 
 // isAwaited reports an event that somebody is likely to be waiting to see.
 func isAwaited(record events.Record) bool {
-	switch record.Event.(type) {
+	switch e := record.Event.(type) {
+	case events.NodeStarted:
+		return e.Type == events.NodeSuspend
 	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored, events.TTLExpired:
 		return true
 	}

@@ -110,13 +110,11 @@ func (c *client) update(ctx context.Context, k key, current, wanted *object) (*o
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
-		Value any    `json:"value,omitempty"`
+		Value any    `json:"value"`
 	}
 	var patch []operation
 	set := func(path string, from, to any) {
-		if text := canonical(to); text == "" && canonical(from) != "" {
-			patch = append(patch, operation{Op: "remove", Path: path})
-		} else if text != canonical(from) {
+		if canonical(to) != canonical(from) {
 			patch = append(patch, operation{"add", path, to})
 		}
 	}

@@ -36,11 +36,12 @@ func (p *pass) takeIn(ctx context.Context) error {
 	} else if !complete && p.isWorkflow() && time.Since(p.object.Metadata.CreationTimestamp.Time) < templateGrace {
 		return errEarly
 	}
-	err = p.write(ctx)
-	if !errors.Is(err, controller.ErrExists) && p.fault == nil {
+	if err = p.write(ctx); p.hasStream() {
+		return p.complete(ctx)
+	} else if err != nil && !errors.Is(err, controller.ErrExists) {
 		return err
 	}
-	// Another pass may have got there first, when it was still valid.
+	// Another pass may have got there first.
 	if _, getErr := p.store.Get(ctx, p.mirror.Stream.UID, false); !errors.Is(getErr, controller.ErrNotFound) {
 		return cmp.Or(getErr, errReread)
 	} else if p.fault == nil && !p.isWorkflow() {

@@ -211,6 +211,16 @@ func (p *pass) save(ctx context.Context, mirror controller.Mirror) (err error) {
 	return err
 }
 
+// complete saves a mirror whose second half has just been made. Another pass may have seen the first half go meanwhile,
+// and dropped it; it is then put back, so that the next pass removes the second half too.
+func (p *pass) complete(ctx context.Context) (err error) {
+	if p.mirror.Revision, err = p.store.SaveMirror(ctx, p.mirror); errors.Is(err, controller.ErrConflict) {
+		p.mirror.Revision = 0
+		_, _ = p.store.SaveMirror(ctx, p.mirror) // It conflicts again if the mirror is still there.
+	}
+	return err
+}
+
 func (p *pass) agree(ctx context.Context, agreed controller.Agreed) error {
 	mirror := p.mirror
 	mirror.Agreed = agreed

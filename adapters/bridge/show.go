@@ -56,12 +56,8 @@ func (p *pass) makeObject(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mirror.Object, mirror.Agreed, mirror.Revision = p.objectUID(), read(p.kind, p.object).says, p.mirror.Revision
-	if err = p.save(ctx, mirror); errors.Is(err, controller.ErrConflict) {
-		mirror.Revision = 0 // The stream may have been removed meanwhile, and the record with it.
-		_ = p.save(ctx, mirror)
-	}
-	return err
+	p.mirror.Object, p.mirror.Agreed = p.objectUID(), read(p.kind, p.object).says
+	return p.complete(ctx)
 }
 
 func (p *pass) newObject(ctx context.Context) (_ *object, err error) {

@@ -83,6 +83,27 @@ func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
 	b.Until(workflows, "job", harness.Has[events.WorkflowDeleted](1))
 }
 
+func TestArgosCLIManagesCronsAndTemplates(t *testing.T) {
+	argoProgram(t, "argo")
+	b := setUpBridge(t)
+	b.argo(cronOf("tick", "0 0 1 1 *"), "cron create -")
+	b.awaitMirrored(crons, "tick")
+	b.argo("", "cron suspend tick")
+	b.Until(crons, "tick", harness.Has[events.CronSuspended](1))
+	b.argo("", "cron resume tick")
+	assert.Equal(t, []string{"CronCreated", "CronSuspended", "CronResumed"}, b.Until(crons, "tick", harness.Has[events.CronResumed](1)).Names())
+	assert.Contains(t, b.argo("", "cron list"), "0 0 1 1 *")
+	b.argo("", "cron delete tick")
+	b.Until(crons, "tick", harness.Has[events.CronDeleted](1))
+
+	b.argo(asKind(templates, brief("stored", "")), "template create -")
+	b.awaitMirrored(templates, "stored")
+	b.argo(asKind(templates, brief("stored", "priority: 1,")), "template update -")
+	b.Until(templates, "stored", harness.Has[events.TemplateUpdated](1))
+	b.argo("", "submit --from wftmpl/stored --name first --wait")
+	assert.Contains(t, b.argo("", "resubmit first --wait"), "Succeeded at")
+}
+
 func TestWorkflowsWithATTLOfZeroVanishAcrossRestarts(t *testing.T) {
 	argoProgram(t, "argo")
 	b := setUpBridge(t)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -75,6 +76,11 @@ func startBridge(t *testing.T, arguments ...string) bridged {
 func (b bridged) replica(namespace string) *harness.Server {
 	port := harness.FreePort(b.T)
 	return harness.Start(b.T, port, namespace, append([]string{"--listen", fmt.Sprint("127.0.0.1:", port)}, b.arguments...)...)
+}
+
+func (b bridged) withoutBridge() *harness.Server {
+	b.arguments = append(slices.Clone(b.arguments), "--bridge=false")
+	return b.replica(b.Namespace)
 }
 
 func limitedKubeconfig(t *testing.T, namespace string) string {

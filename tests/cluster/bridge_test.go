@@ -169,7 +169,7 @@ func TestWhatHappensWhileTheBridgeIsDownIsNotLost(t *testing.T) {
 	b.says("", "kubectl", "delete wf deleted replaced submitted")
 	b.apply(brief("replaced", ""), waiting("stopped", "shutdown: Stop,"), brief("new", ""))
 	b.says(copied, "kubectl", "create -f-")
-	without := bridged{fixture: b.fixture, arguments: append(b.arguments, "--bridge=false")}.replica(b.Namespace)
+	without := b.withoutBridge()
 	without.Apply(waiting("unmirrored", ""))
 	require.NoError(t, without.Delete(t.Context(), workflows, "removed"))
 	without.Stop()
