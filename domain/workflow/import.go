@@ -63,6 +63,8 @@ func (r *ArgoRun) Check() error {
 		return refuse("status.compressedNodes: must be expanded into status.nodes")
 	case len(status.Nodes) == 0 && status.OffloadVersion != "":
 		return refuse("status.offloadNodeStatusVersion: the nodes are in Argo's database; import this run from Argo's server")
+	case len(status.Nodes) == 0 && (status.Phase == events.Succeeded || readProgress(status.Progress).Total > 0):
+		return refuse("status.nodes: are missing, as in a list of Argo's archive; import this run from Argo's server, or from `argo archive get`")
 	}
 	header := r.Header
 	header.Metadata.Finalizers, header.Metadata.OwnerReferences = nil, nil

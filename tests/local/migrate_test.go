@@ -188,15 +188,16 @@ func TestRunsComeFromFilesAndOnlyAnAdminImportsThem(t *testing.T) {
 		return strings.Replace(argoRun(name, number, ""), "namespace: default", "namespace: ours", 1)
 	}
 	offloaded := strings.Replace(ours("offloaded", 3), "nodes: {", "offloadNodeStatusVersion: v1, storedTemplates: {", 1)
+	listed := strings.Replace(ours("listed", 5), "nodes: {", "storedTemplates: {", 1)
 	hashed := strings.Replace(ours("hashed", 4), "-4000-", "-5000-", 1)
-	saved := fileOf(t, "{kind: List, items: ["+strings.Join([]string{ours("twin", 1), ours("twin", 2), offloaded, hashed}, ", ")+"]}")
+	saved := fileOf(t, "{kind: List, items: ["+strings.Join([]string{ours("twin", 1), ours("twin", 2), offloaded, listed, hashed}, ", ")+"]}")
 
 	said, code := m.try("", "migrate", "import", saved, "--token", ourSubmitter)
 	assert.Equal(t, 2, code)
 	assert.Contains(t, said, `may not import workflows in namespace "ours"`)
 	said, code = m.try("", "migrate", "import", saved, "--token", ourAdmin)
 	assert.Equal(t, 2, code)
-	for _, line := range []string{"2 created", "the nodes are in Argo's database", "is not a UID that Kubernetes gives"} {
+	for _, line := range []string{"2 created", "the nodes are in Argo's database", "status.nodes: are missing", "is not a UID that Kubernetes gives"} {
 		assert.Contains(t, said, line)
 	}
 	assert.Equal(t, "twin\n", m.run("list", "-n", "ours", "-o", "name"))
