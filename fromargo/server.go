@@ -14,13 +14,11 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 const (
@@ -62,23 +60,9 @@ func (s *Server) Stored(ctx context.Context, kind events.Kind) iter.Seq2[json.Ra
 	return list[json.RawMessage](ctx, s, kind, "")
 }
 
-// Runs gives the identity, the labels, the phase and the end of each run: the live ones, and then the archive from its newest.
+// Runs gives the identity, the labels, the phase and the end of each run: live or archived. Its labels do not say which.
 func (s *Server) Runs(ctx context.Context) iter.Seq2[workflow.ArgoRun, error] {
-	return func(yield func(workflow.ArgoRun, error) bool) {
-		// A live run is listed again with the archive, which may be of any size and so is not remembered.
-		live := map[types.UID]bool{}
-		for run, err := range list[workflow.ArgoRun](ctx, s, events.KindWorkflow, runFields) {
-			if err == nil && live[run.Metadata.UID] {
-				continue
-			}
-			if run.Metadata.Labels[projections.LabelArchivingStatus] != projections.Persisted {
-				live[run.Metadata.UID] = true
-			}
-			if !yield(run, err) {
-				return
-			}
-		}
-	}
+	return list[workflow.ArgoRun](ctx, s, events.KindWorkflow, runFields)
 }
 
 func list[Item any](ctx context.Context, s *Server, kind events.Kind, fields string) iter.Seq2[Item, error] {

@@ -131,7 +131,6 @@ func TestAnImportedRunIsWholeAndOwesNothing(t *testing.T) {
 	for number := 5; number <= 104; number++ {
 		argo.put("workflows", argoRun("job", number, onlyArchived))
 	}
-	argo.objects["workflows"] = append(argo.objects["workflows"], argo.objects["workflows"][0]) // Argo lists it again with its archive.
 	migrate := append([]string{"migrate", "import"}, argo.flags...)
 	assert.Regexp(t, `(?s)plugged: it cannot be resubmitted: spec.executorPlugins.*103 created, 0 updated, 0 unchanged, 0 kept, 1 skipped`, m.run(migrate...))
 	assert.Contains(t, m.run(migrate...), "0 created, 0 updated, 103 unchanged")
