@@ -61,12 +61,13 @@ func (f *savedFiles) objects(ctx context.Context) (*inventory, error) {
 		// With the slash, a link to a folder is followed.
 		root += string(filepath.Separator)
 		if err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil {
+			switch {
+			case err != nil:
 				found.unreadable(path, err)
-			} else if entry.IsDir() && path != root && (entry.Name() == ".git" || entry.Name() == "node_modules") {
-				return fs.SkipDir
-			} else if !entry.IsDir() {
+			case !entry.IsDir():
 				f.visit(found, path)
+			case path != root && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+				return fs.SkipDir
 			}
 			return ctx.Err()
 		}); err != nil {
@@ -163,8 +164,8 @@ func itemsOf(path string, content []byte) (items []savedItem, err error) {
 	}
 	for i, document := range documents {
 		var list outline
-		if document.Decode(&list); list.Items == nil {
-			document.Decode(&list.Items)
+		if _ = document.Decode(&list); list.Items == nil {
+			_ = document.Decode(&list.Items) // It may be no list at all.
 		}
 		if list.Items == nil || (document.Kind() != "" && !strings.HasSuffix(document.Kind(), "List")) {
 			item := itemOf(document, placeOf(path, i, len(documents)))
@@ -189,8 +190,7 @@ func itemOf(document spec.Document, place string) savedItem {
 		Spec   map[string]spec.Document `json:"spec"`
 		Status map[string]spec.Document `json:"status"`
 	}
-	document.Decode(&own) // All other fields are faults to it.
-	document.Decode(&fields)
+	_, _ = document.Decode(&own), document.Decode(&fields) // All other fields are faults to these.
 	item, exported := savedItem{Document: document, place: place, kind: events.Kind(document.Kind())}, own.Metadata.UID != ""
 	// Argo's API leaves the kind out.
 	switch group, _, _ := strings.Cut(own.APIVersion, "/"); {

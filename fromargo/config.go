@@ -114,7 +114,7 @@ func (c *Config) honour(key, flag, value string, fault error) {
 
 func textOf(value spec.Document) (encoded json.RawMessage) {
 	if !value.IsZero() {
-		value.Decode(&encoded) // Its faults come again when it is given its type.
+		_ = value.Decode(&encoded) // Its faults come again when it is given its type.
 	}
 	return encoded
 }

@@ -115,7 +115,7 @@ func readImported(e events.WorkflowImported) (manifest *spec.Workflow, merged *s
 	manifest = &spec.Workflow{}
 	if faults = spec.DecodeJSON(e.Manifest, manifest); len(e.MergedSpec) > 0 {
 		merged = &spec.WorkflowSpec{}
-		spec.DecodeJSON(e.MergedSpec, merged) // A resubmission takes the stored template of its own day.
+		_ = spec.DecodeJSON(e.MergedSpec, merged) // A resubmission takes the stored template of its own day.
 	}
 	return manifest, merged, faults
 }
