@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -80,9 +81,7 @@ func (b *Bridge) compare(ctx context.Context, shards events.Shards) []key {
 	}
 	seen := map[key]*sighting{}
 	for _, kind := range b.kinds() {
-		if ofKind, err := b.survey(ctx, kind); err == nil {
-			maps.Copy(seen, ofKind)
-		} else if ctx.Err() == nil {
+		if err := b.survey(ctx, kind, seen); err != nil && ctx.Err() == nil {
 			b.log.Error().Err(err).Str("kind", string(kind)).Msg("cannot compare the cluster with the database")
 		}
 	}
@@ -92,32 +91,40 @@ func (b *Bridge) compare(ctx context.Context, shards events.Shards) []key {
 	return slices.SortedFunc(maps.Keys(seen), func(x, y key) int { return cmp.Compare(seen[x].urgency(), seen[y].urgency()) })
 }
 
-func (b *Bridge) survey(ctx context.Context, kind events.Kind) (map[key]*sighting, error) {
+// survey adds a kind's names to seen, less those of a namespace that cannot be read.
+func (b *Bridge) survey(ctx context.Context, kind events.Kind, seen map[key]*sighting) (failures error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*compareEvery)
 	defer cancel()
 	definition, err := b.definitions.uid(ctx, kind, time.Now())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	seen := map[key]*sighting{}
 	sight := func(k key, owner string) *sighting {
 		seen[k] = cmp.Or(seen[k], &sighting{standing: standing{definition: definition}, owner: owner})
 		return seen[k]
 	}
 	mirrors, err := b.store.Mirrors(ctx, kind)
+	if err != nil {
+		return err
+	}
 	for _, mirror := range mirrors {
 		sight(keyOf(mirror.Stream), mirror.Stream.UID).mirrored = true
 	}
 	for _, namespace := range b.namespaces() {
-		err = cmp.Or(err, b.eachLive(ctx, kind, namespace, func(live projections.Listing) {
+		err := cmp.Or(b.eachLive(ctx, kind, namespace, func(live projections.Listing) {
 			s := sight(keyOf(live.Stream), live.Stream.UID)
 			s.stream, s.version, s.storedPhase = live.Stream.UID, live.Version, string(live.Phase)
 		}), b.eachObject(ctx, kind, namespace, func(meta metav1.Object) {
 			s := sight(key{kind, meta.GetNamespace(), meta.GetName()}, streamOf(meta))
 			s.resourceVersion, s.objectPhase = meta.GetResourceVersion(), meta.GetLabels()[spec.LabelPhase]
 		}))
+		if failures = errors.Join(failures, err); err != nil {
+			maps.DeleteFunc(seen, func(k key, _ *sighting) bool {
+				return k.kind == kind && (k.namespace == namespace || namespace == metav1.NamespaceAll)
+			})
+		}
 	}
-	return seen, err
+	return failures
 }
 
 func (b *Bridge) eachLive(ctx context.Context, kind events.Kind, namespace string, visit func(projections.Listing)) error {

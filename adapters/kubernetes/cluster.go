@@ -31,7 +31,7 @@ type Cluster struct {
 	ours string
 	// namespaces has NamespaceAll alone unless some are chosen.
 	namespaces []string
-	// watched is the cache, for each of them, of the latest watch that has caught up.
+	// watched is the cache, for each of them, of the latest watch.
 	watched atomic.Pointer[[]cache.Store]
 }
 

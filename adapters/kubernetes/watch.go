@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -95,30 +96,36 @@ func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) er
 	return nil
 }
 
-// startWatch returns once every namespace's watch has caught up, or the shards have changed again.
+// startWatch returns once every namespace's watch has caught up, or the shards have changed again. It does not wait
+// for a namespace that it may not read, as one that has been deleted with its Role.
 func (c *Cluster) startWatch(
 	ctx context.Context, running *sync.WaitGroup, listener controller.PodListener, shards events.Shards, changed <-chan struct{},
 ) error {
-	var informers []cache.SharedIndexInformer
+	var stores []cache.Store
+	var starting sync.WaitGroup
 	for _, namespace := range c.namespaces {
 		informer, err := c.newInformer(namespace, shards)
-		if err = cmp.Or(err, forward(informer, listener)); err != nil {
+		awaited, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		err = cmp.Or(err, forward(informer, listener), informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
+			if cache.DefaultWatchErrorHandler(ctx, r, err); apierrors.IsForbidden(err) {
+				giveUp()
+			}
+		}))
+		if err != nil {
 			return err
 		}
-		informers = append(informers, informer)
+		stores = append(stores, informer.GetStore())
 		running.Go(func() { informer.RunWithContext(ctx) })
+		starting.Go(func() {
+			select {
+			case <-informer.HasSyncedChecker().Done():
+			case <-changed:
+			case <-awaited.Done():
+			}
+		})
 	}
-	var stores []cache.Store
-	for _, informer := range informers {
-		select {
-		case <-informer.HasSyncedChecker().Done():
-			stores = append(stores, informer.GetStore())
-		case <-changed:
-			return nil
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	starting.Wait()
 	c.watched.Store(&stores)
 	return nil
 }
@@ -151,7 +158,9 @@ func (c *Cluster) Inventory(ctx context.Context) (pods []*corev1.Pod, budgets []
 	}
 	for _, namespace := range c.namespaces {
 		list, err := c.policy.PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{LabelSelector: c.ours})
-		if err != nil {
+		if apierrors.IsForbidden(err) && len(c.namespaces) > 1 {
+			continue // The others are still swept.
+		} else if err != nil {
 			return nil, nil, err
 		}
 		for i := range list.Items {

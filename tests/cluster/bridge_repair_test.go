@@ -78,6 +78,16 @@ func TestTheBridgeNeedsNoWatch(t *testing.T) {
 	b.Until(workflows, "deleted", harness.Has[events.WorkflowDeleted](1))
 }
 
+func TestANamespaceThatHasGoneHoldsNoOtherUp(t *testing.T) {
+	b := setUpBridge(t, "--namespaces", "absent")
+	b.Stop()
+	b.apply(onePod("job", "", shell("true")))
+	b.Restart()
+	b.awaitPhase("job", events.Succeeded)
+	assert.Contains(t, b.Log(), `in the namespace \"absent\"`)
+	assert.NotContains(t, b.Log(), "cannot sweep")
+}
+
 func TestWorkflowsRunWhileTheBridgeMayNotWrite(t *testing.T) {
 	b := setUpBridge(t)
 	b.says("", "kubectl", "create quota none --hard count/workflows.argoproj.io=0")
