@@ -60,7 +60,7 @@ func TestPodFieldsFollowArgosPrecedence(t *testing.T) {
 		serviceAccountName: own, schedulerName: spec, hostAliases: [{ip: spec}, {ip: own}], volumes: [{name: used}],
 		initContainers: [{name: first, volumeMounts: [{name: used, mountPath: /m}]}],
 		containers: [{name: main, image: patched, workingDir: /own, env: [{name: N, value: "1.10"}], volumeMounts: [{name: used, mountPath: /m}]}]}`), built.Spec)
-	assert.Equal(t, map[string]string{"a": "spec", "b": "own", spec.LabelWorkflow: "job", pod.LabelWorkflowUID: "uid", pod.LabelInstallation: "here"}, built.Labels)
+	assert.Equal(t, map[string]string{"a": "spec", "b": "own", spec.LabelWorkflow: "job", pod.LabelWorkflowUID: "uid", pod.LabelInstallation: "here", pod.LabelShard: "0"}, built.Labels)
 }
 
 func TestTheShimWrapsTheImagesOwnCommand(t *testing.T) {
