@@ -87,6 +87,9 @@ func (s *Server) userFrameOf(r *http.Request) (frame dashboard.Frame, err error)
 		namespace = frame.Namespaces[0]
 	}
 	frame.User, frame.Now, frame.Namespace = actorOf(r), s.Store.Now(), namespace
+	if frame.Scope = namespace; frame.SeesAll && frame.Query.Get("namespace") == "" {
+		frame.Scope = ""
+	}
 	frame.Namespaces = slices.DeleteFunc(frame.Namespaces, func(name string) bool { return name == "" })
 	frame.May = func(verb string, kind events.Kind) bool { return s.permit(r, may(verb, kind), namespace) == nil }
 	frame.MayReadLogs = func() bool { return s.permit(r, readLogs, namespace) == nil }

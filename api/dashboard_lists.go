@@ -1,14 +1,12 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,7 +22,7 @@ import (
 // DashboardStore is what the pages need of the Store, beyond what the REST routes do.
 type DashboardStore interface {
 	Buckets(ctx context.Context, window projections.Window) ([]projections.Bucket, error)
-	Failures(ctx context.Context, namespace string, since time.Time, limit int) ([]projections.Failure, error)
+	FailedSteps(ctx context.Context, uids []string) (map[string]projections.FailedStep, error)
 	TroubledListings(ctx context.Context, kind events.Kind, namespace string, limit int) ([]projections.Listing, error)
 	LatestAudit(ctx context.Context, query projections.AuditQuery) (projections.AuditPage, error)
 }
@@ -52,11 +50,15 @@ func (s *Server) overviewPage(r *http.Request, frame dashboard.Frame) (dashboard
 		reads.Go(func() (err error) { *into, err = list(); return err })
 	}
 	reads.Go(func() (err error) { situation.Buckets, err = store.Buckets(ctx, situation.Window); return err })
-	reads.Go(func() (err error) {
-		situation.Failures, err = store.Failures(ctx, frame.Namespace, situation.Window.From, failuresRead)
+	active, failed, troubled := workflows, workflows, workflows
+	failed.Scope, failed.Phases, failed.CreatedAfter, failed.Limit = projections.ScopeAll, []events.Phase{events.Failed, events.Error}, situation.Window.From, failuresRead
+	reads.Go(func() error {
+		listings, err := s.Store.List(ctx, failed)
+		if err == nil {
+			situation.Failures, err = s.failuresOf(ctx, listings)
+		}
 		return err
 	})
-	active, troubled := workflows, workflows
 	active.Phases, active.Limit = []events.Phase{events.Running, events.Pending}, rowsOfGlance
 	troubled.Scope, troubled.Limit = projections.ScopeAll, troublesRead
 	troubled.Labels, _ = labels.ParseToRequirements(projections.LabelTrouble) // It is a valid key.
@@ -77,20 +79,36 @@ func (s *Server) overviewPage(r *http.Request, frame dashboard.Frame) (dashboard
 	return dashboard.Overview(frame, situation), nil
 }
 
+// failuresOf says why those of the workflows have failed that have.
+func (s *Server) failuresOf(ctx context.Context, listings []projections.Listing) (failures []projections.Failure, err error) {
+	listings = slices.DeleteFunc(slices.Clone(listings), func(l projections.Listing) bool { return !l.Phase.Unsuccessful() })
+	if len(listings) == 0 {
+		return nil, nil
+	}
+	var uids []string
+	for _, listing := range listings {
+		uids = append(uids, listing.Stream.UID)
+	}
+	steps, err := s.dashboardStore().FailedSteps(ctx, uids)
+	for _, listing := range listings {
+		failures = append(failures, projections.FailureOf(listing, steps[listing.Stream.UID]))
+	}
+	return failures, err
+}
+
 // listPageOf reads the page of a list that the address's cursor leads to.
 func (s *Server) listPageOf(r *http.Request, query projections.Query) (found dashboard.Found, err error) {
 	if err := s.permit(r, may("list", query.Kind), query.Namespace); err != nil {
 		return found, err
 	}
 	q := &queryReader{Values: r.URL.Query()}
-	size := cmp.Or(query.Limit, rowsOfPage)
-	if query.After, query.Limit = parsed(q, "after", parseCursor), size+1; q.err != nil {
+	if query.After, query.Limit = parsed(q, "after", parseCursor), rowsOfPage+1; q.err != nil {
 		return found, q.err
 	}
-	if found.Listings, err = s.Store.List(r.Context(), query); len(found.Listings) > size {
-		last := found.Listings[size-1]
+	if found.Listings, err = s.Store.List(r.Context(), query); len(found.Listings) > rowsOfPage {
+		last := found.Listings[rowsOfPage-1]
 		cursor, _ := json.Marshal(projections.Cursor{CreatedAt: last.CreatedAt, UID: last.Stream.UID}) // A stored time always encodes.
-		found.Listings, found.Next = found.Listings[:size], base64.RawURLEncoding.EncodeToString(cursor)
+		found.Listings, found.Next = found.Listings[:rowsOfPage], base64.RawURLEncoding.EncodeToString(cursor)
 	}
 	return found, err
 }
@@ -121,6 +139,9 @@ func (s *Server) workflowsPage(r *http.Request, frame dashboard.Frame) (dashboar
 		return dashboard.Workflows(frame, dashboard.Found{Problem: q.err.Error()}), nil
 	}
 	found, err := s.listPageOf(r, query)
+	if err == nil {
+		found.Failures, err = s.failuresOf(r.Context(), found.Listings)
+	}
 	return dashboard.Workflows(frame, found), err
 }
 

@@ -162,10 +162,12 @@ func (s *Server) templatePage(kind events.Kind) pageMaker {
 			after = max(0, asked-dashboard.VersionsShown-1)
 		}
 		history, err := s.Store.Events(r.Context(), listing.Stream.UID, after, dashboard.VersionsShown+1)
-		var runs []projections.Listing
+		var runs dashboard.Found
 		if own, unfit := labelled(label, listing.Stream.Name); err == nil && unfit == nil && frame.May("list", events.KindWorkflow) {
 			query := projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: frame.Namespace, Labels: own, Limit: rowsOfGlance}
-			runs, err = s.Store.List(r.Context(), query)
+			if runs.Listings, err = s.Store.List(r.Context(), query); err == nil {
+				runs.Failures, err = s.failuresOf(r.Context(), runs.Listings)
+			}
 		}
 		if err != nil {
 			return dashboard.Page{}, err

@@ -170,8 +170,7 @@ func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
 		return notices
 	}
 	causes := projections.GraphOf(s, s).Top.Causes(mostNotices)
-	// A message that only names a child says less than the child's own.
-	if len(causes) == 0 || s.Message != "" && !strings.HasPrefix(s.Message, "child ") && s.Message != causes[0].Node.Message {
+	if len(causes) == 0 || !projections.PassesOn(s.Message, causes[0].Node.Message) {
 		notices = append(notices, Notice{Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message)})
 	}
 	for _, cause := range causes {

@@ -62,7 +62,7 @@ func (a Address) Of(stream events.Stream, pairs ...string) string {
 	case stream.Kind == events.KindWorkflow:
 		pairs = append(pairs, "uid", stream.UID)
 	}
-	return a.To(pathOf(stream), pairs...)
+	return a.To(pathOf(stream), append(pairs, "namespace", a.Query.Get("namespace"))...)
 }
 
 // route is the REST route of an operation on exactly this object.

@@ -95,7 +95,7 @@ func (p *painter) draw(parts []*projections.Part, depth int) (d Drawing) {
 }
 
 func (p *painter) box(part *projections.Part, depth int) *Box {
-	b := &Box{Look: lookOfPart(part), Key: part.Key, Label: part.Label, Detail: p.detailOf(part), Href: p.hrefOf(part), Height: cardHeight}
+	b := &Box{Look: lookOfPart(part), Key: part.Key, Label: labelWithin(part), Detail: p.detailOf(part), Href: p.hrefOf(part), Height: cardHeight}
 	b.Selected = p.selected != nil && (p.selected == part || slices.Contains(part.Attempts, p.selected))
 	b.Title = cut(300, part.Label+": "+b.Text)
 	if part.Node != nil && part.Node.Message != "" {
@@ -132,6 +132,14 @@ func (b *Box) fit() {
 	if b.Detail = cut(int(room/detailCharacter), b.Detail); room < 3*detailCharacter {
 		b.Detail = ""
 	}
+}
+
+// labelWithin leaves a loop's name out of its items', for where they are shown inside it.
+func labelWithin(part *projections.Part) string {
+	if loop := part.Parent; loop != nil && loop.IsLoop && strings.HasPrefix(part.Label, loop.Label+"(") {
+		return strings.Replace(strings.TrimSuffix(part.Label[len(loop.Label)+1:], ")"), ":", ": ", 1)
+	}
+	return part.Label
 }
 
 // detailOf is the little that is said under a part's name.

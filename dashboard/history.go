@@ -33,7 +33,7 @@ type Event struct {
 }
 
 // unsaid are the fields that a gist leaves to the whole event.
-var unsaid = []string{"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin"}
+var unsaid = []string{"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin", "fingerprint", "logBytes"}
 
 func eventOf(stream events.Stream, entry projections.Entry) Event {
 	event := Event{Entry: entry, Stream: stream}
@@ -41,9 +41,8 @@ func eventOf(stream events.Stream, entry projections.Entry) Event {
 	_, _ = json.Unmarshal(entry.Data, &fields), json.Unmarshal(fields["node"], &event.Node) // Either may be missing.
 	var said []string
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if text := string(fields[name]); !slices.Contains(unsaid, name) {
-			_ = json.Unmarshal(fields[name], &text) // Only a string has quotes to lose.
-			said = append(said, name+": "+cut(120, text))
+		if !slices.Contains(unsaid, name) {
+			said = append(said, name+": "+cut(120, briefly(fields[name])))
 		}
 	}
 	event.Node, event.Gist = cut(120, shortened(stream, event.Node)), cut(240, strings.Join(said, " · "))
@@ -60,6 +59,26 @@ func eventOf(stream events.Stream, entry projections.Entry) Event {
 		event.Class = "succeeded"
 	}
 	return event
+}
+
+// briefly writes a string without its quotes, and what has a name by that.
+func briefly(value json.RawMessage) string {
+	var text string
+	var named []events.Parameter
+	if json.Unmarshal(value, &text) == nil {
+		return text
+	} else if json.Unmarshal(value, &named) != nil {
+		named = make([]events.Parameter, 1)
+		_ = json.Unmarshal(value, &named[0]) // Anything else is left without a name.
+	}
+	var said []string
+	for _, one := range named {
+		if one.Name == "" {
+			return string(value)
+		}
+		said = append(said, strings.TrimSuffix(one.Name+"="+cut(60, one.Value), "="))
+	}
+	return strings.Join(said, ", ")
 }
 
 func (r *run) events(history []events.Record) (shown Events) {

@@ -19,7 +19,7 @@ type Period struct {
 // Periods are the choices of the overview.
 var Periods = []Choice[Period]{
 	{"1h", "1 hour", Period{2 * time.Minute, 30}}, {"6h", "6 hours", Period{10 * time.Minute, 36}},
-	{"24h", "24 hours", Period{30 * time.Minute, 48}}, {"7d", "7 days", Period{4 * time.Hour, 42}},
+	{"", "24 hours", Period{30 * time.Minute, 48}}, {"7d", "7 days", Period{4 * time.Hour, 42}},
 }
 
 // Situation is all that the overview is made from.
@@ -79,7 +79,7 @@ var kindNames = map[events.Kind]string{events.KindWorkflow: "workflow", events.K
 
 // Overview is the first page.
 func Overview(f Frame, s Situation) Page {
-	v := OverviewView{Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, s.Active)}
+	v := OverviewView{Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, Found{Listings: s.Active})}
 	s.Concerns, v.Pager = paged(f.Address, "page", s.Concerns, 8)
 	for _, concern := range s.Concerns {
 		row := Concern{Notice: noticeOf(concern.Trouble), Kind: kindNames[concern.Stream.Kind], Namespace: concern.Stream.Namespace, Since: concern.Since}

@@ -66,10 +66,11 @@ type Frame struct {
 	Now time.Time
 	// User is empty on a page that needs no session. Theme is light, dark, or empty for the system's.
 	User, Theme string
-	// Namespace is empty for all. Namespaces are those to choose from, beside all if SeesAll.
-	Namespace  string
-	Namespaces []string
-	SeesAll    bool
+	// Namespace is what the page is about, and Scope what the user has chosen, which a link to an object leaves as it is.
+	// Each is empty for all. Namespaces are those to choose from, beside all if SeesAll.
+	Namespace, Scope string
+	Namespaces       []string
+	SeesAll          bool
 	// May says whether the user has a right in the page's namespace.
 	May         func(verb string, kind events.Kind) bool
 	MayReadLogs func() bool
@@ -113,7 +114,7 @@ var sections = []struct{ name, path, key string }{
 // Menu keeps the namespace that the user has chosen.
 func (p Page) Menu() (menu []MenuEntry) {
 	for _, section := range sections {
-		menu = append(menu, MenuEntry{Link{section.name, p.To(section.path, "namespace", p.Namespace), section.name == p.Section}, section.key})
+		menu = append(menu, MenuEntry{Link{section.name, p.To(section.path, "namespace", p.Scope), section.name == p.Section}, section.key})
 	}
 	return menu
 }
@@ -132,10 +133,10 @@ func (p Page) Scopes() (scopes []Link) {
 		list = p.Address // It is in no namespace, and is submitted to the one that is chosen.
 	}
 	if p.SeesAll {
-		scopes = append(scopes, Link{"All namespaces", list.With("namespace", "", "after", ""), p.Namespace == ""})
+		scopes = append(scopes, Link{"All namespaces", list.With("namespace", "", "after", ""), p.Scope == ""})
 	}
 	for _, name := range p.Namespaces {
-		scopes = append(scopes, Link{name, list.With("namespace", name, "after", ""), name == p.Namespace})
+		scopes = append(scopes, Link{name, list.With("namespace", name, "after", ""), name == p.Scope})
 	}
 	return scopes
 }

@@ -39,9 +39,9 @@ type Line struct {
 // Log is a stream for the browser to read. It starts again if its ID changes. Without a Route, Note says why.
 type Log struct {
 	ID, Route, Note string
-	// Of is the part that it belongs to, if it is not the whole workflow's. Prefix is what the pods' names start with.
-	Of     Link
-	Prefix string
+	// Of is the part that it belongs to. That of a whole workflow has Steps instead, by their pods' names.
+	Of    Link
+	Steps []Field
 }
 
 func (r *run) panel() *Panel {
@@ -152,10 +152,15 @@ func (r *run) log() *Log {
 			return &Log{ID: "log-" + n.Pod.Name + "-" + container, Route: r.route(s.Stream, "log", options...), Of: whole}
 		}
 	}
-	if s.Progress.Total > mostLogs {
-		return &Log{Note: "This workflow has too many steps to show their logs as one. Choose a step in the graph."}
+	whole := &Log{ID: "log-" + strconv.Itoa(len(r.latest.EarlierRuns)), Route: r.route(s.Stream, "log", options...)}
+	for _, n := range r.latest.Nodes {
+		if len(whole.Steps) > mostLogs {
+			return &Log{Note: "This workflow has too many steps to show their logs as one. Choose a step in the graph."}
+		} else if n.Pod != nil {
+			whole.Steps = append(whole.Steps, Field{Name: n.Pod.Name, Value: cut(60, shortened(s.Stream, n.ShortName()))})
+		}
 	}
-	return &Log{ID: "log-" + strconv.Itoa(len(r.latest.EarlierRuns)), Route: r.route(s.Stream, "log", options...), Prefix: s.Stream.Name + "-"}
+	return whole
 }
 
 // isReplaced reports whether a retry of the workflow has since made the node anew, or taken it out.

@@ -35,15 +35,11 @@ func storedOf(f Frame, listing projections.Listing) Stored {
 		} `json:"spec"`
 	}
 	_ = json.Unmarshal(listing.Manifest, &manifest) // One that cannot be read is still listed.
-	stored := Stored{
+	return Stored{
 		Stream: listing.Stream, Href: f.Of(listing.Stream), Version: listing.Version, CreatedAt: listing.CreatedAt,
 		Description: cut(300, manifest.Metadata.Annotations["workflows.argoproj.io/description"]),
 		Entrypoint:  manifest.Spec.Entrypoint, Parameters: manifest.Spec.Arguments.Parameters,
 	}
-	if listing.Stream.Kind == events.KindClusterTemplate {
-		stored.Href = f.Of(listing.Stream, "namespace", f.Namespace)
-	}
-	return stored
 }
 
 // TemplateKinds are the choices of the list of templates.
@@ -95,7 +91,7 @@ type TemplateView struct {
 }
 
 // Template shows the version that the address names, or else the last. history has it and those before it, and runs are its latest.
-func Template(f Frame, listing projections.Listing, history []events.Record, runs []projections.Listing) Page {
+func Template(f Frame, listing projections.Listing, history []events.Record, runs Found) Page {
 	stream := listing.Stream
 	v := TemplateView{Stored: storedOf(f, listing), Deleted: !listing.Live, Runs: tableOf(f, runs), Shown: history[len(history)-1].Version}
 	if v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "template", stream.Name); stream.Kind == events.KindClusterTemplate {

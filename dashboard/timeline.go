@@ -103,7 +103,7 @@ func (c *charter) weightOf(p *projections.Part) int {
 
 func (c *charter) row(part *projections.Part, depth int) Row {
 	row := Row{
-		Look: lookOfPart(part), Label: cut(200, part.Label), Href: c.hrefOf(part), Took: elapsed(part.Began, part.Ended, c.now),
+		Look: lookOfPart(part), Label: cut(200, labelWithin(part)), Href: c.hrefOf(part), Took: elapsed(part.Began, part.Ended, c.now),
 		Depth: min(depth, 6), Critical: c.critical[part], Selected: part == c.selected, Around: len(part.Parts) > 0,
 	}
 	const mostSpans = 150

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -259,11 +260,13 @@ func (r *run) summary(source Run) Summary {
 	return summary
 }
 
-// shortened is a node's name without its workflow's.
+var groupNumbers = regexp.MustCompile(`\[\d+\]\.`)
+
+// shortened is a node's name without its workflow's, and without the groups that its steps are in.
 func shortened(stream events.Stream, node string) string {
 	rest, isNode := strings.CutPrefix(node, stream.Name)
 	if !isNode || !strings.ContainsAny(rest[:min(1, len(rest))], ".[") {
 		return node
 	}
-	return strings.TrimPrefix(rest, ".")
+	return strings.TrimPrefix(groupNumbers.ReplaceAllString(rest, "."), ".")
 }

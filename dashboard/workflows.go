@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/events"
@@ -28,9 +29,9 @@ type Table struct {
 	Namespaces, Origins bool
 }
 
-func tableOf(f Frame, listings []projections.Listing) Table {
+func tableOf(f Frame, found Found) Table {
 	table := Table{Namespaces: f.Namespace == ""}
-	for _, listing := range listings {
+	for _, listing := range found.Listings {
 		var status projections.ListedStatus
 		_ = json.Unmarshal(listing.Status, &status) // The columns say enough without it.
 		row := Listed{
@@ -39,6 +40,9 @@ func tableOf(f Frame, listings []projections.Listing) Table {
 		}
 		if origins := originsOf(f, listing.Stream.Namespace, listing.Labels); len(origins) > 0 {
 			row.Origin = origins[0]
+		}
+		if at := slices.IndexFunc(found.Failures, func(f projections.Failure) bool { return f.Stream == listing.Stream }); at >= 0 {
+			row.Message = cut(200, strings.TrimPrefix(found.Failures[at].Step+": "+found.Failures[at].Message, ": "))
 		}
 		if concerns := projections.ConcernsOf([]projections.Listing{listing}, f.Now); len(concerns) > 0 {
 			row.Troubled, row.Message = true, cut(200, concerns[0].Reason)
@@ -53,6 +57,9 @@ func progressOf(text string, phase events.Phase) Meter {
 	if _, err := fmt.Sscanf(text, "%f/%f", &done, &total); err != nil {
 		return Meter{}
 	}
+	if phase == events.Succeeded {
+		done = total // Argo's count has the attempts that failed.
+	}
 	return Meter{Text: text, Bars: []Bar{{Class: lookOf(phase).Class, X: "0", Width: percent(done, total)}}}
 }
 
@@ -62,9 +69,16 @@ type Choice[T any] struct {
 	Value     T
 }
 
-// Chosen gives the first unless the key is another's.
-func Chosen[T any](choices []Choice[T], key string) Choice[T] {
-	return choices[max(0, slices.IndexFunc(choices, func(c Choice[T]) bool { return c.Key == key }))]
+// Chosen gives the one without a key, unless the key is another's.
+func Chosen[T any](choices []Choice[T], key string) (chosen Choice[T]) {
+	for _, choice := range choices {
+		if choice.Key == key {
+			return choice
+		} else if choice.Key == "" {
+			chosen = choice
+		}
+	}
+	return chosen
 }
 
 func linksOf[T any](f Frame, name string, choices []Choice[T]) (links []Link) {
@@ -93,6 +107,7 @@ var (
 // Found is a page of a list. Next is the cursor of the one after it, and Problem what is wrong with the search.
 type Found struct {
 	Listings      []projections.Listing
+	Failures      []projections.Failure
 	Next, Problem string
 }
 
@@ -122,7 +137,7 @@ type WorkflowsView struct {
 
 // Workflows shows live and expired runs in one list.
 func Workflows(f Frame, found Found) Page {
-	v := WorkflowsView{Table: tableOf(f, found.Listings), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes, Ages: Ages, Problem: found.Problem}
+	v := WorkflowsView{Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes, Ages: Ages, Problem: found.Problem}
 	if v.Origins = true; f.With("namespace", "", "after", "") != f.To(f.Path) {
 		v.Clear = f.To(f.Path, "namespace", f.Namespace)
 	}

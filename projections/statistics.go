@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -53,11 +54,30 @@ func SumOf(buckets []Bucket) (sum Bucket) {
 	return sum
 }
 
-// Failure is why one workflow failed: the message of its last step to fail, or else its own.
+// FailedStep is a node's name, with the message that it failed with.
+type FailedStep struct{ Node, Message string }
+
+// Failure is why one workflow failed. Step is the node's name without the workflow's, a loop's item or an attempt.
 type Failure struct {
 	Stream        events.Stream
 	At            time.Time
-	Node, Message string
+	Step, Message string
+}
+
+// FailureOf takes the workflow's own message, unless that only says that something inside has failed.
+func FailureOf(listing Listing, step FailedStep) Failure {
+	var summary Summary
+	_ = json.Unmarshal(listing.Status, &summary) // The step may still say why.
+	failure := Failure{Stream: listing.Stream, At: listing.FinishedAt, Message: summary.Message}
+	if step.Message != "" && PassesOn(summary.Message, step.Message) {
+		failure.Step, failure.Message = withoutBrackets(strings.TrimPrefix(step.Node, listing.Stream.Name)), step.Message
+	}
+	return failure
+}
+
+// PassesOn reports whether a workflow's message says no more than that of its failed step.
+func PassesOn(message, ofStep string) bool {
+	return message == "" || message == ofStep || strings.HasPrefix(message, "child ") || message == "No more retries left"
 }
 
 // CommonFailure is a step and a message that Count workflows have failed with.
@@ -67,12 +87,12 @@ type CommonFailure struct {
 	Latest        Failure
 }
 
-// CommonFailures groups failures that differ only in the workflow's name, a loop's item or an attempt. The commonest come first.
+// CommonFailures groups failures that differ only in the workflow's name. The commonest come first.
 func CommonFailures(failures []Failure, limit int) []CommonFailure {
 	var common []CommonFailure
 	places := map[[2]string]int{}
 	for _, failure := range failures {
-		key := [2]string{stepOf(failure), strings.ReplaceAll(failure.Message, failure.Stream.Name, "…")}
+		key := [2]string{failure.Step, strings.ReplaceAll(failure.Message, failure.Stream.Name, "…")}
 		if _, known := places[key]; !known {
 			places[key], common = len(common), append(common, CommonFailure{Step: key[0], Message: key[1], Latest: failure})
 		}
@@ -85,8 +105,7 @@ func CommonFailures(failures []Failure, limit int) []CommonFailure {
 	return common[:min(limit, len(common))]
 }
 
-// stepOf is a node's name less the workflow's, and less all that stands in brackets.
-func stepOf(failure Failure) string {
+func withoutBrackets(name string) string {
 	depth := 0
 	return strings.TrimPrefix(strings.Map(func(r rune) rune {
 		switch {
@@ -98,5 +117,5 @@ func stepOf(failure Failure) string {
 			return r
 		}
 		return -1
-	}, strings.TrimPrefix(failure.Node, failure.Stream.Name)), ".")
+	}, name), ".")
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,26 +14,23 @@ import (
 
 var bucketsQuery, failuresQuery = query("overview_buckets"), query("overview_failures")
 
-// within is a query for one namespace, or with none for all. The two are different texts, so that each has its own index.
-func within(namespace, text string, arguments ...any) *filter {
-	if namespace != "" {
-		arguments = append(arguments, namespace)
-		text = strings.ReplaceAll(text, "/* namespace */", "AND namespace = $"+strconv.Itoa(len(arguments)))
-	}
-	return newFilter(text, arguments...)
-}
-
 // Buckets counts the workflows of a window. It costs an index entry for each of them, and nothing for those outside.
 func (s *Store) Buckets(ctx context.Context, w projections.Window) ([]projections.Bucket, error) {
-	return search(ctx, s, within(w.Namespace, bucketsQuery, w.From, w.Step, w.Count), pgx.RowToStructByPos[projections.Bucket])
+	f := newFilter(bucketsQuery, w.From, w.Step, w.Count)
+	if w.Namespace != "" {
+		f = newFilter(strings.ReplaceAll(bucketsQuery, "/* namespace */", "AND namespace = $4"), w.From, w.Step, w.Count, w.Namespace)
+	}
+	return search(ctx, s, f, pgx.RowToStructByPos[projections.Bucket])
 }
 
-// Failures gives the latest of the failed workflows that were submitted since then.
-func (s *Store) Failures(ctx context.Context, namespace string, since time.Time, limit int) ([]projections.Failure, error) {
-	return search(ctx, s, within(namespace, failuresQuery, since, limit), func(row pgx.CollectableRow) (f projections.Failure, err error) {
-		f.Stream.Kind = events.KindWorkflow
-		err = row.Scan(&f.Stream.UID, &f.Stream.Namespace, &f.Stream.Name, &f.At, &f.Node, &f.Message)
-		return f, err
+// FailedSteps gives, by a workflow's UID, the last of its steps to fail. It reads only the end of each history.
+func (s *Store) FailedSteps(ctx context.Context, uids []string) (map[string]projections.FailedStep, error) {
+	steps := map[string]projections.FailedStep{}
+	return steps, s.searchRows(ctx, newFilter(failuresQuery, uids), func(rows pgx.Rows) error {
+		var uid string
+		var step projections.FailedStep
+		_, err := pgx.ForEachRow(rows, []any{&uid, &step.Node, &step.Message}, func() error { steps[uid] = step; return nil })
+		return err
 	})
 }
 

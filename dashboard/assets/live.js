@@ -72,7 +72,9 @@ function resetFilters() {
 /** @param {number} took is how long the last request did. A slow page asks less often, so that it keeps no server busy. */
 function schedule(took) {
   const every = Number(page.dataset.refresh);
-  if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, Math.min(4 * took, 30000)));
+  // In a feed, the event that is being read would soon be pushed off the page.
+  const next = () => (all(".audit details[open]").length ? schedule(0) : refresh());
+  if (every && !document.hidden) timer = setTimeout(next, Math.max(every, Math.min(4 * took, 30000)));
 }
 
 /**

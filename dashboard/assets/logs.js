@@ -27,24 +27,30 @@ function applyFilter(rows) {
   for (const row of rows) row.hidden = !row.textContent?.toLowerCase().includes(wanted);
 }
 
+/** A line may come before the page knows of its pod, and then gets its step's name later. */
+function nameSteps() {
+  const steps = new Map(/** @type {HTMLDataElement[]} */ (all("#steps data")).map((step) => [step.value, step.textContent]));
+  for (const label of all(".log .pod:empty")) label.textContent = steps.get(label.title) ?? "";
+}
+
 /**
  * @param {HTMLElement} log
  * @param {Entry[]} entries
  */
 function append(log, entries) {
-  const { prefix } = log.dataset;
   const rows = entries.slice(-mostLines).map(({ podName, content }) => {
     const space = content.indexOf(" ");
     const text = content.slice(space + 1).replace(terminalCodes, "");
     const row = element("div", "");
     row.append(element("time", clock(new Date(content.slice(0, space)))));
-    if (prefix) row.append(element("span", podName.replace(prefix, ""), "pod"));
+    if ("ofMany" in log.dataset) row.append(Object.assign(element("span", "", "pod"), { title: podName }));
     row.append(element("span", text.length > longestLine ? `${text.slice(0, longestLine)}…` : text));
     return row;
   });
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
-  applyFilter(rows);
   log.append(...rows);
+  nameSteps();
+  applyFilter(rows);
   for (let extra = log.childElementCount - mostLines; extra > 0; extra--) log.firstElementChild?.remove();
   if (isAtEnd) log.scrollTop = log.scrollHeight;
 }
@@ -74,6 +80,7 @@ async function read(log, signal) {
 }
 
 function update() {
+  nameSteps();
   for (const [log, control] of reading) {
     if (log.isConnected && !document.hidden) continue;
     control.abort();

@@ -1,4 +1,4 @@
-# Its Secret does not exist, so its pod never starts.
+# Its Secret does not exist, so its step cannot start.
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata:
