@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -100,10 +99,9 @@ type CronView struct {
 // OneCron shows a cron's ticks, and what can be done with it.
 func OneCron(f Frame, schedule Schedule) Page {
 	s := schedule.State
-	manifest, _ := json.Marshal(s.Manifest) // It was decoded from JSON.
 	v := CronView{
 		Cron: cronOf(f, schedule), Explanation: projections.ExplainCron(s, time.Time{}), Succeeded: s.Succeeded, Failed: s.Failed,
-		Runs: f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name), Manifest: cut(longestDocument, asYAML(manifest)),
+		Runs: f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name), Manifest: cut(longestDocument, yamlOf(s.Manifest)),
 	}
 	v.Latest = slices.Clone(v.Strip)
 	if slices.Reverse(v.Latest); s.Live && !s.Corrupt {

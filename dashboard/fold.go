@@ -16,7 +16,7 @@ type folding struct {
 	foldOf map[*projections.Part]*projections.Part
 }
 
-func foldingOf(parts []*projections.Part, widest int) folding {
+func foldingOf(parts []*projections.Part) folding {
 	f := folding{layers: layersOf(parts), foldOf: map[*projections.Part]*projections.Part{}}
 	if extra := len(f.layers) - mostLayers; extra > 0 {
 		from := min(extra, max(0, mostUrgentLayer(f.layers)-mostLayers/2))
@@ -25,21 +25,26 @@ func foldingOf(parts []*projections.Part, widest int) folding {
 		f.layers = slices.DeleteFunc(f.layers, func(layer []*projections.Part) bool { return len(layer) == 0 })
 	}
 	for i, layer := range f.layers {
-		if len(layer) > widest {
+		if len(layer) > widestLayer {
 			sorted := projections.ByUrgency(layer)
-			f.layers[i] = slices.Concat(sorted[:widest-1], f.fold(sorted[widest-1:]))
+			f.layers[i] = slices.Concat(sorted[:widestLayer-1], f.fold(sorted[widestLayer-1:]))
 		}
 	}
 	return f
 }
 
-// fold gives one part that stands for several. It leads to what they are inside.
+// foldOf gives one part that stands for several. It leads to what they are inside.
+func foldOf(parts []*projections.Part) *projections.Part {
+	fold := &projections.Part{Label: count(len(parts)) + " more", Parts: parts, Parent: parts[0].Parent}
+	fold.Sum()
+	return fold
+}
+
 func (f folding) fold(parts []*projections.Part) []*projections.Part {
 	if len(parts) < 2 {
 		return parts
 	}
-	fold := &projections.Part{Label: count(len(parts)) + " more", Parts: parts, Parent: parts[0].Parent}
-	fold.Sum()
+	fold := foldOf(parts)
 	for _, p := range parts {
 		f.foldOf[p] = fold
 	}

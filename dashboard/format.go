@@ -151,10 +151,11 @@ func fieldsOf(parameters []events.Parameter) (fields []Field) {
 // longestDocument bounds a manifest or an event on a page.
 const longestDocument = 200_000
 
-func asYAML(document json.RawMessage) string {
-	text, err := yaml.JSONToYAML(document)
+// yamlOf is for what was decoded from JSON, or is JSON.
+func yamlOf(manifest any) string {
+	text, err := yaml.Marshal(manifest)
 	if err != nil {
-		text = document
+		return "# It cannot be shown: " + err.Error()
 	}
 	return string(text)
 }

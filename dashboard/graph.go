@@ -56,7 +56,7 @@ func (r *run) drawing() Drawing {
 }
 
 func (p *painter) draw(parts []*projections.Part, depth int) (d Drawing) {
-	folded := foldingOf(parts, widestLayer)
+	folded := foldingOf(parts)
 	shown := slices.Concat(folded.layers...)
 	p.boxes += len(shown)
 	slots, boxes, layers := map[*projections.Part]*slot{}, map[*slot]*Box{}, make([][]*slot, len(folded.layers))

@@ -116,8 +116,8 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 	for i, record := range history {
 		before := state.Manifest
 		if state.Apply(record); record.Version == v.Shown {
-			if v.Manifest = cut(longestDocument, asYAML(state.Manifest)); i > 0 {
-				v.Changes = differences(asYAML(before), asYAML(state.Manifest))
+			if v.Manifest = cut(longestDocument, yamlOf(state.Manifest)); i > 0 {
+				v.Changes = differences(yamlOf(before), yamlOf(state.Manifest))
 			}
 		}
 		number := strconv.Itoa(record.Version)

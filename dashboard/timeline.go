@@ -82,7 +82,7 @@ func (c *charter) addRows(around *projections.Part, depth int) {
 	var rest []*projections.Part
 	if room = max(1, min(room, mostRows-len(c.Rows))); len(parts) > room+1 {
 		slices.SortStableFunc(parts, func(a, b *projections.Part) int { return c.weightOf(b) - c.weightOf(a) })
-		parts, rest = parts[:room], foldingOf(nil, 0).fold(parts[room:])
+		parts, rest = parts[:room], []*projections.Part{foldOf(parts[room:])}
 	}
 	slices.SortStableFunc(parts, func(a, b *projections.Part) int { return a.Began.Compare(b.Began) })
 	for _, part := range slices.Concat(parts, rest) {

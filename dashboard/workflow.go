@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -154,8 +153,7 @@ func Workflow(f Frame, source Run) Page {
 	case "compare":
 		v.Comparison = comparisonOf(f, source.Diff)
 	case "manifest":
-		manifest, _ := json.Marshal(r.state.Manifest) // It was decoded from JSON.
-		v.Manifest = cut(longestDocument, asYAML(manifest))
+		v.Manifest = manifestOf(r.state)
 	}
 	v.Replay, v.Path, v.Panel, v.Summary = r.replay(len(source.History)), r.path(), r.panel(), r.summary(source)
 	page := Page{Frame: f, Title: s.Stream.Name + " · " + v.Text, Section: "Workflows", Refresh: time.Second, Body: v, view: "workflow"}
@@ -163,6 +161,14 @@ func Workflow(f Frame, source Run) Page {
 		page.Refresh = 3 * time.Second
 	}
 	return page
+}
+
+func manifestOf(s *workflow.State) string {
+	text := yamlOf(s.Manifest)
+	if s.Manifest != nil && s.Program.Spec != &s.Manifest.Spec {
+		text += "---\n# The spec that runs, with its stored template and the defaults merged in.\n" + yamlOf(s.Program.Spec)
+	}
+	return cut(longestDocument, text)
 }
 
 func lookOfWorkflow(s *workflow.State) Look {

@@ -71,9 +71,9 @@ func TicksOf(history []events.Record, limit int) []Tick {
 	return ticks[max(0, len(ticks)-limit):]
 }
 
-// NextTicks gives a cron's next times, unless it is suspended or has stopped.
+// NextTicks gives a cron's next times, unless it is suspended, stopped or halted.
 func NextTicks(s *cron.State, now time.Time, count int) (times []time.Time) {
-	if !s.Live || s.Corrupt || s.Stopped != "" || !s.SuspendedAt.IsZero() {
+	if !s.Live || s.Halted != "" || s.Stopped != "" || !s.SuspendedAt.IsZero() {
 		return nil
 	}
 	for next := s.TickAfter(now); !next.IsZero() && len(times) < count; next = s.TickAfter(next) {

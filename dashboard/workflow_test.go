@@ -1,0 +1,139 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/replay"
+)
+
+func frameAt(query string) Frame {
+	values, _ := url.ParseQuery(query)
+	return Frame{
+		Address: Address{Path: "/page", Query: values}, Now: runtest.Start.Add(time.Hour), User: "user",
+		May: func(string, events.Kind) bool { return true }, MayReadLogs: func() bool { return true },
+	}
+}
+
+func viewOf(r *runtest.Run, query string) WorkflowView {
+	return Workflow(frameAt(query), Run{State: r.State, History: r.History}).Body.(WorkflowView)
+}
+
+func submit(t testing.TB, workflowSpec string) *runtest.Run {
+	return runtest.Submit(t, "default", "w", workflowSpec, runtest.Start)
+}
+
+func render(t testing.TB, page Page) string {
+	var document strings.Builder
+	require.NoError(t, page.Render(&document))
+	return document.String()
+}
+
+var misdrawn = regexp.MustCompile(`ZgotmplZ|NaN| (x|y|width|height)="-`)
+
+func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
+	paths, _ := filepath.Glob("../replay/testdata/*/*" + replay.Extension)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		source, err := replay.ReadFile(path, func(reader *replay.Reader) (run Run, err error) {
+			err = reader.Each(func(entry projections.Entry) bool { run.History = append(run.History, entry.Record()); return true })
+			run.State = projections.Fold(workflow.New(reader.Stream), run.History)
+			return run, err
+		})
+		require.NoError(t, err)
+		for _, tab := range tabs {
+			assert.Contains(t, render(t, Workflow(frameAt("tab="+strings.ToLower(tab)), source)), `aria-current="page">`+tab, path)
+		}
+		for at, record := range source.History {
+			node := ""
+			if nodes := source.State.Nodes; len(nodes) > 0 {
+				node = nodes[at%len(nodes)].ID
+			}
+			query := fmt.Sprintf("at=%d&node=%s&root=%[2]s&tab=%s", at+1, node, []string{"graph", "timeline"}[at%2])
+			document := render(t, Workflow(frameAt(query), source))
+			assert.Contains(t, document, events.Name(record.Event), "%s?%s", path, query)
+			assert.Empty(t, misdrawn.FindString(document), "%s?%s", path, query)
+		}
+	}
+}
+
+func TestAPageOfTenThousandNodesIsSmallAndShowsTheOneThatFailed(t *testing.T) {
+	r := submit(t, runtest.Loop(10_000)).Finish("each(7777:7777)")
+	for _, query := range []string{"", "tab=timeline", "node=w.each", "root=w.each", "root=w.each&tab=timeline", "tab=logs", "tab=events"} {
+		document := render(t, Workflow(frameAt(query), Run{State: r.State, History: r.History}))
+		assert.Less(t, len(document), 250_000, query)
+		assert.Contains(t, document, "each(7777:7777)", query)
+	}
+	assert.Equal(t, "1 of 10,000 failed", viewOf(r, "").Graph.Boxes[1].Detail)
+	assert.Equal(t, "each(7777:7777)", viewOf(r, "node=w.each").Panel.Parts[0].Label)
+}
+
+func TestThePastOfARetriedWorkflowHasItsOwnPodsAndLogs(t *testing.T) {
+	r := submit(t, runtest.Loop(1)).Finish("last")
+	failedAt, firstPod := strconv.Itoa(r.Version), r.Node("w.last").Pod.Name
+	r.After(time.Second, workflow.Retry{Actor: "user"}).Finish()
+
+	then, now := viewOf(r, "node=w.last&at="+failedAt).Panel, viewOf(r, "node=w.last").Panel
+	assert.Equal(t, []string{"Failed", "Succeeded"}, []string{then.Text, now.Text})
+	assert.Regexp(t, "earlier=true.*podName="+firstPod+"&", then.Log.Route)
+	assert.Regexp(t, "earlier=false.*podName="+r.Node("w.last").Pod.Name+"&", now.Log.Route)
+	assert.Equal(t, "/page?at="+failedAt, viewOf(r, "").Summary.EarlierRuns[0].Href)
+}
+
+func TestOnlyWhatCanBeDoneIsOffered(t *testing.T) {
+	running := func() *runtest.Run { return submit(t, runtest.Loop(1)) }
+	stopping := running()
+	stopping.After(0, runtest.Started(stopping.Node("w.first"))).After(0, workflow.Shutdown{Actor: "user", Strategy: spec.ShutdownStop})
+	for name, c := range map[string]struct {
+		run             *runtest.Run
+		verbs, expected string
+	}{
+		"running":        {running(), "update patch create", "suspend resubmit stop terminate"},
+		"suspended":      {running().After(0, workflow.Suspend{Actor: "user"}), "update patch create", "resume resubmit stop terminate"},
+		"stopping":       {stopping, "update patch create", "resubmit terminate"},
+		"halted":         {running().After(0, workflow.Halt{Reason: "a fault"}), "update patch create", "resubmit terminate"},
+		"failed":         {running().Finish("first"), "update patch create", "retry resubmit"},
+		"deleted":        {running().Finish("first").After(0, workflow.Delete{Actor: "user"}), "update patch create", "resubmit"},
+		"to a submitter": {running(), "create", "resubmit"},
+		"to a viewer":    {running().Finish("first"), "", ""},
+	} {
+		frame := frameAt("")
+		frame.May = func(verb string, _ events.Kind) bool { return strings.Contains(c.verbs, verb) }
+		var offered []string
+		for _, action := range actionsOf(frame, c.run.State) {
+			offered = append(offered, action.ID)
+		}
+		assert.Equal(t, c.expected, strings.Join(offered, " "), name)
+	}
+}
+
+func TestEventsAreNarrowedToANodeAndWhatIsInsideIt(t *testing.T) {
+	r := submit(t, `{entrypoint: main, templates: [`+runtest.Work+`, {name: main, dag: {tasks: [
+  {name: a, template: work, withItems: [x]}, {name: ab, template: work}]}}]}`).Finish()
+	nodes := map[string]bool{}
+	for _, event := range viewOf(r, "tab=events&node=w.a").Events.Rows {
+		nodes[event.Node] = true
+	}
+	assert.Equal(t, map[string]bool{"a": true, "a(0:x)": true}, nodes)
+}
+
+func BenchmarkAPageOfTenThousandNodes(b *testing.B) {
+	r := submit(b, runtest.Loop(10_000)).Finish()
+	for b.Loop() {
+		render(b, Workflow(frameAt("at=30000&node=w.each"), Run{State: r.State, History: r.History}))
+	}
+}

@@ -1,0 +1,100 @@
+package projections
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+func minute(count int) time.Time { return runtest.Start.Add(time.Duration(count) * time.Minute) }
+
+func tickAt(count int) events.Tick { return events.Tick{ScheduledTime: minute(count)} }
+
+func cronHistory(after ...events.Event) (history []events.Record) {
+	created := events.CronCreated{Manifest: []byte(`{"spec": {"schedules": ["* * * * *"]}}`)}
+	for i, event := range append([]events.Event{created}, after...) {
+		history = append(history, events.Record{Version: i + 1, Time: minute(i), Event: event})
+	}
+	return history
+}
+
+func TestWhichCronsNeedAttention(t *testing.T) {
+	forbidden := events.CronTickSkipped{Tick: tickAt(1), Reason: "concurrencyPolicy is Forbid"}
+	for name, c := range map[string]struct {
+		history []events.Event
+		kind    string
+	}{
+		"new":               {},
+		"skipping":          {[]events.Event{forbidden}, TroubleSkipping},
+		"missing":           {[]events.Event{events.CronTickMissed{Tick: tickAt(1), Reason: "late"}}, TroubleSkipping},
+		"not submitting":    {[]events.Event{events.CronTickFailed{Tick: tickAt(1), Error: "no template"}}, TroubleUnsubmitted},
+		"halted":            {[]events.Event{events.StreamHalted{Reason: "a fault"}}, workflow.TroubleHalted},
+		"running again":     {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(2)}}, ""},
+		"suspended":         {[]events.Event{forbidden, events.CronSuspended{}}, ""},
+		"deleted":           {[]events.Event{forbidden, events.CronDeleted{}}, ""},
+		"with a false when": {[]events.Event{events.CronTickSkipped{Tick: tickAt(1), Reason: "when 'x' evaluated false"}}, ""},
+	} {
+		kind := ""
+		for _, concern := range ConcernsOf([]Listing{Rebuild(events.Stream{Kind: events.KindCron}, cronHistory(c.history...))}, minute(1)) {
+			kind = concern.Kind
+		}
+		assert.Equal(t, c.kind, kind, name)
+	}
+}
+
+func TestAWaitingPodNeedsAttentionAfterAWhileAndAHaltAtOnce(t *testing.T) {
+	waiting, halted := submit(t, runtest.Loop(1)), submit(t, runtest.Loop(1)).After(time.Second, workflow.Halt{Reason: "a fault"})
+	waiting.Apply(events.Record{Version: waiting.Version + 1, Time: runtest.Start, Event: events.PodWaiting{Node: "w.first", Reason: "ImagePullBackOff"}})
+	reasonsAfter := func(wait time.Duration) (reasons []string) {
+		for _, concern := range ConcernsOf([]Listing{OfWorkflow(waiting.State, 0), OfWorkflow(halted.State, 0)}, runtest.Start.Add(wait)) {
+			reasons = append(reasons, concern.Reason)
+		}
+		return reasons
+	}
+	assert.Equal(t, []string{"a fault"}, reasonsAfter(Patience-time.Second))
+	assert.Equal(t, []string{"a fault", "ImagePullBackOff"}, reasonsAfter(Patience))
+}
+
+func TestEachScheduledTimeIsOneTick(t *testing.T) {
+	first, third := events.Run{Name: "first"}, events.Run{Name: "third"}
+	history := cronHistory(
+		events.CronRunFinished{Run: events.Run{Name: "before the part that was read"}},
+		events.CronTickFired{Tick: tickAt(1), Run: first}, events.CronTickSkipped{Tick: tickAt(2), Reason: "busy"},
+		events.CronTickQueued{Tick: tickAt(3)}, events.CronTickMissed{Tick: tickAt(4)},
+		events.CronRunFinished{Run: first, Phase: events.Failed}, events.CronTickFired{Tick: tickAt(3), Run: third},
+		events.CronTickSkipped{Tick: tickAt(1), Reason: "it has run"},
+	)
+	var said []string
+	for _, tick := range TicksOf(history, 10) {
+		said = append(said, string(tick.Outcome)+string(tick.Phase)+tick.Reason)
+	}
+	assert.Equal(t, []string{"RanFailed", "Skippedbusy", "RanRunning", "Missed"}, said)
+	assert.Equal(t, TickMissed, TicksOf(history, 1)[0].Outcome)
+
+	assert.Equal(t, []time.Time{minute(6), minute(7)}, NextTicks(Fold(cron.New(events.Stream{}), history), minute(5), 2))
+	assert.Empty(t, NextTicks(Fold(cron.New(events.Stream{}), cronHistory(events.CronSuspended{})), minute(5), 2))
+}
+
+func TestFailuresAreGroupedByStepAndMessage(t *testing.T) {
+	failure := func(name, own, node, message string, at int) Failure {
+		listing := Listing{Stream: events.Stream{Name: name}, FinishedAt: minute(at), Status: encode(Summary{Message: own})}
+		return FailureOf(listing, FailedStep{name + node, message})
+	}
+	latest := failure("b", "", "[1].load(7:x(y))(2)", "no b-1", 3)
+	stopped := failure("c", "Stopped", "[1].load", "shut down", 2)
+	assert.Equal(t, []CommonFailure{{"load", "no …-1", 2, latest}, {"", "Stopped", 1, stopped}},
+		CommonFailures([]Failure{stopped, failure("a", "child 'a-1' failed", "[0].load(0:z)", "no a-1", 1), latest}, 5))
+}
+
+func TestBucketsAddUp(t *testing.T) {
+	sum := SumOf([]Bucket{{Succeeded: 1, Median: time.Hour}, {Failed: 4, Unfinished: 2}, {Succeeded: 10, Median: time.Minute}, {Succeeded: 1, Median: time.Second}})
+	assert.Equal(t, Bucket{Succeeded: 12, Failed: 4, Unfinished: 2, Median: time.Minute}, sum)
+	assert.InDelta(t, 0.25, sum.FailureRate(), 0)
+	assert.Equal(t, minute(10), WindowUntil(minute(37), 10*time.Minute, 3).From)
+}

@@ -1,0 +1,159 @@
+//go:build browser
+
+package browser
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/tests/harness"
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+
+func startDev(t *testing.T, flags ...string) *harness.Server {
+	return startDevAt(t, harness.FreePort(t), flags...)
+}
+
+func startDevAt(t *testing.T, port int, flags ...string) *harness.Server {
+	folder := t.TempDir()
+	require.NoError(t, os.Chmod(filepath.Dir(folder), 0o755)) // Under root, PostgreSQL runs as another user.
+	return harness.Start(t, port, "default", append([]string{"dev", "--data-dir", folder, "--listen", fmt.Sprint("127.0.0.1:", port)}, flags...)...)
+}
+
+func writeFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// tab is a browser's one tab. Anything that the site's pages write to the console fails the test: that is where
+// exceptions, failed requests and violations of the content security policy go.
+type tab struct {
+	t    *testing.T
+	ctx  context.Context
+	site string
+	// expected are parts of the console's messages that the test brings about.
+	expected []string
+}
+
+func openTab(t *testing.T, site string) *tab {
+	program, err := exec.LookPath("chromium")
+	require.NoError(t, err)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(harness.Patience))
+	browser, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(browser)
+	b := &tab{t: t, ctx: ctx, site: site}
+	var listening sync.WaitGroup
+	var said []string
+	messages := chromedp.Console(ctx)
+	listening.Go(func() {
+		for message, err := range messages {
+			if err == nil && message.Type != chromedp.ConsoleDebug && (message.URL == "" || strings.HasPrefix(message.URL, site)) {
+				said = append(said, message.String()+" at "+message.URL)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		closeBrowser()
+		listening.Wait()
+		assert.Empty(t, slices.DeleteFunc(said, func(message string) bool {
+			return slices.ContainsFunc(b.expected, func(part string) bool { return strings.Contains(message, part) })
+		}), "the console")
+	})
+	return b
+}
+
+func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	require.NoError(b.t, chromedp.Do(b.ctx, actions...))
+}
+
+func (b *tab) open(path string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(b.site + path))
+}
+
+func evaluate[T any](b *tab, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	require.NoError(b.t, err, expression)
+	return value
+}
+
+// until waits for an expression to hold in a page whose scripts have run. One that is being left gives errors meanwhile.
+func (b *tab) until(format string, values ...any) {
+	b.t.Helper()
+	expression := fmt.Sprintf(format, values...)
+	for giveUpAt := time.Now().Add(harness.Patience / 4); ; time.Sleep(50 * time.Millisecond) {
+		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && Boolean(`+expression+`)`)); holds {
+			return
+		} else if time.Now().After(giveUpAt) {
+			require.FailNow(b.t, "gave up waiting", "for %s\non %s", expression, evaluate[string](b, `location.href + "\n" + document.body.innerText`))
+		}
+	}
+}
+
+// sees waits until an element that matches has the text.
+func (b *tab) sees(selector, text string) {
+	b.t.Helper()
+	b.until(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
+}
+
+func (b *tab) seesNo(selector string) {
+	b.t.Helper()
+	b.until(`!document.querySelector(%q)`, selector)
+}
+
+// place waits until the first element that matches and has the text can be hit, and gives a point of it.
+func (b *tab) place(selector, text string, share float64) (x, y float64) {
+	b.t.Helper()
+	b.until(`(() => {
+		const element = [...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && e.textContent.includes(%q));
+		element.scrollIntoView({block: "nearest", inline: "nearest"});
+		const box = element.getBoundingClientRect();
+		window.point = [box.x + box.width * %f, box.y + box.height / 2];
+		return element.contains(document.elementFromPoint(...window.point));
+	})()`, selector, text, share)
+	point := evaluate[[2]float64](b, "window.point")
+	return point[0], point[1]
+}
+
+func (b *tab) click(selector, text string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.place(selector, text, 0.5)))
+}
+
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// fill types over what a field has.
+func (b *tab) fill(selector, text string) {
+	b.t.Helper()
+	b.until(`(() => { const field = document.querySelector(%q); field.focus(); field.select?.(); return document.activeElement === field; })()`, selector)
+	b.press(text)
+}
+
+func (b *tab) signIn(token, path string) {
+	b.t.Helper()
+	b.open(path)
+	b.fill("[name=token]", token+"\r")
+	b.until(`document.querySelector("#account") && location.href === %q`, b.site+path)
+}

@@ -1,0 +1,2 @@
+// Package browser uses the dashboard in Chromium, as a person would. It needs the build tag browser.
+package browser
