@@ -1,0 +1,37 @@
+# Images and release archives. The same commit and Go version give the same bytes.
+.PHONY: images dist chart-test
+
+PLATFORMS ?= linux/amd64 linux/arm64
+REGISTRY ?=
+TAG ?= $(shell git describe --tags --always --dirty --abbrev=12)
+DIST ?= bin/dist
+# Without it the programs name the checkout's folder, and share the compiled packages of `make build`.
+TRIMPATH ?= -trimpath
+
+commit_time = $(shell git log -1 --format=%ct)
+
+programs/%:
+	GOOS=$(*D) GOARCH=$(*F) go build $(TRIMPATH) -buildvcs=true -ldflags='-s -w' -o $(DIST)/programs/$*/ ./cmd/...
+
+# An archive of each image for each platform. PUSH=1 also pushes them to REGISTRY.
+images: $(addprefix programs/,$(PLATFORMS))
+	go run ./deploy/imager -registry '$(REGISTRY)' -tag '$(TAG)' -commit $(shell git rev-parse HEAD) -time $(commit_time) \
+	  -output $(DIST) $(if $(PUSH),-push) $(foreach platform,$(PLATFORMS),$(platform)=$(DIST)/programs/$(platform))
+
+# Needs GNU tar. The other programs run only in pods, so they are in the images alone.
+archive/%: programs/%
+	set -o pipefail; git ls-files LICENSE README.md CHANGELOG.md docs examples deploy/helm | \
+	  tar --create --format gnu --owner 0 --group 0 --numeric-owner --mode a=rX,u+w --mtime @$(commit_time) \
+	    --transform 's,^,wakeline-$(TAG)/,' --files-from - --directory $(DIST)/programs/$* wakeline | \
+	  gzip --no-name >$(DIST)/wakeline-$(TAG)-$(*D)-$(*F).tar.gz
+
+dist: $(addprefix archive/,$(PLATFORMS))
+	cd $(DIST) && sha256sum $(foreach platform,$(PLATFORMS),wakeline-$(TAG)-$(subst /,-,$(platform)).tar.gz) >SHA256SUMS
+
+# Installs the chart on the test cluster, from images built for this machine. Needs helm.
+chart-test: architecture = $(shell go env GOHOSTARCH)
+chart-test:
+	$(MAKE) images PLATFORMS=linux/$(architecture) TRIMPATH= REGISTRY=chart.test TAG=built DIST=bin/chart-test
+	for image in bin/chart-test/*-$(architecture).tar; do $(TESTCLUSTER) import $$image || exit; done
+	tests/chart/publish-postgres
+	$(on_cluster) go test -tags cluster -count 1 -timeout 15m ./tests/chart
