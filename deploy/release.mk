@@ -8,14 +8,17 @@ DIST ?= bin/dist
 # Without it the programs name the checkout's folder, and share the compiled packages of `make build`.
 TRIMPATH ?= -trimpath
 
+commit = $(shell git rev-parse HEAD)
 commit_time = $(shell git log -1 --format=%ct)
+stamp = $(addprefix -X github.com/wakeline/wakeline/service.,release=$(TAG) commit=$(commit) commitDate=$(shell git log -1 --format=%cI) \
+  treeState=$(if $(shell git status --porcelain),dirty,clean))
 
 programs/%:
-	GOOS=$(*D) GOARCH=$(*F) go build $(TRIMPATH) -buildvcs=true -ldflags='-s -w' -o $(DIST)/programs/$*/ ./cmd/...
+	GOOS=$(*D) GOARCH=$(*F) go build $(TRIMPATH) -buildvcs=false -ldflags='-s -w $(stamp)' -o $(DIST)/programs/$*/ ./cmd/...
 
 # An archive of each image for each platform. PUSH=1 also pushes them to REGISTRY.
 images: $(addprefix programs/,$(PLATFORMS))
-	go run ./deploy/imager -registry '$(REGISTRY)' -tag '$(TAG)' -commit $(shell git rev-parse HEAD) -time $(commit_time) \
+	go run ./deploy/imager -registry '$(REGISTRY)' -tag '$(TAG)' -commit $(commit) -time $(commit_time) \
 	  -output $(DIST) $(if $(PUSH),-push) $(foreach platform,$(PLATFORMS),$(platform)=$(DIST)/programs/$(platform))
 
 # Needs GNU tar. The other programs run only in pods, so they are in the images alone.
@@ -34,4 +37,4 @@ chart-test:
 	$(MAKE) images PLATFORMS=linux/$(architecture) TRIMPATH= REGISTRY=chart.test TAG=built DIST=bin/chart-test
 	for image in bin/chart-test/*-$(architecture).tar; do $(TESTCLUSTER) import $$image || exit; done
 	tests/chart/publish-postgres
-	$(on_cluster) go test -tags cluster -count 1 -timeout 15m ./tests/chart
+	$(on_cluster) go test -tags cluster -count 1 -parallel 4 -v -timeout 15m ./tests/chart
