@@ -137,11 +137,12 @@ func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) 
 		if err == nil {
 			bound.Path, err = scope.Render(input.Path, expression.Lenient)
 		}
-		if errors.Is(err, errNotSupplied) && (input.Optional || arguments[input.Name].Optional) {
+		switch {
+		case errors.Is(err, errNotSupplied) && (input.Optional || arguments[input.Name].Optional):
 			continue
-		} else if errors.Is(err, errNotSupplied) {
+		case errors.Is(err, errNotSupplied):
 			return fmt.Errorf("inputs.artifacts.%s %w", input.Name, err)
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)
 		}
 		bound.Mode, bound.RecurseMode = input.Mode, input.RecurseMode

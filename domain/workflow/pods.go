@@ -151,6 +151,8 @@ func (d *decision) advancePod(n *Node) {
 	d.addMembers(n)
 	p, due := n.Pod, n.timer()
 	switch {
+	case d.windsDown(n) && p.stop == nil && p.serving:
+		d.dismiss(n) // A daemon that is ready has done what was asked of it.
 	case d.windsDown(n) && p.stop == nil:
 		d.requestStop(n, d.windDown.podMessage)
 	case !moment.Reached(due, d.now):
