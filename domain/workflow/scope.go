@@ -26,7 +26,10 @@ func (s *State) nodeScope(n *Node, now time.Time, use string, sources ...express
 
 // callScope is what a step's own fields see, for the node of that name.
 func (s *State) callScope(c *call, item int, now time.Time, node string) *expression.Scope {
-	return s.nodeScope(c.owner, now, node, itemSource(c, item), s.callsOf(c.owner, c))
+	scope := s.nodeScope(c.owner, now, node, itemSource(c, item), s.callsOf(c.owner, c))
+	// As in Argo, steps.name is the step's own name only if no step called the template that it is in.
+	scope.Sources = append(scope.Sources, expression.Variables{c.owner.routine.Family() + ".name": expression.Constant(c.Name)}.Source)
+	return scope
 }
 
 func (s *State) sourcesOf(n *Node) []expression.Source {
