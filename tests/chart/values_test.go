@@ -40,24 +40,27 @@ func TestTheClusterAcceptsTheOptionalObjects(t *testing.T) {
 	assert.Contains(t, r.kubectl("get", "deployment", "wakeline", "--output", "jsonpath={..args}"), `"--rate-limit=10"]`)
 }
 
-// The chart is given a CRD of another name, so that a failure cannot harm the cluster's real ones.
-func TestADefinitionThatExistsIsNeverChangedOrDeleted(t *testing.T) {
-	const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: chartprobes.chart.test}, spec: {
-  group: chart.test, scope: Namespaced, names: {kind: ChartProbe, plural: chartprobes},
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, description: %s}}}]}}`
+// The chart is given CRDs of other names, so that a failure cannot harm the cluster's real ones.
+func TestDefinitionsAreCreatedButNeverChangedOrDeleted(t *testing.T) {
+	const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: chart%[1]ss.chart.test}, spec: {
+  group: chart.test, scope: Namespaced, names: {kind: Chart%[2]s, plural: chart%[1]ss},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, description: %[3]s}}}]}}`
 	r := newRelease(t)
 	r.chart = filepath.Join(t.TempDir(), "wakeline")
 	require.NoError(t, os.CopyFS(r.chart, os.DirFS(chartFolder)))
 	definitions := filepath.Join(r.chart, "crds")
 	require.NoError(t, os.RemoveAll(definitions))
 	require.NoError(t, os.Mkdir(definitions, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(definitions, "probes.yaml"), fmt.Appendf(nil, definition, "ours"), 0o600))
+	for name, kind := range map[string]string{"probe": "Probe", "absent": "Absent"} {
+		require.NoError(t, os.WriteFile(filepath.Join(definitions, name+".yaml"), fmt.Appendf(nil, definition, name, kind, "ours"), 0o600))
+	}
 	// Helm applies under this name, and so meets no conflict with what another chart installed.
-	run(t, fmt.Sprintf(definition, "theirs"), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager", "helm", "--filename", "-")
+	run(t, fmt.Sprintf(definition, "probe", "Probe", "theirs"), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager", "helm", "--filename", "-")
 
 	const values = "{replicas: 0, postgres: {existingSecret: database}, bridge: {enabled: true}}"
 	r.deploy(values)
 	r.deploy(values, "--set", "instanceID=second")
 	r.uninstall()
-	assert.Equal(t, "theirs", r.kubectl("get", "crd", "chartprobes.chart.test", "--output", "jsonpath={..openAPIV3Schema.description}"))
+	assert.Equal(t, "theirs ours", r.kubectl("get", "crd", "chartprobes.chart.test", "chartabsents.chart.test",
+		"--output", "jsonpath={..openAPIV3Schema.description}"))
 }
