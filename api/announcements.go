@@ -53,7 +53,7 @@ func (s *Server) watchEvents(ctx context.Context, r *http.Request, out *sender) 
 		query.Name = name
 	}
 	since, narrators := s.Store.Now().Add(-eventLifetime), map[events.Stream]*projections.Narrator{}
-	w := &watcher{Server: s, r: r.WithContext(ctx), query: query, sent: map[events.Stream]int{}}
+	w := &watcher{Server: s, r: r.WithContext(ctx), query: query, sent: map[string]sentWorkflow{}}
 	w.tell = func(ctx context.Context, change string, listing projections.Listing, known int) (int, error) {
 		stream := listing.Stream
 		// A pod's name starts with its workflow's.

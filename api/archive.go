@@ -22,8 +22,6 @@ type catalogue interface {
 	LabelValues(ctx context.Context, namespace, key string) ([]string, error)
 }
 
-func (s *Server) catalogue() catalogue { return s.Store.(catalogue) }
-
 // archiveRoutes serve every finished workflow, live or removed, as Argo does with its archive on.
 func (s *Server) archiveRoutes(router *routes) {
 	const kind, all = events.KindWorkflow, "/api/v1/archived-workflows"
@@ -72,7 +70,7 @@ func (s *Server) labelKeys(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := s.catalogue().LabelKeys(r.Context(), query.Namespace)
+	keys, err := s.Store.LabelKeys(r.Context(), query.Namespace)
 	return Labels{append([]string{}, keys...)}, err
 }
 
@@ -84,7 +82,7 @@ func (s *Server) labelValues(r *http.Request) (any, error) {
 	if !isOneKey(query.Labels) {
 		return nil, invalid("listOptions.labelSelector: must be the key of one label")
 	}
-	values, err := s.catalogue().LabelValues(r.Context(), query.Namespace, query.Labels[0].Key())
+	values, err := s.Store.LabelValues(r.Context(), query.Namespace, query.Labels[0].Key())
 	return Labels{append([]string{}, values...)}, err
 }
 
@@ -98,7 +96,7 @@ func (s *Server) findArchived(r *http.Request, named pathFields, verbs ...string
 	const kind = events.KindWorkflow
 	id := pathValue(r, "uid")
 	if uuid.Validate(id) == nil || named.Name == "" {
-		listing, err = s.catalogue().Get(r.Context(), id, true)
+		listing, err = s.Store.Get(r.Context(), id, true)
 	} else if err = cmp.Or(checkNamespace(named.Namespace), s.permit(r, may("get", kind), named.Namespace)); err == nil {
 		if id, err = named.Name, controller.ErrNotFound; isText(id) {
 			listing, err = s.Store.Find(r.Context(), kind, named.Namespace, id, true)

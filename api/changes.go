@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,8 +27,9 @@ type subscription struct {
 	hub     *Changes
 	matches func(events.Stream) bool
 	signal  chan struct{}
-	// changed is guarded by the hub's mutex. It is bounded: past that, the reader's next poll catches up.
-	changed map[string]bool
+	// changed and changedAt are guarded by the hub's mutex. The set is bounded: past that, the reader's next poll catches up.
+	changed   map[string]bool
+	changedAt time.Time
 }
 
 const maxPendingChanges = 10_000
@@ -35,9 +38,10 @@ const maxPendingChanges = 10_000
 func (c *Changes) Publish(stream events.Stream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	now := time.Now()
 	for subscriber := range c.subscribers {
 		if len(subscriber.changed) < maxPendingChanges && subscriber.matches(stream) {
-			subscriber.changed[stream.UID] = true
+			subscriber.changed[stream.UID], subscriber.changedAt = true, now
 			select {
 			case subscriber.signal <- struct{}{}:
 			default:
@@ -73,11 +77,11 @@ func (s *subscription) wait(ctx context.Context, longest time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// take gives the UIDs that have changed since it was last called.
-func (s *subscription) take() map[string]bool {
+// take gives the UIDs that have changed since it was last called, in order, and when the last did.
+func (s *subscription) take() ([]string, time.Time) {
 	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	changed := s.changed
+	changed, at := s.changed, s.changedAt
 	s.changed = map[string]bool{}
-	return changed
+	s.hub.mu.Unlock()
+	return slices.Sorted(maps.Keys(changed)), at
 }

@@ -72,7 +72,7 @@ func keyedRequest(r *http.Request, namespace, part string) (controller.Request, 
 
 // madeBy gives controller.ErrNotFound if the request's key is unused.
 func (s *Server) madeBy(ctx context.Context, request controller.Request) (projections.Listing, error) {
-	listing, err := s.catalogue().Get(ctx, request.UID, true)
+	listing, err := s.Store.Get(ctx, request.UID, true)
 	if err != nil {
 		return listing, err
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -57,7 +58,8 @@ func (s *Server) writeList(w http.ResponseWriter, r *http.Request, query listQue
 	selected, keepsItems := parseFields(r.URL.Query().Get("fields")).under("items")
 	query.WithManifest = query.listingsOnly || needsManifest(query.Kind, selected)
 	written := 0
-	next, err := s.eachPage(r, query.Query, func(page []projections.Listing) (err error) {
+	next, err := eachPage(r.Context(), s.Store.List, query.Query, func(page []projections.Listing) (err error) {
+		slices.SortStableFunc(page, inArgoOrder)
 		for i := 0; keepsItems && err == nil && i < len(page); i++ {
 			var item json.RawMessage
 			if query.listingsOnly {
@@ -95,7 +97,7 @@ func (s *Server) whatRemains(r *http.Request, query listQuery, next projections.
 	if next.UID != "" {
 		cursor, _ := json.Marshal(next) // A stored time always encodes.
 		if metadata.Continue, query.After = base64.RawURLEncoding.EncodeToString(cursor), next; query.countsRest {
-			remaining, err = s.catalogue().Count(r.Context(), query.Query, mostCounted)
+			remaining, err = s.Store.Count(r.Context(), query.Query, mostCounted)
 		}
 	}
 	if query.countsRest {
@@ -113,12 +115,14 @@ func beforeItem(w http.ResponseWriter, written int) {
 	_, _ = io.WriteString(w, separator) // The item's own write reports a caller that has gone.
 }
 
+type lister func(context.Context, projections.Query) ([]projections.Listing, error)
+
 // eachPage reads up to the query's limit, and gives the place to go on from if there is more.
-func (s *Server) eachPage(r *http.Request, query projections.Query, use func([]projections.Listing) error) (projections.Cursor, error) {
+func eachPage(ctx context.Context, list lister, query projections.Query, use func([]projections.Listing) error) (projections.Cursor, error) {
 	for left := cmp.Or(query.Limit, math.MaxInt); ; {
 		size := min(left, listPage)
 		query.Limit = size + 1
-		page, err := s.Store.List(r.Context(), query)
+		page, err := list(ctx, query)
 		if err != nil || len(page) == 0 {
 			return projections.Cursor{}, err
 		}
@@ -126,7 +130,6 @@ func (s *Server) eachPage(r *http.Request, query projections.Query, use func([]p
 		page = page[:min(size, len(page))]
 		last := page[len(page)-1]
 		query.After = projections.Cursor{CreatedAt: last.CreatedAt, UID: last.Stream.UID}
-		slices.SortStableFunc(page, inArgoOrder)
 		if err := use(page); err != nil || !more {
 			return projections.Cursor{}, err
 		}

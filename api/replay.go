@@ -183,7 +183,7 @@ func (s *Server) runs(r *http.Request) (any, error) {
 		return nil, q.err
 	}
 	runs := List[RunRef]{Items: []RunRef{}}
-	next, err := s.eachPage(r, query, func(page []projections.Listing) error {
+	next, err := eachPage(r.Context(), s.Store.List, query, func(page []projections.Listing) error {
 		for _, listing := range page {
 			runs.Items = append(runs.Items, RunRef{listing.Stream.Namespace, listing.Stream.Name, listing.Stream.UID})
 		}

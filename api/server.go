@@ -22,6 +22,7 @@ import (
 type Store interface {
 	controller.Store
 	AuditStore
+	catalogue
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Ping(ctx context.Context) error
 }
@@ -57,6 +58,7 @@ type Server struct {
 
 	// unverified limits, by address, the webhooks whose signatures are yet to be checked.
 	limiter, unverified *limiter
+	lists               *sharedLists
 	linkUsed            atomic.Bool
 }
 
@@ -81,6 +83,9 @@ func Collection(kind events.Kind, namespace string) string {
 // Router has every route.
 func (s *Server) Router() chi.Router {
 	s.limiter, s.unverified = newLimiter(s.Limits), newLimiter(Limits{Rate: webhookRate, OpenRequests: openWebhooks})
+	s.lists = newSharedLists(func(ctx context.Context, query projections.Query) ([]projections.Listing, error) {
+		return s.Store.List(ctx, query)
+	})
 	return s.routes().mux
 }
 

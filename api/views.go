@@ -95,7 +95,7 @@ func (v *view) read(ctx context.Context, s *Server, listing projections.Listing,
 	stream := listing.Stream
 	if !needsFold(stream.Kind, selected) {
 		if needsManifest(stream.Kind, selected) {
-			listing, err = s.catalogue().Get(ctx, stream.UID, true)
+			listing, err = s.Store.Get(ctx, stream.UID, true)
 		}
 		return projections.ObjectOf(listing), listing.Version, err
 	}
