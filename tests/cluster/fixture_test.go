@@ -78,6 +78,19 @@ func (f fixture) makeNamespace(t *testing.T, name string) {
 
 // withSilentWatch gives the arguments for an API server whose watches open and then say nothing.
 func withSilentWatch(t *testing.T) []string {
+	return withProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Query().Get("watch") != "true" {
+			return false
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return true
+	})
+}
+
+// withProxy gives the arguments for an API server that gets only the requests which intercept has not answered.
+func withProxy(t *testing.T, intercept func(http.ResponseWriter, *http.Request) (answered bool)) []string {
 	config := kubeConfig(t)
 	target, err := url.Parse(config.Host)
 	require.NoError(t, err)
@@ -85,13 +98,9 @@ func withSilentWatch(t *testing.T) []string {
 	proxy.Transport, err = rest.TransportFor(config)
 	require.NoError(t, err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("watch") != "true" {
+		if !intercept(w, r) {
 			proxy.ServeHTTP(w, r)
-			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
