@@ -67,6 +67,7 @@ type Server struct {
 	arguments []string
 	logPath   string
 	process   *exec.Cmd
+	exit      chan error
 }
 
 // Start runs the program with arguments that make it serve at port with the token "test".
@@ -97,7 +98,14 @@ func (s *Server) Restart() {
 	s.process.Stdout, s.process.Stderr = log, log
 	require.NoError(s.T, s.process.Start())
 	require.NoError(s.T, log.Close())
+	process, exit := s.process, make(chan error, 1)
+	s.exit = exit
+	go func() { exit <- process.Wait() }()
 	Eventually(s.T, "Wakeline is ready", func() bool {
+		if len(exit) > 0 {
+			s.process = nil
+			s.T.Fatalf("Wakeline has exited before it was ready: %v", <-exit)
+		}
 		_, err := client.Call[struct{}](context.Background(), s.Client, http.MethodGet, "/readyz", nil, nil)
 		return err == nil
 	})
@@ -118,14 +126,14 @@ func (s *Server) As(token, namespace string) *Server {
 // Kill is kill -9.
 func (s *Server) Kill() {
 	require.NoError(s.T, s.process.Process.Kill())
-	require.Error(s.T, s.process.Wait())
+	require.Error(s.T, <-s.exit)
 	s.process = nil
 }
 
 // Stop shuts the process down gracefully, which must succeed.
 func (s *Server) Stop() {
 	require.NoError(s.T, s.process.Process.Signal(syscall.SIGTERM))
-	require.NoError(s.T, s.process.Wait())
+	require.NoError(s.T, <-s.exit)
 	s.process = nil
 }
 
