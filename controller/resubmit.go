@@ -29,6 +29,10 @@ func (c *Controller) Resubmit(ctx context.Context, request Request, identity eve
 	switch {
 	case err != nil:
 		return projections.Listing{}, err
+	case old.Imported != nil && options.Memoized:
+		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow was imported from Argo, and its steps' results cannot be reused; resubmit it to run every step"}
+	case old.Imported != nil && old.Manifest == nil:
+		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow was imported from Argo with fields that Wakeline refuses: " + old.Imported.Unsupported}
 	case old.Manifest == nil:
 		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow's manifest cannot be read: " + old.Halted}
 	case options.Memoized && !old.Phase.Unsuccessful():

@@ -155,7 +155,7 @@ func TestAnImportedRunIsWholeAndOwesNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, archive.Items, 103)
 
-	for command, refusal := range map[string]string{"retry job": "imported from Argo", "resubmit plugged": "plugged|cannot be read"} {
+	for command, refusal := range map[string]string{"retry job": "imported from Argo", "resubmit job --memoized": "cannot be reused", "resubmit plugged": "spec.executorPlugins"} {
 		said, code := m.try("", strings.Fields(command)...)
 		assert.Equal(t, 1, code, said)
 		assert.Regexp(t, refusal, said)
