@@ -131,7 +131,9 @@ func (b *Bridge) eachLive(ctx context.Context, kind events.Kind, namespace strin
 	for query := (projections.Query{Kind: kind, Namespace: namespace, Limit: 2_000}); ; {
 		page, err := b.store.List(ctx, query)
 		for _, live := range page {
-			visit(live)
+			if wantsMirror(live) {
+				visit(live)
+			}
 			query.After = projections.Cursor{CreatedAt: live.CreatedAt, UID: live.Stream.UID}
 		}
 		if err != nil || len(page) < query.Limit {

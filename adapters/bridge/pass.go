@@ -85,6 +85,11 @@ func (p *pass) stored() manifest { return read(p.kind, new(projections.ObjectOf(
 // mark is the stream that the object says it stands for. A copy says the same.
 func (p *pass) mark() string { return p.object.Metadata.Annotations[annotationStream] }
 
+// wantsMirror leaves out the runs that were imported from Argo, whose own objects have their names.
+func wantsMirror(stream projections.Listing) bool {
+	return stream.Live && (stream.Stream.Kind != events.KindWorkflow || stream.Labels[projections.LabelImported] == "")
+}
+
 // load reads the object last: if the mirror names one that is then not found, it has been deleted.
 func (p *pass) load(ctx context.Context) (err error) {
 	if p.mirror, err = p.store.Mirror(ctx, p.kind, p.namespace, p.name); err != nil {
@@ -95,7 +100,7 @@ func (p *pass) load(ctx context.Context) (err error) {
 	}
 	if p.isMirrored() {
 		p.stream, err = p.store.Get(ctx, p.mirror.Stream.UID, !p.isWorkflow())
-	} else if p.stream, err = p.store.Find(ctx, p.kind, p.namespace, p.name, !p.isWorkflow()); !p.stream.Live {
+	} else if p.stream, err = p.store.Find(ctx, p.kind, p.namespace, p.name, !p.isWorkflow()); !wantsMirror(p.stream) {
 		p.stream = projections.Listing{}
 	}
 	if err != nil && !errors.Is(err, controller.ErrNotFound) {

@@ -76,7 +76,7 @@ func (r *Replay) commandsOf(next events.Record) []Input {
 	case events.WorkflowSuspended:
 		return []Input{Suspend{Actor: actor}}
 	case events.WorkflowResumed:
-		return []Input{ResumeAll{Actor: actor}}
+		return []Input{ResumeAll{Actor: actor}, Unsuspend{Actor: actor}}
 	case events.WorkflowRetried:
 		plain := Retry{Actor: actor, Parameters: byName(e.Parameters)}
 		return []Input{plain, Retry{Actor: actor, Parameters: plain.Parameters, RestartSuccessful: true, Selector: r.selectorOf(e)}}
