@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
+.PHONY: build run demo test browser-test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -11,17 +11,25 @@ build:
 run: tools build
 	bin/wakeline run examples/diamond.yaml --history
 
+# Runs the service on a database that is thrown away, with example runs and crons.
+demo: tools build
+	scripts/demo
+
 # Every test that needs no cluster.
 test: tools
 	go test ./...
+
+# The dashboard, in Chromium.
+browser-test: tools
+	go test -tags browser ./tests/browser
 
 # Installs PostgreSQL and bubblewrap if they are missing.
 tools:
 	@scripts/install-tools
 
 lint:
-	golangci-lint run --build-tags cluster,soak,scale ./...
-	go vet -tags cluster,soak,scale ./...
+	golangci-lint run --build-tags cluster,soak,scale,browser ./...
+	go vet -tags cluster,soak,scale,browser ./...
 
 SEEDS ?= 100000
 simulate:
