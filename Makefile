@@ -88,3 +88,5 @@ artifacts-at-scale:
 bench:
 	go mod download
 	scripts/bench
+
+include deploy/release.mk

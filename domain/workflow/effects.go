@@ -56,11 +56,12 @@ type (
 		Namespace, Node string
 		Key             events.CacheKey
 	}
-	// CreateObject gives the fact ObjectCreated, and DeleteObject the fact ObjectDeleted.
+	// CreateObject gives the fact ObjectCreated.
 	CreateObject struct {
 		Kind   pod.ObjectKind
 		Object metav1.Object
 	}
+	// DeleteObject gives the fact ObjectDeleted.
 	DeleteObject struct{ Object pod.ObjectRef }
 	// RemoveObjects deletes whatever carries the owner's label, and gives the fact ObjectsRemoved.
 	RemoveObjects struct{ Owner pod.Owner }
