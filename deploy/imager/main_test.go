@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"crypto/x509"
+	"errors"
 	"io"
 	"io/fs"
 	"log"
@@ -40,7 +41,7 @@ func filesOf(t *testing.T, image v1.Image) (modes map[string]fs.FileMode, conten
 	require.NoError(t, validate.Image(image))
 	modes, contents = map[string]fs.FileMode{}, map[string][]byte{}
 	archive := tar.NewReader(mutate.Extract(image))
-	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
+	for header, err := archive.Next(); !errors.Is(err, io.EOF); header, err = archive.Next() {
 		require.NoError(t, err)
 		path := filepath.Clean(header.Name)
 		modes[path] = header.FileInfo().Mode()
