@@ -25,7 +25,7 @@ images: $(addprefix programs/,$(PLATFORMS))
 archive/%: programs/%
 	set -o pipefail; git ls-files LICENSE README.md CHANGELOG.md docs examples deploy/helm | \
 	  tar --create --format gnu --owner 0 --group 0 --numeric-owner --mode a=rX,u+w --mtime @$(commit_time) \
-	    --transform 's,^,wakeline-$(TAG)/,S' --files-from - --directory $(DIST)/programs/$* wakeline | \
+	    --transform 's,^,wakeline-$(TAG)/,' --files-from - --directory $(DIST)/programs/$* wakeline | \
 	  gzip --no-name >$(DIST)/wakeline-$(TAG)-$(*D)-$(*F).tar.gz
 
 dist: $(addprefix archive/,$(PLATFORMS))

@@ -48,7 +48,7 @@ func TestDefinitionsAreCreatedButNeverChangedOrDeleted(t *testing.T) {
 	r := newRelease(t)
 	r.chart = filepath.Join(t.TempDir(), "wakeline")
 	require.NoError(t, os.CopyFS(r.chart, os.DirFS(chartFolder)))
-	definitions := filepath.Join(r.chart, "crds")
+	definitions := filepath.Join(r.chart, "definitions")
 	require.NoError(t, os.RemoveAll(definitions))
 	require.NoError(t, os.Mkdir(definitions, 0o700))
 	for name, kind := range map[string]string{"probe": "Probe", "absent": "Absent"} {

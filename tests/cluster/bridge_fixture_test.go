@@ -28,7 +28,7 @@ import (
 	"github.com/wakeline/wakeline/tests/harness"
 )
 
-const ownCRDs = "../../deploy/helm/wakeline/crds"
+const ownCRDs = "../../deploy/helm/wakeline/definitions"
 
 // defineKinds leaves alone the definitions that are there, since other tests may be using them.
 var defineKinds = sync.OnceValue(func() error {

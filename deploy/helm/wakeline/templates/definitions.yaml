@@ -1,6 +1,7 @@
 {{- /*
 The bridge's CRDs, each only where the cluster has none of that name. As hooks they are no part of the release, so no
-upgrade, rollback or uninstall touches them. `helm template` cannot see the cluster, and renders none.
+upgrade, rollback or uninstall touches them. `helm template` cannot see the cluster, and renders none. They are
+not in a folder named crds, which Helm 4 would apply over the cluster's own.
 */ -}}
 {{- if and .Values.bridge.enabled (lookup "v1" "Namespace" "" "kube-system") }}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
