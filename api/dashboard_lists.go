@@ -136,7 +136,7 @@ func (s *Server) workflowsPage(r *http.Request, frame dashboard.Frame) (dashboar
 		query.CreatedAfter = frame.Now.Add(-age)
 	}
 	if q.err != nil {
-		return dashboard.Workflows(frame, dashboard.Found{Problem: q.err.Error()}), nil
+		return dashboard.Workflows(frame, dashboard.Found{Problem: q.err.Error()}), nil //nolint:nilerr // It is shown under the filters, to be mended there.
 	}
 	found, err := s.listPageOf(r, query)
 	if err == nil {

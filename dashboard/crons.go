@@ -14,7 +14,10 @@ import (
 )
 
 // How many ticks a cron's row and its page show.
-const TicksOfRow, TicksOfPage = 20, 60
+const (
+	TicksOfRow  = 20
+	TicksOfPage = 60
+)
 
 // Schedule is a cron with its last ticks.
 type Schedule struct {

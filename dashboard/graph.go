@@ -137,7 +137,11 @@ func (b *Box) fit() {
 // labelWithin leaves a loop's name out of its items', for where they are shown inside it.
 func labelWithin(part *projections.Part) string {
 	if loop := part.Parent; loop != nil && loop.IsLoop && strings.HasPrefix(part.Label, loop.Label+"(") {
-		return strings.Replace(strings.TrimSuffix(part.Label[len(loop.Label)+1:], ")"), ":", ": ", 1)
+		place, item, _ := strings.Cut(strings.TrimSuffix(part.Label[len(loop.Label)+1:], ")"), ":")
+		if item == place || item == "" {
+			return "item " + place
+		}
+		return place + ": " + item
 	}
 	return part.Label
 }

@@ -72,9 +72,10 @@ type Choice[T any] struct {
 // Chosen gives the one without a key, unless the key is another's.
 func Chosen[T any](choices []Choice[T], key string) (chosen Choice[T]) {
 	for _, choice := range choices {
-		if choice.Key == key {
+		switch choice.Key {
+		case key:
 			return choice
-		} else if choice.Key == "" {
+		case "":
 			chosen = choice
 		}
 	}

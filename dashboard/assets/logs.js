@@ -14,6 +14,8 @@ const terminalCodes = /\x1b\[[0-9;?]*[a-zA-Z]/g;
 const reading = new Map();
 /** @type {WeakSet<HTMLElement>} */
 const complete = new WeakSet();
+/** @type {WeakMap<Element, number>} */
+const times = new WeakMap();
 
 /**
  * @param {string} tag
@@ -34,6 +36,23 @@ function nameSteps() {
 }
 
 /**
+ * Puts a line in its place by time: the logs of a running workflow's steps arrive side by side.
+ * @param {HTMLElement} log
+ * @param {HTMLElement} row
+ */
+function insert(log, row) {
+  const isLater = (/** @type {Element | null} */ other) => other && (times.get(other) ?? 0) > (times.get(row) ?? 0);
+  if (!isLater(log.lastElementChild)) return log.append(row);
+  let [low, high] = [0, log.childElementCount - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (isLater(log.children[middle])) high = middle;
+    else low = middle + 1;
+  }
+  log.children[low].before(row);
+}
+
+/**
  * @param {HTMLElement} log
  * @param {Entry[]} entries
  */
@@ -41,14 +60,16 @@ function append(log, entries) {
   const rows = entries.slice(-mostLines).map(({ podName, content }) => {
     const space = content.indexOf(" ");
     const text = content.slice(space + 1).replace(terminalCodes, "");
+    const time = new Date(content.slice(0, space));
     const row = element("div", "");
-    row.append(element("time", clock(new Date(content.slice(0, space)))));
+    times.set(row, time.getTime());
+    row.append(element("time", clock(time)));
     if ("ofMany" in log.dataset) row.append(Object.assign(element("span", "", "pod"), { title: podName }));
     row.append(element("span", text.length > longestLine ? `${text.slice(0, longestLine)}…` : text));
     return row;
   });
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
-  log.append(...rows);
+  for (const row of rows) insert(log, row);
   nameSteps();
   applyFilter(rows);
   for (let extra = log.childElementCount - mostLines; extra > 0; extra--) log.firstElementChild?.remove();

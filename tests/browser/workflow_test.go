@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -127,6 +128,29 @@ func TestALogAndItsPageAreLiveAndAWorkflowCanBeSuspendedAndTerminated(t *testing
 	b.sees("#toast", "does not answer")
 	server.Restart()
 	b.until(`document.querySelector("#toast").hidden`)
+}
+
+func TestStepsLogsAreMergedByTimeAndTheGraphZoomsAndPans(t *testing.T) {
+	server := startDev(t)
+	server.Apply(`{kind: Workflow, metadata: {name: chain}, spec: {entrypoint: main, templates: [{name: wait, suspend: {}},
+  {name: say, inputs: {parameters: [{name: text}]}, container: {image: a, command: [echo, "{{inputs.parameters.text}}"]}},
+  {name: count, parallelism: 1, steps: [[{name: say, template: say, withSequence: {count: 8}, arguments: {parameters: [{name: text, value: "{{item}}"}]}}]]},
+  {name: main, steps: [[{name: count, template: count}], [{name: a, template: wait}], [{name: b, template: wait}], [{name: c, template: wait}]]}]}}`)
+	b := openTab(t, server.Server)
+	b.signIn("test", "/workflows/default/chain")
+	b.sees(".box.suspended", "a")
+	b.press("++++")
+	const scrolled = `document.querySelector("#viewport").scrollLeft`
+	b.until(scrolled + " > 50")
+	x, y := b.place(".box.suspended", "a", 0.5)
+	before := evaluate[float64](b, scrolled)
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y), chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x+40, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, x+40, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.until(`%s < %f && location.search === ""`, scrolled, before)
+	b.press("3")
+	b.until(`[...document.querySelectorAll(".log > div > :last-child")].map((e) => e.textContent).join("") === "01234567"`)
+	b.sees(".log .pod", "say(7:7)")
 }
 
 func TestMarkupStaysText(t *testing.T) {
