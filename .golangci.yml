@@ -64,6 +64,12 @@ linters:
           allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events]
           deny:
             - {pkg: github.com/wakeline/wakeline, desc: projections import only the domain and events}
+        dashboard:
+          files: ["**/dashboard/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events, github.com/wakeline/wakeline/projections]
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: the dashboard renders what it is given}
         controller:
           files: ["**/controller/*.go", "!$test"]
           list-mode: lax
@@ -89,7 +95,7 @@ linters:
             - {pkg: github.com/wakeline/wakeline/cli, desc: the API knows nothing above it}
   exclusions:
     rules:
-      - {path-except: ^(events|domain|projections)/, linters: [forbidigo]}
+      - {path-except: ^(events|domain|projections|dashboard)/, linters: [forbidigo]}
       - {path: _test\.go$, linters: [forbidigo]}
 formatters:
   enable: [gofmt]

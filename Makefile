@@ -21,7 +21,7 @@ test: tools
 
 # The dashboard, in Chromium.
 browser-test: tools
-	go test -tags browser ./tests/browser
+	go test -tags browser -count 1 ./tests/browser
 
 # Installs PostgreSQL and bubblewrap if they are missing.
 tools:

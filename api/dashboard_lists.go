@@ -27,8 +27,6 @@ type DashboardStore interface {
 	LatestAudit(ctx context.Context, query projections.AuditQuery) (projections.AuditPage, error)
 }
 
-func (s *Server) dashboardStore() DashboardStore { return s.Store.(DashboardStore) }
-
 // What one page reads at most.
 const (
 	rowsOfPage, rowsOfGlance       = 50, 6
@@ -43,7 +41,7 @@ func (s *Server) overviewPage(r *http.Request, frame dashboard.Frame) (dashboard
 	period := dashboard.Chosen(dashboard.Periods, frame.Query.Get("period")).Value
 	situation := dashboard.Situation{Window: projections.WindowUntil(frame.Now, period.Step, period.Count)}
 	situation.Window.Namespace = frame.Namespace
-	store, workflows := s.dashboardStore(), projections.Query{Kind: events.KindWorkflow, Namespace: frame.Namespace}
+	store, workflows := s.Store, projections.Query{Kind: events.KindWorkflow, Namespace: frame.Namespace}
 	reads, ctx := errgroup.WithContext(r.Context())
 	reads.SetLimit(queriesOfOnePage)
 	read := func(into *[]projections.Listing, list func() ([]projections.Listing, error)) {
@@ -89,7 +87,7 @@ func (s *Server) failuresOf(ctx context.Context, listings []projections.Listing)
 	for _, listing := range listings {
 		uids = append(uids, listing.Stream.UID)
 	}
-	steps, err := s.dashboardStore().FailedSteps(ctx, uids)
+	steps, err := s.Store.FailedSteps(ctx, uids)
 	for _, listing := range listings {
 		failures = append(failures, projections.FailureOf(listing, steps[listing.Stream.UID]))
 	}
@@ -195,7 +193,7 @@ func (s *Server) auditPage(r *http.Request, frame dashboard.Frame) (dashboard.Pa
 		return dashboard.Page{}, err
 	}
 	query.Limit = 2 * rowsOfPage
-	found, err := s.dashboardStore().LatestAudit(r.Context(), query)
+	found, err := s.Store.LatestAudit(r.Context(), query)
 	found.Withheld = withheld
 	return dashboard.Audit(frame, found, auditedKinds, ""), err
 }

@@ -22,6 +22,7 @@ import (
 type Store interface {
 	controller.Store
 	AuditStore
+	DashboardStore
 	catalogue
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Ping(ctx context.Context) error

@@ -90,7 +90,7 @@ func actionsOf(f Frame, s *workflow.State) (actions []Action) {
 		}
 	}
 	active, sound := s.Live && !s.Finished(), s.Halted == ""
-	offer(s.Live && sound && s.Phase.Unsuccessful(), "update", Action{
+	offer(s.Live && sound && s.Phase.Unsuccessful() && s.Imported == nil, "update", Action{
 		Text: "Retry", Class: "primary", Inputs: parameters,
 		Explanation: "Runs the steps that failed again, and all that comes after them. What succeeded is kept.",
 	})

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -98,31 +95,7 @@ func TestATokenOrTheLinkGivesASessionThatOtherSitesCannotUse(t *testing.T) {
 
 const clientSecret = "the-clients-own-secret"
 
-// startProvider runs npm's oidc-provider, and gives its issuer.
-func startProvider(t *testing.T, claimsInIDToken bool, redirects ...string) string {
-	cache, _ := os.UserCacheDir()
-	demanded := os.Getenv("WAKELINE_OIDC_PROVIDER")
-	folder := cmp.Or(demanded, filepath.Join(cache, "wakeline", "oidc-provider"))
-	_, noNode := exec.LookPath("node")
-	_, noPackage := os.Stat(filepath.Join(folder, "node_modules", "oidc-provider"))
-	if err := errors.Join(noNode, noPackage); err != nil {
-		require.Empty(t, demanded, "%v", err)
-		t.Skip("needs Node, and scripts/install-oidc-provider")
-	}
-	script, err := os.ReadFile("testdata/oidc-provider.mjs")
-	require.NoError(t, err)
-	port := fmt.Sprint(harness.FreePort(t))
-	node := exec.Command("node", append([]string{"--input-type=module", "--eval", string(script), port}, redirects...)...)
-	node.Dir, node.Env, node.Stderr = folder, append(os.Environ(), fmt.Sprint("CLAIMS_IN_ID_TOKEN=", claimsInIDToken)), t.Output()
-	require.NoError(t, node.Start())
-	t.Cleanup(func() { _, _ = node.Process.Kill(), node.Wait() })
-	issuer := "http://127.0.0.1:" + port
-	harness.Eventually(t, "the provider answers", func() bool {
-		response, err := http.Get(issuer)
-		return err == nil && response.Body.Close() == nil
-	})
-	return issuer
-}
+const providerScript = "testdata/oidc-provider.mjs"
 
 // throughProvider fills in the provider's own forms, and gives the URL that it sends the browser back to.
 func (c cookieClient) throughProvider(address, name string) string {
@@ -156,7 +129,7 @@ func TestPeopleSignInByOIDCBehindAnIngressThatStripsItsPrefix(t *testing.T) {
 	defer ingress.Close()
 	site := ingress.URL + "/base"
 	m.Server = harness.Start(t, port, "ours", "dev", "--data-dir", m.dataDir, "--listen", fmt.Sprint("127.0.0.1:", port), "--log-level", "debug",
-		"--base-path", "/base", "--access-file", withProvider(t, startProvider(t, false, site+"/oauth2/callback")))
+		"--base-path", "/base", "--access-file", withProvider(t, harness.StartProvider(t, providerScript, false, site+"/oauth2/callback")))
 	begin := func(name string) (cookieClient, string) {
 		person := newCookieClient(t, ingress.Client().Transport)
 		return person, person.throughProvider(site+"/signin/oidc?next=/base/somewhere", name)
@@ -185,7 +158,7 @@ func codeIn(t *testing.T, callback string) string {
 
 func TestAnOIDCBearerTokenHasItsGroupsRights(t *testing.T) {
 	const redirect = "https://cli.example/oauth2/callback"
-	issuer := startProvider(t, true, redirect)
+	issuer := harness.StartProvider(t, providerScript, true, redirect)
 	m := startDev(t, "--access-file", withProvider(t, issuer))
 	config := oauth2.Config{
 		ClientID: "wakeline", ClientSecret: clientSecret, RedirectURL: redirect, Scopes: []string{"openid", "email", "groups"},
