@@ -72,25 +72,6 @@ func OfWorkflow(s *workflow.State, since int) Listing {
 	return listing
 }
 
-// checkpointEvery is how many events a cold load of a cron reads at most, beyond one append.
-const checkpointEvery = 256
-
-// checkpointFormat must change whenever cron.State or lock.State does. A checkpoint of another format is passed over.
-const checkpointFormat = 1
-
-type checkpoint[S any] struct {
-	Format int `json:"format"`
-	State  *S  `json:"state"`
-}
-
-func restore[S any](stored json.RawMessage, fresh *S) *S {
-	var saved checkpoint[S]
-	if json.Unmarshal(stored, &saved) != nil || saved.Format != checkpointFormat {
-		return fresh
-	}
-	return saved.State
-}
-
 // OfCron gives a cron's listing, for a store that has it as of version since.
 func OfCron(s *cron.State, since int) Listing {
 	listing := Listing{Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt, Status: encode(cronStatusOf(s))}

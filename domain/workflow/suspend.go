@@ -98,6 +98,17 @@ func (i Suspend) decide(d *decision) {
 	}
 }
 
+// Unsuspend undoes Suspend. Unlike ResumeAll, it leaves Suspend nodes waiting.
+type Unsuspend struct{ Actor string }
+
+func (Unsuspend) check(*State) error { return nil }
+
+func (i Unsuspend) decide(d *decision) {
+	if d.Suspended && !d.Finished() {
+		d.EmitAs(i.Actor, events.WorkflowResumed{})
+	}
+}
+
 // ResumeAll ends the workflow's suspension, and the wait of every Suspend node.
 type ResumeAll struct{ Actor string }
 

@@ -1,0 +1,55 @@
+package spec
+
+import (
+	"cmp"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
+)
+
+func validateHeader(header Header, kind events.Kind) (faults Faults) {
+	longestName := LongestName(kind)
+	faults.addChoice(field.NewPath("apiVersion"), header.APIVersion, APIVersion)
+	faults.addChoice(field.NewPath("kind"), header.Kind, string(kind))
+	meta, path := &header.Metadata, field.NewPath("metadata")
+	name, namePath := meta.Name, path.Child("name")
+	if name == "" && meta.GenerateName != "" {
+		name, namePath = GeneratedName(meta.GenerateName, "xxxxx", longestName), path.Child("generateName")
+	}
+	switch {
+	case name == "":
+		faults.add(namePath, "name or generateName is required")
+	case len(name) > longestName:
+		faults.add(namePath, "must be at most %d characters", longestName)
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		faults.add(namePath, "%q must be lower-case letters, digits, '-' and '.', and start and end with a letter or a digit",
+			cmp.Or(meta.Name, meta.GenerateName))
+	}
+	if meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0 {
+		faults.add(path.Child("namespace"), "%q is not the name of a namespace", expression.Abbreviate(meta.Namespace))
+	}
+	return append(faults, validateMetadata(meta, path)...)
+}
+
+// GeneratedName joins generateName to its random suffix, cutting it as Kubernetes does.
+func GeneratedName(prefix, suffix string, longest int) string {
+	return prefix[:min(len(prefix), longest-len(suffix))] + suffix
+}
+
+func validateMetadata(meta *metav1.ObjectMeta, path *field.Path) (faults Faults) {
+	faults.addAll(metavalidation.ValidateLabels(meta.Labels, path.Child("labels")))
+	faults.addAll(apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")))
+	if len(meta.Finalizers) > 0 {
+		faults.add(path.Child("finalizers"), "not supported by Wakeline")
+	}
+	if len(meta.OwnerReferences) > 0 {
+		faults.add(path.Child("ownerReferences"), "not supported by Wakeline")
+	}
+	return faults
+}
