@@ -78,6 +78,6 @@ type ArtifactGCFailed struct {
 	fact
 	Pod    string `json:"pod"`
 	Reason string `json:"reason"`
-	// RetryAt is unset if forceFinalizerRemoval gives the artifacts up.
+	// RetryAt is unset if the artifacts are given up: by forceFinalizerRemoval, or after too many failures.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 }

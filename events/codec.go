@@ -11,7 +11,7 @@ import (
 const SchemaVersion = 1
 
 // All has one value of every type that is stored.
-var All = append([]Event{
+var All = []Event{
 	WorkflowSubmitted{}, WorkflowStarted{}, WorkflowSucceeded{}, WorkflowFailed{}, WorkflowErrored{},
 	ShutdownRequested{}, DeadlineExceeded{}, WorkflowAborted{}, WorkflowDeleted{}, TTLExpired{}, StreamHalted{},
 	StreamResumed{}, WorkflowAbandoned{}, ObjectsRemoved{},
@@ -30,8 +30,8 @@ var All = append([]Event{
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
 	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
-	WorkflowImported{},
-}, retentionEvents...)
+	WorkflowImported{}, WorkflowPurged{},
+}
 
 var typesByName = func() map[string]reflect.Type {
 	types := make(map[string]reflect.Type, len(All))

@@ -1,7 +1,5 @@
 package events
 
-var retentionEvents = []Event{WorkflowPurged{}}
-
 // KindPurge is the kind of a stream that holds one WorkflowPurged, under the namespace and name of that workflow.
 const KindPurge Kind = "Purge"
 

@@ -2,7 +2,7 @@ package events
 
 import "encoding/json"
 
-// TemplateCreated opens the stream of a WorkflowTemplate or a ClusterWorkflowTemplate.
+// TemplateCreated opens the stream of a WorkflowTemplate, a ClusterWorkflowTemplate or a WorkflowEventBinding.
 type TemplateCreated struct {
 	fact
 	Manifest json.RawMessage `json:"manifest"`

@@ -165,7 +165,7 @@ func (r *Run) templates() map[string]pinSummary {
 	pins, ref := map[string]pinSummary{}, cmp.Or(r.Manifest, &spec.Workflow{}).Spec.WorkflowTemplateRef
 	for origin, pin := range r.pins {
 		summary := pinSummary{UID: pin.UID, Version: pin.Version, Spec: pin.Spec}
-		if ref != nil && ref.Name == origin.Name && ref.ClusterScope == (origin.Kind == events.KindClusterTemplate) {
+		if ref != nil && ref.Origin() == origin {
 			summary.Spec = nil
 		}
 		pins[strings.TrimSuffix(fmt.Sprintf("%s/%s", origin.Kind, origin.Name), "/")] = summary

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -144,9 +145,7 @@ func (g *Graph) ofCall(call workflow.Declared, key string) *Part {
 // Sum gives a part that has no node the phase and the times of what is inside it.
 func (p *Part) Sum() {
 	for _, inner := range p.Parts {
-		if !inner.Began.IsZero() && (p.Began.IsZero() || inner.Began.Before(p.Began)) {
-			p.Began = inner.Began
-		}
+		p.Began = moment.Earliest(p.Began, inner.Began)
 		if inner.Ended.After(p.Ended) {
 			p.Ended = inner.Ended
 		}

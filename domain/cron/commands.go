@@ -27,8 +27,8 @@ func Define(manifest *spec.CronWorkflow) Command {
 		if s.Corrupt {
 			return nil, errors.New(s.Halted)
 		}
-		was, now := &s.Manifest.Spec, &manifest.Spec
-		rescheduled := !slices.Equal(was.Schedules, now.Schedules) || was.Timezone != now.Timezone
+		was, next := &s.Manifest.Spec, &manifest.Spec
+		rescheduled := !slices.Equal(was.Schedules, next.Schedules) || was.Timezone != next.Timezone
 		return events.CronUpdated{Manifest: encoded, Restarted: rescheduled || !s.ticking()}, nil
 	}
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // Value gives a variable's value when it is needed: gathering a loop's outputs is not free. Values
-// are strings, but for a cron's few numbers and times. nil is absent, as a skipped step's output is.
+// are strings, but for artifacts, a webhook's event, and a cron's few numbers and times. nil is absent, as a
+// skipped step's output is.
 type Value func() any
 
 // Constant is a value that is already known.

@@ -147,12 +147,7 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 		}
 	}
 	for _, key := range keys {
-		if slices.ContainsFunc(variables, func(variable corev1.EnvVar) bool { return variable.Name == ActionSecretVariable(*key) }) {
-			continue
-		}
-		variables = append(variables, corev1.EnvVar{Name: ActionSecretVariable(*key), ValueFrom: &corev1.EnvVarSource{
-			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: key.Key, Optional: new(true)},
-		}})
+		variables = withSecret(variables, ActionSecretVariable(*key), events.SecretKey{Name: key.Name, Key: key.Key, Optional: true})
 	}
 	return variables
 }

@@ -24,7 +24,8 @@ func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifact
 	container.Env = append(container.Env, plan...)
 	for _, artifact := range artifacts {
 		for _, key := range artifact.Secrets() {
-			addSecret(container, *key)
+			// The wrapper can withhold a variable from the step. A mounted file it could not.
+			container.Env = withSecret(container.Env, transfer.SecretVariable(*key), *key)
 		}
 		if artifact.Folder != nil {
 			if err := mountStore(podSpec, container, owner, settings); err != nil {
@@ -45,17 +46,16 @@ func mountStore(podSpec *corev1.PodSpec, container *corev1.Container, owner Owne
 	return nil
 }
 
-// addSecret uses a variable, which the wrapper can withhold from the step. A mounted file it could not.
-func addSecret(container *corev1.Container, key events.SecretKey) {
-	name := transfer.SecretVariable(key)
-	if slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
-		return
+// withSecret adds a variable that reads a Secret's key, unless there is one of that name.
+func withSecret(variables []corev1.EnvVar, name string, key events.SecretKey) []corev1.EnvVar {
+	if slices.ContainsFunc(variables, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
+		return variables
 	}
 	selector := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: key.Key}
 	if key.Optional {
 		selector.Optional = new(true)
 	}
-	container.Env = append(container.Env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: selector}})
+	return append(variables, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: selector}})
 }
 
 // mountOnce adds whichever of a volume and its mount is not there yet.

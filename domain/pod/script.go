@@ -23,7 +23,7 @@ func isLargeScript(template *spec.Template) bool {
 func addScript(pod *corev1.Pod, source string) {
 	volume := corev1.Volume{Name: scriptVolume}
 	if len(source) > maxAnnotatedScript {
-		volume.EmptyDir = &corev1.EmptyDirVolumeSource{}
+		volume.VolumeSource = emptyDir()
 	} else {
 		pod.Annotations[AnnotationScript] = source
 		volume.DownwardAPI = &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{

@@ -15,9 +15,6 @@ var (
 		securityContext schedulerName hostAliases podResources resourceClaims podSpecPatch executor metadata priorityClassName initContainers`)
 )
 
-// HasCalls reports whether the template is steps or a DAG.
-func (t *Template) HasCalls() bool { return len(t.Steps) > 0 || t.DAG != nil }
-
 // member is a struct's field of that JSON name.
 func member[T any](owner *T, name string) reflect.Value {
 	return reflect.ValueOf(owner).Elem().FieldByIndex(fieldsOf(reflect.TypeFor[T]())[name])

@@ -171,7 +171,7 @@ var (
 	metricName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 )
 
-// checkMetrics checks those of a template or of the workflow. duration is what a realtime gauge may show.
+// checkMetrics checks those of a template or of the workflow. durations are what a realtime gauge may show.
 func (v *validator) checkMetrics(metrics *Metrics, path *field.Path, durations ...string) {
 	if metrics == nil {
 		return

@@ -1,4 +1,4 @@
-// Package template folds the history of a WorkflowTemplate or a ClusterWorkflowTemplate. Each edit is
+// Package template folds the history of a stored template or of a WorkflowEventBinding. Each edit is
 // a version; there are no rules, since nothing happens to a template by itself.
 package template
 

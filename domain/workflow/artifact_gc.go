@@ -71,7 +71,7 @@ func (c *collectable) ownGC() *spec.ArtifactGC {
 // Collecting reports whether a pod is deleting artifacts.
 func (s *State) Collecting() bool { return s.collection.running != nil }
 
-// DeletedArtifacts gives the locations that artifactGC has emptied, by the nodes that wrote them.
+// DeletedArtifacts names the outputs that artifactGC has deleted, by the nodes that wrote them.
 func (s *State) DeletedArtifacts() map[*Node][]string {
 	deleted := map[*Node][]string{}
 	for _, output := range s.collection.outputs {

@@ -40,12 +40,17 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 			input.decide(d)
 		}
 	}
-	if s.Halted == "" {
+	d.followUp()
+	return d.Records
+}
+
+// followUp ends a decision with all that its inputs and the time allow.
+func (d *decision) followUp() {
+	if d.Halted == "" {
 		d.run()
 	} else {
 		d.whileHalted()
 	}
-	return d.Records
 }
 
 // applyOwn refuses to let a decision write a history that could not be read back.
@@ -75,19 +80,27 @@ func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].isO
 
 func (d *decision) workOffAgenda() {
 	for d.mayMove() && !d.isFull() {
-		switch {
-		case d.agenda.len() > 0:
-			d.advance(d.agenda.pop())
-		case moment.Reached(d.timers.next(), d.now):
-			due := d.timers[0]
-			d.timers.set(due, time.Time{})
-			d.advance(due)
-		case d.canFeedStarved():
-			d.advance(d.starved.pop())
-		default:
+		n := d.takeNext(d.now)
+		if n == nil {
 			return
 		}
+		d.advance(n)
 	}
+}
+
+// takeNext takes the node whose turn it is off the agenda, the timers or the starved. It gives nil if none can move.
+func (s *State) takeNext(now time.Time) *Node {
+	switch {
+	case s.agenda.len() > 0:
+		return s.agenda.pop()
+	case moment.Reached(s.timers.next(), now):
+		due := s.timers[0]
+		s.timers.set(due, time.Time{})
+		return due
+	case s.canFeedStarved():
+		return s.starved.pop()
+	}
+	return nil
 }
 
 func (d *decision) isFull() bool {

@@ -76,7 +76,7 @@ func (r *Replay) checkInstant() {
 	}
 	if r.difference == nil && !r.settled {
 		r.nearest = r.differenceWith(nil)
-		if r.try(move{run: endDecision, full: r.mayBeCut()}) != silent {
+		if r.try(move{run: (*decision).followUp, full: r.mayBeCut()}) != silent {
 			r.difference = r.nearest
 		}
 	}
@@ -128,21 +128,13 @@ func (r *Replay) tryInputs(inputs []Input) bool {
 	return false
 }
 
-func endDecision(d *decision) {
-	if d.Halted == "" {
-		d.run()
-	} else {
-		d.whileHalted()
-	}
-}
-
 func (r *Replay) tryEnding(full bool) bool {
 	_, isDeadline := r.ahead[0].Event.(events.DeadlineExceeded)
 	made := r.try(move{full: full, stopsAfterFirst: isDeadline, run: func(d *decision) {
 		if isDeadline {
 			d.checkedAt = d.now // Its pods had been asked for, which leaves no record.
 		}
-		endDecision(d)
+		d.followUp()
 	}})
 	r.settled = made == matched && !isDeadline
 	return made == matched
@@ -150,17 +142,9 @@ func (r *Replay) tryEnding(full bool) bool {
 
 // tryAgenda advances nodes in the order of a process that has never stopped, until one emits something.
 func (r *Replay) tryAgenda() trial {
-	for s := r.state; s.mayMove(); {
-		var n *Node
-		switch {
-		case s.agenda.len() > 0:
-			n = s.agenda.pop()
-		case moment.Reached(s.timers.next(), r.now):
-			n = s.timers[0]
-			s.timers.set(n, time.Time{})
-		case s.canFeedStarved():
-			n = s.starved.pop()
-		default:
+	for r.state.mayMove() {
+		n := r.state.takeNext(r.now)
+		if n == nil {
 			return silent
 		}
 		if made := r.tryAdvance(n); made != silent {

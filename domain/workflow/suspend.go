@@ -122,9 +122,7 @@ func (ResumeAll) check(s *State) error {
 }
 
 func (i ResumeAll) decide(d *decision) {
-	if d.Suspended && !d.Finished() {
-		d.EmitAs(i.Actor, events.WorkflowResumed{})
-	}
+	Unsuspend(i).decide(d)
 	for _, n := range d.waitingSuspends() {
 		outputs, _ := d.suspendOutputs(n, nil)
 		d.endAs(i.Actor, events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
