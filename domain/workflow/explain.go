@@ -120,7 +120,8 @@ func (s *State) explainTimers(now time.Time) (waits []explain.Wait) {
 		waits = append(waits, explain.Wait{For: "artifactGC, which has failed: " + s.CollectionProblem, Next: "it is tried again", At: c.retryAt, Trouble: true})
 	}
 	for p := range s.toDelete.all() {
-		if p.deleteAt.After(now) {
+		// artifactGC's pod has no node. It is due at once, which a clock that is behind may put after now.
+		if p.node != nil && p.deleteAt.After(now) {
 			waits = append(waits, explain.Wait{Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted", At: p.deleteAt})
 		}
 	}
