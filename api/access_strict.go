@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"strings"
 
@@ -24,11 +22,7 @@ func (s *Server) strictly(r *route, next http.Handler) http.Handler {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := readBody(r, spec.MaxManifestBytes)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); err == nil {
-			err = check(r)
-		}
-		if r.Body = io.NopCloser(bytes.NewReader(body)); err != nil {
+		if err := check(r); err != nil {
 			s.refuse(w, r, err)
 			return
 		}

@@ -16,10 +16,6 @@ func (s *Server) argoRoutes(router *routes) {
 		router.get("/api/v1/stream/events/"+namespace, may("watch", events.KindWorkflow), s.stream(s.watchEvents))
 	}
 	s.argoEventsRoutes(router)
-	// gRPC's calls match no route.
-	noRoute := refuseGRPC(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
-	router.mux.NotFound(noRoute)
-	router.mux.MethodNotAllowed(noRoute)
 }
 
 // argoEventsRoutes are those with which Argo's server manages the objects of another product.

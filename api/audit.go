@@ -16,24 +16,17 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// AuditStore is what the routes of this file need of the Store.
+// AuditStore is what audit and purge need of the Store.
 type AuditStore interface {
 	Audit(ctx context.Context, query projections.AuditQuery) (projections.AuditPage, error)
 	Purge(ctx context.Context, uid, actor, reason string) (events.WorkflowPurged, error)
 }
 
 const (
-	auditPage      = 1_000
-	auditPoll      = 500 * time.Millisecond
-	maxAuditTypes  = 32
-	maxReasonBytes = 1_000
+	auditPage     = 1_000
+	auditPoll     = 500 * time.Millisecond
+	maxAuditTypes = 32
 )
-
-// PurgeRequest is the body of a purge.
-type PurgeRequest struct {
-	// Reason is recorded with the purge.
-	Reason string `json:"reason,omitempty"`
-}
 
 var auditParameters = map[string]string{
 	"actor": "Only the events of this actor.",
@@ -167,21 +160,4 @@ func parseTypes(text string) ([]string, error) {
 func parseAuditCursor(text string) (projections.AuditCursor, error) {
 	_, err := projections.AuditCursor(text).Place()
 	return projections.AuditCursor(text), err
-}
-
-func (s *Server) purge(r *http.Request) (any, error) {
-	var body PurgeRequest
-	if err := decodeBody(r, &body); err != nil {
-		return nil, err
-	} else if len(body.Reason) > maxReasonBytes {
-		return nil, invalid("reason: is over %d bytes", maxReasonBytes)
-	}
-	listing, err := s.find(r, events.KindWorkflow, false)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := writing(r)
-	defer cancel()
-	purged, err := s.Store.Purge(ctx, listing.Stream.UID, actorOf(r), body.Reason)
-	return purged, about(events.KindWorkflow, nameOf(r), err)
 }

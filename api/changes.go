@@ -10,13 +10,13 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// How often an open request reads the store without being told to, for what another replica has written.
+// How often an open request reads the store without being told to, since a hint may be lost.
 const (
 	pollOne  = time.Second
 	pollMany = 5 * time.Second
 )
 
-// Changes tells open requests which streams this process has appended to. It is a hint, and carries no
+// Changes tells open requests which streams have been appended to. It is a hint, and carries no
 // data, so a slow reader holds nobody back. Its zero value is ready.
 type Changes struct {
 	mu          sync.Mutex

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,6 +19,7 @@ const (
 	CodeNotFound        = 5
 	CodeExists          = 6
 	codeForbidden       = 7
+	codeExhausted       = 8
 	codePrecondition    = 9
 	codeAborted         = 10
 	codeUnimplemented   = 12
@@ -59,6 +59,10 @@ func notFound(format string, args ...any) *Error {
 	return &Error{Code: CodeNotFound, Message: fmt.Sprintf(format, args...)}
 }
 
+func exhausted(format string, args ...any) error {
+	return &Error{Code: codeExhausted, Message: fmt.Sprintf(format, args...)}
+}
+
 // about puts an object's name in the errors that are about it, in Kubernetes' words, which clients match.
 func about(kind events.Kind, name string, err error) error {
 	subject := fmt.Sprintf("%ss.argoproj.io %q", strings.ToLower(string(kind)), name)
@@ -94,31 +98,4 @@ func (s *Server) publicError(r *http.Request, err error) *Error {
 		return &Error{Code: codeUnavailable, Message: "the database does not answer; a write may or may not have been stored"}
 	}
 	return &Error{Code: codeInternal, Message: "the request failed, and a write may or may not have been stored; the service's log says why"}
-}
-
-// handle serves a route that has one JSON answer.
-func (s *Server) handle(answer func(*http.Request) (any, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if body, err := answer(r); err != nil {
-			s.refuse(w, r, err)
-		} else {
-			writeJSON(w, http.StatusOK, body)
-		}
-	}
-}
-
-func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	public := s.publicError(r, err)
-	writeJSON(w, httpStatuses[public.Code], public)
-}
-
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	// Only a caller that has gone makes these fail. The encoder would scan megabytes of nodes once more.
-	if encoded, isEncoded := body.(json.RawMessage); isEncoded {
-		_, _ = w.Write(append(encoded, '\n'))
-	} else {
-		_ = json.NewEncoder(w).Encode(body)
-	}
 }

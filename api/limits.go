@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -16,9 +15,6 @@ import (
 
 	"github.com/wakeline/wakeline/access"
 )
-
-// codeExhausted is gRPC's, and goes with 429.
-const codeExhausted = 8
 
 // What one identity may ask of one replica, unless Limits says otherwise.
 const (
@@ -73,10 +69,6 @@ func (l *limiter) bucket(buckets *lru.Cache[string, *rate.Limiter], key string, 
 		buckets.Add(key, bucket)
 	}
 	return bucket
-}
-
-func exhausted(format string, args ...any) error {
-	return &Error{Code: codeExhausted, Message: fmt.Sprintf(format, args...)}
 }
 
 // enter counts one request of an identity until leave is called.

@@ -51,7 +51,7 @@ func (l *logRequest) openSaved(ctx context.Context, source logSource) (*logReade
 	if l.options.Previous {
 		return nil, controller.ErrNotFound // Only a container's last run is saved.
 	}
-	compressed, err := l.Store.(savedLogs).SavedLog(ctx, source.pod.Owner.UID, source.pod.Name, source.container)
+	compressed, err := l.Store.SavedLog(ctx, source.pod.Owner.UID, source.pod.Name, source.container)
 	if err != nil {
 		return nil, err
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 	"github.com/rs/zerolog"
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/wakeline/wakeline/domain/expression"
 )
 
 const bodyReadTimeout = time.Minute
@@ -24,11 +21,10 @@ const latest = "@latest"
 // checkNames lets no text reach the store that could not be a name.
 func (s *Server) checkNames(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		namespace, name := chi.URLParam(r, "namespace"), nameOf(r)
-		switch {
-		case namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0:
-			s.refuse(w, r, invalid("%q is not the name of a namespace", expression.Abbreviate(namespace)))
-		case !isText(name) || !isText(unescaped(r.URL.RawQuery)):
+		switch err := checkNamespace(namespaceOf(r)); {
+		case err != nil:
+			s.refuse(w, r, err)
+		case !isText(nameOf(r)) || !isText(unescaped(r.URL.RawQuery)):
 			s.refuse(w, r, invalid("the address holds NUL, or bytes that are not UTF-8"))
 		default:
 			next.ServeHTTP(w, r)

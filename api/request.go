@@ -33,7 +33,7 @@ func unescaped(text string) string {
 
 func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
 
-// checkNamespace is for one that is not in the path, and may be empty.
+// checkNamespace takes an empty one, which stands for all.
 func checkNamespace(namespace string) error {
 	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
 		return invalid("%q is not the name of a namespace", expression.Abbreviate(namespace))

@@ -1,4 +1,4 @@
-// Package api serves Argo's REST routes, and Wakeline's own for history, explanations and backfill.
+// Package api serves Argo's REST routes, Wakeline's own, and the dashboard.
 package api
 
 import (
@@ -18,12 +18,13 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Store is what the routes read. Every write goes through the controller.
+// Store is what the routes read. Every write but a purge goes through the controller.
 type Store interface {
 	controller.Store
 	AuditStore
 	DashboardStore
 	catalogue
+	savedLogs
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Ping(ctx context.Context) error
 }
@@ -93,8 +94,10 @@ func (s *Server) Router() chi.Router {
 func (s *Server) routes() *routes {
 	router := &routes{server: s, mux: chi.NewRouter()}
 	router.mux.Use(s.logRequests, s.recoverPanics, s.stripBasePath(router.mux), limitBodies)
-	router.mux.NotFound(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
-	router.mux.MethodNotAllowed(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
+	// gRPC's calls match no route.
+	noRoute := refuseGRPC(s.handle(func(*http.Request) (any, error) { return nil, errNoRoute }))
+	router.mux.NotFound(noRoute)
+	router.mux.MethodNotAllowed(noRoute)
 	s.serviceRoutes(router)
 	s.accessRoutes(router)
 	s.signInRoutes(router)

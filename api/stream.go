@@ -129,3 +129,11 @@ func (s *sender) keepAlive(ctx context.Context, revoked func() error) error {
 		}
 	}
 }
+
+// framing is what goes around each message.
+func (s *sender) framing() (before, after string) {
+	if s.asEvents {
+		return "data: ", "\n\n"
+	}
+	return "", "\n"
+}

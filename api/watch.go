@@ -84,14 +84,6 @@ func (s *sender) sendChange(change string, object json.RawMessage) error {
 	return err
 }
 
-// framing is what goes around each message.
-func (s *sender) framing() (before, after string) {
-	if s.asEvents {
-		return "data: ", "\n\n"
-	}
-	return "", "\n"
-}
-
 func (w *watcher) run(ctx context.Context, out *sender) error {
 	namespace, name := w.query.Namespace, w.query.Name
 	w.query.Limit = 0

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"time"
 
@@ -32,8 +30,6 @@ func (s *Server) identifyWebhook(w http.ResponseWriter, r *http.Request) (*acces
 		if r.ContentLength != 0 {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookReadTimeout)) // A test's recorder has none.
 		}
-		body, err := readBody(r, maxWebhookBytes)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		return body, err
+		return readBody(r, maxWebhookBytes)
 	})
 }

@@ -15,10 +15,6 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-func auditCommands() []*cobra.Command {
-	return []*cobra.Command{auditCommand(), verifyCommand(), purgeCommand()}
-}
-
 // auditPoll is how often a follower asks. Each request is authorised anew, and may go to another replica.
 const auditPoll = 500 * time.Millisecond
 
@@ -30,7 +26,7 @@ func auditCommand() *cobra.Command {
 	var limit uint
 	command := &cobra.Command{
 		Use: "audit", Short: "Print the events of all streams, oldest first", Args: cobra.NoArgs,
-		Example: "  wakeline audit -A --actor ci --since 7d\n  wakeline audit --kind WorkflowTemplate --name deploy\n" +
+		Example: "  wakeline audit -A --actor token:ci --since 7d\n  wakeline audit --kind WorkflowTemplate --name deploy\n" +
 			"  wakeline audit -A --follow -o json >> audit.jsonl",
 	}
 	flags := command.Flags()
@@ -99,7 +95,7 @@ func (s *session) printAudit(ctx context.Context, query url.Values, limit int, f
 func (s *session) printAuditEntry(e projections.AuditEntry) {
 	object := fmt.Sprintf("%s %s", e.Kind, strings.TrimPrefix(e.Namespace+"/"+e.Name, "/"))
 	fmt.Fprintln(s.out, printable(fmt.Sprintf("%s  %-10s  %-19s  %s  %s",
-		e.Time.Local().Format("2006-01-02 15:04:05.000"), e.Actor, e.Type, object, gist(e.Data))))
+		eventTime(e.Time), e.Actor, e.Type, object, gist(e.Data))))
 }
 
 // pastTime is a flag for a time, which may be given by how long ago it was.

@@ -28,10 +28,8 @@ func (b *bridgeFlags) apply(options *service.Options, cluster *rest.Config) erro
 	if faults := validation.IsValidLabelValue(b.instanceID); len(faults) > 0 {
 		return fmt.Errorf("--instance-id: %s", faults[0])
 	}
-	for _, namespace := range b.namespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return fmt.Errorf("--namespaces: %q is not the name of a namespace", namespace)
-		}
+	if err := checkNamespaces("--namespaces", b.namespaces); err != nil {
+		return err
 	}
 	options.InstanceID, options.Namespaces = b.instanceID, slices.Compact(slices.Sorted(slices.Values(b.namespaces)))
 	if b.on {

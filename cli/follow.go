@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 )
@@ -84,4 +86,11 @@ func (s *session) showResult(ctx context.Context, replica *client.Replica) (err 
 		return cmp.Or(err, errReported)
 	}
 	return err
+}
+
+func watchCommand() *cobra.Command {
+	command := &cobra.Command{Use: "watch NAME", Short: "Show a workflow's steps live, and exit with its result", Args: cobra.ExactArgs(1)}
+	return remote(command, func(ctx context.Context, s *session, names []string) error {
+		return s.follow(ctx, names[0], "", following{steps: true})
+	})
 }

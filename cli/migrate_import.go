@@ -21,8 +21,6 @@ import (
 // runsAtOnce bounds the runs that are held in memory.
 const runsAtOnce = 4
 
-const codeUnauthenticated = 16
-
 // migration is one run of `migrate import`.
 type migration struct {
 	*session

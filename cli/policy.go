@@ -67,12 +67,11 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 	if policy.LogBytes < 0 || policy.LogBytes > maxLogBytes {
 		return policy, fmt.Errorf("--log-bytes must be from 0 to %d; archiveLogs keeps logs of any size", maxLogBytes)
 	}
-	for flag, names := range map[string][]string{"--own-namespace": strings.Fields(policy.Namespace), "--shared-lock-namespaces": policy.SharedNamespaces} {
-		for _, name := range names {
-			if len(validation.IsDNS1123Label(name)) > 0 {
-				return policy, fmt.Errorf("%s: %q is not the name of a namespace", flag, name)
-			}
-		}
+	if err := checkNamespaces("--own-namespace", strings.Fields(policy.Namespace)); err != nil {
+		return policy, err
+	}
+	if err := checkNamespaces("--shared-lock-namespaces", policy.SharedNamespaces); err != nil {
+		return policy, err
 	}
 	if p.strict {
 		if policy.Strict, err = spec.NewStrict(p.strictAllow); err != nil {
@@ -98,6 +97,15 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 		policy.Repository = repository.Resolved()
 	}
 	return policy, nil
+}
+
+func checkNamespaces(flag string, names []string) error {
+	for _, name := range names {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%s: %q is not the name of a namespace", flag, name)
+		}
+	}
+	return nil
 }
 
 // readDefaults refuses at the start what would make every submission fail.

@@ -17,10 +17,6 @@ import (
 	"github.com/wakeline/wakeline/replay"
 )
 
-func replayCommands() []*cobra.Command {
-	return []*cobra.Command{exportCommand(), replayCommand(), diffCommand()}
-}
-
 // moment is the value of --at.
 type moment struct{ projections.Moment }
 

@@ -90,7 +90,7 @@ func printChecked(out io.Writer, checked checkedFile) {
 		return
 	}
 	fmt.Fprintf(out, "✖ %s\n  %s differs at event %d of %d, at %s\n", printable(checked.File),
-		printable(checked.Namespace+"/"+checked.Name), found.Version, checked.Events, found.Time.Local().Format("2006-01-02 15:04:05.000"))
+		printable(checked.Namespace+"/"+checked.Name), found.Version, checked.Events, eventTime(found.Time))
 	described := func(entry *projections.Entry, none string) string {
 		if entry == nil {
 			return none

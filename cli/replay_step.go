@@ -15,11 +15,6 @@ import (
 // treeRoom is how many nodes are shown after one event.
 const treeRoom = 30
 
-func printEntry(out io.Writer, entry projections.Entry) {
-	fmt.Fprintf(out, "%4d  %s  %-10s  %-19s  %s\n",
-		entry.Version, entry.Time.Local().Format("2006-01-02 15:04:05.000"), printable(entry.Actor), printable(entry.Type), gist(entry.Data))
-}
-
 func printStanding(out io.Writer, run *projections.Run) {
 	fmt.Fprintf(out, "\n%s is %s\n", printable(run.Stream.Name), run.Phase)
 	rows, dropped := fitRows(treeRows(run.State), treeRoom)

@@ -77,7 +77,7 @@ func NewRoot() *cobra.Command {
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
 		storedCommand(events.KindBinding, "binding"))
-	group("Audit and replay:", append(auditCommands(), replayCommands()...)...)
+	group("Audit and replay:", auditCommand(), verifyCommand(), purgeCommand(), exportCommand(), replayCommand(), diffCommand())
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
 	group("Moving from Argo:", migrateCommand())
 	root.AddCommand(&cobra.Command{

@@ -11,10 +11,6 @@ import (
 	"github.com/wakeline/wakeline/service"
 )
 
-const databaseUsage = "the PostgreSQL to use, as a URL or as keywords"
-
-var errNoDatabase = errors.New("--database-url or WAKELINE_DATABASE_URL is required")
-
 func serveCommand() *cobra.Command {
 	var h host
 	var databaseURL, token string

@@ -66,6 +66,8 @@ func printTable(out io.Writer, rows [][]string) {
 	_ = table.Flush() // As with every print, a closed output ends the process by its signal.
 }
 
+func eventTime(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05.000") }
+
 func age(since time.Time) string {
 	if since.IsZero() {
 		return "-"

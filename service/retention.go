@@ -7,10 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
-	"github.com/wakeline/wakeline/api"
 )
-
-var _ api.AuditStore = (*postgres.Store)(nil)
 
 // retain purges the removed workflows that finished more than age ago, until ctx ends. With an age of 0 it purges none.
 func retain(ctx context.Context, store *postgres.Store, age time.Duration, log zerolog.Logger) {
