@@ -68,7 +68,7 @@ func (s *Server) audit(r *http.Request) (any, error) {
 	}
 	page, err := s.Store.Audit(r.Context(), query)
 	page.Withheld = withheld
-	return page, err
+	return s.hideHoldersInAudit(r, page), err
 }
 
 func (s *Server) streamAudit(ctx context.Context, r *http.Request, out *sender) error {
@@ -81,6 +81,7 @@ func (s *Server) streamAudit(ctx context.Context, r *http.Request, out *sender) 
 	for err == nil {
 		var page projections.AuditPage
 		page, err = s.Store.Audit(ctx, query)
+		page = s.hideHoldersInAudit(r, page)
 		for i := 0; err == nil && i < len(page.Events); i++ {
 			err = out.send(page.Events[i])
 		}

@@ -181,7 +181,7 @@ func (s *Server) templatesPage(r *http.Request, frame dashboard.Frame) (dashboar
 
 func (s *Server) locksPage(r *http.Request, frame dashboard.Frame) (dashboard.Page, error) {
 	found, err := s.listPageOf(r, projections.Query{Kind: events.KindLock, Namespace: frame.Namespace})
-	return dashboard.Locks(frame, found, func(namespace string) bool { return s.permit(r, may("list", events.KindWorkflow), namespace) == nil }), err
+	return dashboard.Locks(frame, found, func(namespace string) bool { return s.seesWorkflowsOf(r, namespace) }), err
 }
 
 func (s *Server) auditPage(r *http.Request, frame dashboard.Frame) (dashboard.Page, error) {
@@ -195,5 +195,5 @@ func (s *Server) auditPage(r *http.Request, frame dashboard.Frame) (dashboard.Pa
 	query.Limit = 2 * rowsOfPage
 	found, err := s.Store.LatestAudit(r.Context(), query)
 	found.Withheld = withheld
-	return dashboard.Audit(frame, found, auditedKinds, ""), err
+	return dashboard.Audit(frame, s.hideHoldersInAudit(r, found), auditedKinds, ""), err
 }

@@ -65,7 +65,8 @@ func (s *Server) get(kind events.Kind) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		selected := parseFields(r.URL.Query().Get("fields"))
 		if r.URL.Query().Get("at") != "" {
-			return s.getAt(r, kind, selected)
+			shown, err := s.getAt(r, kind, selected)
+			return s.hideHolders(r, kind, shown), err
 		}
 		listing, err := s.find(r, kind, needsManifest(kind, selected))
 		if err == nil && !listing.Live && kind != events.KindWorkflow {
@@ -74,7 +75,8 @@ func (s *Server) get(kind events.Kind) func(*http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return s.render(r.Context(), listing, selected)
+		shown, err := s.render(r.Context(), listing, selected)
+		return s.hideHolders(r, kind, shown), err
 	}
 }
 

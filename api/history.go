@@ -37,7 +37,9 @@ func (s *Server) history(kind events.Kind) func(*http.Request) (any, error) {
 			if len(records) > 0 || !waits || time.Now().After(giveUpAt) || !changes.wait(waiting, pollOne) {
 				history := projections.History{UID: listing.Stream.UID, Name: listing.Stream.Name, Events: []projections.Entry{}, More: len(records) > limit}
 				for _, record := range records[:min(limit, len(records))] {
-					history.Events = append(history.Events, projections.EntryOf(record))
+					entry := projections.EntryOf(record)
+					entry.Data = s.hideHolders(r, kind, entry.Data)
+					history.Events = append(history.Events, entry)
 				}
 				return history, nil
 			}

@@ -56,7 +56,7 @@ func (s *Server) writeList(w http.ResponseWriter, r *http.Request, query listQue
 			}
 			if err == nil {
 				beforeItem(w, written)
-				_, err = w.Write(item)
+				_, err = w.Write(s.hideHolders(r, query.Kind, item))
 				written++
 			}
 		}

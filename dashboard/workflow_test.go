@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/dashboard/runtest"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -135,5 +136,36 @@ func BenchmarkAPageOfTenThousandNodes(b *testing.B) {
 	r := submit(b, runtest.Loop(10_000)).Finish()
 	for b.Loop() {
 		render(b, Workflow(frameAt("at=30000&node=w.each"), Run{State: r.State, History: r.History}))
+	}
+}
+
+func TestAnImportedRunHasItsGraphAndNoRetry(t *testing.T) {
+	var argo workflow.ArgoRun
+	require.NoError(t, yaml.Unmarshal([]byte(`{metadata: {name: w, creationTimestamp: "2030-01-01T00:00:00Z"}, spec: {}, status: {phase: Failed, nodes: {
+  w: {name: w, type: Steps, phase: Failed, children: [g0]},
+  g0: {name: "w[0]", type: StepGroup, phase: Succeeded, boundaryID: w, children: [fetch]},
+  fetch: {name: "w[0].fetch", displayName: fetch, type: Pod, phase: Succeeded, boundaryID: w, children: [g1]},
+  g1: {name: "w[1]", type: StepGroup, phase: Failed, boundaryID: w, children: [dag]},
+  dag: {name: "w[1].build", displayName: build, type: DAG, phase: Failed, boundaryID: w, children: [each]},
+  each: {name: "w[1].build.each", displayName: each, type: TaskGroup, phase: Succeeded, boundaryID: dag, children: [item]},
+  item: {name: "w[1].build.each(0:a)", displayName: "each(0:a)", type: Pod, phase: Succeeded, boundaryID: dag, children: [pack]},
+  pack: {name: "w[1].build.pack", displayName: pack, type: Pod, phase: Failed, message: no room, boundaryID: dag}}}}`), &argo))
+	imported, err := argo.Imported(argo.Header)
+	require.NoError(t, err)
+	r := &runtest.Run{State: workflow.New(events.Stream{Kind: events.KindWorkflow, Namespace: "default", Name: "w"}), Now: runtest.Start}
+	r.After(0, workflow.Import{Actor: "user", Event: imported})
+
+	graph := projections.GraphOf(r.State, r.State)
+	assert.Equal(t, []*projections.Part{graph.Find("fetch")}, graph.Find("dag").Needs)
+	assert.Equal(t, []*projections.Part{graph.Find("each")}, graph.Find("pack").Needs)
+	assert.Equal(t, []*projections.Part{graph.Find("item")}, graph.Find("each").Parts)
+	assert.Equal(t, []*projections.Part{graph.Find("pack")}, graph.Top.Causes(5))
+	for _, tab := range tabs {
+		for _, n := range r.Nodes {
+			document := render(t, Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}))
+			assert.Contains(t, document, "no room")
+			assert.NotContains(t, document, "/retry")
+			assert.Empty(t, misdrawn.FindString(document))
+		}
 	}
 }

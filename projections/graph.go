@@ -76,9 +76,17 @@ func (g *Graph) ofNode(n *workflow.Node, key, label string) *Part {
 	case events.NodeRetry:
 		g.addAttempts(p, n)
 	case events.NodeSteps, events.NodeDAG:
-		g.addDeclared(p, n)
+		if g.shown.Imported != nil {
+			g.addImported(p, n)
+		} else {
+			g.addDeclared(p, n)
+		}
+	case events.NodeTaskGroup:
+		if p.IsLoop = g.shown.Imported != nil; p.IsLoop {
+			g.addChildren(p, n)
+		}
 	case events.NodePod:
-		g.addContainers(p, n)
+		g.addChildren(p, n)
 	}
 	return p
 }
@@ -95,7 +103,25 @@ func (g *Graph) addAttempts(p *Part, n *workflow.Node) {
 	}
 }
 
-func (g *Graph) addContainers(p *Part, n *workflow.Node) {
+// addImported goes by the nodes alone, since a run of Argo's has no record of what was declared.
+func (g *Graph) addImported(p *Part, n *workflow.Node) {
+	if n.Type == events.NodeDAG {
+		g.addChildren(p, n)
+		return
+	}
+	var earlier []*Part
+	for _, group := range n.Children {
+		var steps []*Part
+		for _, step := range group.Children {
+			added := g.ofNode(step, step.ID, step.ShortName())
+			added.Needs, steps = earlier, append(steps, added)
+			p.adopt(added)
+		}
+		earlier = steps
+	}
+}
+
+func (g *Graph) addChildren(p *Part, n *workflow.Node) {
 	for _, member := range n.Children {
 		p.adopt(g.ofNode(member, member.ID, member.ShortName()))
 	}

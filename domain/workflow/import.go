@@ -149,6 +149,9 @@ func (s *State) applyImported(e events.WorkflowImported, at time.Time) {
 	outputs := must(decodeIfAny[argoValues](e.Outputs))
 	s.Outputs, s.OutputArtifacts = outputs.Parameters, outputs.artifactsIn(e.Bucket)
 	s.Nodes = importedTree(must(decodeIfAny[map[string]argoNode](e.Nodes)), e)
+	for _, n := range s.Nodes {
+		s.nodes[n.Name] = n
+	}
 	s.CreatedAt, s.StartedAt, s.Progress, s.Usage, s.Live = e.CreatedAt, e.StartedAt, e.Progress, e.Usage, !e.Removed
 	s.finish(e.Phase, events.WorkflowEnd{Message: e.Message, ExpiresAt: e.ExpiresAt}, e.FinishedAt)
 }

@@ -127,11 +127,11 @@ func TestClusterTemplatesAreBridgedWithoutNamespaces(t *testing.T) {
 
 func TestAnImportedRunHasNoMirror(t *testing.T) {
 	b := setUpBridge(t)
-	status, said := b.Send("POST", b.Route(workflows, "import"), "application/json", `{"workflow": {
+	response, said := b.Send("POST", b.Route(workflows, "import"), "application/json", `{"workflow": {
 		"metadata": {"name": "old", "uid": "0b0e9d4c-52d1-4a4e-8d5e-1f2a3b4c5d6e", "creationTimestamp": "2026-01-01T00:00:00Z"}, "spec": {},
 		"status": {"phase": "Succeeded", "startedAt": "2026-01-01T00:00:00Z", "finishedAt": "2026-01-01T00:01:00Z",
 			"nodes": {"old": {"id": "old", "name": "old", "type": "Pod", "phase": "Succeeded"}}}}}`)
-	require.Equal(t, 200, status, said)
+	require.Equal(t, 200, response.Status, said)
 	b.Apply(brief("new", ""))
 	b.awaitPhase("new", events.Succeeded)
 	assert.NotContains(t, b.objects(workflows), "old")

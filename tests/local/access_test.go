@@ -237,3 +237,25 @@ func TestAnEarlierRunsArtifactIsServedAsAFileThatCannotRun(t *testing.T) {
 		assert.Contains(t, response.Header.Get("Content-Security-Policy"), "sandbox;")
 	}
 }
+
+func TestASharedLockNamesNoWorkflowOfAnotherNamespace(t *testing.T) {
+	m := startDev(t, "--access-file", writeFile(t, "access.yaml", teams), "--shared-lock-namespaces", "theirs")
+	ours := m.As(ourAdmin, "ours")
+	ours.Apply(`{kind: Workflow, metadata: {name: merger}, spec: {entrypoint: main, synchronization: {mutexes: [{name: m, namespace: theirs}]},
+  templates: [{name: main, suspend: {}}]}}`)
+	ours.Until(workflows, "merger", harness.Has[events.LockAcquired](1))
+	viewer := m.As(theirViewer, "theirs")
+	locks, err := viewer.List(t.Context(), events.KindLock, nil)
+	require.NoError(t, err)
+	require.Len(t, locks.Items, 1)
+	one := viewer.Route(events.KindLock, locks.Items[0].Metadata.Name)
+	for _, path := range []string{viewer.Route(events.KindLock), one, one + "?at=1", one + "/history", "/api/v1/audit/theirs", "/api/v1/audit-stream/theirs"} {
+		harness.Eventually(t, path+" names the holder to admin", func() bool {
+			_, said := m.Send(http.MethodGet, path, "", "")
+			return strings.Contains(said, "ours/merger")
+		})
+		_, said := viewer.Send(http.MethodGet, path, "", "")
+		assert.Contains(t, said, "a workflow of another namespace", path)
+		assert.NotContains(t, said, "merger", path)
+	}
+}
