@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,9 +76,13 @@ func TestEveryRouteOfArgoIsServedAndEveryOtherIsDescribed(t *testing.T) {
 			}
 		}
 	}
+	dashboard := &routes{server: table.server, mux: chi.NewRouter()}
+	table.server.dashboardRoutes(dashboard)
 	for _, served := range table.all {
-		name := served.method + " " + served.pattern
-		assert.True(t, argos[name] || served.doc != nil, "%s is not Argo's, and needs a describe", name)
+		name, isPage := served.method+" "+served.pattern, slices.ContainsFunc(dashboard.all, func(page *route) bool {
+			return page.method == served.method && page.pattern == served.pattern
+		})
+		assert.True(t, argos[name] || served.doc != nil || isPage, "%s is not Argo's, and needs a describe", name)
 	}
 }
 

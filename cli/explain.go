@@ -13,6 +13,7 @@ import (
 
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
