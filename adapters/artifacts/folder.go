@@ -77,12 +77,20 @@ func (f folderStore) put(ctx context.Context, key string, from content) error {
 		if err := root.write(partial, fileMode, body); err != nil {
 			return err
 		}
-		return locked(root, func() error {
+		// The bytes come before the name, so that a crash leaves no key with half an object.
+		if err := root.sync(partial); err != nil {
+			return err
+		}
+		err := locked(root, func() error {
 			if err := root.write(ownerFile(name), fileMode, strings.NewReader(f.owner)); err != nil {
 				return err
 			}
 			return root.create(name, func() error { return root.Rename(partial, name) })
 		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(root.syncUpFrom(ownerFile(name)), root.syncUpFrom(path.Dir(name)))
 	})
 }
 

@@ -63,6 +63,31 @@ func (t tree) write(name string, mode fs.FileMode, body io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
+// sync puts a file or a folder on the disk, unless its volume has no way to.
+func (t tree) sync(name string) error {
+	file, err := t.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer discard(file)
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// syncUpFrom syncs an entry and each folder above it, any of which may be new. Another process may have removed them.
+func (t tree) syncUpFrom(name string) error {
+	for ; ; name = path.Dir(name) {
+		if err := t.sync(name); err != nil && !isAbsent(err) {
+			return err
+		}
+		if name == "." {
+			return nil
+		}
+	}
+}
+
 func (t tree) entries(folder string) ([]fs.DirEntry, error) {
 	file, err := t.Open(folder)
 	if err != nil {
