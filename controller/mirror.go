@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/template"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -61,7 +60,6 @@ func (c *Controller) EachReference(ctx context.Context, namespace string, s *spe
 
 // DeleteListed is DeleteTemplate for the very version that is listed. It gives ErrConflict if that is not the latest.
 func (c *Controller) DeleteListed(ctx context.Context, actor string, l projections.Listing) error {
-	state := &template.State{Stream: l.Stream, Version: l.Version, Live: true, CreatedAt: l.CreatedAt, Manifest: l.Manifest}
-	_, err := c.appendToTemplate(ctx, state, actor, events.TemplateDeleted{})
+	_, err := c.appendToTemplate(ctx, listedTemplate(l), actor, events.TemplateDeleted{})
 	return err
 }

@@ -1,9 +1,13 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -33,4 +37,32 @@ func (c *Controller) readRepository(ctx context.Context, e workflow.ReadReposito
 		c.quiet.Remove(e.Namespace)
 	}
 	return read, err
+}
+
+// StoreOfArgument gives the store that a WorkflowTemplate's artifact argument is read from, and the repository
+// that its workflows would have. A *workflow.Refusal says that it has no store with keys.
+func (c *Controller) StoreOfArgument(ctx context.Context, namespace, name, artifact string) (events.Location, events.Repository, error) {
+	refuse := func(format string, args ...any) (events.Location, events.Repository, error) {
+		return events.Location{}, events.Repository{}, &workflow.Refusal{Reason: fmt.Sprintf(format, args...)}
+	}
+	listing, err := c.FindLive(ctx, events.KindTemplate, namespace, name)
+	var stored spec.WorkflowTemplate
+	if err = cmp.Or(err, json.Unmarshal(listing.Manifest, &stored)); err != nil {
+		return events.Location{}, events.Repository{}, err
+	}
+	argument, ref := stored.Spec.Arguments.FindArtifact(artifact), stored.Spec.ArtifactRepositoryRef
+	if argument == nil {
+		return refuse("WorkflowTemplate %q has no artifact %q among its arguments", name, artifact)
+	}
+	if defaults := c.Policy.Defaults; defaults != nil {
+		ref = cmp.Or(ref, defaults.Spec.ArtifactRepositoryRef)
+	}
+	read, err := c.readRepository(ctx, workflow.ReadRepository{Namespace: namespace, Ref: ref})
+	switch own := argument.S3; {
+	case own != nil && own.Endpoint != "":
+		return events.Location{S3: own}, read.Repository, err
+	case err == nil && read.Repository.IsZero():
+		return refuse("artifact %q has no bucket of its own, and %s", artifact, cmp.Or(read.Problem, "there is no artifact repository"))
+	}
+	return read.Repository.Location, read.Repository, err
 }

@@ -29,7 +29,7 @@ type Request struct {
 	DryRun, Lint bool
 	// Literal names the workflow's arguments that are data, whose text is not read for tags.
 	Literal []string
-	// UID, if set, is the new workflow's, so that a repeated request gives ErrExists. Fingerprint is kept with it.
+	// UID, if set, is the new object's, so that a repeated request gives ErrExists. Fingerprint is kept with a workflow.
 	UID, Fingerprint string
 
 	reusable []events.Result

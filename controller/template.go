@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -129,7 +127,11 @@ func (c *Controller) DeleteTemplate(ctx context.Context, actor string, kind even
 	return err
 }
 
-// editTemplate starts from the listing, which holds all of a template's state.
+// listedTemplate needs no history, since a listing holds all of a template's state.
+func listedTemplate(l projections.Listing) *template.State {
+	return &template.State{Stream: l.Stream, Version: l.Version, Live: true, CreatedAt: l.CreatedAt, Manifest: l.Manifest}
+}
+
 func (c *Controller) editTemplate(
 	ctx context.Context, actor string, kind events.Kind, namespace, name string, edit func(projections.Listing) (events.Event, error),
 ) (listing projections.Listing, err error) {
@@ -142,8 +144,7 @@ func (c *Controller) editTemplate(
 		if err != nil {
 			return err
 		}
-		state := &template.State{Stream: current.Stream, Version: current.Version, Live: true, CreatedAt: current.CreatedAt, Manifest: current.Manifest}
-		listing, err = c.appendToTemplate(ctx, state, actor, event)
+		listing, err = c.appendToTemplate(ctx, listedTemplate(current), actor, event)
 		return err
 	})
 	return listing, err
@@ -155,32 +156,4 @@ func (c *Controller) appendToTemplate(ctx context.Context, state *template.State
 	journal.EmitAs(actor, event)
 	change.Records, change.Listing = journal.Records, projections.OfTemplate(state)
 	return change.Listing, c.commit(ctx, change)
-}
-
-// StoreOfArgument gives the store that a WorkflowTemplate's artifact argument is read from, and the repository
-// that its workflows would have. A *workflow.Refusal says that it has no store with keys.
-func (c *Controller) StoreOfArgument(ctx context.Context, namespace, name, artifact string) (events.Location, events.Repository, error) {
-	refuse := func(format string, args ...any) (events.Location, events.Repository, error) {
-		return events.Location{}, events.Repository{}, &workflow.Refusal{Reason: fmt.Sprintf(format, args...)}
-	}
-	listing, err := c.FindLive(ctx, events.KindTemplate, namespace, name)
-	var stored spec.WorkflowTemplate
-	if err = cmp.Or(err, json.Unmarshal(listing.Manifest, &stored)); err != nil {
-		return events.Location{}, events.Repository{}, err
-	}
-	argument, ref := stored.Spec.Arguments.FindArtifact(artifact), stored.Spec.ArtifactRepositoryRef
-	if argument == nil {
-		return refuse("WorkflowTemplate %q has no artifact %q among its arguments", name, artifact)
-	}
-	if defaults := c.Policy.Defaults; defaults != nil {
-		ref = cmp.Or(ref, defaults.Spec.ArtifactRepositoryRef)
-	}
-	read, err := c.readRepository(ctx, workflow.ReadRepository{Namespace: namespace, Ref: ref})
-	switch own := argument.S3; {
-	case own != nil && own.Endpoint != "":
-		return events.Location{S3: own}, read.Repository, err
-	case err == nil && read.Repository.IsZero():
-		return refuse("artifact %q has no bucket of its own, and %s", artifact, cmp.Or(read.Problem, "there is no artifact repository"))
-	}
-	return read.Repository.Location, read.Repository, err
 }

@@ -59,10 +59,20 @@ func New(config *rest.Config, installation string, images *registry.Resolver, na
 
 // ConfigMap gives nil for one that does not exist.
 func (c *Cluster) ConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error) {
+	return lookUp(ctx, c.core.ConfigMaps(namespace).Get, name)
+}
+
+// Secret gives nil for one that does not exist.
+func (c *Cluster) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	return lookUp(ctx, c.core.Secrets(namespace).Get, name)
+}
+
+// lookUp takes any text for a name, since that comes from a manifest.
+func lookUp[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (*T, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
-	found, err := c.core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	found, err := get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, classify(ignoreGone(err))
 	}

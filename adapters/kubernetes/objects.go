@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 
@@ -148,16 +147,4 @@ func eachItem[List, Item runtime.Object](
 		return list(ctx, options)
 	})
 	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(Item)) })
-}
-
-// Secret gives nil for one that does not exist.
-func (c *Cluster) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, nil
-	}
-	found, err := c.core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, classify(ignoreGone(err))
-	}
-	return found, nil
 }

@@ -38,7 +38,7 @@ func (c *Cluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Po
 
 // FindPods gets a few pods one by one. For more it lists, which makes the server go through the whole namespace.
 func (c *Cluster) FindPods(ctx context.Context, owner pod.Owner, names []string) ([]*corev1.Pod, error) {
-	const few, page = 16, 500
+	const few = 16
 	pods := c.core.Pods(owner.Namespace)
 	var found []*corev1.Pod
 	if len(names) <= few {
@@ -51,18 +51,15 @@ func (c *Cluster) FindPods(ctx context.Context, owner pod.Owner, names []string)
 		}
 		return found, nil
 	}
-	for options := (metav1.ListOptions{LabelSelector: pod.LabelWorkflowUID + "=" + owner.UID, Limit: page}); ; {
-		list, err := pods.List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		for i := range list.Items {
-			found = append(found, trimmed(&list.Items[i]))
-		}
-		if options.Continue = list.Continue; list.Continue == "" {
-			return found, nil
-		}
+	owned := metav1.ListOptions{LabelSelector: pod.LabelWorkflowUID + "=" + owner.UID}
+	err := eachItem(ctx, pods.List, owned, func(one *corev1.Pod) error {
+		found = append(found, trimmed(one))
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return found, nil
 }
 
 // StopPod lowers the pod's deadline, so that the kubelet ends it and keeps its logs. The UID in the

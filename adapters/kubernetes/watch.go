@@ -19,7 +19,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// selectorOf names the shards to leave out, so that a pod from before there were shards is every replica's to see.
+// selectorOf names the shards to leave out, so that a pod without a shard's label is every replica's to see.
 func (c *Cluster) selectorOf(shards events.Shards) string {
 	var others []string
 	for shard := range (events.AllShards &^ shards).All() {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -129,10 +131,7 @@ func (s *Store) vanished(ctx context.Context, expected map[string]Finding) ([]Fi
 	if len(expected) == 0 {
 		return nil, nil
 	}
-	uids := make([]string, 0, len(expected))
-	for uid := range expected {
-		uids = append(uids, uid)
-	}
+	uids := slices.Collect(maps.Keys(expected))
 	return search(ctx, s, newFilter(vanishedQuery, uids), func(row pgx.CollectableRow) (Finding, error) {
 		uid, err := pgx.RowTo[string](row)
 		return expected[uid], err

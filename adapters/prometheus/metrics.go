@@ -4,7 +4,9 @@ package prometheus
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -104,10 +106,7 @@ func (m *Metrics) settle(uid string, live bool, finishedAt time.Time) {
 // ServeHTTP answers a scrape, with or without the database.
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
-	uids := make([]string, 0, len(m.realtime))
-	for uid := range m.realtime {
-		uids = append(uids, uid)
-	}
+	uids := slices.Collect(maps.Keys(m.realtime))
 	m.mu.Unlock()
 	if len(uids) > 0 {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)

@@ -29,6 +29,8 @@ const (
 	// ScriptVariable carries a large script, in pieces.
 	ScriptVariable   = "WAKELINE_SCRIPT"
 	ProgressVariable = "ARGO_PROGRESS_FILE"
+	// CallbackCAVariable holds, as PEM, the authorities to trust for Instructions.UploadURL.
+	CallbackCAVariable = "WAKELINE_CALLBACK_CA"
 )
 
 // LogPath is where a container's output is kept until it is saved.
