@@ -16,7 +16,10 @@ var listingsQuery = query("listings")
 
 // Find gives the listing of the live stream of that name, or else of the newest that had it.
 func (s *Store) Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
-	const which = "WHERE kind = $2 AND namespace = $3 AND name = $4 ORDER BY created_at DESC, live DESC LIMIT 1"
+	// The live one need not be the newest: an imported run keeps the time that Argo created it at.
+	const which = `WHERE stream = coalesce(
+		(SELECT uid FROM streams WHERE kind = $2 AND namespace = $3 AND name = $4 AND live),
+		(SELECT stream FROM listings WHERE kind = $2 AND namespace = $3 AND name = $4 ORDER BY created_at DESC LIMIT 1))`
 	return s.listing(ctx, which, withManifest, kind, namespace, name)
 }
 

@@ -21,6 +21,7 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"events come back as they were appended":        roundTrip,
 		"of writers that race, one wins":                fencing,
 		"a live name is unique, and is free afterwards": names,
+		"a newer archived stream hides no live one":     liveFirst,
 		"several changes commit together or not at all": atomicity,
 		"a conflict fails no other stream":              independence,
 		"due streams come earliest first":               wakeTimes,
@@ -127,6 +128,16 @@ func names(f fixture) {
 	assert.Equal(f, second, found.Stream)
 	_, err = find("b")
 	require.ErrorIs(f, err, controller.ErrNotFound)
+}
+
+func liveFirst(f fixture) {
+	archived := f.change(f.stream("a"), 0, events.WorkflowStarted{})
+	archived.Listing.Live, archived.Listing.CreatedAt = false, f.Now().Add(time.Hour)
+	require.NoError(f, f.append(archived))
+	live := f.open("a", time.Time{})
+	found, err := f.Find(f.Context(), live.Kind, live.Namespace, live.Name, false)
+	require.NoError(f, err)
+	assert.Equal(f, live, found.Stream)
 }
 
 func atomicity(f fixture) {
