@@ -115,7 +115,9 @@ func (r release) uninstall() {
 		logs, _ := attempt("", "kubectl", "--namespace", r.name, "logs", "--selector", "app.kubernetes.io/name=wakeline", "--prefix", "--tail", "30")
 		r.t.Logf("%s\n%s", r.kubectl("get", "pods"), logs)
 	}
-	run(r.t, "", "helm", "uninstall", "wakeline", "--namespace", r.name, "--ignore-not-found", "--cascade", "foreground", "--wait")
+	run(r.t, "", "helm", "uninstall", "wakeline", "--namespace", r.name, "--ignore-not-found")
+	// Helm's own --wait at times gives up at once. The database must have stopped before its folder is removed.
+	harness.Eventually(r.t, "the release's pods have gone", func() bool { return len(r.names("pods", "app.kubernetes.io/instance=wakeline")) == 0 })
 }
 
 func (r release) replicas() []string { return r.names("pods", "app.kubernetes.io/component=service") }
