@@ -99,9 +99,13 @@ func TestAnswersFitArgosSwagger(t *testing.T) {
 	path := fromEnvironment(t, "ARGO_SWAGGER")
 	m := startDev(t)
 	s := readSwagger(m, path)
-	for _, example := range []string{"diamond", "loops", "artifacts", "hooks", "containers"} {
+	for _, example := range []string{"diamond", "loops", "artifacts", "hooks"} {
 		m.run("submit", examples+example+".yaml", "--name", example)
 	}
+	m.Apply(`{kind: Workflow, metadata: {name: containers}, spec: {entrypoint: main, templates: [
+  {name: main, steps: [[{name: daemon, template: daemon}], [{name: set, template: set}]]},
+  {name: daemon, daemon: true, container: {image: a, command: [sleep, "600"]}},
+  {name: set, containerSet: {containers: [{name: a, image: a, command: ["true"]}, {name: main, image: a, command: ["true"], dependencies: [a]}]}}]}}`)
 	m.Apply("{kind: WorkflowTemplate, metadata: {name: build}, spec: " + waitingSpec + "}")
 	m.Apply("{kind: WorkflowEventBinding, metadata: {name: push}, spec: {event: {selector: 'true'}, submit: {workflowTemplateRef: {name: build}}}}")
 	removed := string(m.Apply(onePod("removed", "ttlStrategy: {secondsAfterCompletion: 0},", "echo said; false")).Metadata.UID)
@@ -110,6 +114,7 @@ func TestAnswersFitArgosSwagger(t *testing.T) {
 	s.checkOperations()
 	m.Finish("diamond")
 	m.Finish("artifacts")
+	m.Finish("containers")
 	const one, archived, limit = "workflows/{namespace}/{name}", "archived-workflows/{uid}", "sync/{namespace}/{key}"
 	for _, call := range [][3]string{
 		{"GET workflows/{namespace}"}, {"GET " + one + "/log", "removed"}, {"GET " + one + "/{podName}/log", "removed"},
