@@ -17,9 +17,9 @@ const (
 	maxBatchBytes   = 16 << 20
 	commitTimeout   = 30 * time.Second
 
-	// Below fewStreams a batch is no sign of load, and from enoughStreams on a commit's own cost is spread thinly.
-	fewStreams, enoughStreams  = 3, 32
-	pacePerStream, slowestPace = 2 * time.Millisecond, 10 * time.Millisecond
+	// Below fewSteps a batch is no sign of load, and from enoughStreams on a commit's own cost is spread thinly.
+	eventsPerStep, fewSteps, enoughStreams = 3, 3, 32
+	pacePerStep, slowestPace               = 2 * time.Millisecond, 10 * time.Millisecond
 )
 
 // pendingAppend is a change that waits for a shared commit.
@@ -80,7 +80,7 @@ func (s *Store) commitBatches(ctx context.Context) {
 		}
 		var batch []*pendingAppend
 		batch, carried = s.gather(carried)
-		next := time.Now().Add(paceAfter(len(batch)))
+		next := time.Now().Add(paceAfter(batch))
 		s.commit(ctx, batch)
 		if len(s.appends) < enoughStreams {
 			time.Sleep(time.Until(next))
@@ -88,12 +88,16 @@ func (s *Store) commitBatches(ctx context.Context) {
 	}
 }
 
-// paceAfter spaces commits out while several streams are appending: a commit costs several times what a change in it does.
-func paceAfter(streams int) time.Duration {
-	if streams < fewStreams || streams >= enoughStreams {
+// paceAfter spaces commits out while several steps are moving at once: a commit costs several times what a change in it does.
+func paceAfter(batch []*pendingAppend) time.Duration {
+	steps := 0
+	for _, pending := range batch {
+		steps += max(1, len(pending.row.Records)/eventsPerStep)
+	}
+	if steps < fewSteps || len(batch) >= enoughStreams {
 		return 0
 	}
-	return min(time.Duration(streams)*pacePerStream, slowestPace)
+	return min(time.Duration(steps)*pacePerStep, slowestPace)
 }
 
 // gather stops at a second change of the same stream, which one statement could not tell from the first.
