@@ -63,7 +63,7 @@ func openTab(t *testing.T, site string) *tab {
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
-			if err == nil && message.Type != chromedp.ConsoleDebug && (message.URL == "" || strings.HasPrefix(message.URL, site)) {
+			if err == nil && message.Type != chromedp.ConsoleDebug && message.Type != chromedp.ConsoleInfo && (message.URL == "" || strings.HasPrefix(message.URL, site)) {
 				said = append(said, message.String()+" at "+message.URL)
 			}
 		}
