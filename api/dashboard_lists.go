@@ -125,7 +125,7 @@ func (s *Server) workflowsPage(r *http.Request, frame dashboard.Frame) (dashboar
 		Kind: events.KindWorkflow, Namespace: frame.Namespace, NamePrefix: q.Get("name"), CreatedAfter: q.time("since"), CreatedBefore: q.time("until"),
 		Scope: dashboard.Chosen(dashboard.Scopes, q.Get("scope")).Value, Phases: dashboard.Chosen(dashboard.Phases, q.Get("phase")).Value,
 		Labels: slices.Concat(
-			parsed(q, "label", func(text string) (labels.Requirements, error) { return labels.ParseToRequirements(text) }),
+			parsed(q, "label", parseLabels),
 			parsed(q, "template", func(name string) (labels.Requirements, error) { return labelled(spec.LabelTemplate, name) }),
 			parsed(q, "cron", func(name string) (labels.Requirements, error) { return labelled(spec.LabelCron, name) }),
 		),

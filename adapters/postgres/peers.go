@@ -93,8 +93,11 @@ func (p *Peers) Run(ctx context.Context, hear func(controller.News)) {
 			}
 		}
 	})
-	for p.listen(ctx, hear); sleep(ctx, time.Second); {
+	for {
 		p.listen(ctx, hear)
+		if !sleep(ctx, time.Second) {
+			return
+		}
 	}
 }
 
