@@ -144,10 +144,11 @@ func TestADatabaseLimitAndTheListOfLocks(t *testing.T) {
 	m := startDev(t)
 	m.refuses("not found", "limit", "get", "db/main")
 	m.run("limit", "set", "db/main", "1")
-	for _, name := range []string{"first", "second"} {
-		m.Apply(gate(name, "synchronization: {semaphores: [{database: {key: db/main}}]},"))
-		m.Until(workflows, name, harness.Has[events.LockRequested](1))
-	}
+	const limited = "synchronization: {semaphores: [{database: {key: db/main}}]},"
+	m.Apply(gate("first", limited))
+	m.Until(workflows, "first", harness.Has[events.LockAcquired](1))
+	m.Apply(gate("second", limited))
+	m.Until(workflows, "second", harness.Has[events.LockAwaited](1))
 	m.crash()
 	assert.Regexp(t, `default/Database/db/main +1/1 +holds +default/first .*\n +waits #1 +default/second`, m.run("locks"))
 	assert.Contains(t, m.run("explain", "second"), "held by first")
