@@ -112,8 +112,14 @@ func (l *limiter) attempt(r *http.Request, credential access.Secret, check func(
 	return identity, err
 }
 
-// addressOf is the nearest sender that is no trusted proxy. One IPv6 host may have a whole /64.
+// addressOf is what a sender's requests are counted by. One IPv6 host may have a whole /64.
 func (l *limiter) addressOf(r *http.Request) string {
+	address := l.senderOf(r)
+	return netip.PrefixFrom(address, min(address.BitLen(), 64)).Masked().String()
+}
+
+// senderOf is the nearest sender that is no trusted proxy.
+func (l *limiter) senderOf(r *http.Request) netip.Addr {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // All that have no address count as one.
 	address := peer.Addr().Unmap()
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
@@ -123,5 +129,5 @@ func (l *limiter) addressOf(r *http.Request) string {
 		}
 		address = forwarded.Unmap()
 	}
-	return netip.PrefixFrom(address, min(address.BitLen(), 64)).Masked().String()
+	return address
 }

@@ -15,22 +15,42 @@ import (
 
 // receiveOutputs takes a report that was too large for its pod's termination message.
 func (s *Server) receiveOutputs(r *http.Request) (any, error) {
-	uid, podName := chi.URLParam(r, "uid"), chi.URLParam(r, "pod")
-	if !bears(r, s.Controller.Pods.Shim.Token(uid, podName)) {
-		return nil, errUnauthenticated
+	upload := workflow.Upload{Pod: chi.URLParam(r, "pod")}
+	stream, err := s.readFromPod(r, protocol.MaxUploadBytes, &upload.Report)
+	if err == nil {
+		_, err = s.commandWorkflow(r, stream, upload)
 	}
-	body, err := readBody(r, protocol.MaxUploadBytes)
+	return nothing{}, err
+}
+
+// receiveSuccess hears of a step's end before its pod's status does.
+func (s *Server) receiveSuccess(r *http.Request) (any, error) {
+	var success protocol.Success
+	stream, err := s.readFromPod(r, protocol.MaxSuccessBytes, &success)
 	if err != nil {
 		return nil, err
 	}
-	upload := workflow.Upload{Pod: podName}
-	if err := json.Unmarshal(body, &upload.Report); err != nil {
-		return nil, invalid("the report is not JSON: %v", err)
+	ctx, cancel := writing(r)
+	defer cancel()
+	return nothing{}, s.Controller.Announced(ctx, stream, chi.URLParam(r, "pod"), s.limiter.senderOf(r), success)
+}
+
+// readFromPod checks the token of the pod that the route names, decodes the body, and gives the pod's workflow.
+func (s *Server) readFromPod(r *http.Request, limit int, into any) (events.Stream, error) {
+	uid := chi.URLParam(r, "uid")
+	if !bears(r, s.Controller.Pods.Shim.Token(uid, chi.URLParam(r, "pod"))) {
+		return events.Stream{}, errUnauthenticated
+	}
+	body, err := readBody(r, limit)
+	if err != nil {
+		return events.Stream{}, err
+	}
+	if err := json.Unmarshal(body, into); err != nil {
+		return events.Stream{}, invalid("the report is not JSON: %v", err)
 	}
 	heads, err := s.Store.Heads(r.Context(), uid)
 	if err != nil || len(heads) == 0 {
-		return nil, cmp.Or(err, about(events.KindWorkflow, uid, controller.ErrNotFound))
+		return events.Stream{}, cmp.Or(err, about(events.KindWorkflow, uid, controller.ErrNotFound))
 	}
-	_, err = s.commandWorkflow(r, heads[0].Stream, upload)
-	return nothing{}, err
+	return heads[0].Stream, nil
 }

@@ -46,7 +46,7 @@ func sendProgress(ctx context.Context, instructions protocol.Instructions) {
 		}
 		if progress := readProgress(instructions.ProgressPath); progress != "" && progress != sent {
 			// What Wakeline misses is sent at the next turn.
-			if _, err := post(ctx, protocol.Report{Interim: true, Progress: progress}, instructions); err == nil {
+			if _, err := post(ctx, instructions.UploadURL, instructions.Token, protocol.Report{Interim: true, Progress: progress}); err == nil {
 				sent = progress
 			}
 		}

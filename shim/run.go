@@ -45,18 +45,22 @@ func Run(instructions protocol.Instructions, command []string, stdout io.Writer,
 	if s.Member != nil {
 		run = s.runMember
 	}
+	success := protocol.Success{StartedAt: time.Now()}
 	code, failure := run()
 	if failure != nil {
 		complain(failure)
 	}
 	var err error
 	if s.Member == nil || s.Member.Reports {
-		err = deliver(s.report(failure, lastProgress(), save), s.Instructions)
+		success.Message, err = deliver(s.report(failure, lastProgress(), save), s.Instructions)
 	} else if failure != nil {
 		err = os.WriteFile(s.MessagePath, []byte(failure.Error()), 0o666)
 	}
 	if err != nil {
 		complain(err) // Wakeline finds no report, and says so.
+	} else if code == 0 && s.stoppedBy == 0 && s.Member == nil && s.UploadURL != "" {
+		success.FinishedAt = time.Now()
+		announce(success, s.Instructions)
 	}
 	return code
 }

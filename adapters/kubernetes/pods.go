@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -105,10 +107,17 @@ func deleted(err error) error {
 	return ignoreGone(err)
 }
 
+const startPoll, startPatience = 200 * time.Millisecond, 15 * time.Second
+
 // Logs streams a container's log. It gives controller.ErrNotFound if the pod has gone.
 func (c *Cluster) Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOptions) (io.ReadCloser, error) {
 	pods := c.core.Pods(ref.Owner.Namespace)
-	found, err := pods.Get(ctx, ref.Name, metav1.GetOptions{})
+	var found *corev1.Pod
+	// A step may end before the kubelet has seen it start.
+	err := wait.PollUntilContextTimeout(ctx, startPoll, startPatience, true, func(ctx context.Context) (_ bool, err error) {
+		found, err = pods.Get(ctx, ref.Name, metav1.GetOptions{})
+		return err == nil && !pod.IsStarting(found, options.Container), err
+	})
 	if err == nil && !ref.Matches(found) {
 		return nil, controller.ErrNotFound
 	}

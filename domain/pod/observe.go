@@ -252,11 +252,15 @@ func waitingReason(pod *corev1.Pod) string {
 		return joined(unscheduled.Reason, unscheduled.Message)
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+		if waiting := status.State.Waiting; waiting != nil && !isRoutine(waiting) {
 			return joined(waiting.Reason, waiting.Message)
 		}
 	}
 	return ""
+}
+
+func isRoutine(waiting *corev1.ContainerStateWaiting) bool {
+	return waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 }
 
 func joined(parts ...string) string {

@@ -52,6 +52,8 @@ const (
 	MaxParameterBytes = 4 << 20
 	// MaxUploadBytes allows for JSON's longest escape of every byte.
 	MaxUploadBytes = 6*(MaxResultBytes+MaxParameterBytes) + 1<<20
+	// MaxSuccessBytes does the same for a termination message, which has 4 KiB.
+	MaxSuccessBytes = 32 << 10
 )
 
 // Instructions tell the shim what to capture and where to leave it.
@@ -105,6 +107,17 @@ type Report struct {
 	Message string `json:"message,omitempty"`
 	// Uploaded says that Wakeline has accepted the outputs, so that they are not here.
 	Uploaded bool `json:"uploaded,omitempty"`
+}
+
+// SuccessRoute, after Instructions.UploadURL, takes a Success.
+const SuccessRoute = "/success"
+
+// Success is what the kubelet is about to say of a container that exits with 0. It may be lost.
+type Success struct {
+	StartedAt  time.Time `json:"startedAt"`
+	FinishedAt time.Time `json:"finishedAt"`
+	// Message is the termination message.
+	Message string `json:"message"`
 }
 
 const messagePrefix = "wakeline/1 "
