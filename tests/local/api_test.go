@@ -110,6 +110,7 @@ func TestListsSelectAndPage(t *testing.T) {
 func TestAWatchGivesTheStateAndThenItsChanges(t *testing.T) {
 	m := startDev(t)
 	m.Apply(onePod("job", "", "sleep 600"))
+	m.Until(workflows, "job", harness.Has[events.WorkflowStarted](1))
 	var seen []string
 	done := errors.New("done")
 	query := url.Values{"fields": {"result.type,result.object.status.phase"}}
@@ -180,6 +181,7 @@ func TestTheArchiveHasFinishedWorkflowsLiveOrNot(t *testing.T) {
 	m := startDev(t)
 	for _, name := range []string{"a1", "a2", "b1", "waiting"} {
 		if m.Apply(gate(name, "")); name != "waiting" {
+			m.Until(workflows, name, harness.Has[events.NodeStarted](1))
 			m.run("resume", name)
 		}
 	}

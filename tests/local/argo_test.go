@@ -98,6 +98,7 @@ func TestArgoSubmitsAndReads(t *testing.T) {
 func TestArgoOperates(t *testing.T) {
 	a := startArgo(t)
 	a.says("submit "+examples+"approval.yaml -l team=a", "release")
+	a.Until(workflows, "release", harness.Has[events.NodeStarted](3))
 	a.says("suspend release", "suspended")
 	a.says("node set release --output-parameter target=staging --node-field-selector displayName=approve", "values set")
 	a.says("resume release", "resumed")
@@ -106,6 +107,7 @@ func TestArgoOperates(t *testing.T) {
 	a.says("list --resubmitted -o name", "^release-")
 	a.says("terminate @latest", "terminated")
 	a.says("submit "+a.file(gate("gate", "arguments: {parameters: [{name: a, value: a}]},")), "gate")
+	a.Until(workflows, "gate", harness.Has[events.NodeStarted](1))
 	a.says("stop gate --message enough", "stopped")
 	a.fails("wait gate", "gate Failed")
 	a.says("retry gate -p a=b", `Status:\s+Running`)

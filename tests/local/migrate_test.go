@@ -208,6 +208,7 @@ func TestArgosConfigMapLiesUnderTheFlags(t *testing.T) {
 	config := fileOf(t, controllerConfig(`{config: "{parallelism: 1, workflowDefaults: {metadata: {labels: {from: argo}}}, workflowRestrictions: {templateReferencing: Strict}}"}`))
 	m := startDev(t, "--argo-config", config, "--strict=false")
 	assert.Equal(t, "argo", m.Apply(gate("first", "")).Metadata.Labels["from"])
+	m.Until(workflows, "first", harness.Has[events.LockAcquired](1))
 	m.Apply(gate("second", ""))
 	m.Until(workflows, "second", harness.Has[events.LockAwaited](1))
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +77,7 @@ func TestTimeTravel(t *testing.T) {
 
 func TestExportReplayAndDiff(t *testing.T) {
 	m, good, bad, _ := twoRuns(t)
+	_, history := m.Finish("job")
 	folder, goodUID := filepath.Join(t.TempDir(), "runs"), string(good.Metadata.UID)
 	assert.Contains(t, m.run("export", "-A", "--since", "1h", "--to", folder), "[2/2]")
 	assert.Contains(t, m.run("export", "-l", "code=0", "--to", folder), "[1/1]")
@@ -101,7 +103,8 @@ func TestExportReplayAndDiff(t *testing.T) {
 	assert.Equal(t, byServer.Nodes, byFiles.Nodes)
 	assert.Regexp(t, `WorkflowSubmitted(?s:.*)WorkflowFailed(?s:.*)✖ work`, m.run("replay", badFile))
 	assert.Regexp(t, `PodCreated(?s:.*)◷ work(?s:.*)NodeFailed(?s:.*)✖ work`, m.run("replay", badFile, "--trees"))
-	assert.Regexp(t, `Status: +Running`, m.run("replay", badFile, "--at", "3"))
+	begun := slices.Index(history.Names(), "NodeStarted") + 1
+	assert.Regexp(t, `Status: +Running`, m.run("replay", badFile, "--at", fmt.Sprint(begun)))
 	assert.Contains(t, m.run("replay", "--check", folder), "2 the same, 0 different")
 
 	recorded, err := os.ReadFile(badFile)

@@ -163,8 +163,11 @@ func (s argoSwagger) checkStoredKinds() {
 func (s argoSwagger) checkOperations() {
 	const all, one = "workflows/{namespace}", "workflows/{namespace}/{name}"
 	const body = `{"workflow": {"metadata": {"name": "a"}, "spec": ` + waitingSpec + "}}"
+	s.check("POST "+all+"/lint", "a", body, http.StatusOK)
+	s.check("POST "+all, "a", body, http.StatusOK)
+	s.Until(workflows, "a", harness.Has[events.NodeStarted](1))
 	for _, call := range [][2]string{
-		{"POST " + all + "/lint", body}, {"POST " + all, body}, {"PUT " + one + "/suspend"},
+		{"PUT " + one + "/suspend"},
 		{"PUT " + one + "/set", `{"nodeFieldSelector": "name=a", "message": "soon"}`}, {"PUT " + one + "/stop"}, {"PUT " + one + "/retry"},
 		{"PUT " + one + "/terminate"}, {"PUT " + one + "/retry"}, {"PUT " + one + "/resume"},
 		{"PUT " + one + "/resubmit"}, {"GET " + one}, {"DELETE " + one},
@@ -207,6 +210,7 @@ func TestOwnAnswersFitTheServedDocument(t *testing.T) {
 		return status
 	}
 	m.Apply(gate("a", "synchronization: {mutexes: [{name: a}]},"))
+	m.Until(workflows, "a", harness.Has[events.LockAcquired](1))
 	m.Apply("{kind: WorkflowTemplate, metadata: {name: a}, spec: {}}")
 	m.Apply("{kind: ClusterWorkflowTemplate, metadata: {name: a}, spec: {}}")
 	m.Apply(`{kind: CronWorkflow, metadata: {name: a}, spec: {schedules: ["0 0 1 1 *"], workflowSpec: ` + waitingSpec + "}}")
