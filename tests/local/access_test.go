@@ -88,14 +88,20 @@ func TestWebhooksGetInByTheirSignatureAndLeaveNoCredentialBehind(t *testing.T) {
 		said += answer
 		return response.Status
 	}
+	// The feed holds an event back while any earlier transaction is open.
+	awaitSubmissionBy := func(actor string) {
+		harness.Eventually(t, "the feed has a submission by "+actor, func() bool {
+			_, audit := m.Send(http.MethodGet, "/api/v1/audit/ours?actor="+actor, "", "")
+			return strings.Contains(audit, "WorkflowSubmitted")
+		})
+	}
 	for host, proof := range map[string][2]string{
 		"github": {"X-Hub-Signature-256", sign("github")}, "bitbucketserver": {"X-Hub-Signature", sign("bitbucketserver")},
 		"gitlab": {"X-Gitlab-Token", secret + "-gitlab"}, "bitbucket": {"X-Hook-Uuid", secret + "-bitbucket"},
 	} {
 		assert.Equal(t, http.StatusOK, post(http.Header{proof[0]: {proof[1]}}, body), host)
 		assert.Equal(t, http.StatusUnauthorized, post(http.Header{proof[0]: {proof[1] + "0"}}, body), host)
-		_, audit := m.Send(http.MethodGet, "/api/v1/audit/ours?actor=webhook:system:serviceaccount:ours:"+host, "", "")
-		assert.Contains(t, audit, "WorkflowSubmitted")
+		awaitSubmissionBy("webhook:system:serviceaccount:ours:" + host)
 	}
 	signed := http.Header{"X-Hub-Signature-256": {sign("github")}}
 	assert.Equal(t, http.StatusUnauthorized, post(signed, `{"text": "changed"}`))
@@ -106,6 +112,7 @@ func TestWebhooksGetInByTheirSignatureAndLeaveNoCredentialBehind(t *testing.T) {
 	assert.Equal(t, http.StatusOK, post(http.Header{"Authorization": {"Bearer " + ourSubmitter}, "X-Original": {ourSubmitter}}, body))
 	assert.Equal(t, http.StatusForbidden, post(http.Header{"Authorization": {"Bearer " + theirViewer}}, body))
 	assert.Equal(t, http.StatusUnauthorized, post(http.Header{"Authorization": {"Bearer " + ourAdmin + "0"}}, body))
+	awaitSubmissionBy("token:controller")
 	_, stored := m.Send(http.MethodGet, "/api/v1/audit-stream/", "", "")
 	require.Contains(t, stored, "pushed")
 	for _, credential := range []string{secret, sign("github"), ourAdmin, ourSubmitter, theirViewer} {

@@ -78,7 +78,9 @@ func TestATokenOrTheLinkGivesASessionThatOtherSitesCannotUse(t *testing.T) {
 		assert.Equal(t, status, person.send(http.MethodPost, site+"/api/v1/events/ours/", "{}", "Sec-Fetch-Site", from).Status, from)
 	}
 
-	link, developer := regexp.MustCompile(`http\S+code=\w+`).FindString(m.Log()), newCookieClient(t, nil)
+	printed := regexp.MustCompile(`http\S+code=\w+`)
+	harness.Eventually(t, "the link is printed", func() bool { return printed.MatchString(m.Log()) })
+	link, developer := printed.FindString(m.Log()), newCookieClient(t, nil)
 	assert.Equal(t, site+"/", developer.get(link).location)
 	assert.Equal(t, site+"/signin?error=link", newCookieClient(t, nil).get(link).location, "it is good once")
 	assert.Equal(t, 1, strings.Count(m.Log(), link[strings.Index(link, "=")+1:]))
