@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,17 +34,31 @@ func (m machine) database() string {
 	return "user=wakeline dbname=postgres host=" + filepath.Join(m.dataDir, "dev", "postgres")
 }
 
+// awaitCleanUp returns once a finished workflow owes nothing, so that its history grows no more.
+func (m machine) awaitCleanUp(name string) {
+	ctx, cancel := context.WithTimeout(m.t.Context(), harness.Patience)
+	defer cancel()
+	replica := m.Replica(name, "")
+	require.NoError(m.t, replica.Sync(ctx))
+	for !replica.NextWake(time.Now()).IsZero() {
+		require.NoError(m.t, replica.Await(ctx), name)
+	}
+}
+
 func TestRebuildingTheProjectionsGivesTheSameAnswers(t *testing.T) {
-	m := startDev(t)
+	// Without podGC, a log is saved only half a minute after its step.
+	m := startDev(t, "--workflow-defaults", fileOf(t, "spec: {podGC: {strategy: OnWorkflowCompletion, deleteDelayDuration: 0s}}"))
 	m.run("submit", examples+"diamond.yaml", "--name", "done", "--wait")
 	m.run("cron", "create", examples+"nightly.yaml")
 	m.run("cron", "suspend", "nightly")
 	m.Apply("{kind: ClusterWorkflowTemplate, metadata: {name: shared, labels: {a: b}}, spec: {}}")
 	m.Apply(onePod("removed", "ttlStrategy: {secondsAfterCompletion: 0},", `printf 'a\0b' >/dev/termination-log; exit 1`))
-	m.Until(workflows, "removed", harness.Has[events.PodDeleted](1))
+	m.Until(workflows, "removed", harness.Has[events.TTLExpired](1))
 	m.Apply(onePod("stopped", "", "sleep 600"))
 	m.run("stop", "stopped")
-	m.Finish("stopped")
+	for _, name := range []string{"done", "removed", "stopped"} {
+		m.awaitCleanUp(name)
+	}
 	answers := func() (all []string) {
 		for _, route := range []string{
 			"workflows/", "workflows/default?fields=-items.status.nodes,items.status.outputs,items.status.storedWorkflowTemplateSpec",

@@ -35,7 +35,7 @@ func (m machine) audited(count string, arguments ...string) (entries []projectio
 func TestAuditSelectsPagesAndFollows(t *testing.T) {
 	m := startDev(t)
 	m.Apply("{kind: ClusterWorkflowTemplate, metadata: {name: shared}, spec: {}}")
-	m.run("cron", "create", examples+"nightly.yaml", "-n", "other")
+	m.As(m.Token, "other").Apply("{kind: CronWorkflow, metadata: {name: nightly}, spec: {schedules: ['@daily'], suspend: true, workflowSpec: " + waitingSpec + "}}")
 	m.Apply(onePod("job", "", "true"))
 	m.Finish("job")
 
