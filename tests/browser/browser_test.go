@@ -28,7 +28,7 @@ func startDev(t *testing.T, flags ...string) *harness.Server {
 }
 
 func startDevAt(t *testing.T, port int, flags ...string) *harness.Server {
-	folder := t.TempDir()
+	folder := harness.DataDir(t)
 	require.NoError(t, os.Chmod(filepath.Dir(folder), 0o755)) // Under root, PostgreSQL runs as another user.
 	return harness.Start(t, port, "default", append([]string{"dev", "--data-dir", folder, "--listen", fmt.Sprint("127.0.0.1:", port)}, flags...)...)
 }

@@ -33,7 +33,7 @@ type machine struct {
 
 func newMachine(t *testing.T) machine {
 	t.Parallel()
-	return machine{t: t, dataDir: t.TempDir()}
+	return machine{t: t, dataDir: harness.DataDir(t)}
 }
 
 func startDev(t *testing.T, flags ...string) machine {
