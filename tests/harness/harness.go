@@ -4,6 +4,7 @@ package harness
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -53,11 +54,25 @@ func FreePort(t *testing.T) int {
 	port := <-nextPort
 	defer func() { nextPort <- port + 1 }()
 	for ; ; port++ {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			require.NoError(t, listener.Close())
+		// An abstract socket keeps other test processes off the port while nothing listens on it.
+		claim, err := net.Listen("unix", fmt.Sprint("@wakeline-test-port-", port))
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		}
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, claim.Close()) })
+		if isFree(port) {
 			return port
 		}
 	}
+}
+
+func isFree(port int) bool {
+	// A process that was forked meanwhile would go on listening until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	return err == nil && listener.Close() == nil
 }
 
 // Server is one Wakeline process, which a test may kill and start again.
