@@ -128,7 +128,7 @@ func (b *tab) place(selector, text string, share float64) (x, y float64) {
 		element.scrollIntoView({block: "nearest", inline: "nearest"});
 		const box = element.getBoundingClientRect();
 		window.point = [box.x + box.width * %f, box.y + box.height / 2];
-		return element.contains(document.elementFromPoint(...window.point));
+		return !element.disabled && element.contains(document.elementFromPoint(...window.point));
 	})()`, selector, text, share)
 	point := evaluate[[2]float64](b, "window.point")
 	return point[0], point[1]
