@@ -5,7 +5,9 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -14,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,12 +60,27 @@ func setUp(t *testing.T, arguments ...string) fixture {
 	postgrestest.Exec(t, database+"postgres", "CREATE DATABASE "+name)
 	f := fixture{kube: kubernetes.NewForConfigOrDie(kubeConfig(t))}
 	f.makeNamespace(t, name)
-	port, host := harness.FreePort(t), os.Getenv("TESTCLUSTER_HOST")
+	host := os.Getenv("TESTCLUSTER_HOST")
+	port := harness.FreePort(t)
+	for isTaken(host, port) { // The S3 server listens at this address alone, on a port in the harness's range.
+		port = harness.FreePort(t)
+	}
 	f.Server = harness.Start(t, port, name, append([]string{
 		"serve", "--database-url", database + name, "--kubeconfig", os.Getenv("KUBECONFIG"), "--registry-mirror", "http://127.0.0.1:5000",
 		"--shim-pull-policy", "Always", "--listen", fmt.Sprintf("127.0.0.1:%d,%s:%[1]d", port, host), "--callback-url", fmt.Sprintf("http://%s:%d", host, port),
 	}, arguments...)...)
 	return f
+}
+
+func isTaken(host string, port int) bool {
+	// A process that was forked meanwhile would go on listening until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := net.Listen("tcp", fmt.Sprint(host, ":", port))
+	if err == nil {
+		err = listener.Close()
+	}
+	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 func (f fixture) makeNamespace(t *testing.T, name string) {
