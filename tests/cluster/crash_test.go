@@ -100,9 +100,12 @@ spec:
   - name: count
     inputs: {parameters: [{name: text}]}
     script: {image: "python:3", command: [python3], source: "assert len('{{inputs.parameters.text}}') == %[1]d"}`,
-		size, shell("sleep 3; head -c {{inputs.parameters.size}} /dev/zero | tr '\\0' x >/tmp/out")))
-	created := harness.Of[events.PodCreated](f.Until(workflows, "job", harness.Has[events.PodCreated](2)))
+		size, shell(awaitsGo+"; head -c {{inputs.parameters.size}} /dev/zero | tr '\\0' x >/tmp/out")))
+	created := harness.Of[events.PodCreated](f.Until(workflows, "job", harness.Has[events.PodRunning](2)))
 	f.Kill()
+	for _, each := range created {
+		f.letGo(each.Pod)
+	}
 	harness.Eventually(t, "one step has ended, and the other is trying to upload", func() bool {
 		ended, uploading := 0, false
 		for _, pod := range f.pods("job") {
