@@ -72,6 +72,10 @@ func TestAFrozenReplicaDoesNoHarmWhenItWakes(t *testing.T) {
 		frozen.Apply(fmt.Sprintf(`{kind: Workflow, metadata: {name: w%d}, spec: {entrypoint: main, podGC: {strategy: OnPodCompletion, deleteDelayDuration: 0s},
 			templates: [{name: main, steps: [[{name: a, template: work}], [{name: b, template: work}]]}, {name: work, %s}]}}`, i, shell("echo ran")))
 	}
+	// A create that is frozen on its way out arrives late, and no replica can fence that.
+	for i := range count {
+		f.Until(workflows, fmt.Sprint("w", i), harness.Has[events.PodCreated](1))
+	}
 	frozen.Signal(syscall.SIGSTOP)
 	t.Cleanup(func() { frozen.Signal(syscall.SIGCONT) })
 	histories := make([]harness.History, count)
