@@ -224,6 +224,7 @@ func TestAnHTTPStepIsSentOnceAcrossAKill(t *testing.T) {
 	assert.Equal(t, answer, *harness.Node(t, status, "post").Outputs.Result)
 	assert.Equal(t, fmt.Sprintf("POST Bearer s3cr3t %x", sha256.Sum256([]byte(body))), <-received)
 	assert.Empty(t, received)
+	f.awaitNoRunningPod("post")
 	seen, err := json.Marshal([]any{history, f.pods("post"), f.mainLog("post")})
 	require.NoError(t, err)
 	assert.NotContains(t, string(seen), "s3cr3t")

@@ -21,7 +21,7 @@ func TestTTLNeedsNoWatchAndSurvivesARestart(t *testing.T) {
 
 	passed := f.Until(workflows, "passes", harness.Has[events.PodDeleted](1))
 	assert.WithinDuration(t, harness.TimesOf[events.WorkflowSucceeded](passed)[0], harness.TimesOf[events.TTLExpired](passed)[0], time.Second)
-	assert.Empty(t, f.pods("passes"))
+	harness.Eventually(t, "its pod has gone", func() bool { return len(f.pods("passes")) == 0 })
 
 	dueAt := harness.Of[events.WorkflowFailed](f.Until(workflows, "fails", harness.Finished))[0].ExpiresAt
 	f.Kill()
