@@ -73,8 +73,8 @@ func TestASemaphoreFollowsItsConfigMap(t *testing.T) {
 
 	f.kubectl("", "create", "configmap", "limits", "--from-literal", "jobs=1")
 	f.Apply(gate("a", semaphore))
-	f.Apply(gate("b", semaphore))
 	f.Until(workflows, "a", harness.Has[events.LockAcquired](1))
+	f.Apply(gate("b", semaphore))
 	assert.Empty(t, harness.Of[events.LockAcquired](f.Until(workflows, "b", harness.Has[events.LockAwaited](1))))
 	f.kubectl("", "patch", "configmap", "limits", "--patch", `{"data": {"jobs": "2"}}`)
 	f.Until(workflows, "b", harness.Has[events.LockAcquired](1))
