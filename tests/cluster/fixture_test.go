@@ -56,6 +56,11 @@ func kubeConfig(t *testing.T) *rest.Config {
 // setUp runs the test in parallel with the others. Later arguments replace the usual ones.
 func setUp(t *testing.T, arguments ...string) fixture {
 	t.Parallel()
+	return setUpAlone(t, arguments...)
+}
+
+// setUpAlone is for a test that compares times more closely than a busy machine keeps them.
+func setUpAlone(t *testing.T, arguments ...string) fixture {
 	name := "test" + strings.ToLower(rand.Text()[:8])
 	postgrestest.Exec(t, database+"postgres", "CREATE DATABASE "+name)
 	f := fixture{kube: kubernetes.NewForConfigOrDie(kubeConfig(t))}

@@ -33,7 +33,7 @@ func (f fixture) resume(name string) {
 }
 
 func TestAMutexServesByPriorityAcrossReplicasAndAKill(t *testing.T) {
-	f := setUp(t)
+	f := setUpAlone(t)
 	other := f.replica()
 	const mutex = "synchronization: {mutexes: [{name: deploy}]},"
 	f.Apply(gate("first", mutex))

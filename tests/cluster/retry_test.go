@@ -17,7 +17,7 @@ import (
 )
 
 func TestNoBackoffFollowsTheLastAttempt(t *testing.T) {
-	f := setUp(t)
+	f := setUpAlone(t)
 	f.Apply(`{kind: ClusterWorkflowTemplate, metadata: {name: shared}, spec: {templates: [
 		{name: apply, retryStrategy: {limit: 2, backoff: {duration: 3s, factor: 2}}, ` + shell("exit 1") + `}]}}`)
 	f.Apply(onePod("job", "", "steps: [[{name: apply, templateRef: {name: shared, template: apply, clusterScope: true}}]]"))

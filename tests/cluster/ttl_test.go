@@ -14,7 +14,7 @@ import (
 )
 
 func TestTTLNeedsNoWatchAndSurvivesARestart(t *testing.T) {
-	f := setUp(t, withSilentWatch(t)...)
+	f := setUpAlone(t, withSilentWatch(t)...)
 	const ttl = "ttlStrategy: {secondsAfterSuccess: 0, secondsAfterFailure: 6},"
 	f.Apply(onePod("passes", ttl, shell("true")))
 	f.Apply(onePod("fails", ttl, shell("false")))
@@ -38,7 +38,7 @@ func TestTTLNeedsNoWatchAndSurvivesARestart(t *testing.T) {
 }
 
 func TestAnOldTimerDoesNotRemoveANewWorkflowOfTheSameName(t *testing.T) {
-	f := setUp(t)
+	f := setUpAlone(t)
 	f.Apply(onePod("job", "ttlStrategy: {secondsAfterFailure: 6},", shell("false")))
 	dueAt := harness.Of[events.WorkflowFailed](f.Until(workflows, "job", harness.Finished))[0].ExpiresAt
 	require.NoError(t, f.Delete(t.Context(), workflows, "job"))
