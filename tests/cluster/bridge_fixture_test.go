@@ -30,11 +30,19 @@ import (
 
 const ownCRDs = "../../deploy/helm/wakeline/definitions"
 
+var defining sync.Once
+
 // defineKinds leaves alone the definitions that are there, since other tests may be using them.
-var defineKinds = sync.OnceValue(func() error {
-	_ = exec.Command("kubectl", "create", "-f", ownCRDs).Run() // It fails for those that exist.
-	return exec.Command("kubectl", "wait", "--for=condition=Established", "-f", ownCRDs).Run()
-})
+func defineKinds(t *testing.T) {
+	defining.Do(func() {
+		_, _ = run("", "kubectl", "create", "-f", ownCRDs) // It fails for those that exist.
+		// Discovery follows the condition Established, and kubectl needs it.
+		harness.Eventually(t, "the kinds are served", func() bool {
+			_, err := run("", "kubectl", "get", "workflows,cronworkflows,workflowtemplates,clusterworkflowtemplates,workfloweventbindings")
+			return err == nil
+		})
+	})
+}
 
 func hasOwnDefinitions(t *testing.T) bool {
 	said, err := run("", "kubectl", "get", "crd/workflows.argoproj.io", "-o", "jsonpath={.spec.versions[0].schema.openAPIV3Schema.description}")
@@ -57,7 +65,7 @@ func setUpBridge(t *testing.T, arguments ...string) bridged {
 
 // startBridge is for a test that must run alone. Later arguments replace the usual ones.
 func startBridge(t *testing.T, arguments ...string) bridged {
-	require.NoError(t, defineKinds())
+	defineKinds(t)
 	name := "bridge" + strings.ToLower(rand.Text()[:8])
 	postgrestest.Exec(t, database+"postgres", "CREATE DATABASE "+name)
 	b := bridged{fixture: fixture{Server: &harness.Server{T: t}, kube: kubernetes.NewForConfigOrDie(kubeConfig(t))}}
