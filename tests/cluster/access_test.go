@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/client"
@@ -46,6 +47,9 @@ func TestKubernetesTokensHaveTheRightsOfTheirRoles(t *testing.T) {
 	named := f.account("named", "{apiGroups: [argoproj.io], resources: [workflows], verbs: [get], resourceNames: [run]}")
 	elsewhere := f.account("elsewhere", argoRule("'*'", "'*'"), "another-service")
 	f.account("hook", argoRule("workflows", "create")+argoRule("workfloweventbindings", "list")+argoRule("workflowtemplates", "get"))
+	// Roles and bindings come into force in their order, and Wakeline remembers a refusal.
+	awaitRight(t, "system:serviceaccount:"+f.Namespace+":hook",
+		authorizationv1.ResourceAttributes{Verb: "create", Group: "argoproj.io", Resource: "workflows", Namespace: f.Namespace})
 
 	run := submitter.Apply("{kind: Workflow, metadata: {name: run}, spec: {workflowTemplateRef: {name: waits}}}")
 	assert.Equal(t, "system-serviceaccount-"+f.Namespace+"-submitter", run.Metadata.Labels[spec.LabelCreator])

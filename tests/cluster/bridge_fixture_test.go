@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -111,6 +112,10 @@ rules:
 	t.Cleanup(func() {
 		said, err := run("", "kubectl", "delete", "clusterrole,clusterrolebinding", namespace)
 		require.NoError(t, err, said)
+	})
+	awaitRight(t, namespace, authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods", Namespace: namespace})
+	awaitRight(t, namespace, authorizationv1.ResourceAttributes{
+		Verb: "get", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions", Name: "workflows.argoproj.io",
 	})
 	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
 	require.NoError(t, err)

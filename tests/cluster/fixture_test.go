@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,6 +97,17 @@ func (f fixture) makeNamespace(t *testing.T, name string) {
 	harness.Eventually(t, "the namespace has its service account", func() bool {
 		_, err := f.kube.CoreV1().ServiceAccounts(name).Get(t.Context(), "default", metav1.GetOptions{})
 		return err == nil
+	})
+}
+
+// awaitRight waits for the API server's cache of roles and bindings.
+func awaitRight(t *testing.T, user string, right authorizationv1.ResourceAttributes) {
+	reviews := kubernetes.NewForConfigOrDie(kubeConfig(t)).AuthorizationV1().SubjectAccessReviews()
+	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &right}}
+	harness.Eventually(t, user+" may "+right.Verb+" "+right.Resource, func() bool {
+		review, err := reviews.Create(t.Context(), question, metav1.CreateOptions{})
+		require.NoError(t, err)
+		return review.Status.Allowed
 	})
 }
 
