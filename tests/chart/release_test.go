@@ -66,6 +66,9 @@ func newNamespace(t *testing.T, securityLevel string) namespace {
 	n := namespace{t, "chart-" + strings.ToLower(rand.Text()[:8])}
 	n.apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: %s}}}", n.name, securityLevel)
 	t.Cleanup(func() { n.kubectl("delete", "namespace", n.name, "--wait=false") })
+	harness.Eventually(t, "the namespace has its service account", func() bool {
+		return n.kubectl("get", "serviceaccount", "default", "--ignore-not-found", "--output", "name") != ""
+	})
 	return n
 }
 
