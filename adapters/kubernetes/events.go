@@ -20,7 +20,7 @@ import (
 const (
 	eventsPerSecond, eventsInABurst = 10, 100
 	queuedEvents                    = 2_000
-	// An event waits for a lull in the creation of pods, but no longer than longestYield.
+	// An event waits for a lull in the coming and going of pods, but no longer than longestYield.
 	lull, longestYield = 100 * time.Millisecond, 10 * time.Second
 )
 
@@ -30,7 +30,7 @@ type Announcer struct {
 	core    coreclient.EventsGetter
 	queue   chan *corev1.Event
 	dropped atomic.Int64
-	// lastPod is when one was created, in Unix milliseconds.
+	// lastPod is when one was created or a step succeeded, in Unix milliseconds.
 	lastPod atomic.Int64
 }
 
@@ -46,7 +46,8 @@ func NewAnnouncer(config *rest.Config) (*Announcer, error) {
 // Committed never blocks.
 func (a *Announcer) Committed(change controller.Change) {
 	for _, record := range change.Records {
-		if _, isPod := record.Event.(events.PodCreated); isPod {
+		switch record.Event.(type) {
+		case events.PodCreated, events.NodeSucceeded:
 			a.lastPod.Store(time.Now().UnixMilli())
 		}
 		if event := projections.Announcement(change.Stream, record); event != nil {
