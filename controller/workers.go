@@ -7,8 +7,8 @@ import (
 )
 
 // workersPerLane is sized for waiting, not for computing: looks wait for a shared commit, and the rest
-// for the cluster.
-var workersPerLane = [laneCount]int{LaneLooks: 64, LanePods: 32, LaneCleanUp: 16, LaneLookups: 8}
+// for the cluster. More creates at once finish no sooner, and their bursts make an API server drop its watchers.
+var workersPerLane = [laneCount]int{LaneLooks: 64, LanePods: 16, LaneCleanUp: 16, LaneLookups: 8}
 
 // turnsPerFreshJob keeps new work from starving behind a large workflow of its namespace.
 const turnsPerFreshJob = 4
