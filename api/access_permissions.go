@@ -19,11 +19,7 @@ func (s *Server) authorize(needs Permission, next http.Handler) http.Handler {
 	case byPath, byNothing:
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := s.permitNamed(r, needs, namespaceOf(r), objectOf(r, needs))
-		if err == nil && strings.HasSuffix(patternOf(r), "/resubmit") {
-			err = s.permitNamed(r, may("get", events.KindWorkflow), namespaceOf(r), nameOf(r)) // The copy shows the original.
-		}
-		if err != nil {
+		if err := s.permitNamed(r, needs, namespaceOf(r), objectOf(r, needs)); err != nil {
 			s.refuse(w, r, err)
 			return
 		}

@@ -122,12 +122,12 @@ type ResubmitRequest struct {
 }
 
 func (s *Server) resubmit(r *http.Request) (any, error) {
-	var body ResubmitRequest
-	if err := decodeBody(r, &body); err != nil {
+	// The answer shows the old workflow's spec.
+	if err := s.permitNamed(r, may("get", events.KindWorkflow), namespaceOf(r), nameOf(r)); err != nil {
 		return nil, err
 	}
-	// The answer shows the old workflow's spec.
-	if err := s.permit(r, may("get", events.KindWorkflow), namespaceOf(r)); err != nil {
+	var body ResubmitRequest
+	if err := decodeBody(r, &body); err != nil {
 		return nil, err
 	}
 	listing, err := s.find(r, events.KindWorkflow, false)

@@ -61,6 +61,7 @@ func (c *Controller) settleLocks(ctx context.Context, t *turn, due bool) error {
 	for round := 0; state.HasUnsettledClaims() || (waits && round == 0); round++ {
 		if t.desk == nil {
 			c.locks.mu.Lock()
+			t.now = c.Store.Now() // Otherwise a grant could be dated before the release that it has waited for.
 			t.desk = &lock.Desk{Now: t.now, Usable: slices.Concat(c.Policy.SharedNamespaces, []string{state.Stream.Namespace, c.Policy.Namespace})}
 		}
 		for _, name := range state.LocksToSettle() {

@@ -1,13 +1,13 @@
 package projections
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/wakeline/wakeline/events"
 )
 
 // Change is a value that differs. A side that does not have it is nil. A long one is cut to around where they part.
@@ -52,14 +52,7 @@ func excerpt(text, other string, present bool) *string {
 }
 
 // DiffJSON compares two values by their JSON. The elements of a list are matched by name if each has its own.
-func DiffJSON(a, b any) []Change { return diffTrees("", treeOf(a), treeOf(b)) }
-
-func treeOf(value any) (tree any) {
-	decoder := json.NewDecoder(bytes.NewReader(encode(value)))
-	decoder.UseNumber()
-	_ = decoder.Decode(&tree) // It has just been encoded.
-	return tree
-}
+func DiffJSON(a, b any) []Change { return diffTrees("", events.Tree(a), events.Tree(b)) }
 
 func diffTrees(path string, a, b any) (changes []Change) {
 	left, right := branchesOf(a), branchesOf(b)

@@ -28,7 +28,7 @@ type Query struct {
 	NameIsNot                      string
 	Labels                         labels.Requirements
 	CreatedAfter, CreatedBefore    time.Time
-	FinishedAfter, FinishedBefore  time.Time
+	FinishedBefore                 time.Time
 	Phases                         []events.Phase
 
 	// After is where the page before ended. Limit is 0 for all.

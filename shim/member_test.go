@@ -81,6 +81,9 @@ func TestAMemberThatIsStoppedIsNotRetriedAndWaitsForNobody(t *testing.T) {
 func TestProgressNeverHoldsAStepUp(t *testing.T) {
 	folder := t.TempDir()
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == protocol.SuccessRoute {
+			return
+		}
 		var report protocol.Report
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 		assert.Equal(t, protocol.Report{Interim: true, Progress: "2/9"}, report)

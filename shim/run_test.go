@@ -52,6 +52,9 @@ func TestExitCodesAreAShells(t *testing.T) {
 func TestALargeResultIsUploadedUntilItIsAccepted(t *testing.T) {
 	var received []protocol.Report
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == protocol.SuccessRoute {
+			return
+		}
 		var report protocol.Report
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 		assert.Equal(t, "Bearer token", r.Header.Get("Authorization"))
@@ -65,6 +68,29 @@ func TestALargeResultIsUploadedUntilItIsAccepted(t *testing.T) {
 	require.Len(t, received, 2)
 	assert.Len(t, *received[1].Result, protocol.MaxResultBytes)
 	assert.True(t, strings.HasSuffix(*received[1].Result, "\n999999\n1000000"))
+}
+
+func TestOnlyAnUninterruptedSuccessIsAnnouncedAndNoAnswerIsNeeded(t *testing.T) {
+	heard := make(chan protocol.Success, 3)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var success protocol.Success
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&success))
+		assert.Equal(t, []string{protocol.SuccessRoute, "Bearer token"}, []string{r.URL.Path, r.Header.Get("Authorization")})
+		heard <- success
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	instructions := protocol.Instructions{CaptureResult: true, UploadURL: server.URL, Token: "token"}
+	run(t, instructions, "false")
+	code, _ := run(t, instructions, "sh", "-c", "trap 'exit 0' TERM; kill -TERM $PPID; while :; do sleep 0.01; done")
+	require.Zero(t, code)
+	require.Empty(t, heard)
+	for len(heard) == 0 { // A busy machine may take longer to send than the shim waits.
+		run(t, instructions, "echo", "done")
+	}
+	success := <-heard
+	assert.Equal(t, protocol.Report{Result: new("done")}.Framed(), success.Message)
+	assert.True(t, success.FinishedAt.After(success.StartedAt))
 }
 
 func TestWhatCannotBeDeliveredIsAProblemNotATruncation(t *testing.T) {

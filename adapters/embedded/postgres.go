@@ -23,7 +23,7 @@ import (
 // That works under a home folder that the server's user may not enter, and for a path too long for a socket.
 const inheritedFolder = "/proc/self/fd/3"
 
-const startTimeout = 2 * time.Minute
+const startTimeout, toleratedExits = 2 * time.Minute, 4
 
 // Postgres is a running server, which is started again if it dies.
 type Postgres struct {
@@ -151,7 +151,15 @@ func (p *Postgres) supervise(ctx context.Context, exits chan<- error, log zerolo
 	}
 }
 
-// awaitReady allows for a few exits: the server of a killed Wakeline may still be on its way out.
+// isHeld reports whether a server, such as that of a killed Wakeline, is still on its way out of the folder.
+func (p *Postgres) isHeld() bool {
+	lock, _ := os.ReadFile(filepath.Join(p.folder.Name(), "postmaster.pid"))
+	var pid int
+	_, err := fmt.Sscan(string(lock), &pid)
+	return err == nil && pid > 0 && syscall.Kill(pid, 0) == nil
+}
+
+// awaitReady allows for a few exits, and for any number while the folder is held.
 func (p *Postgres) awaitReady(ctx context.Context, exits <-chan error) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -162,7 +170,10 @@ func (p *Postgres) awaitReady(ctx context.Context, exits <-chan error) error {
 		}
 		select {
 		case exit := <-exits:
-			if failures++; failures == 10 {
+			if !p.isHeld() {
+				failures++
+			}
+			if failures == toleratedExits {
 				return fmt.Errorf("it keeps exiting: %w", exit)
 			}
 		case <-ctx.Done():

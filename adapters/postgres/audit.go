@@ -1,8 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -19,8 +22,10 @@ var horizonQuery, periodQuery = query("horizon"), query("period")
 // auditSearch is a query with the stretch of the feed that it reads.
 type auditSearch struct {
 	projections.AuditQuery
-	after       projections.AuditPlace
+	// cursor is where the page before has ended, in the direction of reading.
+	cursor      projections.AuditPlace
 	first, last int64
+	backward    bool
 }
 
 // Audit gives a page of at most q.Limit events, which must be positive. An event shows once every transaction that
@@ -39,7 +44,10 @@ func (s *Store) Audit(ctx context.Context, q projections.AuditQuery) (projection
 	if horizon.Position < after.Position || horizon == after {
 		return page, nil
 	}
-	a := auditSearch{AuditQuery: q, after: after, last: horizon.Position}
+	a := auditSearch{AuditQuery: q, cursor: after, first: after.Position, last: horizon.Position}
+	if after.UID == "" {
+		a.first++
+	}
 	if err := s.narrowToPeriod(ctx, &a); err != nil {
 		return page, err
 	}
@@ -52,14 +60,31 @@ func (s *Store) Audit(ctx context.Context, q projections.AuditQuery) (projection
 	return page, nil
 }
 
+// LatestAudit is Audit from the other end: the latest event first, and then those before q.After. It is for a person to
+// read, so it shows what has been committed at once. Its cursor is empty on the last page.
+func (s *Store) LatestAudit(ctx context.Context, q projections.AuditQuery) (page projections.AuditPage, err error) {
+	before, err := q.After.Place()
+	if err != nil {
+		return page, err
+	}
+	a := auditSearch{AuditQuery: q, cursor: before, first: 1, last: cmp.Or(before.Position, math.MaxInt64), backward: true}
+	if err := s.narrowToPeriod(ctx, &a); err != nil {
+		return page, err
+	}
+	if err = s.searchRows(ctx, a.filter(), func(rows pgx.Rows) error { return readAudit(rows, q.Limit, &page) }); !page.More {
+		page.Cursor = ""
+	}
+	return page, err
+}
+
 func (s *Store) narrowToPeriod(ctx context.Context, a *auditSearch) error {
-	if a.Until.IsZero() && (a.Since.IsZero() || a.After != "") {
+	if a.Until.IsZero() && (a.Since.IsZero() || (a.After != "" && !a.backward)) {
 		return nil // A cursor of the same query is past the start already.
 	}
 	return s.searchRows(ctx, newFilter(periodQuery, nullIfZero(a.Since), nullIfZero(a.Until)), func(rows pgx.Rows) error {
-		var last int64
-		_, err := pgx.ForEachRow(rows, []any{&a.first, &last}, func() error { return nil })
-		a.last = min(a.last, last)
+		var first, last int64
+		_, err := pgx.ForEachRow(rows, []any{&first, &last}, func() error { return nil })
+		a.first, a.last = max(a.first, first), min(a.last, last)
 		return err
 	})
 }
@@ -83,21 +108,25 @@ func readAudit(rows pgx.Rows, limit int, page *projections.AuditPage) error {
 }
 
 func (a auditSearch) filter() *filter {
+	byVersion, byPlace := "ORDER BY version", "ORDER BY position, stream, version"
+	if a.backward {
+		byVersion, byPlace = "ORDER BY version DESC", "ORDER BY position DESC, stream DESC, version DESC"
+	}
 	f := newFilter(`SELECT position, stream, kind, namespace, coalesce((SELECT name FROM streams WHERE uid = stream), ''),
 		version, time, actor, type, schema_version, payload::text, encode(hash, 'hex') FROM (SELECT arms.* FROM`)
 	if a.Name != "" {
 		f.add("(SELECT stream AS uid FROM listings WHERE name = ? UNION ALL SELECT uid FROM streams WHERE kind = 'Purge' AND name = ?) AS named", a.Name, a.Name)
 		f.add("CROSS JOIN LATERAL (SELECT * FROM events")
 		a.addConditions(f)
-		f.add("AND stream = named.uid ORDER BY version LIMIT ?) AS arms", a.Limit+1)
+		f.add("AND stream = named.uid "+byVersion+" LIMIT ?) AS arms", a.Limit+1)
 	} else {
 		addUnion(f, a.arms(), func(arm auditSearch) {
 			f.add("SELECT * FROM events")
 			arm.addConditions(f)
-			f.add("ORDER BY position, stream, version LIMIT ?", a.Limit+1)
+			f.add(byPlace+" LIMIT ?", a.Limit+1)
 		})
 	}
-	f.add("ORDER BY position, stream, version LIMIT ?) AS page ORDER BY position, stream, version", a.Limit+1)
+	f.add(byPlace+" LIMIT ?) AS page "+byPlace, a.Limit+1)
 	return f
 }
 
@@ -122,12 +151,12 @@ func (a auditSearch) arms() (arms []auditSearch) {
 }
 
 func (a auditSearch) addConditions(f *filter) {
-	from := a.after.Position
-	if a.after.UID == "" {
-		from++
+	beyond := "AND (position > ? OR (stream, version) > (?::uuid, ?::integer))"
+	if a.backward {
+		beyond = strings.ReplaceAll(beyond, ">", "<")
 	}
-	f.add("WHERE position BETWEEN ? AND ?", max(from, a.first), a.last)
-	f.addIf(a.after.UID != "", "AND (position > ? OR (stream, version) > (?::uuid, ?::integer))", a.after.Position, a.after.UID, a.after.Version)
+	f.add("WHERE position BETWEEN ? AND ?", a.first, a.last)
+	f.addIf(a.cursor.UID != "", beyond, a.cursor.Position, a.cursor.UID, a.cursor.Version)
 	f.addIf(a.Namespace != "", "AND namespace = ?", a.Namespace)
 	f.addIf(a.Actor != "", "AND actor = ?", a.Actor)
 	addOneOf(f, "kind", a.Kinds)

@@ -1,9 +1,7 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -41,41 +39,4 @@ func (s *Store) TroubledListings(ctx context.Context, kind events.Kind, namespac
 	filter.addIf(namespace != "", "AND namespace = ?", namespace)
 	filter.add("LIMIT ?", limit)
 	return search(ctx, s, filter, scanListing)
-}
-
-// LatestAudit is Audit from the other end: the latest event first, and then those before q.After. It is for a person to
-// read, so it shows what has been committed at once. Its cursor is empty on the last page.
-func (s *Store) LatestAudit(ctx context.Context, q projections.AuditQuery) (page projections.AuditPage, err error) {
-	before, err := q.After.Place()
-	if err != nil {
-		return page, err
-	}
-	a := auditSearch{AuditQuery: q, last: cmp.Or(before.Position, math.MaxInt64)}
-	a.After = ""
-	if err := s.narrowToPeriod(ctx, &a); err != nil {
-		return page, err
-	}
-	const latestFirst = "ORDER BY position DESC, stream DESC, version DESC"
-	f := newFilter(`SELECT position, stream, kind, namespace, coalesce((SELECT name FROM streams WHERE uid = stream), ''),
-		version, time, actor, type, schema_version, payload::text, '' FROM (SELECT arms.* FROM`)
-	addArm := func(arm auditSearch) {
-		f.add("SELECT * FROM events")
-		arm.addConditions(f)
-		f.addIf(before.UID != "", "AND (position < ? OR (stream, version) < (?::uuid, ?::integer))", before.Position, before.UID, before.Version)
-		f.addIf(q.Name != "", "AND stream = named.uid ORDER BY version DESC")
-		f.addIf(q.Name == "", latestFirst)
-		f.add("LIMIT ?", q.Limit+1)
-	}
-	if q.Name != "" {
-		f.add("(SELECT stream AS uid FROM listings WHERE name = ? UNION ALL SELECT uid FROM streams WHERE kind = 'Purge' AND name = ?) AS named, LATERAL (", q.Name, q.Name)
-		addArm(a)
-		f.add(") AS arms")
-	} else {
-		addUnion(f, a.arms(), addArm)
-	}
-	f.add(latestFirst+" LIMIT ?) AS page "+latestFirst, q.Limit+1)
-	if err = s.searchRows(ctx, f, func(rows pgx.Rows) error { return readAudit(rows, q.Limit, &page) }); !page.More {
-		page.Cursor = ""
-	}
-	return page, err
 }

@@ -230,7 +230,6 @@ func (q listSearch) addConditions(f *filter) {
 	f.addIf(q.NameIsNot != "", "AND name <> ?", q.NameIsNot)
 	f.addIf(q.NamePrefix != "", "AND name >= ? AND name < ?", q.NamePrefix, q.NamePrefix+"\U0010FFFF")
 	f.addIf(q.NameContains != "", "AND strpos(name, ?) > 0", q.NameContains)
-	f.addIf(!q.FinishedAfter.IsZero(), "AND finished_at > ?", q.FinishedAfter)
 	f.addIf(!q.FinishedBefore.IsZero(), "AND finished_at < ?", q.FinishedBefore)
 	for _, requirement := range q.Labels {
 		f.addLabel(requirement)

@@ -61,7 +61,7 @@ func selects(q projections.Query, l projections.Listing) bool {
 		(q.Namespace == "" || q.Namespace == l.Stream.Namespace) && (q.Name == "" || q.Name == l.Stream.Name) &&
 		strings.HasPrefix(l.Stream.Name, q.NamePrefix) && strings.Contains(l.Stream.Name, q.NameContains) &&
 		(q.Phases == nil || slices.Contains(q.Phases, l.Phase)) && labels.NewSelector().Add(q.Labels...).Matches(labels.Set(l.Labels)) &&
-		l.CreatedAt.After(q.CreatedAfter) && (q.FinishedAfter.IsZero() || l.FinishedAt.After(q.FinishedAfter)) &&
+		l.CreatedAt.After(q.CreatedAfter) &&
 		(q.FinishedBefore.IsZero() || l.Phase.Finished() && l.FinishedAt.Before(q.FinishedBefore))
 }
 
@@ -76,8 +76,8 @@ func TestEveryWayToAPageGivesWhatAFilterOfAllWould(t *testing.T) {
 			Kind: events.KindWorkflow, Scope: oneOf(random, projections.ScopeLive, projections.ScopeRemoved, projections.ScopeAll),
 			Namespace: oneOf(random, "", "", "red", "blue"), Labels: selector, NamePrefix: oneOf(random, "", "", "", "etl-", "legacy", "build-2"),
 			Name: oneOf(random, "", "", "", "", "", "", "", "", "", "legacy-3"), NameContains: oneOf(random, "", "", "", "1"),
-			Phases:       oneOf(random, nil, nil, nil, []events.Phase{events.Succeeded}, []events.Phase{events.Running, events.Failed}),
-			CreatedAfter: oneOf(random, never, never, never, midway), FinishedAfter: oneOf(random, never, never, never, never, midway),
+			Phases:         oneOf(random, nil, nil, nil, []events.Phase{events.Succeeded}, []events.Phase{events.Running, events.Failed}),
+			CreatedAfter:   oneOf(random, never, never, never, midway),
 			FinishedBefore: oneOf(random, never, never, never, never, midway), Limit: oneOf(random, 0, 2, 30),
 		}
 		want := names(slices.DeleteFunc(slices.Clone(all), func(l projections.Listing) bool { return !selects(q, l) }))

@@ -163,14 +163,18 @@ func TestTheCollectorIsTheOnlyPodThatPassesForOne(t *testing.T) {
 	assert.NotEmpty(t, variable(built.Spec.Containers[0], protocol.PieceName(transfer.PlanVariable, 0)).Value)
 }
 
-// observe reads the pod of a template whose containers have those states.
 func observe(t *testing.T, template, status string, states ...string) pod.Observation {
+	return pod.Observe(withStatus(t, template, status, states...))
+}
+
+// withStatus is the pod of a template whose containers have those states.
+func withStatus(t *testing.T, template, status string, states ...string) *corev1.Pod {
 	built := build(t, request(t, "{}", template))
 	built.Spec.NodeName, built.Status = "n", *decode[corev1.PodStatus](t, "{"+status+"}")
 	for i, state := range states {
 		built.Status.ContainerStatuses = append(built.Status.ContainerStatuses, *decode[corev1.ContainerStatus](t, "{name: "+built.Spec.Containers[i].Name+", "+state+"}"))
 	}
-	return pod.Observe(built)
+	return built
 }
 
 const running = "state: {running: {}}"

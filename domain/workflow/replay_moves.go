@@ -1,8 +1,6 @@
 package workflow
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"time"
@@ -120,12 +118,5 @@ func (d *Difference) isOfOneType() bool {
 
 // sameEvent goes by the stored form, in which an empty list is none and JSON has no layout.
 func sameEvent(a, b events.Event) bool {
-	return reflect.TypeOf(a) == reflect.TypeOf(b) && (reflect.DeepEqual(a, b) || reflect.DeepEqual(storedForm(a), storedForm(b)))
-}
-
-func storedForm(event events.Event) (form any) {
-	decoder := json.NewDecoder(bytes.NewReader(must(json.Marshal(event))))
-	decoder.UseNumber()
-	_ = decoder.Decode(&form) // It has just been encoded.
-	return form
+	return reflect.TypeOf(a) == reflect.TypeOf(b) && (reflect.DeepEqual(a, b) || reflect.DeepEqual(events.Tree(a), events.Tree(b)))
 }

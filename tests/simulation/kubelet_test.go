@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func setMain(changed *corev1.Pod, state corev1.ContainerState) {
 	}
 }
 
-const proxy = "proxy"
+const proxy, podAddress = "proxy", "10.0.0.1"
 
 func (c *cluster) fails(p *simulatedPod) bool {
 	if pod.IsCollector(p.Pod) {
@@ -68,7 +69,8 @@ func (c *cluster) schedule(p *simulatedPod) {
 	})
 	c.after(p, c.upTo(3*time.Second), func() {
 		c.update(p, func(changed *corev1.Pod) {
-			changed.Status.Phase, changed.Status.PodIP = corev1.PodRunning, "10.0.0.1"
+			changed.Status.Phase, changed.Status.PodIP = corev1.PodRunning, podAddress
+			changed.Status.PodIPs = []corev1.PodIP{{IP: podAddress}}
 			changed.Status.Conditions = []corev1.PodCondition{
 				{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
 			}
@@ -83,7 +85,7 @@ func (c *cluster) schedule(p *simulatedPod) {
 	})
 }
 
-// complete is the step reaching its own end. Its container's exit is reported before the pod's phase.
+// complete is the step reaching its own end, which its shim may get to announce.
 func (c *cluster) complete(p *simulatedPod) {
 	message, delivered := c.report(p)
 	if mainState(p).Running == nil || !p.nextAt.IsZero() {
@@ -97,6 +99,19 @@ func (c *cluster) complete(p *simulatedPod) {
 		exit.Reason, exit.ExitCode = "Error", 1
 	}
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
+	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
+		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
+		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, netip.MustParseAddr(podAddress), protocol.Success{FinishedAt: c.now, Message: message})
+		if mainState(p).Running != nil && p.nextAt.IsZero() {
+			c.after(p, c.upTo(time.Second), func() { c.exit(p, exit) })
+		}
+		return
+	}
+	c.exit(p, exit)
+}
+
+// exit is the kubelet seeing the container's exit, which it reports before the pod's phase.
+func (c *cluster) exit(p *simulatedPod, exit *corev1.ContainerStateTerminated) {
 	c.update(p, func(changed *corev1.Pod) { setMain(changed, corev1.ContainerState{Terminated: exit}) })
 	if p.Annotations[annotationSidecar] == "" {
 		c.after(p, c.upTo(2*time.Second), func() {
