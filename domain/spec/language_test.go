@@ -65,6 +65,7 @@ var languageCases = []struct{ settings, main, want string }{
 	{"", oneStep + "sidecars: [{name: s}]", "sidecars: is only for templates that run a pod"},
 	{"templateDefaults: {sidecars: [{name: s, image: a}], daemon: true},", oneStep, ""},
 	{"", oneStep + "daemon: false, serviceAccountName: a", ""},
+	{"", oneStep + "resourceClaims: [{name: gpu, resourceClaimName: gpu}]", "resourceClaims: is only for templates that run a pod"},
 	{"", "suspend: {}, volumes: [{name: v}]", "volumes: is only for templates that run a pod"},
 	{"", "suspend: {duration: soon}", `"soon" is not a duration`},
 	{"", "suspend: {}, outputs: {parameters: [{name: p, valueFrom: {supplied: {}}}]}", ""},

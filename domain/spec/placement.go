@@ -10,9 +10,10 @@ import (
 
 var (
 	templateTypes = strings.Fields("container script containerSet resource http data suspend steps dag")
-	// podSettings are a template's fields that shape a pod. Steps and DAGs may carry them too.
+	// podSettings are a template's fields that shape a pod. Steps and DAGs may carry them too, as many that
+	// were written for Argo do.
 	podSettings = strings.Fields(`nodeSelector affinity tolerations volumes serviceAccountName automountServiceAccountToken
-		securityContext schedulerName hostAliases podResources resourceClaims podSpecPatch executor metadata priorityClassName initContainers`)
+		securityContext schedulerName hostAliases podResources podSpecPatch executor metadata priorityClassName initContainers`)
 )
 
 // member is a struct's field of that JSON name.
@@ -44,7 +45,7 @@ func (t *Template) idleFields() (forPods, forCalls []string) {
 	if t.RunsPod() {
 		return nil, []string{"parallelism"}
 	}
-	forPods = strings.Fields("activeDeadlineSeconds timeout pendingTimeout sidecars daemon archiveLocation")
+	forPods = strings.Fields("activeDeadlineSeconds timeout pendingTimeout sidecars daemon archiveLocation resourceClaims")
 	if t.Suspend == nil {
 		return forPods, nil
 	}
