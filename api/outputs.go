@@ -8,6 +8,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/shim/protocol"
@@ -25,14 +26,14 @@ func (s *Server) receiveOutputs(r *http.Request) (any, error) {
 
 // receiveSuccess hears of a step's end before its pod's status does.
 func (s *Server) receiveSuccess(r *http.Request) (any, error) {
-	var success protocol.Success
-	stream, err := s.readFromPod(r, protocol.MaxSuccessBytes, &success)
+	heard := pod.Announcement{From: s.limiter.senderOf(r).String()}
+	stream, err := s.readFromPod(r, protocol.MaxSuccessBytes, &heard.Success)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	return nothing{}, s.Controller.Announced(ctx, stream, chi.URLParam(r, "pod"), s.limiter.senderOf(r), success)
+	return nothing{}, s.Controller.Announced(ctx, stream, chi.URLParam(r, "pod"), heard)
 }
 
 // readFromPod checks the token of the pod that the route names, decodes the body, and gives the pod's workflow.

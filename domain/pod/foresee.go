@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,11 +11,17 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
+// Announcement is a shim's word that its step has succeeded, with the address that it came from.
+type Announcement struct {
+	protocol.Success
+	From string
+}
+
 // Foresee is what Observe will give once the kubelet has seen the exit that the shim announces. It is sure only
 // of a plain success: whatever else could decide the outcome is left to the pod's status. The announcement must
 // come from the pod's own address, since whoever may read a pod can read its token.
-func Foresee(pod *corev1.Pod, from netip.Addr, success protocol.Success) (seen Observation, isSure bool) {
-	isOwn := slices.ContainsFunc(pod.Status.PodIPs, func(own corev1.PodIP) bool { return own.IP == from.String() })
+func Foresee(pod *corev1.Pod, heard Announcement) (seen Observation, isSure bool) {
+	isOwn := slices.ContainsFunc(pod.Status.PodIPs, func(own corev1.PodIP) bool { return own.IP == heard.From })
 	isUndisturbed := pod.DeletionTimestamp == nil && disruption(pod).Reason == "" && !isTerminal(pod)
 	isUnderWay := statusOf(pod, spec.MainContainer).State.Running != nil || IsStarting(pod, spec.MainContainer)
 	if !isOwn || !isUndisturbed || !isUnderWay || len(Roles(pod)) > 0 {
@@ -26,7 +31,7 @@ func Foresee(pod *corev1.Pod, from netip.Addr, success protocol.Success) (seen O
 	for i, status := range exited.Status.ContainerStatuses {
 		if status.Name == spec.MainContainer {
 			exited.Status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-				StartedAt: metav1.NewTime(success.StartedAt), FinishedAt: metav1.NewTime(success.FinishedAt), Message: success.Message,
+				StartedAt: metav1.NewTime(heard.StartedAt), FinishedAt: metav1.NewTime(heard.FinishedAt), Message: heard.Message,
 			}}
 		}
 	}

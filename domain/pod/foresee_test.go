@@ -1,7 +1,6 @@
 package pod_test
 
 import (
-	"net/netip"
 	"testing"
 	"time"
 
@@ -20,7 +19,7 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		initialized = "conditions: [{type: Initialized, status: 'True'}]"
 		starting    = "state: {waiting: {reason: PodInitializing}}"
 	)
-	start, own := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), netip.MustParseAddr("10.0.0.7")
+	start, own := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), "10.0.0.7"
 	success := protocol.Success{StartedAt: start, FinishedAt: start.Add(20 * time.Second), Message: "report"}
 	for name, c := range map[string]struct {
 		template, status, main string
@@ -45,10 +44,10 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		"at another address": {template: plain, main: running, change: func(p *corev1.Pod) { p.Status.PodIPs[1].IP = "10.0.0.8" }},
 	} {
 		built := withStatus(t, c.template, c.status, c.main)
-		if built.Status.PodIPs = []corev1.PodIP{{IP: "fd00::7"}, {IP: own.String()}}; c.change != nil {
+		if built.Status.PodIPs = []corev1.PodIP{{IP: "fd00::7"}, {IP: own}}; c.change != nil {
 			c.change(built)
 		}
-		seen, counts := pod.Foresee(built, own, success)
+		seen, counts := pod.Foresee(built, pod.Announcement{Success: success, From: own})
 		if assert.Equal(t, c.counts, counts, name) && counts {
 			assert.Equal(t, pod.Observation{Name: "job-1", Host: "n", Started: true, End: pod.End{
 				Phase: events.Succeeded, Exited: true, TerminationMessage: "report", Usage: map[string]int64{"cpu": 2, "memory": 20},

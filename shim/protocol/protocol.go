@@ -109,7 +109,7 @@ type Report struct {
 	Uploaded bool `json:"uploaded,omitempty"`
 }
 
-// SuccessRoute, after Instructions.UploadURL, takes a Success.
+// SuccessRoute follows Instructions.UploadURL, and takes a Success.
 const SuccessRoute = "/success"
 
 // Success is what the kubelet is about to say of a container that exits with 0. It may be lost.

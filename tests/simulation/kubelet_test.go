@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,7 +100,7 @@ func (c *cluster) complete(p *simulatedPod) {
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
 	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
 		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, netip.MustParseAddr(podAddress), protocol.Success{FinishedAt: c.now, Message: message})
+		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, pod.Announcement{Success: protocol.Success{FinishedAt: c.now, Message: message}, From: podAddress})
 		if mainState(p).Running != nil && p.nextAt.IsZero() {
 			c.after(p, c.upTo(time.Second), func() { c.exit(p, exit) })
 		}
