@@ -91,6 +91,19 @@ func TestOnlyStepsWithArtifactsGetTheLargerProgram(t *testing.T) {
 	assert.Equal(t, []string{transfer.ImagePath, "run", "work"}, built.Containers[0].Command)
 }
 
+func TestTheInstallerHasASeccompProfileIfItsStepHas(t *testing.T) {
+	const confined = "securityContext: {seccompProfile: {type: RuntimeDefault}}"
+	for template, want := range map[string]bool{
+		"{container: {image: app, command: [a]}}":                   false,
+		"{container: {image: app, command: [a], " + confined + "}}": true,
+		"{container: {image: app, command: [a]}, " + confined + "}": true,
+	} {
+		r := request(t, "{}", template)
+		r.CaptureResult = true
+		assert.Equal(t, want, build(t, r).Spec.InitContainers[0].SecurityContext.SeccompProfile != nil, template)
+	}
+}
+
 func TestWhatIsTooLargeForAPodIsNamed(t *testing.T) {
 	noise := func(size int) string {
 		bytes := make([]byte, size)
