@@ -23,7 +23,7 @@ import (
 // That works under a home folder that the server's user may not enter, and for a path too long for a socket.
 const inheritedFolder = "/proc/self/fd/3"
 
-const startTimeout, toleratedExits = 2 * time.Minute, 4
+const startTimeout, toleratedExits = 2 * time.Minute, 10
 
 // Postgres is a running server, which is started again if it dies.
 type Postgres struct {
