@@ -55,8 +55,10 @@ on("click", "#play", async () => {
   if (isPlaying || isLoading) return setPlaying(false);
   setPlaying(true);
   let at = slider.value === slider.max ? 0 : slider.valueAsNumber;
-  while (isPlaying && slider.isConnected && at < Number(slider.max)) {
+  // The last frame is the end, even if the history grows while it is shown.
+  for (let isLast = false; isPlaying && slider.isConnected && !isLast; ) {
     slider.valueAsNumber = at += Math.ceil(Number(slider.max) / frames);
+    isLast = at >= Number(slider.max);
     await follow(slider);
   }
   setPlaying(false);

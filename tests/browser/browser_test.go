@@ -120,23 +120,32 @@ func (b *tab) seesNo(selector string) {
 	b.until(`!document.querySelector(%q)`, selector)
 }
 
-// place waits until the first element that matches and has the text can be hit, and gives a point of it.
-func (b *tab) place(selector, text string, share float64) (x, y float64) {
+// reach waits until the first element that matches and has the text can be hit, and then runs a script on it and its point.
+func (b *tab) reach(selector, text string, share float64, then string) {
 	b.t.Helper()
 	b.until(`(() => {
 		const element = [...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && e.textContent.includes(%q));
 		element.scrollIntoView({block: "nearest", inline: "nearest"});
 		const box = element.getBoundingClientRect();
-		window.point = [box.x + box.width * %f, box.y + box.height / 2];
-		return !element.disabled && element.contains(document.elementFromPoint(...window.point));
-	})()`, selector, text, share)
+		const point = [box.x + box.width * %f, box.y + box.height / 2];
+		if (element.disabled || !element.contains(document.elementFromPoint(...point))) return false;
+		%s;
+		return true;
+	})()`, selector, text, share, then)
+}
+
+func (b *tab) place(selector, text string, share float64) (x, y float64) {
+	b.t.Helper()
+	b.reach(selector, text, share, "window.point = point")
 	point := evaluate[[2]float64](b, "window.point")
 	return point[0], point[1]
 }
 
+// click aims and clicks in one turn of the page: a live refresh could move the target from under a mouse.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
-	b.do(chromedp.MouseClickXY(b.place(selector, text, 0.5)))
+	b.reach(selector, text, 0.5, `document.activeElement.blur(); element.focus();
+		document.elementFromPoint(...point).dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true}))`)
 }
 
 func (b *tab) press(keys string) {

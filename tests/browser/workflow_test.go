@@ -74,6 +74,7 @@ func TestSubmitWatchApproveReadLogsScrubRetryAndCompare(t *testing.T) {
 	b.press("p")
 	b.sees(".box.failed", "deploy")
 	b.seesNo(".past")
+	b.seesNo("#play[aria-pressed=true]")
 
 	b.click("#retry", "")
 	b.fill("dialog[open] [data-pair=mode]", "r")
@@ -81,6 +82,7 @@ func TestSubmitWatchApproveReadLogsScrubRetryAndCompare(t *testing.T) {
 	b.sees("#phase", "Succeeded")
 	b.sees("#panel .log", "right in staging")
 	b.press(kb.Escape)
+	b.seesNo("#panel .log")
 	b.click("#summary .lines a", "Run 1")
 	b.click(".box.failed", "deploy")
 	b.sees("#panel .log", "wrong in staging")
