@@ -5,9 +5,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -16,7 +14,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,7 +65,7 @@ func setUpAlone(t *testing.T, arguments ...string) fixture {
 	f.makeNamespace(t, name)
 	host := os.Getenv("TESTCLUSTER_HOST")
 	port := harness.FreePort(t)
-	for isTaken(host, port) { // The S3 server listens at this address alone, on a port in the harness's range.
+	for harness.IsTaken(host, port) { // The S3 server listens at this address alone, on a port in the harness's range.
 		port = harness.FreePort(t)
 	}
 	f.Server = harness.Start(t, port, name, append([]string{
@@ -76,17 +73,6 @@ func setUpAlone(t *testing.T, arguments ...string) fixture {
 		"--shim-pull-policy", "Always", "--listen", fmt.Sprintf("127.0.0.1:%d,%s:%[1]d", port, host), "--callback-url", fmt.Sprintf("http://%s:%d", host, port),
 	}, arguments...)...)
 	return f
-}
-
-func isTaken(host string, port int) bool {
-	// A process that was forked meanwhile would go on listening until its exec.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	listener, err := net.Listen("tcp", fmt.Sprint(host, ":", port))
-	if err == nil {
-		err = listener.Close()
-	}
-	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 func (f fixture) makeNamespace(t *testing.T, name string) {

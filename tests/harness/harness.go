@@ -61,18 +61,22 @@ func FreePort(t *testing.T) int {
 		}
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, claim.Close()) })
-		if isFree(port) {
+		if !IsTaken("127.0.0.1", port) {
 			return port
 		}
 	}
 }
 
-func isFree(port int) bool {
+// IsTaken reports whether something listens at the address.
+func IsTaken(host string, port int) bool {
 	// A process that was forked meanwhile would go on listening until its exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-	return err == nil && listener.Close() == nil
+	listener, err := net.Listen("tcp", fmt.Sprint(host, ":", port))
+	if err == nil {
+		err = listener.Close()
+	}
+	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 // Server is one Wakeline process, which a test may kill and start again.
