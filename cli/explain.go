@@ -54,6 +54,9 @@ func printExplanation(out io.Writer, e projections.Explanation) {
 	if len(e.Waits) == 0 {
 		fmt.Fprintln(out, "It waits for nothing.")
 	}
+	for _, warned := range e.Warnings {
+		fmt.Fprintf(out, "\nWarning: %s: %s\n", printable(warned.Node), printable(warned.Warning))
+	}
 }
 
 func whenIs(t time.Time) string {

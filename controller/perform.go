@@ -57,7 +57,7 @@ func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workf
 		return workflow.TaskDone{Fact: events.TemplateRead{Origin: e.Origin, Pinned: pinned}}, err
 	case workflow.ReadEntrypoint:
 		found, err := c.Cluster.Entrypoint(ctx, e.Query)
-		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd}}, err
+		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd, User: found.User}}, err
 	}
 	return workflow.TaskDone{}, fmt.Errorf("no way to do %T", effect)
 }

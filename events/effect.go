@@ -55,10 +55,13 @@ type TemplateRead struct {
 	Pinned *PinnedTemplate `json:"pinned,omitempty"`
 }
 
-// EntrypointRead records what an image runs when a container names no command.
+// EntrypointRead records what an image runs when a container names no command, or why that cannot be read.
 type EntrypointRead struct {
 	fact
 	Image      string   `json:"image"`
 	Entrypoint []string `json:"entrypoint,omitempty"`
 	Cmd        []string `json:"cmd,omitempty"`
+	// User is the image's own, and is nil if that is not known.
+	User    *string `json:"user,omitempty"`
+	Problem string  `json:"problem,omitempty"`
 }

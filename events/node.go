@@ -202,3 +202,10 @@ type RetriesExhausted struct {
 	Attempts int    `json:"attempts"`
 	Reason   string `json:"reason"`
 }
+
+// NodeWarned says that a node runs in a way that its author may not expect. It changes no outcome.
+type NodeWarned struct {
+	fact
+	Node    string `json:"node"`
+	Warning string `json:"warning"`
+}

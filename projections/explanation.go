@@ -22,6 +22,8 @@ type Explanation struct {
 	// Waits has the troubled ones first. Omitted counts those that did not fit.
 	Waits   []explain.Wait `json:"waits"`
 	Omitted int            `json:"omitted,omitempty"`
+	// Warnings say where a step runs in a way that its author may not expect.
+	Warnings []events.NodeWarned `json:"warnings,omitempty"`
 	// NextLook is the stored wake time: Wakeline looks again by then, whatever happens.
 	NextLook time.Time `json:"nextLook,omitzero"`
 }
@@ -30,6 +32,7 @@ type Explanation struct {
 func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time, locks ...*lock.State) Explanation {
 	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
 	explanation.Phase, explanation.Message = string(s.Phase), s.Message
+	explanation.Warnings = slices.Clone(s.Warnings)
 	return explanation
 }
 

@@ -45,6 +45,10 @@ func (s Shim) Token(workflowUID, pod string) string {
 type Entrypoint struct {
 	Entrypoint []string `json:"entrypoint,omitempty"`
 	Cmd        []string `json:"cmd,omitempty"`
+	// User is the image's own, as its configuration has it: empty for root. It is nil if that is not known.
+	User *string `json:"-"`
+	// Problem says why the image could not be read.
+	Problem string `json:"-"`
 }
 
 // ImageQuery is an image, with what its pod would pull it by.

@@ -36,6 +36,7 @@ func (s *State) Apply(record events.Record) {
 	s.applyObject(record.Event)
 	s.applyCollection(record.Event, record.Time)
 	s.applyMetrics(record)
+	s.Warnings.apply(record.Event)
 }
 
 // applyLifecycle handles the events that need nothing of the rest of the state.

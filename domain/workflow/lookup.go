@@ -89,7 +89,7 @@ func (s *State) applyLookup(event events.Event) {
 		s.lookups.repository, s.Repository = &e, e.Repository
 		s.answer(repositoryTask)
 	case events.EntrypointRead:
-		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd}
+		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd, User: e.User, Problem: e.Problem}
 	}
 }
 

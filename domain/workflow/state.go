@@ -38,6 +38,7 @@ type State struct {
 	Halted string
 	// These say what last went wrong with a metric and with artifactGC. Neither changes the outcome.
 	MetricsProblem, CollectionProblem string
+	Warnings                          Warnings
 
 	Parameters []events.Parameter
 	// Literal names the parameters that are data, and not read for tags.

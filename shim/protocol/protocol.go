@@ -105,6 +105,8 @@ type Report struct {
 	Problem string `json:"problem,omitempty"`
 	// Message is what the step itself wrote as its termination message.
 	Message string `json:"message,omitempty"`
+	// Interrupted says that the container was told to end before its command had, so that its exit code proves nothing.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Uploaded says that Wakeline has accepted the outputs, so that they are not here.
 	Uploaded bool `json:"uploaded,omitempty"`
 }
