@@ -46,6 +46,7 @@ func (c Client) Load(ctx context.Context, artifact events.Artifact, destination 
 }
 
 // Save packs the file or folder at source and stores it. ErrNotFound says that source does not exist.
+// Source may be a descriptor's link in /proc, from another mount namespace: the artifact's path gives it its name.
 func (c Client) Save(ctx context.Context, artifact events.Artifact, source string) error {
 	return c.attempt("save", artifact.Location, func(t *transfer) error { return t.save(ctx, artifact, source) })
 }

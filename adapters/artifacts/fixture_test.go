@@ -114,17 +114,22 @@ func (f files) make(t *testing.T) string {
 
 func filesAt(t *testing.T, top string) files {
 	found := files{}
-	require.NoError(t, walkSource(top, func(entry sourceEntry) error {
-		inside, _ := os.ReadDir(entry.path)
+	require.NoError(t, filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
+		require.NoError(t, err)
+		relative, err := filepath.Rel(top, name)
+		require.NoError(t, err)
+		inside, _ := os.ReadDir(name)
 		switch {
-		case entry.link != "":
-			found[entry.relative] = "->" + entry.link
+		case entry.Type() == fs.ModeSymlink:
+			target, err := os.Readlink(name)
+			found[relative] = "->" + target
+			return err
 		case !entry.IsDir():
-			text, err := os.ReadFile(entry.path)
-			found[entry.relative] = string(text)
+			text, err := os.ReadFile(name)
+			found[relative] = string(text)
 			return err
 		case len(inside) == 0:
-			found[entry.relative+"/"] = ""
+			found[relative+"/"] = ""
 		}
 		return nil
 	}))

@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
@@ -20,68 +17,28 @@ import (
 
 const bufferSize = 256 << 10
 
-// sourceEntry is a file, a folder or a link that is to be saved.
-type sourceEntry struct {
-	fs.FileInfo
-	path     string
-	relative string
-	link     string
-}
-
-// walkSource follows source itself if it is a link, and no link inside it. It leaves out sockets, pipes and devices.
-func walkSource(source string, visit func(sourceEntry) error) error {
-	top, err := filepath.EvalSymlinks(source)
-	if err != nil {
-		return err
-	}
-	return filepath.Walk(top, func(name string, info fs.FileInfo, err error) error {
-		if err != nil {
-			return err
-		}
-		entry := sourceEntry{FileInfo: info, path: name}
-		if entry.relative, err = filepath.Rel(top, name); err != nil {
-			return err
-		}
-		switch info.Mode().Type() {
-		case fs.ModeSymlink:
-			if entry.link, err = os.Readlink(name); err != nil {
-				return err
-			}
-		case fs.ModeDir, 0:
-		default:
-			return nil
-		}
-		return visit(entry)
-	})
-}
-
-// archiveName puts everything under the source's own name, which a load replaces with the destination's.
-func (e sourceEntry) archiveName(source string) string {
-	name := path.Join(filepath.Base(source), e.relative)
+func (e sourceEntry) archiveName() string {
+	name := path.Join(e.source.name, e.relative)
 	if e.IsDir() {
 		return name + "/"
 	}
 	return name
 }
 
-// copyTo writes a file at the size that it had when it was found.
 func (e sourceEntry) copyTo(w io.Writer, buffer []byte) error {
 	if !e.Mode().IsRegular() {
 		return nil
 	}
-	file, err := os.Open(e.path)
-	if err != nil {
+	return e.read(func(file *io.SectionReader) error {
+		written, err := io.CopyBuffer(w, file, buffer)
+		if err == nil && written < e.Size() {
+			return fmt.Errorf("%s shrank while it was read", e.archiveName())
+		}
 		return err
-	}
-	defer discard(file)
-	written, err := io.CopyBuffer(w, io.LimitReader(file, e.Size()), buffer)
-	if err == nil && written < e.Size() {
-		return fmt.Errorf("%s shrank while it was read", e.path)
-	}
-	return err
+	})
 }
 
-func packTar(w io.Writer, source string, options *events.Tar) error {
+func packTar(w io.Writer, from *source, options *events.Tar) error {
 	level := gzip.DefaultCompression
 	if options != nil && options.CompressionLevel != nil {
 		level = *options.CompressionLevel
@@ -92,12 +49,12 @@ func packTar(w io.Writer, source string, options *events.Tar) error {
 		return fmt.Errorf("compressionLevel: %w", err)
 	}
 	archive, buffer := tar.NewWriter(compressor), make([]byte, bufferSize)
-	err = walkSource(source, func(entry sourceEntry) error {
+	err = from.walk(func(entry sourceEntry) error {
 		header, err := tar.FileInfoHeader(entry.FileInfo, entry.link)
 		if err != nil {
 			return err
 		}
-		header.Name = entry.archiveName(source)
+		header.Name = entry.archiveName()
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
@@ -109,7 +66,7 @@ func packTar(w io.Writer, source string, options *events.Tar) error {
 	return errors.Join(archive.Close(), compressor.Close(), buffered.Flush())
 }
 
-func packZip(w io.Writer, source string) error {
+func packZip(w io.Writer, from *source) error {
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	compressor, err := flate.NewWriter(nil, flate.DefaultCompression)
 	if err != nil {
@@ -120,12 +77,12 @@ func packZip(w io.Writer, source string) error {
 		compressor.Reset(w)
 		return compressor, nil
 	})
-	err = walkSource(source, func(entry sourceEntry) error {
+	err = from.walk(func(entry sourceEntry) error {
 		header, err := zip.FileInfoHeader(entry.FileInfo)
 		if err != nil {
 			return err
 		}
-		header.Name, header.Method = entry.archiveName(source), zip.Deflate
+		header.Name, header.Method = entry.archiveName(), zip.Deflate
 		file, err := archive.CreateHeader(header)
 		if err != nil {
 			return err

@@ -1,30 +1,23 @@
 package artifacts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/wakeline/wakeline/events"
 )
 
-func (t *transfer) save(ctx context.Context, artifact events.Artifact, source string) error {
-	source, err := filepath.Abs(source)
+func (t *transfer) save(ctx context.Context, artifact events.Artifact, location string) error {
+	stepPath := cmp.Or(artifact.Path, location)
+	from, err := openSource(location, stepPath)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(source)
-	switch {
-	case isAbsent(err):
-		return fmt.Errorf("%s: %w", source, ErrNotFound)
-	case err != nil:
-		return err
-	case !info.IsDir() && !info.Mode().IsRegular():
-		return fmt.Errorf("%s is neither a file nor a folder", source)
-	}
+	defer discard(from)
 	to, err := t.store(artifact.Location)
 	if err != nil {
 		return err
@@ -32,18 +25,18 @@ func (t *transfer) save(ctx context.Context, artifact events.Artifact, source st
 	key, archive := artifact.Key(), archiveOf(artifact)
 	_, keyed := to.(keyedStore)
 	switch {
-	case archive.None != nil && info.IsDir() && keyed:
-		return saveFiles(ctx, to, prefixOf(key), source)
-	case archive.None != nil && info.IsDir():
-		return fmt.Errorf("%s is a folder, which this store takes only as an archive", source)
+	case archive.None != nil && from.info.IsDir() && keyed:
+		return saveFiles(ctx, to, prefixOf(key), from)
+	case archive.None != nil && from.info.IsDir():
+		return fmt.Errorf("%s is a folder, which this store takes only as an archive", stepPath)
 	case keyed && namesFolder(key):
 		return errors.New("the key of a file or an archive must not be empty or end in a slash")
 	case archive.None != nil:
-		return saveFile(ctx, to, key, source)
+		return putFile(ctx, to, key, from.file)
 	case archive.Zip != nil:
-		return to.put(ctx, key, content{pack: func(w io.Writer) error { return packZip(w, source) }})
+		return to.put(ctx, key, content{pack: func(w io.Writer) error { return packZip(w, from) }})
 	}
-	return to.put(ctx, key, content{pack: func(w io.Writer) error { return packTar(w, source, archive.Tar) }})
+	return to.put(ctx, key, content{pack: func(w io.Writer) error { return packTar(w, from, archive.Tar) }})
 }
 
 func archiveOf(artifact events.Artifact) events.Archive {
@@ -54,27 +47,16 @@ func archiveOf(artifact events.Artifact) events.Archive {
 }
 
 // saveFiles leaves out links and empty folders, which a bucket cannot hold.
-func saveFiles(ctx context.Context, to store, prefix, folder string) error {
-	files := func(_ context.Context, visit func(string) error) error {
-		return walkSource(folder, func(file sourceEntry) error {
-			if !file.Mode().IsRegular() {
-				return nil
-			}
-			return visit(file.relative)
+func saveFiles(ctx context.Context, to store, prefix string, from *source) error {
+	entries := func(_ context.Context, visit func(sourceEntry) error) error { return from.walk(visit) }
+	return inParallel(ctx, entries, func(ctx context.Context, entry sourceEntry) error {
+		if !entry.Mode().IsRegular() {
+			return nil
+		}
+		return entry.read(func(file *io.SectionReader) error {
+			return to.put(ctx, prefix+entry.relative, content{file: file})
 		})
-	}
-	return inParallel(ctx, files, func(ctx context.Context, name string) error {
-		return saveFile(ctx, to, prefix+name, filepath.Join(folder, name))
 	})
-}
-
-func saveFile(ctx context.Context, to store, key, name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer discard(file)
-	return putFile(ctx, to, key, file)
 }
 
 func putFile(ctx context.Context, to store, key string, file *os.File) error {

@@ -77,22 +77,22 @@ func prefixOf(key string) string {
 	return folder + "/"
 }
 
-// names visits keys or files, and stops at the first error.
-type names func(ctx context.Context, visit func(string) error) error
+// sequence visits keys or files, and stops at the first error.
+type sequence[T any] func(ctx context.Context, visit func(T) error) error
 
-func under(from keyedStore, prefix string) names {
+func under(from keyedStore, prefix string) sequence[string] {
 	return func(ctx context.Context, visit func(string) error) error { return from.walk(ctx, prefix, visit) }
 }
 
 // parallelObjects hides the round trips of small objects.
 const parallelObjects = 8
 
-func inParallel(ctx context.Context, all names, do func(context.Context, string) error) error {
+func inParallel[T any](ctx context.Context, all sequence[T], do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelObjects + 1)
 	group.Go(func() error {
-		return all(ctx, func(name string) error {
-			group.Go(func() error { return do(ctx, name) })
+		return all(ctx, func(item T) error {
+			group.Go(func() error { return do(ctx, item) })
 			return ctx.Err()
 		})
 	})
