@@ -31,6 +31,7 @@ var All = []Event{
 	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
 	WorkflowImported{}, WorkflowPurged{},
+	NodeRevised{}, LoopRevised{}, NodesWithdrawn{},
 	NodeWarned{},
 }
 

@@ -98,6 +98,9 @@ type WorkflowRetried struct {
 	// Removed leave the tree with all that they contain, and will be made anew. Reopened are the nodes around them.
 	Removed  []string `json:"removed,omitempty"`
 	Reopened []string `json:"reopened,omitempty"`
+	// Outdated are the reopened nodes that changed parameters may reach, outermost first. Nothing moves until each
+	// has been revised or withdrawn.
+	Outdated []string `json:"outdated,omitempty"`
 	// Parameters replace the workflow's own of the same names.
 	Parameters []Parameter `json:"parameters,omitempty"`
 }

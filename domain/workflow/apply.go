@@ -27,6 +27,7 @@ func (s *State) Apply(record events.Record) {
 	}
 	s.applyWorkflow(record.Event, record.Time)
 	s.applyNode(record.Event, record.Time)
+	s.applyRevision(record.Event, record.Time)
 	s.applyPod(record.Event, record.Time)
 	s.applyBudget(record.Event)
 	s.applyLookup(record.Event)

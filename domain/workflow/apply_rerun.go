@@ -21,14 +21,9 @@ type EarlierRun struct {
 func (s *State) applyRetried(e events.WorkflowRetried, at time.Time) {
 	gone := s.removeNodes(e.Removed)
 	run := EarlierRun{Phase: s.Phase, Message: s.Message, StartedAt: s.StartedAt, FinishedAt: s.FinishedAt, RetriedAt: at}
-	s.Nodes = slices.DeleteFunc(s.Nodes, func(n *Node) bool {
-		if gone[n] {
-			run.Nodes = append(run.Nodes, n)
-			s.forgetNode(n, at)
-		}
-		return gone[n]
-	})
 	s.EarlierRuns = append(s.EarlierRuns, run)
+	s.moveToEarlierRun(gone, at)
+	s.beginRevision(e)
 	for _, name := range e.Reopened {
 		s.reopen(s.nodes[name], gone)
 	}
@@ -36,6 +31,17 @@ func (s *State) applyRetried(e events.WorkflowRetried, at time.Time) {
 		s.recount(s.nodes[name], gone)
 	}
 	s.restart(e.Parameters)
+}
+
+func (s *State) moveToEarlierRun(gone map[*Node]bool, at time.Time) {
+	run := &s.EarlierRuns[len(s.EarlierRuns)-1]
+	s.Nodes = slices.DeleteFunc(s.Nodes, func(n *Node) bool {
+		if gone[n] {
+			run.Nodes = append(run.Nodes, n)
+			s.forgetNode(n, at)
+		}
+		return gone[n]
+	})
 }
 
 // removeNodes gives the named nodes and all inside them. The owner of a hook among them has hooks to run again.

@@ -42,13 +42,19 @@ func (d *decision) startReadyCalls(n *Node) {
 	}
 }
 
+// parent is the node that the call's own is, or would be, in.
+func (c *call) parent() *Node {
+	if c.owner.Type == events.NodeSteps {
+		return c.owner.Children[c.Group]
+	}
+	return c.owner
+}
+
+func (c *call) nodeName() string { return c.parent().Name + "." + c.Name }
+
 // placeNext places the call's own node or, once its loop is expanded, its next item's.
 func (d *decision) placeNext(c *call) events.Placement {
-	parent := c.owner
-	if parent.Type == events.NodeSteps {
-		parent = parent.lastChild()
-	}
-	name := parent.Name + "." + c.Name
+	parent, name := c.parent(), c.nodeName()
 	if c.items != nil {
 		name = fmt.Sprintf("%s(%d:%s)", name, c.nextItem(), spec.ItemLabel(c.items[c.nextItem()]))
 	}
@@ -73,27 +79,39 @@ func (d *decision) startCall(c *call, place events.Placement) error {
 	if skipped, err := d.skipUnlessWhen(c, place, scope); skipped || err != nil {
 		return err
 	}
-	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
+	routine, given, err := d.resolveCall(c, scope)
 	if err != nil {
 		return err
+	}
+	return d.start(place, routine, given)
+}
+
+// resolveCall gives the template that a call names, and its arguments.
+func (d *decision) resolveCall(c *call, scope *expression.Scope) (*spec.Routine, arguments, error) {
+	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
+	if err != nil {
+		return nil, arguments{}, err
 	}
 	routine, err := d.Program.Callee(c.owner.routine, c.Call, target)
 	if err != nil {
-		return d.askIfNotLookedUp(err, c.owner)
+		return nil, arguments{}, d.askIfNotLookedUp(err, c.owner)
 	}
-	arguments, err := d.resolveArguments(c.Arguments, routine, scope, asker{c.owner, c.Name})
+	given, err := d.resolveArguments(c.Arguments, routine, scope, asker{c.owner, c.Name})
+	return routine, given, err
+}
+
+// evaluateWhen also gives the condition as it was substituted.
+func (c *call) evaluateWhen(scope *expression.Scope) (holds bool, when string, err error) {
+	when, err = scope.Render(c.When, expression.Arguments)
 	if err != nil {
-		return err
+		return false, "", fmt.Errorf("when: %w", err)
 	}
-	return d.start(place, routine, arguments)
+	holds, err = expression.When(when)
+	return holds, when, err
 }
 
 func (d *decision) skipUnlessWhen(c *call, place events.Placement, scope *expression.Scope) (skipped bool, err error) {
-	when, err := scope.Render(c.When, expression.Arguments)
-	if err != nil {
-		return false, fmt.Errorf("when: %w", err)
-	}
-	holds, err := expression.When(when)
+	holds, when, err := c.evaluateWhen(scope)
 	if err != nil || holds {
 		return false, err
 	}

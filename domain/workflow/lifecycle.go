@@ -79,6 +79,9 @@ func (d *decision) begin() {
 	if d.StartedAt.IsZero() && !d.windingDown() {
 		d.abortUnlessWaiting(d.startWorkflow())
 	}
+	if d.Phase == events.Running && !d.windingDown() {
+		d.abortUnlessWaiting(d.reviseOutdated())
+	}
 	if len(d.Nodes) == 0 && d.Phase == events.Running && !d.windingDown() && !d.enforceDeadline() && !d.isPaused() {
 		d.abortUnlessWaiting(d.startRoot())
 	}
@@ -125,19 +128,24 @@ func (d *decision) abortUnlessWaiting(err error) {
 }
 
 func (d *decision) startRoot() error {
-	entrypoint, err := d.workflowScope(d.now).Render(d.Program.Spec.Entrypoint, expression.Strict)
-	if err != nil {
-		return fmt.Errorf("spec.entrypoint: %w", err)
-	}
-	routine, err := d.Program.Routine(events.Origin{}, entrypoint)
-	if err != nil {
-		return fmt.Errorf("spec.entrypoint: %w", err)
-	}
-	given, err := d.workflowArguments(routine, nil)
+	routine, given, err := d.resolveEntrypoint()
 	if err != nil {
 		return err
 	}
 	return d.start(d.place(d.Stream.Name, nil, ""), routine, given)
+}
+
+func (d *decision) resolveEntrypoint() (*spec.Routine, arguments, error) {
+	entrypoint, err := d.workflowScope(d.now).Render(d.Program.Spec.Entrypoint, expression.Strict)
+	if err != nil {
+		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	routine, err := d.Program.Routine(events.Origin{}, entrypoint)
+	if err != nil {
+		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	given, err := d.workflowArguments(routine, nil)
+	return routine, given, err
 }
 
 // resolveGlobals lets each of the workflow's arguments read those before it.

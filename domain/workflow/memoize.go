@@ -52,26 +52,34 @@ func (d *decision) awaitCache(n *Node) error {
 	case n.Memo != nil:
 		return errWaiting
 	}
+	requested, err := d.cacheRequest(n)
+	if err != nil {
+		return err
+	}
+	d.Emit(requested)
+	return errWaiting
+}
+
+func (d *decision) cacheRequest(n *Node) (events.CacheRequested, error) {
 	path := field.NewPath("memoize")
 	declared, err := expression.RenderFields(d.nodeScope(n, n.StartedAt, "memoize"), n.routine.Memoize, path, expression.Strict)
 	if err != nil {
-		return err
+		return events.CacheRequested{}, err
 	}
 	requested := events.CacheRequested{Node: n.Name, CacheKey: events.CacheKey{Cache: declared.Cache.ConfigMap.Name, Key: declared.Key}}
 	for _, word := range [][2]string{{"key", requested.Key}, {"cache.configMap.name", requested.Cache}} {
 		if !cacheWord.MatchString(word[1]) {
-			return fmt.Errorf("%s: %q must match %s", path.Child(word[0]), expression.Abbreviate(word[1]), cacheWord)
+			return requested, fmt.Errorf("%s: %q must match %s", path.Child(word[0]), expression.Abbreviate(word[1]), cacheWord)
 		}
 	}
 	if declared.MaxAge != "" {
 		maxAge, err := spec.ParseDuration(declared.MaxAge)
 		if err != nil {
-			return fmt.Errorf("%s: %q %w", path.Child("maxAge"), expression.Abbreviate(declared.MaxAge), err)
+			return requested, fmt.Errorf("%s: %q %w", path.Child("maxAge"), expression.Abbreviate(declared.MaxAge), err)
 		}
 		requested.Since = d.now.Add(-maxAge)
 	}
-	d.Emit(requested)
-	return errWaiting
+	return requested, nil
 }
 
 // CacheFound is the result of ReadCache. Entry is nil if there is none.

@@ -22,9 +22,13 @@ type object struct {
 	volume  string
 	uid     string
 	deleted bool
+	// superseded is set on a claim whose template a retry's parameters have given another name.
+	superseded bool
 }
 
 func (o *object) target() string { return string(o.kind) + "/" + o.name }
+
+func (o *object) isAwaited() bool { return o.uid == "" && !o.superseded }
 
 func (s *State) object(target string) *object {
 	if at := slices.IndexFunc(s.objects, func(o *object) bool { return o.target() == target }); at >= 0 {
@@ -51,6 +55,9 @@ func (s *State) applyObject(event events.Event) {
 		for _, volume := range e.Claims {
 			s.want(object{kind: pod.KindClaim, name: pod.ClaimName(s.Owner(), volume), volume: volume})
 		}
+		for _, o := range s.objects {
+			o.superseded = o.kind == pod.KindClaim && !slices.Contains(e.Claims, o.volume)
+		}
 	case events.ObjectCreated:
 		s.object(e.Kind + "/" + e.Name).uid = e.UID
 	case events.ObjectDeleted:
@@ -59,7 +66,7 @@ func (s *State) applyObject(event events.Event) {
 }
 
 func (s *State) owesCreation(o *object) bool {
-	return o != nil && o.uid == "" && s.Phase == events.Running && !s.windDown.final
+	return o != nil && o.isAwaited() && s.Phase == events.Running && !s.windDown.final
 }
 
 func (s *State) owesDeletion(o *object) bool {
@@ -73,7 +80,7 @@ func (s *State) owesDeletion(o *object) bool {
 
 // awaitedObject holds pods back until what they refer to exists.
 func (s *State) awaitedObject() *object {
-	if at := slices.IndexFunc(s.objects, func(o *object) bool { return o.uid == "" }); at >= 0 {
+	if at := slices.IndexFunc(s.objects, (*object).isAwaited); at >= 0 {
 		return s.objects[at]
 	}
 	return nil
@@ -97,7 +104,7 @@ func (s *State) prepareObject(o *object, installation string) (metav1.Object, er
 // ClaimVolumes are the volumes of the claims that have not been deleted.
 func (s *State) ClaimVolumes() (volumes []corev1.Volume) {
 	for _, o := range s.objects {
-		if o.kind == pod.KindClaim && !o.deleted {
+		if o.kind == pod.KindClaim && !o.deleted && !o.superseded {
 			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: o.name}}
 			volumes = append(volumes, corev1.Volume{Name: o.volume, VolumeSource: source})
 		}

@@ -35,6 +35,7 @@ func isDecided(event events.Event) bool {
 		events.WorkflowAborted, events.WorkflowAbandoned, events.TTLExpired,
 		events.NodeStarted, events.NodeSkipped, events.NodeOmitted, events.NodeRejected, events.NodeAdmitted, events.LoopExpanded,
 		events.NodeSucceeded, events.NodeFailed, events.NodeErrored, events.HooksFinished, events.ProgressReported,
+		events.NodeRevised, events.LoopRevised, events.NodesWithdrawn,
 		events.RetryScheduled, events.BackoffElapsed, events.RetriesExhausted,
 		events.PodCreated, events.PodWaiting, events.PodRunning, events.PodTerminating, events.PodLost, events.PodReplaced,
 		events.PodStopRequested, events.PodSignalled, events.PodCleanupScheduled, events.ContainerRunning, events.DaemonReady,

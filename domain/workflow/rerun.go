@@ -36,11 +36,12 @@ func (i Retry) check(s *State) error {
 			return refuse("parameters: %s: %v", name, err)
 		}
 	}
-	return nil
+	return s.checkKeptClaims(i.Parameters)
 }
 
 func (i Retry) decide(d *decision) {
 	plan := rerun{chosen: map[*Node]bool{}, aroundChosen: map[*Node]bool{}}
+	plan.revises = len(i.Parameters) > 0 || d.revision.hasChangedParameters
 	if i.RestartSuccessful {
 		for _, n := range i.Selector.among(d.Nodes) {
 			plan.choose(n)
@@ -57,6 +58,11 @@ func (i Retry) decide(d *decision) {
 	for _, name := range slices.Sorted(maps.Keys(i.Parameters)) {
 		plan.Parameters = append(plan.Parameters, events.Parameter{Name: name, Value: i.Parameters[name]})
 	}
+	for _, name := range plan.Reopened {
+		if plan.revises && d.mayChange(d.nodes[name]) {
+			plan.Outdated = append(plan.Outdated, name)
+		}
+	}
 	d.EmitAs(i.Actor, plan.WorkflowRetried)
 	d.checkedAt = d.now
 }
@@ -65,6 +71,8 @@ func (i Retry) decide(d *decision) {
 type rerun struct {
 	events.WorkflowRetried
 	chosen, aroundChosen map[*Node]bool
+	// revises is set if nodes may have started with other parameters than the workflow will have.
+	revises bool
 }
 
 // choose takes a container for its pod, and a node inside a hook for that hook.
@@ -127,6 +135,11 @@ func (r *rerun) redo(n *Node) {
 	if n.frame != nil {
 		for _, daemon := range n.frame.daemons {
 			r.choose(daemon) // What runs again may need it.
+		}
+	}
+	if r.revises {
+		for _, skipped := range skipsToDecideAgain(n, r.aroundChosen) {
+			r.choose(skipped)
 		}
 	}
 	switch n.Type {

@@ -37,7 +37,8 @@ func (d *decision) advanceRetry(n *Node) {
 	}
 }
 
-func (d *decision) startAttempt(n *Node) {
+// attemptArguments are what a Retry node passes to each attempt.
+func attemptArguments(n *Node) arguments {
 	given := arguments{byName(n.Inputs), artifactsByName(n.InputArtifacts)}
 	for _, name := range n.retry.perAttempt {
 		if artifact, isArtifact := strings.CutPrefix(name, perAttemptArtifact); isArtifact {
@@ -46,8 +47,12 @@ func (d *decision) startAttempt(n *Node) {
 			delete(given.parameters, name)
 		}
 	}
+	return given
+}
+
+func (d *decision) startAttempt(n *Node) {
 	place := d.place(fmt.Sprintf("%s(%d)", n.Name, len(n.Children)), n, "")
-	if err := d.start(place, n.routine, given); err != nil {
+	if err := d.start(place, n.routine, attemptArguments(n)); err != nil {
 		d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
 	}
 }

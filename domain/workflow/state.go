@@ -72,6 +72,7 @@ type State struct {
 	logBytes      int
 	askRepository bool
 	reusable      map[string]*events.Result
+	revision      revision
 
 	nodes map[string]*Node
 	ids   map[string]bool
@@ -139,8 +140,11 @@ func (s *State) Finished() bool { return s.Phase.Finished() }
 
 func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }
 
-// mayMove is false while the workflow queues for its start, which after a retry it does with nodes in its tree.
-func (s *State) mayMove() bool { return !s.StartedAt.IsZero() || s.windingDown() }
+// mayMove is false while the workflow queues for its start, which after a retry it does with nodes in its tree,
+// and until those have their new values.
+func (s *State) mayMove() bool {
+	return (!s.StartedAt.IsZero() && s.revision.outdated.len() == 0) || s.windingDown()
+}
 
 // windsDown reports whether the workflow's wind-down reaches the node.
 func (s *State) windsDown(n *Node) bool { return s.windingDown() && (!n.handler || s.windDown.final) }
