@@ -108,6 +108,8 @@ type CronRunFinished struct {
 type CronRunRetried struct {
 	fact
 	Run Run `json:"run"`
+	// Uncounted is the outcome that the run had, which no longer counts.
+	Uncounted Phase `json:"uncounted,omitempty"`
 }
 
 // CronRunRemoved says that a run is no longer live, through a history limit or otherwise.

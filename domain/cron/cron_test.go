@@ -176,6 +176,38 @@ func TestHistoryLimitsAndStopStrategy(t *testing.T) {
 	assert.Contains(t, c.Stopped, "cronworkflow.failed >= 2")
 }
 
+func TestARetriedRunCountsOnceByItsLastOutcome(t *testing.T) {
+	for name, test := range map[string]struct {
+		seenRunning       bool
+		last              events.Phase
+		succeeded, failed int
+	}{
+		"fails again":                   {true, events.Failed, 0, 1},
+		"succeeds":                      {true, events.Succeeded, 1, 0},
+		"fails again between two looks": {false, events.Failed, 0, 1},
+		"succeeds between two looks":    {false, events.Succeeded, 1, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, "00:30:00", "", hourly+"stopStrategy: {expression: 'cronworkflow.failed >= 2'}")
+			c.runUntil("01:10:00")
+			c.finishOldest(events.Failed)
+			run := c.Kept[0].Run
+			if test.seenRunning {
+				c.runs[run.UID] = cron.RunStatus{Phase: events.Running, Live: true}
+				c.downUntil("01:20:00")
+				assert.Len(t, c.Active, 1)
+				assert.Zero(t, c.Failed)
+			}
+			c.runs[run.UID] = cron.RunStatus{Phase: test.last, FinishedAt: c.parse("01:30:00"), Live: true}
+			c.downUntil("01:30:00")
+
+			assert.Equal(t, [2]int{test.succeeded, test.failed}, [2]int{c.Succeeded, c.Failed})
+			assert.Equal(t, []cron.KeptRun{{Run: run, Phase: test.last, FinishedAt: c.now}}, c.Kept)
+			assert.Equal(t, []string{"Fired 02:00"}, c.runUntil("02:00:00"))
+		})
+	}
+}
+
 func TestTicksCountAnewAfterASuspensionOrANewSchedule(t *testing.T) {
 	c := start(t, "00:30:00", "", hourly)
 	c.command(cron.Suspend)

@@ -32,6 +32,13 @@ func (s *State) RunUIDs() (uids []string) {
 
 // noteRuns goes by a run's outcome alone, never by its clean-up.
 func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
+	for _, run := range slices.Clone(s.Kept) {
+		// A retry may have begun and ended since the last look.
+		status, known := runs[run.UID]
+		if known && (status.Phase != run.Phase || !status.FinishedAt.Equal(run.FinishedAt)) {
+			journal.Emit(events.CronRunRetried{Run: run.Run, Uncounted: run.Phase})
+		}
+	}
 	for _, run := range slices.Clone(s.Active) {
 		if status := runs[run.UID]; status.Phase.Finished() {
 			journal.Emit(events.CronRunFinished{Run: run.Run, Phase: status.Phase, FinishedAt: status.FinishedAt})
@@ -40,8 +47,6 @@ func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
 	for _, run := range slices.Clone(s.Kept) {
 		if status, known := runs[run.UID]; known && !status.Live {
 			journal.Emit(events.CronRunRemoved{Run: run.Run})
-		} else if known && !status.Phase.Finished() {
-			journal.Emit(events.CronRunRetried{Run: run.Run})
 		}
 	}
 }

@@ -187,15 +187,21 @@ func (s *State) applyRun(event events.Event, at time.Time) {
 	case events.CronRunFinished:
 		s.Active = slices.DeleteFunc(s.Active, func(run ActiveRun) bool { return run.Run == e.Run })
 		s.Kept = append(s.Kept, KeptRun{Run: e.Run, Phase: e.Phase, FinishedAt: e.FinishedAt})
-		if e.Phase == events.Succeeded {
-			s.Succeeded++
-		} else {
-			s.Failed++
-		}
+		s.count(e.Phase, 1)
 	case events.CronRunRetried:
+		s.count(e.Uncounted, -1)
 		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
 		s.Active = append(s.Active, ActiveRun{Run: e.Run, StartedAt: at})
 	case events.CronRunRemoved:
 		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
+	}
+}
+
+func (s *State) count(outcome events.Phase, runs int) {
+	switch {
+	case outcome == events.Succeeded:
+		s.Succeeded += runs
+	case outcome != "":
+		s.Failed += runs
 	}
 }
