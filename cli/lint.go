@@ -34,7 +34,7 @@ func lintCommand() *cobra.Command {
 		var failed error
 		library := libraryOf(manifests)
 		for _, m := range manifests {
-			result := lintResult{m.place, append(spec.Faults{}, m.check(library, spec.LintWorkflow)...)}
+			result := lintResult{m.place, append(spec.Faults{}, m.check(library, spec.LintWorkflow).Refusals()...)}
 			// A folder may hold other objects, but a misspelt kind must not pass for one.
 			if m.value == nil && (len(manifests) == 1 || strings.Contains(strings.ToLower(string(m.kind)), "flow")) {
 				result.Faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(

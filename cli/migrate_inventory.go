@@ -127,7 +127,7 @@ func (v *inventory) ownFaults(o *foundObject) spec.Faults {
 		for _, each := range needs {
 			manifests = append(manifests, each.manifest)
 		}
-		o.faults, o.isChecked = o.check(libraryOf(manifests), spec.LintWorkflow), true
+		o.faults, o.isChecked = o.check(libraryOf(manifests), spec.LintWorkflow).Refusals(), true
 	}
 	return o.faults
 }

@@ -16,6 +16,8 @@ import (
 type Fault struct {
 	Path    string `json:"path"`
 	Message string `json:"message"`
+	// Warning is set if the manifest is taken all the same: the field does nothing, or is never reached.
+	Warning bool `json:"-"`
 	// value is the text that could not be read, if that is the fault.
 	value string
 }
@@ -27,7 +29,7 @@ func (f Fault) String() string {
 	return f.Path + ": " + f.Message
 }
 
-// Faults is everything that is wrong with a manifest.
+// Faults is everything that is wrong with a manifest: what it is refused for, and the warnings.
 type Faults []Fault
 
 // maxFaults bounds a report.
@@ -41,12 +43,13 @@ func (f Faults) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Err is nil if there is no fault.
+// Err holds the refusals, and is nil if there is none.
 func (f Faults) Err() error {
-	if len(f) == 0 {
+	refusals := f.Refusals()
+	if len(refusals) == 0 {
 		return nil
 	}
-	return f
+	return refusals
 }
 
 // With adds what validation found to what decoding found, less what only follows from a field that
@@ -55,20 +58,25 @@ func (f Faults) With(validation Faults) Faults {
 	within := func(inner, outer string) bool {
 		return expression.Covers(outer, inner) || strings.HasPrefix(inner, outer+"[")
 	}
-	all := slices.Clone(f)
+	all, unread := slices.Clone(f), f.Refusals()
 	for _, fault := range validation {
-		if !slices.ContainsFunc(f, func(cause Fault) bool { return within(cause.Path, fault.Path) || within(fault.Path, cause.Path) }) {
+		if !slices.ContainsFunc(unread, func(cause Fault) bool { return within(cause.Path, fault.Path) || within(fault.Path, cause.Path) }) {
 			all = append(all, fault)
 		}
 	}
 	return all
 }
 
+// capped bounds the refusals and the warnings each on their own, so that no warning hides a refusal.
 func (f Faults) capped() Faults {
-	if len(f) <= maxFaults {
-		return f
+	var all Faults
+	for _, list := range []Faults{f.Refusals(), f.Warnings()} {
+		if len(list) > maxFaults {
+			list = append(list[:maxFaults], Fault{Message: "and more", Warning: list[0].Warning})
+		}
+		all = append(all, list...)
 	}
-	return append(f[:maxFaults:maxFaults], Fault{Message: "and more"})
+	return all
 }
 
 func (f *Faults) add(path *field.Path, format string, args ...any) {

@@ -62,11 +62,12 @@ func (f *Faults) addAll(list field.ErrorList) {
 
 // validator checks a spec, and the stored templates that it reaches.
 type validator struct {
-	faults  Faults
-	program *Program
-	purpose purpose
-	path    *field.Path
-	checked map[*Routine]bool
+	faults   Faults
+	warnings warnings
+	program  *Program
+	purpose  purpose
+	path     *field.Path
+	checked  map[*Routine]bool
 	// pending are the routines of stored specs that calls have reached.
 	pending []*Routine
 
@@ -116,7 +117,7 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		routine := v.pending[i]
 		v.checkRoutine(routine, field.NewPath(string(routine.Origin.Kind)).Key(routine.Origin.Name).Child("templates").Key(routine.Name), nil)
 	}
-	return v.faults
+	return append(v.faults, v.warnings...)
 }
 
 // checkDefaultsSize bounds what templateDefaults come to, since each template gets a copy.
