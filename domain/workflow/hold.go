@@ -93,7 +93,7 @@ func (n *Node) path() string {
 	if outer == "" || n.IsAttempt() {
 		return outer
 	}
-	return outer + strings.TrimPrefix(n.Name, n.Parent.Name)
+	return outer + strings.TrimPrefix(withoutOrdinal(n.Name), n.Parent.Name)
 }
 
 // Results are the pods' that a memoized resubmission can take over. One with an artifact that this

@@ -36,14 +36,23 @@ func (d *decision) addMembers(n *Node) {
 func (d *decision) noteMembers(n *Node, seen []pod.Member) {
 	d.addMembers(n)
 	for _, member := range seen {
-		switch node := d.nodes[n.Name+"."+member.Name]; {
-		case node == nil || node.Type != events.NodeContainer || node.Finished():
+		switch node := n.member(member.Name); {
+		case node == nil || node.Finished():
 		case member.Phase.Finished():
 			d.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message})
 		case member.Phase == events.Running && node.Phase == events.Pending:
 			d.Emit(events.ContainerRunning{Node: node.Name})
 		}
 	}
+}
+
+func (n *Node) member(container string) *Node {
+	for _, child := range n.Children {
+		if child.DisplayName == container {
+			return child
+		}
+	}
+	return nil
 }
 
 // endMembers leaves none waiting for a pod that is over.

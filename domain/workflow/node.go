@@ -177,7 +177,7 @@ func (n *Node) isOver() bool { return n.Finished() && !n.awaitsHooks }
 
 // ShortName is the node's name within its steps or DAG, unless its template gives it another.
 func (n *Node) ShortName() string {
-	name := n.Name
+	name := withoutOrdinal(n.Name)
 	if n.Boundary != nil {
 		name = strings.TrimPrefix(name, n.Boundary.Name)
 		if n.Type != events.NodeStepGroup {

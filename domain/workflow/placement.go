@@ -40,11 +40,32 @@ func (s *State) draft(place events.Placement) *Node {
 	return n
 }
 
-// place gives a new node its ID: Argo's hash of its name, rehashed if another node has that already.
+// ordinalMark is in no name of a step or a hook, and never ends an item's.
+const ordinalMark = "~"
+
+// unusedName is Argo's name for a node, with an ordinal if another node has that already. A DAG's task named onExit
+// and the DAG's exit handler are both DAG.onExit to Argo.
+func (s *State) unusedName(name string) string {
+	unused := name
+	for ordinal := 2; s.nodes[unused] != nil; ordinal++ {
+		unused = name + ordinalMark + strconv.Itoa(ordinal)
+	}
+	return unused
+}
+
+func withoutOrdinal(name string) string {
+	if stem, marked := strings.CutSuffix(strings.TrimRight(name, "0123456789"), ordinalMark); marked {
+		return stem
+	}
+	return name
+}
+
+// place gives a new node a name and an ID that no other has. The ID is Argo's hash of the name, rehashed if need be.
 func (s *State) place(name string, parent *Node, step string) events.Placement {
 	if parent == nil {
 		return events.Placement{Node: name, ID: name}
 	}
+	name = s.unusedName(name)
 	place := events.Placement{Node: name, Parent: parent.Name, Step: step}
 	hash := fnv.New32a()
 	for text := name; place.ID == "" || s.ids[place.ID]; text = "+" {

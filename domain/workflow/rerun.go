@@ -25,6 +25,8 @@ func (i Retry) check(s *State) error {
 		return refuse("Cannot retry a workflow in phase %s; one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
 	case !i.Selector.IsZero() && len(chosen) == 0:
 		return refuse("nodeFieldSelector: no node matches %s", expression.Abbreviate(i.Selector.terms.String()))
+	case len(s.nodes) < len(s.Nodes):
+		return refuse("two of the workflow's nodes have one name, so a retry would pass over one of them; resubmit it")
 	case s.Collecting():
 		return refuse("the workflow's artifacts are being deleted; retry when that is done")
 	}
