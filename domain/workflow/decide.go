@@ -40,6 +40,7 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 			input.decide(d)
 		}
 	}
+	d.pollHooks()
 	d.followUp()
 	return d.Records
 }

@@ -95,7 +95,9 @@ func (d *decision) startHookIfDue(owner *Node, hook spec.Hook, place events.Plac
 		}
 		if err != nil {
 			return fmt.Errorf("expression %q: %w", expression.Abbreviate(hook.Expression), err)
-		} else if !due {
+		}
+		if !due {
+			d.pollIfChanging(owner, hook)
 			return nil
 		}
 	}

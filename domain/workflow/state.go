@@ -95,6 +95,7 @@ type State struct {
 	// What follows is known to this process alone. Without it, a State checks its pods afresh.
 	checkedAt time.Time
 	suspects  queue[*Pod]
+	hookPoll  hookPoll
 	globals   expression.Variables
 }
 

@@ -171,7 +171,7 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.nextCheck().After(now) {
 		wake = moment.Earliest(wake, s.nextCheck())
 	}
-	return moment.Earliest(wake, s.timers.next())
+	return moment.Earliest(wake, s.timers.next(), s.hookPoll.at)
 }
 
 // TaskDone says that a task was done, and what came of it.
