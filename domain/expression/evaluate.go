@@ -136,7 +136,7 @@ func (s *Scope) export(env namespace, wanted string) {
 	for _, source := range slices.Backward(s.Sources) {
 		for name, value := range source(wanted) {
 			if Covers(wanted, name) || Covers(name, wanted) {
-				env.put(name, value())
+				env.put(name, s.plain(name, value()))
 			} else {
 				// Its parents must exist, or `??` could not step in for a missing sibling.
 				env.parentOf(name)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -26,61 +27,124 @@ const (
 	Strict
 )
 
-// Render substitutes the tags of text, inner ones first. A value that it puts in is not read again.
+// Render substitutes the tags of text, inner ones first. Data that it puts in is not read again.
 func (s *Scope) Render(text string, mode Mode) (string, error) {
 	if !HasTags(text) {
 		return text, nil
 	}
-	return s.renderParts(parseTags(text), mode)
+	resolved, err := s.Resolve(Written(text), mode)
+	return resolved.String(), err
 }
 
-func (s *Scope) renderParts(parts []part, mode Mode) (string, error) {
-	var out strings.Builder
-	for _, p := range parts {
-		text := p.text
+// Resolve is Render for a value that goes further: those of Argo's variables that it leaves are still tags.
+func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
+	if !text.HasTags() {
+		return text, nil
+	}
+	var resolved Text
+	size := 0
+	for _, p := range text.parts {
+		next := Text{[]part{p}}
 		if p.isTag {
 			var err error
-			if text, err = s.renderTag(p, mode); err != nil {
-				return "", err
+			if next, err = s.resolveTag(p, mode); err != nil {
+				return Text{}, err
 			}
 		}
-		if len(parts) == 1 {
-			return text, nil
+		size += len(next.String())
+		if size > MaxTextBytes && len(text.parts) > 1 {
+			return Text{}, fmt.Errorf("the text is over %d MiB once substituted", MaxTextBytes>>20)
 		}
-		if out.Len()+len(text) > MaxTextBytes {
-			return "", fmt.Errorf("the text is over %d MiB once substituted", MaxTextBytes>>20)
-		}
-		out.WriteString(text)
+		resolved.parts = append(resolved.parts, next.parts...)
 	}
-	return out.String(), nil
+	if !resolved.HasTags() {
+		return Data(resolved.String()), nil
+	}
+	return resolved, nil
 }
 
-func (s *Scope) renderTag(tag part, mode Mode) (string, error) {
-	inside, err := s.renderParts(tag.inside, mode)
+func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
+	inside, err := s.Resolve(Text{tag.inside}, mode)
 	if err != nil {
-		return "", err
+		return Text{}, err
 	}
-	literal, content := tag.text+inside+"}}", strings.TrimSpace(inside)
+	tag.inside = inside.parts
+	content := strings.TrimSpace(inside.String())
+	names := []string{content}
+	if tag.expression {
+		names = VariablesOf(content)
+	}
+	left := func() Text {
+		if inside.HasTags() || slices.ContainsFunc(names, IsVariable) {
+			return Text{[]part{tag}}
+		}
+		return Data(tag.String())
+	}
+	if s.Later != nil && (inside.HasTags() || slices.ContainsFunc(names, s.Later)) {
+		return left(), nil
+	}
 	if tag.expression {
 		text, err := s.renderExpression(content)
 		if err == nil {
-			return text, nil
+			return s.carryTags(text, names), nil
 		}
 		if mode == Lenient || (mode == Arguments && s.isForeign(content)) {
-			return literal, nil
+			return left(), nil
 		}
-		return "", fmt.Errorf("{{=%s}}: %w", Abbreviate(content), err)
+		return Text{}, fmt.Errorf("{{=%s}}: %w", Abbreviate(content), err)
 	}
-	value, found := s.Lookup(content)
+	value, found := s.find(content)
 	switch {
 	case found && value == nil:
-		return "", fmt.Errorf("{{%s}}: %w", content, ErrAbsent)
+		return Text{}, fmt.Errorf("{{%s}}: %w", content, ErrAbsent)
 	case found:
-		return fmt.Sprint(value), nil
+		return s.textOf(content, value)
 	case mode == Strict || (mode == Arguments && namesCallOrItem(content)):
-		return "", fmt.Errorf("failed to resolve {{%s}}", Abbreviate(content))
+		return Text{}, fmt.Errorf("failed to resolve {{%s}}", Abbreviate(content))
 	}
-	return literal, nil
+	return left(), nil
+}
+
+// textOf gives a variable's value as this scope sees it. One that leads back to itself stays as it is there.
+func (s *Scope) textOf(name string, value any) (Text, error) {
+	text, isText := value.(Text)
+	if !isText {
+		return Data(fmt.Sprint(value)), nil
+	}
+	if !text.HasTags() {
+		return text, nil
+	}
+	if known, has := s.resolved[name]; has {
+		return known, nil
+	}
+	if s.resolved == nil {
+		s.resolved = map[string]Text{}
+	}
+	s.resolved[name] = text
+	text, err := s.Resolve(text, Lenient)
+	if err != nil {
+		delete(s.resolved, name)
+		return Text{}, fmt.Errorf("%s: %w", name, err)
+	}
+	s.resolved[name] = text
+	return text, nil
+}
+
+// carryTags keeps the tags that an expression has passed on from the variables that it read.
+func (s *Scope) carryTags(result string, names []string) Text {
+	if !HasTags(result) {
+		return Data(result)
+	}
+	var read []Text
+	for _, name := range names {
+		value, found := s.find(name)
+		text, err := s.textOf(name, value)
+		if !found || err != nil {
+			return Data(result)
+		}
+		read = append(read, text)
+	}
+	return Marked(result, DistinctTags(read...))
 }
 
 func (s *Scope) renderExpression(source string) (string, error) {

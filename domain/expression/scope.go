@@ -9,8 +9,8 @@ import (
 )
 
 // Value gives a variable's value when it is needed: gathering a loop's outputs is not free. Values
-// are strings, but for artifacts, a webhook's event, and a cron's few numbers and times. nil is absent, as a
-// skipped step's output is.
+// are strings or Texts, but for artifacts, a webhook's event, and a cron's few numbers and times. nil is absent,
+// as a skipped step's output is.
 type Value func() any
 
 // Constant is a value that is already known.
@@ -31,12 +31,32 @@ type Scope struct {
 	Now     time.Time
 	// Seed fixes the sequence that random functions draw from.
 	Seed string
+	// Later names the variables that are left to whoever receives the value. It may be nil.
+	Later func(name string) bool
 
-	random *rand.ChaCha8
+	random   *rand.ChaCha8
+	resolved map[string]Text
 }
 
 // Lookup finds one variable.
 func (s *Scope) Lookup(name string) (any, bool) {
+	value, found := s.find(name)
+	return s.plain(name, value), found
+}
+
+// plain turns a Text into a string. A tag in it that fails stays as it is.
+func (s *Scope) plain(name string, value any) any {
+	text, isText := value.(Text)
+	if !isText {
+		return value
+	}
+	if resolved, err := s.textOf(name, text); err == nil {
+		return resolved.String()
+	}
+	return text.String()
+}
+
+func (s *Scope) find(name string) (any, bool) {
 	for _, source := range s.Sources {
 		if value, found := source(name)[name]; found {
 			return value(), true
