@@ -74,6 +74,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 	if err := addShim(pod, r, settings); err != nil {
 		return nil, err
 	}
+	markWatched(pod)
 	return pod, checkSizes(pod)
 }
 

@@ -202,10 +202,14 @@ func TestASidecarFailsItsStepOnlyByItsOwnEarlierExit(t *testing.T) {
 		running: events.Succeeded, exit(0, 1, ""): events.Succeeded, exit(137, 1, ""): events.Succeeded, exit(143, 1, ""): events.Succeeded,
 		exit(2, 6, ""): events.Succeeded, exit(2, 5, ""): events.Failed,
 	} {
-		end := observe(t, template, "", exit(0, 5, ""), sidecar).End
+		phase := "phase: Failed"
+		if sidecar == running {
+			phase = "phase: Running"
+		}
+		end := observe(t, template, phase, exit(0, 5, ""), sidecar).End
 		assert.Equal(t, []any{want, sidecar == running}, []any{end.Phase, end.Lingering}, sidecar)
 	}
-	assert.Equal(t, "side: Error (exit code 2): full", observe(t, template, "", exit(0, 5, ""), exit(2, 1, "full")).End.Message)
+	assert.Equal(t, "side: Error (exit code 2): full", observe(t, template, "phase: Failed", exit(0, 5, ""), exit(2, 1, "full")).End.Message)
 	assert.Zero(t, observe(t, template, "", running, exit(2, 1, "")).End)
 	pulling := observe(t, template, "", running, "state: {waiting: {reason: ImagePullBackOff}}")
 	assert.Equal(t, []any{false, "ImagePullBackOff"}, []any{pulling.Started, pulling.Waiting})

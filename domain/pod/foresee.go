@@ -24,7 +24,9 @@ func Foresee(pod *corev1.Pod, heard Announcement) (seen Observation, isSure bool
 	isOwn := slices.ContainsFunc(pod.Status.PodIPs, func(own corev1.PodIP) bool { return own.IP == heard.From })
 	isUndisturbed := pod.DeletionTimestamp == nil && disruption(pod).Reason == "" && !isTerminal(pod)
 	isUnderWay := statusOf(pod, spec.MainContainer).State.Running != nil || IsStarting(pod, spec.MainContainer)
-	if !isOwn || !isUndisturbed || !isUnderWay || len(Roles(pod)) > 0 {
+	roles := Roles(pod)
+	isPlain := len(roles) == 1 && roles[annotationWatched] != ""
+	if !isOwn || !isUndisturbed || !isUnderWay || !isPlain {
 		return Observation{}, false
 	}
 	exited := pod.DeepCopy()

@@ -15,7 +15,7 @@ import (
 
 func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 	const (
-		plain       = "{container: {image: app}}"
+		plain       = "{container: {command: [x]}, outputs: {parameters: [{name: p, valueFrom: {path: /p}}]}}"
 		initialized = "conditions: [{type: Initialized, status: 'True'}]"
 		starting    = "state: {waiting: {reason: PodInitializing}}"
 	)
@@ -40,6 +40,9 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		}},
 		"past its deadline": {template: plain, status: "startTime: '2030-01-01T00:00:00Z'", main: running, change: func(p *corev1.Pod) {
 			p.Spec.ActiveDeadlineSeconds = new(int64(10))
+		}},
+		"of a shim that would not say if it was interrupted": {template: plain, main: running, change: func(p *corev1.Pod) {
+			p.Annotations = nil
 		}},
 		"at another address": {template: plain, main: running, change: func(p *corev1.Pod) { p.Status.PodIPs[1].IP = "10.0.0.8" }},
 	} {

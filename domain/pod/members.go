@@ -65,6 +65,8 @@ func observeMembers(pod *corev1.Pod, names []string, end End) (members []Member)
 	for _, name := range names {
 		member, status := Member{Name: name, Phase: events.Pending}, statusOf(pod, name)
 		switch exit := finalExit(pod, status); {
+		case exit != nil && exit.ExitCode == 0 && wasInterrupted(status):
+			member.Phase, member.Message = events.Failed, interruptionMessage(name)
 		case exit != nil && exit.ExitCode == 0:
 			member.Phase = events.Succeeded
 		case exit != nil:

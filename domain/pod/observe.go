@@ -84,8 +84,8 @@ func Observe(pod *corev1.Pod) Observation {
 	}
 	switch deciding, ended := decidingExit(pod, containers); {
 	case ended:
-		seen.End = exitedEnd(pod, deciding.Name, deciding.State.Terminated)
-		if len(members) > 0 {
+		seen.End = exitedEnd(pod, deciding, containers)
+		if len(members) > 0 && seen.End.Phase != "" {
 			seen.End = withSetsOutputs(pod, members, seen.End)
 		}
 	case isTerminal(pod) || (pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""):
@@ -173,38 +173,11 @@ func deletionReason(pod *corev1.Pod) string {
 	return MessageDeleted
 }
 
-// exitedEnd trusts an exit code only if nothing had interrupted the container by then: a step that
-// handles SIGTERM may exit with 0 and its work undone.
-func exitedEnd(pod *corev1.Pod, container string, exit *corev1.ContainerStateTerminated) End {
-	end := End{Phase: events.Failed, Exited: true, ExitCode: int(exit.ExitCode), TerminationMessage: exit.Message}
-	after := func(moment time.Time) bool { return !exit.FinishedAt.Time.Before(moment) }
-	seconds := func(count *int64) time.Duration { return time.Duration(*cmp.Or(count, new(int64))) * time.Second }
-	cause, deadline := disruption(pod), pod.Spec.ActiveDeadlineSeconds
-	switch {
-	case pod.DeletionTimestamp != nil && after(pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds))):
-		end.Phase, end.Message, end.Lost = events.Error, deletionReason(pod), true
-	case cause.Reason == corev1.PodReasonTerminationByKubelet && after(cause.LastTransitionTime.Time):
-		end.Message = joined(cmp.Or(pod.Status.Reason, cause.Reason), cmp.Or(pod.Status.Message, cause.Message))
-	case deadline != nil && pod.Status.StartTime != nil && after(pod.Status.StartTime.Add(seconds(deadline))):
-		end.Message = "Pod was active on the node longer than the specified deadline"
-	case exit.ExitCode == 0:
-		if end.Message = sidecarFailure(pod, exit.FinishedAt.Time); end.Message == "" {
-			end.Phase = events.Succeeded
-		}
-	case pod.Status.Reason == "Evicted":
-		end.Message = joined(pod.Status.Reason, pod.Status.Message)
-	default:
-		end.Message = exitMessage(container, exit)
-	}
-	return end
-}
-
 // sidecarFailure passes over a sidecar that was killed, or that ended after the step.
 func sidecarFailure(pod *corev1.Pod, stepEnded time.Time) string {
-	const killed, terminated = 137, 143
 	for _, name := range namesIn(pod, annotationSidecars) {
 		exit := finalExit(pod, statusOf(pod, name))
-		if exit != nil && exit.ExitCode != 0 && exit.ExitCode != killed && exit.ExitCode != terminated && !exit.FinishedAt.After(stepEnded) {
+		if exit != nil && exit.ExitCode != 0 && exit.ExitCode != exitKilled && exit.ExitCode != exitTerminated && !exit.FinishedAt.After(stepEnded) {
 			return exitMessage(name, exit)
 		}
 	}
@@ -226,7 +199,7 @@ func said(exit *corev1.ContainerStateTerminated) string {
 // unexitedEnd is the outcome of a pod that is over although one of the step's containers has no exit.
 func unexitedEnd(pod *corev1.Pod, containers []corev1.ContainerStatus) End {
 	// The pod collector fails the pods of a vanished machine with whatever status they last reported.
-	reportedByKubelet := disruption(pod).Reason != "DeletionByPodGC" && pod.Status.Reason != "NodeLost"
+	reportedByKubelet := disruption(pod).Reason != reasonPodGC && pod.Status.Reason != "NodeLost"
 	untouched := !slices.ContainsFunc(containers, func(status corev1.ContainerStatus) bool {
 		return status.ContainerID != "" || hasStarted(status) || status.RestartCount > 0
 	})

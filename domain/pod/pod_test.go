@@ -112,8 +112,7 @@ func TestObserve(t *testing.T) {
 		want                   pod.End
 	}{
 		"waiting":                 {"", bound, waiting, pod.End{}},
-		"ended before the phase":  {"", bound, "phase: Running, " + exited(0, "Completed"), pod.End{Phase: events.Succeeded, Exited: true}},
-		"out of memory":           {"", bound, exited(137, "OOMKilled"), pod.End{Phase: events.Failed, Exited: true, ExitCode: 137, Message: "main: OOMKilled (exit code 137)"}},
+		"out of memory":           {"", bound, "phase: Failed, " + exited(137, "OOMKilled"), pod.End{Phase: events.Failed, Exited: true, ExitCode: 137, Message: "main: OOMKilled (exit code 137)"}},
 		"deleted after its end":   {deleted(11), bound, exited(0, "Completed"), pod.End{Phase: events.Succeeded, Exited: true}},
 		"exits 0 on deletion":     {deleted(9), bound, exited(0, "Completed"), pod.End{Phase: events.Error, Exited: true, Lost: true, Message: "pod deleted"}},
 		"exits 0 on eviction":     {"", bound, disrupted("TerminationByKubelet") + "reason: Evicted, message: low, " + exited(0, "Completed"), pod.End{Phase: events.Failed, Exited: true, Message: "Evicted: low"}},

@@ -13,13 +13,18 @@ const (
 	annotationDaemon    = "wakeline.io/daemon"
 	annotationMembers   = "wakeline.io/members"
 	annotationSidecars  = "wakeline.io/sidecars"
+	annotationWatched   = "wakeline.io/watched"
 )
 
 func isRole(annotation, _ string) bool {
-	return annotation == annotationCollector || annotation == annotationDaemon || annotation == annotationMembers || annotation == annotationSidecars
+	switch annotation {
+	case annotationCollector, annotationDaemon, annotationMembers, annotationSidecars, annotationWatched:
+		return true
+	}
+	return false
 }
 
-// Roles are those of a pod's annotations that Observe and IsCollector read. Most pods have none.
+// Roles are those of a pod's annotations that Observe and IsCollector read.
 func Roles(pod *corev1.Pod) (roles map[string]string) {
 	for name, value := range pod.Annotations {
 		if !isRole(name, value) {
