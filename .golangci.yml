@@ -38,7 +38,7 @@ linters:
         shim:
           files: ["**/shim/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/wakeline/wakeline/shim/protocol]
+          allow: [$gostd, github.com/wakeline/wakeline/shim/protocol, github.com/creack/pty, golang.org/x/sys/unix]
         transfer:
           files: ["**/shim/protocol/transfer/*.go", "!$test"]
           list-mode: strict
