@@ -152,18 +152,20 @@ func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) 
 	return nil
 }
 
-// passOnArtifacts gives the output artifacts of steps or a DAG. One whose step did not produce it is absent too.
-func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, err error) {
+// passOnArtifacts gives the output artifacts of steps or a DAG, and the fault of the first that it leaves out. One
+// whose step did not produce it is just absent too.
+func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, first error) {
 	for _, declared := range n.routine.Outputs.Artifacts {
 		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
 		source, err := d.sourceOf(declared, scope, n, n)
 		if errors.Is(err, expression.ErrAbsent) || (err != nil && declared.Optional) {
 			continue
 		} else if err != nil {
-			return nil, fmt.Errorf("outputs.artifacts.%s: %w", declared.Name, err)
+			first = cmp.Or(first, fmt.Errorf("outputs.artifacts.%s: %w", declared.Name, err))
+			continue
 		}
 		source.GlobalName, _ = scope.Render(declared.GlobalName, expression.Lenient)
 		outputs = append(outputs, source)
 	}
-	return outputs, nil
+	return outputs, first
 }

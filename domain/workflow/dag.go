@@ -23,12 +23,12 @@ func (d *decision) advanceDAG(n *Node) {
 	case n.unfinished > 0 || (stopped == "" && n.frame.ready.len() > 0):
 	case d.awaitsDaemons(n):
 	case stopped != "":
-		d.fail(n, stopped)
+		d.endWithOutputs(n, events.Failed, stopped)
 	default:
 		if culprit := n.frame.verdict(n.routine.DAG); culprit != nil {
-			d.end(culprit.Phase, events.NodeEnd{Node: n.Name, Message: childFailed(culprit)})
+			d.endWithOutputs(n, culprit.Phase, childFailed(culprit))
 		} else {
-			d.succeedWithOutputs(n)
+			d.endWithOutputs(n, events.Succeeded, "")
 		}
 	}
 }

@@ -11,9 +11,20 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// succeedWithOutputs finishes a Steps or DAG node whose calls went well.
-func (d *decision) succeedWithOutputs(n *Node) {
-	var outputs events.Outputs
+// endWithOutputs finishes a Steps or DAG node, with the outputs that can be worked out. One that cannot spoils a
+// success, and is only left out of a failure.
+func (d *decision) endWithOutputs(n *Node, phase events.Phase, message string) {
+	parameters, parametersErr := d.passOnParameters(n)
+	artifacts, artifactsErr := d.passOnArtifacts(n)
+	if err := cmp.Or(parametersErr, artifactsErr); err != nil && phase == events.Succeeded {
+		phase, message = events.Error, err.Error()
+	}
+	outputs := events.Outputs{Parameters: parameters, Artifacts: artifacts}
+	d.end(phase, events.NodeEnd{Node: n.Name, Message: message, Outputs: outputs})
+}
+
+// passOnParameters gives the output parameters of steps or a DAG, and the fault of the first that it leaves out.
+func (d *decision) passOnParameters(n *Node) (outputs []events.Parameter, first error) {
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
 		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
 		var value string
@@ -24,17 +35,12 @@ func (d *decision) succeedWithOutputs(n *Node) {
 			value, err = computedValue(declared.ValueFrom, scope)
 		}
 		if err != nil {
-			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: fmt.Sprintf("outputs.parameters.%s: %v", declared.Name, err)})
-			return
+			first = cmp.Or(first, fmt.Errorf("outputs.parameters.%s: %w", declared.Name, err))
+			continue
 		}
-		outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+		outputs = append(outputs, output(declared, value, scope))
 	}
-	var err error
-	if outputs.Artifacts, err = d.passOnArtifacts(n); err != nil {
-		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error()})
-		return
-	}
-	d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
+	return outputs, first
 }
 
 func output(declared spec.Parameter, value string, scope *expression.Scope) events.Parameter {

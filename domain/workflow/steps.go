@@ -42,9 +42,9 @@ func (d *decision) endSteps(n *Node, failure string) {
 	switch {
 	case d.awaitsDaemons(n):
 	case failure != "":
-		d.fail(n, failure)
+		d.endWithOutputs(n, events.Failed, failure)
 	default:
-		d.succeedWithOutputs(n)
+		d.endWithOutputs(n, events.Succeeded, "")
 	}
 }
 

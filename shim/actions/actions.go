@@ -30,6 +30,8 @@ const (
 	exitStopped = 128 + int(syscall.SIGTERM)
 )
 
+const stopPatience = time.Second
+
 // maxReasonBytes keeps the start of a long reason, where the kubelet would keep its end.
 const maxReasonBytes = 1 << 10
 
@@ -53,12 +55,16 @@ func MainWith(arguments []string, resources Resources) int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	// kubectl heeds no context, so a signal does not wait for the action.
+	// kubectl heeds no context, so a signal waits only briefly for the action to write its outputs.
 	done := make(chan error, 1)
 	go func() { done <- perform(ctx, action, resources) }()
 	select {
 	case err = <-done:
 	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(stopPatience):
+		}
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -44,7 +45,9 @@ func parseOutputs(declared []pod.ResourceOutput) ([]output, error) {
 	return outputs, nil
 }
 
+// writeOutputs writes all that it can, and gives the faults of the others.
 func writeOutputs(ctx context.Context, outputs []output, acted result) error {
+	var faults []error
 	subject := acted.subject()
 	for _, output := range outputs {
 		value, found, err := "", false, error(nil)
@@ -58,10 +61,10 @@ func writeOutputs(ctx context.Context, outputs []output, acted result) error {
 			err = os.WriteFile(output.Path, []byte(value+"\n"), 0o600) // The shim takes one newline off.
 		}
 		if err != nil {
-			return fmt.Errorf("outputs.parameters.%s: %w", output.Name, err)
+			faults = append(faults, fmt.Errorf("outputs.parameters.%s: %w", output.Name, err))
 		}
 	}
-	return nil
+	return errors.Join(faults...)
 }
 
 // subject is what outputs are read from: the object, a List of them, or nil if there is neither.

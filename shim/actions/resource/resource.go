@@ -40,19 +40,24 @@ func Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	tool := &kubectl{action: action, log: log}
+	acted, failure := actAndAwait(ctx, &kubectl{action: action, log: log}, manifests, wanted)
+	if failure != nil && len(acted.objects) == 0 {
+		return failure
+	}
+	// After a failure or a stop the objects stay in the cluster, and what follows may need their names to clean up.
+	return errors.Join(failure, writeOutputs(context.WithoutCancel(ctx), outputs, acted))
+}
+
+// actAndAwait gives the objects as they were last seen, also when it fails.
+func actAndAwait(ctx context.Context, tool *kubectl, manifests [][]byte, wanted conditions) (result, error) {
 	var acted result
 	for _, manifest := range manifests {
 		printed, err := tool.run(manifest)
-		// Those that came before a failure are logged too: they stay in the cluster.
-		if err := errors.Join(err, acted.read(printed, log)); err != nil {
-			return err
+		if err := errors.Join(err, acted.read(printed, tool.log)); err != nil {
+			return acted, err
 		}
 	}
-	if err := wanted.await(ctx, acted.objects, tool.fetch, log); err != nil {
-		return err
-	}
-	return writeOutputs(ctx, outputs, acted)
+	return acted, wanted.await(ctx, acted.objects, tool.fetch, tool.log)
 }
 
 // manifestsOf gives one manifest for each run of kubectl. Given several patches, it would apply the first to every object.

@@ -192,6 +192,34 @@ func TestConditionsAreAwaited(t *testing.T) {
 	}
 }
 
+func TestAFailedStepHasTheOutputsThatCanBeRead(t *testing.T) {
+	startAPIServer(t)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	for reason, test := range map[string]struct {
+		ctx     context.Context
+		failure string
+	}{
+		"failure condition": {t.Context(), "data.key == second"},
+		"context canceled":  {stopped, ""},
+	} {
+		folder := t.TempDir()
+		action := pod.ResourceAction{Namespace: "team", Folder: folder, Outputs: []pod.ResourceOutput{
+			{Name: "bad", ValueFrom: spec.ValueFrom{JQFilter: `error("no")`, Path: filepath.Join(folder, "bad")}},
+			{Name: "name", ValueFrom: spec.ValueFrom{JQFilter: ".items[].metadata.name", Path: filepath.Join(folder, "name")}},
+		}}
+		action.Resource = spec.Resource{
+			Action: "create", Manifest: twoObjects, Flags: []string{"--validate=false"},
+			SuccessCondition: "data.key == done", FailureCondition: test.failure,
+		}
+		require.ErrorContains(t, Run(test.ctx, action, io.Discard), reason)
+		names, err := os.ReadFile(filepath.Join(folder, "name"))
+		require.NoError(t, err)
+		assert.Equal(t, "a\nb\n", string(names))
+		assert.NoFileExists(t, filepath.Join(folder, "bad"))
+	}
+}
+
 func TestOutputsAreRead(t *testing.T) {
 	object := job(t, "1", `"big": 9007199254740993, "empty": "", "list": [{"a": "x"}, {"a": "y"}]`)
 	one, two := result{objects: []*unstructured.Unstructured{object}}, result{objects: []*unstructured.Unstructured{object, object}}
