@@ -181,10 +181,10 @@ func (l *logRequest) follow(ctx context.Context) error {
 	readers.SetLimit(openLogs)
 	var err error
 	opened := map[[2]string]bool{}
-	for waiting, known, runs := []*workflow.Node{}, 0, len(l.state.EarlierRuns); err == nil; {
-		if replaced := l.state.EarlierRuns[runs:]; len(replaced) > 0 {
-			// It finished and was retried between two looks, so its nodes have changed places.
-			waiting, known, runs = earlierNodes(replaced), 0, len(l.state.EarlierRuns)
+	for waiting, known, removed := []*workflow.Node{}, 0, len(earlierNodes(l.state.EarlierRuns)); err == nil; {
+		if earlier := earlierNodes(l.state.EarlierRuns); len(earlier) > removed {
+			// A retry has taken nodes out of the tree between two looks, so the others have changed places.
+			waiting, known, removed = earlier[removed:], 0, len(earlier)
 		}
 		waiting, known = append(waiting, l.state.Nodes[known:]...), len(l.state.Nodes)
 		for _, source := range l.logsOf(waiting) {
