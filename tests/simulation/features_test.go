@@ -102,7 +102,7 @@ func (g *generator) addFeatures(t *spec.Template, depth int) {
 		t.Synchronization = &spec.Synchronization{Mutexes: []spec.Mutex{{Name: fmt.Sprint("level-", depth)}}}
 	}
 	if g.chance(0.1) {
-		t.Memoize = &spec.Memoize{Key: pick(g.world, "a", "b"), MaxAge: pick(g.world, "", "10s")}
+		t.Memoize = &spec.Memoize{Key: pick(g.world, "a", "b", "{{=len(inputs.parameters.mode)}}"), MaxAge: pick(g.world, "", "10s")}
 		t.Memoize.Cache.ConfigMap.Name = cacheName
 	}
 	if g.chance(0.05) {

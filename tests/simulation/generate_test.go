@@ -37,7 +37,7 @@ func (w *world) generateSpec(depth int) (spec.WorkflowSpec, map[string]string) {
 	s := spec.WorkflowSpec{Entrypoint: g.template(depth)}
 	s.Handlers = g.handlers("workflow", 0.2)
 	s.Templates = g.templates
-	s.Arguments.Parameters = []spec.Parameter{{Name: "library", Value: new(libraryName)}}
+	s.Arguments.Parameters = []spec.Parameter{{Name: "library", Value: new(libraryName)}, {Name: modeName, Value: new(modes[0])}}
 	if w.chance(0.1) {
 		s.Arguments.Parameters = append(s.Arguments.Parameters, fromConfigMap("setting"))
 	}
@@ -101,7 +101,7 @@ func (g *generator) template(depth int) string {
 		t.RetryStrategy = g.retryStrategy(1)
 	}
 	t.Name = fmt.Sprint("t", len(g.templates))
-	t.Inputs.Parameters = append(t.Inputs.Parameters, spec.Parameter{Name: "in", Default: new("")})
+	t.Inputs.Parameters = append(t.Inputs.Parameters, spec.Parameter{Name: "in", Default: new("")}, modeInput())
 	g.templates = append(g.templates, t)
 	return t.Name
 }
@@ -160,6 +160,9 @@ func (g *generator) handlers(owner string, probability float64) (handlers spec.H
 	}
 	if g.chance(probability / 2) {
 		hook := spec.Hook{Expression: owner + ".status == " + pick(g.world, "'Running'", "'Succeeded'", "'Failed'")}
+		if g.chance(0.3) {
+			hook.Expression = "float(workflow.duration) > 5"
+		}
 		if hook.TemplateRef = (&spec.TemplateRef{Name: "{{workflow.parameters.library}}", Template: "shared"}); !g.benign && g.chance(0.2) {
 			hook.Expression = "int(" + owner + ".status) > 0"
 		}
@@ -187,10 +190,15 @@ func (g *generator) step(name string, depth int, offered []string) spec.Step {
 		if !g.benign {
 			step.WithParam = "not a list"
 		}
+	case 4:
+		step.WithParam = modeTag
+	case 5:
+		step.When = "{{=len(inputs.parameters.mode)}} > 5"
 	}
 	if len(offered) > 0 && g.chance(0.4) {
 		step.Arguments.Parameters = []spec.Parameter{{Name: "in", Value: new("{{" + pick(g.world, offered...) + ".outputs.result}}")}}
 	}
+	step.Arguments.Parameters = append(step.Arguments.Parameters, spec.Parameter{Name: modeName, Value: new(modeTag)})
 	if len(offered) > 0 && g.chance(0.3) {
 		expression := pick(g.world, offered...) + "?.outputs?.artifacts?.file"
 		step.Arguments.Artifacts = []spec.Artifact{{Name: "file", FromExpression: expression, Optional: true}}
@@ -233,7 +241,7 @@ func (g *generator) dag(depth int) *spec.DAG {
 
 func (w *world) generateLibrary() *spec.WorkflowTemplate {
 	shared := (&generator{world: w, benign: true}).podTemplate()
-	shared.Name, shared.Inputs.Parameters = "shared", []spec.Parameter{{Name: "in", Default: new("")}}
+	shared.Name, shared.Inputs.Parameters = "shared", []spec.Parameter{{Name: "in", Default: new("")}, modeInput()}
 	library := &spec.WorkflowTemplate{Spec: spec.WorkflowSpec{Templates: []spec.Template{shared}}}
 	library.Metadata.Namespace, library.Metadata.Name = namespace, libraryName
 	return library

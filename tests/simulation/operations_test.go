@@ -22,7 +22,8 @@ func selector(text string) workflow.Selector {
 func (w *world) planOperations(span time.Duration) {
 	retry := workflow.Retry{Actor: user}
 	for range w.random.IntN(6) {
-		command := pick[workflow.Command](w, retry, retry, retry, workflow.Suspend{Actor: user}, workflow.ResumeAll{Actor: user},
+		inMode := workflow.Retry{Actor: user, Parameters: map[string]string{modeName: pick(w, modes...)}}
+		command := pick[workflow.Command](w, retry, retry, inMode, inMode, inMode, workflow.Suspend{Actor: user}, workflow.ResumeAll{Actor: user},
 			workflow.SetNodes{Actor: user, Selector: selector("phase=Running"), Outputs: map[string]string{"out": "given"}, Phase: pick(w, "", events.Succeeded)},
 			workflow.Retry{Actor: user, RestartSuccessful: true, Selector: selector("templateName=t" + pick(w, "0", "1", "2", "3"))},
 			workflow.Retry{Actor: user, Parameters: map[string]string{"library": libraryName}})

@@ -279,6 +279,7 @@ func (w *world) checkHistories() {
 			w.checkTicks(history)
 		case events.KindWorkflow:
 			w.checkBackoffs(history)
+			w.checkModes(history)
 		}
 	}
 }
