@@ -38,7 +38,7 @@ func (c *Controller) Resubmit(ctx context.Context, request Request, identity eve
 	case options.Memoized && !old.Phase.Unsuccessful():
 		return projections.Listing{}, &workflow.Refusal{Reason: fmt.Sprintf("workflow must be Failed or in Error to resubmit in memoized mode, and is %s", old.Phase)}
 	case options.Memoized:
-		request.reusable = old.Results()
+		request.reusable = old.Results(len(options.Parameters) > 0)
 	}
 	manifest := old.Manifest
 	meta := &manifest.Metadata

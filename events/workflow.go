@@ -74,6 +74,8 @@ type Result struct {
 	Inputs   []Parameter `json:"inputs,omitempty"`
 	Outputs  Outputs     `json:"outputs,omitzero"`
 	ExitCode *int        `json:"exitCode,omitempty"`
+	// Artifacts are the step's inputs, if the resubmission changes parameters and so may give it others.
+	Artifacts []Artifact `json:"artifacts,omitempty"`
 }
 
 // WorkflowStarted fixes the workflow's parameters and starts its deadline. It comes again after WorkflowRetried.

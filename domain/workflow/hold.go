@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -98,11 +99,15 @@ func (n *Node) path() string {
 
 // Results are the pods' that a memoized resubmission can take over. One with an artifact that this
 // workflow deletes is not among them.
-func (s *State) Results() (results []events.Result) {
+func (s *State) Results(changesParameters bool) (results []events.Result) {
 	for _, n := range s.Nodes {
 		ranPod := n.routine != nil && n.routine.RunsPod() && !n.routine.IsDaemon() && !n.IsAttempt()
 		if ranPod && n.Phase == events.Succeeded && n.path() != "" && !hasCollectable(n.Outputs) {
-			results = append(results, events.Result{Path: n.path(), ID: n.ID, Inputs: n.Inputs, Outputs: n.Outputs, ExitCode: n.ExitCode})
+			result := events.Result{Path: n.path(), ID: n.ID, Inputs: n.Inputs, Outputs: n.Outputs, ExitCode: n.ExitCode}
+			if changesParameters {
+				result.Artifacts = n.InputArtifacts
+			}
+			results = append(results, result)
 		}
 	}
 	return results
@@ -113,8 +118,12 @@ func (s *State) reusableFor(n *Node) *events.Result {
 	if len(s.reusable) == 0 || !n.routine.RunsPod() {
 		return nil
 	}
-	if result := s.reusable[n.path()]; result != nil && slices.Equal(result.Inputs, n.Inputs) {
-		return result
+	result := s.reusable[n.path()]
+	if result == nil || !slices.Equal(result.Inputs, n.Inputs) {
+		return nil
 	}
-	return nil
+	if len(result.Artifacts) > 0 && !reflect.DeepEqual(events.Tree(result.Artifacts), events.Tree(n.InputArtifacts)) {
+		return nil
+	}
+	return result
 }

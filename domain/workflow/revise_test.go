@@ -259,3 +259,24 @@ templates:
 		assert.Equal(t, isRefused, strings.Contains(d.said.String(), "they change the spec of the volume claim w-data"), d.said.String())
 	}
 }
+
+func TestAMemoizedResubmissionRunsWhatItsParametersGiveOtherInputs(t *testing.T) {
+	manifest := revisedShorthand.Replace(revisedHead + `templates:
+- name: main
+  TAKES
+  steps:
+  - [{name: same, template: ok}, {name: given, template: work, PASS}]
+  - [{name: reads, template: reads, arguments: {artifacts: [{name: in, s3: {key: "{{inputs.parameters.p}}"}}]}}]
+  - [{name: last, template: ok}]
+- {name: reads, inputs: {artifacts: [{name: in, path: /in}]}, container: {image: a, command: [a]}}` + revisedTail)
+	old := newDriver(t, manifest)
+	old.execute([]string{"submit"})
+	old.finishPods(func(n *workflow.Node) bool { return n.ShortName() == "last" })
+
+	for value, want := range map[string][]string{"bad": {"last"}, "good": {"given=good", "reads", "last"}} {
+		d := newDriver(t, strings.Replace(manifest, "value: bad", "value: "+value, 1))
+		d.submit.Event.Reusable = old.state.Results(true)
+		d.execute([]string{"submit"})
+		assert.Equal(t, want, d.finishPods(hasBadInput))
+	}
+}
