@@ -103,6 +103,8 @@ type WorkflowRetried struct {
 	// Outdated are the reopened nodes that changed parameters may reach, outermost first. Nothing moves until each
 	// has been revised or withdrawn.
 	Outdated []string `json:"outdated,omitempty"`
+	// AskRepository has the repository read again, since changed parameters may name another.
+	AskRepository bool `json:"askRepository,omitempty"`
 	// Parameters replace the workflow's own of the same names.
 	Parameters []Parameter `json:"parameters,omitempty"`
 }

@@ -31,6 +31,9 @@ func (s *State) applyRetried(e events.WorkflowRetried, at time.Time) {
 		s.recount(s.nodes[name], gone)
 	}
 	s.restart(e.Parameters)
+	if e.AskRepository {
+		s.lookups.repository = nil
+	}
 }
 
 func (s *State) moveToEarlierRun(gone map[*Node]bool, at time.Time) {

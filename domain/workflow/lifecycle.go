@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -177,7 +178,10 @@ func (d *decision) globalValue(argument *spec.Parameter, scope *expression.Scope
 	if argument.Value != nil && slices.Contains(d.Literal, argument.Name) {
 		return text, nil
 	}
-	if earlier, has := byName(d.Parameters)[argument.Name]; has && !strings.Contains(text, "workflow.parameters") {
+	// A value that the retry itself gave is still as it was written.
+	earlier, has := byName(d.Parameters)[argument.Name]
+	isResolved := has && (earlier != text || !expression.HasTags(text))
+	if isResolved && !strings.Contains(string(must(json.Marshal(argument))), "workflow.parameters") {
 		return earlier, nil
 	}
 	return d.declaredValue(argument, scope, asker{})

@@ -65,6 +65,7 @@ func (i Retry) decide(d *decision) {
 			plan.Outdated = append(plan.Outdated, name)
 		}
 	}
+	plan.AskRepository = len(i.Parameters) > 0 && holdTags(d.Program.Spec.ArtifactRepositoryRef)
 	d.EmitAs(i.Actor, plan.WorkflowRetried)
 	d.checkedAt = d.now
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -279,4 +280,47 @@ func TestAMemoizedResubmissionRunsWhatItsParametersGiveOtherInputs(t *testing.T)
 		d.execute([]string{"submit"})
 		assert.Equal(t, want, d.finishPods(hasBadInput))
 	}
+}
+
+func TestARetrysParametersReachWhatTheWorkflowReadsAtItsStart(t *testing.T) {
+	d := newDriver(t, revisedShorthand.Replace(`
+entrypoint: main
+artifactRepositoryRef: {key: "{{workflow.parameters.p}}"}
+workflowMetadata: {labelsFrom: {p: {expression: workflow.parameters.p}}}
+arguments:
+  parameters:
+  - {name: p, value: bad}
+  - {name: setting, valueFrom: {configMapKeyRef: {name: "{{workflow.parameters.p}}", key: key, optional: true}}}
+  - {name: tagged, value: old}
+templates:
+- {name: main, TAKES, steps: [[{name: a, template: work, PASS}]]}`+revisedTail))
+	var keys []string
+	settle := func(inputs ...workflow.Input) {
+		for range 10 {
+			d.record(d.state.Decide(d.now, inputs...))
+			inputs = nil
+			for _, task := range d.state.Owed(d.now, 1) {
+				effect, err := d.state.Prepare(task, pod.Settings{}, d.now)
+				require.NoError(t, err)
+				if read, is := effect.(workflow.ReadRepository); is {
+					keys = append(keys, read.Ref.Key)
+					effect = workflow.ReadRepository{}
+				}
+				if read, is := effect.(workflow.ReadConfigMap); is {
+					keys = append(keys, read.Question.Name)
+				}
+				done := d.perform(effect)
+				done.Task = task
+				inputs = append(inputs, done)
+			}
+		}
+	}
+	settle(d.submit)
+	d.finishPods(hasBadInput)
+	settle(workflow.Retry{Parameters: map[string]string{"p": "good", "tagged": "of-{{workflow.name}}"}})
+
+	assert.Equal(t, []string{"bad", "bad", "good", "good"}, keys)
+	assert.Equal(t, "good", d.state.Manifest.Metadata.Labels["p"])
+	assert.Contains(t, d.state.Parameters, events.Parameter{Name: "tagged", Value: "of-w"})
+	d.requireReplays()
 }
