@@ -21,6 +21,8 @@ type Identity struct {
 	// Grants and Users are its rights: roles, and the users of the cluster whose RBAC it has.
 	Grants []Grant
 	Users  []User
+	// Signature is that of a webhook's body. It is the same whenever that body is signed with the same secret.
+	Signature Secret
 }
 
 // Claims are what a credential's issuer says of its bearer.

@@ -6,6 +6,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"time"
 )
@@ -61,4 +62,12 @@ func Open[T any](s Sealer, purpose, text string, now time.Time) (none T, err err
 		return none, ErrUnknown
 	}
 	return opened.Value, nil
+}
+
+// SealID tells apart the values that Open takes, even two of the same content. It goes by the bytes, which several
+// texts can spell.
+func SealID(text string) string {
+	sealed, _ := base64.RawURLEncoding.DecodeString(text) // Open has decoded it.
+	sum := sha256.Sum256(sealed)
+	return hex.EncodeToString(sum[:])
 }

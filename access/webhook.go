@@ -21,29 +21,32 @@ type webhookClient struct {
 	account string
 }
 
+// webhookProofs say where each type of client puts the body's signature, or the secret itself.
+var webhookProofs = map[string]struct{ signatureHeader, secretHeader string }{
+	"github":          {signatureHeader: "X-Hub-Signature-256"},
+	"gitlab":          {secretHeader: "X-Gitlab-Token"},
+	"bitbucket":       {signatureHeader: "X-Hub-Signature", secretHeader: "X-Hook-UUID"},
+	"bitbucketserver": {signatureHeader: "X-Hub-Signature"},
+}
+
 // IsWebhook reports whether a request claims to be from a Git host.
 func IsWebhook(header http.Header) bool {
 	return header.Get("X-Hub-Signature-256")+header.Get("X-Hub-Signature")+header.Get("X-Gitlab-Token")+header.Get("X-Hook-UUID") != ""
 }
 
-func (c webhookClient) sent(header http.Header, body []byte) bool {
-	shows := func(name string, wanted Secret) bool { return digestOf(Secret(header.Get(name))) == digestOf(wanted) }
-	signs := func(name string) bool {
-		mac := hmac.New(sha256.New, []byte(c.Secret))
-		mac.Write(body)
-		return shows(name, Secret("sha256="+hex.EncodeToString(mac.Sum(nil))))
+// sent reports whether the request is the client's, and gives the body's signature if that is the proof.
+func (c webhookClient) sent(header http.Header, body []byte) (signature Secret, sent bool) {
+	shows := func(name string, wanted Secret) bool {
+		return name != "" && digestOf(Secret(header.Get(name))) == digestOf(wanted)
 	}
-	switch c.Type {
-	case "github":
-		return signs("X-Hub-Signature-256")
-	case "gitlab":
-		return shows("X-Gitlab-Token", c.Secret)
-	case "bitbucket":
-		return shows("X-Hook-UUID", c.Secret) || signs("X-Hub-Signature")
-	case "bitbucketserver":
-		return signs("X-Hub-Signature")
+	proof := webhookProofs[c.Type]
+	mac := hmac.New(sha256.New, []byte(c.Secret))
+	mac.Write(body)
+	signature = Secret("sha256=" + hex.EncodeToString(mac.Sum(nil)))
+	if shows(proof.signatureHeader, signature) {
+		return signature, true
 	}
-	return false
+	return "", shows(proof.secretHeader, c.Secret)
 }
 
 // IdentifyWebhook gives the namespace's client that sent a request, or ErrUnknown. body is called only if there are clients.
@@ -64,16 +67,23 @@ func (g *Gate) IdentifyWebhook(ctx context.Context, namespace string, header htt
 	if err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(clients, func(client webhookClient) bool { return client.sent(header, content) })
-	if at < 0 {
-		return nil, ErrUnknown
+	for _, client := range clients {
+		if signature, sent := client.sent(header, content); sent {
+			return g.webhookIdentity(namespace, client.account, signature), nil
+		}
 	}
-	user := ServiceAccount(namespace, clients[at].account)
-	identity := &Identity{Name: "webhook:" + user.Name, Claims: Claims{Subject: user.Name}, Users: []User{user}}
+	return nil, ErrUnknown
+}
+
+func (g *Gate) webhookIdentity(namespace, account string, signature Secret) *Identity {
+	user := ServiceAccount(namespace, account)
+	identity := &Identity{Name: "webhook:" + user.Name, Claims: Claims{Subject: user.Name}, Signature: signature}
 	if g.options.Cluster == nil {
-		identity.Users, identity.Grants = nil, []Grant{{RoleSubmitter, []string{namespace}}}
+		identity.Grants = []Grant{{RoleSubmitter, []string{namespace}}}
+	} else {
+		identity.Users = []User{user}
 	}
-	return identity, nil
+	return identity
 }
 
 // readWebhookClients leaves out one that cannot be read or has no secret, so that it shuts out no other and lets nobody in.

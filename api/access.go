@@ -80,6 +80,11 @@ func (s *Server) guard(needs Permission, next http.Handler) http.Handler {
 			return
 		}
 		defer leave()
+		if goesBySession(r, needs) {
+			ctx, cancel := s.whileSignedIn(r)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{Identity: identity}))
 		next.ServeHTTP(w, r.WithContext(controller.WithCaller(r.Context(), s.callerOf(r, needs))))
@@ -100,12 +105,18 @@ func (s *Server) callerOf(r *http.Request, needs Permission) controller.Caller {
 
 func (s *Server) identify(w http.ResponseWriter, r *http.Request, needs Permission) (*access.Identity, error) {
 	switch {
-	case bearerOf(r) != "": // Another scheme may be for an ingress.
+	case goesBySession(r, needs):
+		return s.identifySession(r)
+	case bearerOf(r) != "":
 		return s.identifyToken(r, bearerOf(r))
-	case needs.signed && access.IsWebhook(r.Header):
-		return s.identifyWebhook(w, r)
 	}
-	return s.identifySession(r)
+	return s.identifyWebhook(w, r)
+}
+
+// goesBySession reports whether a request has no other credential. A scheme other than Bearer may be for an ingress.
+func goesBySession(r *http.Request, needs Permission) bool {
+	isWebhook := needs.signed && access.IsWebhook(r.Header)
+	return bearerOf(r) == "" && !isWebhook
 }
 
 func (s *Server) identifyToken(r *http.Request, token access.Secret) (*access.Identity, error) {

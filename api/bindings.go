@@ -29,6 +29,8 @@ func (s *Server) bindingRoutes(router *routes) {
 // Deliveries are the workflows that an event has submitted.
 type Deliveries struct {
 	Submitted []Delivery `json:"submitted,omitempty"`
+	// AlreadySubmitted are those that the same signed body made earlier. They may be gone by now.
+	AlreadySubmitted []Delivery `json:"alreadySubmitted,omitempty"`
 }
 
 // Delivery is the workflow that one binding has submitted.
@@ -57,12 +59,15 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 	var lines []string
 	code := 0
 	for _, listing := range bindings {
-		name, err := s.deliver(r, listing, event)
+		name, repeated, err := s.deliver(r, listing, event)
 		if err != nil {
 			failure := s.publicError(r, about(events.KindWorkflow, name, err))
 			s.Log.Warn().Str("namespace", namespaceOf(r)).Str("binding", listing.Stream.Name).Str("reason", failure.Message).Msg("WorkflowEventBindingError")
 			// The highest code is the likeliest to pass, and so to be worth sending the event again for.
 			code, lines = max(code, failure.Code), append(lines, fmt.Sprintf("binding %q failed: %s", listing.Stream.Name, failure.Message))
+		} else if repeated {
+			deliveries.AlreadySubmitted = append(deliveries.AlreadySubmitted, Delivery{listing.Stream.Name, name})
+			lines = append(lines, fmt.Sprintf("binding %q had already submitted %s", listing.Stream.Name, name))
 		} else if name != "" {
 			deliveries.Submitted = append(deliveries.Submitted, Delivery{listing.Stream.Name, name})
 			lines = append(lines, fmt.Sprintf("binding %q submitted %s", listing.Stream.Name, name))
@@ -75,11 +80,15 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 }
 
 // deliver gives each binding time of its own.
-func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (string, error) {
-	made, err := s.once(r, namespaceOf(r), to.Stream.Name, func(ctx context.Context, request controller.Request) (projections.Listing, error) {
+func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (name string, repeated bool, err error) {
+	submit := func(ctx context.Context, request controller.Request) (projections.Listing, error) {
 		return s.Controller.Deliver(ctx, request, to, event)
-	})
-	return made.Stream.Name, err
+	}
+	if visitOf(r).Signature != "" {
+		return s.oncePerSignature(r, to.Stream.Name, submit)
+	}
+	made, err := s.once(r, namespaceOf(r), to.Stream.Name, submit)
+	return made.Stream.Name, false, err
 }
 
 func (s *Server) readEvent(r *http.Request) (binding.Event, error) {

@@ -91,6 +91,9 @@ func (s *Server) publicError(r *http.Request, err error) *Error {
 	if errors.Is(err, controller.ErrBusy) {
 		return &Error{Code: codeExhausted, Message: err.Error()}
 	}
+	if errors.Is(err, context.Canceled) && sessionHasEnded(r) {
+		return errSessionEnded
+	}
 	if !errors.Is(err, context.Canceled) {
 		s.Log.Error().Err(err).Str("method", r.Method).Str("path", r.URL.Path).Msg("a request failed")
 	}

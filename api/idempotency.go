@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -41,17 +43,35 @@ func (s *Server) once(r *http.Request, namespace, part string, submit submission
 	} else if request.UID == "" {
 		return submit(ctx, request)
 	}
+	made, _, err := s.findOrSubmit(ctx, request, submit)
+	return made, err
+}
+
+// findOrSubmit gives the workflow of the request's UID, and says if it was there already.
+func (s *Server) findOrSubmit(
+	ctx context.Context, request controller.Request, submit submission,
+) (made projections.Listing, found bool, err error) {
 	// It looks first, since what the request names may have changed or gone since it was accepted.
 	if first, err := s.madeBy(ctx, request); !errors.Is(err, controller.ErrNotFound) {
-		return first, err
+		return first, true, err
 	}
 	made, failure := submit(ctx, request)
 	if failure != nil {
 		if first, err := s.madeBy(ctx, request); !errors.Is(err, controller.ErrNotFound) {
-			return first, err
+			return first, true, err
 		}
 	}
-	return made, failure
+	return made, false, failure
+}
+
+// uidFor is the same for the same parts.
+func uidFor(parts ...string) string {
+	const customVersion = 8
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		quoted[i] = strconv.Quote(part)
+	}
+	return uuid.NewHash(sha256.New(), keySpace, []byte(strings.Join(quoted, " ")), customVersion).String()
 }
 
 func keyedRequest(r *http.Request, namespace, part string) (controller.Request, error) {
@@ -65,8 +85,7 @@ func keyedRequest(r *http.Request, namespace, part string) (controller.Request, 
 	sum := sha256.New()
 	_, _ = fmt.Fprintf(sum, "%q %q %s", r.URL.Path, r.URL.Query().Get("uid"), body) // A hash takes everything.
 	request.Fingerprint = hex.EncodeToString(sum.Sum(nil))
-	const customVersion = 8
-	request.UID = uuid.NewHash(sha256.New(), keySpace, fmt.Appendf(nil, "%q %q %q %q", namespace, request.Actor, part, key), customVersion).String()
+	request.UID = uidFor(namespace, request.Actor, part, key)
 	return request, err
 }
 

@@ -25,6 +25,8 @@ type Store interface {
 	DashboardStore
 	catalogue
 	savedLogs
+	signOuts
+	purgeRecords
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Ping(ctx context.Context) error
 }

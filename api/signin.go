@@ -48,7 +48,7 @@ func (s *Server) signInRoutes(router *routes) {
 		describe(redirects("Sends a browser to the OIDC provider.", map[string]string{"next": "The page to come back to."}))
 	router.get(oidcCallback, anyone, s.endOIDC).
 		describe(redirects("Signs in a browser that comes from the OIDC provider.", map[string]string{"code": "The provider's.", "state": "The flow's."}))
-	router.post("/signout", anyone, s.fromOwnPage(s.signOut)).describe(redirects("Removes a browser's session.", nil))
+	router.post("/signout", anyone, s.fromOwnPage(s.signOut)).describe(redirects("Ends a browser's session everywhere.", nil))
 }
 
 // fromOwnPage keeps another site from signing a browser in as somebody else, or out.
@@ -169,9 +169,4 @@ func (s *Server) endOIDC(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.beginSession(w, r, session{Claims: &identity.Claims}, time.Time{}, flow.Next)
 	}
-}
-
-func (s *Server) signOut(w http.ResponseWriter, r *http.Request) {
-	s.clearCookie(w, r, sessionCookie)
-	redirect(w, s.BasePath+signInPage)
 }

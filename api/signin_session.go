@@ -14,6 +14,8 @@ const (
 	sessionLasts              = 10 * time.Hour
 	// maxCookieBytes is what browsers keep.
 	maxCookieBytes = 4000
+	// maxCookies bounds the queries that one request can cause. A browser has one for each base path that it has used.
+	maxCookies = 4
 )
 
 // session holds no rights. They are worked out for each request, so it ends when its token is revoked.
@@ -28,6 +30,11 @@ func (s *Server) beginSession(w http.ResponseWriter, r *http.Request, begun sess
 	if !credentialEnds.IsZero() && credentialEnds.Before(expires) {
 		expires = credentialEnds
 	}
+	// The browser is about to lose its earlier cookie, and could never sign out of that.
+	if err := s.sessionsOf(r).end(r); err != nil {
+		s.failSignIn(w, failedUnavailable, next, err)
+		return
+	}
 	if err := setCookie(s, w, r, sessionCookie, begun, expires); err != nil {
 		s.failSignIn(w, failedUnavailable, next, err)
 		return
@@ -36,7 +43,7 @@ func (s *Server) beginSession(w http.ResponseWriter, r *http.Request, begun sess
 }
 
 func (s *Server) identifySession(r *http.Request) (*access.Identity, error) {
-	kept, err := readCookie[session](s, r, sessionCookie)
+	kept, err := s.sessionsOf(r).current(r.Context())
 	if err == nil {
 		err = checkOrigin(r)
 	}
@@ -80,14 +87,27 @@ func setCookie[T any](s *Server, w http.ResponseWriter, r *http.Request, name st
 	return nil
 }
 
-// readCookie looks past the cookie of another installation at a shorter path of the same host.
-func readCookie[T any](s *Server, r *http.Request, name string) (value T, err error) {
+type openedCookie[T any] struct {
+	id    string
+	value T
+}
+
+// openCookies looks past the cookie of another installation at a shorter path of the same host.
+func openCookies[T any](s *Server, r *http.Request, name string) (opened []openedCookie[T]) {
 	for _, cookie := range r.CookiesNamed(name) {
-		if value, err = access.Open[T](s.Sealer, name, cookie.Value, time.Now()); err == nil {
-			return value, nil
+		if value, err := access.Open[T](s.Sealer, name, cookie.Value, time.Now()); err == nil {
+			opened = append(opened, openedCookie[T]{access.SealID(cookie.Value), value})
 		}
 	}
-	return value, access.ErrUnknown
+	return opened[:min(len(opened), maxCookies)]
+}
+
+func readCookie[T any](s *Server, r *http.Request, name string) (none T, err error) {
+	opened := openCookies[T](s, r, name)
+	if len(opened) == 0 {
+		return none, access.ErrUnknown
+	}
+	return opened[0].value, nil
 }
 
 func (s *Server) clearCookie(w http.ResponseWriter, r *http.Request, name string) {

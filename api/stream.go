@@ -58,8 +58,12 @@ func (s *Server) stream(produce func(context.Context, *http.Request, *sender) er
 		cancel()
 		keepingAlive.Wait()
 		err = cmp.Or(denial, err)
+		hungUp := r.Context().Err() != nil
+		if sessionHasEnded(r) {
+			err, hungUp = errSessionEnded, false
+		}
 		switch {
-		case err == nil || r.Context().Err() != nil:
+		case err == nil || hungUp:
 		case !out.opened:
 			s.refuse(w, r, err)
 		default:

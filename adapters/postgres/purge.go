@@ -155,3 +155,13 @@ func (s *Store) remove(ctx context.Context, tx pgx.Tx, doomed []purgeCandidate, 
 	_, err = tx.Exec(ctx, purgeQuery, column(doomed, func(c *purgeCandidate) string { return c.stream.UID }))
 	return err
 }
+
+// PurgedName gives the name of a workflow that has been purged, or controller.ErrNotFound.
+func (s *Store) PurgedName(ctx context.Context, uid string) (name string, err error) {
+	const statement = "SELECT streams.name FROM events JOIN streams ON uid = stream WHERE purged_uid(type, payload) = $1"
+	err = s.pool.QueryRow(ctx, statement, uid).Scan(&name)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = controller.ErrNotFound
+	}
+	return name, err
+}
