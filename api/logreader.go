@@ -22,6 +22,8 @@ type logReader struct {
 	since time.Time
 	// given counts the bytes that have been sent on.
 	given int
+	// closingNote is a line of Wakeline's own, after the last.
+	closingNote string
 
 	at   time.Time
 	text string
@@ -41,7 +43,8 @@ func (l *logReader) next() bool {
 			return true
 		}
 	}
-	return false
+	l.text, l.closingNote = l.closingNote, ""
+	return l.text != "" && l.err == nil
 }
 
 // mayBlock reports whether the following line is still to arrive.

@@ -50,7 +50,7 @@ type logRequest struct {
 	timestamps bool
 	// limitBytes is not left to Kubernetes, which would count the timestamps that the merge needs.
 	limitBytes int
-	// deleted has the pods that are gone, and saved those whose steps' logs are saved whole.
+	// deleted has the pods that are gone, and saved those whose steps' logs are saved with all that the pods still have.
 	deleted, saved map[string]bool
 	// earlier asks for the pods that retries have replaced, in place of the current ones.
 	earlier bool
@@ -93,7 +93,7 @@ func (l *logRequest) catchUp(ctx context.Context) error {
 		l.state.Apply(record)
 		switch e := record.Event.(type) {
 		case events.LogSaved:
-			l.saved[e.Pod] = !e.Cut && e.Problem == ""
+			l.saved[e.Pod] = e.Rotated || (!e.Cut && e.Problem == "")
 		case events.PodDeleted:
 			l.deleted[e.Pod] = true
 		}
@@ -152,9 +152,14 @@ func (l *logRequest) logsOf(nodes []*workflow.Node) (sources []logSource) {
 		}
 		ref := pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID}
 		// A sidecar may write on after its log is saved, and some containers' logs are not saved at all.
-		saved := l.saved[ref.Name] && cmp.Or(l.options.Container, spec.MainContainer) == spec.MainContainer
-		for _, container := range l.containersOf(n) {
-			sources = append(sources, logSource{ref, container, saved || l.deleted[ref.Name]})
+		isOfStep := cmp.Or(l.options.Container, spec.MainContainer) == spec.MainContainer ||
+			slices.ContainsFunc(n.Children, func(member *workflow.Node) bool { return member.Name == n.Name+"."+l.options.Container })
+		for i, container := range l.containersOf(n) {
+			source := logSource{pod: ref, container: container, onlySaved: (isOfStep && l.saved[ref.Name]) || l.deleted[ref.Name]}
+			if isOfStep && i == 0 {
+				source.problem, source.endedAt = n.Pod.LogProblem, n.FinishedAt
+			}
+			sources = append(sources, source)
 		}
 	}
 	return sources

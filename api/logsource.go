@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/wakeline/wakeline/controller"
@@ -22,6 +23,9 @@ type logSource struct {
 	container string
 	// onlySaved says that the pod has been deleted, or has no more than was saved.
 	onlySaved bool
+	// problem says what is missing from the saved log of a step that ended at endedAt.
+	problem string
+	endedAt time.Time
 }
 
 // open gives nil if there is no such log.
@@ -37,7 +41,13 @@ func (l *logRequest) open(ctx context.Context, source logSource) (*logReader, er
 	}
 	// The pod may have gone since the history was read, or its machine may not answer.
 	reader, err := l.openSaved(ctx, source)
+	if source.problem != "" && errors.Is(err, controller.ErrNotFound) {
+		reader, err = newLogReader(source.pod.Name, http.NoBody), nil
+	}
 	switch {
+	case err == nil && source.problem != "":
+		reader.closingNote, reader.at = "wakeline: "+source.problem, source.endedAt
+		return reader, nil
 	case !errors.Is(err, controller.ErrNotFound):
 		return reader, err
 	case errors.Is(unread, controller.ErrNotFound):

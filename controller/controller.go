@@ -76,6 +76,7 @@ type Controller struct {
 	lease       lease
 
 	locks lockCache
+	logs  *logKeeper
 	// quiet has, for each namespace, when its default repository was last seen not to archive logs.
 	quiet *lru.Cache[string, time.Time]
 }
@@ -89,6 +90,7 @@ func New(config Config) *Controller {
 	if c.Meter == nil {
 		c.Meter = noMeter{}
 	}
+	c.logs = newLogKeeper(c)
 	// These fail only for a size below 1.
 	c.idle, _ = simplelru.NewLRU[string, *stream](cachedStreams, nil)
 	c.locks.states, _ = simplelru.NewLRU[string, *lock.State](cachedStreams, nil)
@@ -135,6 +137,7 @@ func (c *Controller) Poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.logs.visitDue(own)
 	// A shard's work in progress is taken up all at once: its effects may have died with another process.
 	if c.unrecovered = (c.unrecovered | gained) & own; c.unrecovered != 0 {
 		if err := c.wake(ctx, c.unrecovered, workflow.Beat, 0); err != nil {
@@ -184,6 +187,7 @@ func (c *Controller) Hear(news News) {
 
 // PodChanged passes on a change that means something to a step.
 func (c *Controller) PodChanged(before, after *corev1.Pod) {
+	c.logs.notice(after)
 	seen := pod.Observe(after)
 	if before != nil {
 		if earlier := pod.Observe(before); earlier.Same(seen) || (earlier.UID == seen.UID && earlier.End.Phase != "") {

@@ -2,77 +2,116 @@ package controller
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"sync"
+	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
-// shortestLogLine is a timestamp and a newline.
-const shortestLogLine = len("2006-01-02T15:04:05Z \n")
+// followerPatience is how long a read that follows a container is given to end, once the step has.
+const followerPatience = 3 * time.Second
 
-// A compressor takes most of a megabyte to make.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+// logKey names a container's log.
+type logKey struct {
+	pod       pod.Ref
+	container string
+}
 
-// saveLog stores each container's log as gzipped lines that start with a timestamp.
+// saveLog completes what was saved of each container's log while it ran, and says what is missing.
 func (c *Controller) saveLog(ctx context.Context, e workflow.SaveLog) (events.LogSaved, error) {
 	saved := events.LogSaved{Pod: e.Pod.Name}
 	for _, container := range e.Containers {
-		tail, cut, err := c.readLogTail(ctx, e, container)
-		if errors.Is(err, ErrNotFound) {
-			continue // The pod has gone, or the container never started.
-		}
-		if err == nil && len(tail) > 0 {
-			err = c.Store.SaveLog(ctx, e.Pod.Owner.UID, e.Pod.Name, container, compressed(tail))
-		}
-		if err != nil && !e.LastTry {
+		one, err := c.saveContainerLog(ctx, e, logKey{e.Pod, container})
+		if err != nil {
 			return saved, err
-		} else if err != nil {
-			saved.Problem = errorText(err)
-			continue
 		}
-		saved.Bytes, saved.Cut = saved.Bytes+len(tail), saved.Cut || cut
+		saved.Bytes, saved.Cut = saved.Bytes+one.Bytes, saved.Cut || one.Cut
+		if slices.Contains(e.Started, container) {
+			saved.Rotated, saved.Problem = saved.Rotated || one.Rotated, cmp.Or(saved.Problem, one.Problem)
+		}
 	}
 	return saved, nil
 }
 
-// readLogTail gives whole lines, unless the last is longer than the limit. Kubernetes can only limit a log's
-// start by bytes, and its end by lines.
-func (c *Controller) readLogTail(ctx context.Context, e workflow.SaveLog, container string) (tail []byte, cut bool, err error) {
-	options := corev1.PodLogOptions{Container: container, Timestamps: true, TailLines: new(int64(e.Bytes/shortestLogLine + 1))}
-	log, err := c.Cluster.Logs(ctx, e.Pod, options)
-	if err != nil {
-		return nil, false, err
-	}
-	defer log.Close() //nolint:errcheck // It is only read.
-	var kept bytes.Buffer
-	for err == nil {
-		_, err = io.CopyN(&kept, log, int64(e.Bytes))
-		if excess := kept.Len() - e.Bytes; excess > 0 {
-			_, cut = kept.Next(excess), true
+func (c *Controller) saveContainerLog(ctx context.Context, e workflow.SaveLog, key logKey) (events.LogSaved, error) {
+	followed := c.logs.tailOf(key)
+	if followed != nil {
+		if slices.Contains(e.Started, key.container) {
+			awaitEnd(followed)
+		}
+		if err := c.logs.save(ctx, key, followed); err != nil {
+			return events.LogSaved{}, err
 		}
 	}
-	if _, whole, _ := bytes.Cut(kept.Bytes(), []byte("\n")); cut && len(whole) > 0 {
-		kept.Next(kept.Len() - len(whole))
+	isWhole := followed != nil && followed.sawTheEnd()
+
+	served, unread := c.readLog(ctx, key, e.Bytes)
+	isGone := errors.Is(unread, ErrNotFound)
+	if unread != nil && !isGone && !isWhole && !e.LastTry {
+		return events.LogSaved{}, unread
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
+	// A kubelet that does not answer may have used up the call's time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	kept, err := c.addToSavedLog(ctx, key, served, e.Bytes)
+	saved := events.LogSaved{Bytes: len(kept.lines), Cut: kept.cut, Rotated: !served.cut && len(kept.lines) > len(served.lines)}
+	missing := "the end of the log may be missing: "
+	if len(kept.lines) == 0 {
+		missing = "the log was lost: "
 	}
-	return kept.Bytes(), cut, err
+	switch {
+	case kept.hasGap():
+		saved.Problem = "lines of the log may be missing, where it says so"
+	case isWhole:
+	case isGone:
+		saved.Problem = missing + "the pod or its container was removed before it could be read"
+	case unread != nil:
+		saved.Problem = missing + errorText(unread)
+	case len(served.lines) == 0 && len(kept.lines) > 0:
+		saved.Problem = missing + "the kubelet rotated it after it was last read"
+	}
+	return saved, err
 }
 
-func compressed(text []byte) []byte {
-	var packed bytes.Buffer
-	writer := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(writer)
-	writer.Reset(&packed)
-	_, _ = writer.Write(text) // A buffer takes everything.
-	_ = writer.Close()
-	return packed.Bytes()
+func awaitEnd(tail *logTail) {
+	select {
+	case <-tail.ended:
+	case <-time.After(followerPatience):
+	}
+}
+
+// readLog gives the end of what the kubelet serves, which is only the newest file of a log that it has rotated.
+func (c *Controller) readLog(ctx context.Context, key logKey, limit int) (logText, error) {
+	tail := newLogTail(limit, false, nil)
+	log, err := c.Cluster.Logs(ctx, key.pod, tail.options(key.container))
+	if err == nil {
+		err = tail.read(log)
+	}
+	text, _ := tail.unsaved()
+	return text, err
+}
+
+// addToSavedLog gives what the store has afterwards.
+func (c *Controller) addToSavedLog(ctx context.Context, key logKey, text logText, limit int) (kept logText, err error) {
+	err = untilNoConflict(ctx, func() error {
+		var earlier logText
+		stored, err := c.Store.SavedLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container)
+		if err == nil {
+			earlier, err = decompressed(stored)
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		kept = earlier.join(text).last(limit)
+		if bytes.Equal(kept.lines, earlier.lines) {
+			return nil
+		}
+		return c.Store.SaveLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container, stored, kept.compressed())
+	})
+	return kept, err
 }

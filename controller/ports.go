@@ -40,8 +40,10 @@ type Store interface {
 	Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]Head, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
-	// SaveLog keeps a container's log beside its workflow's history. The first that is given stays.
-	SaveLog(ctx context.Context, workflowUID, pod, container string, compressed []byte) error
+	// SaveLog keeps a container's log beside its workflow's history. It gives ErrConflict if there is one
+	// already, other than replaced.
+	SaveLog(ctx context.Context, workflowUID, pod, container string, replaced, compressed []byte) error
+	SavedLog(ctx context.Context, workflowUID, pod, container string) (compressed []byte, err error)
 	// Checkpoint gives the last one that a listing of the stream carried, or nil.
 	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
 }
@@ -127,11 +129,16 @@ const (
 	LanePods
 	LaneCleanUp
 	LaneLookups
+	LaneLogs
+	LaneFollowedLogs
 	laneCount
 )
 
 // LaneNames are for metrics.
-var LaneNames = [laneCount]string{LaneLooks: "looks", LanePods: "pods", LaneCleanUp: "clean-up", LaneLookups: "lookups"}
+var LaneNames = [laneCount]string{
+	LaneLooks: "looks", LanePods: "pods", LaneCleanUp: "clean-up", LaneLookups: "lookups",
+	LaneLogs: "logs", LaneFollowedLogs: "followed-logs",
+}
 
 // Place says when a job is served.
 type Place struct {

@@ -8,7 +8,9 @@ import (
 
 // workersPerLane is sized for waiting, not for computing: looks wait for a shared commit, and the rest
 // for the cluster. More creates at once finish no sooner, and their bursts make an API server drop its watchers.
-var workersPerLane = [laneCount]int{LaneLooks: 64, LanePods: 16, LaneCleanUp: 16, LaneLookups: 8}
+var workersPerLane = [laneCount]int{
+	LaneLooks: 64, LanePods: 16, LaneCleanUp: 16, LaneLookups: 8, LaneLogs: 16, LaneFollowedLogs: mostWithDoomed,
+}
 
 // turnsPerFreshJob keeps new work from starving behind a large workflow of its namespace.
 const turnsPerFreshJob = 4

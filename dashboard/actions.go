@@ -183,6 +183,7 @@ func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
 
 var troubleTitles = map[string]string{
 	workflow.TroubleHalted:                "Stopped by a fault in Wakeline",
+	workflow.TroubleUndelivered:           "A step cannot deliver its outputs",
 	workflow.TroublePodWaiting:            "A step cannot start",
 	projections.TroubleSkipping:           "Skipping ticks",
 	projections.TroubleUnsubmitted:        "Its runs cannot be submitted",

@@ -32,7 +32,7 @@ var All = []Event{
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
 	WorkflowImported{}, WorkflowPurged{},
 	NodeRevised{}, LoopRevised{}, NodesWithdrawn{},
-	NodeWarned{},
+	NodeWarned{}, OutputsUndelivered{},
 }
 
 var typesByName = func() map[string]reflect.Type {

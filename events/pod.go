@@ -71,6 +71,8 @@ type PodStopRequested struct {
 	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
 	// Dismissed is set for a daemon that is no longer needed, which succeeds instead.
 	Dismissed bool `json:"dismissed,omitempty"`
+	// Errored is set if the fault is not the step's own, so that it ends in Error.
+	Errored bool `json:"errored,omitempty"`
 }
 
 // PodSignalled says that the cluster has been told to stop a pod, and how long that may take.
@@ -96,7 +98,10 @@ type LogSaved struct {
 	Pod   string `json:"pod"`
 	Bytes int    `json:"bytes"`
 	// Cut says that the start is missing.
-	Cut     bool   `json:"cut,omitempty"`
+	Cut bool `json:"cut,omitempty"`
+	// Rotated says that more is kept than the pod still has.
+	Rotated bool `json:"rotated,omitempty"`
+	// Problem says what else is missing, and why.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -113,6 +118,13 @@ type OutputsReceived struct {
 	Outputs Outputs `json:"outputs"`
 	// Problem says which declared output could not be read.
 	Problem string `json:"problem,omitempty"`
+}
+
+// OutputsUndelivered says that a pod's shim cannot reach Wakeline with its outputs, and keeps trying.
+type OutputsUndelivered struct {
+	fact
+	Node  string `json:"node"`
+	Cause string `json:"cause"`
 }
 
 // PDBTranslated decides the integer minAvailable that stands for the declared budget now.

@@ -22,7 +22,7 @@ type Explanation struct {
 	// Waits has the troubled ones first. Omitted counts those that did not fit.
 	Waits   []explain.Wait `json:"waits"`
 	Omitted int            `json:"omitted,omitempty"`
-	// Warnings say where a step runs in a way that its author may not expect.
+	// Warnings say where a step runs in a way that its author may not expect, or has lost its log.
 	Warnings []events.NodeWarned `json:"warnings,omitempty"`
 	// NextLook is the stored wake time: Wakeline looks again by then, whatever happens.
 	NextLook time.Time `json:"nextLook,omitzero"`
@@ -32,7 +32,7 @@ type Explanation struct {
 func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time, locks ...*lock.State) Explanation {
 	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
 	explanation.Phase, explanation.Message = string(s.Phase), s.Message
-	explanation.Warnings = slices.Clone(s.Warnings)
+	explanation.Warnings = slices.Concat(s.Warnings, s.LostLogs())
 	return explanation
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 
 	"github.com/jackc/pgx/v5"
@@ -11,9 +12,14 @@ import (
 
 var saveLogQuery = query("save_log")
 
-// SaveLog keeps a container's log. The first write stays, and one for a workflow that has been purged is dropped.
-func (s *Store) SaveLog(ctx context.Context, workflowUID, pod, container string, compressed []byte) error {
-	_, err := s.pool.Exec(ctx, saveLogQuery, workflowUID, pod, container, compressed)
+// SaveLog keeps a container's log. A write for a workflow that has been purged is dropped.
+func (s *Store) SaveLog(ctx context.Context, workflowUID, pod, container string, replaced, compressed []byte) error {
+	var done bool
+	hash := sha256.Sum256(replaced)
+	err := s.pool.QueryRow(ctx, saveLogQuery, workflowUID, pod, container, hash[:], compressed).Scan(&done)
+	if err == nil && !done {
+		return controller.ErrConflict
+	}
 	return err
 }
 

@@ -18,7 +18,7 @@ func TestAPurgeLeavesOnlyItsOwnRecord(t *testing.T) {
 	url := postgrestest.NewDatabase(t)
 	store := open(t, url)
 	doomed := removed(t, store, "doomed")
-	require.NoError(t, store.SaveLog(t.Context(), doomed.UID, "pod", "main", []byte("log")))
+	require.NoError(t, store.SaveLog(t.Context(), doomed.UID, "pod", "main", nil, []byte("log")))
 	before, _ := follow(t, store, projections.AuditQuery{}, 4)
 
 	purged, err := store.Purge(t.Context(), doomed.UID, "admin", "asked")

@@ -27,6 +27,7 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"due streams come earliest first":               wakeTimes,
 		"postponing does not overwrite a nudge":         nudges,
 		"a listing keeps what a write leaves out":       partialListings,
+		"a log replaces only the one that was read":     savedLogs,
 	} {
 		t.Run(name, func(t *testing.T) { check(fixture{t, open(t)}) })
 	}
@@ -231,4 +232,21 @@ func partialListings(f fixture) {
 	require.NoError(f, err)
 	assert.Equal(f, first.Listing.Checkpoint, checkpoint)
 	assert.Equal(f, controller.Head{Stream: first.Stream, Version: 2, Live: true, Phase: events.Failed, FinishedAt: second.Listing.FinishedAt}, f.head(first.Stream))
+}
+
+func savedLogs(f fixture) {
+	uid := f.open("a", time.Time{}).UID
+	save := func(replaced []byte, log string) error {
+		return f.SaveLog(f.Context(), uid, "a-1", "main", replaced, []byte(log))
+	}
+	require.NoError(f, save(nil, "first\x00"))
+	require.ErrorIs(f, save(nil, "blind"), controller.ErrConflict)
+	require.NoError(f, save([]byte("first\x00"), "second"))
+	require.ErrorIs(f, save([]byte("first\x00"), "stale"), controller.ErrConflict)
+
+	saved, err := f.SavedLog(f.Context(), uid, "a-1", "main")
+	require.NoError(f, err)
+	assert.Equal(f, "second", string(saved))
+	_, err = f.SavedLog(f.Context(), uid, "a-1", "sidecar")
+	require.ErrorIs(f, err, controller.ErrNotFound)
 }

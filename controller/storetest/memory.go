@@ -193,13 +193,15 @@ func (m *Memory) Checkpoint(_ context.Context, uid string) (json.RawMessage, err
 	return nil, nil
 }
 
-// SaveLog keeps the first that it is given.
-func (m *Memory) SaveLog(_ context.Context, workflowUID, pod, container string, compressed []byte) error {
+// SaveLog keeps a log in place of the one that its caller has read.
+func (m *Memory) SaveLog(_ context.Context, workflowUID, pod, container string, replaced, compressed []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if key := [3]string{workflowUID, pod, container}; m.logs[key] == nil {
-		m.logs[key] = compressed
+	key := [3]string{workflowUID, pod, container}
+	if m.logs[key] != nil && !slices.Equal(m.logs[key], replaced) {
+		return controller.ErrConflict
 	}
+	m.logs[key] = compressed
 	return nil
 }
 

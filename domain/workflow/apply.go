@@ -33,6 +33,7 @@ func (s *State) Apply(record events.Record) {
 	s.applyLookup(record.Event)
 	s.applyLock(record.Event, record.Time)
 	s.applyLog(record.Event)
+	s.applyDelivery(record.Event, record.Time)
 	s.applyMemo(record.Event)
 	s.applyObject(record.Event)
 	s.applyCollection(record.Event, record.Time)

@@ -39,7 +39,7 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 		s.touch(n)
 	case events.PodStopRequested:
 		n := s.nodes[e.Node]
-		n.Pod.stop = &stop{reason: e.Reason, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed}
+		n.Pod.stop = &stop{reason: e.Reason, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored}
 		s.toCreate.remove(n.Pod)
 		s.toStop.add(n.Pod)
 		s.touch(n)
@@ -75,6 +75,7 @@ func (s *State) releasePod(p *Pod) {
 	s.toStop.remove(p)
 	s.suspects.remove(p)
 	s.waitingPods.remove(p)
+	s.undeliveredPods.remove(p)
 	if !p.unguarded {
 		s.budget.livePods--
 	}

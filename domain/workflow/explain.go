@@ -97,6 +97,8 @@ func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 		wait.For, wait.Trouble = fmt.Sprintf("pod %s to start: %s", p.Name, n.Message), true
 	case n.Phase == events.Pending:
 		wait.For = "pod " + p.Name + " to start"
+	case s.undeliveredPods.has(p):
+		return p.undelivered.explain(p.Name)
 	case p.serving:
 		wait.For, wait.Next = "the steps that use it as a daemon", "it is stopped when they have ended"
 	case n.routine.IsDaemon():

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// logDelay lets the steps that follow go first. A pod that Wakeline is to delete has its log saved at once.
+	// logDelay lets the steps that follow a success go first. Any other log is saved at once, as is that of a pod
+	// which Wakeline is to delete.
 	logDelay = 30 * time.Second
 	// logPatience is how long a log that cannot be read holds up its pod's deletion.
 	logPatience = time.Minute
@@ -22,24 +23,33 @@ const (
 type SaveLog struct {
 	Pod        pod.Ref
 	Containers []string
-	Bytes      int
-	LastTry    bool
+	// Started are those that do the step's own work, if they are known to have run: theirs is a log that can be lost.
+	Started []string
+	Bytes   int
+	LastTry bool
 }
 
 func (SaveLog) isEffect() {}
 
 // keepLog is for a pod that has just ended. One that never had a machine has no log.
 func (s *State) keepLog(p *Pod, at time.Time) {
-	if s.logBytes > 0 && p.UID != "" && p.node.Host != "" {
-		p.saveAt = at.Add(logDelay)
-		s.toSave.add(p)
+	if s.logBytes == 0 || p.UID == "" || p.node.Host == "" {
+		return
+	}
+	p.saveAt = at.Add(logDelay)
+	s.toSave.add(p)
+	if p.node.Phase != events.Succeeded || !p.lostAt.IsZero() {
+		s.hurryLog(p, at)
 	}
 }
 
 func (s *State) hurryLog(p *Pod, now time.Time) {
-	if p.force {
-		s.toSave.remove(p) // Its machine is dead.
-	} else if s.toSave.has(p) {
+	switch {
+	case !s.toSave.has(p):
+	case p.force:
+		s.toSave.remove(p)
+		p.LogProblem = "the end of the log may be missing: the pod's node stopped answering"
+	default:
 		p.saveAt = now
 		s.toSave.addFirst(p)
 	}
@@ -53,7 +63,11 @@ func (s *State) prepareSaveLog(task Task, now time.Time) SaveLog {
 		names = append(names, name)
 	}
 	failingSince := cmp.Or(s.failures[task].since, now)
-	return SaveLog{Pod: s.refOf(p), Containers: names, Bytes: s.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
+	save := SaveLog{Pod: s.refOf(p), Containers: names, Bytes: s.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
+	if p.ran || p.node.ExitCode != nil || p.node.Phase == events.Succeeded {
+		save.Started = s.stepContainers(p.node)
+	}
+	return save
 }
 
 // stepContainers are those that do the step's own work.
@@ -65,7 +79,21 @@ func (s *State) stepContainers(n *Node) []string {
 }
 
 func (s *State) applyLog(event events.Event) {
-	if saved, is := event.(events.LogSaved); is {
-		s.toSave.remove(s.pods[saved.Pod])
+	switch e := event.(type) {
+	case events.PodRunning:
+		s.nodes[e.Node].Pod.ran = true
+	case events.LogSaved:
+		s.pods[e.Pod].LogProblem = e.Problem
+		s.toSave.remove(s.pods[e.Pod])
 	}
+}
+
+// LostLogs are warnings about the first nodes whose logs were not kept whole.
+func (s *State) LostLogs() (lost Warnings) {
+	for _, n := range s.allNodes() {
+		if n.Pod != nil && n.Pod.LogProblem != "" && len(lost) < maxWarnings {
+			lost = append(lost, events.NodeWarned{Node: n.Name, Warning: n.Pod.LogProblem})
+		}
+	}
+	return lost
 }

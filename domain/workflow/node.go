@@ -122,6 +122,8 @@ type Pod struct {
 	Name, UID string
 	// Replacements counts the pods that the node had before this one.
 	Replacements int
+	// LogProblem says what is missing from the pod's saved log.
+	LogProblem string
 
 	node                    *Node
 	unguarded, serving      bool
@@ -131,23 +133,27 @@ type Pod struct {
 	stop                    *stop
 	upload                  *events.OutputsReceived
 
-	saveAt, deleteAt time.Time
-	force, deleted   bool
+	saveAt, deleteAt    time.Time
+	ran, force, deleted bool
+	undelivered         undelivered
 
 	// suspectedAt is when a direct check was last called for, and verifiedAt when the last one began.
 	suspectedAt, verifiedAt time.Time
 }
 
 type stop struct {
-	reason               string
-	since, giveUpAt      time.Time
-	signalled, dismissed bool
+	reason                        string
+	since, giveUpAt               time.Time
+	signalled, dismissed, errored bool
 }
 
 // outcome is how the node of a pod that was told to stop ends, whatever the pod does.
 func (s *stop) outcome() (events.Phase, string) {
 	if s.dismissed {
 		return events.Succeeded, ""
+	}
+	if s.errored {
+		return events.Error, s.reason
 	}
 	return events.Failed, s.reason
 }

@@ -39,7 +39,7 @@ func isDecided(event events.Event) bool {
 		events.RetryScheduled, events.BackoffElapsed, events.RetriesExhausted,
 		events.PodCreated, events.PodWaiting, events.PodRunning, events.PodTerminating, events.PodLost, events.PodReplaced,
 		events.PodStopRequested, events.PodSignalled, events.PodCleanupScheduled, events.ContainerRunning, events.DaemonReady,
-		events.OutputsReceived, events.PDBTranslated, events.ArtifactGCStarted, events.MetricsEmitted,
+		events.OutputsReceived, events.OutputsUndelivered, events.PDBTranslated, events.ArtifactGCStarted, events.MetricsEmitted,
 		events.ConfigMapRequested, events.TemplateRequested, events.RepositoryRequested,
 		events.LockRequested, events.LockAwaited, events.LockAcquired, events.LockReleased,
 		events.CacheRequested, events.CacheRead, events.OutputsMemoized:

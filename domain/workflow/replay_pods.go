@@ -25,6 +25,14 @@ func (r *Replay) observationOf(next events.Record) Input {
 		return r.seen(e.Node, pod.Observation{Deleting: e.Reason, GoneBy: e.LostAt.Add(-terminationSlack)})
 	case events.ContainerRunning:
 		return r.memberSeen(r.state.nodes[e.Node], events.Running, "")
+	case events.OutputsUndelivered:
+		if p := r.podOf(e.Node); p != nil {
+			return deliveryTroubleNoted{p, e.Cause}
+		}
+	case events.PodStopRequested:
+		if e.Errored {
+			return deliveryGivenUp{r.podOf(e.Node)}
+		}
 	case events.PodSignalled:
 		if p := r.podOf(e.Node); p != nil {
 			return PodSignalled{Pod: p.Name, Grace: e.GiveUpAt.Sub(r.now) - stopSlack}

@@ -83,8 +83,8 @@ type State struct {
 	agenda, starved queue[*Node]
 	timers          timers
 	livePods        queue[*Pod]
-	// waitingPods have a reason for not having started.
-	waitingPods queue[*Pod]
+	// waitingPods have a reason for not having started, and undeliveredPods cannot deliver their outputs.
+	waitingPods, undeliveredPods queue[*Pod]
 	// servingPods are the daemons that are ready. They take no room, or what follows them could never start.
 	servingPods int
 

@@ -18,8 +18,9 @@ type Trouble struct {
 
 // The kinds of trouble that are no task's.
 const (
-	TroubleHalted     = "Halted"
-	TroublePodWaiting = "PodWaiting"
+	TroubleHalted      = "Halted"
+	TroublePodWaiting  = "PodWaiting"
+	TroubleUndelivered = "OutputsUndelivered"
 )
 
 // Trouble follows from the history alone, and is nil if all is well.
@@ -32,6 +33,10 @@ func (s *State) Trouble() *Trouble {
 	}
 	if c := &s.collection; c.failures > 0 && s.Finished() {
 		return &Trouble{Kind: string(TaskCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem), Since: s.FinishedAt}
+	}
+	if s.undeliveredPods.len() > 0 && s.Halted == "" {
+		p := s.undeliveredPods.first()
+		return &Trouble{Kind: TroubleUndelivered, Subject: p.Name, Reason: expression.Abbreviate(p.undelivered.cause), Since: p.undelivered.since}
 	}
 	if s.waitingPods.len() > 0 && s.Halted == "" {
 		p := s.waitingPods.first()

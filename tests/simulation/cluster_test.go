@@ -32,6 +32,8 @@ type simulatedPod struct {
 	nextAt, disturbAt time.Time
 	// onDeadNode says that no kubelet will ever report on it again.
 	onDeadNode bool
+	// containersRemoved says that the kubelet has let go of them, and of their logs.
+	containersRemoved bool
 }
 
 func (c *cluster) find(ref pod.Ref) *simulatedPod {
@@ -76,7 +78,9 @@ func (c *cluster) update(p *simulatedPod, change func(*corev1.Pod)) {
 	before, after := p.Pod, *p.Pod
 	after.Status = *before.Status.DeepCopy()
 	change(&after)
+	was := mainState(p)
 	p.Pod = &after
+	c.printChange(p, was)
 	c.broadcast(before, p.Pod)
 }
 

@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -175,23 +173,6 @@ func (c clusterPort) DeleteObject(_ context.Context, ref pod.ObjectRef) error {
 
 func (c clusterPort) Objects(context.Context) ([]pod.ObjectRef, error) {
 	return call(c.process, func() ([]pod.ObjectRef, error) { return slices.Clone(c.cluster.objects), nil })
-}
-
-func (s storePort) SaveLog(_ context.Context, workflowUID, pod, container string, compressed []byte) error {
-	_, err := callStore(s, func() (bool, error) { return true, s.store.SaveLog(ctx, workflowUID, pod, container, compressed) })
-	return err
-}
-
-func (c clusterPort) Logs(_ context.Context, ref pod.Ref, _ corev1.PodLogOptions) (io.ReadCloser, error) {
-	return call(c.process, func() (io.ReadCloser, error) {
-		switch found := c.cluster.find(ref); {
-		case found == nil:
-			return nil, controller.ErrNotFound
-		case found.onDeadNode:
-			return nil, errors.New("the kubelet does not answer")
-		}
-		return io.NopCloser(strings.NewReader(ref.UID)), nil
-	})
 }
 
 type peersPort struct{ *process }

@@ -28,12 +28,16 @@ type ledger struct {
 	// disturbed has the workflows that something from outside may make fail.
 	disturbed        map[string]bool
 	libraryMayBeGone bool
+	// By pods' UIDs: what they printed, and which of them cannot reach Wakeline.
+	logs   map[string]*containerLog
+	cutOff map[string]bool
 }
 
 func newLedger() ledger {
 	return ledger{
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
+		logs: map[string]*containerLog{}, cutOff: map[string]bool{},
 	}
 }
 
@@ -136,6 +140,10 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] {
 			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
 		}
+	case events.PodStopRequested:
+		if e.Errored {
+			w.checkGivenUp(state, e)
+		}
 	case events.NodeStarted:
 		if state.Node(e.Node) != nil || state.Finished() {
 			w.fail("%s started twice, or after its workflow's end", e.Node)
@@ -217,6 +225,7 @@ func (w *world) checkOutcomes() {
 		if mustSucceed && state.Phase != events.Succeeded {
 			w.fail("faults of Wakeline's own machinery made %s end in %s: %s", head.Stream.Name, state.Phase, state.Message)
 		}
+		w.checkLogs(state)
 		if state.Live && !state.ExpiresAt.IsZero() {
 			w.fail("%s has outlived its TTL", head.Stream.Name)
 		}

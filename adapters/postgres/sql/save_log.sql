@@ -1,3 +1,9 @@
-INSERT INTO saved_logs
-SELECT uid, $2, $3, coalesce($4::bytea, '') FROM streams WHERE uid = $1 FOR KEY SHARE
-ON CONFLICT DO NOTHING
+-- Gives false if another writer came first. $4 is the hash of what is to be replaced.
+WITH written AS (
+    INSERT INTO saved_logs
+    SELECT uid, $2, $3, coalesce($5::bytea, '') FROM streams WHERE uid = $1 FOR KEY SHARE
+    ON CONFLICT (stream, pod, container) DO UPDATE SET compressed = excluded.compressed
+    WHERE sha256(saved_logs.compressed) = $4
+    RETURNING 1
+)
+SELECT EXISTS (SELECT FROM written) OR NOT EXISTS (SELECT FROM streams WHERE uid = $1)

@@ -1,0 +1,38 @@
+package pod
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/spec"
+)
+
+// LoggedContainer is one whose log is read while it runs.
+type LoggedContainer struct {
+	Name string
+	// IsStep is false for a sidecar, and for a container of Wakeline's own.
+	IsStep    bool
+	Running   bool
+	StartedAt time.Time
+}
+
+// Logged leaves out the containers that others have injected.
+func Logged(pod *corev1.Pod) (logged []LoggedContainer) {
+	if IsCollector(pod) {
+		return nil
+	}
+	step, sidecars := firstFilled(namesIn(pod, annotationMembers), []string{spec.MainContainer}), namesIn(pod, annotationSidecars)
+	for _, status := range pod.Status.ContainerStatuses {
+		container := LoggedContainer{Name: status.Name, IsStep: slices.Contains(step, status.Name)}
+		if running := status.State.Running; running != nil && !isTerminal(pod) {
+			container.Running, container.StartedAt = true, running.StartedAt.Time
+		}
+		if container.IsStep || slices.Contains(sidecars, status.Name) || strings.HasPrefix(status.Name, "wakeline-") {
+			logged = append(logged, container)
+		}
+	}
+	return logged
+}

@@ -1,0 +1,103 @@
+package workflow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/events"
+)
+
+const (
+	// deliveryPatience is how long a Wakeline that is well watches a shim fail to reach it before it ends the step.
+	deliveryPatience = 5 * time.Minute
+	// longestSilence between two complaints still counts as watching.
+	longestSilence = 45 * time.Second
+)
+
+// undelivered is a shim's trouble with --callback-url.
+type undelivered struct {
+	cause string
+	since time.Time
+	// watchedFrom and heardAt are known to this process alone. It throws its state away when a commit fails, so
+	// an outage of its own, which may be the very cause, starts the count again.
+	watchedFrom, heardAt time.Time
+}
+
+func (u undelivered) message() string {
+	return "the step's outputs cannot be delivered to --callback-url: " + u.cause
+}
+
+// DeliveryFailing says that a shim has just written in its log that it cannot deliver its outputs.
+type DeliveryFailing struct{ Pod, Cause string }
+
+func (i DeliveryFailing) decide(d *decision) {
+	p := d.pods[i.Pod]
+	if !d.awaitsDelivery(p) {
+		return
+	}
+	trouble := &p.undelivered
+	deliveryTroubleNoted{p, i.Cause}.decide(d)
+	if d.now.Sub(trouble.heardAt) > longestSilence {
+		trouble.watchedFrom = d.now
+	}
+	trouble.heardAt = d.now
+	if d.now.Sub(trouble.watchedFrom) >= deliveryPatience {
+		deliveryGivenUp{p}.decide(d)
+	}
+}
+
+func (s *State) awaitsDelivery(p *Pod) bool {
+	return s.livePods.has(p) && p.node.Phase == events.Running && p.upload == nil && p.stop == nil && p.lostAt.IsZero()
+}
+
+// deliveryTroubleNoted and deliveryGivenUp are the parts of DeliveryFailing that leave a record, for a replay.
+type deliveryTroubleNoted struct {
+	pod   *Pod
+	cause string
+}
+
+func (i deliveryTroubleNoted) decide(d *decision) {
+	if p := i.pod; d.awaitsDelivery(p) && (p.undelivered.since.IsZero() || !sameTrouble(p.undelivered.cause, i.cause)) {
+		d.Emit(events.OutputsUndelivered{Node: p.node.Name, Cause: i.cause})
+	}
+}
+
+type deliveryGivenUp struct{ pod *Pod }
+
+func (i deliveryGivenUp) decide(d *decision) {
+	if p := i.pod; d.awaitsDelivery(p) && !p.undelivered.since.IsZero() {
+		d.Emit(events.PodStopRequested{
+			Node: p.node.Name, Reason: p.undelivered.message(), GiveUpAt: d.now.Add(stopTimeout), Errored: true,
+		})
+	}
+}
+
+func (s *State) applyDelivery(event events.Event, at time.Time) {
+	switch e := event.(type) {
+	case events.OutputsUndelivered:
+		n := s.nodes[e.Node]
+		trouble := &n.Pod.undelivered
+		if trouble.since.IsZero() {
+			trouble.since = at
+		}
+		trouble.cause = e.Cause
+		n.Message = trouble.message()
+		s.undeliveredPods.add(n.Pod)
+	case events.OutputsReceived:
+		if n := s.nodes[e.Node]; s.undeliveredPods.has(n.Pod) {
+			s.undeliveredPods.remove(n.Pod)
+			if n.Pod.lostAt.IsZero() {
+				n.Message = ""
+			}
+		}
+	}
+}
+
+func (u undelivered) explain(podName string) explain.Wait {
+	return explain.Wait{
+		For: fmt.Sprintf("pod %s to deliver its outputs, but it cannot reach --callback-url: %s", podName, u.cause), Since: u.since,
+		Next:    fmt.Sprintf("it keeps trying, and ends in Error once Wakeline has seen that fail for %.0f minutes on end", deliveryPatience.Minutes()),
+		Trouble: true,
+	}
+}
