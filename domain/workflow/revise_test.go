@@ -66,101 +66,100 @@ var revisedShorthand = strings.NewReplacer(
 	"ITEM", `arguments: {parameters: [{name: p, value: "{{item}}"}]}`,
 )
 
-func TestARetrysParametersReachAllThatRunsAgain(t *testing.T) {
-	for name, test := range map[string]struct {
-		settings, templates, stored string
-		want                        []string
-		says                        string
-	}{
-		"nested inputs": {
-			templates: `- {name: main, TAKES, dag: {tasks: [{name: a, template: pair, PASS}]}}`,
-			want:      []string{"second=good"},
-		},
-		"a default, and a parameter that reads it": {
-			templates: `- {name: main, steps: [[{name: a, template: inner}]]}
+var revisedCases = map[string]struct {
+	settings, templates, stored string
+	want                        []string
+	says                        string
+}{
+	"nested inputs": {
+		templates: `- {name: main, TAKES, dag: {tasks: [{name: a, template: pair, PASS}]}}`,
+		want:      []string{"second=good"},
+	},
+	"a default, and a parameter that reads it": {
+		templates: `- {name: main, steps: [[{name: a, template: inner}]]}
 - {name: inner, inputs: {parameters: [{name: p, default: "{{workflow.parameters.q}}"}]}, steps: [[{name: b, template: pair, PASS}]]}`,
-			want: []string{"second=from-good"},
-		},
-		"retry strategies": {
-			settings:  "retryStrategy: {limit: 0}",
-			templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS}]]}`,
-			want:      []string{"second(0)=good"},
-		},
-		"an inline template": {
-			templates: `- {name: main, TAKES, steps: [[{name: a, inline: {steps: [[{name: b, template: pair, PASS}]]}}]]}`,
-			want:      []string{"second=good"},
-		},
-		"a stored template": {
-			templates: `- {name: main, TAKES, steps: [[{name: a, templateRef: {name: lib, template: pair}, PASS}]]}`,
-			stored:    "---\nkind: WorkflowTemplate\nname: lib\nspec:\n templates:" + strings.ReplaceAll(revisedTail, "\n-", "\n -"),
-			want:      []string{"second=good"},
-		},
-		"an argument that waits for a ConfigMap": {
-			templates: `- name: main
+		want: []string{"second=from-good"},
+	},
+	"retry strategies": {
+		settings:  "retryStrategy: {limit: 0}",
+		templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS}]]}`,
+		want:      []string{"second(0)=good"},
+	},
+	"an inline template": {
+		templates: `- {name: main, TAKES, steps: [[{name: a, inline: {steps: [[{name: b, template: pair, PASS}]]}}]]}`,
+		want:      []string{"second=good"},
+	},
+	"a stored template": {
+		templates: `- {name: main, TAKES, steps: [[{name: a, templateRef: {name: lib, template: pair}, PASS}]]}`,
+		stored:    "---\nkind: WorkflowTemplate\nname: lib\nspec:\n templates:" + strings.ReplaceAll(revisedTail, "\n-", "\n -"),
+		want:      []string{"second=good"},
+	},
+	"an argument that waits for a ConfigMap": {
+		templates: `- name: main
   TAKES
   steps:
   - - name: a
       template: pair
       arguments: {parameters: [{name: p, valueFrom: {default: "{{inputs.parameters.p}}", configMapKeyRef: {name: a, key: a}}}]}`,
-			want: []string{"second=good"},
-		},
-		"withItems": {
-			templates: `- {name: main, TAKES, steps: [[{name: a, template: work, withItems: [x, "{{inputs.parameters.p}}"], ITEM}]]}`,
-			want:      []string{"a(1:good)=good"},
-		},
-		"withSequence": {
-			templates: `- name: main
+		want: []string{"second=good"},
+	},
+	"withItems": {
+		templates: `- {name: main, TAKES, steps: [[{name: a, template: work, withItems: [x, "{{inputs.parameters.p}}"], ITEM}]]}`,
+		want:      []string{"a(1:good)=good"},
+	},
+	"withSequence": {
+		templates: `- name: main
   TAKES
   dag: {tasks: [{name: a, template: work, withSequence: {count: "{{=len(inputs.parameters.p) - 2}}"}, PASS}]}`,
-			want: []string{"a(0:0)=good", "a(1:1)=good"},
-		},
-		"an item that moves while half done": {
-			templates: `- name: main
+		want: []string{"a(0:0)=good", "a(1:1)=good"},
+	},
+	"an item that moves while half done": {
+		templates: `- name: main
   TAKES
   steps:
   - - name: a
       template: pair
       withParam: "{{=inputs.parameters.p == 'bad' ? ['x', 'y'] : ['y']}}"
       arguments: {parameters: [{name: p, value: "{{item}}-{{inputs.parameters.p}}"}]}`,
-			want: []string{"second=y-good"},
-		},
-		"a list that loses its failed item": {
-			templates: `- name: main
+		want: []string{"second=y-good"},
+	},
+	"a list that loses its failed item": {
+		templates: `- name: main
   TAKES
   steps: [[{name: a, template: work, withParam: "{{=inputs.parameters.p == 'bad' ? ['bad', 'y'] : ['y']}}", ITEM}], [{name: b, template: ok}]]`,
-			want: []string{"b"},
-		},
-		"a list that is now empty": {
-			templates: `- name: main
+		want: []string{"b"},
+	},
+	"a list that is now empty": {
+		templates: `- name: main
   TAKES
   dag: {tasks: [{name: a, template: work, withParam: "{{=inputs.parameters.p == 'bad' ? ['bad', 'y'] : []}}", ITEM}]}`,
-			says: "NodeSkipped w.a Skipped, empty params",
-		},
-		"another branch of a DAG": {
-			templates: `- name: main
+		says: "NodeSkipped w.a Skipped, empty params",
+	},
+	"another branch of a DAG": {
+		templates: `- name: main
   TAKES
   dag:
     tasks:
     - {name: a, template: pair, when: "{{inputs.parameters.p}} == bad", PASS}
     - {name: b, template: work, when: "{{inputs.parameters.p}} == good", PASS}`,
-			want: []string{"b=good"},
-		},
-		"another branch, in an earlier group": {
-			templates: `- name: main
+		want: []string{"b=good"},
+	},
+	"another branch, in an earlier group": {
+		templates: `- name: main
   TAKES
   steps:
   - [{name: a, template: work, when: "{{inputs.parameters.p}} == good", PASS}]
   - [{name: b, template: work, when: "{{inputs.parameters.p}} == bad", PASS}]`,
-			want: []string{"a=good"},
-		},
-		"but not a branch that a success came after": {
-			templates: `- name: main
+		want: []string{"a=good"},
+	},
+	"but not a branch that a success came after": {
+		templates: `- name: main
   TAKES
   steps: [[{name: a, template: ok, when: "{{inputs.parameters.p}} == good"}], [{name: b, template: pair, PASS}]]`,
-			want: []string{"second=good"},
-		},
-		"a DAG's target": {
-			templates: `- name: main
+		want: []string{"second=good"},
+	},
+	"a DAG's target": {
+		templates: `- name: main
   TAKES
   dag:
     target: "{{inputs.parameters.p}}"
@@ -168,50 +167,53 @@ func TestARetrysParametersReachAllThatRunsAgain(t *testing.T) {
     - {name: a, template: ok}
     - {name: bad, template: pair, depends: a, PASS}
     - {name: good, template: work, depends: a, PASS}`,
-			want: []string{"good=good"},
-		},
-		"a template's name": {
-			templates: `- {name: main, TAKES, steps: [[{name: a, template: "{{inputs.parameters.p}}", PASS}]]}
+		want: []string{"good=good"},
+	},
+	"a template's name": {
+		templates: `- {name: main, TAKES, steps: [[{name: a, template: "{{inputs.parameters.p}}", PASS}]]}
 - {name: bad, TAKES, steps: [[{name: old, template: work, PASS}]]}
 - {name: good, TAKES, steps: [[{name: new, template: work, PASS}]]}`,
-			want: []string{"new=good"},
-		},
-		"a step's name": {
-			templates: `- {name: main, TAKES, steps: [[{name: "is-{{inputs.parameters.p}}", template: work, PASS}]]}`,
-			want:      []string{"is-good=good"},
-		},
-		"a memoize key": {
-			templates: `- name: main
+		want: []string{"new=good"},
+	},
+	"a step's name": {
+		templates: `- {name: main, TAKES, steps: [[{name: "is-{{inputs.parameters.p}}", template: work, PASS}]]}`,
+		want:      []string{"is-good=good"},
+	},
+	"a memoize key": {
+		templates: `- name: main
   TAKES
   memoize: {key: "{{inputs.parameters.p}}", cache: {configMap: {name: c}}}
   steps: [[{name: a, template: pair, PASS}]]`,
-			want: []string{"first", "second=good"},
-		},
-		"a lock's name": {
-			templates: `- {name: main, TAKES, synchronization: {mutexes: [{name: "{{inputs.parameters.p}}"}]}, steps: [[{name: a, template: pair, PASS}]]}`,
-			want:      []string{"second=good"},
-			says:      "LockRequested w ns/Mutex/good",
-		},
-		"an artifact's key": {
-			templates: `- name: main
+		want: []string{"first", "second=good"},
+	},
+	"a lock's name": {
+		templates: `- {name: main, TAKES, synchronization: {mutexes: [{name: "{{inputs.parameters.p}}"}]}, steps: [[{name: a, template: pair, PASS}]]}`,
+		want:      []string{"second=good"},
+		says:      "LockRequested w ns/Mutex/good",
+	},
+	"an artifact's key": {
+		templates: `- name: main
   inputs: {parameters: [{name: p}], artifacts: [{name: in, s3: {key: "data/{{inputs.parameters.p}}"}}]}
   steps: [[{name: a, template: reads, arguments: {parameters: [{name: p, value: "{{inputs.parameters.p}}"}], artifacts: [{name: in, from: "{{inputs.artifacts.in}}"}]}}]]
 - {name: reads, inputs: {parameters: [{name: p}], artifacts: [{name: in, path: /in}]}, container: {image: a, command: [a]}}`,
-			want: []string{"a=good"},
-			says: "NodeStarted w[0].a p=good in@default/data/good",
-		},
-		"hooks and exit handlers": {
-			settings:  "onExit: work",
-			templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS, hooks: {exit: {template: work, PASS}}}]]}`,
-			want:      []string{"second=good", "a.onExit=good", "w.onExit=good"},
-		},
-		"a claim's name": {
-			settings:  `volumeClaimTemplates: [{metadata: {name: "{{workflow.parameters.p}}"}}]`,
-			templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS}]]}`,
-			want:      []string{"second=good"},
-			says:      "ObjectCreated w-good",
-		},
-	} {
+		want: []string{"a=good"},
+		says: "NodeStarted w[0].a p=good in@default/data/good",
+	},
+	"hooks and exit handlers": {
+		settings:  "onExit: work",
+		templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS, hooks: {exit: {template: work, PASS}}}]]}`,
+		want:      []string{"second=good", "a.onExit=good", "w.onExit=good"},
+	},
+	"a claim's name": {
+		settings:  `volumeClaimTemplates: [{metadata: {name: "{{workflow.parameters.p}}"}}]`,
+		templates: `- {name: main, TAKES, steps: [[{name: a, template: pair, PASS}]]}`,
+		want:      []string{"second=good"},
+		says:      "ObjectCreated w-good",
+	},
+}
+
+func TestARetrysParametersReachAllThatRunsAgain(t *testing.T) {
+	for name, test := range revisedCases {
 		t.Run(name, func(t *testing.T) {
 			manifests := revisedHead + test.settings + "\ntemplates:\n" + test.templates + revisedTail + test.stored
 			d := newDriver(t, revisedShorthand.Replace(manifests))
