@@ -162,6 +162,23 @@ func (s *Server) sendFile(w http.ResponseWriter, r *http.Request, place Place) e
 // Files are the paths of all the files under a folder of an artifact.
 type Files struct {
 	Files []string `json:"files"`
+	// EmptyFolders have no file in them. The folder itself is ".".
+	EmptyFolders []string `json:"emptyFolders,omitempty"`
+}
+
+// filesOf takes sorted paths, among which a folder's ends in a slash, or is empty for the top.
+func filesOf(paths []string) Files {
+	listing := Files{Files: []string{}}
+	for i, name := range paths {
+		isFolder := name == "" || strings.HasSuffix(name, "/")
+		hasContents := i+1 < len(paths) && strings.HasPrefix(paths[i+1], name)
+		if !isFolder {
+			listing.Files = append(listing.Files, name)
+		} else if !hasContents {
+			listing.EmptyFolders = append(listing.EmptyFolders, path.Clean(name))
+		}
+	}
+	return listing
 }
 
 var folderPage = template.Must(template.New("").Funcs(template.FuncMap{"link": EscapePath}).Parse(
@@ -191,11 +208,12 @@ func (s *Server) sendFolder(w http.ResponseWriter, r *http.Request, place Place,
 		w.Header().Set("Location", (&url.URL{Path: fmt.Sprintf("./%s/", path.Base(r.URL.Path)), RawQuery: r.URL.RawQuery}).String())
 		w.WriteHeader(http.StatusTemporaryRedirect)
 	case strings.Contains(r.Header.Get("Accept"), "application/json"):
-		writeJSON(w, http.StatusOK, Files{files})
+		writeJSON(w, http.StatusOK, filesOf(files))
 	default:
 		for i, file := range files {
 			files[i] = strings.SplitAfterN(file, "/", 2)[0]
 		}
+		files = slices.DeleteFunc(files, func(name string) bool { return name == "" })
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_ = folderPage.Execute(w, slices.Compact(files)) // Only a caller that has gone makes it fail.
 	}

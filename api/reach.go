@@ -13,7 +13,7 @@ import (
 // Artifacts reaches a store with a namespace's credentials. Open gives controller.ErrNotFound for a key that is no object.
 type Artifacts interface {
 	Open(ctx context.Context, at Place) (body io.ReadCloser, size int64, err error)
-	// List gives the whole keys under the place, taken as a folder.
+	// List gives the whole keys under the place, taken as a folder. One that ends in a slash is a folder that may be empty.
 	List(ctx context.Context, at Place) ([]string, error)
 	// Put stores the content as it is.
 	Put(ctx context.Context, at Place, content io.Reader) error

@@ -50,9 +50,12 @@ func cpCommand() *cobra.Command {
 				}
 				folder := strings.NewReplacer("{namespace}", s.Namespace, "{workflowName}", replica.Stream.Name, "{nodeId}", n.ID,
 					"{templateName}", n.Template, "{artifactName}", artifact.Name).Replace(layout)
-				err := s.Download(ctx, replica.Stream.UID, n.ID, artifact.Name, func(name string, content io.Reader) error {
+				emptyFolders, err := s.Download(ctx, replica.Stream.UID, n.ID, artifact.Name, func(name string, content io.Reader) error {
 					return s.save(root, folder, name, content, written)
 				})
+				if err == nil {
+					err = makeFolders(root, folder, emptyFolders, written)
+				}
 				if err != nil {
 					failures = errors.Join(failures, fmt.Errorf("%s of %s: %w", artifact.Name, n.ShortName(), err))
 				}
@@ -63,6 +66,20 @@ func cpCommand() *cobra.Command {
 		}
 		return failures
 	})
+}
+
+func makeFolders(root *os.Root, parent string, names []string, written map[string]bool) error {
+	for _, name := range names {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("the folder name %q leads out of its folder", name)
+		}
+		path := filepath.Join(parent, name)
+		if err := root.MkdirAll(path, 0o777); err != nil {
+			return err
+		}
+		written[path] = true
+	}
+	return nil
 }
 
 // save writes only through root, and leaves no half of a file.

@@ -13,12 +13,14 @@ import (
 )
 
 // Download hands use each file of an output artifact as it is stored: the one, or all of a folder's by their
-// paths within it. The workflow chose those names.
-func (c *Client) Download(ctx context.Context, uid, nodeID, artifact string, use func(name string, content io.Reader) error) error {
+// paths within it. It gives the paths of the empty folders. The workflow chose all those names.
+func (c *Client) Download(
+	ctx context.Context, uid, nodeID, artifact string, use func(name string, content io.Reader) error,
+) (emptyFolders []string, err error) {
 	route := fmt.Sprintf("/artifact-files/%s/archived-workflows/%s/%s/outputs/%s",
 		url.PathEscape(c.Namespace), url.PathEscape(uid), url.PathEscape(nodeID), url.PathEscape(artifact))
 	var folder api.Files
-	err := c.read(ctx, route, func(response *http.Response) error {
+	err = c.read(ctx, route, func(response *http.Response) error {
 		if _, attached, err := mime.ParseMediaType(response.Header.Get("Content-Disposition")); err == nil {
 			return use(attached["filename"], response.Body)
 		}
@@ -28,7 +30,7 @@ func (c *Client) Download(ctx context.Context, uid, nodeID, artifact string, use
 		name := folder.Files[i]
 		err = c.read(ctx, route+"/"+api.EscapePath(name), func(response *http.Response) error { return use(name, response.Body) })
 	}
-	return err
+	return folder.EmptyFolders, err
 }
 
 func (c *Client) read(ctx context.Context, route string, use func(*http.Response) error) error {

@@ -49,7 +49,7 @@ func (a artifactStores) Open(ctx context.Context, at api.Place) (io.ReadCloser, 
 }
 
 func (a artifactStores) List(ctx context.Context, at api.Place) ([]string, error) {
-	return a.client(ctx, at).List(ctx, at.Location)
+	return a.client(ctx, at).Browse(ctx, at.Location)
 }
 
 // Put goes by way of a file, so that nothing is stored unless all has arrived, and a part can be sent again.

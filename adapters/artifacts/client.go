@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/wakeline/wakeline/events"
@@ -41,8 +42,11 @@ type Cloner func(ctx context.Context, source events.Git, secret func(*events.Sec
 
 // Load puts an artifact at destination, unpacked. An existing folder there is added to. Nothing is put there until
 // all has arrived. A key that is no object is loaded as a prefix; ErrNotFound says that it is neither.
-func (c Client) Load(ctx context.Context, artifact events.Artifact, destination string) error {
-	return c.attempt("load", artifact.Location, func(t *transfer) error { return t.load(ctx, artifact, destination) })
+// Earlier are the destinations of the step's other inputs, whose links must not carry this one out of them.
+func (c Client) Load(ctx context.Context, artifact events.Artifact, destination string, earlier ...string) error {
+	return c.attempt("load", artifact.Location, func(t *transfer) error {
+		return t.load(ctx, artifact, destination, earlier)
+	})
 }
 
 // Save packs the file or folder at source and stores it. ErrNotFound says that source does not exist.
@@ -66,8 +70,14 @@ func (c Client) Open(ctx context.Context, location events.Location) (body io.Rea
 	return body, size, err
 }
 
-// List gives the whole keys of the objects under a prefix, which is taken as a folder's name. There may be none.
-func (c Client) List(ctx context.Context, location events.Location) (keys []string, err error) {
+// List gives the whole keys of the files under a prefix, which is taken as a folder's name. There may be none.
+func (c Client) List(ctx context.Context, location events.Location) ([]string, error) {
+	keys, err := c.Browse(ctx, location)
+	return slices.DeleteFunc(keys, namesFolder), err
+}
+
+// Browse is List, and also gives each saved folder that may hold no file, as a key that ends in a slash.
+func (c Client) Browse(ctx context.Context, location events.Location) (keys []string, err error) {
 	err = c.attempt("list", location, func(t *transfer) error {
 		from, err := t.keyedStore(location)
 		if err != nil {
@@ -75,6 +85,12 @@ func (c Client) List(ctx context.Context, location events.Location) (keys []stri
 		}
 		return from.walk(ctx, prefixOf(location.Key()), func(key string) error {
 			if strings.HasSuffix(key, "/") {
+				return nil
+			}
+			if isMarker(key) {
+				key, _ = path.Split(key)
+			}
+			if namesFolder(key) && len(keys) > 0 && keys[len(keys)-1] == key {
 				return nil
 			}
 			if len(keys) == MaxListed {

@@ -16,12 +16,12 @@ import (
 
 func TestWhatIsSavedIsLoaded(t *testing.T) {
 	folder := files{"a": "1", "deep/er/b c+%?#é": "2", "empty": ""}
-	withMore := files{"a": "1", "link": "->a", "deep/up": "->../a", "dangling": "->nothing", "hollow/": "", "not\xffutf8": "3"}
+	withMore := files{"a": "1", "link": "->a", "deep/up": "->../a", "dangling": "->nothing", "hollow/": "", "deep/er/hollow/": ""}
 	inEachStore(t, func(t *testing.T, c Client, at func(string) events.Location) {
 		for name, archive := range map[string]*events.Archive{"default": nil, "tar": tarred, "zip": zipped, "none": none} {
-			sources := []files{{".": "text"}, {".": ""}, folder, {"only": "one"}}
+			sources := []files{{".": "text"}, {".": ""}, folder, {"only": "one"}, withMore, {"./": ""}, {"only/": ""}}
 			if archive != none {
-				sources = append(sources, withMore, files{"./": ""})
+				sources = append(sources, files{"not\xffutf8": "3"})
 			}
 			for i, source := range sources {
 				location := at(fmt.Sprint(name, "/", i))
@@ -37,7 +37,7 @@ func TestAKeyThatIsNoObjectIsAPrefix(t *testing.T) {
 		save(t, c, at("run/out/"), none, files{"a": "1", "sub/b": "2", "link": "->a"})
 		save(t, c, at("run/outer"), none, files{".": "3"})
 		for _, key := range []string{"run/out", "run/out/"} {
-			assert.Equal(t, files{"a": "1", "sub/b": "2"}, load(t, c, at(key), nil))
+			assert.Equal(t, files{"a": "1", "sub/b": "2", "link": "->a"}, load(t, c, at(key), nil))
 			assert.Equal(t, []string{"run/out/a", "run/out/sub/b"}, list(t, c, at(key)))
 			_, _, err := c.Open(t.Context(), at(key))
 			assert.ErrorIs(t, err, ErrNotFound)

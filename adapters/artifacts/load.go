@@ -4,16 +4,13 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
-	"sync/atomic"
 
 	"github.com/wakeline/wakeline/events"
 )
 
-func (t *transfer) load(ctx context.Context, artifact events.Artifact, destination string) error {
-	stage, err := newStage(destination)
+func (t *transfer) load(ctx context.Context, artifact events.Artifact, destination string, earlier []string) error {
+	stage, err := newStage(destination, earlier)
 	if err != nil {
 		return err
 	}
@@ -55,7 +52,7 @@ func (t *transfer) fetch(ctx context.Context, artifact events.Artifact, stage *s
 	}
 	err = read(ctx, from, artifact.Key(), func(body io.Reader) error { return t.receive(body, archiveOf(artifact), stage) })
 	if isKeyed && errors.Is(err, ErrNotFound) {
-		return fetchPrefix(ctx, keyed, prefixOf(artifact.Key()), stage)
+		return loadUnarchived(ctx, keyed, prefixOf(artifact.Key()), stage)
 	}
 	return err
 }
@@ -87,33 +84,4 @@ func (t *transfer) receive(body io.Reader, archive events.Archive, stage *stage)
 		return stage.unpack(func(into tree) error { return unpackTar(into, buffered) })
 	}
 	return stage.write(buffered)
-}
-
-func fetchPrefix(ctx context.Context, from keyedStore, prefix string, stage *stage) error {
-	into, err := stage.folder()
-	if err != nil {
-		return err
-	}
-	defer discard(into)
-	var found atomic.Bool
-	err = inParallel(ctx, under(from, prefix), func(ctx context.Context, key string) error {
-		found.Store(true)
-		name, err := entryName(strings.TrimPrefix(key, prefix))
-		if err != nil {
-			return err
-		}
-		if strings.HasSuffix(key, "/") {
-			return into.MkdirAll(name, folderMode)
-		}
-		err = read(ctx, from, key, func(body io.Reader) error { return into.write(name, fileMode, body) })
-		if errors.Is(err, ErrNotFound) {
-			// Not ErrNotFound: an optional artifact that is partly there is not missing.
-			return fmt.Errorf("%q was deleted while its folder was read", key)
-		}
-		return err
-	})
-	if err == nil && !found.Load() {
-		return ErrNotFound
-	}
-	return err
 }

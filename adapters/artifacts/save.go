@@ -26,7 +26,7 @@ func (t *transfer) save(ctx context.Context, artifact events.Artifact, location 
 	_, keyed := to.(keyedStore)
 	switch {
 	case archive.None != nil && from.info.IsDir() && keyed:
-		return saveFiles(ctx, to, prefixOf(key), from)
+		return saveUnarchived(ctx, to, prefixOf(key), from)
 	case archive.None != nil && from.info.IsDir():
 		return fmt.Errorf("%s is a folder, which this store takes only as an archive", stepPath)
 	case keyed && namesFolder(key):
@@ -44,19 +44,6 @@ func archiveOf(artifact events.Artifact) events.Archive {
 		return events.Archive{}
 	}
 	return *artifact.Archive
-}
-
-// saveFiles leaves out links and empty folders, which a bucket cannot hold.
-func saveFiles(ctx context.Context, to store, prefix string, from *source) error {
-	entries := func(_ context.Context, visit func(sourceEntry) error) error { return from.walk(visit) }
-	return inParallel(ctx, entries, func(ctx context.Context, entry sourceEntry) error {
-		if !entry.Mode().IsRegular() {
-			return nil
-		}
-		return entry.read(func(file *io.SectionReader) error {
-			return to.put(ctx, prefix+entry.relative, content{file: file})
-		})
-	})
 }
 
 func putFile(ctx context.Context, to store, key string, file *os.File) error {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 )
 
 // stage is where an artifact waits until it is whole. It is on the destination's own file system, so that delivery is
@@ -21,10 +22,14 @@ type stage struct {
 	content string
 }
 
-func newStage(destination string) (*stage, error) {
+func newStage(destination string, earlier []string) (*stage, error) {
 	folder, name := filepath.Clean(destination), "."
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		folder, name = filepath.Dir(folder), filepath.Base(folder)
+	parent := filepath.Dir(folder)
+	if leavesInput(parent, earlier) {
+		return nil, fmt.Errorf("the way to %s leads out of the input that it is in, by a link", destination)
+	}
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() || leavesInput(folder, earlier) {
+		folder, name = parent, filepath.Base(folder)
 	}
 	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return nil, err
@@ -35,6 +40,23 @@ func newStage(destination string) (*stage, error) {
 	}
 	temporary := ".wakeline-" + rand.Text()
 	return &stage{root: tree{root}, destination: name, temporary: temporary, content: temporary}, nil
+}
+
+// leavesInput reports a name that is spelt as if inside one of the inputs, and cannot be reached within it.
+func leavesInput(name string, inputs []string) bool {
+	return slices.ContainsFunc(inputs, func(input string) bool {
+		within, err := filepath.Rel(input, name)
+		if err != nil || !filepath.IsLocal(within) {
+			return false
+		}
+		root, err := os.OpenRoot(input)
+		if err != nil {
+			return false // It is a file, or was optional and is not there.
+		}
+		defer discard(root)
+		_, err = root.Stat(within)
+		return err != nil && !isAbsent(err)
+	})
 }
 
 func (s *stage) path() string { return filepath.Join(s.root.Name(), s.temporary) }
@@ -70,26 +92,15 @@ func (s *stage) unpack(extract func(tree) error) error {
 		return err
 	}
 	entries, err := into.entries(".")
-	if err != nil {
+	if err != nil || len(entries) != 1 {
 		return err
-	}
-	if len(entries) != 1 {
-		return into.checkLinks()
 	}
 	only := entries[0]
 	s.content = path.Join(s.temporary, only.Name())
 	if only.Type() == fs.ModeSymlink {
 		return fmt.Errorf("the link %q leads out of the artifact, which holds nothing else", only.Name())
 	}
-	if !only.IsDir() {
-		return nil
-	}
-	top, err := into.OpenRoot(only.Name())
-	if err != nil {
-		return err
-	}
-	defer discard(top)
-	return tree{top}.checkLinks()
+	return nil
 }
 
 func (s *stage) deliver() error {

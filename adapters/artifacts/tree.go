@@ -117,25 +117,6 @@ func (t tree) walk(folder string, visit func(name string, kind fs.FileMode) erro
 	return nil
 }
 
-// checkLinks refuses a link that points outside, be it by way of other links. One that points at nothing is fine.
-func (t tree) checkLinks() error {
-	return t.walk(".", func(name string, kind fs.FileMode) error {
-		if kind != fs.ModeSymlink {
-			return nil
-		}
-		target, err := t.Readlink(name)
-		if err != nil {
-			return err
-		}
-		_, err = t.Stat(name)
-		inside := err == nil || isAbsent(err) || errors.Is(err, syscall.ELOOP)
-		if !inside || path.IsAbs(target) || !filepath.IsLocal(path.Join(path.Dir(name), target)) {
-			return fmt.Errorf("the link %q leads out of the artifact's folder, to %q", name, target)
-		}
-		return nil
-	})
-}
-
 // merge moves an entry, adding to a folder that is there already and replacing a file or a link.
 func (t tree) merge(from, to string) error {
 	arriving, err := t.Lstat(from)

@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,15 +105,15 @@ func TestNoEntryLeavesTheDestination(t *testing.T) {
 		"a name that climbs later":         {file("a/../../private")},
 		"a write through a link":           {symlink("up", ".."), file("up/private")},
 		"a write through an absolute link": {symlink("up", parent), file("up/private")},
-		"a link that climbs":               {file("a"), symlink("b", "../private")},
-		"a link out of the only entry":     {symlink("top/b", "../private")},
-		"an absolute link":                 {file("a"), symlink("b", parent)},
-		"a link by way of another":         {symlink("here", "."), symlink("b", "here/../private")},
+		"a write by way of two links":      {symlink("here", "."), symlink("b", "here/.."), file("b/private")},
 		"nothing but a link":               {symlink("b", "private")},
 		"a hard link that climbs":          {file("a"), hardLink("b", "../private")},
 		"a hard link through a link":       {symlink("up", ".."), hardLink("b", "up/private")},
 	} {
 		for archive, packed := range map[*events.Archive]string{tarred: tarOf(t, headers...), zipped: zipOf(t, headers...)} {
+			if archive == zipped && strings.HasPrefix(name, "a hard link") {
+				continue // A zip has none.
+			}
 			err := newClient(t).Load(t.Context(), events.Artifact{Location: raw(packed), Archive: archive, Mode: new(0)}, filepath.Join(parent, "input"))
 			assert.Regexp(t, "leads out|escapes", err, name)
 			require.Equal(t, files{"private": "text"}, filesAt(t, parent), name)

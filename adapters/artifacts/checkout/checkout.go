@@ -98,10 +98,12 @@ func (c checkout) run(ctx context.Context, folder string) error {
 			return fmt.Errorf("revision %q: %w", c.Revision, err)
 		}
 	}
-	if c.DisableSubmodules {
-		return nil
+	if !c.DisableSubmodules {
+		if err := c.submodules(ctx, tree, int(git.DefaultSubmoduleRecursionDepth)); err != nil {
+			return err
+		}
 	}
-	return c.submodules(ctx, tree, int(git.DefaultSubmoduleRecursionDepth))
+	return restoreAbsoluteLinks(repository, tree)
 }
 
 // startEmpty gives a step a repository to make the first commit in.
@@ -193,5 +195,8 @@ func (c checkout) submodule(ctx context.Context, module *git.Submodule, levels i
 	if err != nil {
 		return err
 	}
-	return c.submodules(ctx, tree, levels-1)
+	if err := c.submodules(ctx, tree, levels-1); err != nil {
+		return err
+	}
+	return restoreAbsoluteLinks(repository, tree)
 }

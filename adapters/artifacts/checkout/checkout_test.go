@@ -46,9 +46,10 @@ func repositories(t *testing.T) string {
 	shell(t, folder, `
 		commit() { echo $1 >version; git add version; git commit -qm $1; }
 		git init -q --bare empty
-		git init -q -b main library; cd library; commit pinned; pinned=$(git rev-parse HEAD); commit newer; cd ..
+		link() { ln -s /usr/bin/python3 python; ln -s ../../nowhere up; git add python up; }
+		git init -q -b main library; cd library; link; commit pinned; pinned=$(git rev-parse HEAD); commit newer; cd ..
 		git init -q -b main project; cd project
-		commit one; git tag -a v1 -m v1
+		link; commit one; git tag -a v1 -m v1
 		git checkout -qb feature/x; commit feature
 		git checkout -q --detach; commit proposal; git update-ref refs/pull/1/head HEAD
 		git checkout -q main
@@ -99,6 +100,7 @@ func TestWhatIsCheckedOut(t *testing.T) {
 		"a shallow branch":   {events.Git{Depth: 1, Revision: "feature/x"}, commits, "feature 1"},
 		"a shallow tag":      {events.Git{Depth: 1, Revision: "v1"}, version, "one"},
 		"a fetched ref":      {events.Git{Fetch: []string{"refs/pull/1/head:refs/pull/1/head"}, Revision: "refs/pull/1/head"}, version, "proposal"},
+		"links as they are":  {events.Git{}, "readlink python library/python up", "/usr/bin/python3 /usr/bin/python3 ../../nowhere"},
 		"an empty one":       {events.Git{Repo: "/empty", Revision: "trunk"}, "git branch --show-current; git remote", "trunk origin"},
 	} {
 		t.Run(name, func(t *testing.T) {
