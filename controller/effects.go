@@ -37,13 +37,10 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 		s.creates[task] = withdrawn
 	}
 	c.acquire(s.identity())
-	c.Executor.Go(place, func(ctx context.Context) {
+	act := func(ctx context.Context) {
 		defer c.release(s)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if effect == nil && err == nil {
-			effect, err = c.prepareLate(ctx, s, task)
-		}
 		if err == nil && (!c.stillWanted(ctx, s, task, confirmedAt) || withdrawn.Load()) {
 			err = errSuperseded
 		}
@@ -53,6 +50,17 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 			c.Meter.Performed(task.Kind, c.Store.Now().Sub(began), err)
 		}
 		c.report(s, task, done, err)
+	}
+	c.Executor.Go(place, func(ctx context.Context) {
+		if effect == nil && err == nil {
+			effect, err = c.prepareLate(ctx, s, task)
+		}
+		// Only the effect shows that a pod needs its image looked up first.
+		if _, looksUp := effect.(workflow.ReadEntrypoint); looksUp {
+			c.Executor.Go(Place{Lane: LaneImages, Namespace: place.Namespace, Fresh: place.Fresh}, act)
+			return
+		}
+		act(ctx)
 	})
 }
 
@@ -65,6 +73,8 @@ func (c *Controller) prepare(s *stream, task workflow.Task, now time.Time) (work
 }
 
 func (c *Controller) prepareLate(ctx context.Context, s *stream, task workflow.Task) (effect workflow.Effect, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	err = errSuperseded
 	_ = c.takeTurn(ctx, s, func() error { // Only a panic can fail it, and that is recorded.
 		if now := c.Store.Now(); s.workflow != nil && s.workflow.Owes(task, now) {

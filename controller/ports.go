@@ -129,6 +129,7 @@ const (
 	LanePods
 	LaneCleanUp
 	LaneLookups
+	LaneImages
 	LaneLogs
 	LaneFollowedLogs
 	laneCount
@@ -138,6 +139,7 @@ const (
 var LaneNames = [laneCount]string{
 	LaneLooks: "looks", LanePods: "pods", LaneCleanUp: "clean-up", LaneLookups: "lookups",
 	LaneLogs: "logs", LaneFollowedLogs: "followed-logs",
+	LaneImages: "images",
 }
 
 // Place says when a job is served.

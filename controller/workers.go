@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -10,7 +11,11 @@ import (
 // for the cluster. More creates at once finish no sooner, and their bursts make an API server drop its watchers.
 var workersPerLane = [laneCount]int{
 	LaneLooks: 64, LanePods: 16, LaneCleanUp: 16, LaneLookups: 8, LaneLogs: 16, LaneFollowedLogs: mostWithDoomed,
+	LaneImages: 64,
 }
+
+// workersPerNamespace limits a lane whose jobs wait for servers that a tenant chooses.
+var workersPerNamespace = [laneCount]int{LaneImages: 8}
 
 // turnsPerFreshJob keeps new work from starving behind a large workflow of its namespace.
 const turnsPerFreshJob = 4
@@ -29,6 +34,9 @@ type lane struct {
 	turns       []*namespaceJobs
 	byNamespace map[string]*namespaceJobs
 	waiting     int
+	// share, unless 0, is the most workers that one namespace may hold, and held is what each does.
+	share int
+	held  map[string]int
 }
 
 type namespaceJobs struct {
@@ -47,6 +55,7 @@ func NewWorkers() *Workers {
 	w := &Workers{}
 	for i := range w.lanes {
 		w.lanes[i].arrived, w.lanes[i].byNamespace = sync.NewCond(&w.lanes[i].mu), map[string]*namespaceJobs{}
+		w.lanes[i].share, w.lanes[i].held = workersPerNamespace[i], map[string]int{}
 	}
 	return w
 }
@@ -119,20 +128,45 @@ func (w *Workers) Run(ctx context.Context) {
 func (l *lane) next(ctx context.Context) func(context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.waiting == 0 && ctx.Err() == nil {
+	for !slices.ContainsFunc(l.turns, l.isBelowShare) && ctx.Err() == nil {
 		l.arrived.Wait()
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
+	for !l.isBelowShare(l.turns[0]) {
+		l.turns = append(l.turns[1:], l.turns[0])
+	}
 	jobs := l.turns[0]
 	taken := jobs.take()
-	if l.turns, l.waiting = l.turns[1:], l.waiting-1; len(jobs.underWay)+len(jobs.fresh) > 0 {
+	l.turns, l.waiting = l.turns[1:], l.waiting-1
+	if len(jobs.underWay)+len(jobs.fresh) > 0 {
 		l.turns = append(l.turns, jobs)
 	} else {
 		delete(l.byNamespace, jobs.name)
 	}
-	return taken.do
+	if l.share == 0 {
+		return taken.do
+	}
+	l.held[jobs.name]++
+	return func(ctx context.Context) {
+		defer l.release(jobs.name)
+		taken.do(ctx)
+	}
+}
+
+func (l *lane) isBelowShare(jobs *namespaceJobs) bool {
+	return l.share == 0 || l.held[jobs.name] < l.share
+}
+
+func (l *lane) release(namespace string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.held[namespace]--
+	if l.held[namespace] == 0 {
+		delete(l.held, namespace)
+	}
+	l.arrived.Signal()
 }
 
 func (n *namespaceJobs) take() (taken job) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 
@@ -31,6 +32,25 @@ func TestWhoIsServedFirst(t *testing.T) {
 	assert.Equal(t, []int{1, 0, 3}, []int{
 		placeInLine(busy, other), placeInLine(fresh, busy), placeInLine(busy, fresh),
 	}, "another namespace, work under way, and new work behind a large workflow")
+}
+
+func TestOneNamespacesHangingRegistriesLeaveWorkersForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		workers, answer := NewWorkers(), make(chan struct{})
+		go workers.Run(t.Context())
+		for range 1_000 {
+			workers.Go(Place{Lane: LaneImages, Namespace: "stuck"}, func(context.Context) { <-answer })
+		}
+		synctest.Wait()
+		workers.Go(Place{Lane: LaneImages, Namespace: "other"}, func(context.Context) {})
+		synctest.Wait()
+		assert.Zero(t, workers.Waiting(LaneImages, "other"))
+		assert.Equal(t, 992, workers.Waiting(LaneImages, "stuck"))
+
+		close(answer)
+		synctest.Wait()
+		assert.Zero(t, workers.Waiting(LaneImages, "stuck"))
+	})
 }
 
 func TestEveryShardHasOneReplicaAndFewMove(t *testing.T) {
