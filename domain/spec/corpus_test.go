@@ -31,7 +31,9 @@ func TestManifestsThatArgoTakesAreValid(t *testing.T) {
 			documents, err := spec.ReadDocuments(text)
 			require.NoError(t, err, path)
 			for _, document := range documents {
-				switch faults, known := lint(document); {
+				faults, known := lint(document)
+				faults = faults.Refusals()
+				switch {
 				case !known:
 				case len(faults) == 0:
 					valid++

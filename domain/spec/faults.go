@@ -89,6 +89,11 @@ func (f *Faults) add(path *field.Path, format string, args ...any) {
 	}
 }
 
+func (f *Faults) addFaults(others Faults) {
+	room := max(0, maxFaults+1-len(*f))
+	*f = append(*f, others[:min(room, len(others))]...)
+}
+
 func (f *Faults) addError(path *field.Path, err error) {
 	if err != nil {
 		f.add(path, "%v", err)

@@ -45,10 +45,15 @@ func (h Handlers) HookNames() []string {
 	return names
 }
 
-// Hook gives one of those that HookNames lists.
+// Hook gives one of those that HookNames lists. As in Argo, onExit outranks hooks.exit.
 func (h Handlers) Hook(name string) Hook {
-	if hook, declared := h.Hooks[name]; declared {
-		return hook
+	if name == ExitHook && h.OnExit != "" {
+		return Hook{Target: Target{Template: h.OnExit}}
 	}
-	return Hook{Target: Target{Template: h.OnExit}}
+	return h.Hooks[name]
+}
+
+// takesWorkflowArguments is true of an exit handler that has none of its own.
+func (h Hook) takesWorkflowArguments(name string) bool {
+	return name == ExitHook && len(h.Arguments.Parameters)+len(h.Arguments.Artifacts) == 0
 }

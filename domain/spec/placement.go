@@ -10,10 +10,12 @@ import (
 
 var (
 	templateTypes = strings.Fields("container script containerSet resource http data suspend steps dag")
-	// podSettings are a template's fields that shape a pod. Steps and DAGs may carry them too, as many that
-	// were written for Argo do.
-	podSettings = strings.Fields(`nodeSelector affinity tolerations volumes serviceAccountName automountServiceAccountToken
-		securityContext schedulerName hostAliases podResources podSpecPatch executor metadata priorityClassName initContainers`)
+	// schedulingFields are all that steps and DAGs pass on to their pods.
+	schedulingFields = strings.Fields("nodeSelector affinity tolerations")
+	// podSettings are the other fields of a template that shape its pod.
+	podSettings = strings.Fields(`volumes serviceAccountName automountServiceAccountToken securityContext schedulerName
+		hostAliases podResources podSpecPatch executor metadata priorityClassName initContainers sidecars daemon
+		archiveLocation`)
 )
 
 // member is a struct's field of that JSON name.
@@ -40,28 +42,47 @@ func (t *Template) types() []string {
 	return slices.DeleteFunc(slices.Clone(templateTypes), func(name string) bool { return !t.has(name) })
 }
 
-// idleFields would do nothing in a template of this type. forPods are for templates that run a pod.
-func (t *Template) idleFields() (forPods, forCalls []string) {
-	if t.RunsPod() {
-		return nil, []string{"parallelism"}
+// fieldGroup is some of a template's fields, and why they are out of place.
+type fieldGroup struct {
+	names []string
+	why   string
+}
+
+// idleFields do nothing in a template of this type, and Argo takes them.
+func (t *Template) idleFields() []fieldGroup {
+	forCalls := fieldGroup{[]string{"failFast"}, "it is for steps and DAGs"}
+	switch {
+	case t.RunsPod():
+		return []fieldGroup{forCalls}
+	case t.Suspend != nil:
+		forPods := slices.Concat(podSettings, schedulingFields, []string{"activeDeadlineSeconds"})
+		return []fieldGroup{forCalls, {forPods, "a suspend template runs no pod"}}
 	}
-	forPods = strings.Fields("activeDeadlineSeconds timeout pendingTimeout sidecars daemon archiveLocation resourceClaims")
-	if t.Suspend == nil {
-		return forPods, nil
+	return []fieldGroup{{podSettings, "steps and DAGs pass on only nodeSelector, affinity and tolerations; " +
+		"put it on the template that runs the pod"}}
+}
+
+// misplacedFields are refused in a template of this type, as under Argo.
+func (t *Template) misplacedFields() []fieldGroup {
+	forCalls := fieldGroup{[]string{"parallelism"}, "is only for steps and DAGs"}
+	forPods := fieldGroup{
+		strings.Fields("activeDeadlineSeconds timeout pendingTimeout resourceClaims"), "is only for templates that run a pod",
 	}
-	return append(forPods, podSettings...), []string{"parallelism", "failFast"}
+	switch {
+	case t.RunsPod():
+		return []fieldGroup{forCalls}
+	case t.Suspend != nil:
+		return []fieldGroup{forPods, forCalls}
+	}
+	return []fieldGroup{forPods}
 }
 
 func (v *validator) checkPlacement(t *Template, path *field.Path) {
-	forPods, forCalls := t.idleFields()
-	for _, name := range forPods {
-		if t.has(name) {
-			v.faults.add(path.Child(name), "is only for templates that run a pod")
-		}
-	}
-	for _, name := range forCalls {
-		if t.has(name) {
-			v.faults.add(path.Child(name), "is only for steps and DAGs")
+	for _, group := range t.misplacedFields() {
+		for _, name := range group.names {
+			if t.has(name) {
+				v.faults.add(path.Child(name), "%s", group.why)
+			}
 		}
 	}
 }
@@ -92,13 +113,12 @@ func withDefaults(template, defaults *Template) (*Template, error) {
 // fittedTo copies templateDefaults without what would do nothing in the template.
 func (t *Template) fittedTo(template *Template) Template {
 	base := *t
-	forPods, forCalls := template.idleFields()
-	otherTypes := slices.DeleteFunc(slices.Clone(templateTypes), template.has)
-	for _, name := range slices.Concat(forPods, forCalls, otherTypes, []string{"steps"}) {
-		member(&base, name).SetZero()
+	unfit := append(slices.DeleteFunc(slices.Clone(templateTypes), template.has), "steps")
+	for _, group := range slices.Concat(template.idleFields(), template.misplacedFields()) {
+		unfit = append(unfit, group.names...)
 	}
-	if template.RunsPod() {
-		base.FailFast = nil
+	for _, name := range unfit {
+		member(&base, name).SetZero()
 	}
 	if template.HTTP != nil {
 		// Argo makes no pod for a request, so defaults that were written for it do not mean this one.

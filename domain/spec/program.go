@@ -16,13 +16,15 @@ type Program struct {
 
 	indexes  map[events.Origin]map[string]int
 	routines map[*Template]*Routine
+	// failures has what CheckStart has found.
+	failures map[*Template]error
 }
 
 // NewProgram takes the merged spec.
 func NewProgram(merged *WorkflowSpec, library Library) *Program {
 	return &Program{
 		Spec: merged, Library: library,
-		indexes: map[events.Origin]map[string]int{}, routines: map[*Template]*Routine{},
+		indexes: map[events.Origin]map[string]int{}, routines: map[*Template]*Routine{}, failures: map[*Template]error{},
 	}
 }
 
@@ -84,7 +86,9 @@ func (p *Program) routineOf(declared *Template, origin events.Origin) (*Routine,
 	if err != nil {
 		return nil, fmt.Errorf("templateDefaults: %w", err)
 	}
+	template, idle := withoutIdleFields(template)
 	routine := newRoutine(template, origin)
+	routine.idle = idle
 	p.routines[declared] = routine
 	return routine, nil
 }
@@ -95,4 +99,16 @@ func (p *Program) RetryStrategy(routine *Routine) *RetryStrategy {
 		return routine.RetryStrategy
 	}
 	return p.Spec.RetryStrategy
+}
+
+// CheckStart says why a routine cannot run. Validation only warns of that where a run need not get to it.
+func (p *Program) CheckStart(routine *Routine) error {
+	failure, known := p.failures[routine.Template]
+	if !known {
+		v := validator{program: p, reach: maybeReached}
+		v.checkBody(routine.withStandInNames(), nil, nil)
+		failure = v.conditional.Err()
+		p.failures[routine.Template] = failure
+	}
+	return failure
 }

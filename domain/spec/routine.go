@@ -20,6 +20,8 @@ type Routine struct {
 	Groups [][]*Call
 
 	byName map[string]*Call
+	// idle tells of the fields that were taken out of the template, since they do nothing.
+	idle warnings
 	// taggedNames is set if the name of a call or of an output artifact has tags.
 	taggedNames bool
 	// Both are worked out on first use, which reading a history never makes.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -28,7 +29,7 @@ type purpose int
 
 const (
 	toRun purpose = iota
-	// toLint excuses arguments that a submitter is still to give.
+	// toLint only warns of arguments that a submitter is still to give.
 	toLint
 	// toStore also excuses the entrypoint, and whatever the workflow that uses the spec may bring.
 	toStore
@@ -62,12 +63,19 @@ func (f *Faults) addAll(list field.ErrorList) {
 
 // validator checks a spec, and the stored templates that it reaches.
 type validator struct {
+	// faults are refused. So are failures(), where a run surely gets to them.
 	faults   Faults
 	warnings warnings
-	program  *Program
-	purpose  purpose
-	path     *field.Path
-	checked  map[*Routine]bool
+	// conditional are the failures that a run may not get to, and unreached all that is wrong where none does.
+	conditional, unreached Faults
+	// reach is that of the place that is being checked.
+	reach reach
+	calls *callGraph
+
+	program *Program
+	purpose purpose
+	path    *field.Path
+	checked map[*Routine]bool
 	// pending are the routines of stored specs that calls have reached.
 	pending []*Routine
 
@@ -77,7 +85,10 @@ type validator struct {
 }
 
 func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose purpose) Faults {
-	v := &validator{purpose: purpose, path: path, checked: map[*Routine]bool{}, required: map[*Routine]Parameters{}}
+	v := &validator{
+		purpose: purpose, path: path, reach: surelyReached,
+		checked: map[*Routine]bool{}, required: map[*Routine]Parameters{},
+	}
 	if ref := s.WorkflowTemplateRef; ref != nil {
 		if len(s.Templates) > 0 || purpose == toStore {
 			v.faults.add(path.Child("workflowTemplateRef"), "cannot be used beside templates, or in a stored template")
@@ -98,6 +109,7 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		return v.faults
 	}
 	v.program = NewProgram(merged, library)
+	v.calls = newCallGraph(v.program, purpose)
 	v.checkSettings(merged, path)
 	v.checkSharedSettings(merged, path)
 	v.checkArguments(merged.Arguments, path.Child("arguments"), nil)
@@ -117,7 +129,45 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		routine := v.pending[i]
 		v.checkRoutine(routine, field.NewPath(string(routine.Origin.Kind)).Key(routine.Origin.Name).Child("templates").Key(routine.Name), nil)
 	}
-	return append(v.faults, v.warnings...)
+	// These come first, since the bound on warnings may cut the others off.
+	var all warnings
+	all.addAll(v.conditional, "a run that gets here fails")
+	all.addAll(v.unreached, "the entrypoint does not lead here")
+	return slices.Concat(v.faults, Faults(all), Faults(v.warnings))
+}
+
+// failures is the list for what Argo takes, and then fails on when a run gets there.
+func (v *validator) failures() *Faults {
+	if v.reach == maybeReached {
+		return &v.conditional
+	}
+	return &v.faults
+}
+
+// within runs the checks of a place. Nothing is refused where no run gets to.
+func (v *validator) within(place reach, check func()) {
+	outer := v.reach
+	leavesTheRun := place == neverReached && outer != neverReached
+	if leavesTheRun {
+		v.faults, v.unreached = v.unreached, v.faults
+	}
+	v.reach = place
+	check()
+	v.reach = outer
+	if leavesTheRun {
+		v.faults, v.unreached = v.unreached, v.faults
+	}
+}
+
+// awaitSubmitter takes faults that a submitter's arguments can mend.
+func (v *validator) awaitSubmitter(faults Faults) {
+	switch v.purpose {
+	case toRun:
+		v.faults = append(v.faults, faults...)
+	case toLint:
+		v.warnings.addAll(faults, "it must be given when the workflow is submitted")
+	case toStore:
+	}
 }
 
 // checkDefaultsSize bounds what templateDefaults come to, since each template gets a copy.
@@ -144,10 +194,12 @@ func (v *validator) checkEntrypoint() {
 		return
 	}
 	routine, err := v.program.Routine(events.Origin{}, s.Entrypoint)
-	if v.faults.addError(path, err); err == nil && v.purpose == toRun {
-		v.checkSupplied(routine, s.Arguments, v.path.Child("arguments"))
-		v.checkPatches(routine, s.Arguments, path)
+	if err != nil {
+		v.faults.addError(path, err)
+		return
 	}
+	v.awaitSubmitter(v.unsupplied(routine, s.Arguments, v.path.Child("arguments")))
+	v.checkPatches(routine, s.Arguments, path)
 }
 
 var (

@@ -14,7 +14,7 @@ func (v *validator) checkResource(r *Routine, path *field.Path) {
 	resource := r.Resource
 	v.faults.addRequired(path.Child("action"), resource.Action)
 	v.faults.addTaggedChoice(path.Child("action"), resource.Action, "get", "create", "apply", "delete", "replace", "patch")
-	v.faults.addTaggedChoice(path.Child("mergeStrategy"), resource.MergeStrategy, "strategic", "merge", "json")
+	v.failures().addTaggedChoice(path.Child("mergeStrategy"), resource.MergeStrategy, "strategic", "merge", "json")
 	switch from := resource.ManifestFrom; {
 	case from != nil && resource.Manifest != "":
 		v.faults.add(path, "cannot have both manifest and manifestFrom")
@@ -27,8 +27,8 @@ func (v *validator) checkResource(r *Routine, path *field.Path) {
 			v.faults.add(path.Child("manifest"), "is not YAML or JSON: %v", err)
 		}
 	}
-	v.faults.addObjectCondition(path.Child("successCondition"), resource.SuccessCondition)
-	v.faults.addObjectCondition(path.Child("failureCondition"), resource.FailureCondition)
+	v.failures().addObjectCondition(path.Child("successCondition"), resource.SuccessCondition)
+	v.failures().addObjectCondition(path.Child("failureCondition"), resource.FailureCondition)
 }
 
 // addObjectCondition reports a condition on a resource that is not in the syntax of label selectors.
@@ -39,28 +39,19 @@ func (f *Faults) addObjectCondition(path *field.Path, condition string) {
 }
 
 func (v *validator) checkHTTP(request *HTTP, path *field.Path) {
-	v.faults.addURL(path.Child("url"), request.URL)
+	v.failures().addURL(path.Child("url"), request.URL)
 	if method := request.Method; method != "" && !expression.HasTags(method) && !httpguts.ValidHeaderFieldName(method) {
-		v.faults.add(path.Child("method"), "%q is not a method such as GET or POST", expression.Abbreviate(method))
+		v.failures().add(path.Child("method"), "%q is not a method such as GET or POST", expression.Abbreviate(method))
 	}
-	if request.Body != "" && request.BodyFrom != nil {
-		v.faults.add(path, "cannot have both body and bodyFrom")
-	}
-	atLeast(&v.faults, path.Child("timeoutSeconds"), request.TimeoutSeconds, 1)
-	v.faults.addExpression(path.Child("successCondition"), request.SuccessCondition)
+	atLeast(v.failures(), path.Child("timeoutSeconds"), request.TimeoutSeconds, 1)
+	v.failures().addExpression(path.Child("successCondition"), request.SuccessCondition)
 	for i, header := range request.Headers {
 		path := path.Child("headers").Index(i)
 		if !expression.HasTags(header.Name) && !httpguts.ValidHeaderFieldName(header.Name) {
-			v.faults.add(path.Child("name"), "%q is not the name of a header", expression.Abbreviate(header.Name))
+			v.failures().add(path.Child("name"), "%q is not the name of a header", expression.Abbreviate(header.Name))
 		}
-		switch from := header.ValueFrom; {
-		case from == nil:
-		case header.Value != "":
-			v.faults.add(path, "cannot have both value and valueFrom")
-		case from.SecretKeyRef == nil:
-			v.faults.add(path.Child("valueFrom", "secretKeyRef"), "is required")
-		default:
-			v.faults.addSecrets(path.Child("valueFrom", "secretKeyRef"), from.SecretKeyRef)
+		if from := header.ValueFrom; from != nil {
+			v.failures().addSecrets(path.Child("valueFrom", "secretKeyRef"), from.SecretKeyRef)
 		}
 	}
 }
@@ -79,17 +70,15 @@ func (f *Faults) addURL(path *field.Path, address string) {
 func (v *validator) checkData(data *Data, path *field.Path) {
 	switch source, path := data.Source.ArtifactPaths, path.Child("source", "artifactPaths"); {
 	case source == nil:
-		v.faults.add(path, "is required")
+		v.failures().add(path, "is required")
 	case source.S3 == nil:
-		v.faults.add(path.Child("s3"), "is required, since only a bucket can be listed")
+		v.failures().add(path.Child("s3"), "is required, since only a bucket can be listed")
 	default:
-		v.faults.addLocation(source.Location, path)
-		source.refuse(&v.faults, path, "does nothing in a listing", "from", "fromExpression", "subPath", "path", "mode",
-			"recurseMode", "optional", "archive", "archiveLogs", "globalName", "artifactGC")
+		v.failures().addLocation(source.Location, path)
 	}
 	for i, step := range data.Transformation {
 		path := path.Child("transformation").Index(i).Child("expression")
-		v.faults.addRequired(path, step.Expression)
-		v.faults.addExpression(path, step.Expression)
+		v.failures().addRequired(path, step.Expression)
+		v.failures().addExpression(path, step.Expression)
 	}
 }

@@ -27,10 +27,7 @@ func (v *validator) checkArtifacts(artifacts []Artifact, owner *field.Path, chec
 	for i := range artifacts {
 		artifact, at := &artifacts[i], owner.Child("artifacts").Index(i)
 		names.add(&v.faults, at.Child("name"), artifact.Name)
-		v.faults.addArchive(artifact.Archive, at.Child("archive"))
-		if mode := artifact.Mode; mode != nil && (*mode < 0 || *mode > 0o777) {
-			v.faults.add(at.Child("mode"), "must be from 0 to 511, which is 0777 in octal")
-		}
+		v.failures().addArchive(artifact.Archive, at.Child("archive"))
 		if slices.Contains(strings.Split(artifact.SubPath, "/"), "..") {
 			v.faults.add(at.Child("subPath"), "must not lead out of the artifact")
 		}
@@ -38,32 +35,10 @@ func (v *validator) checkArtifacts(artifacts []Artifact, owner *field.Path, chec
 	}
 }
 
-func (v *validator) checkInputArtifacts(r *Routine, inputs *field.Path) {
-	taken := map[string]string{}
-	for _, mount := range r.mainMounts() {
-		taken[path.Clean(mount.MountPath)] = "volume " + mount.Name
-	}
-	v.checkArtifacts(r.Inputs.Artifacts, inputs, func(input *Artifact, at *field.Path) {
-		v.checkReadLocation(input, at)
-		input.refuse(&v.faults, at, "is not for inputs; pass the artifact as an argument", "from", "fromExpression")
-		input.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
-		if !r.RunsPod() {
-			input.refuse(&v.faults, at, "is only for templates that run a pod", "path", "mode", "recurseMode")
-			return
-		}
-		v.checkArtifactPath(input, at)
-		place := path.Clean(input.Path)
-		if other, clashes := taken[place]; clashes && input.Path != "" {
-			v.faults.add(at.Child("path"), "%q is already the place of %s", expression.Abbreviate(input.Path), other)
-		}
-		taken[place] = "artifact " + input.Name
-	})
-}
-
-// checkReadLocation lets the address of an optional artifact be empty, which is how a generated manifest leaves it out.
-func (v *validator) checkReadLocation(artifact *Artifact, at *field.Path) {
+// addReadLocation lets the address of an optional artifact be empty, which is how a generated manifest leaves it out.
+func (f *Faults) addReadLocation(artifact *Artifact, at *field.Path) {
 	if !artifact.Optional || !artifact.NamesNothing() {
-		v.faults.addLocation(artifact.Location, at)
+		f.addLocation(artifact.Location, at)
 	}
 }
 
@@ -77,22 +52,16 @@ func (v *validator) checkArtifactPath(artifact *Artifact, at *field.Path) {
 }
 
 func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller *visibility) {
-	if len(r.Outputs.Artifacts) > 0 && (r.Suspend != nil || r.HTTP != nil) {
-		v.faults.add(outputs.Child("artifacts"), "a template of type %s makes no files", r.types()[0])
-		return
-	}
 	v.checkArtifacts(r.Outputs.Artifacts, outputs, func(output *Artifact, at *field.Path) {
-		v.faults.addLocation(output.Location, at)
+		v.failures().addLocation(output.Location, at)
 		v.checkGlobalName(output.GlobalName, at)
-		output.refuse(&v.faults, at, "is only for inputs", "mode", "recurseMode", "archiveLogs")
 		if !r.RunsPod() {
-			output.refuse(&v.faults, at, "is only for the template whose pod saves the artifact", "path", "artifactGC")
+			output.refuse(&v.faults, at, "is only for the template whose pod saves the artifact", "path")
 			v.checkArtifactSource(output, at, &visibility{routine: r, outer: caller})
 			return
 		}
 		v.checkArtifactPath(output, at)
-		output.refuse(&v.faults, at, "is not for a pod's outputs, which come from path", "from", "fromExpression", "subPath")
-		output.refuse(&v.faults, at, "can only be read, so it is not for outputs", "git", "raw")
+		output.refuse(v.failures(), at, "can only be read, so it is not for outputs", "git", "raw")
 		if output.ArtifactGC != nil {
 			v.checkArtifactGC(output.ArtifactGC, at.Child("artifactGC"))
 		}
@@ -102,16 +71,22 @@ func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller
 // checkArtifactArguments checks those of the place that sees is or, if that is nil, the workflow's.
 func (v *validator) checkArtifactArguments(arguments Parameters, owner *field.Path, sees *visibility) {
 	v.checkArtifacts(arguments.Artifacts, owner, func(argument *Artifact, at *field.Path) {
-		v.checkReadLocation(argument, at)
-		argument.refuse(&v.faults, at, "is only for outputs", "artifactGC", "globalName", "archiveLogs")
-		argument.refuse(&v.faults, at, "is not for arguments; the input that receives the artifact says it", "path", "mode", "recurseMode")
+		warnOfIdle(v, argument, at, "it is for outputs", "artifactGC", "globalName", "archiveLogs")
+		warnOfIdle(v, argument, at, "it is for the input that takes the artifact", "path", "mode", "recurseMode")
+		if sees != nil && (argument.From != "" || argument.FromExpression != "") {
+			warnOfIdle(v, argument, at, "the artifact stays where it was saved", stores...)
+		} else {
+			v.failures().addReadLocation(argument, at)
+		}
 		if sees != nil {
 			v.checkArtifactSource(argument, at, sees)
 			return
 		}
 		argument.refuse(&v.faults, at, "is not for a workflow's argument, which needs a location", "from", "fromExpression")
-		if v.purpose == toRun && argument.Declared().IsZero() && !argument.Optional {
-			v.faults.add(at, "%q needs a location or a key", argument.Name)
+		if argument.Declared().IsZero() && !argument.Optional {
+			var missing Faults
+			missing.add(at, "%q needs a location or a key", argument.Name)
+			v.awaitSubmitter(missing)
 		}
 	})
 }
@@ -121,13 +96,19 @@ var artifactVariable = regexp.MustCompile(`^((steps|tasks)\.[^.]+\.outputs|workf
 // checkArtifactSource checks an artifact that is handed on.
 func (v *validator) checkArtifactSource(artifact *Artifact, at *field.Path, sees *visibility) {
 	switch from := strings.TrimSpace(artifact.From); {
-	case countSet(from != "", artifact.FromExpression != "", !artifact.Declared().IsZero()) != 1:
-		v.faults.add(at, "needs exactly one of from, fromExpression and a location")
+	case from != "" && artifact.FromExpression != "":
+		v.faults.add(at, "cannot have both from and fromExpression")
+	case from == "" && artifact.FromExpression == "" && artifact.Declared().IsZero():
+		if artifact.Optional {
+			v.warnings.addIdle(at, "it has neither from, fromExpression nor a location")
+		} else {
+			v.failures().add(at, "needs one of from, fromExpression and a location")
+		}
 	case artifact.FromExpression != "":
-		v.faults.addExpression(at.Child("fromExpression"), artifact.FromExpression)
+		v.failures().addExpression(at.Child("fromExpression"), artifact.FromExpression)
 	case from == "" || expression.HasTags(from):
 	case !artifactVariable.MatchString(from):
-		v.faults.add(at.Child("from"), "%q is not an artifact such as {{steps.NAME.outputs.artifacts.NAME}}", expression.Abbreviate(from))
+		v.failures().add(at.Child("from"), "%q is not an artifact such as {{steps.NAME.outputs.artifacts.NAME}}", expression.Abbreviate(from))
 	default:
 		v.checkTag(at.Child("from"), expression.Tag{Text: from}, sees)
 	}
@@ -139,8 +120,8 @@ func (v *validator) checkArtifactGC(gc *ArtifactGC, at *field.Path) {
 
 func (v *validator) checkArchiveLocation(location *Location, at *field.Path) {
 	if location != nil {
-		v.faults.addLocation(*location, at)
-		(&Artifact{Location: *location}).refuse(&v.faults, at, "can only be read, so it is not for outputs", "git", "raw")
+		v.failures().addLocation(*location, at)
+		(&Artifact{Location: *location}).refuse(v.failures(), at, "can only be read, so it is not for outputs", "git", "raw")
 	}
 }
 

@@ -20,55 +20,83 @@ func (v *validator) checkCalls(r *Routine, path *field.Path, caller *visibility)
 		v.faults.add(path, "has more than %d steps or tasks; use a loop, or nest templates", MaxCalls)
 		return
 	}
-	atLeast(&v.faults, path.Child("parallelism"), r.Parallelism, 1)
-	names := nameSet{pattern: templateName}
+	names, ofCalls := nameSet{pattern: templateName}, r.reachOfCalls(v.reach)
 	for _, call := range r.Calls {
 		path := r.Path(path, call)
 		names.add(&v.faults, path.Child("name"), call.Name)
-		v.checkCall(path, &visibility{routine: r, call: call, outer: caller})
+		v.within(ofCalls, func() { v.checkCall(path, &visibility{routine: r, call: call, outer: caller}) })
 	}
 	if r.DAG != nil {
 		v.checkDAG(r, path)
 	}
 }
 
+// checkCall checks what decides whether a step runs, and then what it runs.
 func (v *validator) checkCall(path *field.Path, at *visibility) {
 	call := at.call
-	v.checkArguments(call.Arguments, path.Child("arguments"), at)
 	v.checkLoop(call, path)
-	v.faults.addWhen(path.Child("when"), call.When)
+	v.failures().addWhen(path.Child("when"), call.When)
+	checkTags(v, Step{When: call.When, WithParam: call.WithParam, WithSequence: call.WithSequence}, path, at)
+	eachItemTag(call.WithItems, path.Child("withItems"), func(path *field.Path, tag expression.Tag) {
+		v.checkTag(path, tag, at)
+	})
+	v.within(call.reachOfCallee(v.reach), func() {
+		v.checkHooks(call.Handlers, path, *at)
+		checkTags(v, call.Target, path, at)
+		callee := v.checkCallee(path, at)
+		v.checkArguments(call.Arguments, path.Child("arguments"), at)
+		v.checkArgumentTags(call.Arguments, callee, path.Child("arguments"), at)
+		if callee != nil {
+			v.faults.addFaults(v.unsupplied(callee, call.Arguments, path.Child("arguments")))
+			v.checkPatches(callee, call.Arguments, path)
+		}
+	})
+}
 
-	checkTag := func(path *field.Path, tag expression.Tag) { v.checkTag(path, tag, at) }
-	own := call.Step
-	own.Inline, own.Handlers = nil, Handlers{}
-	v.checkHooks(call.Handlers, path, *at)
-	expression.EachTag(own, path, checkTag)
-	eachItemTag(call.WithItems, path.Child("withItems"), checkTag)
-
-	if countSet(call.Template != "", call.TemplateRef != nil, call.Inline != nil) != 1 {
-		v.faults.add(path, "needs exactly one of template, templateRef and inline")
-		return
-	}
-	var callee *Routine
+// checkCallee gives what a call runs, unless that is a fault or cannot be known yet.
+func (v *validator) checkCallee(path *field.Path, at *visibility) *Routine {
+	call := at.call
 	if call.Inline == nil {
-		callee = v.checkTarget(at.routine.Origin, call.Target, path)
-	} else if inline, err := v.program.Callee(at.routine, call, call.Target); err != nil {
+		if countSet(call.Template != "", call.TemplateRef != nil) != 1 {
+			v.faults.add(path, "needs exactly one of template, templateRef and inline")
+			return nil
+		}
+		return v.checkTarget(&v.faults, at.routine.Origin, call.Target, path)
+	}
+	warnOfIdle(v, &call.Target, path, "inline outranks it", "template", "templateRef")
+	inline, err := v.program.Callee(at.routine, call, call.Target)
+	if err != nil {
 		v.faults.addError(path.Child("inline"), err)
-	} else {
-		callee = inline
-		v.checkRoutine(inline, path.Child("inline"), at)
+		return nil
 	}
-	if callee == nil {
-		return
+	v.checkRoutine(inline, path.Child("inline"), at)
+	return inline
+}
+
+// checkArgumentTags only warns of those of an artifact that the callee does not take, since nothing reads them.
+func (v *validator) checkArgumentTags(arguments Parameters, callee *Routine, path *field.Path, at *visibility) {
+	checkTags(v, arguments.Parameters, path.Child("parameters"), at)
+	for i, argument := range arguments.Artifacts {
+		path := path.Child("artifacts").Index(i)
+		if callee != nil && v.findArtifact(callee.Inputs, argument.Name) == nil {
+			v.warnings.addAll(unresolvedTags(v, argument, path, at), "the template takes no such artifact")
+		} else {
+			checkTags(v, argument, path, at)
+		}
 	}
-	v.checkSupplied(callee, call.Arguments, path.Child("arguments"))
-	if call.When == "" {
-		v.checkPatches(callee, call.Arguments, path)
+}
+
+// warnOfIdle is for fields that no code reads where they are.
+func warnOfIdle[T any](v *validator, owner *T, at *field.Path, why string, names ...string) {
+	for _, name := range names {
+		if isSet(owner, name) {
+			v.warnings.addIdle(at.Child(name), why)
+		}
 	}
 }
 
 // checkTarget gives what a target names, unless that is a fault or cannot be known yet.
-func (v *validator) checkTarget(from events.Origin, target Target, path *field.Path) *Routine {
+func (v *validator) checkTarget(faults *Faults, from events.Origin, target Target, path *field.Path) *Routine {
 	if target.Dynamic() {
 		return nil
 	}
@@ -76,9 +104,9 @@ func (v *validator) checkTarget(from events.Origin, target Target, path *field.P
 	switch _, onTrust := errors.AsType[*NotLookedUpError](err); {
 	case onTrust:
 	case err != nil && target.TemplateRef != nil:
-		v.faults.addError(path.Child("templateRef"), err)
+		faults.addError(path.Child("templateRef"), err)
 	case err != nil:
-		v.faults.addError(path.Child("template"), err)
+		faults.addError(path.Child("template"), err)
 	case callee.Origin != events.Origin{}:
 		v.pending = append(v.pending, callee)
 	}
@@ -94,7 +122,7 @@ func (v *validator) checkLoop(call *Call, path *field.Path) {
 	}
 	if call.WithSequence != nil {
 		_, faults := call.WithSequence.Items(path.Child("withSequence"), true)
-		v.faults = append(v.faults, faults...)
+		v.failures().addFaults(faults)
 	}
 }
 
@@ -105,17 +133,7 @@ func (v *validator) checkArguments(arguments Parameters, path *field.Path, at *v
 	for i, argument := range arguments.Parameters {
 		path := path.Child("parameters").Index(i)
 		names.add(&v.faults, path.Child("name"), argument.Name)
-		switch from := argument.ValueFrom; {
-		case from == nil && argument.Value == nil && argument.Default == nil && (at != nil || v.purpose == toRun):
-			v.faults.add(path, "%q needs a value", argument.Name)
-		case from == nil:
-		case from.Event != "":
-			v.faults.add(path.Child("valueFrom", "event"), "is only for the arguments of a WorkflowEventBinding")
-		case at == nil && (from.ConfigMapKeyRef == nil || sourcesOf(from) != 1):
-			v.faults.add(path.Child("valueFrom"), "a workflow's argument can only come from configMapKeyRef")
-		case from.ConfigMapKeyRef == nil && from.Parameter+from.Expression == "" || sourcesOf(from) != 1:
-			v.faults.add(path.Child("valueFrom"), "needs exactly one of configMapKeyRef, parameter and expression")
-		}
+		v.checkArgumentSource(&argument, path, at == nil)
 		if argument.Enum != nil && len(argument.Enum) == 0 {
 			v.faults.add(path.Child("enum"), "must not be empty")
 		} else if argument.Value != nil && !expression.HasTags(*argument.Value) {
@@ -123,6 +141,36 @@ func (v *validator) checkArguments(arguments Parameters, path *field.Path, at *v
 		}
 	}
 }
+
+func (v *validator) checkArgumentSource(argument *Parameter, path *field.Path, ofWorkflow bool) {
+	from := argument.ValueFrom
+	switch {
+	case from == nil && argument.Value == nil && argument.Default == nil:
+		var missing Faults
+		missing.add(path, "%q needs a value", argument.Name)
+		if ofWorkflow {
+			v.awaitSubmitter(missing)
+		} else {
+			v.faults.addFaults(missing)
+		}
+	case from == nil:
+	case argument.Value != nil:
+		v.warnings.addIdle(path.Child("valueFrom"), "value outranks it")
+	case from.ConfigMapKeyRef != nil:
+		warnOfIdle(v, from, path.Child("valueFrom"), "configMapKeyRef outranks it", otherSources...)
+	case ofWorkflow:
+		var missing Faults
+		missing.add(path.Child("valueFrom"), "a workflow's argument can only come from configMapKeyRef")
+		v.awaitSubmitter(missing)
+	case from.Event != "":
+		v.faults.add(path.Child("valueFrom", "event"), "is only for the arguments of a WorkflowEventBinding")
+	case from.Parameter+from.Expression == "" || sourcesOf(from) != 1:
+		v.faults.add(path.Child("valueFrom"), "needs exactly one of configMapKeyRef, parameter and expression")
+	}
+}
+
+// otherSources are the fields of valueFrom that give a value, but for configMapKeyRef.
+var otherSources = strings.Fields("path parameter expression jqFilter jsonPath supplied event")
 
 // CheckEnum reports a value that the argument's enum leaves out.
 func (p *Parameter) CheckEnum(value string) error {
@@ -132,21 +180,23 @@ func (p *Parameter) CheckEnum(value string) error {
 	return errors.New(`"` + expression.Abbreviate(value) + `" is not one of ` + strings.Join(p.Enum, ", "))
 }
 
-func (v *validator) checkSupplied(callee *Routine, arguments Parameters, path *field.Path) {
+// unsupplied names the inputs that the callee needs and the arguments lack.
+func (v *validator) unsupplied(callee *Routine, arguments Parameters, path *field.Path) (faults Faults) {
 	if len(v.faults) > maxFaults {
-		return
+		return nil
 	}
 	required := v.requiredInputs(callee)
 	for _, input := range required.Parameters {
 		if v.findParameter(arguments, input.Name) == nil {
-			v.faults.add(path, "inputs.parameters.%s was not supplied to template %q", input.Name, callee.Name)
+			faults.add(path, "inputs.parameters.%s was not supplied to template %q", input.Name, callee.Name)
 		}
 	}
 	for _, input := range required.Artifacts {
 		if v.findArtifact(arguments, input.Name) == nil {
-			v.faults.add(path, "inputs.artifacts.%s was not supplied to template %q", input.Name, callee.Name)
+			faults.add(path, "inputs.artifacts.%s was not supplied to template %q", input.Name, callee.Name)
 		}
 	}
+	return faults
 }
 
 func (v *validator) checkDAG(r *Routine, template *field.Path) {

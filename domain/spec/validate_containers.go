@@ -31,7 +31,11 @@ func (taken containerNames) add(faults *Faults, path *field.Path, name string) {
 func (v *validator) checkContainers(r *Routine, path *field.Path) {
 	names := containerNames{MainContainer: r.ContainerSet == nil}
 	if r.Main() != nil {
-		v.checkContainer(r, r.Main(), path.Child(r.types()[0]))
+		main := path.Child(r.types()[0])
+		if !v.isPatched(r) {
+			v.faults.addRequired(main.Child("image"), r.Main().Image)
+		}
+		v.checkMounts(r, r.Main().VolumeMounts, main)
 	} else if r.ContainerSet != nil {
 		v.checkContainerSet(r, path.Child("containerSet"), names)
 	}
@@ -39,7 +43,7 @@ func (v *validator) checkContainers(r *Routine, path *field.Path) {
 	checkExtras := func(extras []ExtraContainer, path *field.Path) {
 		for i := range extras {
 			v.checkContainer(r, &extras[i].Container, path.Index(i))
-			names.add(&v.faults, path.Index(i).Child("name"), extras[i].Name)
+			names.add(v.failures(), path.Index(i).Child("name"), extras[i].Name)
 		}
 	}
 	checkExtras(r.InitContainers, path.Child("initContainers"))
@@ -72,7 +76,7 @@ func (v *validator) checkContainerSet(r *Routine, path *field.Path, names contai
 	v.checkMounts(r, set.VolumeMounts, path)
 	if set.RetryStrategy != nil {
 		_, faults := set.RetryStrategy.Rules(path.Child("retryStrategy"), true)
-		v.faults = append(v.faults, faults...)
+		v.failures().addFaults(faults)
 	}
 }
 
@@ -100,7 +104,7 @@ func (v *validator) isPatched(r *Routine) bool {
 
 func (v *validator) checkContainer(r *Routine, container *corev1.Container, path *field.Path) {
 	if !v.isPatched(r) {
-		v.faults.addRequired(path.Child("image"), container.Image)
+		v.failures().addRequired(path.Child("image"), container.Image)
 	}
 	v.checkMounts(r, container.VolumeMounts, path)
 }
@@ -120,8 +124,8 @@ func (v *validator) checkMounts(r *Routine, mounts []corev1.VolumeMount, owner *
 		return
 	}
 	for i, mount := range mounts {
-		if !expression.HasTags(mount.Name) && !slices.Contains(volumes, mount.Name) && len(v.faults) <= maxFaults {
-			v.faults.add(owner.Child("volumeMounts").Index(i).Child("name"),
+		if !expression.HasTags(mount.Name) && !slices.Contains(volumes, mount.Name) && len(*v.failures()) <= maxFaults {
+			v.failures().add(owner.Child("volumeMounts").Index(i).Child("name"),
 				"volume '%s' not found in workflow spec%s", mount.Name, suggest(mount.Name, volumes))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,15 +25,17 @@ func (v *validator) checkSettings(s *WorkflowSpec, path *field.Path) {
 	v.faults.addChoice(path.Child("shutdown"), s.Shutdown, ShutdownStop, ShutdownTerminate)
 	v.checkRetryStrategy(s.RetryStrategy, path)
 	if ttl, path := s.TTLStrategy, path.Child("ttlStrategy"); ttl != nil {
-		atLeast(&v.faults, path.Child("secondsAfterCompletion"), ttl.SecondsAfterCompletion, 0)
-		atLeast(&v.faults, path.Child("secondsAfterSuccess"), ttl.SecondsAfterSuccess, 0)
-		atLeast(&v.faults, path.Child("secondsAfterFailure"), ttl.SecondsAfterFailure, 0)
+		var faults Faults
+		atLeast(&faults, path.Child("secondsAfterCompletion"), ttl.SecondsAfterCompletion, 0)
+		atLeast(&faults, path.Child("secondsAfterSuccess"), ttl.SecondsAfterSuccess, 0)
+		atLeast(&faults, path.Child("secondsAfterFailure"), ttl.SecondsAfterFailure, 0)
+		v.warnings.addAll(faults, "the workflow is removed as soon as it ends")
 	}
 	if gc, path := s.PodGC, path.Child("podGC"); gc != nil {
 		v.faults.addChoice(path.Child("strategy"), gc.Strategy, OnPodCompletion, OnPodSuccess, OnWorkflowCompletion, OnWorkflowSuccess)
-		reader := textReader{}
-		reader.duration(gc.DeleteDelayDuration, path.Child("deleteDelayDuration"))
-		v.faults = append(v.faults, reader.faults...)
+		var faults Faults
+		faults.addDuration(path.Child("deleteDelayDuration"), gc.DeleteDelayDuration)
+		v.warnings.addAll(faults, "the default delay applies")
 		v.checkSelector(gc.LabelSelector, path.Child("labelSelector"))
 	}
 	if budget, path := s.PodDisruptionBudget, path.Child("podDisruptionBudget"); budget != nil {
@@ -51,7 +52,7 @@ func (v *validator) checkSettings(s *WorkflowSpec, path *field.Path) {
 // checkSharedSettings checks what the workflow has in common with others, or leaves behind for them.
 func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 	v.checkSynchronization(s.Synchronization, path.Child("synchronization"))
-	v.checkMetrics(s.Metrics, path.Child("metrics"), "workflow.duration")
+	v.checkMetrics(s.Metrics, path.Child("metrics"), true)
 	v.checkWorkflowMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))
 	v.checkClaims(s, path)
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
@@ -63,18 +64,26 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 		WorkflowMetadata: s.WorkflowMetadata, VolumeClaimTemplates: s.VolumeClaimTemplates, Arguments: Parameters{Artifacts: s.Arguments.Artifacts},
 	}
 	// A pod's options may also read the variables of whichever pod they end up in.
+	var faults Faults
 	expression.EachTag(tagged, path, func(path *field.Path, tag expression.Tag) {
 		if expression.Covers("workflow", tag.Text) {
-			v.checkTag(path, tag, &visibility{})
+			faults.addError(path, v.resolveTag(tag, &visibility{}))
 		}
 	})
+	v.warnings.addAll(faults, unresolvedLater)
 }
 
+// checkRetryStrategy refuses only a policy, since the rest is first read when an attempt has failed.
 func (v *validator) checkRetryStrategy(strategy *RetryStrategy, owner *field.Path) {
-	if strategy != nil {
-		_, faults := strategy.Rules(owner.Child("retryStrategy"), true)
-		v.faults = append(v.faults, faults...)
+	if strategy == nil {
+		return
 	}
+	path, rest := owner.Child("retryStrategy"), *strategy
+	_, faults := (&RetryStrategy{RetryPolicy: strategy.RetryPolicy}).Rules(path, true)
+	v.faults.addFaults(faults)
+	rest.RetryPolicy = ""
+	_, faults = rest.Rules(path, true)
+	v.warnings.addAll(faults, "a failure ends in Error, and is not retried")
 }
 
 func (v *validator) checkSelector(selector *metav1.LabelSelector, path *field.Path) {
@@ -104,20 +113,20 @@ func (v *validator) checkSynchronization(locks *Synchronization, path *field.Pat
 	}
 	for i, mutex := range locks.Mutexes {
 		path := path.Child("mutexes").Index(i)
-		v.faults.addRequired(path.Child("name"), mutex.Name)
-		v.faults.addDNSLabel(path.Child("namespace"), mutex.Namespace)
+		v.failures().addRequired(path.Child("name"), mutex.Name)
+		v.failures().addDNSLabel(path.Child("namespace"), mutex.Namespace)
 	}
 	for i, semaphore := range locks.Semaphores {
 		path := path.Child("semaphores").Index(i)
-		v.faults.addDNSLabel(path.Child("namespace"), semaphore.Namespace)
+		v.failures().addDNSLabel(path.Child("namespace"), semaphore.Namespace)
 		switch ref := semaphore.ConfigMapKeyRef; {
 		case (ref == nil) == (semaphore.Database == nil):
-			v.faults.add(path, "needs either configMapKeyRef or database")
+			v.failures().add(path, "needs either configMapKeyRef or database")
 		case ref == nil:
-			v.faults.addRequired(path.Child("database", "key"), semaphore.Database.Key)
+			v.failures().addRequired(path.Child("database", "key"), semaphore.Database.Key)
 		default:
-			v.faults.addRequired(path.Child("configMapKeyRef", "name"), ref.Name)
-			v.faults.addRequired(path.Child("configMapKeyRef", "key"), ref.Key)
+			v.failures().addRequired(path.Child("configMapKeyRef", "name"), ref.Name)
+			v.failures().addRequired(path.Child("configMapKeyRef", "key"), ref.Key)
 		}
 	}
 }
@@ -130,9 +139,9 @@ func (f *Faults) addDNSLabel(path *field.Path, name string) {
 
 func (v *validator) checkMemoize(memoize *Memoize, path *field.Path) {
 	if memoize != nil {
-		v.faults.addRequired(path.Child("key"), memoize.Key)
-		v.faults.addRequired(path.Child("cache", "configMap", "name"), memoize.Cache.ConfigMap.Name)
-		v.faults.addDuration(path.Child("maxAge"), memoize.MaxAge)
+		v.failures().addRequired(path.Child("key"), memoize.Key)
+		v.failures().addRequired(path.Child("cache", "configMap", "name"), memoize.Cache.ConfigMap.Name)
+		v.failures().addDuration(path.Child("maxAge"), memoize.MaxAge)
 	}
 }
 
@@ -166,53 +175,4 @@ func (v *validator) checkWorkflowMetadata(meta *WorkflowMetadata, path *field.Pa
 	}
 }
 
-var (
-	anyName    = regexp.MustCompile(`.`)
-	metricName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
-)
-
-// checkMetrics checks those of a template or of the workflow. durations are what a realtime gauge may show.
-func (v *validator) checkMetrics(metrics *Metrics, path *field.Path, durations ...string) {
-	if metrics == nil {
-		return
-	}
-	for i, metric := range metrics.Prometheus {
-		path := path.Child("prometheus").Index(i)
-		(&nameSet{pattern: metricName}).add(&v.faults, path.Child("name"), metric.Name)
-		if strings.HasPrefix(metric.Name, "wakeline_") {
-			v.faults.add(path.Child("name"), "names that start with wakeline_ are taken")
-		}
-		v.faults.addRequired(path.Child("help"), metric.Help)
-		v.faults.addWhen(path.Child("when"), metric.When)
-		keys := nameSet{pattern: metricName}
-		for j, label := range metric.Labels {
-			path := path.Child("labels").Index(j).Child("key")
-			keys.add(&v.faults, path, label.Key)
-			if strings.HasPrefix(label.Key, "__") || label.Key == "le" && metric.Histogram != nil {
-				v.faults.add(path, "%q is Prometheus' own", expression.Abbreviate(label.Key))
-			}
-		}
-		v.checkMeasure(metric, path, durations)
-	}
-}
-
-func (v *validator) checkMeasure(metric Metric, path *field.Path, durations []string) {
-	switch gauge, histogram := metric.Gauge, metric.Histogram; {
-	case countSet(metric.Counter != nil, gauge != nil, histogram != nil) != 1:
-		v.faults.add(path, "needs exactly one of counter, gauge and histogram")
-	case gauge != nil:
-		path := path.Child("gauge")
-		v.faults.addNumber(path.Child("value"), gauge.Value)
-		v.faults.addChoice(path.Child("operation"), gauge.Operation, "Set", "Add", "Sub")
-		if name, _ := expression.SoleVariable(strings.TrimSpace(gauge.Value)); gauge.Realtime && !slices.Contains(durations, name) {
-			v.faults.add(path.Child("value"), "a realtime gauge can only show {{%s}}", strings.Join(durations, "}} or {{"))
-		}
-	case histogram != nil:
-		v.faults.addNumber(path.Child("histogram", "value"), histogram.Value)
-		if buckets := histogram.Buckets; !slices.IsSorted(buckets) || len(slices.Compact(slices.Clone(buckets))) < len(buckets) {
-			v.faults.add(path.Child("histogram", "buckets"), "each must be greater than the one before")
-		}
-	default:
-		v.faults.addNumber(path.Child("counter", "value"), metric.Counter.Value)
-	}
-}
+var anyName = regexp.MustCompile(`.`)

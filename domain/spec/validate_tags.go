@@ -21,21 +21,74 @@ type visibility struct {
 	outer *visibility
 }
 
-// checkTag reports a simple tag that looks like one of Wakeline's variables and is not. Any other may
-// be meant for the step's own program.
+// unresolvedLater ends the warning for a tag in a field that Argo does not check.
+const unresolvedLater = "it stays as text, or fails what needs it"
+
+// checkTags checks each tag in a value.
+func checkTags[T any](v *validator, value T, path *field.Path, at *visibility) {
+	expression.EachTag(value, path, func(path *field.Path, tag expression.Tag) { v.checkTag(path, tag, at) })
+}
+
+// unresolvedTags is checkTags for a caller that decides what comes of the faults.
+func unresolvedTags[T any](v *validator, value T, path *field.Path, at *visibility) (faults Faults) {
+	expression.EachTag(value, path, func(path *field.Path, tag expression.Tag) {
+		faults.addError(path, v.resolveTag(tag, at))
+	})
+	return faults
+}
+
 func (v *validator) checkTag(path *field.Path, tag expression.Tag, at *visibility) {
-	if tag.Expression || tag.Partial || len(v.faults) > maxFaults {
+	if len(v.faults) > maxFaults {
 		return
+	}
+	switch err := v.resolveTag(tag, at); {
+	case err == nil:
+	case tag.Text == "item":
+		v.warnings.add(path, "%v (it stays as text)", err)
+	case at.isOutOfSight(tag.Text):
+		v.failures().addError(path, err)
+	default:
+		v.faults.addError(path, err)
+	}
+}
+
+// isOutOfSight reports whether a name is of an item, or of a call of this template that need not have run. Argo's
+// validation lets those pass.
+func (at *visibility) isOutOfSight(name string) bool {
+	root, rest, _ := strings.Cut(name, ".")
+	if at.call == nil || root != at.routine.Family() {
+		return at.call != nil && root == "item"
+	}
+	callName, _, _ := strings.Cut(rest, ".")
+	other := at.routine.Call(callName)
+	return other != nil && !at.sees(other)
+}
+
+func (at *visibility) sees(other *Call) bool {
+	return at.routine.Sees(at.call, other) || at.inHook && other == at.call
+}
+
+// resolveTag reports a simple tag that looks like one of Wakeline's variables and is not. Any other may
+// be meant for the step's own program.
+func (v *validator) resolveTag(tag expression.Tag, at *visibility) error {
+	if tag.Expression || tag.Partial {
+		return nil
 	}
 	why := v.unresolvable(tag.Text, at)
 	for outer := at.outer; outer != nil && why != ""; outer = outer.outer {
 		if v.unresolvable(tag.Text, outer) == "" {
-			return
+			return nil
 		}
 	}
-	if why != "" {
-		v.faults.add(path, "failed to resolve {{%s}}: %s", expression.Abbreviate(tag.Text), why)
+	if why == "" {
+		return nil
 	}
+	return fmt.Errorf("failed to resolve {{%s}}: %s", expression.Abbreviate(tag.Text), why)
+}
+
+// isReportFull says that a further fault may not be shown, and so is not worth a search for what was meant.
+func (v *validator) isReportFull() bool {
+	return len(v.faults)+len(v.conditional)+len(v.warnings) > maxFaults
 }
 
 // unresolvable says why a name cannot be resolved, or nothing.
@@ -64,6 +117,9 @@ func (v *validator) unresolvableParameter(name string, declared Parameters, why 
 	if name == "parameters" || (isParameter && v.findParameter(declared, parameter) != nil) {
 		return ""
 	}
+	if v.isReportFull() {
+		return why
+	}
 	var names []string
 	for _, candidate := range declared.Parameters {
 		names = append(names, candidate.Name)
@@ -88,6 +144,9 @@ func (v *validator) unresolvableOwnArtifact(side, name string, r *Routine) strin
 func (v *validator) unresolvableArtifact(name string, declared Parameters, why string) string {
 	if v.findArtifact(declared, name) != nil || slices.ContainsFunc(declared.Artifacts, hasTaggedName) {
 		return ""
+	}
+	if v.isReportFull() {
+		return why
 	}
 	var names []string
 	for _, candidate := range declared.Artifacts {
@@ -116,7 +175,7 @@ func (v *validator) unresolvableCall(family, name string, at *visibility) string
 	r := at.routine
 	callName, member, _ := strings.Cut(name, ".")
 	other := r.Call(callName)
-	sees := other != nil && (r.Sees(at.call, other) || at.inHook && other == at.call)
+	sees := other != nil && at.sees(other)
 	switch {
 	case r.RunsPod() || r.Suspend != nil || family != r.Family():
 		return fmt.Sprintf("this template has no %s; pass the value as an argument", family)

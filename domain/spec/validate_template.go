@@ -17,46 +17,63 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 		return
 	}
 	v.checked[r] = true
-	if len(r.types()) != 1 {
-		v.faults.add(path, "needs exactly one of %s", strings.Join(templateTypes, ", "))
-		return
-	}
-	v.checkNameTags(r, path, caller)
-	r = r.withStandInNames()
+	v.within(v.calls.reachOf(r), func() {
+		if len(r.types()) != 1 {
+			v.faults.add(path, "needs exactly one of %s", strings.Join(templateTypes, ", "))
+			return
+		}
+		v.warnings.addWithin(path, r.idle)
+		v.checkNameTags(r, path, caller)
+		named := r.withStandInNames()
+		own := &visibility{routine: named, outer: caller}
+		v.checkBody(named, path, caller)
+		v.checkOwnValues(own, path.Child("inputs"), v.calls.sureArguments[r])
+		v.checkRetryStrategy(r.RetryStrategy, path)
+		v.checkMetrics(r.Metrics, path.Child("metrics"), false)
+		if r.RunsPod() {
+			v.checkPatchTags(r.PodSpecPatch, path)
+		} else if r.Suspend == nil {
+			v.checkCalls(named, path, caller)
+		}
+		v.checkBodyTags(own, path)
+	})
+}
+
+// checkBody checks what a template needs in order to start.
+func (v *validator) checkBody(r *Routine, path *field.Path, caller *visibility) {
 	v.checkPlacement(r.Template, path)
-	v.checkInputs(r, path.Child("inputs", "parameters"))
-	v.checkInputArtifacts(r, path.Child("inputs"))
+	v.checkInputs(r, path.Child("inputs"))
 	v.checkOutputs(r, path.Child("outputs", "parameters"))
 	v.checkOutputArtifacts(r, path.Child("outputs"), caller)
-	v.checkRetryStrategy(r.RetryStrategy, path)
 	v.checkSynchronization(r.Synchronization, path.Child("synchronization"))
 	v.checkMemoize(r.Memoize, path.Child("memoize"))
-	v.checkMetrics(r.Metrics, path.Child("metrics"), "duration", "workflow.duration")
 	switch {
 	case r.RunsPod():
 		v.checkPod(r, path)
 	case r.Suspend != nil:
-		v.faults.addDuration(path.Child("suspend", "duration"), r.Suspend.Duration)
+		v.failures().addDuration(path.Child("suspend", "duration"), r.Suspend.Duration)
 	default:
-		v.checkCalls(r, path, caller)
+		atLeast(v.failures(), path.Child("parallelism"), r.Parallelism, 1)
 	}
-	body := *r.Template
-	if body.Steps, body.Volumes = nil, nil; r.DAG != nil {
-		body.DAG = &DAG{Target: r.DAG.Target}
-	}
-	expression.EachTag(body, path, func(path *field.Path, tag expression.Tag) {
-		v.checkTag(path, tag, &visibility{routine: r, outer: caller})
-	})
 }
 
-func (v *validator) checkInputs(r *Routine, path *field.Path) {
-	names := nameSet{pattern: parameterName}
-	for i, input := range r.Inputs.Parameters {
-		names.add(&v.faults, path.Index(i).Child("name"), input.Name)
-		if from := input.ValueFrom; from != nil && (from.ConfigMapKeyRef == nil || sourcesOf(from) != 1) {
-			v.faults.add(path.Index(i).Child("valueFrom"), "an input can only come from configMapKeyRef")
-		}
+// checkBodyTags checks all but those of the inputs and the calls.
+func (v *validator) checkBodyTags(own *visibility, path *field.Path) {
+	r := own.routine
+	body := *r.Template
+	body.Inputs, body.Volumes = Parameters{}, nil
+	if r.RunsPod() || r.Suspend != nil {
+		checkTags(v, body, path, own)
+		return
 	}
+	// Of steps and DAGs, Argo checks only these.
+	checked := Template{Outputs: r.Outputs}
+	if r.DAG != nil {
+		checked.DAG = &DAG{Target: r.DAG.Target}
+	}
+	checkTags(v, checked, path, own)
+	body.Steps, body.DAG, body.Outputs = nil, nil, Outputs{}
+	v.warnings.addAll(unresolvedTags(v, body, path, own), unresolvedLater)
 }
 
 func sourcesOf(from *ValueFrom) int {
@@ -97,18 +114,21 @@ var outputSources = map[string][]string{
 func (v *validator) checkOutputSource(r *Routine, from *ValueFrom, path *field.Path) {
 	templateType := r.types()[0]
 	switch sources := outputSources[templateType]; {
-	case sources == nil:
-		v.faults.add(path, "the only output of a template of type %s is its result", templateType)
 	case sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }):
 		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType, strings.Join(sources, " or "))
 	}
-	v.faults.addExpression(path.Child("expression"), from.Expression)
+	if from.Default == nil {
+		v.failures().addExpression(path.Child("expression"), from.Expression)
+		return
+	}
+	var faults Faults
+	faults.addExpression(path.Child("expression"), from.Expression)
+	v.warnings.addAll(faults, "the default stands in")
 }
 
 func (v *validator) checkPod(r *Routine, path *field.Path) {
 	_, faults := r.TimeLimits(path, true)
-	v.faults = append(v.faults, faults...)
-	v.checkPatchTags(r.PodSpecPatch, path)
+	v.failures().addFaults(faults)
 	v.checkContainers(r, path)
 	v.checkArchiveLocation(r.ArchiveLocation, path.Child("archiveLocation"))
 	switch {
@@ -127,12 +147,12 @@ func (v *validator) checkPatchTags(patch string, owner *field.Path) {
 	for _, tag := range expression.Tags(patch) {
 		if tag.Expression && !tag.Partial {
 			if err := expression.Check(tag.Text); err != nil {
-				v.faults.add(owner.Child("podSpecPatch"), "%s: %v", tag, err)
+				v.failures().add(owner.Child("podSpecPatch"), "%s: %v", tag, err)
 			}
 		}
 	}
 	if !expression.HasTags(patch) {
-		v.faults.addError(owner.Child("podSpecPatch"), tryPatch(patch, &expression.Scope{}))
+		v.failures().addError(owner.Child("podSpecPatch"), tryPatch(patch, &expression.Scope{}))
 	}
 }
 
@@ -143,7 +163,7 @@ func tryPatch(patch string, scope *expression.Scope) error {
 
 // checkPatches tries a pod's patches as its first attempt will see them, if all that they read is known.
 func (v *validator) checkPatches(callee *Routine, arguments Parameters, path *field.Path) {
-	if !callee.RunsPod() || v.purpose != toRun || !expression.HasTags(v.program.Spec.PodSpecPatch+callee.PodSpecPatch) {
+	if !callee.RunsPod() || v.purpose == toStore || !expression.HasTags(v.program.Spec.PodSpecPatch+callee.PodSpecPatch) {
 		return
 	}
 	known := expression.Variables{}
@@ -169,7 +189,7 @@ func (v *validator) checkPatches(callee *Routine, arguments Parameters, path *fi
 			continue
 		}
 		if err := tryPatch(patch, scope); err != nil {
-			v.faults.add(path, "podSpecPatch for template %q: %v", callee.Name, err)
+			v.failures().add(path, "podSpecPatch for template %q: %v", callee.Name, err)
 		}
 	}
 }

@@ -21,7 +21,7 @@ func manifestOf(settings, main string) string {
 func validate(t *testing.T, settings, main string) string {
 	library := spec.Library{{Kind: events.KindTemplate, Name: "gone"}: nil}
 	workflow, faults := decode[spec.Workflow](t, manifestOf(settings, main))
-	return faults.With(spec.ValidateWorkflow(workflow, library)).Error()
+	return faults.With(spec.ValidateWorkflow(workflow, library)).Refusals().Error()
 }
 
 func TestValidation(t *testing.T) {
@@ -58,9 +58,8 @@ func TestValidation(t *testing.T) {
 		{"", "inputs: {artifacts: [{name: a, path: /a, optional: true, http: {url: ''}}]}, " + pod, ""},
 		{"", "inputs: {artifacts: [{name: a, path: /a, http: {url: ''}}]}, " + pod, main + ".inputs.artifacts[0].http.url: is required"},
 		{"", "timeout: 1m, " + step(""), main + ".timeout: is only for templates that run a pod"},
-		{"", "retryStrategy: {limit: -1, retryPolicy: Often, backoff: {duration: soon}}, " + pod, main + ".retryStrategy.limit: must not be negative\n" +
-			main + `.retryStrategy.retryPolicy: "Often" is not one of Always, OnFailure, OnError, OnTransientError` + "\n" +
-			main + `.retryStrategy.backoff.duration: "soon" is not a duration`},
+		{"", "retryStrategy: {retryPolicy: Often}, " + pod,
+			main + `.retryStrategy.retryPolicy: "Often" is not one of Always, OnFailure, OnError, OnTransientError`},
 		{"arguments: {parameters: [{name: x, value: c, enum: [a, b]}]},", pod, `spec.arguments.parameters[0].value: "c" is not one of a, b`},
 		{"podDisruptionBudget: {minAvailable: 150%},", pod, `spec.podDisruptionBudget.minAvailable: "150%" is not a number of pods or a percentage`},
 		{"onExit: ecko,", pod, `spec.onExit.template: template name 'ecko' undefined`},

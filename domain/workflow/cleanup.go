@@ -12,7 +12,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-const defaultDeleteDelay = "5s"
+const defaultDeleteDelay = 5 * time.Second
 
 // expiry is when ttlStrategy removes a workflow that finishes now, or the zero time.
 func (d *decision) expiry(phase events.Phase) time.Time {
@@ -63,9 +63,18 @@ func (d *decision) collects(strategy string) bool {
 func (d *decision) collect(n *Node) {
 	gc := d.Program.Spec.PodGC
 	if n.Pod.deleteAt.IsZero() && d.selects(gc.LabelSelector, n) {
-		delay := must(spec.ParseDuration(cmp.Or(gc.DeleteDelayDuration, defaultDeleteDelay)))
-		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: d.now.Add(delay)})
+		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: d.now.Add(d.deleteDelay())})
 	}
+}
+
+// deleteDelay is the default one unless the spec has one that can be read, as under Argo.
+func (s *State) deleteDelay() time.Duration {
+	text, _ := s.workflowScope(s.StartedAt).Render(s.Program.Spec.PodGC.DeleteDelayDuration, expression.Lenient)
+	delay, err := spec.ParseDuration(text)
+	if err != nil {
+		return defaultDeleteDelay
+	}
+	return delay
 }
 
 // selects reports whether a selector matches the node's pod. No selector matches all, and one that
