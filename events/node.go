@@ -74,12 +74,19 @@ type NodeStarted struct {
 	StartBy time.Time `json:"startBy,omitzero"`
 	// Unguarded is set on a pod that the disruption budget's selector leaves out.
 	Unguarded bool `json:"unguarded,omitempty"`
+	// Globals are in NodeAdmitted instead if the node is held.
+	Globals Globals `json:"globals,omitzero"`
 }
+
+// Globals are the variables of the workflow's that change as it runs and that a pod's template reads, as they were
+// when the pod was decided on. They are nil if it reads none, and empty if those that it reads were not set.
+type Globals map[string]string
 
 // NodeAdmitted lets a node that was held run.
 type NodeAdmitted struct {
 	fact
-	Node string `json:"node"`
+	Node    string  `json:"node"`
+	Globals Globals `json:"globals,omitzero"`
 }
 
 // OutputsSupplied holds values that a user has given a Suspend node.
@@ -131,6 +138,8 @@ type LoopExpanded struct {
 	Node  string            `json:"node"`
 	Step  string            `json:"step"`
 	Items []json.RawMessage `json:"items"`
+	// Tags are those in the items that are left for whoever reads them.
+	Tags []string `json:"tags,omitempty"`
 }
 
 // Outputs is what a node produced.

@@ -21,6 +21,7 @@ type LoopRevised struct {
 	Node  string            `json:"node"`
 	Step  string            `json:"step"`
 	Items []json.RawMessage `json:"items,omitempty"`
+	Tags  []string          `json:"tags,omitempty"`
 	// Moved has the new place in Items of each node that had another. The node keeps its name.
 	Moved map[string]int `json:"moved,omitempty"`
 	// Removed leave the tree, as by WorkflowRetried.

@@ -30,6 +30,8 @@ type Parameter struct {
 	Name       string `json:"name"`
 	Value      string `json:"value"`
 	GlobalName string `json:"globalName,omitempty"`
+	// Tags are those of its author's that are left for whoever reads the value, such as {{retries}}.
+	Tags []Span `json:"tags,omitempty"`
 }
 
 // PinnedTemplate is the copy of a stored template that a workflow runs with, whatever is edited later.

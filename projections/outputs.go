@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -27,12 +28,13 @@ func outputsOf(outputs events.Outputs, exitCode *int, deleted []string) *Outputs
 	if len(outputs.Parameters)+len(outputs.Artifacts) == 0 && outputs.Result == nil && exitCode == nil {
 		return nil
 	}
-	shown := &Outputs{Parameters: outputs.Parameters, Result: outputs.Result}
+	shown := &Outputs{Parameters: workflow.WithoutTags(outputs.Parameters), Result: outputs.Result}
 	if exitCode != nil {
 		shown.ExitCode = strconv.Itoa(*exitCode)
 	}
 	for _, stored := range outputs.Artifacts {
 		artifact := Artifact{Artifact: stored, Deleted: slices.Contains(deleted, stored.Name)}
+		artifact.Tags = nil
 		if stored.Folder != nil {
 			artifact.Location = events.Location{S3: &events.S3{Key: stored.Key()}}
 		}

@@ -21,6 +21,7 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 	case events.NodeRejected:
 		s.rejectNode(e, at)
 	case events.NodeAdmitted:
+		s.fixGlobals(s.nodes[e.Node], e.Globals)
 		s.open(s.nodes[e.Node], at)
 	case events.OutputsSupplied:
 		n := s.nodes[e.Node]
@@ -34,7 +35,8 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 		s.release(n)
 	case events.LoopExpanded:
 		owner := s.nodes[e.Node]
-		owner.frame.calls[owner.routine.Call(e.Step).Index].items = e.Items
+		c := &owner.frame.calls[owner.routine.Call(e.Step).Index]
+		c.items, c.itemTags = e.Items, e.Tags
 		for _, item := range e.Items {
 			s.valueBytes += len(item)
 		}
@@ -134,6 +136,7 @@ func (s *State) equip(n *Node, e events.NodeStarted) {
 	case events.NodeRetry:
 		n.retry = &retry{perAttempt: e.PerAttempt}
 	case events.NodePod, events.NodeHTTP:
+		s.fixGlobals(n, e.Globals)
 		n.plannedPod = &Pod{Name: e.Pod, node: n, startBy: e.StartBy, unguarded: e.Unguarded}
 		s.setProgress(n, events.Progress{Total: 1})
 	case events.NodeSuspend:

@@ -13,6 +13,7 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 		n := s.nodes[e.Node]
 		n.Pod.UID, n.Pod.createdAt, n.Message, s.hasHadPod = e.UID, at, "", true
 		s.toCreate.remove(n.Pod)
+		s.assumeGlobals(n, at)
 	case events.PodWaiting:
 		n := s.nodes[e.Node]
 		n.Message, n.Pod.waitingSince = e.Reason, cmp.Or(n.Pod.waitingSince, at)

@@ -180,7 +180,9 @@ func (s *State) restart(parameters []events.Parameter) {
 		o.uid, o.deleted = "", false
 	}
 	clear(s.lookups.questions)
-	clear(s.lookups.configMaps)
+	maps.DeleteFunc(s.lookups.configMaps, func(q events.ConfigMapQuestion, read events.ConfigMapRead) bool {
+		return q.Node != "" || !readsParameters(read.Value)
+	})
 	maps.DeleteFunc(s.Program.Library, func(_ events.Origin, stored *spec.WorkflowSpec) bool { return stored == nil })
 	if s.Repository.IsZero() {
 		s.lookups.repository = nil

@@ -73,7 +73,7 @@ func (s *State) applyLoopRevised(e events.LoopRevised, at time.Time) {
 	owner := s.nodes[e.Node]
 	c := &owner.frame.calls[owner.routine.Call(e.Step).Index]
 	gone := s.withdraw(e.Removed, at)
-	c.items = e.Items
+	c.items, c.itemTags = e.Items, e.Tags
 	for _, item := range e.Items {
 		s.valueBytes += len(item)
 	}

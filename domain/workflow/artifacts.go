@@ -51,7 +51,7 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 	}
 	switch referred, isArtifact := value.(artifactValue); {
 	case isArtifact:
-		return events.Artifact{Location: referred.Location, Archive: referred.Archive}, nil
+		return events.Artifact{Location: referred.Location, Archive: referred.Archive, Tags: referred.Tags}, nil
 	case err == nil && (value == nil || value == ""):
 		err = expression.ErrAbsent
 	case err == nil:
@@ -64,7 +64,7 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 func (d *decision) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
 	if own := declared.Location; declared.From != "" || declared.FromExpression != "" {
 		source, err = referredArtifact(declared, scope)
-	} else if own, err = expression.RenderFields(scope, own, field.NewPath(declared.Name), expression.Lenient); err == nil {
+	} else if own, source.Tags, err = resolveLocation(own, expression.Written, scope, reader); err == nil {
 		// An empty key would otherwise stand for the whole bucket.
 		if own.NamesNothing() && (own.S3 == nil || declared.SubPath == "") {
 			return source, errNotSupplied
@@ -78,6 +78,39 @@ func (d *decision) sourceOf(declared spec.Artifact, scope *expression.Scope, rea
 	}
 	source.Name, source.Archive, source.Optional = declared.Name, cmp.Or(declared.Archive, source.Archive), declared.Optional
 	return within(source, declared.SubPath, scope)
+}
+
+// resolveLocation also gives the tags that are left. reader is the node that loads the artifact or hands it on, or nil
+// for an argument.
+func resolveLocation[T any](
+	location T, read func(string) expression.Text, scope *expression.Scope, reader *Node,
+) (resolved T, tags []string, err error) {
+	var texts []expression.Text
+	resolved = expression.MapStrings(location, nil, func(path *field.Path, written string) string {
+		text, failure := scope.Defer(read(written), expression.Lenient, leftByNode(reader, scope))
+		if failure != nil {
+			err = cmp.Or[error](err, &expression.FieldError{Path: path, Err: failure})
+		}
+		texts = append(texts, text)
+		return text.String()
+	})
+	return resolved, expression.DistinctTags(texts...), err
+}
+
+// receiveArtifact takes an argument for an input. A Retry node has narrowed it for its attempts.
+func receiveArtifact(given events.Artifact, input spec.Artifact, scope *expression.Scope, n *Node) (events.Artifact, error) {
+	if tags := given.Tags; len(tags) > 0 {
+		var err error
+		marked := func(text string) expression.Text { return expression.Marked(text, tags) }
+		given.Location, given.Tags, err = resolveLocation(given.Location, marked, scope, n)
+		if err != nil {
+			return given, err
+		}
+	}
+	if n.IsAttempt() {
+		return given, nil
+	}
+	return within(given, input.SubPath, scope)
 }
 
 // within narrows an artifact that was saved file by file.
@@ -131,8 +164,8 @@ func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) 
 			continue
 		case bound.IsZero():
 			bound, err = d.sourceOf(input, scope, n, n.asker().owner)
-		case !n.IsAttempt():
-			bound, err = within(bound, input.SubPath, scope)
+		default:
+			bound, err = receiveArtifact(bound, input, scope, n)
 		}
 		if err == nil {
 			bound.Path, err = scope.Render(input.Path, expression.Lenient)
@@ -164,6 +197,7 @@ func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, first er
 			first = cmp.Or(first, fmt.Errorf("outputs.artifacts.%s: %w", declared.Name, err))
 			continue
 		}
+		source.Tags = nil
 		source.GlobalName, _ = scope.Render(declared.GlobalName, expression.Lenient)
 		outputs = append(outputs, source)
 	}

@@ -21,15 +21,44 @@ var strftimeLayouts = map[string]string{
 
 // globalsAt offers workflow.*. Most of it never changes once the workflow has started, and is built once.
 func (s *State) globalsAt(now time.Time) expression.Source {
+	return s.globalsWith(func() expression.Variables { return s.changingGlobals(now) })
+}
+
+// globalsOf offers a pod workflow.* as it was when the pod was decided on.
+func (s *State) globalsOf(n *Node, now time.Time) expression.Source {
+	if n.globals == nil {
+		return s.globalsAt(now)
+	}
+	return s.globalsWith(func() expression.Variables {
+		variables := expression.Variables{"workflow.duration": s.durationAt(now)}
+		for name, value := range n.globals {
+			variables[name] = expression.Constant(value)
+		}
+		return variables
+	})
+}
+
+// isChanging reports whether a variable of the workflow's may have another value later in its run.
+func isChanging(name string) bool {
+	rest, isGlobal := strings.CutPrefix(name, "workflow.")
+	member, _, _ := strings.Cut(rest, ".")
+	return isGlobal && (member == "duration" || member == "status" || member == "failures" || member == "outputs")
+}
+
+func (s *State) globalsWith(changing func() expression.Variables) expression.Source {
+	const outputs = "workflow.outputs.parameters."
 	return func(name string) expression.Variables {
-		root, rest, _ := strings.Cut(name, ".")
-		switch member, _, _ := strings.Cut(rest, "."); {
-		case root != "workflow":
+		switch {
+		case !expression.Covers("workflow", name):
 			return nil
-		case member == "duration" || member == "status" || member == "failures" || member == "outputs":
-			return s.changingGlobals(now)
-		case member == "":
-			all := s.changingGlobals(now)
+		case strings.HasPrefix(name, outputs):
+			variables := changing()
+			variables[outputs] = expression.Constant(nil) // With a sibling, `??` can step in for one that is not set.
+			return variables
+		case isChanging(name):
+			return changing()
+		case name == "workflow":
+			all := changing()
 			maps.Copy(all, s.fixedGlobals())
 			return all
 		}
@@ -37,10 +66,14 @@ func (s *State) globalsAt(now time.Time) expression.Source {
 	}
 }
 
-func (s *State) changingGlobals(now time.Time) expression.Variables {
+func (s *State) durationAt(now time.Time) expression.Value {
 	elapsed := now.Sub(cmp.Or(s.StartedAt, now))
+	return expression.Constant(strconv.FormatFloat(elapsed.Seconds(), 'f', 6, 64))
+}
+
+func (s *State) changingGlobals(now time.Time) expression.Variables {
 	variables := expression.Variables{
-		"workflow.duration": expression.Constant(strconv.FormatFloat(elapsed.Seconds(), 'f', 6, 64)),
+		"workflow.duration": s.durationAt(now),
 		"workflow.status":   expression.Constant(string(s.Phase)),
 		"workflow.failures": s.failuresVariable,
 	}
@@ -88,7 +121,7 @@ func (s *State) fixedGlobals() expression.Variables {
 	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters) }
 	variables["workflow.parameters.json"] = variables["workflow.parameters"]
 	for _, parameter := range s.Parameters {
-		set("parameters."+parameter.Name, parameter.Value)
+		variables["workflow.parameters."+parameter.Name] = expression.Constant(textOf(parameter))
 	}
 	if !s.StartedAt.IsZero() {
 		s.globals = variables

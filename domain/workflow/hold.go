@@ -1,8 +1,8 @@
 package workflow
 
 import (
+	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +42,9 @@ func (d *decision) admit(n *Node) {
 	case err != nil:
 		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Final: true})
 	case d.mayStartIn(n):
-		d.Emit(events.NodeAdmitted{Node: n.Name})
+		foreseen := d.foreseePod(n)
+		d.Emit(events.NodeAdmitted{Node: n.Name, Globals: foreseen.globals})
+		d.warnOfTags(n, foreseen)
 	}
 }
 
@@ -119,7 +121,7 @@ func (s *State) reusableFor(n *Node) *events.Result {
 		return nil
 	}
 	result := s.reusable[n.path()]
-	if result == nil || !slices.Equal(result.Inputs, n.Inputs) {
+	if result == nil || !maps.Equal(byName(result.Inputs), byName(n.Inputs)) {
 		return nil
 	}
 	if len(result.Artifacts) > 0 && !reflect.DeepEqual(events.Tree(result.Artifacts), events.Tree(n.InputArtifacts)) {

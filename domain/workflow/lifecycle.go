@@ -2,13 +2,8 @@ package workflow
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
@@ -95,7 +90,7 @@ func (d *decision) startWorkflow() error {
 	}
 	own := expression.Variables{}
 	for _, parameter := range parameters {
-		own["workflow.parameters."+parameter.Name] = expression.Constant(parameter.Value)
+		own["workflow.parameters."+parameter.Name] = expression.Constant(textOf(parameter))
 	}
 	scope, started := d.workflowScope(d.now, own.Source), events.WorkflowStarted{Parameters: parameters}
 	if started.Labels, err = d.computedLabels(scope); err != nil {
@@ -147,55 +142,6 @@ func (d *decision) resolveEntrypoint() (*spec.Routine, arguments, error) {
 	}
 	given, err := d.workflowArguments(routine, nil)
 	return routine, given, err
-}
-
-// resolveGlobals lets each of the workflow's arguments read those before it.
-func (d *decision) resolveGlobals() ([]events.Parameter, error) {
-	var parameters []events.Parameter
-	earlier := expression.Variables{}
-	scope := d.workflowScope(d.now, earlier.Source)
-	for _, argument := range d.Program.Spec.Arguments.Parameters {
-		path := field.NewPath("spec", "arguments", "parameters").Key(argument.Name)
-		if argument.Value != nil {
-			argument.ValueFrom = nil
-		}
-		value, err := d.globalValue(&argument, scope)
-		if err == nil {
-			err = argument.CheckEnum(value)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		earlier["workflow.parameters."+argument.Name] = expression.Constant(value)
-		parameters = append(parameters, events.Parameter{Name: argument.Name, Value: value})
-	}
-	return parameters, nil
-}
-
-// globalValue is the same after a retry as before it, unless it follows from other parameters, which that may have changed.
-func (d *decision) globalValue(argument *spec.Parameter, scope *expression.Scope) (string, error) {
-	text := *cmp.Or(argument.Value, argument.Default, new(""))
-	if argument.Value != nil && slices.Contains(d.Literal, argument.Name) {
-		return text, nil
-	}
-	// A value that the retry itself gave is still as it was written.
-	earlier, has := byName(d.Parameters)[argument.Name]
-	isResolved := has && (earlier != text || !expression.HasTags(text))
-	if isResolved && !strings.Contains(string(must(json.Marshal(argument))), "workflow.parameters") {
-		return earlier, nil
-	}
-	return d.declaredValue(argument, scope, asker{})
-}
-
-// argumentScope has the workflow's parameters as they are written, for what is read before they are fixed.
-func (s *State) argumentScope() *expression.Scope {
-	written := expression.Variables{}
-	for _, argument := range s.Program.Spec.Arguments.Parameters {
-		if value := cmp.Or(argument.Value, argument.Default); value != nil && s.StartedAt.IsZero() {
-			written["workflow.parameters."+argument.Name] = expression.Constant(*value)
-		}
-	}
-	return s.workflowScope(s.CreatedAt, written.Source)
 }
 
 // outcome is the root's, unless a wind-down cut that short or came before it began.

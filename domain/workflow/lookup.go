@@ -110,10 +110,13 @@ func (s *State) answer(task Task) {
 	s.lookups.open.remove(task)
 }
 
-func (d *decision) readConfigMap(from *spec.ValueFrom, scope *expression.Scope, by asker) (string, error) {
+// readConfigMap gives the value or the default as it is written: whoever labels a ConfigMap for parameters is an author.
+func (d *decision) readConfigMap(
+	from *spec.ValueFrom, scope *expression.Scope, by asker,
+) (written string, isDefault bool, err error) {
 	ref, err := expression.RenderFields(scope, from.ConfigMapKeyRef, field.NewPath("configMapKeyRef"), expression.Strict)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	q := events.ConfigMapQuestion{Step: by.step, Name: ref.Name, Key: ref.Key}
 	if by.owner != nil {
@@ -124,15 +127,15 @@ func (d *decision) readConfigMap(from *spec.ValueFrom, scope *expression.Scope, 
 		if !d.lookups.open.has(configMapTask(q)) {
 			d.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
 		}
-		return "", errWaiting
+		return "", false, errWaiting
 	case read.Missing && from.Default != nil:
-		return scope.Render(*from.Default, expression.Lenient)
+		return *from.Default, true, nil
 	case read.Missing && ref.Optional != nil && *ref.Optional:
-		return "", nil
+		return "", false, nil
 	case read.Problem != "":
-		return "", errors.New(read.Problem)
+		return "", false, errors.New(read.Problem)
 	default:
-		return read.Value, nil
+		return read.Value, false, nil
 	}
 }
 

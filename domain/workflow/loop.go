@@ -14,7 +14,7 @@ import (
 )
 
 func (d *decision) expandLoop(c *call, place events.Placement, scope *expression.Scope) error {
-	items, err := loopItems(c, scope)
+	items, tags, err := loopItems(c, scope)
 	if err != nil {
 		// A loop that `when` turns off as a whole need not have a list.
 		if skipped, _ := d.skipUnlessWhen(c, place, scope); skipped {
@@ -29,40 +29,44 @@ func (d *decision) expandLoop(c *call, place events.Placement, scope *expression
 	if c.owner.Type == events.NodeDAG {
 		d.Emit(events.NodeStarted{Placement: place, Type: events.NodeTaskGroup})
 	}
-	d.Emit(events.LoopExpanded{Node: c.owner.Name, Step: c.Name, Items: items})
+	d.Emit(events.LoopExpanded{Node: c.owner.Name, Step: c.Name, Items: items, Tags: tags})
 	return nil
 }
 
-func loopItems(c *call, scope *expression.Scope) (items []spec.Item, err error) {
+// loopItems also gives the tags that the items still hold.
+func loopItems(c *call, scope *expression.Scope) (items []spec.Item, tags []string, err error) {
 	switch {
 	case c.WithSequence != nil:
 		path := field.NewPath("withSequence")
 		sequence, err := expression.RenderFields(scope, c.WithSequence, path, expression.Strict)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		items, faults := sequence.Items(path, false)
-		return items, faults.Err()
+		return items, nil, faults.Err()
 	case c.WithParam != "":
-		return parseItems(c.WithParam, scope)
+		list, err := scope.Defer(expression.Written(c.WithParam), expression.Arguments, leftToAttempt(scope))
+		if err != nil {
+			return nil, nil, fmt.Errorf("withParam: %w", err)
+		}
+		items, err := parseItems(list.String())
+		return items, expression.DistinctTags(list), err
 	}
+	var texts []expression.Text
 	for i, item := range c.WithItems {
-		items = append(items, spec.MapItemStrings(item, func(text string) string {
-			rendered, failure := scope.Render(text, expression.Arguments)
+		items = append(items, spec.MapItemStrings(item, func(written string) string {
+			text, failure := scope.Defer(expression.Written(written), expression.Arguments, leftToAttempt(scope))
 			if failure != nil {
 				err = cmp.Or(err, fmt.Errorf("withItems[%d]: %w", i, failure))
 			}
-			return rendered
+			texts = append(texts, text)
+			return text.String()
 		}))
 	}
-	return items, err
+	return items, expression.DistinctTags(texts...), err
 }
 
-func parseItems(withParam string, scope *expression.Scope) (items []spec.Item, err error) {
-	text, err := scope.Render(withParam, expression.Arguments)
-	if err != nil {
-		return nil, fmt.Errorf("withParam: %w", err)
-	}
+func parseItems(text string) (items []spec.Item, err error) {
 	if err := json.Unmarshal([]byte(text), &items); err != nil {
 		return nil, fmt.Errorf("withParam value could not be parsed as a JSON list: %s", expression.Abbreviate(strings.TrimSpace(text)))
 	}

@@ -62,7 +62,7 @@ func (d *decision) emitNodeMetrics(n *Node, when occasion) {
 	for _, produced := range n.Outputs.Parameters {
 		set("outputs.parameters."+produced.Name, produced.Value)
 	}
-	d.emitMetrics(n.Name, n.routine.Metrics, when, d.nodeScope(n, d.now, "metrics", variables.Source))
+	d.emitMetrics(n.Name, n.routine.Metrics, when, d.nodeScope(n, d.now, "metrics", variables.Source, d.globalsAt(d.now)))
 }
 
 func (d *decision) emitWorkflowMetrics(when occasion) {

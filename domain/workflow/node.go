@@ -72,6 +72,9 @@ type Node struct {
 	plannedPod *Pod
 	claim      *Claim
 
+	// globals stand in for the workflow's changing variables in all that a pod is told.
+	globals events.Globals
+
 	progressReports int
 
 	wakeAt     time.Time
@@ -98,7 +101,9 @@ type call struct {
 	// node is the call's own node. A loop in steps has none, and a loop in a DAG has its TaskGroup.
 	node  *Node
 	items []spec.Item
-	runs  []*Node
+	// itemTags are the author's tags that the items still hold.
+	itemTags []string
+	runs     []*Node
 	// redo are the items that a retry has left to run, in order.
 	redo []int
 	// wanted is false for a task that no target needs. waitingFor counts its unfinished needs.

@@ -43,6 +43,30 @@ func (d *decision) passOnParameters(n *Node) (outputs []events.Parameter, first 
 	return outputs, first
 }
 
+// missingOutput stands in for an output that a node has not produced: its default or, for a pod that has failed
+// without a report, its value. It gives nil if there is neither.
+func (s *State) missingOutput(n *Node, declared spec.Parameter) any {
+	var written *string
+	switch {
+	case declared.ValueFrom != nil:
+		written = declared.ValueFrom.Default
+	case n.Phase.Unsuccessful() && n.routine != nil && n.routine.RunsPod():
+		written = declared.Value
+	}
+	if written == nil {
+		return nil
+	}
+	text := expression.Written(*written)
+	if n.routine == nil {
+		return text // It never ran, so it has no variables of its own.
+	}
+	text, err := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name).Resolve(text, expression.Lenient)
+	if err != nil {
+		return nil
+	}
+	return text
+}
+
 func output(declared spec.Parameter, value string, scope *expression.Scope) events.Parameter {
 	globalName, _ := scope.Render(declared.GlobalName, expression.Lenient)
 	return events.Parameter{Name: declared.Name, Value: value, GlobalName: globalName}

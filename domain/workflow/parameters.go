@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -22,7 +23,7 @@ func byName(parameters []events.Parameter) map[string]string {
 
 // arguments are what a template is called with.
 type arguments struct {
-	parameters map[string]string
+	parameters map[string]expression.Text
 	artifacts  map[string]events.Artifact
 }
 
@@ -36,23 +37,23 @@ func (d *decision) resolveArguments(declared spec.Parameters, callee *spec.Routi
 // workflowArguments are the entrypoint's, and those of an exit handler that has none of its own.
 func (d *decision) workflowArguments(callee *spec.Routine, waiter *Node) (arguments, error) {
 	artifacts, err := d.resolveArtifacts(d.Program.Spec.Arguments.Artifacts, callee, d.workflowScope(d.StartedAt), waiter)
-	return arguments{byName(d.Parameters), artifacts}, err
+	return arguments{textsByName(d.Parameters), artifacts}, err
 }
 
 // resolveParameters leaves out an argument that is nothing but an absent output, if the input has a
 // value of its own to fall back on.
-func (d *decision) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]string, error) {
-	arguments := make(map[string]string, len(declared.Parameters))
+func (d *decision) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]expression.Text, error) {
+	arguments := make(map[string]expression.Text, len(declared.Parameters))
 	for _, argument := range declared.Parameters {
-		value, err := d.argumentValue(&argument, scope, by)
+		value, err := d.argumentValue(&argument, callee, scope, by)
 		if errors.Is(err, expression.ErrAbsent) && argument.Value != nil {
 			_, isSole := expression.SoleVariable(*argument.Value)
 			if input := callee.Inputs.Find(argument.Name); isSole && (input == nil || hasOwnValue(input)) {
 				continue
 			}
 		}
-		if err == nil {
-			err = argument.CheckEnum(value)
+		if err == nil && !value.HasTags() {
+			err = argument.CheckEnum(value.String())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("arguments.parameters.%s: %w", argument.Name, err)
@@ -66,57 +67,74 @@ func hasOwnValue(input *spec.Parameter) bool {
 	return input.Value != nil || input.Default != nil || input.ValueFrom != nil
 }
 
-func (d *decision) argumentValue(argument *spec.Parameter, scope *expression.Scope, by asker) (string, error) {
+func (d *decision) argumentValue(
+	argument *spec.Parameter, callee *spec.Routine, scope *expression.Scope, by asker,
+) (expression.Text, error) {
 	switch {
 	case argument.Value != nil:
-		return scope.Render(*argument.Value, expression.Arguments)
-	case argument.ValueFrom != nil && argument.ConfigMapKeyRef() == nil:
-		return computedValue(argument.ValueFrom, scope)
+		later := leftToCallee(callee, argument.Name, scope)
+		return scope.Defer(expression.Written(*argument.Value), expression.Arguments, later)
+	case argument.ConfigMapKeyRef() != nil:
+		written, isDefault, err := d.readConfigMap(argument.ValueFrom, scope, by)
+		if isDefault {
+			return scope.Defer(expression.Written(written), expression.Lenient, leftToAttempt(scope))
+		}
+		return expression.Written(written), err // As in Argo, it is the callee that reads the ConfigMap's tags.
+	case argument.ValueFrom != nil:
+		value, err := computedValue(argument.ValueFrom, scope)
+		return expression.Data(value), err
 	}
-	return d.declaredValue(argument, scope, by)
+	return d.declaredValue(argument, scope, by, leftToAttempt(scope))
 }
 
 // declaredValue is what a parameter says of itself: its ConfigMap, else its value, else its default.
-func (d *decision) declaredValue(parameter *spec.Parameter, scope *expression.Scope, by asker) (string, error) {
+func (d *decision) declaredValue(
+	parameter *spec.Parameter, scope *expression.Scope, by asker, later func(string) bool,
+) (expression.Text, error) {
+	written := cmp.Or(parameter.Value, parameter.Default)
 	if parameter.ConfigMapKeyRef() != nil {
-		return d.readConfigMap(parameter.ValueFrom, scope, by)
+		read, isDefault, err := d.readConfigMap(parameter.ValueFrom, scope, by)
+		if !isDefault {
+			return expression.Data(read), err
+		}
+		written = &read
 	}
-	value := cmp.Or(parameter.Value, parameter.Default)
-	if value == nil {
-		return "", errNotSupplied
+	if written == nil {
+		return expression.Text{}, errNotSupplied
 	}
-	return scope.Render(*value, expression.Lenient)
+	return scope.Defer(expression.Written(*written), expression.Lenient, later)
 }
 
-// bindInputs gives a drafted node its inputs. An input's own value may read the arguments, and the inputs before it.
-func (d *decision) bindInputs(n *Node, arguments map[string]string) error {
+// bindInputs gives a drafted node its inputs, each of which may read the others.
+func (d *decision) bindInputs(n *Node, arguments map[string]expression.Text) error {
 	declared := n.routine.Inputs.Parameters
 	if len(declared) == 0 {
 		return nil
 	}
-	bound := expression.Variables{}
-	for name, value := range arguments {
-		bound["inputs.parameters."+name] = expression.Constant(value)
-	}
 	scope := d.nodeScope(n, d.now, "inputs")
-	scope.Sources = append([]expression.Source{bound.Source}, scope.Sources...)
-	by := n.asker()
-	inputs := make([]events.Parameter, len(declared))
-	for i, input := range declared {
-		value, passed := arguments[input.Name]
-		if !passed {
-			var err error
-			if value, err = d.declaredValue(&input, scope, by); errors.Is(err, errNotSupplied) {
-				return fmt.Errorf("inputs.parameters.%s %w", input.Name, err)
-			} else if err != nil {
-				return fmt.Errorf("inputs.parameters.%s: %w", input.Name, err)
-			}
-			bound["inputs.parameters."+input.Name] = expression.Constant(value)
+	inputs := newParameterSet("inputs.parameters", declared, func(input *spec.Parameter) (expression.Text, error) {
+		later := leftByNode(n, scope)
+		if given, passed := arguments[input.Name]; passed {
+			return scope.Defer(given, expression.Lenient, later)
 		}
-		inputs[i] = events.Parameter{Name: input.Name, Value: value}
+		if n.Type == events.NodeRetry && input.ValueFrom == nil {
+			later = nil // Each attempt works it out anew.
+		}
+		return d.declaredValue(input, scope, n.asker(), later)
+	})
+	// An inline template's own values read the inputs of the template around it before its own.
+	if n.call != nil && n.call.Inline != nil {
+		outer := &expression.Scope{Sources: d.sourcesOf(n.call.owner)}
+		inputs.isOuter = func(name string) bool {
+			_, passed := arguments[name]
+			_, found := outer.Lookup("inputs.parameters." + name)
+			return found && !passed
+		}
 	}
-	n.Inputs = inputs
-	return nil
+	scope.Sources = slices.Insert(scope.Sources, 0, expression.Source(inputs.source))
+	var err error
+	n.Inputs, err = inputs.resolveAll()
+	return err
 }
 
 // perAttemptInputs are those whose own value has tags, which may read `retries` or the pod's name.

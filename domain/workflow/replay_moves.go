@@ -3,6 +3,7 @@ package workflow
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/events"
@@ -76,7 +77,11 @@ func (r *Replay) run(m move) (cause any) {
 		}
 	}
 	d.Journal = events.NewJournal(s.Version, r.now, func(decided events.Record) {
-		if len(r.ahead) == 0 || decided.Actor != r.ahead[0].Actor || !sameEvent(decided.Event, r.ahead[0].Event) {
+		decided.Version = s.Version + 1
+		if len(r.ahead) == 0 || decided.Actor != r.ahead[0].Actor || !agrees(decided.Event, r.ahead[0].Event) {
+			if _, isWarning := decided.Event.(events.NodeWarned); isWarning {
+				return // It changes no outcome, and an earlier release gave fewer.
+			}
 			panic(interruption{&decided})
 		}
 		decided.Event, r.ahead = r.ahead[0].Event, r.ahead[1:]
@@ -114,6 +119,32 @@ func (r *Replay) differenceWith(decided *events.Record) *Difference {
 
 func (d *Difference) isOfOneType() bool {
 	return d.Recorded != nil && d.Decided != nil && reflect.TypeOf(d.Recorded.Event) == reflect.TypeOf(d.Decided.Event)
+}
+
+// agrees excuses an earlier release for not having recorded tags and globals.
+func agrees(decided, recorded events.Event) bool {
+	return sameEvent(decided, recorded) || sameEvent(withValuesOnly(decided), recorded)
+}
+
+func withValuesOnly(event events.Event) events.Event {
+	switch e := event.(type) {
+	case events.WorkflowStarted:
+		e.Parameters = WithoutTags(e.Parameters)
+		return e
+	case events.NodeStarted:
+		e.Inputs, e.Artifacts, e.Globals = WithoutTags(e.Inputs), slices.Clone(e.Artifacts), nil
+		for i := range e.Artifacts {
+			e.Artifacts[i].Tags = nil
+		}
+		return e
+	case events.NodeAdmitted:
+		e.Globals = nil
+		return e
+	case events.LoopExpanded:
+		e.Tags = nil
+		return e
+	}
+	return event
 }
 
 // sameEvent goes by the stored form, in which an empty list is none and JSON has no layout.

@@ -39,7 +39,7 @@ func (d *decision) advanceRetry(n *Node) {
 
 // attemptArguments are what a Retry node passes to each attempt.
 func attemptArguments(n *Node) arguments {
-	given := arguments{byName(n.Inputs), artifactsByName(n.InputArtifacts)}
+	given := arguments{textsByName(n.Inputs), artifactsByName(n.InputArtifacts)}
 	for _, name := range n.retry.perAttempt {
 		if artifact, isArtifact := strings.CutPrefix(name, perAttemptArtifact); isArtifact {
 			delete(given.artifacts, artifact)

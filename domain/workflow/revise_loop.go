@@ -26,7 +26,7 @@ func (c *call) loopsAgain() bool {
 // reviseLoop works out a loop's list again, and gives its places to the nodes that have those items.
 func (d *decision) reviseLoop(c *call) error {
 	scope := d.callScope(c, len(c.items), c.group().StartedAt, c.nodeName())
-	items, err := loopItems(c, scope)
+	items, tags, err := loopItems(c, scope)
 	if err != nil {
 		// As at its start, a loop that `when` turns off as a whole need not have a list.
 		holds, _, whenErr := c.evaluateWhen(scope)
@@ -37,7 +37,7 @@ func (d *decision) reviseLoop(c *call) error {
 	}
 	revised := events.LoopRevised{Node: c.owner.Name, Step: c.Name, Moved: map[string]int{}}
 	if len(items) > 0 {
-		revised.Items = items
+		revised.Items, revised.Tags = items, tags
 	}
 	places := placeRuns(c, items)
 	for _, run := range c.runs {

@@ -1,7 +1,7 @@
 package workflow
 
 import (
-	"encoding/json"
+	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/events"
 )
 
 // workflowScope sees the workflow's own variables, behind those of the given sources.
@@ -19,9 +18,14 @@ func (s *State) workflowScope(now time.Time, sources ...expression.Source) *expr
 
 // nodeScope is what a node's template sees. use keeps apart the random draws of its different fields.
 func (s *State) nodeScope(n *Node, now time.Time, use string, sources ...expression.Source) *expression.Scope {
-	scope := s.workflowScope(now, append(sources, s.sourcesOf(n)...)...)
-	scope.Seed += "\x00" + n.Name + "\x00" + use
-	return scope
+	return s.scopeUnder(s.globalsOf(n, now), n, now, use, sources...)
+}
+
+func (s *State) scopeUnder(
+	globals expression.Source, n *Node, now time.Time, use string, sources ...expression.Source,
+) *expression.Scope {
+	sources = append(append(sources, s.sourcesOf(n)...), globals)
+	return &expression.Scope{Now: now, Seed: s.seed + "\x00" + n.Name + "\x00" + use, Sources: sources}
 }
 
 // callScope is what a step's own fields see, for the node of that name.
@@ -53,7 +57,7 @@ func (s *State) nodeVariables(n *Node) expression.Variables {
 		"inputs.parameters": func() any { return parametersJSON(n.Inputs) },
 	}
 	for _, input := range n.Inputs {
-		variables["inputs.parameters."+input.Name] = expression.Constant(input.Value)
+		variables["inputs.parameters."+input.Name] = expression.Constant(textOf(input))
 	}
 	if n.call != nil {
 		variables[n.call.owner.routine.Family()+".name"] = expression.Constant(n.call.Name)
@@ -61,11 +65,12 @@ func (s *State) nodeVariables(n *Node) expression.Variables {
 	if n.IsAttempt() {
 		addRetryVariables(variables, n.Position, n.Parent.Children[:n.Position])
 	}
-	if n.Pod == nil {
+	p := cmp.Or(n.Pod, n.plannedPod)
+	if p == nil {
 		addArtifactVariables(variables, "inputs.artifacts.", n.InputArtifacts)
 		return variables
 	}
-	variables["pod.name"] = expression.Constant(n.Pod.Name)
+	variables["pod.name"] = expression.Constant(p.Name)
 	s.addPathVariables(variables, n)
 	return variables
 }
@@ -75,10 +80,11 @@ func (s *State) addPathVariables(variables expression.Variables, n *Node) {
 	var scope *expression.Scope
 	set := func(name, path string) {
 		if scope == nil {
-			scope = s.workflowScope(n.StartedAt, maps.Clone(variables).Source)
+			sources := []expression.Source{maps.Clone(variables).Source, s.globalsOf(n, n.StartedAt)}
+			scope = &expression.Scope{Now: n.StartedAt, Seed: s.seed, Sources: sources}
 		}
 		variables[name+".path"] = func() any {
-			rendered, _ := scope.Render(path, expression.Lenient)
+			rendered, _ := scope.Resolve(expression.Written(path), expression.Lenient)
 			return rendered
 		}
 	}
@@ -113,19 +119,15 @@ func addRetryVariables(variables expression.Variables, retries int, finished []*
 	variables["lastRetry.message"] = expression.Constant(message)
 }
 
-func parametersJSON(parameters []events.Parameter) string {
-	return string(must(json.Marshal(append([]events.Parameter{}, parameters...))))
-}
-
 func itemSource(c *call, index int) expression.Source {
 	return func(name string) expression.Variables {
 		if index >= len(c.items) || !expression.Covers("item", name) {
 			return nil
 		}
 		item := c.items[index]
-		variables := expression.Variables{"item": func() any { return spec.ItemText(item) }}
+		variables := expression.Variables{"item": func() any { return expression.Marked(spec.ItemText(item), c.itemTags) }}
 		for key, value := range spec.ItemFields(item) {
-			variables["item."+key] = func() any { return spec.FieldText(value) }
+			variables["item."+key] = func() any { return expression.Marked(spec.FieldText(value), c.itemTags) }
 		}
 		return variables
 	}
@@ -195,11 +197,7 @@ func (s *State) addNodeVariables(variables expression.Variables, c *call, n *Nod
 	}
 	addArtifactVariables(variables, c.owner.routine.Family()+"."+c.Name+".outputs.artifacts.", n.Outputs.Artifacts)
 	for _, declared := range declared.Parameters {
-		var fallback *string
-		if declared.ValueFrom != nil {
-			fallback = declared.ValueFrom.Default
-		}
-		set("outputs.parameters."+declared.Name, optional(fallback))
+		set("outputs.parameters."+declared.Name, func() any { return s.missingOutput(n, declared) })
 	}
 	for _, produced := range n.Outputs.Parameters {
 		set("outputs.parameters."+produced.Name, expression.Constant(produced.Value))

@@ -36,8 +36,14 @@ func (d *decision) start(place events.Placement, routine *spec.Routine, given ar
 	if err := d.describe(n, given, &started); err != nil {
 		return err
 	}
+	var foreseen foreseenPod
+	if !started.Held {
+		foreseen = d.foreseePod(n)
+	}
+	started.Globals = foreseen.globals
 	d.Emit(started)
 	n = d.nodes[n.Name]
+	d.warnOfTags(n, foreseen)
 	d.noteDeclaredProgress(n)
 	d.emitNodeMetrics(n, atStart)
 	// Depth first, so that under spec.parallelism one branch finishes before the next opens.

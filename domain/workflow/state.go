@@ -97,6 +97,7 @@ type State struct {
 	suspects  queue[*Pod]
 	hookPoll  hookPoll
 	globals   expression.Variables
+	podTexts  podTexts
 }
 
 // windDown is why nothing new may start, if that is so.

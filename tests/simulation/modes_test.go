@@ -31,7 +31,7 @@ func (w *world) checkModes(history []events.Record) {
 				mode = e.Parameters[at]
 			}
 		case events.NodeStarted:
-			if at := slices.IndexFunc(e.Inputs, isMode); at >= 0 && e.Inputs[at] != mode {
+			if at := slices.IndexFunc(e.Inputs, isMode); at >= 0 && e.Inputs[at].Value != mode.Value {
 				w.fail("%s started in mode %s, and the workflow's is %s", e.Node, e.Inputs[at].Value, mode.Value)
 			}
 		}
