@@ -2,7 +2,6 @@
 package binding
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -85,18 +84,17 @@ func (e *evaluator) text(path, source string) string {
 	return text
 }
 
-// argument gives text as it is, and anything else as JSON.
+// argument gives text and times as they are, and anything else as JSON.
 func (e *evaluator) argument(path string, from *spec.ValueFrom) string {
 	value, err := e.scope.Evaluate(from.Event)
 	if (err != nil || value == nil) && from.Default != nil {
 		return *from.Default
 	}
-	text, isText := value.(string)
-	if err == nil && !isText {
-		var encoded []byte
-		encoded, err = json.Marshal(value)
-		text = string(encoded)
+	if err != nil {
+		e.note(path, err)
+		return ""
 	}
+	text, err := expression.Format(value, expression.KeepHTML)
 	e.note(path, err)
 	return text
 }

@@ -83,6 +83,9 @@ func (s *scale) add(value any, depth int) {
 }
 
 func (s *scale) addMembers(value reflect.Value, depth int) {
+	if value.Kind() == reflect.Func {
+		panic("a function is not a value: call it") // Its text would be an address.
+	}
 	if kind := value.Kind(); kind != reflect.Slice && kind != reflect.Map {
 		return
 	}
@@ -171,7 +174,7 @@ func (addMetering) Visit(node *ast.Node) {
 		if len(n.Arguments) < 2 || !isPredicate(n.Arguments[1]) {
 			readAll(n.Arguments)
 		}
-		if forecasts[n.Name] != nil {
+		if forecasts[n.Name] != nil || steadyBuiltins[n.Name] != nil {
 			*node = meterCall(builtinName, append([]ast.Node{&ast.StringNode{Value: n.Name}}, n.Arguments...)...)
 		}
 		*node = meterCall(madeName, *node)

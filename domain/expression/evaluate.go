@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
@@ -27,6 +26,8 @@ type compiled struct {
 	variables []string
 	// functions are those of ours that the expression calls, sprig's as "sprig.NAME".
 	functions []string
+	// mismatch is a use of `retries` as a number. As under Argo, it counts only once the expression is evaluated.
+	mismatch error
 }
 
 // A loop evaluates the same source for each of its items.
@@ -58,10 +59,14 @@ func compile(source string) (*compiled, error) {
 	// Metering hides the types of values, so faults in those are looked for without it.
 	withoutClock := expr.DisableBuiltin("now")
 	if _, err = expr.Compile(source, withoutClock); err == nil {
-		result.program, err = expr.Compile(source, append([]expr.Option{withoutClock}, metering...)...)
+		options := []expr.Option{withoutClock, expr.Patch(localIsUTC{}), expr.Patch(joinLabelKeys{})}
+		result.program, err = expr.Compile(source, append(options, metering...)...)
 	}
 	if err != nil {
 		return nil, oneLine(err)
+	}
+	if slices.Contains(result.variables, "retries") {
+		_, result.mismatch = expr.Compile(source, withoutClock, expr.Env(map[string]any{"retries": ""}), expr.AllowUndefinedVariables())
 	}
 	if len(source) <= longestCached {
 		compilations.Add(source, result)
@@ -103,15 +108,21 @@ func (s *Scope) Evaluate(source string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.mismatch != nil {
+		return nil, oneLine(c.mismatch)
+	}
 	cost := &meter{}
 	env := namespace{"now": s.now, meterName: cost}
 	for _, name := range c.functions {
-		env.put(name, cost.guarded(name, s.function(name)))
+		env.put(name, cost.guarded(name, s.function(name, cost)))
 	}
 	for _, name := range c.variables {
 		s.export(env, name)
 	}
-	value, err := expr.Run(c.program, env)
+	if err := env.checkRoots(c.variables); err != nil {
+		return nil, err
+	}
+	value, err := expr.Run(c.program, env.asMaps())
 	if err != nil {
 		return nil, oneLine(err)
 	}
@@ -141,65 +152,6 @@ func (s *Scope) export(env namespace, wanted string) {
 				// Its parents must exist, or `??` could not step in for a missing sibling.
 				env.parentOf(name)
 			}
-		}
-	}
-}
-
-// namespace is one level of dotted names, in the only form that expr-lang can index freely.
-type namespace map[string]any
-
-// put drops a variable whose name is also the prefix of others, as Argo does.
-func (n namespace) put(name string, value any) {
-	parent, last := n.parentOf(name)
-	if _, hasMembers := parent[last].(namespace); !hasMembers {
-		parent[last] = value
-	}
-}
-
-func (n namespace) parentOf(name string) (namespace, string) {
-	first, rest, nested := strings.Cut(name, ".")
-	if !nested {
-		return n, name
-	}
-	child, exists := n[first].(namespace)
-	if !exists {
-		child = namespace{}
-		n[first] = child
-	}
-	// The key of a label or an annotation is one name, dots and all.
-	if first == "labels" || first == "annotations" {
-		return child, rest
-	}
-	return child.parentOf(rest)
-}
-
-// nameCollector finds the longest constant names. ast.Walk meets children first, so `a.b` extends `a`.
-type nameCollector struct {
-	names    []string
-	position map[ast.Node]int
-	declared []string
-}
-
-func namesIn(root ast.Node) []string {
-	c := &nameCollector{position: map[ast.Node]int{}}
-	ast.Walk(&root, c)
-	return slices.DeleteFunc(c.names, func(name string) bool {
-		return slices.ContainsFunc(c.declared, func(local string) bool { return Covers(local, name) })
-	})
-}
-
-func (c *nameCollector) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		c.position[n] = len(c.names)
-		c.names = append(c.names, n.Value)
-	case *ast.VariableDeclaratorNode:
-		c.declared = append(c.declared, n.Name)
-	case *ast.MemberNode:
-		at, extends := c.position[n.Node]
-		if property, constant := n.Property.(*ast.StringNode); extends && constant {
-			c.names[at] += "." + property.Value
-			c.position[n] = at
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"math"
 	"reflect"
 	"regexp"
 	"regexp/syntax"
@@ -42,7 +41,6 @@ var forecasts = map[string]forecast{
 	"sprig.uniq":      func(m *meter, a []any) { m.chargePairs(a[0], distinct(a[0])/2) },
 	"sprig.without":   func(m *meter, a []any) { m.chargePairs(a[0], lengthOf(a[1])) },
 
-	"jsonpath":                     forecastQuery,
 	"sprig.regexmatch":             func(m *meter, a []any) { _, _ = m.pattern(a[0], a[1]) },
 	"sprig.regexfind":              func(m *meter, a []any) { _, _ = m.pattern(a[0], a[1]) },
 	"sprig.regexreplaceall":        forecastRegexReplace,
@@ -134,25 +132,6 @@ func (m *meter) matches(text, pattern any) (bool, error) {
 	return err == nil && compiled.MatchString(text.(string)), err
 }
 
-// wholeSearch is a query inside a filter that goes through the whole document again.
-var wholeSearch = regexp.MustCompile(`\$[^\s=!<>&|)$]*(\*|\.\.|\?|:)`)
-
-// forecastQuery estimates what a JSONPath's filters cost, since the library runs those in one go.
-func forecastQuery(m *meter, a []any) {
-	if _, filters, found := strings.Cut(textOf(a[1]), "?"); found {
-		times := func(factor float64, count int) float64 { return math.Pow(factor, float64(count)) }
-		bytes := float64(len(textOf(a[0])))
-		work := bytes * times(bytes, len(wholeSearch.FindAllString(filters, -1))) * times(16, strings.Count(filters, ".."))
-		for _, selectors := range strings.Split(filters, "[")[1:] {
-			selectors, _, _ = strings.Cut(selectors, "]")
-			work *= float64(strings.Count(selectors, ",") + 1)
-		}
-		if !math.IsNaN(work) {
-			m.chargeRead(int(min(work, maxReadBytes+1)))
-		}
-	}
-}
-
 // matchesOf counts a pattern's matches in a text, and their bytes. A bad pattern has none: sprig reports it.
 func (m *meter) matchesOf(pattern, text any) (count, bytes int) {
 	if compiled, err := m.pattern(pattern, text); err == nil {
@@ -179,7 +158,16 @@ func forecastRegexReplace(m *meter, a []any) {
 }
 
 func (m *meter) callBuiltin(name string, arguments []any) (any, error) {
-	forecasts[name](m, arguments)
+	if foresee := forecasts[name]; foresee != nil {
+		foresee(m, arguments)
+	}
+	if replacement := steadyBuiltins[name]; replacement != nil {
+		return replacement(arguments)
+	}
+	return callOriginal(name, arguments)
+}
+
+func callOriginal(name string, arguments []any) (any, error) {
 	function := builtin.Builtins[builtin.Index[name]]
 	if function.Func != nil {
 		return function.Func(arguments...)

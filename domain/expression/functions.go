@@ -3,21 +3,23 @@ package expression
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/expr-lang/expr/builtin"
 )
 
-// functions are Argo's additions to expr-lang, beside sprig.
-var functions = map[string]any{
-	"asInt":    builtin.Int,
-	"asFloat":  builtin.Float,
-	"jsonpath": queryJSON,
-	"toJson": func(value any) (string, error) {
-		encoded, err := json.Marshal(value)
-		return string(encoded), err
-	},
+// functions are Argo's additions to expr-lang, beside sprig. Each is made for one evaluation, which it may charge.
+var functions = map[string]func(*meter) any{
+	"asInt":    func(*meter) any { return builtin.Int },
+	"asFloat":  func(*meter) any { return builtin.Float },
+	"jsonpath": func(cost *meter) any { return cost.queryJSON },
+	"toJson":   func(*meter) any { return toJSON },
+}
+
+func toJSON(value any) (string, error) {
+	encoded, err := json.Marshal(value)
+	return string(encoded), err
 }
 
 func checkFunction(name string) error {
@@ -29,17 +31,15 @@ func checkFunction(name string) error {
 		return nil
 	case refusedSprig[member] != "":
 		return fmt.Errorf("%s is not available: %s", name, refusedSprig[member])
-	case sprigFunctions[member] == nil:
+	case !slices.Contains(allowedSprig, member):
 		return fmt.Errorf("sprig has no function %q", member)
 	}
 	return nil
 }
 
-func (s *Scope) function(name string) any {
+func (s *Scope) function(name string, cost *meter) any {
 	if member, isSprig := strings.CutPrefix(name, "sprig."); isSprig {
 		return s.sprigFunction(member)
 	}
-	return functions[name]
+	return functions[name](cost)
 }
-
-func (s *Scope) now() time.Time { return s.Now }

@@ -2,57 +2,88 @@ package expression
 
 import (
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/theory/jsonpath"
+	"github.com/evilmonkeyinc/jsonpath/token"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// maxPathBytes bounds the recursion of the path's parser.
-const maxPathBytes = 4096
+const (
+	// maxPathBytes bounds the recursion of the path's parser.
+	maxPathBytes = 4096
+	// What a path pays for each value that it visits, and for each member that it goes through.
+	visitBytes, memberBytes = 1 << 10, 64
+)
 
-var hyphenatedMember = regexp.MustCompile(`\.(\w+(?:-\w+)+)`)
-
-// queryJSON gives the one value of a path that can only match one, and otherwise the list of matches.
-func queryJSON(document, path string) (any, error) {
+// queryJSON is the function jsonpath. Its library is Argo's too, so results have the same shape and order.
+func (m *meter) queryJSON(document, source string) (any, error) {
 	var root any
 	// Kubernetes' decoder keeps every digit of a 64-bit integer.
 	if err := kjson.Unmarshal([]byte(document), &root); err != nil {
 		return nil, fmt.Errorf("jsonpath: the text is not JSON: %w", err)
 	}
-	if len(path) > maxPathBytes {
+	if len(source) > maxPathBytes {
 		return nil, fmt.Errorf("jsonpath: the path is over the limit of %d bytes", maxPathBytes)
 	}
-	query, err := jsonpath.Parse(quoteHyphenatedMembers(path))
+	path, err := parsePath(source, m)
+	if err != nil {
+		return nil, fmt.Errorf("jsonpath: cannot read %s: %w", source, err)
+	}
+	found, err := path.find(root, root)
+	if err != nil {
+		return nil, fmt.Errorf("jsonpath: nothing at %s: %w", source, err)
+	}
+	return found, nil
+}
+
+// A jsonPath is a chain of segments, each of which hands what it selects to the next.
+type jsonPath []token.Token
+
+// selections are the segments whose result an index picks from, if it follows with nothing in between.
+var selections = []string{"filter", "union", "range"}
+
+func parsePath(source string, cost *meter) (path jsonPath, err error) {
+	cost.chargeRead(len(source) * len(source)) // The library copies what it has read at each character.
+	texts, err := token.Tokenize(source)
 	if err != nil {
 		return nil, err
 	}
-	// Each segment can multiply the matches, so they are counted as they are found.
-	matches := []any{root}
-	for _, segment := range query.Query().Segments() {
-		var next []any
-		for _, match := range matches {
-			next = append(next, segment.Select(match, root)...)
-			within(len(next), maxListLength)
+	for _, text := range texts {
+		if condition, isFilter := strings.CutPrefix(text, "[?"); isFilter && strings.HasSuffix(text, "]") {
+			// The library wants parentheses, which RFC 9535 leaves out.
+			text = "[?(" + strings.TrimSuffix(condition, "]") + ")]"
 		}
-		matches = next
+		segment, err := token.Parse(text, filterEngine{cost}, nil)
+		if err != nil {
+			return nil, err
+		}
+		picks := segment.Type() == "index" && slices.Contains(selections, path[len(path)-1].Type())
+		if !picks {
+			segment = meteredSegment{segment, cost, strings.Count(text, ",")}
+		}
+		path = append(path, segment)
 	}
-	if query.Query().Singular() == nil {
-		return append([]any{}, matches...), nil
-	}
-	if len(matches) == 0 {
-		return nil, fmt.Errorf("jsonpath: nothing at %s", path)
-	}
-	return matches[0], nil
+	return path, nil
 }
 
-// quoteHyphenatedMembers turns $.a-b, which Argo takes and RFC 9535 does not, into $["a-b"]. It
-// leaves quoted text alone.
-func quoteHyphenatedMembers(path string) string {
-	end := strings.IndexAny(path, `'"`)
-	if end < 0 {
-		end = len(path)
+func (p jsonPath) find(root, current any) (any, error) { return p[0].Apply(root, current, p[1:]) }
+
+// meteredSegment pays as it goes, since each segment can multiply the matches.
+type meteredSegment struct {
+	token.Token
+	cost *meter
+	// commas stand for the length of a union.
+	commas int
+}
+
+func (s meteredSegment) Apply(root, current any, next []token.Token) (any, error) {
+	members, _ := current.(map[string]any)
+	s.cost.chargeRead(visitBytes + (len(members)+s.commas)*memberBytes)
+	if s.Type() == "recursive" {
+		s.cost.chargeRead(weigh(current))
 	}
-	return hyphenatedMember.ReplaceAllString(path[:end], `["$1"]`) + path[end:]
+	found, err := s.Token.Apply(root, current, next)
+	s.cost.chargeRead(lengthOf(found) * memberBytes)
+	return found, err
 }

@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -152,14 +151,10 @@ func (s *Scope) renderExpression(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	switch value := value.(type) {
-	case nil:
+	if value == nil {
 		return "", errors.New("it gave nil, as a missing variable or an absent optional output does")
-	case string:
-		return value, nil
 	}
-	encoded, err := json.Marshal(value)
-	return string(encoded), err
+	return Format(value, EscapeHTML)
 }
 
 func namesCallOrItem(name string) bool {

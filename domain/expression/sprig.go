@@ -8,22 +8,11 @@ import (
 	"time"
 
 	"github.com/Masterminds/sprig/v3"
+	"github.com/expr-lang/expr/vm/runtime"
 	"github.com/google/uuid"
 )
 
 var sprigFunctions = sprig.GenericFuncMap()
-
-var refusedSprig = func() map[string]string {
-	refused := map[string]string{}
-	for _, name := range strings.Fields("env expandenv getHostByName") {
-		refused[name] = "it reads from outside the workflow"
-	}
-	for _, name := range strings.Fields(`bcrypt htpasswd encryptAES derivePassword genPrivateKey genCA genCAWithKey
-		genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey`) {
-		refused[name] = "keys and salts would be kept in the history; make them in a step"
-	}
-	return refused
-}()
 
 const (
 	digits  = "0123456789"
@@ -32,10 +21,13 @@ const (
 	maxListLength = 1_000_000
 )
 
-// sprigFunction is sprig's own, unless that reads the clock, draws random numbers or allocates
-// whatever it is asked to.
+// sprigFunction is sprig's own, unless that reads the clock, draws random numbers, goes through
+// a map or allocates whatever it is asked to.
 func (s *Scope) sprigFunction(name string) any {
-	for _, replacement := range []any{s.clockFunction(name), s.randomFunction(name), boundedFunction(name)} {
+	if name == "has" || name == "mustHas" {
+		return hasMember
+	}
+	for _, replacement := range []any{s.clockFunction(name), s.randomFunction(name), orderedFunction(name), boundedFunction(name)} {
 		if replacement != nil {
 			return replacement
 		}
@@ -43,13 +35,23 @@ func (s *Scope) sprigFunction(name string) any {
 	return sprigFunctions[name]
 }
 
+// hasMember compares numbers by value, since jsonpath gives whole ones as integers where Argo's gives floats.
+func hasMember(member, list any) bool { return runtime.In(member, list) }
+
 func (s *Scope) clockFunction(name string) any {
 	format := func(layout string, date any, zone string) string {
-		return sprigFunctions["dateInZone"].(func(string, any, string) string)(layout, s.asTime(date), zone)
+		return sprigFunctions["dateInZone"].(func(string, any, string) string)(layout, s.asTime(date), zoneName(zone))
 	}
 	switch name {
 	case "now":
 		return s.now
+	case "toDate":
+		return func(layout, text string) time.Time {
+			date, _ := time.ParseInLocation(layout, text, time.UTC) // As in sprig, a bad date is the zero time.
+			return date
+		}
+	case "mustToDate":
+		return func(layout, text string) (time.Time, error) { return time.ParseInLocation(layout, text, time.UTC) }
 	case "ago":
 		return func(date any) string { return s.Now.Sub(s.asTime(date)).Round(time.Second).String() }
 	case "date":

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/casbin/govaluate"
 )
@@ -41,7 +42,7 @@ func evaluateWhen(text string) (any, error) {
 	if !isWithinLimits(text) {
 		return nil, fmt.Errorf("it has over %d parentheses, or %d words and operators", maxWhenParentheses, maxWhenTokens)
 	}
-	parsed, err := govaluate.NewEvaluableExpression(text)
+	parsed, err := govaluate.NewEvaluableExpression(withDatesAsSeconds(text))
 	if err != nil {
 		return nil, fmt.Errorf("%w (text with spaces, dots or hyphens needs quotes)", err)
 	}
@@ -64,6 +65,31 @@ func isWithinLimits(text string) bool {
 	}
 	return len(tokens) <= maxWhenTokens && parentheses <= maxWhenParentheses
 }
+
+// dateLayouts are the quoted texts that a `when` compares as times.
+var dateLayouts = []string{
+	time.ANSIC, time.UnixDate, time.RubyDate, time.Kitchen, time.RFC3339, time.DateOnly, time.DateTime,
+	"2006-01-02 15:04", "2006-01-02 15:04:05-07:00", "2006-01-02T15Z0700", "2006-01-02T15:04Z0700", "2006-01-02T15:04:05Z0700",
+}
+
+// withDatesAsSeconds turns dates into Unix seconds. Left to govaluate, one without an offset would be in the machine's
+// zone, and one that ends in Z would be text.
+func withDatesAsSeconds(text string) string {
+	const longestDate = 64
+	return whenToken.ReplaceAllStringFunc(text, func(token string) string {
+		if len(token) < 2 || len(token) > longestDate || !isQuote(token[0]) || !isQuote(token[len(token)-1]) {
+			return token
+		}
+		for _, layout := range dateLayouts {
+			if date, err := time.ParseInLocation(layout, token[1:len(token)-1], time.UTC); err == nil {
+				return fmt.Sprintf(" %d ", date.Unix())
+			}
+		}
+		return token
+	})
+}
+
+func isQuote(c byte) bool { return c == '"' || c == '\'' }
 
 type bareWords struct{}
 
