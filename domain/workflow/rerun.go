@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -78,10 +79,15 @@ type rerun struct {
 	revises bool
 }
 
-// choose takes a container for its pod, and a node inside a hook for that hook.
+// choose takes a container for its pod, and a node inside a hook for the outermost such hook.
 func (r *rerun) choose(n *Node) {
 	if n.Type == events.NodeContainer {
 		n = n.Parent
+	}
+	for outer := n; outer != nil; outer = cmp.Or(outer.Parent, outer.Owner) {
+		if outer.Owner != nil {
+			n = outer
+		}
 	}
 	for r.chosen[n] = true; n != nil; n = n.Parent {
 		if n.Owner != nil {
