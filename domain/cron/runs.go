@@ -68,13 +68,9 @@ func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
 	if declared := cron.Spec.WorkflowMetadata; declared != nil {
 		meta.Labels, meta.Annotations = declared.Labels, declared.Annotations
 	}
-	zone, err := time.LoadLocation(cron.Spec.Timezone)
-	if err != nil {
-		zone = time.UTC
-	}
 	meta.Namespace = cron.Metadata.Namespace
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelCron: cron.Metadata.Name})
-	meta.Annotations = spec.Union(meta.Annotations, map[string]string{spec.AnnotationScheduledTime: scheduled.In(zone).Format(time.RFC3339)})
+	meta.Annotations = spec.Union(meta.Annotations, map[string]string{spec.AnnotationScheduledTime: scheduled.UTC().Format(time.RFC3339)})
 	if creator, known := cron.Metadata.Labels[spec.LabelCreator]; known {
 		meta.Labels[spec.LabelCreator] = creator
 	}

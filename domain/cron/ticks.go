@@ -159,7 +159,7 @@ func (s *State) scope(now time.Time) *expression.Scope {
 	set("failed", s.Failed)
 	// A backfilled tick is judged as of its own time, when later runs had not happened.
 	if set("lastScheduledTime", nil); !s.LastScheduled.IsZero() && !s.LastScheduled.After(now) {
-		set("lastScheduledTime", s.LastScheduled)
+		set("lastScheduledTime", s.LastScheduled.UTC())
 	}
 	for group, values := range map[string]map[string]string{"labels": s.Manifest.Metadata.Labels, "annotations": s.Manifest.Metadata.Annotations} {
 		encoded, _ := json.Marshal(spec.Union(values)) // Strings always encode.
@@ -168,7 +168,7 @@ func (s *State) scope(now time.Time) *expression.Scope {
 			set(group+"."+key, value)
 		}
 	}
-	return &expression.Scope{Sources: []expression.Source{variables.Source}, Now: now, Seed: s.Stream.UID + s.Cursor.String()}
+	return &expression.Scope{Sources: []expression.Source{variables.Source}, Now: now, Seed: s.Stream.UID + s.Cursor.UTC().String()}
 }
 
 // NextWake is when the cron must be looked at again. A run's end also nudges it, in the same
