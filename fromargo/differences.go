@@ -29,7 +29,7 @@ var rules = map[string]string{
 	"budget":         "the budget is translated, and selects only the workflow's pods",
 	"rescan":         "a value is substituted once, so the callee does not see this tag; put it in the callee's own default",
 	"unquoted":       "the text stays as it is written, where Argo reads a number or a boolean; quote what you mean",
-	"jsonpath":       "jsonpath is RFC 9535, not Argo's dialect",
+	"jsonpath":       "a filter that Argo misreads selects what it says, and one with a mistake fails",
 	"staging":        "/argo/staging is read-only",
 	"late-tick":      "a tick may start up to 60 s late, where Argo would miss it",
 	"time-zone":      "the schedule is in UTC, not in the controller's time zone",
@@ -51,7 +51,7 @@ var rules = map[string]string{
 }
 
 var textRules = map[string]*regexp.Regexp{
-	"jsonpath":     regexp.MustCompile(`\bjsonpath\(`),
+	"jsonpath":     regexp.MustCompile(`(?s)\bjsonpath\(.*\[\?`),
 	"staging":      regexp.MustCompile(`/argo/staging\b`),
 	"event-header": regexp.MustCompile(`(?i)\bmetadata\[["']x-[^"']*(token|secret|auth|key|password|signature|cookie|credential)`),
 }

@@ -20,7 +20,7 @@ func TestEachDifferenceIsFoundWhereItAppliesAndIsInTheManual(t *testing.T) {
 		"budget":         "{spec: {podDisruptionBudget: {minAvailable: 1}}}",
 		"rescan":         inTemplate("{steps: [[{arguments: {parameters: [{value: '{{retries}}'}, {value: '{{item}}'}]}}]]}"),
 		"unquoted":       "{spec: {arguments: {parameters: [{value: 1.10}, {value: '1.10'}, {value: 1.5}, {value: true}, {value: not}, {value: }]}}}",
-		"jsonpath":       inTemplate(`{dag: {tasks: [{when: "{{=jsonpath(a, '$.b')}}"}]}}`),
+		"jsonpath":       inTemplate(`{dag: {tasks: [{when: "{{=jsonpath(a, '$[?(@.b)]')}}"}]}}`),
 		"staging":        inTemplate("{script: {source: touch /argo/staging/a}}"),
 		"late-tick":      inCron("timezone: UTC"),
 		"time-zone":      inCron("startingDeadlineSeconds: 0"),
