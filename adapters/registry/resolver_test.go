@@ -41,7 +41,7 @@ func privateRegistry(t *testing.T) (url string, requests *atomic.Int64) {
 		images.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	image, err := mutate.Config(empty.Image, v1.Config{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}})
+	image, err := mutate.Config(empty.Image, v1.Config{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}, User: "1000"})
 	require.NoError(t, err)
 	ref, err := name.ParseReference(strings.TrimPrefix(server.URL, "http://") + "/team/app:1")
 	require.NoError(t, err)
@@ -69,7 +69,7 @@ func TestAnEntrypointIsReadWithThePodsSecretsAndCached(t *testing.T) {
 	for range 2 {
 		entrypoint, err := resolver.Entrypoint(t.Context(), query, secretsFor("registry.example"))
 		require.NoError(t, err)
-		assert.Equal(t, pod.Entrypoint{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}}, entrypoint)
+		assert.Equal(t, pod.Entrypoint{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}, User: new("1000")}, entrypoint)
 		afterFirst = cmp.Or(afterFirst, requests.Load())
 	}
 	assert.Equal(t, afterFirst, requests.Load())
