@@ -24,6 +24,10 @@ import (
 
 // Cluster is a controller.Cluster on Kubernetes.
 type Cluster struct {
+	// Shim has the pull secrets that a pod with its image gets.
+	Shim pod.Shim
+
+	owners *podOwners
 	core   coreclient.CoreV1Interface
 	policy policyclient.PolicyV1Interface
 	images *registry.Resolver
@@ -53,6 +57,7 @@ func New(config *rest.Config, installation string, images *registry.Resolver, na
 	if c.core, err = coreclient.NewForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
+	c.owners = newPodOwners(c.core.Namespaces())
 	c.policy, err = policyclient.NewForConfigAndClient(config, client)
 	return c, err
 }
@@ -84,12 +89,11 @@ func (c *Cluster) Entrypoint(ctx context.Context, query pod.ImageQuery) (pod.Ent
 	return c.images.Entrypoint(ctx, query, func(ctx context.Context) ([]corev1.Secret, error) {
 		names := query.PullSecrets
 		if len(names) == 0 {
-			// Admission gives a pod its service account's secrets only if it names none.
-			account, err := c.core.ServiceAccounts(query.Namespace).Get(ctx, query.ServiceAccount, metav1.GetOptions{})
-			if ignoreGone(err) != nil {
-				return nil, classify(err)
+			inherited, err := c.accountPullSecrets(ctx, query.Namespace, query.ServiceAccount)
+			if err != nil {
+				return nil, err
 			}
-			for _, secret := range account.ImagePullSecrets {
+			for _, secret := range inherited {
 				names = append(names, secret.Name)
 			}
 		}

@@ -19,6 +19,14 @@ import (
 
 // CreatePod gives the pod that exists afterwards.
 func (c *Cluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
+	completed, err := c.complete(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return c.createOrFind(ctx, completed)
+}
+
+func (c *Cluster) createOrFind(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
 	pods := c.core.Pods(wanted.Namespace)
 	created, err := pods.Create(ctx, wanted, metav1.CreateOptions{})
 	// Admission comes before the name is checked, so a repeated create can be refused by the very quota

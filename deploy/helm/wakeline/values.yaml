@@ -88,6 +88,7 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# These, with podLabels on AKS, give the service the workload identity that it reads entrypoints with.
 serviceAccount:
   annotations: {}
 

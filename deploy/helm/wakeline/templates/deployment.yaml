@@ -61,6 +61,11 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: token}
             {{- end }}
+            {{- if or (contains "-gke." .Capabilities.KubeVersion.Version) (hasKey .Values.serviceAccount.annotations "iam.gke.io/gcp-service-account") }}
+            # Wakeline looks for no metadata server unless it is named.
+            - name: GCE_METADATA_HOST
+              value: metadata.google.internal
+            {{- end }}
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: https, containerPort: 2746}

@@ -5,7 +5,7 @@
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, get, list, update, delete]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create, get, list, update, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create, get, list, delete]}
-- {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [secrets, serviceaccounts, namespaces], verbs: [get]}
 {{- if .Values.settings.kubernetesEvents }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}

@@ -1,0 +1,58 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+)
+
+// complete gives a copy of a pod with what only the cluster knows: its owner, and its pull secrets.
+func (c *Cluster) complete(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
+	completed := *wanted
+	var err error
+	completed.OwnerReferences, err = c.owners.of(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	completed.Spec.ImagePullSecrets, err = c.pullSecretsOf(ctx, wanted)
+	return &completed, err
+}
+
+// pullSecretsOf adds the shim's to those that the pod would have without them.
+func (c *Cluster) pullSecretsOf(ctx context.Context, p *corev1.Pod) ([]corev1.LocalObjectReference, error) {
+	secrets := slices.Clone(p.Spec.ImagePullSecrets)
+	isShim := func(container corev1.Container) bool { return container.Image == c.Shim.Image }
+	hasShim := slices.ContainsFunc(p.Spec.InitContainers, isShim) || slices.ContainsFunc(p.Spec.Containers, isShim)
+	if len(c.Shim.PullSecrets) == 0 || !hasShim {
+		return secrets, nil
+	}
+	if len(secrets) == 0 {
+		var err error
+		secrets, err = c.accountPullSecrets(ctx, p.Namespace, cmp.Or(p.Spec.ServiceAccountName, "default"))
+		if apierrors.IsForbidden(err) {
+			klog.ErrorS(err, "a pod gets the shim's pull secrets without its service account's", "pod", klog.KObj(p))
+		} else if err != nil {
+			return nil, fmt.Errorf("get the pod's service account: %w", err)
+		}
+	}
+	for _, name := range c.Shim.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(secrets, secret) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets, nil
+}
+
+// accountPullSecrets are what admission gives to a pod, but only to one that names none.
+func (c *Cluster) accountPullSecrets(ctx context.Context, namespace, name string) ([]corev1.LocalObjectReference, error) {
+	account, err := lookUp(ctx, c.core.ServiceAccounts(namespace).Get, name)
+	if account == nil {
+		return nil, err
+	}
+	return account.ImagePullSecrets, nil
+}
