@@ -17,6 +17,10 @@ const shortestLogLine = len("2006-01-02T15:04:05Z \n")
 // mostBytesPerRead ends a read that follows a flood. It is taken up again at the log's next visit.
 const mostBytesPerRead = 64 << 20
 
+// containerRemoved is the error of a kubelet that has followed a log to its end, and finds the container gone when it
+// asks whether to wait for more.
+const containerRemoved = "rpc error: code = NotFound"
+
 // logTail is the end of what one read of a container's log has brought. It may be looked at while the read goes on.
 type logTail struct {
 	limit  int
@@ -67,7 +71,9 @@ func (t *logTail) read(log io.ReadCloser) error {
 	isPartOfLongLine := t.text.cut && len(last) == len(t.text.lines)
 	if len(last) > 0 && timeOf(last).IsZero() && !isPartOfLongLine {
 		t.text.lines = t.text.lines[:len(t.text.lines)-len(last)]
-		return fmt.Errorf("%w: %.200s", ErrNotFound, last)
+		if !bytes.HasPrefix(last, []byte(containerRemoved)) {
+			return fmt.Errorf("%w: %.200s", ErrNotFound, last)
+		}
 	}
 	t.atEnd = true
 	return nil

@@ -54,6 +54,7 @@ func TestATailHasOnlyWhatTheContainerWrote(t *testing.T) {
 	}{
 		"to its end":          {linesAt("12") + unfinished, io.EOF, nil, linesAt("12") + unfinished},
 		"broken off":          {linesAt("12") + "2030-01", broken, broken, linesAt("12")},
+		"removed at its end":  {linesAt("12") + "rpc error: code = NotFound desc = no such container", io.EOF, nil, linesAt("12")},
 		"a removed container": {"unable to retrieve container logs for containerd://1", io.EOF, ErrNotFound, ""},
 		"out of watchers":     {linesAt("1") + "failed to create fsnotify watcher: too many open files", io.EOF, ErrNotFound, linesAt("1")},
 	} {
