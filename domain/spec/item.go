@@ -40,8 +40,18 @@ func ItemFields(item Item) map[string]Item {
 	return fields
 }
 
-// FieldText is what {{item.KEY}} gives. Unlike ItemText it keeps the order of a map's keys.
+// FieldText is what {{item.KEY}} gives. Unlike ItemText it keeps the order of a map's keys, and escapes no <, > or &.
 func FieldText(value Item) string {
+	if isKind(value, '"') {
+		return ItemText(value)
+	}
+	return withoutHTMLEscapes.Replace(compactJSON(value))
+}
+
+var withoutHTMLEscapes = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// orderedText is ItemText with a map's keys in their own order.
+func orderedText(value Item) string {
 	if isKind(value, '{') {
 		return compactJSON(value)
 	}
@@ -52,16 +62,16 @@ func FieldText(value Item) string {
 func ItemLabel(item Item) string {
 	var pieces []string
 	var elements []Item
-	label := FieldText(item)
+	label := orderedText(item)
 	if fields := ItemFields(item); fields != nil {
 		for key, value := range fields {
-			pieces = append(pieces, key+":"+FieldText(value))
+			pieces = append(pieces, key+":"+orderedText(value))
 		}
 		slices.Sort(pieces)
 		label = strings.Join(pieces, ",")
 	} else if isKind(item, '[') && json.Unmarshal(item, &elements) == nil {
 		for _, element := range elements {
-			pieces = append(pieces, FieldText(element))
+			pieces = append(pieces, orderedText(element))
 		}
 		label = "[" + strings.Join(pieces, " ") + "]"
 	}

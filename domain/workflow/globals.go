@@ -118,7 +118,7 @@ func (s *State) fixedGlobals() expression.Variables {
 			set(group+"."+key, value)
 		}
 	}
-	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters) }
+	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters, merged.Arguments.Parameters) }
 	variables["workflow.parameters.json"] = variables["workflow.parameters"]
 	for _, parameter := range s.Parameters {
 		variables["workflow.parameters."+parameter.Name] = expression.Constant(textOf(parameter))

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -32,15 +31,6 @@ func WithoutTags(parameters []events.Parameter) []events.Parameter {
 		plain[i].Tags = nil
 	}
 	return plain
-}
-
-func parametersJSON(parameters []events.Parameter) expression.Text {
-	texts := make([]expression.Text, len(parameters))
-	for i, parameter := range parameters {
-		texts[i] = textOf(parameter)
-	}
-	list := append([]events.Parameter{}, WithoutTags(parameters)...)
-	return expression.Marked(string(must(json.Marshal(list))), expression.DistinctTags(texts...))
 }
 
 func lacks(scope *expression.Scope, name string) bool {

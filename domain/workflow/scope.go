@@ -54,7 +54,7 @@ func (s *State) sourcesOf(n *Node) []expression.Source {
 func (s *State) nodeVariables(n *Node) expression.Variables {
 	variables := expression.Variables{
 		"node.name":         expression.Constant(n.Name),
-		"inputs.parameters": func() any { return parametersJSON(n.Inputs) },
+		"inputs.parameters": func() any { return parametersJSON(n.Inputs, n.routine.Inputs.Parameters) },
 	}
 	for _, input := range n.Inputs {
 		variables["inputs.parameters."+input.Name] = expression.Constant(textOf(input))
