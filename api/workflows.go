@@ -32,9 +32,9 @@ func (s *Server) workflowRoutes(router *routes) {
 	watch := s.stream(s.watch(newViews(s)))
 	router.get("/api/v1/workflow-events/", may("watch", kind), watch)
 	router.get("/api/v1/workflow-events/{namespace}", may("watch", kind), watch)
-	// These have a token of their own, for one pod.
+	// These have a token and a key of their own, for one pod.
 	router.post(pod.UploadRoute+"/{uid}/{pod}", anyone, s.handle(s.receiveOutputs)).
-		describe(doc{Summary: "Takes a step's outputs from its pod, which bears a token of its own.", Body: json.RawMessage{}, Answer: nothing{}})
+		describe(doc{Summary: "Takes a step's outputs from its pod, which bears a token and a key of its own.", Body: json.RawMessage{}, Answer: nothing{}})
 	router.post(pod.UploadRoute+"/{uid}/{pod}"+protocol.SuccessRoute, anyone, s.handle(s.receiveSuccess)).
 		describe(doc{Summary: "Hears from a step's pod that it is about to exit with 0.", Body: protocol.Success{}, Answer: nothing{}})
 }

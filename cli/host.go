@@ -57,7 +57,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&h.shim.Image, "shim-image", "wakeline-shim:latest", "the image that holds /wakeline-shim")
 	flags.StringVar((*string)(&h.shim.PullPolicy), "shim-pull-policy", string(corev1.PullIfNotPresent), "that image's pull policy")
 	flags.StringSliceVar(&h.shim.PullSecrets, "shim-pull-secret", nil, "pull secrets for that image, in each workflow's namespace")
-	flags.StringVar(&h.shimResources, "shim-resources", "", "the shim's requests and limits, as YAML or JSON (default the step's own)")
+	flags.StringVar(&h.shimResources, "shim-resources", "", "the requests and limits of Wakeline's own containers, as YAML or JSON (default by the step's)")
 	flags.StringVar(&h.mirror, "registry-mirror", "", "the URL of a registry that answers for all others when an entrypoint is looked up")
 	flags.StringVar(&h.entrypointsFile, "entrypoints", "", "a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
 	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
@@ -124,6 +124,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		return options, err
 	}
 	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options))
+	options.Shim.NoAnnouncements = true
 	options.ArtifactFolder = filepath.Join(localFolder, "artifacts")
 	h.local.ArtifactFolder = options.ArtifactFolder
 	if repository := &options.Policy.Repository; repository.IsZero() {

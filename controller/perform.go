@@ -56,10 +56,19 @@ func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workf
 		pinned, err := c.findTemplate(ctx, e.Namespace, e.Origin)
 		return workflow.TaskDone{Fact: events.TemplateRead{Origin: e.Origin, Pinned: pinned}}, err
 	case workflow.ReadEntrypoint:
-		found, err := c.Cluster.Entrypoint(ctx, e.Query)
-		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd, User: found.User}}, err
+		read, err := c.readEntrypoint(ctx, e)
+		return workflow.TaskDone{Result: workflow.ImageRead{Read: read}}, err
 	}
 	return workflow.TaskDone{}, fmt.Errorf("no way to do %T", effect)
+}
+
+func (c *Controller) readEntrypoint(ctx context.Context, e workflow.ReadEntrypoint) (events.EntrypointRead, error) {
+	found, err := c.Cluster.Entrypoint(ctx, e.Query)
+	isShuttingDown := errors.Is(ctx.Err(), context.Canceled)
+	if err != nil && e.Optional && !isShuttingDown {
+		return events.EntrypointRead{Image: e.Query.Image, Problem: errorText(err)}, nil
+	}
+	return events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd, User: found.User}, err
 }
 
 // findPod gives nil if the cluster has no pod that ref matches.

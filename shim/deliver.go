@@ -8,32 +8,61 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
+	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// announceTimeout is the most that a step loses to a network that drops its calls.
-const announceTimeout = 200 * time.Millisecond
+const (
+	// announceTimeout is the most that a step loses to a network that drops its calls.
+	announceTimeout = 200 * time.Millisecond
+	// lastTryTimeout is how long a container that has been told to end goes on trying to upload.
+	lastTryTimeout = 5 * time.Second
+	connectTimeout = 5 * time.Second
+)
 
 // deliver leaves a small report in the termination message, where it is safe even if Wakeline is down,
 // and uploads a large one.
-func deliver(report protocol.Report, instructions protocol.Instructions) (message string, err error) {
-	if room := instructions.MessageBytes / 2; len(report.Problem) > room {
-		report.Problem = strings.ToValidUTF8(report.Problem[:room], "") + "..."
+func deliver(report protocol.Report, why explanation, instructions protocol.Instructions, stopped <-chan struct{}) (string, error) {
+	room := instructions.MessageBytes
+	report.Problem = shortened(report.Problem, room/2)
+	message, fits := "", false
+	if outputBytes(report) <= room {
+		message, fits = fit(report, why, room)
 	}
-	message = report.Framed()
-	if len(message) > instructions.MessageBytes {
-		receipt := protocol.Report{Message: report.Message, Uploaded: true}
-		if err := upload(report, instructions); err != nil {
-			receipt.Uploaded, receipt.Problem = false, "the outputs are too large for the termination message: "+err.Error()
+	if !fits {
+		receipt := protocol.Report{Interrupted: report.Interrupted, Uploaded: true}
+		if err := upload(report, instructions, stopped); err != nil {
+			receipt.Uploaded = false
+			receipt.Problem = shortened("the outputs are too large for the termination message: "+err.Error(), room/2)
 		}
-		message = receipt.Framed()
+		message, _ = fit(receipt, why, room)
 	}
 	return message, os.WriteFile(instructions.MessagePath, []byte(message), 0o666)
+}
+
+// outputBytes is a lower bound that spares a step's memory the encoding of megabytes.
+func outputBytes(report protocol.Report) (size int) {
+	for _, value := range report.Parameters {
+		size += len(value)
+	}
+	if report.Result != nil {
+		size += len(*report.Result)
+	}
+	return size
+}
+
+func shortened(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "..."
 }
 
 // announce lets the next step start without waiting for the kubelet, which looks at containers once a second.
@@ -43,18 +72,40 @@ func announce(success protocol.Success, instructions protocol.Instructions) {
 	_, _ = post(ctx, instructions.UploadURL+protocol.SuccessRoute, instructions.Token, success) // The pod's status will say the same.
 }
 
-// upload tries until Wakeline accepts or refuses: giving up would lose the step's work to a restart.
-func upload(report protocol.Report, instructions protocol.Instructions) error {
+// upload tries until Wakeline accepts or refuses, or the container is told to end. Giving up by itself would lose
+// the step's work to a restart.
+func upload(report protocol.Report, instructions protocol.Instructions, stopped <-chan struct{}) error {
 	if instructions.UploadURL == "" {
 		return errors.New("the service was started without --callback-url, so pods cannot send them")
 	}
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 10*time.Second) {
-		transient, err := post(context.Background(), instructions.UploadURL, instructions.Token, report)
-		if !transient {
-			return err
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var cause atomic.Pointer[error]
+	cause.Store(new(errors.New("there is no answer")))
+	answered := make(chan error, 1)
+	go func() {
+		for wait := 100 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 10*time.Second) {
+			transient, err := post(ctx, instructions.UploadURL, instructions.Token, report)
+			if !transient {
+				answered <- err
+				return
+			}
+			cause.Store(&err)
+			time.Sleep(wait)
 		}
-		complain(fmt.Errorf("sending the outputs again in %s: %w", wait, err))
-		time.Sleep(wait)
+	}()
+	var lastTry <-chan time.Time
+	for remind := time.Tick(protocol.UndeliveredEvery / 2); ; {
+		select {
+		case err := <-answered:
+			return err
+		case <-remind:
+			fmt.Fprintln(os.Stderr, protocol.UndeliveredLine(path.Base(instructions.UploadURL), *cause.Load()))
+		case <-stopped:
+			stopped, lastTry = nil, time.After(lastTryTimeout)
+		case <-lastTry:
+			return fmt.Errorf("the step was stopped before it could send them: %w", *cause.Load())
+		}
 	}
 }
 
@@ -67,9 +118,13 @@ func post[Content protocol.Report | protocol.Success](ctx context.Context, url, 
 	if err != nil {
 		return false, err
 	}
+	key, _ := os.ReadFile(protocol.KeyPath) // Without it Wakeline refuses, and the report says so.
+	request.Header.Set(protocol.KeyHeader, string(key))
 	request.Header.Set("Authorization", "Bearer "+token)
 	// The step's own proxy settings are not meant for this.
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: callbackTLS()}}
+	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true, TLSClientConfig: callbackTLS(),
+	}}
 	response, err := client.Do(request)
 	if err != nil {
 		return true, err

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -8,31 +9,61 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// install copies a program of the image into the shared volume, and writes a script that was too large to mount.
-func install(program string) error {
+// ownMessagePath is the kubelet's default, which Wakeline's own containers keep.
+const ownMessagePath = "/dev/termination-log"
+
+// install fills the pod's shared volumes. A step that is of the shim's own image needs no program.
+func install(programs []string) error {
+	for _, program := range programs {
+		if err := copyProgram(program); err != nil {
+			return err
+		}
+	}
+	if err := writeVariable(protocol.ScriptVariable, protocol.ScriptPath, 0o755); err != nil {
+		return err
+	}
+	if err := writeVariable(protocol.TemplateVariable, protocol.TemplatePath, 0o644); err != nil {
+		return err
+	}
+	key := rand.Text()
+	if err := os.WriteFile(protocol.KeyPath, []byte(key), 0o644); err != nil {
+		return err
+	}
+	return os.WriteFile(ownMessagePath, []byte(protocol.Fingerprint(key)), 0o666)
+}
+
+func copyProgram(program string) error {
 	original, err := os.Open(program)
 	if err != nil {
 		return err
 	}
 	defer original.Close() //nolint:errcheck // It is only read.
-	if err := writeExecutable(protocol.InstalledPath, original); err != nil {
+	info, err := original.Stat()
+	if err != nil {
 		return err
 	}
-	script, err := takeVariable(protocol.ScriptVariable)
+	if installed, err := os.Stat(protocol.InstalledPath); err == nil && os.SameFile(info, installed) {
+		return nil // The local runner mounts it there.
+	}
+	return writeFile(protocol.InstalledPath, original, 0o755)
+}
+
+// writeVariable does nothing if the container has no such variable.
+func writeVariable(name, path string, mode os.FileMode) error {
+	content, err := takeVariable(name)
 	if errors.Is(err, ErrNotSent) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return writeExecutable(protocol.ScriptPath, script)
+	return writeFile(path, content, mode)
 }
 
-// writeExecutable sets the mode whatever the umask is, since the step may run as any user.
-func writeExecutable(path string, content io.Reader) error {
-	file, err := os.Create(path)
+func writeFile(path string, content io.Reader, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Chmod(0o755), file.Close())
+	return errors.Join(err, file.Close())
 }

@@ -4,27 +4,38 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 )
+
+// copyOutput puts the shim between the command and the container's log, for the streams that it has a use for.
+func (s *step) copyOutput() {
+	if s.CaptureResult {
+		s.stdout = io.MultiWriter(s.result, s.stdout)
+	}
+	if s.LogAsMessage {
+		s.copyBothTo(s.lastWords)
+	}
+	if s.LogPath == "" {
+		return
+	}
+	file, err := os.OpenFile(s.LogPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		complain(fmt.Errorf("the log cannot be kept: %w", err))
+		return
+	}
+	s.copyBothTo(&logCopy{file: file})
+}
+
+func (s *step) copyBothTo(copied io.Writer) {
+	s.stdout, s.stderr = io.MultiWriter(copied, s.stdout), io.MultiWriter(copied, s.stderr)
+}
 
 // logCopy is a container's output, kept to be saved. It never fails the step's own writes. A copy that
 // is not whole is removed instead, which frees the disk and is reported when the log is to be saved.
 type logCopy struct {
 	file      *os.File
 	abandoned sync.Once
-}
-
-func (s *step) keepLog() {
-	if s.LogPath == "" {
-		return
-	}
-	file, err := createShared(s.LogPath)
-	if err != nil {
-		complain(fmt.Errorf("the log cannot be kept: %w", err))
-		return
-	}
-	log := &logCopy{file: file}
-	s.stdout, s.stderr = io.MultiWriter(log, s.stdout), io.MultiWriter(log, s.stderr)
 }
 
 func (l *logCopy) Write(written []byte) (int, error) {
@@ -37,11 +48,28 @@ func (l *logCopy) Write(written []byte) (int, error) {
 	return len(written), nil
 }
 
-// createShared makes a file for containers that may each run as another user, whatever the umask is.
-func createShared(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	if err == nil {
-		_ = file.Chmod(0o666) // This fails only if another has made it, and so has done the same.
+// tail keeps the end of what is written to it, in bounded memory.
+type tail struct {
+	limit int
+	mu    sync.Mutex
+	kept  []byte
+}
+
+func (t *tail) Write(written []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	needed := t.limit + len("\n")
+	t.kept = append(t.kept, written...)
+	if len(t.kept) > 2*needed {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-needed:]...)
 	}
-	return file, err
+	return len(written), nil
+}
+
+// reset and text are for when nothing writes.
+func (t *tail) reset() { t.kept = nil }
+
+func (t *tail) text() string {
+	text := strings.TrimSuffix(string(t.kept), "\n")
+	return text[max(0, len(text)-t.limit):]
 }

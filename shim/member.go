@@ -27,24 +27,23 @@ func (s *step) runMember() (int, error) {
 	}
 	code, failure := s.awaitDependencies()
 	if failure == nil {
-		code, failure = s.execute()
-		for retries := s.Member.Retries; code != 0 && retries > 0 && s.pause(s.Member.RetryWait); retries-- {
-			code, failure = s.execute()
-		}
+		code, failure = s.runCommand()
 	}
 	_, err = state.WriteString(strconv.Itoa(code))
 	if err = errors.Join(err, state.Close()); err != nil {
 		return exitShimFailed, fmt.Errorf("the other containers cannot be told of this one's end: %w", err)
 	}
-	for _, other := range s.Member.Outlasts {
-		s.await(other)
-	}
+	outlast(s.Member, s.signals)
 	return code, failure
 }
 
-func (s *step) statePath(member string) string {
-	return filepath.Join(s.Member.Folder, member+".exit")
+func outlast(m *protocol.Member, signals *signals) {
+	for _, other := range m.Outlasts {
+		awaitMember(statePath(m, other), signals)
+	}
 }
+
+func statePath(m *protocol.Member, name string) string { return filepath.Join(m.Folder, name+".exit") }
 
 // join gives the file its name only once it is locked.
 func (s *step) join() (*os.File, error) {
@@ -55,15 +54,15 @@ func (s *step) join() (*os.File, error) {
 	return state, errors.Join(
 		state.Chmod(0o644),
 		syscall.Flock(int(state.Fd()), syscall.LOCK_EX),
-		os.Rename(state.Name(), s.statePath(s.Member.Name)),
+		os.Rename(state.Name(), statePath(s.Member, s.Member.Name)),
 		os.WriteFile(s.MessagePath, []byte(protocol.Joined), 0o666),
 	)
 }
 
 func (s *step) awaitDependencies() (int, error) {
 	for _, dependency := range s.Member.Dependencies {
-		if code, ended := s.await(dependency); !ended {
-			return exitSignalled + int(s.stoppedBy), fmt.Errorf("stopped while it waited for %s", dependency)
+		if code, ended := awaitMember(statePath(s.Member, dependency), s.signals); !ended {
+			return s.signals.stopCode(), fmt.Errorf("stopped while it waited for %s", dependency)
 		} else if code != 0 {
 			return code, fmt.Errorf("%s%s", protocol.DependencyFailed, dependency)
 		}
@@ -71,10 +70,11 @@ func (s *step) awaitDependencies() (int, error) {
 	return 0, nil
 }
 
-// await gives up if the container is told to end.
-func (s *step) await(member string) (code int, ended bool) {
+// awaitMember gives up if the container is told to end.
+func awaitMember(state string, signals *signals) (code int, ended bool) {
 	for {
-		if code, ended = exitIn(s.statePath(member)); ended || !s.pause(memberPoll) {
+		code, ended = exitIn(state)
+		if ended || !signals.pause(memberPoll) {
 			return code, ended
 		}
 	}

@@ -2,7 +2,6 @@ package shim_test
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -30,8 +29,11 @@ func runSet(t *testing.T, members ...member) ([]int, []string) {
 	for i, m := range members {
 		all.Go(func() {
 			m.Folder = "."
-			instructions := protocol.Instructions{Member: &m.Member, MessagePath: m.Name + ".message", MessageBytes: 2048, CaptureResult: true, Files: []protocol.File{{Name: "order", Path: "order"}}}
-			codes[i] = shim.Run(instructions, []string{"sh", "-c", m.script}, io.Discard, nil)
+			instructions := protocol.Instructions{Member: &m.Member, MessagePath: m.Name + ".message", MessageBytes: 2048}
+			if m.Name == "main" {
+				instructions.CaptureResult, instructions.Files = true, []protocol.File{{Name: "order", Path: "order"}}
+			}
+			codes[i] = shim.Run(instructions, []string{"sh", "-c", m.script}, io.Discard)
 			message, err := os.ReadFile(instructions.MessagePath)
 			assert.NoError(t, err)
 			messages[i] = string(message)
@@ -45,7 +47,7 @@ func TestMembersRunInOrderAndMainReadsLast(t *testing.T) {
 	t.Chdir(t.TempDir())
 	codes, messages := runSet(t,
 		member{protocol.Member{Name: "last", Dependencies: []string{"main"}}, "printf c >>order"},
-		member{protocol.Member{Name: "main", Dependencies: []string{"first"}, Retries: 5, Reports: true, Outlasts: []string{"first", "last"}}, "printf b >>order; cat order; grep -q bb order"},
+		member{protocol.Member{Name: "main", Dependencies: []string{"first"}, Retries: 5, Outlasts: []string{"first", "last"}}, "printf b >>order; cat order; grep -q bb order"},
 		member{protocol.Member{Name: "first"}, "printf a >>order"},
 	)
 	assert.Equal(t, []int{0, 0, 0}, codes)
@@ -81,9 +83,6 @@ func TestAMemberThatIsStoppedIsNotRetriedAndWaitsForNobody(t *testing.T) {
 func TestProgressNeverHoldsAStepUp(t *testing.T) {
 	folder := t.TempDir()
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == protocol.SuccessRoute {
-			return
-		}
 		var report protocol.Report
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 		assert.Equal(t, protocol.Report{Interim: true, Progress: "2/9"}, report)
@@ -94,19 +93,4 @@ func TestProgressNeverHoldsAStepUp(t *testing.T) {
 	_, report := run(t, protocol.Instructions{ProgressPath: "progress", UploadURL: server.URL}, "sh", "-c",
 		`printf '1/9\n2/9\n' >progress; until [ -e "$0/heard" ]; do sleep 0.05; done; (seq 1000; printf ' 7/9\r\n10/9\n-1/9\n0/0\n8/9 done\n') >>progress`, folder)
 	assert.Equal(t, protocol.Report{Progress: "7/9"}, report)
-}
-
-func TestAFailedStepsLogIsSavedWithBothStreams(t *testing.T) {
-	t.Chdir(t.TempDir())
-	instructions := protocol.Instructions{LogPath: "log", MessagePath: "message", MessageBytes: 2048}
-	code := shim.Run(instructions, []string{"sh", "-c", "echo out; echo error >&2; exit 1"}, io.Discard, func() ([]string, error) {
-		log, err := os.ReadFile("log")
-		assert.NoError(t, err)
-		assert.Contains(t, []string{"out\nerror\n", "error\nout\n"}, string(log))
-		return []string{"main-logs"}, errors.New("another is missing")
-	})
-	message, err := os.ReadFile("message")
-	require.NoError(t, err)
-	assert.Equal(t, 1, code)
-	assert.Equal(t, protocol.Report{Artifacts: []string{"main-logs"}, Problem: "another is missing"}.Framed(), string(message))
 }

@@ -24,9 +24,6 @@ func (s *step) followProgress() (last func() string) {
 	if s.ProgressPath == "" {
 		return func() string { return "" }
 	}
-	if file, err := createShared(s.ProgressPath); err == nil {
-		_ = file.Close() // Nothing was written. The step may still make the file itself.
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	if s.UploadURL != "" {
 		go sendProgress(ctx, s.Instructions)

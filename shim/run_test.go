@@ -20,7 +20,7 @@ import (
 func run(t *testing.T, instructions protocol.Instructions, command ...string) (int, protocol.Report) {
 	t.Chdir(t.TempDir())
 	instructions.MessagePath, instructions.MessageBytes = filepath.Join(t.TempDir(), "message"), 2048
-	code := shim.Run(instructions, command, io.Discard, nil)
+	code := shim.Run(instructions, command, io.Discard)
 	message, err := os.ReadFile(instructions.MessagePath)
 	require.NoError(t, err)
 	report, err := protocol.ParseMessage(string(message))
@@ -42,19 +42,16 @@ func TestAFailedStepsOutputsAreReportedToo(t *testing.T) {
 }
 
 func TestExitCodesAreAShells(t *testing.T) {
-	code, report := run(t, protocol.Instructions{}, "no-such-program")
+	code, report := run(t, protocol.Instructions{CaptureResult: true}, "no-such-program")
 	assert.Equal(t, 127, code)
 	assert.Contains(t, report.Message, "no-such-program")
-	code, _ = run(t, protocol.Instructions{}, "sh", "-c", "kill -TERM $$")
+	code, _ = run(t, protocol.Instructions{CaptureResult: true}, "sh", "-c", "kill -TERM $$")
 	assert.Equal(t, 143, code)
 }
 
 func TestALargeResultIsUploadedUntilItIsAccepted(t *testing.T) {
 	var received []protocol.Report
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == protocol.SuccessRoute {
-			return
-		}
 		var report protocol.Report
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 		assert.Equal(t, "Bearer token", r.Header.Get("Authorization"))
@@ -80,7 +77,7 @@ func TestOnlyAnUninterruptedSuccessIsAnnouncedAndNoAnswerIsNeeded(t *testing.T) 
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	instructions := protocol.Instructions{CaptureResult: true, UploadURL: server.URL, Token: "token"}
+	instructions := protocol.Instructions{CaptureResult: true, UploadURL: server.URL, Token: "token", Announces: true}
 	run(t, instructions, "false")
 	code, _ := run(t, instructions, "sh", "-c", "trap 'exit 0' TERM; kill -TERM $PPID; while :; do sleep 0.01; done")
 	require.Zero(t, code)

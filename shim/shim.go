@@ -1,13 +1,17 @@
-// Package shim is the helper inside a pod. `install` copies it into a shared volume, and `run` wraps
-// the step's command and reports its outputs.
+// Package shim is the helper inside a pod. It has three commands, each for a container of its own:
 //
-// It needs no shell and no root, and writes only to the termination message and its own volume. It dies
-// with an OOM-killed step, so nothing but outputs may depend on it.
+//	install   copies the shim into a shared volume, and writes the script and the pod's key
+//	run       is process 1 of a user's container: it runs the command, passes signals on, and reports the outputs
+//	save      stores the files that `run` opens for it, or what is left on volumes if `run` is killed
+//
+// It needs no shell and no root.
 package shim
 
 import (
 	"fmt"
 	"os"
+	"strconv"
+	"syscall"
 
 	"github.com/wakeline/wakeline/shim/protocol"
 )
@@ -15,30 +19,50 @@ import (
 // exitShimFailed is what env and timeout exit with when the fault is their own.
 const exitShimFailed = 125
 
-// Saver stores a step's artifacts once it has ended. It names those that it has stored, even with an error.
-type Saver func() (saved []string, err error)
-
-// Main gives the process's exit code. Save is nil in the program that has no artifact stores.
-func Main(arguments []string, save Saver) int {
-	var err error
-	switch {
-	case len(arguments) == 1 && arguments[0] == "install":
-		err = install(protocol.ImagePath)
-	case len(arguments) == 2 && arguments[0] == "install":
-		err = install(arguments[1])
-	case len(arguments) > 0 && arguments[0] == "run":
-		var instructions protocol.Instructions
-		if err = Receive(protocol.InstructionsVariable, &instructions); err == nil {
-			return Run(instructions, arguments[1:], os.Stdout, save)
-		}
-	default:
-		err = fmt.Errorf("usage: %s install [PROGRAM] | run COMMAND [ARGUMENT]", protocol.ImagePath)
-	}
+// Main gives the process's exit code. Store is nil in the program that has no artifact stores.
+func Main(arguments []string, store Store) int {
+	// A pod's containers may each run as another user. Argo's steps inherit this mask too, and rely on it to share volumes.
+	syscall.Umask(0)
+	code, err := dispatch(arguments, store)
 	if err != nil {
 		complain(err)
 		return exitShimFailed
 	}
-	return 0
+	return code
+}
+
+func dispatch(arguments []string, store Store) (code int, err error) {
+	usage := fmt.Errorf("usage: %s install [PROGRAM] | run COMMAND [ARGUMENT]... | save", protocol.ImagePath)
+	if len(arguments) == 0 {
+		return 0, usage
+	}
+	switch arguments[0] {
+	case "install":
+		return 0, install(arguments[1:])
+	case "run":
+		instructions, err := receiveInstructions()
+		if err != nil {
+			return 0, err
+		}
+		return Run(instructions, arguments[1:], os.Stdout), nil
+	case "save":
+		instructions, err := receiveInstructions()
+		if err != nil {
+			return 0, err
+		}
+		return 0, Save(instructions, store)
+	}
+	return 0, usage
+}
+
+func receiveInstructions() (instructions protocol.Instructions, err error) {
+	if err := Receive(protocol.InstructionsVariable, &instructions); err != nil {
+		return instructions, err
+	}
+	if room, err := strconv.Atoi(os.Getenv(protocol.MessageBytesVariable)); err == nil {
+		instructions.MessageBytes = room
+	}
+	return instructions, os.Unsetenv(protocol.MessageBytesVariable)
 }
 
 func complain(err error) { fmt.Fprintln(os.Stderr, "wakeline-shim:", err) }

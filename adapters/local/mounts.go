@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/shim/protocol"
 	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
@@ -88,10 +87,9 @@ func (r *Runner) mounts(p *localPod, container corev1.Container, environment map
 			bind = "--ro-bind"
 		}
 		switch {
-		case mount.MountPath == protocol.Folder && container.Name == spec.ShimContainer:
-			arguments = append(arguments, "--tmpfs", protocol.Folder)
 		case mount.MountPath == protocol.Folder:
-			arguments = append(arguments, "--ro-bind", r.Executable, protocol.InstalledPath)
+			// The shim is mounted, not copied. The volume is writable so that there can be a file to mount it on.
+			arguments = append(arguments, "--bind", source.Root, protocol.Folder, "--ro-bind", r.Executable, protocol.InstalledPath)
 		case source.Path == "":
 			arguments = append(arguments, bind, source.Root, mount.MountPath)
 		default:

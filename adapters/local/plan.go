@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 )
 
 // plan is all that a supervisor needs to know.
@@ -78,10 +77,6 @@ func (r *Runner) prepare(p *localPod) error {
 		wanted.Deadline = time.Duration(*seconds) * time.Second
 	}
 	for _, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
-		// The shim is mounted, not copied, so its init container is needed only to unpack a script.
-		if container.Name == spec.ShimContainer && len(container.Env) == 0 {
-			continue
-		}
 		planned, err := r.planProcess(p, container)
 		if err != nil {
 			return fmt.Errorf("container %q: %w", container.Name, err)

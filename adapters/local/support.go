@@ -58,7 +58,7 @@ func (r *Runner) unsupportedFields(p *corev1.Pod) []string {
 		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways && i < len(podSpec.InitContainers) {
 			container.RestartPolicy = nil
 		}
-		if !runsOwnProgram(container) && container.Name != pod.LoaderContainer {
+		if !runsOwnProgram(container) && !pod.IsOwnContainer(container.Name) {
 			names = append(names, unsupportedContainerFields(container)...)
 		}
 	}

@@ -1,4 +1,4 @@
-// Command wakeline-shim runs inside a step's pod, and captures the step's outputs.
+// Command wakeline-shim runs inside a step's pod: it runs the command, passes signals on, and captures the outputs.
 package main
 
 import (

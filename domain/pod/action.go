@@ -57,7 +57,7 @@ type DataAction struct {
 }
 
 // ActionSecretVariable is where the program finds a Secret's key. It is unset if there is no such key. It is not an
-// artifact's variable, which the wrapper withholds from the step.
+// artifact's variable, since a missing key must not keep the container from starting.
 func ActionSecretVariable(key events.SecretKey) string {
 	return "FOR_ACTION_" + transfer.SecretVariable(key)
 }
@@ -79,8 +79,8 @@ func asContainer(r Request, shim Shim) (Request, error) {
 	main := &corev1.Container{
 		Image: shim.Image, ImagePullPolicy: shim.PullPolicy, Command: []string{ActionsPath},
 		Env:             append(instructions, actionSecrets(action)...),
-		Resources:       shim.resources(&corev1.Container{}),
-		SecurityContext: actionSecurity(cmp.Or(template.SecurityContext, r.Workflow.SecurityContext)),
+		Resources:       *cmp.Or(shim.Resources, &corev1.ResourceRequirements{}),
+		SecurityContext: restricted(cmp.Or(template.SecurityContext, r.Workflow.SecurityContext)),
 		VolumeMounts:    []corev1.VolumeMount{{Name: actionVolume, MountPath: actionFolder}},
 	}
 	if action.Resource != nil {
@@ -88,9 +88,6 @@ func asContainer(r Request, shim Shim) (Request, error) {
 	}
 	template.Container, template.Resource, template.HTTP, template.Data = main, nil, nil, nil
 	template.Volumes = append(slices.Clone(template.Volumes), corev1.Volume{Name: actionVolume, VolumeSource: emptyDir()})
-	pulling := corev1.PodSpec{ImagePullSecrets: slices.Clone(r.Workflow.ImagePullSecrets)}
-	shim.addPullSecrets(&pulling)
-	r.Workflow.ImagePullSecrets = pulling.ImagePullSecrets
 	r.Template, r.CaptureResult = &template, action.Resource == nil
 	return r, nil
 }
@@ -150,13 +147,4 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 		variables = withSecret(variables, ActionSecretVariable(*key), events.SecretKey{Name: key.Name, Key: key.Key, Optional: true})
 	}
 	return variables
-}
-
-// actionSecurity leaves in force the seccomp profile that the pod has chosen.
-func actionSecurity(ofPod *corev1.PodSecurityContext) *corev1.SecurityContext {
-	security := restricted(ofPod, nil)
-	if ofPod != nil && ofPod.SeccompProfile != nil {
-		security.SeccompProfile = nil
-	}
-	return security
 }

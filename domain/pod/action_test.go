@@ -18,15 +18,14 @@ func TestAnActionBecomesAContainerAndLeavesItsTemplateAlone(t *testing.T) {
 		{Name: "fixed", Value: new("v")}, {Name: "read", ValueFrom: &spec.ValueFrom{JQFilter: ".", Default: new("d")}},
 	}
 	template.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000)), SeccompProfile: &corev1.SeccompProfile{Type: "Localhost"}}
-	lowered, err := asContainer(Request{Template: template}, Shim{Image: "shim", PullSecrets: []string{"pull"}})
+	lowered, err := asContainer(Request{Template: template}, Shim{Image: "shim"})
 	require.NoError(t, err)
 
 	main := lowered.Template.Container
 	assert.Equal(t, "shim", main.Image)
 	assert.Contains(t, main.Env[0].Value, "$$(HOME)")
-	assert.EqualValues(t, 1000, *main.SecurityContext.RunAsUser)
+	assert.Nil(t, main.SecurityContext.RunAsUser, "the pod's own is in force")
 	assert.Nil(t, main.SecurityContext.SeccompProfile)
-	assert.Equal(t, []corev1.LocalObjectReference{{Name: "pull"}}, lowered.Workflow.ImagePullSecrets)
 	assert.False(t, lowered.CaptureResult)
 	assert.Equal(t, &spec.ValueFrom{Path: actionFolder + "/output-1", Default: new("d")}, lowered.Template.Outputs.Find("read").ValueFrom)
 	assert.Equal(t, ".", template.Outputs.Find("read").ValueFrom.JQFilter)

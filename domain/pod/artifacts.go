@@ -24,7 +24,6 @@ func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifact
 	container.Env = append(container.Env, plan...)
 	for _, artifact := range artifacts {
 		for _, key := range artifact.Secrets() {
-			// The wrapper can withhold a variable from the step. A mounted file it could not.
 			container.Env = withSecret(container.Env, transfer.SecretVariable(*key), *key)
 		}
 		if artifact.Folder != nil {
@@ -48,7 +47,7 @@ func mountStore(podSpec *corev1.PodSpec, container *corev1.Container, owner Owne
 
 // withSecret adds a variable that reads a Secret's key, unless there is one of that name.
 func withSecret(variables []corev1.EnvVar, name string, key events.SecretKey) []corev1.EnvVar {
-	if slices.ContainsFunc(variables, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
+	if hasVariable(variables, name) {
 		return variables
 	}
 	selector := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: key.Key}

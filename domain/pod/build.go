@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,14 +30,18 @@ type Request struct {
 	Inputs, Outputs []events.Artifact
 	Logs            map[string]events.Artifact
 	Source          events.Location
+	// Archive is the folder of the outputs that name no key, if there are any.
+	Archive events.Location
 	// Anchor is what setOwnerReference makes the owner of a resource.
 	Anchor *metav1.OwnerReference
 
 	CaptureResult bool
 	// ActiveSeconds lets the kubelet enforce a deadline while Wakeline is down. Zero is none.
 	ActiveSeconds int64
-	AvoidHosts    []string
-	Entrypoints   map[string]Entrypoint
+	// Deadline is when Wakeline stops the step, or the zero time.
+	Deadline    time.Time
+	AvoidHosts  []string
+	Entrypoints map[string]Entrypoint
 }
 
 // Settings are what the operator says about pods.
@@ -55,9 +60,9 @@ func (s Settings) Covers(namespace string) bool {
 	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)
 }
 
-// Build makes the pod. It has the user's containers and nothing else unless the shim has work to do. It gives
-// *EntrypointNeededError if it must wrap a command that it does not know.
+// Build makes the pod. It gives *EntrypointNeededError if it would first like to know about an image.
 func Build(r Request, settings Settings) (*corev1.Pod, error) {
+	written := r.Template
 	r, err := asContainer(r, settings.Shim)
 	if err != nil {
 		return nil, err
@@ -71,7 +76,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 			return nil, fmt.Errorf("data.source: %w", err)
 		}
 	}
-	if err := addShim(pod, r, settings); err != nil {
+	if err := newAssembly(pod, r, written, settings).assemble(); err != nil {
 		return nil, err
 	}
 	markWatched(pod)
@@ -85,8 +90,8 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 		pod.Labels[LabelInstanceID] = settings.InstanceID
 	}
 	markRoles(pod, r)
-	if r.Template.Script != nil && r.Template.Script.Source != "" {
-		addScript(pod, r.Template.Script.Source)
+	if hasScript(r.Template) {
+		mountScript(&pod.Spec, r.Template)
 	}
 	addMountedVolumes(&pod.Spec, r.Workflow.Volumes)
 	var err error
@@ -104,7 +109,6 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 	if missing := addMountedVolumes(&pod.Spec, r.Workflow.Volumes); missing != "" {
 		return nil, fmt.Errorf("volume '%s' not found in workflow spec", missing)
 	}
-	shareProcesses(&pod.Spec)
 	avoidHosts(&pod.Spec, r.AvoidHosts)
 	return pod, nil
 }
@@ -194,14 +198,6 @@ func addMountedVolumes(podSpec *corev1.PodSpec, offered []corev1.Volume) (missin
 		}
 	}
 	return missing
-}
-
-// shareProcesses keeps the user's command from being process 1, which ignores SIGTERM and reaps no orphans.
-func shareProcesses(podSpec *corev1.PodSpec) {
-	windows := podSpec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows) || podSpec.OS != nil && podSpec.OS.Name == corev1.Windows
-	if podSpec.ShareProcessNamespace == nil && !podSpec.HostPID && !windows {
-		podSpec.ShareProcessNamespace = new(true)
-	}
 }
 
 // avoidHosts goes by the node's own name, which is what a pod's spec records; its hostname label can differ.

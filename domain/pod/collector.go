@@ -35,7 +35,7 @@ func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 		Image:           settings.Shim.Image,
 		ImagePullPolicy: settings.Shim.PullPolicy,
 		Command:         []string{transfer.ImagePath, "delete"},
-		SecurityContext: restricted(r.Workflow.SecurityContext, nil),
+		SecurityContext: restricted(r.Workflow.SecurityContext),
 		// A namespace with a quota admits no container without these.
 		Resources: *cmp.Or(settings.Shim.Resources, &corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
@@ -53,7 +53,6 @@ func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 	delete(pod.Annotations, spec.AnnotationNodeName)
 	delete(pod.Annotations, spec.AnnotationNodeID)
 	pod.Annotations[annotationCollector] = "true"
-	settings.Shim.addPullSecrets(&pod.Spec)
 	if err := addTransfers(&pod.Spec, MainOf(&pod.Spec), r.Artifacts, r.Owner, settings); err != nil {
 		return nil, fmt.Errorf("artifactGC: %w", err)
 	}

@@ -84,3 +84,12 @@ func mirrored(own, main []corev1.VolumeMount) []corev1.VolumeMount {
 	})
 	return slices.Concat(own, borrowed)
 }
+
+// mirrorMounts gives further mounts of main's to the containers that ask for those.
+func mirrorMounts(podSpec *corev1.PodSpec, template *spec.Template, mounts ...corev1.VolumeMount) {
+	for _, extra := range slices.Concat(template.InitContainers, template.Sidecars) {
+		if container := containerOf(podSpec, extra.Name); container != nil && extra.MirrorVolumeMounts {
+			container.VolumeMounts = mirrored(container.VolumeMounts, mounts)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,16 @@ func names(containers []corev1.Container) (all []string) {
 	return all
 }
 
+func container(t *testing.T, built *corev1.Pod, name string) corev1.Container {
+	all := slices.Concat(built.Spec.InitContainers, built.Spec.Containers)
+	require.Contains(t, names(all), name)
+	return all[slices.Index(names(all), name)]
+}
+
+func instructions(t *testing.T, built *corev1.Pod, name string) protocol.Instructions {
+	return carried[protocol.Instructions](t, container(t, built, name), protocol.InstructionsVariable)
+}
+
 func raw(name, path, data string) events.Artifact {
 	return events.Artifact{Name: name, Path: path, Location: events.Location{Raw: &events.Raw{Data: data}}}
 }
@@ -48,60 +59,6 @@ var accessKey = events.SecretKey{Name: "s3", Key: "id"}
 
 func stored(name, path string) events.Artifact {
 	return events.Artifact{Name: name, Path: path, Location: events.Location{S3: &events.S3{S3Bucket: events.S3Bucket{AccessKeySecret: &accessKey}, Key: name}}}
-}
-
-func TestInputsAreLoadedAsTheStepsOwnUser(t *testing.T) {
-	r := request(t, "{}", `{volumes: [{name: data}], initContainers: [{name: first, mirrorVolumeMounts: true}], sidecars: [{name: apart}],
-		container: {image: app, securityContext: {runAsUser: 5}, volumeMounts: [{name: data, mountPath: /data/, subPath: part, readOnly: true}]}}`)
-	r.Inputs = []events.Artifact{raw("inner", "/src/inner", "$(HOME)"), stored("outer", "/src"), stored("kept", "/data/kept"), raw("near", "/database", "")}
-	built := build(t, r).Spec
-	require.Equal(t, []string{"wakeline-init", pod.LoaderContainer, "first"}, names(built.InitContainers))
-	loader, main := built.InitContainers[1], built.Containers[0]
-	assert.Equal(t, []any{"app", main.SecurityContext}, []any{loader.Image, loader.SecurityContext})
-	assert.Contains(t, loader.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: "/data", SubPath: "part"})
-	plan := carried[transfer.Plan](t, loader, transfer.PlanVariable)
-	assert.Equal(t, raw("inner", "/.wakeline-work/input-0", "$(HOME)"), plan.Artifacts[0])
-	assert.Equal(t, "/data/kept", plan.Artifacts[2].Path)
-	assert.Len(t, loader.Env, 2, "a credential is passed once")
-
-	assert.Equal(t, *decode[[]corev1.VolumeMount](t, `[{name: wakeline-work, mountPath: /database, subPath: input-3},
-		{name: wakeline-work, mountPath: /src, subPath: input-1}, {name: wakeline-work, mountPath: /src/inner, subPath: input-0}]`), main.VolumeMounts[1:])
-	assert.Equal(t, main.VolumeMounts, built.InitContainers[2].VolumeMounts)
-	assert.Empty(t, built.Containers[1].VolumeMounts)
-	assert.Empty(t, main.Command, "nothing is saved, so nothing is wrapped")
-	assert.Empty(t, main.Env)
-}
-
-func TestOnlyStepsWithArtifactsGetTheLargerProgram(t *testing.T) {
-	r := request(t, "{}", "{container: {image: app, command: [work]}}")
-	r.CaptureResult = true
-	assert.Equal(t, []string{protocol.ImagePath, "install"}, build(t, r).Spec.InitContainers[0].Command)
-
-	r.Outputs, r.Logs = []events.Artifact{stored("out", "/out")}, map[string]events.Artifact{"main": stored("main-logs", "")}
-	built := build(t, r).Spec
-	assert.Equal(t, []string{protocol.ImagePath, "install", transfer.ImagePath}, built.InitContainers[0].Command)
-	assert.Equal(t, "s3", variable(built.Containers[0], transfer.SecretVariable(accessKey)).ValueFrom.SecretKeyRef.Name)
-	log := carried[transfer.Plan](t, built.Containers[0], transfer.PlanVariable).Artifacts[1]
-	assert.Equal(t, carried[protocol.Instructions](t, built.Containers[0], protocol.InstructionsVariable).LogPath, log.Path)
-	assert.NotNil(t, log.Archive.None)
-
-	r.Template.Container.Image = "shim"
-	built = build(t, r).Spec
-	assert.Empty(t, built.InitContainers)
-	assert.Equal(t, []string{transfer.ImagePath, "run", "work"}, built.Containers[0].Command)
-}
-
-func TestTheInstallerHasASeccompProfileIfItsStepHas(t *testing.T) {
-	const confined = "securityContext: {seccompProfile: {type: RuntimeDefault}}"
-	for template, want := range map[string]bool{
-		"{container: {image: app, command: [a]}}":                   false,
-		"{container: {image: app, command: [a], " + confined + "}}": true,
-		"{container: {image: app, command: [a]}, " + confined + "}": true,
-	} {
-		r := request(t, "{}", template)
-		r.CaptureResult = true
-		assert.Equal(t, want, build(t, r).Spec.InitContainers[0].SecurityContext.SeccompProfile != nil, template)
-	}
 }
 
 func TestWhatIsTooLargeForAPodIsNamed(t *testing.T) {
@@ -114,7 +71,7 @@ func TestWhatIsTooLargeForAPodIsNamed(t *testing.T) {
 	for want, change := range map[string]func(*pod.Request){
 		"":                       func(r *pod.Request) { r.Template.Script.Source = noise(1 << 20) },
 		"script.source: ":        func(r *pod.Request) { r.Template.Script.Source = noise(1200 << 10) },
-		`main: the argument "xx`: func(r *pod.Request) { r.Template.Script.Args = []string{large} },
+		`main: the argument "xx`: func(r *pod.Request) { r.Template.Script.Command = []string{large} },
 		"main: the variable BIG": func(r *pod.Request) { r.Template.Script.Env = []corev1.EnvVar{{Name: "BIG", Value: large[4:]}} },
 		"inputs.artifacts: ":     func(r *pod.Request) { r.Inputs = []events.Artifact{raw("a", "/a", fmt.Sprintf("%x", noise(1200<<10)))} },
 		"Kubernetes stores": func(r *pod.Request) {
@@ -137,26 +94,16 @@ func TestASetsMainOutlastsTheOthersOnlyToReadFiles(t *testing.T) {
 	r := request(t, "{}", "{"+set+"}")
 	_, err := pod.Build(r, pod.Settings{})
 	require.EqualError(t, err, "the entrypoint of b is not known")
-	member := func(r pod.Request, index int) protocol.Member {
-		r.Entrypoints = map[string]pod.Entrypoint{"b": {Cmd: []string{"b"}}}
-		built := build(t, r).Spec
-		assert.Equal(t, "/v", built.Containers[index].VolumeMounts[0].MountPath)
-		assert.Equal(t, "/v", built.InitContainers[1].VolumeMounts[0].MountPath)
-		return *carried[protocol.Instructions](t, built.Containers[index], protocol.InstructionsVariable).Member
+	member := func(r pod.Request, name string) protocol.Member {
+		r.Entrypoints["b"] = pod.Entrypoint{Cmd: []string{"b"}}
+		built := build(t, r)
+		assert.Equal(t, "/v", container(t, built, name).VolumeMounts[0].MountPath)
+		assert.Equal(t, "/v", container(t, built, "native").VolumeMounts[0].MountPath)
+		return *instructions(t, built, name).Member
 	}
-	assert.Equal(t, protocol.Member{Name: "after", Folder: protocol.WorkFolder, Dependencies: []string{"main"}, Retries: 2, RetryWait: 3 * time.Second}, member(r, 1))
-	assert.Empty(t, member(r, 0).Outlasts)
-	assert.Equal(t, []string{"after"}, member(request(t, "{}", "{outputs: {parameters: [{name: p, valueFrom: {path: /v/p}}]}, "+set+"}"), 0).Outlasts)
-}
-
-func TestProgressIsFollowedOnlyWhereItIsAskedFor(t *testing.T) {
-	for template, want := range map[string]string{
-		"{container: {image: app, command: [work]}}":                                                               "",
-		"{script: {image: app, command: [sh], source: 'echo 1/2 >$ARGO_PROGRESS_FILE'}}":                           protocol.ProgressPath,
-		"{metadata: {annotations: {workflows.argoproj.io/progress: 0/9}}, container: {image: app, command: [sh]}}": protocol.ProgressPath,
-	} {
-		assert.Equal(t, want, variable(build(t, request(t, "{}", template)).Spec.Containers[0], protocol.ProgressVariable).Value, template)
-	}
+	assert.Equal(t, protocol.Member{Name: "after", Folder: protocol.WorkFolder, Dependencies: []string{"main"}, Retries: 2, RetryWait: 3 * time.Second}, member(r, "after"))
+	assert.Empty(t, member(r, "main").Outlasts)
+	assert.Equal(t, []string{"after"}, member(request(t, "{}", "{outputs: {parameters: [{name: p, valueFrom: {path: /v/p}}]}, "+set+"}"), "main").Outlasts)
 }
 
 func TestTheCollectorIsTheOnlyPodThatPassesForOne(t *testing.T) {

@@ -11,22 +11,13 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// Announcement is a shim's word that its step has succeeded, with the address that it came from.
-type Announcement struct {
-	protocol.Success
-	From string
-}
-
-// Foresee is what Observe will give once the kubelet has seen the exit that the shim announces. It is sure only
-// of a plain success: whatever else could decide the outcome is left to the pod's status. The announcement must
-// come from the pod's own address, since whoever may read a pod can read its token.
-func Foresee(pod *corev1.Pod, heard Announcement) (seen Observation, isSure bool) {
-	isOwn := slices.ContainsFunc(pod.Status.PodIPs, func(own corev1.PodIP) bool { return own.IP == heard.From })
+// Foresee is what Observe will give once the kubelet has seen the exit that the pod's shim announces. It is sure only
+// of a plain success: whatever else could decide the outcome is left to the pod's status.
+func Foresee(pod *corev1.Pod, heard protocol.Success) (seen Observation, isSure bool) {
 	isUndisturbed := pod.DeletionTimestamp == nil && disruption(pod).Reason == "" && !isTerminal(pod)
 	isUnderWay := statusOf(pod, spec.MainContainer).State.Running != nil || IsStarting(pod, spec.MainContainer)
-	roles := Roles(pod)
-	isPlain := len(roles) == 1 && roles[annotationWatched] != ""
-	if !isOwn || !isUndisturbed || !isUnderWay || !isPlain {
+	isWatched := slices.Contains(namesIn(pod, annotationWatched), spec.MainContainer)
+	if !isUndisturbed || !isUnderWay || !isWatched || !mayAnnounce(pod) {
 		return Observation{}, false
 	}
 	exited := pod.DeepCopy()

@@ -19,7 +19,7 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		initialized = "conditions: [{type: Initialized, status: 'True'}]"
 		starting    = "state: {waiting: {reason: PodInitializing}}"
 	)
-	start, own := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), "10.0.0.7"
+	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	success := protocol.Success{StartedAt: start, FinishedAt: start.Add(20 * time.Second), Message: "report"}
 	for name, c := range map[string]struct {
 		template, status, main string
@@ -44,13 +44,12 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		"of a shim that would not say if it was interrupted": {template: plain, main: running, change: func(p *corev1.Pod) {
 			p.Annotations = nil
 		}},
-		"at another address": {template: plain, main: running, change: func(p *corev1.Pod) { p.Status.PodIPs[1].IP = "10.0.0.8" }},
 	} {
 		built := withStatus(t, c.template, c.status, c.main)
-		if built.Status.PodIPs = []corev1.PodIP{{IP: "fd00::7"}, {IP: own}}; c.change != nil {
+		if c.change != nil {
 			c.change(built)
 		}
-		seen, counts := pod.Foresee(built, pod.Announcement{Success: success, From: own})
+		seen, counts := pod.Foresee(built, success)
 		if assert.Equal(t, c.counts, counts, name) && counts {
 			assert.Equal(t, pod.Observation{Name: "job-1", Host: "n", Started: true, End: pod.End{
 				Phase: events.Succeeded, Exited: true, TerminationMessage: "report", Usage: map[string]int64{"cpu": 2, "memory": 20},

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -10,53 +11,95 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/shim/protocol"
 	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
-// LoaderContainer is the init container that loads a step's input artifacts.
+// LoaderContainer is the init container that loads a step's input artifacts, where the installer cannot.
 const LoaderContainer = "wakeline-inputs"
 
-// addLoader has the inputs loaded in main's own image and security context. Only the image knows what user
-// the step is, and files of any other could be neither changed nor, for git, trusted.
-func addLoader(podSpec *corev1.PodSpec, r Request, settings Settings) error {
-	main := MainOf(podSpec)
+// placedInputs are a step's input artifacts, as the container that loads them sees them.
+//
+// They must belong to the step's user, or they could be neither changed nor, for git, trusted. The installer loads them
+// if it can be that user, or if the step is root and so can adopt them. Otherwise only the step's image knows who
+// that is, and a loader runs in it, which costs the pod a second.
+type placedInputs struct {
+	artifacts []events.Artifact
+	// volumes are those of the step's mounts that inputs are written to.
+	volumes     []corev1.VolumeMount
+	needsLoader bool
+	// adopt has their paths in the step, if that is to take them over.
+	adopt []string
+}
+
+// placeInputs mounts each input at its path, unless one of the step's volumes is there.
+func (a *assembly) placeInputs(isWrapped bool) (placed placedInputs, err error) {
+	if len(a.Inputs) == 0 {
+		return placed, nil
+	}
+	main := MainOf(a.spec)
 	if main == nil {
-		return fmt.Errorf("inputs.artifacts: only a container named %s has them", spec.MainContainer)
+		return placed, fmt.Errorf("inputs.artifacts: only a container named %s has them", spec.MainContainer)
 	}
-	loader := corev1.Container{
-		Name: LoaderContainer, Image: main.Image, ImagePullPolicy: main.ImagePullPolicy,
-		SecurityContext: main.SecurityContext.DeepCopy(), Resources: settings.Shim.resources(main),
-		// Outputs are saved with these, such as a proxy's, and a mount's subPathExpr reads them.
-		Env: slices.Clone(main.Env), EnvFrom: main.EnvFrom,
-	}
-	loader.Command = []string{settings.Shim.reach(podSpec, &loader, transfer.ImagePath), "load"}
-	mountOnce(podSpec, &loader, workMount, emptyDir())
-	inputs := slices.Clone(r.Inputs)
+	placed.artifacts = slices.Clone(a.Inputs)
 	var mounts []corev1.VolumeMount
-	for i := range inputs {
-		at := path.Join("/", inputs[i].Path)
+	for i := range placed.artifacts {
+		input := &placed.artifacts[i]
+		at := path.Join("/", input.Path)
 		if enclosing, isInside := mountAround(main, at); isInside {
 			enclosing.ReadOnly, enclosing.RecursiveReadOnly = false, nil
-			loader.VolumeMounts, inputs[i].Path = mirrored(loader.VolumeMounts, []corev1.VolumeMount{enclosing}), at
+			placed.volumes, input.Path = mirrored(placed.volumes, []corev1.VolumeMount{enclosing}), at
 			continue
 		}
 		entry := "input-" + strconv.Itoa(i)
-		inputs[i].Path = path.Join(protocol.WorkFolder, entry)
+		input.Path = path.Join(protocol.WorkFolder, entry)
 		mounts = mirrored([]corev1.VolumeMount{{Name: workMount.Name, MountPath: at, SubPath: entry}}, mounts)
-	}
-	if err := addTransfers(podSpec, &loader, inputs, r.Owner, settings); err != nil {
-		return fmt.Errorf("inputs.artifacts: %w", err)
 	}
 	// A runtime mounts in this order, so an input inside another must come after it.
 	slices.SortFunc(mounts, func(a, b corev1.VolumeMount) int { return strings.Compare(a.MountPath, b.MountPath) })
 	main.VolumeMounts = append(main.VolumeMounts, mounts...)
-	for _, extra := range slices.Concat(r.Template.InitContainers, r.Template.Sidecars) {
-		if container := containerOf(podSpec, extra.Name); container != nil && extra.MirrorVolumeMounts {
-			container.VolumeMounts = mirrored(container.VolumeMounts, mounts)
+	mirrorMounts(a.spec, a.Template, mounts...)
+
+	if main.Image == a.Shim.Image || declaredUser(a.spec, main) != nil {
+		return placed, nil
+	}
+	placed.needsLoader = true
+	if !isWrapped || len(placed.volumes) > 0 || len(a.userContainers()) > 1 || !keepsRootsPowers(a.spec, main) {
+		return placed, nil
+	}
+	image, err := a.imageOf(main, true)
+	if image.isRoot() {
+		placed.needsLoader = false
+		for _, mount := range mounts {
+			placed.adopt = append(placed.adopt, mount.MountPath)
 		}
 	}
-	podSpec.InitContainers = slices.Insert(podSpec.InitContainers, 0, loader)
+	return placed, err
+}
+
+func keepsRootsPowers(podSpec *corev1.PodSpec, step *corev1.Container) bool {
+	ofPod := cmp.Or(podSpec.SecurityContext, &corev1.PodSecurityContext{})
+	own := cmp.Or(step.SecurityContext, &corev1.SecurityContext{})
+	dropsSome := own.Capabilities != nil && len(own.Capabilities.Drop) > 0
+	return !dropsSome && !*cmp.Or(own.RunAsNonRoot, ofPod.RunAsNonRoot, new(false))
+}
+
+// loader runs in the step's image.
+func (a *assembly) loader(inputs placedInputs) (corev1.Container, error) {
+	loader := a.besideStep(LoaderContainer, MainOf(a.spec))
+	loader.Command = []string{a.Shim.reach(a.spec, &loader, transfer.ImagePath), "load"}
+	return loader, a.makeLoad(&loader, inputs)
+}
+
+func (a *assembly) makeLoad(container *corev1.Container, inputs placedInputs) error {
+	main := MainOf(a.spec)
+	container.Resources = a.Shim.initResources(a.spec, main, moverNeeds)
+	mountOnce(a.spec, container, workMount, emptyDir())
+	borrowMounts(container, main, inputs.volumes)
+	if err := addTransfers(a.spec, container, inputs.artifacts, a.Owner, a.Settings); err != nil {
+		return fmt.Errorf("inputs.artifacts: %w", err)
+	}
 	return nil
 }
 
@@ -64,9 +107,11 @@ func addLoader(podSpec *corev1.PodSpec, r Request, settings Settings) error {
 func mountAround(container *corev1.Container, at string) (innermost corev1.VolumeMount, found bool) {
 	for _, mount := range container.VolumeMounts {
 		mount.MountPath = path.Join("/", mount.MountPath)
-		if strings.HasPrefix(at+"/", mount.MountPath+"/") && len(mount.MountPath) > len(innermost.MountPath) {
+		if isWithin(at, mount.MountPath) && len(mount.MountPath) > len(innermost.MountPath) {
 			innermost, found = mount, true
 		}
 	}
 	return innermost, found
 }
+
+func isWithin(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }

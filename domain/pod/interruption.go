@@ -30,9 +30,8 @@ const reasonPodGC, reasonTaintManager = "DeletionByPodGC", "DeletionByTaintManag
 func markWatched(pod *corev1.Pod) {
 	var names []string
 	for _, container := range pod.Spec.Containers {
-		isWrapped := len(container.Command) > 0 && container.Command[0] == protocol.InstalledPath
 		hasPreStop := container.Lifecycle != nil && container.Lifecycle.PreStop != nil
-		if isWrapped && !hasPreStop {
+		if isWrapped(container) && !hasPreStop {
 			names = append(names, container.Name)
 		}
 	}

@@ -33,6 +33,8 @@ type Observation struct {
 	ReadyAt string
 	// Members are the containers of a containerSet. The step ends when all of them have.
 	Members []Member
+	// Warnings say where the pod is not what its manifest would lead one to expect.
+	Warnings []string
 }
 
 // Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
@@ -66,7 +68,7 @@ type End struct {
 
 // Observe reads a pod. A step ends when its main container has, or all of a set: the kubelet reports the pod's phase later.
 func Observe(pod *corev1.Pod) Observation {
-	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName, Started: true}
+	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName, Started: true, Warnings: warningsOf(pod)}
 	if pod.DeletionTimestamp != nil {
 		seen.Deleting, seen.GoneBy = deletionReason(pod), pod.DeletionTimestamp.UTC()
 	}
@@ -76,18 +78,22 @@ func Observe(pod *corev1.Pod) Observation {
 		status := statusOf(pod, name)
 		containers, seen.Started = append(containers, status), seen.Started && hasStarted(status)
 	}
-	for _, sidecar := range namesIn(pod, annotationSidecars) {
+	for _, sidecar := range append(namesIn(pod, annotationSidecars), SaverContainer) {
 		// Otherwise a step could wait for a sidecar whose image is missing, and nothing would say so.
 		if status := statusOf(pod, sidecar); status.State.Waiting != nil && !hasStarted(status) {
 			seen.Started = false
 		}
 	}
 	switch deciding, ended := decidingExit(pod, containers); {
+	case ended && isSalvaging(pod):
 	case ended:
 		seen.End = exitedEnd(pod, deciding, containers)
 		if len(members) > 0 && seen.End.Phase != "" {
 			seen.End = withSetsOutputs(pod, members, seen.End)
 		}
+		seen.End = withSalvage(pod, seen.End)
+	case saverFailure(pod) != "" && !isTerminal(pod) && pod.DeletionTimestamp == nil:
+		seen.End = End{Phase: events.Error, Message: saverFailure(pod)}
 	case isTerminal(pod) || (pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""):
 		seen.End = unexitedEnd(pod, containers)
 	case !seen.Started:
@@ -136,8 +142,10 @@ func isTerminal(pod *corev1.Pod) bool {
 }
 
 func lingers(pod *corev1.Pod) bool {
-	return !isTerminal(pod) && pod.DeletionTimestamp == nil &&
-		slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool { return !hasRun(statusOf(pod, container.Name)) })
+	goesOn := func(container corev1.Container) bool {
+		return !hasRun(statusOf(pod, container.Name)) && (container.Name != SaverContainer || !hasDismissedSaver(pod))
+	}
+	return !isTerminal(pod) && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Spec.Containers, goesOn)
 }
 
 func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {

@@ -2,7 +2,6 @@ package pod_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +13,6 @@ import (
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 func decode[T any](t *testing.T, text string) *T {
@@ -29,23 +27,14 @@ func request(t *testing.T, workflow, template string) pod.Request {
 	return pod.Request{
 		Owner: pod.Owner{Namespace: "team", Name: "job", UID: "uid"}, Name: "job-1", Scope: &expression.Scope{},
 		Workflow: *decode[spec.WorkflowPodOptions](t, workflow), Template: decode[spec.Template](t, template),
+		Entrypoints: map[string]pod.Entrypoint{"": {Cmd: []string{"work"}}, "app": {Cmd: []string{"work"}}},
 	}
 }
 
 func build(t *testing.T, r pod.Request) *corev1.Pod {
-	built, err := pod.Build(r, pod.Settings{Installation: "here", Shim: pod.Shim{Image: "shim", PullSecrets: []string{"for-shim"}}})
+	built, err := pod.Build(r, pod.Settings{Installation: "here", Shim: pod.Shim{Image: "shim", CallbackURL: "http://wakeline"}})
 	require.NoError(t, err)
 	return built
-}
-
-func TestAStepWithoutOutputsIsItsContainerAlone(t *testing.T) {
-	built := build(t, request(t, "{}", "{container: {image: app}}"))
-	assert.Equal(t, *decode[corev1.PodSpec](t, "{restartPolicy: Never, shareProcessNamespace: true, containers: [{name: main, image: app}]}"), built.Spec)
-
-	script := build(t, request(t, "{}", "{script: {image: app, command: [sh], source: 'echo $$'}}"))
-	assert.Empty(t, script.Spec.InitContainers)
-	assert.Equal(t, []string{protocol.ScriptPath}, script.Spec.Containers[0].Args)
-	assert.Equal(t, "echo $$", script.Annotations[pod.AnnotationScript])
 }
 
 func TestPodFieldsFollowArgosPrecedence(t *testing.T) {
@@ -55,32 +44,17 @@ func TestPodFieldsFollowArgosPrecedence(t *testing.T) {
 		`{serviceAccountName: own, hostAliases: [{ip: own}], metadata: {labels: {b: own}}, podSpecPatch: '{"containers": [{"name": "main", "workingDir": "/own"}]}',
 		container: {image: app, volumeMounts: [{name: used, mountPath: /m}]}, initContainers: [{name: first, mirrorVolumeMounts: true}]}`)
 	r.Enclosing.NodeSelector = map[string]string{"b": "enclosing"}
+	r.Entrypoints["patched"] = r.Entrypoints["app"]
 	built := build(t, r)
-	assert.Equal(t, *decode[corev1.PodSpec](t, `{restartPolicy: Never, shareProcessNamespace: true, nodeSelector: {b: enclosing}, tolerations: [{key: spec}],
-		serviceAccountName: own, schedulerName: spec, hostAliases: [{ip: spec}, {ip: own}], volumes: [{name: used}],
-		initContainers: [{name: first, volumeMounts: [{name: used, mountPath: /m}]}],
-		containers: [{name: main, image: patched, workingDir: /own, env: [{name: N, value: "1.10"}], volumeMounts: [{name: used, mountPath: /m}]}]}`), built.Spec)
+	own := built.Spec
+	own.InitContainers, own.Containers, own.Volumes = nil, nil, own.Volumes[:1]
+	assert.Equal(t, *decode[corev1.PodSpec](t, `{restartPolicy: Never, nodeSelector: {b: enclosing}, tolerations: [{key: spec}],
+		serviceAccountName: own, schedulerName: spec, hostAliases: [{ip: spec}, {ip: own}], volumes: [{name: used}]}`), own)
+	main, used := container(t, built, "main"), corev1.VolumeMount{Name: "used", MountPath: "/m"}
+	assert.Equal(t, []any{"patched", "/own", "1.10", used}, []any{main.Image, main.WorkingDir, variable(main, "N").Value, main.VolumeMounts[0]})
+	assert.Contains(t, container(t, built, "first").VolumeMounts, used)
+	assert.NotContains(t, built.Spec.Volumes, corev1.Volume{Name: "unused"})
 	assert.Equal(t, map[string]string{"a": "spec", "b": "own", spec.LabelWorkflow: "job", pod.LabelWorkflowUID: "uid", pod.LabelInstallation: "here", pod.LabelShard: "0"}, built.Labels)
-}
-
-func TestTheShimWrapsTheImagesOwnCommand(t *testing.T) {
-	r := request(t, "{imagePullSecrets: [{name: own}]}", "{container: {image: app, resources: {limits: {memory: 1Gi, nvidia.com/gpu: 1}}}}")
-	r.CaptureResult = true
-	_, err := pod.Build(r, pod.Settings{})
-	require.Equal(t, &pod.EntrypointNeededError{Query: pod.ImageQuery{Image: "app", Namespace: "team", ServiceAccount: "default", PullSecrets: []string{"own"}}}, err)
-
-	r.Entrypoints = map[string]pod.Entrypoint{"app": {Entrypoint: []string{"sh", "-c"}, Cmd: []string{"echo $(date)"}}}
-	built := build(t, r).Spec
-	assert.Equal(t, []string{protocol.InstalledPath, "run", "sh", "-c", "echo $$(date)"}, append(built.Containers[0].Command, built.Containers[0].Args...))
-	assert.Equal(t, *decode[corev1.ResourceList](t, "{memory: 1Gi}"), built.InitContainers[0].Resources.Limits)
-	assert.Equal(t, []corev1.LocalObjectReference{{Name: "own"}, {Name: "for-shim"}}, built.ImagePullSecrets)
-}
-
-func TestALargeScriptTravelsInTheShimsVariables(t *testing.T) {
-	built := build(t, request(t, "{}", "{script: {image: app, source: "+strings.Repeat("x", 1<<20)+"}}"))
-	assert.NotContains(t, built.Annotations, pod.AnnotationScript)
-	assert.Equal(t, protocol.ScriptVariable+"_0", built.Spec.InitContainers[0].Env[0].Name)
-	assert.Empty(t, built.Spec.Containers[0].Command, "nothing is captured, so nothing is wrapped")
 }
 
 func TestMinAvailableRoundsAsKubernetesDoes(t *testing.T) {

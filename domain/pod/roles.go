@@ -2,6 +2,7 @@ package pod
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,12 +14,13 @@ const (
 	annotationDaemon    = "wakeline.io/daemon"
 	annotationMembers   = "wakeline.io/members"
 	annotationSidecars  = "wakeline.io/sidecars"
+	annotationWarnings  = "wakeline.io/warnings"
 	annotationWatched   = "wakeline.io/watched"
 )
 
 func isRole(annotation, _ string) bool {
 	switch annotation {
-	case annotationCollector, annotationDaemon, annotationMembers, annotationSidecars, annotationWatched:
+	case annotationCollector, annotationDaemon, annotationMembers, annotationSidecars, annotationWarnings, annotationWatched:
 		return true
 	}
 	return false
@@ -50,6 +52,15 @@ func markRoles(pod *corev1.Pod, r Request) {
 	for _, sidecar := range r.Template.Sidecars {
 		pod.Annotations[annotationSidecars] = strings.TrimSpace(pod.Annotations[annotationSidecars] + " " + sidecar.Name)
 	}
+}
+
+// mayAnnounce reports whether the exit of the pod's main container is all that its step's success depends on.
+func mayAnnounce(pod *corev1.Pod) bool {
+	return pod.Annotations[annotationDaemon]+pod.Annotations[annotationMembers]+pod.Annotations[annotationSidecars] == ""
+}
+
+func warningsOf(pod *corev1.Pod) []string {
+	return slices.Collect(strings.FieldsFuncSeq(pod.Annotations[annotationWarnings], func(r rune) bool { return r == '\n' }))
 }
 
 func namesIn(pod *corev1.Pod, annotation string) []string {

@@ -1,21 +1,26 @@
 package pod
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/shim/protocol"
-	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
+
+// AnnotationWrap, if "false", leaves the shim out of every container that has no outputs.
+const AnnotationWrap = "wakeline.io/wrap"
+
+// savingSeconds are added to the grace period of a pod that has outputs, so that those are saved even if the command
+// has to be killed.
+const savingSeconds = 30
 
 // OutputFiles are the outputs that the shim reads.
 func OutputFiles(outputs spec.Outputs) []protocol.File {
@@ -28,153 +33,168 @@ func OutputFiles(outputs spec.Outputs) []protocol.File {
 	return files
 }
 
-// reportsProgress goes by the template's text, since wrapping every step would slow all of them.
-func reportsProgress(r Request) bool {
-	if r.Template.Metadata.Annotations[spec.AnnotationProgress] != "" || r.Workflow.PodMetadata.Annotations[spec.AnnotationProgress] != "" {
-		return true
+// chooseWrapped names the containers that the shim can run in, and spells their commands out.
+func (a *assembly) chooseWrapped() (names []string, err error) {
+	for _, container := range a.userContainers() {
+		isStep := slices.Contains(a.steps, container.Name)
+		isNeeded := isStep && (a.hasOutputs() || a.Template.ContainerSet != nil)
+		// An action's program minds its signals itself.
+		isWanted := a.pod.Annotations[AnnotationWrap] != "false" && !a.written.RunsAction()
+		if !isNeeded && !isWanted {
+			continue
+		}
+		problem, err := a.spellOutCommand(container, !isNeeded)
+		if err != nil {
+			return nil, err
+		}
+		if problem == "" {
+			names = append(names, container.Name)
+			continue
+		}
+		a.warn("container %s runs without the shim, so SIGTERM reaches only its first process, and it has no progress and no debug pauses; "+
+			"give it a command, since the entrypoint of %s cannot be read: %s", container.Name, container.Image, expression.Abbreviate(problem))
 	}
-	text, _ := json.Marshal(r.Template) // It was decoded from a manifest.
-	return bytes.Contains(text, []byte(protocol.ProgressVariable))
+	if !slices.Contains(names, a.reporter) && !a.written.RunsAction() {
+		shareProcesses(a.spec)
+	}
+	return names, nil
 }
 
-// wrapping is what the shim does in the step's containers.
+// shareProcesses keeps the user's command from being process 1, which ignores SIGTERM and reaps no orphans.
+func shareProcesses(podSpec *corev1.PodSpec) {
+	if podSpec.ShareProcessNamespace == nil && !podSpec.HostPID {
+		podSpec.ShareProcessNamespace = new(true)
+	}
+}
+
+func (a *assembly) spellOutCommand(container *corev1.Container, optional bool) (problem string, err error) {
+	if len(container.Command) > 0 {
+		return "", nil
+	}
+	image, err := a.imageOf(container, optional)
+	if err != nil || image.Problem != "" {
+		return image.Problem, err
+	}
+	container.Command = verbatim(image.Entrypoint...)
+	if len(container.Args) == 0 {
+		container.Args = verbatim(image.Cmd...)
+	}
+	return "", nil
+}
+
+func isWrapped(container corev1.Container) bool {
+	words := container.Command
+	return len(words) > 1 && words[1] == "run" && (words[0] == protocol.InstalledPath || words[0] == protocol.ImagePath)
+}
+
+// wrapping is what the shim does in the user's containers.
 type wrapping struct {
-	Request
-	Settings
-	files    []protocol.File
-	progress bool
-	// containers are main, or a set's members. The reporter among them reports the outputs and saves the artifacts.
-	containers []string
-	reporter   string
-}
-
-func newWrapping(r Request, settings Settings) wrapping {
-	containers := stepContainers(r.Template)
-	return wrapping{
-		Request: r, Settings: settings, files: OutputFiles(r.Template.Outputs), progress: reportsProgress(r),
-		containers: containers, reporter: reporterOf(containers),
-	}
-}
-
-func (w wrapping) saves() bool { return len(w.Outputs)+len(w.Logs) > 0 }
-
-func (w wrapping) readsFiles() bool { return len(w.files) > 0 || w.saves() || w.progress }
-
-func (w wrapping) wraps() bool {
-	return w.CaptureResult || w.readsFiles() || w.Template.ContainerSet != nil
+	*assembly
+	// grace is as the manifest has it.
+	grace  time.Duration
+	adopt  []string
+	saving *protocol.Saving
 }
 
 // wrapAll comes once the pod has all of its containers, among which the termination messages' room is shared.
-func (w wrapping) wrapAll(podSpec *corev1.PodSpec) error {
-	for i, name := range w.containers {
-		container := containerOf(podSpec, name)
-		if err := w.spellOutCommand(podSpec, container); err != nil {
-			return err
-		}
-		instructions, err := w.instructions(i, container)
+func (w wrapping) wrapAll(names []string) error {
+	for _, name := range names {
+		container := containerOf(w.spec, name)
+		instructions, err := w.instructions(container)
 		if err != nil {
 			return err
 		}
-		instructions.MessageBytes = messageBytes(len(podSpec.InitContainers) + len(podSpec.Containers))
-		variables, err := carried(protocol.InstructionsVariable, instructions)
-		if err != nil {
-			return fmt.Errorf("outputs.parameters: %w", err)
+		instructions.LargeArguments = w.offloadArguments(container)
+		if err := w.instruct(container, instructions); err != nil {
+			return err
 		}
-		container.Env = append(container.Env, variables...)
-		if w.progress {
-			// It comes first, so that the step's own variables can refer to it.
-			container.Env = slices.Insert(container.Env, 0, corev1.EnvVar{Name: protocol.ProgressVariable, Value: protocol.ProgressPath})
+		if instructions.Saving != nil || instructions.Member != nil {
+			mountOnce(w.spec, container, workMount, emptyDir())
 		}
-		if w.saves() || w.progress || instructions.Member != nil {
-			mountOnce(podSpec, container, workMount, emptyDir())
-		}
-		program := protocol.ImagePath
-		if name == w.reporter && w.saves() {
-			program = transfer.ImagePath
-			if err := w.addOutputs(podSpec, container); err != nil {
-				return err
-			}
-		}
-		container.Command = append([]string{w.Shim.reach(podSpec, container, program), "run"}, container.Command...)
+		container.Command = append([]string{w.Shim.reach(w.spec, container, protocol.ImagePath), "run"}, container.Command...)
+	}
+	if w.hasOutputs() && w.grace > 0 {
+		w.spec.TerminationGracePeriodSeconds = new(int64(w.grace.Seconds()) + savingSeconds)
 	}
 	return nil
 }
 
-func (w wrapping) spellOutCommand(podSpec *corev1.PodSpec, container *corev1.Container) error {
-	if len(container.Command) > 0 {
-		return nil
+func (w wrapping) instruct(container *corev1.Container, instructions protocol.Instructions) error {
+	variables, err := carried(protocol.InstructionsVariable, instructions)
+	if err != nil {
+		return fmt.Errorf("container %s: its outputs and its largest arguments have %w", container.Name, err)
 	}
-	known, found := w.Entrypoints[container.Image]
-	if !found {
-		return &EntrypointNeededError{imageQuery(podSpec, container.Image, w.Owner.Namespace)}
+	container.Env = append(container.Env, variables...)
+	if instructions.UploadURL != "" && w.Shim.CallbackCA != "" {
+		container.Env = append(container.Env, corev1.EnvVar{Name: protocol.CallbackCAVariable, Value: w.Shim.CallbackCA})
 	}
-	container.Command = verbatim(known.Entrypoint...)
-	if len(container.Args) == 0 {
-		container.Args = verbatim(known.Cmd...)
+	if instructions.MessagePath != "" && w.hasOutputs() {
+		container.Env = append(container.Env, messageBytesVariable())
 	}
 	return nil
 }
 
-func (w wrapping) instructions(index int, container *corev1.Container) (protocol.Instructions, error) {
-	instructions := protocol.Instructions{MessagePath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
+func (w wrapping) instructions(container *corev1.Container) (protocol.Instructions, error) {
+	instructions := protocol.Instructions{Folder: protocol.ContainerFolder(container.Name), GraceSeconds: int64(w.grace.Seconds())}
+	index := slices.Index(w.steps, container.Name)
+	if index < 0 {
+		return instructions, nil
+	}
+	instructions.MessagePath = cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+	instructions.MessageBytes = assumedMessageBytes(w.spec)
+	instructions.LogAsMessage = container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
 	if _, isKept := w.Logs[container.Name]; isKept {
 		instructions.LogPath = protocol.LogPath(container.Name)
 	}
-	reports := container.Name == w.reporter
-	if reports {
-		instructions.CaptureResult, instructions.Files = w.CaptureResult, w.files
-		if w.progress {
-			instructions.ProgressPath = protocol.ProgressPath
-		}
-		if w.Shim.CallbackURL != "" {
-			instructions.UploadURL = strings.TrimSuffix(w.Shim.CallbackURL, "/") + UploadRoute + "/" + w.Owner.UID + "/" + w.Name
-			instructions.Token = w.Shim.Token(w.Owner.UID, w.Name)
-		}
+	if container.Name == w.reporter {
+		w.addReporting(&instructions)
+		instructions.CaptureResult, instructions.ProgressPath, instructions.Adopt = w.CaptureResult, protocol.ProgressPath, w.adopt
+		instructions.Announces = instructions.UploadURL != "" && !w.Shim.NoAnnouncements && mayAnnounce(w.pod)
 	}
-	set := w.Template.ContainerSet
-	if set == nil {
+	if w.Template.ContainerSet == nil {
 		return instructions, nil
 	}
-	member := &protocol.Member{Name: container.Name, Folder: protocol.WorkFolder, Dependencies: set.Containers[index].Dependencies, Reports: reports}
-	if reports && w.readsFiles() {
-		member.Outlasts = slices.Delete(slices.Clone(w.containers), index, index+1)
+	var err error
+	instructions.Member, err = w.member(index)
+	return instructions, err
+}
+
+// addReporting is for the reporter, and for the saver, which may have to stand in for it.
+func (w wrapping) addReporting(instructions *protocol.Instructions) {
+	instructions.Files, instructions.Saving = w.files, w.saving
+	if w.Shim.CallbackURL != "" {
+		instructions.UploadURL = strings.TrimSuffix(w.Shim.CallbackURL, "/") + UploadRoute + "/" + w.Owner.UID + "/" + w.Name
+		instructions.Token = w.Shim.Token(w.Owner.UID, w.Name)
 	}
-	if instructions.Member = member; set.RetryStrategy == nil {
-		return instructions, nil
+}
+
+func (w wrapping) member(index int) (*protocol.Member, error) {
+	set, name := w.Template.ContainerSet, w.steps[index]
+	member := &protocol.Member{Name: name, Folder: protocol.WorkFolder, Dependencies: set.Containers[index].Dependencies}
+	followsProgress := w.pod.Annotations[spec.AnnotationProgress] != ""
+	if name == w.reporter && (len(w.files) > 0 || w.storesArtifacts() || followsProgress) {
+		member.Outlasts = slices.Delete(slices.Clone(w.steps), index, index+1)
+	}
+	if set.RetryStrategy == nil {
+		return member, nil
 	}
 	rules, faults := set.RetryStrategy.Rules(field.NewPath("containerSet", "retryStrategy"), false)
 	member.Retries, member.RetryWait = rules.Retries, rules.Wait
-	return instructions, faults.Err()
+	return member, faults.Err()
 }
 
-func (w wrapping) addOutputs(podSpec *corev1.PodSpec, reporter *corev1.Container) error {
-	outputs := slices.Clone(w.Outputs)
-	for _, container := range slices.Sorted(maps.Keys(w.Logs)) {
-		log := w.Logs[container]
-		log.Path, log.Archive = protocol.LogPath(container), unpacked
-		outputs = append(outputs, log)
+// offloadArguments puts in a file each argument that Linux would refuse, and names it as Argo does.
+func (w wrapping) offloadArguments(container *corev1.Container) (files map[string]string) {
+	for i, argument := range container.Args {
+		if len(argument) <= protocol.MaxArgumentBytes {
+			continue
+		}
+		if files == nil {
+			files = map[string]string{}
+		}
+		path := fmt.Sprintf("/tmp/argo_arg_%d.txt", len(container.Command)-1+i)
+		files[path], container.Args[i] = argument, "@"+path
+		w.warn("container %s: args[%d] is larger than Linux allows, so the command gets @%s, and must read that file", container.Name, i, path)
 	}
-	if err := addTransfers(podSpec, reporter, outputs, w.Owner, w.Settings); err != nil {
-		return fmt.Errorf("outputs.artifacts: %w", err)
-	}
-	return nil
-}
-
-// messageBytes is what survives of a termination message. The kubelet shares 12 KiB evenly among a
-// pod's containers, and webhooks may add a few.
-func messageBytes(containers int) int {
-	const forThePod, injected = 12 << 10, 4
-	return forThePod / (containers + injected)
-}
-
-func imageQuery(podSpec *corev1.PodSpec, image, namespace string) ImageQuery {
-	query := ImageQuery{
-		Image: image, Namespace: namespace,
-		ServiceAccount: cmp.Or(podSpec.ServiceAccountName, "default"),
-		Architecture:   podSpec.NodeSelector[corev1.LabelArchStable],
-	}
-	for _, secret := range podSpec.ImagePullSecrets {
-		query.PullSecrets = append(query.PullSecrets, secret.Name)
-	}
-	return query
+	return files
 }

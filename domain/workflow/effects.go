@@ -19,8 +19,11 @@ type Effect interface{ isEffect() }
 type (
 	// CreatePod gives PodSeen.
 	CreatePod struct{ Pod *corev1.Pod }
-	// ReadEntrypoint comes before CreatePod where needed, and gives the fact EntrypointRead.
-	ReadEntrypoint struct{ Query pod.ImageQuery }
+	// ReadEntrypoint comes before CreatePod where needed, and gives ImageRead. If it is Optional, so does a failure.
+	ReadEntrypoint struct {
+		Query    pod.ImageQuery
+		Optional bool
+	}
 	// StopPod gives PodSignalled. A pod that has started is kept, for its logs, unless Delete is set.
 	StopPod struct {
 		Pod    pod.Ref

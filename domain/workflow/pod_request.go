@@ -20,7 +20,7 @@ func (s *State) preparePod(n *Node, settings pod.Settings, now time.Time) (Effec
 	}
 	built, err := pod.Build(request, settings)
 	if needed, mustAsk := errors.AsType[*pod.EntrypointNeededError](err); mustAsk {
-		return ReadEntrypoint{needed.Query}, nil
+		return ReadEntrypoint{Query: needed.Query, Optional: needed.Optional}, nil
 	}
 	return CreatePod{built}, err
 }
@@ -50,6 +50,7 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 		Owner: s.Owner(), Name: n.Pod.Name, NodeName: n.Name, NodeID: n.ID,
 		Workflow: options, Template: &template, Scope: scope,
 		CaptureResult: n.capturesResult(), AvoidHosts: s.hostsToAvoid(n), Entrypoints: s.lookups.entrypoints,
+		Deadline: moment.Earliest(n.deadline.At, s.deadlineOver(n)),
 	}
 	if b := n.Boundary; b != nil {
 		request.Enclosing, errs[4] = expression.RenderFields(s.nodeScope(b, b.StartedAt, "scheduling"), b.routine.Scheduling, nil, expression.Lenient)
@@ -68,6 +69,11 @@ func (s *State) addArtifacts(n *Node, request *pod.Request) error {
 		return err
 	}
 	request.Inputs, request.Outputs, request.Logs = n.InputArtifacts, plan.outputs, plan.logs
+	if len(plan.inOrder) > 0 {
+		if archive, err := s.archiveOf(n); err == nil { // Outputs that each name their whole location need none.
+			request.Archive = archive
+		}
+	}
 	request.Source, err = s.dataSource(n, request.Template.Data)
 	return err
 }

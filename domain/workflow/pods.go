@@ -40,6 +40,9 @@ func (seen PodSeen) decide(d *decision) {
 	n := p.node
 	if p.UID == "" {
 		d.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
+		for _, warning := range seen.Warnings {
+			d.warn(n, warning)
+		}
 	}
 	if !seen.End.NeverStarted {
 		d.noteMembers(n, seen.Members)

@@ -209,12 +209,14 @@ func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
 	switch e := effect.(type) {
 	case workflow.CreatePod:
 		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid"}
-		if main := &e.Pod.Spec.Containers[0]; pod.IsCollector(e.Pod) {
+		if main := pod.MainOf(&e.Pod.Spec); pod.IsCollector(e.Pod) {
 			d.collector = e.Pod.Name
 		} else if len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
 			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{true: main.Resources.Limits.Memory().String()}[len(main.Resources.Limits) > 0])
 		}
 		return workflow.TaskDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
+	case workflow.ReadEntrypoint:
+		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: []string{"work"}}}
 	case workflow.CheckPods:
 		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: d.pods}}
 	case workflow.StopPod:
@@ -265,7 +267,7 @@ func (d *driver) describe(event events.Event) {
 	}
 	require.NoError(d, json.Unmarshal(projections.EntryOf(events.Record{Event: event}).Data, &fields))
 	name := events.Name(event)
-	routine := strings.Fields("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated RepositoryRequested RepositoryRead CacheRequested")
+	routine := strings.Fields("WorkflowSubmitted WorkflowStarted PodCreated PodSignalled ConfigMapRequested PDBTranslated RepositoryRequested RepositoryRead CacheRequested EntrypointRead")
 	if slices.Contains(routine, name) || strings.HasSuffix(fields.Node, "]") {
 		return
 	}

@@ -1,5 +1,5 @@
 // Package mover is wakeline-artifacts: the shim, and the artifact stores with it. `load` fetches a step's
-// inputs, `run` also saves its outputs and logs, and `delete` collects them.
+// inputs, as `install` does first if it is given any, `save` stores its outputs and logs, and `delete` collects them.
 package mover
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -39,14 +40,19 @@ func Main(arguments []string) int {
 		Secret: secret, Folder: transfer.StoreFolder, Owner: plan.Owner, Scratch: protocol.WorkFolder, Git: checkout.Clone,
 	}}
 	ctx := context.Background()
-	switch err = errors.Join(err, hiding); {
+	err = errors.Join(err, hiding)
+	switch command := strings.Join(arguments[:min(1, len(arguments))], ""); {
 	case err != nil:
-	case strings.Join(arguments, " ") == "load":
+	case command == "load":
 		err = m.Load(ctx)
-	case strings.Join(arguments, " ") == "delete":
+	case command == "delete":
 		err = m.Delete(ctx)
+	case command == "install":
+		if err = m.Load(ctx); err == nil {
+			return shim.Main(arguments, nil)
+		}
 	default:
-		return shim.Main(arguments, func() ([]string, error) { return m.Save(ctx) })
+		return shim.Main(arguments, func(open shim.Opener) ([]string, error) { return m.Save(ctx, open) })
 	}
 	if err == nil {
 		return 0
@@ -58,7 +64,7 @@ func Main(arguments []string) int {
 	return 1
 }
 
-// takeSecrets moves the credentials out of the environment that the step inherits.
+// takeSecrets hides the credentials, for a pod whose containers share their processes.
 func takeSecrets() (func(events.SecretKey) (string, error), error) {
 	values := map[string]string{}
 	var err error
@@ -80,31 +86,43 @@ func takeSecrets() (func(events.SecretKey) (string, error), error) {
 
 // Load stops at the first input that it cannot do without.
 func (m Mover) Load(ctx context.Context) error {
+	var earlier []string
 	for _, input := range m.Artifacts {
-		if err := m.Client.Load(ctx, input, input.Path); err != nil && !isSpared(input, err) {
+		if err := m.Client.Load(ctx, input, input.Path, earlier...); err != nil && !isSpared(input, err) {
 			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)
 		}
+		earlier = append(earlier, input.Path)
 	}
 	return nil
 }
 
 // Save saves what it can, since a failed step's outputs count too, and names the first that it cannot.
-func (m Mover) Save(ctx context.Context) (saved []string, problem error) {
+func (m Mover) Save(ctx context.Context, open shim.Opener) (saved []string, problem error) {
 	for _, output := range m.Artifacts {
-		if _, err := os.Stat(output.Path); output.Optional && errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := m.Client.Save(ctx, output, output.Path); err != nil {
-			problem = cmp.Or(problem, fmt.Errorf("outputs.artifacts.%s: %w", output.Name, err))
-		} else {
+		switch err := m.saveOne(ctx, output, open); {
+		case err == nil:
 			saved = append(saved, output.Name)
+		case !isSpared(output, err):
+			problem = cmp.Or(problem, fmt.Errorf("outputs.artifacts.%s: %w", output.Name, err))
 		}
 	}
 	return saved, problem
 }
 
-func isSpared(input events.Artifact, err error) bool {
-	return input.Optional && errors.Is(err, artifacts.ErrNotFound)
+func (m Mover) saveOne(ctx context.Context, output events.Artifact, open shim.Opener) error {
+	source, err := open(output.Path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%s: %w", output.Path, artifacts.ErrNotFound)
+	} else if err != nil {
+		return err
+	}
+	defer source.Close() //nolint:errcheck // It is only read.
+	// This path leads into the step's container.
+	return m.Client.Save(ctx, output, fmt.Sprint("/proc/self/fd/", source.Fd()))
+}
+
+func isSpared(artifact events.Artifact, err error) bool {
+	return artifact.Optional && errors.Is(err, artifacts.ErrNotFound)
 }
 
 // Delete deletes what it can, and names the first that it cannot.

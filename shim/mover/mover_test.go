@@ -21,7 +21,7 @@ func TestWhatIsMissingIsNamedUnlessItIsOptional(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("written", []byte("text"), 0o600))
 	require.NoError(t, os.Mkdir("later", 0o700))
-	saved, err := m.Save(t.Context())
+	saved, err := m.Save(t.Context(), os.Open)
 	assert.Equal(t, []string{"written", "later"}, saved)
 	assert.ErrorContains(t, err, "outputs.artifacts.needed: ")
 

@@ -70,7 +70,7 @@ func setUpAlone(t *testing.T, arguments ...string) fixture {
 	}
 	f.Server = harness.Start(t, port, name, append([]string{
 		"serve", "--database-url", database + name, "--kubeconfig", os.Getenv("KUBECONFIG"), "--registry-mirror", "http://127.0.0.1:5000",
-		"--shim-pull-policy", "Always", "--listen", fmt.Sprintf("127.0.0.1:%d,%s:%[1]d", port, host), "--callback-url", fmt.Sprintf("http://%s:%d", host, port),
+		"--listen", fmt.Sprintf("127.0.0.1:%d,%s:%[1]d", port, host), "--callback-url", fmt.Sprintf("http://%s:%d", host, port),
 	}, arguments...)...)
 	return f
 }

@@ -28,10 +28,12 @@ func hasEnded(p *simulatedPod) bool {
 }
 
 func mainState(p *simulatedPod) corev1.ContainerState {
-	if len(p.Status.ContainerStatuses) == 0 {
-		return corev1.ContainerState{}
+	for _, status := range p.Status.ContainerStatuses {
+		if status.Name != pod.SaverContainer {
+			return status.State
+		}
 	}
-	return p.Status.ContainerStatuses[0].State
+	return corev1.ContainerState{}
 }
 
 // setMain moves the step's own containers together, and leaves an injected proxy running.
@@ -41,6 +43,9 @@ func setMain(changed *corev1.Pod, state corev1.ContainerState) {
 		status := corev1.ContainerStatus{Name: container.Name, State: state, Ready: state.Running != nil}
 		if state.Waiting == nil {
 			status.ContainerID = "container"
+		}
+		if container.Name == pod.SaverContainer && state.Terminated != nil {
+			status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: state.Terminated.FinishedAt}
 		}
 		if container.Name != proxy {
 			changed.Status.ContainerStatuses = append(changed.Status.ContainerStatuses, status)
@@ -69,7 +74,8 @@ func (c *cluster) schedule(p *simulatedPod) {
 	c.after(p, c.upTo(3*time.Second), func() {
 		c.update(p, func(changed *corev1.Pod) {
 			changed.Status.Phase, changed.Status.PodIP = corev1.PodRunning, podAddress
-			changed.Status.PodIPs = []corev1.PodIP{{IP: podAddress}}
+			installed := &corev1.ContainerStateTerminated{Message: protocol.Fingerprint(string(p.UID))}
+			changed.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: spec.ShimContainer, State: corev1.ContainerState{Terminated: installed}}}
 			changed.Status.Conditions = []corev1.PodCondition{
 				{Type: corev1.PodReady, Status: corev1.ConditionTrue}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
 			}
@@ -100,7 +106,7 @@ func (c *cluster) complete(p *simulatedPod) {
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
 	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
 		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, pod.Announcement{Success: protocol.Success{FinishedAt: c.now, Message: message}, From: podAddress})
+		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
 		if mainState(p).Running != nil && p.nextAt.IsZero() {
 			c.after(p, c.upTo(time.Second), func() { c.exit(p, exit) })
 		}

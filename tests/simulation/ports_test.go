@@ -157,7 +157,7 @@ func (c clusterPort) ConfigMap(context.Context, string, string) (*corev1.ConfigM
 }
 
 func (c clusterPort) Entrypoint(context.Context, pod.ImageQuery) (pod.Entrypoint, error) {
-	return call(c.process, func() (pod.Entrypoint, error) { return pod.Entrypoint{Cmd: []string{"work"}}, nil })
+	return call(c.process, func() (pod.Entrypoint, error) { return pod.Entrypoint{Cmd: []string{"work"}, User: new("")}, nil })
 }
 
 func (c clusterPort) CreateObject(_ context.Context, wanted metav1.Object) (string, error) {

@@ -1,0 +1,80 @@
+package pod
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/shim/protocol"
+	"github.com/wakeline/wakeline/shim/protocol/transfer"
+)
+
+// addInstaller adds the init container that copies the shim in, writes the script and the pod's key, and loads the
+// inputs or has a loader follow it.
+func (a *assembly) addInstaller(wrapped []string, inputs placedInputs) error {
+	isForeign := func(name string) bool { return containerOf(a.spec, name).Image != a.Shim.Image }
+	copies := inputs.needsLoader || slices.ContainsFunc(wrapped, isForeign)
+	needsKey := len(wrapped) > 0 && a.Shim.CallbackURL != ""
+	if !copies && !needsKey && !hasScript(a.Template) && len(a.Inputs) == 0 {
+		return nil
+	}
+	installer, err := a.installer(copies, inputs)
+	if err != nil {
+		return err
+	}
+	added := []corev1.Container{installer}
+	if inputs.needsLoader {
+		loader, err := a.loader(inputs)
+		if err != nil {
+			return err
+		}
+		added = append(added, loader)
+	}
+	a.spec.InitContainers = slices.Concat(added, a.spec.InitContainers)
+	return nil
+}
+
+func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container, error) {
+	step := containerOf(a.spec, a.reporter)
+	program, needs := protocol.ImagePath, shimNeeds
+	if inputs.needsLoader || a.storesArtifacts() {
+		program, needs.storage = transfer.ImagePath, moverNeeds.storage
+	}
+	installer := corev1.Container{
+		Name:            spec.ShimContainer,
+		Image:           a.Shim.Image,
+		ImagePullPolicy: a.Shim.PullPolicy,
+		Command:         []string{protocol.ImagePath, "install"},
+		Resources:       a.Shim.initResources(a.spec, step, needs),
+		SecurityContext: hardened(step.SecurityContext),
+
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	if copies {
+		installer.Command = append(installer.Command, program)
+	}
+	mountOnce(a.spec, &installer, shimMount, emptyDir())
+	if !a.written.RunsAction() {
+		installer.Env = []corev1.EnvVar{a.templateVariable()}
+		mountOnce(a.spec, &installer, argoMount, emptyDir())
+	}
+	if hasScript(a.Template) {
+		script, err := packed(protocol.ScriptVariable, []byte(a.Template.Script.Source))
+		if err != nil {
+			return installer, fmt.Errorf("script.source: %w", err)
+		}
+		installer.Env = append(installer.Env, script...)
+		staging, _ := mountAround(step, protocol.ScriptFolder)
+		borrowMounts(&installer, step, []corev1.VolumeMount{staging})
+	}
+	if len(inputs.artifacts) == 0 || inputs.needsLoader {
+		return installer, nil
+	}
+	installer.Command[0] = transfer.ImagePath
+	if len(inputs.adopt) == 0 {
+		installer.SecurityContext = likeStep(step.SecurityContext)
+	}
+	return installer, a.makeLoad(&installer, inputs)
+}
