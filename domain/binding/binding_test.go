@@ -57,10 +57,10 @@ func TestFaultsOfABinding(t *testing.T) {
 		`event: {selector: 'metadata["x-token"] == []'}`: `metadata has no "x-token"`,
 		"event: {selector: 'true'}, submit: {}":          "spec.submit.workflowTemplateRef.name",
 		submit + "metadata: {labels: {team: data}}}":     "text needs quotes of its own",
-		submit + "metadata: {namespace: other}}":         "spec.submit.metadata.namespace: not supported",
-		submit + "arguments: {artifacts: [{name: a}]}}":  "spec.submit.arguments.artifacts: not supported",
+		submit + "metadata: {namespace: other}}":         "spec.submit.metadata.namespace: does nothing",
+		submit + "arguments: {artifacts: [{name: a}]}}":  "spec.submit.arguments.artifacts: does nothing",
 		submit + "arguments: {parameters: [{name: a}]}}": "needs either value or valueFrom.event",
-		submitting("event: payload, path: /a"):           "takes only event and default",
+		submitting("event: payload, path: /a"):           "reads only event and default",
 	} {
 		_, faults := read(t, body)
 		assert.Contains(t, faults.Error(), want, body)

@@ -38,6 +38,8 @@ func (s *State) Explain() (waits []explain.Wait) {
 		waits = append(waits, explain.Wait{For: "an edit, having stopped because " + s.Stopped})
 	case !s.SuspendedAt.IsZero():
 		waits = append(waits, explain.Wait{For: "somebody to resume it", Since: s.SuspendedAt})
+	case s.nextTick().IsZero():
+		waits = append(waits, explain.Wait{For: "somebody to submit it, since its schedules name no day that exists"})
 	default:
 		waits = append(waits, explain.Wait{For: "its next tick", Since: s.Cursor, Next: s.nextTickWill(), At: s.nextTick()})
 	}

@@ -1,7 +1,6 @@
 package cron
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -125,10 +124,7 @@ func (s *State) ToDelete() (runs []events.Run) {
 	case s.Corrupt:
 		return nil
 	default:
-		room = map[bool]int32{
-			true:  *cmp.Or(s.Manifest.Spec.SuccessfulJobsHistoryLimit, new(int32(3))),
-			false: *cmp.Or(s.Manifest.Spec.FailedJobsHistoryLimit, new(int32(1))),
-		}
+		room = map[bool]int32{true: s.Manifest.Spec.HistoryLimit(true), false: s.Manifest.Spec.HistoryLimit(false)}
 	}
 	kept := map[bool]int32{}
 	for _, run := range slices.SortedStableFunc(slices.Values(s.Kept), func(a, b KeptRun) int { return b.FinishedAt.Compare(a.FinishedAt) }) {

@@ -19,7 +19,7 @@ type Mode int
 const (
 	// Lenient leaves it as text, since a script may hold tags that are meant for another program.
 	Lenient Mode = iota
-	// Arguments leaves it as text unless it names a step, a task or an item, or is an expression over
+	// Arguments leaves it as text unless it names a step, a task or a field of an item, or is an expression over
 	// Wakeline's variables that fails.
 	Arguments
 	// Strict makes it an error.
@@ -98,7 +98,7 @@ func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
 		return Text{}, fmt.Errorf("{{%s}}: %w", content, ErrAbsent)
 	case found:
 		return s.textOf(content, value)
-	case mode == Strict || (mode == Arguments && namesCallOrItem(content)):
+	case mode == Strict || (mode == Arguments && content != "item" && namesCallOrItem(content)):
 		return Text{}, fmt.Errorf("failed to resolve {{%s}}", Abbreviate(content))
 	}
 	return left(), nil

@@ -23,7 +23,7 @@ type Artifact struct {
 	Archive    *events.Archive `json:"archive,omitempty"`
 	GlobalName string          `json:"globalName,omitempty"`
 	ArtifactGC *ArtifactGC     `json:"artifactGC,omitempty"`
-	Deleted    Unsupported     `json:"deleted,omitzero"`
+	Deleted    Idle            `json:"deleted,omitzero"`
 
 	// rekeyed marks an argument that SubmitOptions made, for the stored template's artifact of that name.
 	rekeyed bool

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,8 @@ import (
 // WorkflowEventBinding submits a stored template for each event that it selects.
 type WorkflowEventBinding struct {
 	Header
-	Spec BindingSpec `json:"spec"`
+	Spec   BindingSpec `json:"spec"`
+	Status ServerOwned `json:"status,omitzero"`
 }
 
 // BindingSpec says which events count, and what each one submits.
@@ -52,34 +52,32 @@ func ValidateBinding(manifest *WorkflowEventBinding) Faults {
 		faults.add(path.Child("workflowTemplateRef", "name"), "%q is not the name of a stored template", expression.Abbreviate(name))
 	}
 	faults.addEventMetadata(path.Child("metadata"), submit.Metadata)
-	if len(submit.Arguments.Artifacts) > 0 {
-		faults.add(path.Child("arguments", "artifacts"), "not supported in a binding; give them to the template's own arguments")
-	}
+	var idle warnings
+	warnOfIdle(&idle, &submit.Metadata, path.Child("metadata"), "a binding gives only names, labels and annotations",
+		"namespace", "selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields")
+	warnOfIdle(&idle, &submit.Arguments, path.Child("arguments"),
+		"a binding passes only parameters; give artifacts to the template's own arguments", "artifacts")
 	names := nameSet{pattern: parameterName}
 	for i, argument := range submit.Arguments.Parameters {
 		path := path.Child("arguments", "parameters").Index(i)
 		names.add(&faults, path.Child("name"), argument.Name)
-		switch from := argument.ValueFrom; {
-		case (from == nil) == (argument.Value == nil):
-			faults.add(path, "needs either value or valueFrom.event")
-		case argument.Default != nil || argument.GlobalName != "":
-			faults.add(path, "takes no default or globalName in a binding; valueFrom.default stands in for what an event lacks")
-		case from != nil && *from != ValueFrom{Event: from.Event, Default: from.Default}:
-			faults.add(path.Child("valueFrom"), "takes only event and default in a binding")
-		case from != nil:
+		warnOfIdle(&idle, &argument, path, "valueFrom.default stands in for what an event lacks", "default")
+		warnOfIdle(&idle, &argument, path, "it is for outputs", "globalName")
+		if from := argument.ValueFrom; from != nil {
+			warnOfIdle(&idle, &argument, path, "valueFrom outranks it", "value")
+			warnOfIdle(&idle, from, path.Child("valueFrom"), "a binding reads only event and default",
+				"path", "parameter", "expression", "configMapKeyRef", "jqFilter", "jsonPath", "supplied")
 			faults.addEventExpression(path.Child("valueFrom", "event"), from.Event)
+		} else if argument.Value == nil {
+			faults.add(path, "needs either value or valueFrom.event")
 		}
 	}
-	return faults.capped()
+	return append(faults, idle...).capped()
 }
 
 func (f *Faults) addEventMetadata(path *field.Path, meta metav1.ObjectMeta) {
-	honoured := metav1.ObjectMeta{Name: meta.Name, GenerateName: meta.GenerateName, Labels: meta.Labels, Annotations: meta.Annotations}
-	for member, value := range reflect.ValueOf(meta).Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); !value.IsZero() && reflect.ValueOf(honoured).FieldByIndex(member.Index).IsZero() {
-			f.add(path.Child(name), "not supported in a binding")
-		}
-	}
+	f.addFaults(validateMetadata(&metav1.ObjectMeta{Finalizers: meta.Finalizers, OwnerReferences: meta.OwnerReferences}, path))
 	if meta.Name != "" {
 		f.addEventExpression(path.Child("name"), meta.Name)
 	}

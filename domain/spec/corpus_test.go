@@ -51,21 +51,10 @@ func TestManifestsThatArgoTakesAreValid(t *testing.T) {
 	require.Positive(t, valid)
 }
 
-// lint reports whether the document is of a kind that holds a spec, and its faults.
+// lint reports whether the document is of one of Argo's kinds, and its faults.
 func lint(document spec.Document) (spec.Faults, bool) {
-	switch kind := events.Kind(document.Kind()); kind {
-	case events.KindWorkflow:
-		var manifest spec.Workflow
-		faults := document.Decode(&manifest).With(spec.LintWorkflow(&manifest, nil))
-		// A few examples have lost their names to a slip of indentation, and Kubernetes would refuse them too.
-		return slices.DeleteFunc(faults, func(fault spec.Fault) bool { return strings.HasPrefix(fault.Path, "metadata.") }), true
-	case events.KindTemplate, events.KindClusterTemplate:
-		var manifest spec.WorkflowTemplate
-		return document.Decode(&manifest).With(spec.ValidateTemplate(&manifest, kind, nil)), true
-	case events.KindCron:
-		var manifest spec.CronWorkflow
-		return document.Decode(&manifest).With(spec.ValidateCron(&manifest, nil)), true
-	default:
-		return nil, false
-	}
+	manifest, known := spec.ReadManifest(events.Kind(document.Kind()), document)
+	// A few examples have lost their names to a slip of indentation, and Kubernetes would refuse them too.
+	inMetadata := func(fault spec.Fault) bool { return strings.HasPrefix(fault.Path, "metadata.") }
+	return slices.DeleteFunc(manifest.Lint(nil), inMetadata), known
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 	_ "time/tzdata" // A schedule must not depend on the zones that an image happens to have.
@@ -53,6 +52,18 @@ const (
 	ConcurrencyReplace = "Replace"
 )
 
+// HistoryLimit is how many of the runs that succeeded, or of the others, are kept.
+func (s *CronSpec) HistoryLimit(succeeded bool) int32 {
+	limit, usual := s.FailedJobsHistoryLimit, int32(1)
+	if succeeded {
+		limit, usual = s.SuccessfulJobsHistoryLimit, 3
+	}
+	if limit == nil || *limit < 0 {
+		return usual
+	}
+	return *limit
+}
+
 // ParseSchedule reads one schedule in the cron's time zone, which is UTC unless it says otherwise.
 func (s *CronSpec) ParseSchedule(text string) (cron.Schedule, error) {
 	text = strings.TrimSpace(text)
@@ -84,8 +95,12 @@ func ValidateCron(manifest *CronWorkflow, library Library) Faults {
 	faults = append(faults, s.validateSchedules(path)...)
 	faults.addChoice(path.Child("concurrencyPolicy"), s.ConcurrencyPolicy, ConcurrencyAllow, ConcurrencyForbid, ConcurrencyReplace)
 	atLeast(&faults, path.Child("startingDeadlineSeconds"), s.StartingDeadlineSeconds, 0)
-	atLeast(&faults, path.Child("successfulJobsHistoryLimit"), s.SuccessfulJobsHistoryLimit, 0)
-	atLeast(&faults, path.Child("failedJobsHistoryLimit"), s.FailedJobsHistoryLimit, 0)
+	var negative Faults
+	atLeast(&negative, path.Child("successfulJobsHistoryLimit"), s.SuccessfulJobsHistoryLimit, 0)
+	atLeast(&negative, path.Child("failedJobsHistoryLimit"), s.FailedJobsHistoryLimit, 0)
+	var limits warnings
+	limits.addAll(negative, "the default limit applies")
+	faults = append(faults, limits...)
 	if s.StopStrategy != nil {
 		faults.addError(path.Child("stopStrategy", "expression"), expression.Check(s.StopStrategy.Expression))
 	}
@@ -106,12 +121,14 @@ func (s *CronSpec) validateSchedules(path *field.Path) (faults Faults) {
 	}
 	// The parser looks five years ahead, and these hold two leap days.
 	probe := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+	var never warnings
 	for i, text := range s.Schedules {
+		at := path.Child("schedules").Index(i)
 		schedule, err := s.ParseSchedule(text)
+		faults.addError(at, err)
 		if err == nil && schedule.Next(probe).IsZero() {
-			err = fmt.Errorf("%q names no day that exists", text)
+			never.add(at, "%q names no day that exists, so it starts no run", expression.Abbreviate(text))
 		}
-		faults.addError(path.Child("schedules").Index(i), err)
 	}
-	return faults
+	return append(faults, never...)
 }

@@ -17,9 +17,18 @@ import (
 // Decode fills target, a pointer, by the fields' JSON names. Unlike a library's decoder it goes on
 // after a fault, and it lets the field's type say what an unquoted scalar is: 1.10 stays "1.10".
 func (d Document) Decode(target any) Faults {
-	decoder := decoder{budget: MaxManifestBytes}
+	return d.decodeWith(decoder{}, target)
+}
+
+// DecodeManifest is Decode for what was written for Argo, whose server reads a field's name in any case.
+func (d Document) DecodeManifest(target any) Faults {
+	return d.decodeWith(decoder{anyCase: true}, target)
+}
+
+func (d Document) decodeWith(decoder decoder, target any) Faults {
+	decoder.budget = MaxManifestBytes
 	decoder.decode(d.root, reflect.ValueOf(target).Elem(), nil)
-	return decoder.faults.capped()
+	return append(decoder.faults, decoder.warnings...).capped()
 }
 
 // DecodeJSON reads JSON text as Decode does.
@@ -32,7 +41,10 @@ func DecodeJSON(text []byte, target any) Faults {
 }
 
 type decoder struct {
-	faults Faults
+	faults   Faults
+	warnings warnings
+	// anyCase reads a field whose name is in another case, and dropsUnknown leaves out one that is unknown. Both warn.
+	anyCase, dropsUnknown bool
 	// budget is the bytes that may still be read. An alias pays again each time that it is followed.
 	budget int
 	depth  int
@@ -96,6 +108,10 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) 
 	case *Unsupported:
 		if !asksForNothing(node) {
 			d.faults.add(path, "not supported by Wakeline")
+		}
+	case *Idle:
+		if !asksForNothing(node) {
+			d.warnings.addIdle(path, "Argo does not read it either")
 		}
 	case json.Unmarshaler:
 		if err := target.UnmarshalJSON([]byte(compactJSON(d.plain(node, path)))); err != nil {
@@ -178,12 +194,37 @@ func (d *decoder) unreadable(node *yaml.Node, path *field.Path, expected string)
 
 func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path *field.Path) {
 	fields := fieldsOf(into.Type())
-	for _, entry := range d.entries(node, path) {
+	entries := d.entries(node, path)
+	for _, entry := range entries {
 		if index, known := fields[entry.key]; known {
 			d.decode(entry.value, into.FieldByIndex(index), path.Child(entry.key))
 		} else if len(d.faults) <= maxFaults {
-			d.faults.add(path.Child(expression.Abbreviate(entry.key)), "unknown field%s", suggest(entry.key, slices.Collect(maps.Keys(fields))))
+			d.decodeMisnamed(entry, entries, into, path)
 		}
+	}
+}
+
+// decodeMisnamed takes one of a struct's entries whose key is not the name of a field.
+func (d *decoder) decodeMisnamed(given entry, all []entry, into reflect.Value, owner *field.Path) {
+	fields, path := fieldsOf(into.Type()), owner.Child(expression.Abbreviate(given.key))
+	names := slices.Sorted(maps.Keys(fields))
+	place := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, given.key) })
+	switch {
+	case place >= 0 && d.anyCase:
+		name := names[place]
+		target := into.FieldByIndex(fields[name])
+		// The fields of two spellings of a struct add up. Of anything else, one would be lost.
+		isRespelling := func(other entry) bool { return other.key != given.key && strings.EqualFold(other.key, name) }
+		if target.Kind() != reflect.Struct && slices.ContainsFunc(all, isRespelling) {
+			d.faults.add(path, "is given twice, as %q is the same field", name)
+			return
+		}
+		d.warnings.add(path, "is read as %q", name)
+		d.decode(given.value, target, owner.Child(name))
+	case !d.dropsUnknown:
+		d.faults.add(path, "unknown field%s", suggest(given.key, names))
+	case len(d.warnings) <= maxFaults:
+		d.warnings.addIdle(path, "unknown field"+suggest(given.key, names))
 	}
 }
 

@@ -52,10 +52,14 @@ func TestEveryFieldOfAManifestIsUsed(t *testing.T) {
 		}
 	}
 	slices.Sort(unread)
-	assert.Empty(t, unread, "honour these, or give them the type Unsupported")
+	assert.Empty(t, unread, "honour these, or give them the type Idle or Unsupported")
 	for name := range needNoCode {
 		assert.True(t, declared[name], "%s is not a field", name)
 	}
+}
+
+var placeholders = []reflect.Type{
+	reflect.TypeFor[spec.Unsupported](), reflect.TypeFor[spec.Idle](), reflect.TypeFor[spec.ServerOwned](),
 }
 
 // collectFields gathers the fields of Wakeline's own types. Kubernetes' go to the cluster whole.
@@ -66,7 +70,7 @@ func collectFields(of reflect.Type, fields map[string]bool) {
 	case reflect.Struct:
 		for member := range of.Fields() {
 			name := of.String() + "." + member.Name
-			isPlaceholder := member.Type == reflect.TypeFor[spec.Unsupported]() || member.Type == reflect.TypeFor[spec.ServerOwned]()
+			isPlaceholder := slices.Contains(placeholders, member.Type)
 			if !strings.HasPrefix(of.PkgPath(), module) || !member.IsExported() || isPlaceholder || fields[name] {
 				continue
 			}
@@ -116,7 +120,7 @@ func fieldsThatAreRead(t *testing.T) map[string]bool {
 
 // onlyChecks names this package's files that look at fields without acting on them.
 func onlyChecks(file string) bool {
-	return strings.HasPrefix(file, "validate") || file == "placement.go" || file == "merge.go"
+	return strings.HasPrefix(file, "validate") || file == "placement.go" || file == "idle.go" || file == "reach.go" || file == "merge.go"
 }
 
 func collectReads(file *ast.File, info *types.Info, read map[string]bool) {

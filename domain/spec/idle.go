@@ -13,11 +13,9 @@ type trimmer struct{ warnings warnings }
 
 // drop clears those of the named fields that owner has.
 func drop[T any](t *trimmer, owner *T, at *field.Path, why string, names ...string) {
+	warnOfIdle(&t.warnings, owner, at, why, names...)
 	for _, name := range names {
-		if isSet(owner, name) {
-			t.warnings.addIdle(at.Child(name), why)
-			member(owner, name).SetZero()
-		}
+		member(owner, name).SetZero()
 	}
 }
 

@@ -131,7 +131,7 @@ func TestReadRepository(t *testing.T) {
 	assert.Equal(t, "p/"+spec.DefaultKeyFormat, repository.Resolved().KeyFormat)
 	for text, want := range map[string]string{
 		"": "0 documents", "archiveLogs: true": "s3: is required", "gcs: {bucket: b}": "gcs: not supported", "s3: {bucket: b}": "s3.endpoint: is required",
-		"s3: {endpoint: 'https://store', bucket: b}": "with no scheme", "s3: {endpoint: e, bucket: b, keyformat: k}": `did you mean "keyFormat"?`,
+		"s3: {endpoint: 'https://store', bucket: b}": "with no scheme", "s3: {endpoint: e, bucket: b, keyFormt: k}": `did you mean "keyFormat"?`,
 		"s3: {endpoint: e, bucket: b, accessKeySecret: {name: a, key: k}}": "needs both",
 	} {
 		_, err := spec.ReadRepository([]byte(text))

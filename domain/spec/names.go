@@ -12,7 +12,7 @@ import (
 
 // nameTag matches the tags that a name may hold: plain variables that are known when its template starts, so that
 // reading a history gives the same names again.
-var nameTag = regexp.MustCompile(`\{\{\s*((?:inputs|workflow)\.parameters\.[-\w]+|workflow\.name)\s*\}\}`)
+var nameTag = regexp.MustCompile(`\{\{\s*((?:inputs|workflow)\.parameters\.[-\w]+|workflow\.(?:name|namespace|uid))\s*\}\}`)
 
 func hasTaggedName(artifact Artifact) bool { return expression.HasTags(artifact.Name) }
 

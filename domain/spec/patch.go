@@ -15,26 +15,38 @@ import (
 // ApplyPatch substitutes a podSpecPatch as text, parses it, and merges it onto a pod's spec. An error
 // names the field, the tags in it and what they gave.
 func ApplyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (corev1.PodSpec, error) {
+	patched, _, err := applyPatch(base, patch, scope)
+	return patched, err
+}
+
+// applyPatch also warns of the fields that a pod does not have, which are left out as under Argo.
+func applyPatch(base corev1.PodSpec, patch string, scope *expression.Scope) (corev1.PodSpec, warnings, error) {
 	if strings.TrimSpace(patch) == "" {
-		return base, nil
+		return base, nil, nil
 	}
 	text, err := scope.Render(patch, expression.Strict)
 	if err != nil {
-		return base, fmt.Errorf("%s%w", fieldOfFailingTag(patch, scope), err)
+		return base, nil, fmt.Errorf("%s%w", fieldOfFailingTag(patch, scope), err)
 	}
 	asJSON, err := patchToJSON(text)
 	if err != nil {
-		return base, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, TagValues(patch, scope, text))
+		return base, nil, fmt.Errorf("once substituted it is not YAML or JSON: %w%s", err, TagValues(patch, scope, text))
 	}
 	merged, err := strategicpatch.StrategicMergePatch([]byte(compactJSON(base)), asJSON, corev1.PodSpec{})
 	if err != nil {
-		return base, fmt.Errorf("it does not fit a pod's spec: %w", err)
+		return base, nil, fmt.Errorf("it does not fit a pod's spec: %w", err)
+	}
+	document, err := ReadJSON(merged)
+	if err != nil {
+		return base, nil, err
 	}
 	var patched corev1.PodSpec
-	if faults := DecodeJSON(merged, &patched); len(faults) > 0 {
-		return base, fmt.Errorf("%s%s", faults[0], TagValues(patch, scope, faults[0].value))
+	faults := document.decodeWith(decoder{anyCase: true, dropsUnknown: true}, &patched)
+	idle := warnings(faults.Warnings())
+	if refusals := faults.Refusals(); len(refusals) > 0 {
+		return base, idle, fmt.Errorf("%s%s", refusals[0], TagValues(patch, scope, refusals[0].value))
 	}
-	return patched, nil
+	return patched, idle, nil
 }
 
 // patchToJSON reads a patch as a manifest is read, so that `name: N` is not false, nor `value: 1.10` 1.1.

@@ -36,5 +36,12 @@ type Memoize struct {
 
 // Cache is a group of keys. It is kept in the database, under the ConfigMap's name.
 type Cache struct {
-	ConfigMap corev1.LocalObjectReference `json:"configMap"`
+	ConfigMap CacheName `json:"configMap"`
+}
+
+// CacheName was once a ConfigMapKeySelector in Argo, whose key was required.
+type CacheName struct {
+	Name     string `json:"name,omitempty"`
+	Key      Idle   `json:"key,omitzero"`
+	Optional Idle   `json:"optional,omitzero"`
 }

@@ -194,8 +194,8 @@ func (p Parameters) Find(name string) *Parameter {
 // Outputs is what a template declares that it produces. Every pod has a result and an exit code.
 type Outputs struct {
 	Parameters
-	ExitCode Unsupported `json:"exitCode,omitzero"`
-	Result   Unsupported `json:"result,omitzero"`
+	ExitCode Idle `json:"exitCode,omitzero"`
+	Result   Idle `json:"result,omitzero"`
 }
 
 // Parameter is an argument, an input or an output.

@@ -71,10 +71,10 @@ func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller
 // checkArtifactArguments checks those of the place that sees is or, if that is nil, the workflow's.
 func (v *validator) checkArtifactArguments(arguments Parameters, owner *field.Path, sees *visibility) {
 	v.checkArtifacts(arguments.Artifacts, owner, func(argument *Artifact, at *field.Path) {
-		warnOfIdle(v, argument, at, "it is for outputs", "artifactGC", "globalName", "archiveLogs")
-		warnOfIdle(v, argument, at, "it is for the input that takes the artifact", "path", "mode", "recurseMode")
+		warnOfIdle(&v.warnings, argument, at, "it is for outputs", "artifactGC", "globalName", "archiveLogs")
+		warnOfIdle(&v.warnings, argument, at, "it is for the input that takes the artifact", "path", "mode", "recurseMode")
 		if sees != nil && (argument.From != "" || argument.FromExpression != "") {
-			warnOfIdle(v, argument, at, "the artifact stays where it was saved", stores...)
+			warnOfIdle(&v.warnings, argument, at, "the artifact stays where it was saved", stores...)
 		} else {
 			v.failures().addReadLocation(argument, at)
 		}
@@ -183,8 +183,8 @@ func ReadRepository(text []byte) (Repository, error) {
 	if err != nil {
 		return repository, err
 	}
-	if faults := document.Decode(&repository); len(faults) > 0 {
-		return repository, faults
+	if err := document.DecodeManifest(&repository).Err(); err != nil {
+		return repository, err
 	}
 	var faults Faults
 	at := field.NewPath("s3")

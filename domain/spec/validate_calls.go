@@ -63,7 +63,7 @@ func (v *validator) checkCallee(path *field.Path, at *visibility) *Routine {
 		}
 		return v.checkTarget(&v.faults, at.routine.Origin, call.Target, path)
 	}
-	warnOfIdle(v, &call.Target, path, "inline outranks it", "template", "templateRef")
+	warnOfIdle(&v.warnings, &call.Target, path, "inline outranks it", "template", "templateRef")
 	inline, err := v.program.Callee(at.routine, call, call.Target)
 	if err != nil {
 		v.faults.addError(path.Child("inline"), err)
@@ -82,15 +82,6 @@ func (v *validator) checkArgumentTags(arguments Parameters, callee *Routine, pat
 			v.warnings.addAll(unresolvedTags(v, argument, path, at), "the template takes no such artifact")
 		} else {
 			checkTags(v, argument, path, at)
-		}
-	}
-}
-
-// warnOfIdle is for fields that no code reads where they are.
-func warnOfIdle[T any](v *validator, owner *T, at *field.Path, why string, names ...string) {
-	for _, name := range names {
-		if isSet(owner, name) {
-			v.warnings.addIdle(at.Child(name), why)
 		}
 	}
 }
@@ -157,7 +148,7 @@ func (v *validator) checkArgumentSource(argument *Parameter, path *field.Path, o
 	case argument.Value != nil:
 		v.warnings.addIdle(path.Child("valueFrom"), "value outranks it")
 	case from.ConfigMapKeyRef != nil:
-		warnOfIdle(v, from, path.Child("valueFrom"), "configMapKeyRef outranks it", otherSources...)
+		warnOfIdle(&v.warnings, from, path.Child("valueFrom"), "configMapKeyRef outranks it", otherSources...)
 	case ofWorkflow:
 		var missing Faults
 		missing.add(path.Child("valueFrom"), "a workflow's argument can only come from configMapKeyRef")

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +35,14 @@ func validateHeader(header Header, kind events.Kind) (faults Faults) {
 	if meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0 {
 		faults.add(path.Child("namespace"), "%q is not the name of a namespace", expression.Abbreviate(meta.Namespace))
 	}
-	return append(faults, validateMetadata(meta, path)...)
+	if meta.UID == "" {
+		return append(faults, validateMetadata(meta, path)...)
+	}
+	// It was read from a cluster, and these tie it to that one.
+	var ties warnings
+	warnOfIdle(&ties, meta, path, "it is of the object that this was exported from", "finalizers", "ownerReferences")
+	meta.Finalizers, meta.OwnerReferences = nil, nil
+	return slices.Concat(faults, validateMetadata(meta, path), Faults(ties))
 }
 
 // GeneratedName joins generateName to its random suffix, cutting it as Kubernetes does.

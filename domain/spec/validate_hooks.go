@@ -31,7 +31,7 @@ func (v *validator) checkHooks(handlers Handlers, owner *field.Path, at visibili
 func (v *validator) checkHook(name string, hook Hook, path *field.Path, at *visibility) {
 	checkTags(v, hook.Target, path, at)
 	if hook.TemplateRef != nil {
-		warnOfIdle(v, &hook, path, "templateRef outranks it", "template")
+		warnOfIdle(&v.warnings, &hook, path, "templateRef outranks it", "template")
 	} else if hook.Template == "" {
 		v.failures().add(path, "needs either template or templateRef")
 		return

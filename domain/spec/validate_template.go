@@ -1,11 +1,9 @@
 package spec
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
@@ -139,66 +137,4 @@ func (v *validator) checkPod(r *Routine, path *field.Path) {
 	case r.Data != nil:
 		v.checkData(r.Data, path.Child("data"))
 	}
-}
-
-// checkPatchTags reports the expressions of a patch that can never be evaluated, and a patch without
-// tags that can never be applied.
-func (v *validator) checkPatchTags(patch string, owner *field.Path) {
-	for _, tag := range expression.Tags(patch) {
-		if tag.Expression && !tag.Partial {
-			if err := expression.Check(tag.Text); err != nil {
-				v.failures().add(owner.Child("podSpecPatch"), "%s: %v", tag, err)
-			}
-		}
-	}
-	if !expression.HasTags(patch) {
-		v.failures().addError(owner.Child("podSpecPatch"), tryPatch(patch, &expression.Scope{}))
-	}
-}
-
-func tryPatch(patch string, scope *expression.Scope) error {
-	_, err := ApplyPatch(corev1.PodSpec{Containers: []corev1.Container{{Name: MainContainer}}}, patch, scope)
-	return err
-}
-
-// checkPatches tries a pod's patches as its first attempt will see them, if all that they read is known.
-func (v *validator) checkPatches(callee *Routine, arguments Parameters, path *field.Path) {
-	if !callee.RunsPod() || v.purpose == toStore || !expression.HasTags(v.program.Spec.PodSpecPatch+callee.PodSpecPatch) {
-		return
-	}
-	known := expression.Variables{}
-	for _, parameter := range v.program.Spec.Arguments.Parameters {
-		if parameter.Value != nil && !expression.HasTags(*parameter.Value) {
-			known["workflow.parameters."+parameter.Name] = expression.Constant(*parameter.Value)
-		}
-	}
-	scope := &expression.Scope{Sources: []expression.Source{known.Source}}
-	for _, input := range callee.Inputs.Parameters {
-		given := cmp.Or(v.findParameter(arguments, input.Name), &input)
-		if value := cmp.Or(given.Value, given.Default); value != nil && given.ValueFrom == nil && allKnown(*value, known) {
-			if text, err := scope.Render(*value, expression.Strict); err == nil {
-				known["inputs.parameters."+input.Name] = expression.Constant(text)
-			}
-		}
-	}
-	if v.program.RetryStrategy(callee) != nil {
-		known["retries"] = expression.Constant("0")
-	}
-	for _, patch := range []string{v.program.Spec.PodSpecPatch, callee.PodSpecPatch} {
-		if !expression.HasTags(patch) || !allKnown(patch, known) {
-			continue
-		}
-		if err := tryPatch(patch, scope); err != nil {
-			v.failures().add(path, "podSpecPatch for template %q: %v", callee.Name, err)
-		}
-	}
-}
-
-func allKnown(text string, known expression.Variables) bool {
-	return !slices.ContainsFunc(expression.Tags(text), func(tag expression.Tag) bool {
-		if tag.Expression && expression.Check(tag.Text) != nil {
-			return true // It is reported by itself.
-		}
-		return slices.ContainsFunc(tag.Variables(), func(name string) bool { return known[name] == nil })
-	})
 }

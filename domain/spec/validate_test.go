@@ -66,7 +66,7 @@ func TestValidation(t *testing.T) {
 		{"", step("hooks: {late: {template: echo, " + reads("steps.a.outputs.parameters.out") + "}}"), main + ".steps[0][0].hooks[late].expression: is required"},
 		{"hooks: {exit: {template: echo, " + reads("steps.a.status") + "}},", pod, `there is no step "a"`},
 		{"podGC: {strategy: Always},", pod, `spec.podGC.strategy: "Always" is not one of`},
-		{"podSpecPatch: 'containers: [{name: main, resourcs: {}}]',", pod, `spec.podSpecPatch: containers[0].resourcs: unknown field; did you mean "resources"?`},
+		{"podSpecPatch: 'containers: [{name: main, resources: []}]',", pod, "spec.podSpecPatch: containers[0].resources: is a list"},
 		{"", "podSpecPatch: 'hostname: {{=sprig.nit(1)}}', " + pod, `sprig has no function "nit"`},
 	} {
 		assertFaults(t, c.want, validate(t, c.settings, c.main))
@@ -87,9 +87,9 @@ func TestCronValidation(t *testing.T) {
 	cron, faults := decode[spec.CronWorkflow](t, `{metadata: {name: `+strings.Repeat("a", 53)+`}, spec: {schedule: x,
 		schedules: ["0 0 30 2 *", "* * *", "0 0 29 2 *", "TZ=UTC"], concurrencyPolicy: Deny, workflowSpec: {}}}`)
 	var paths []string
-	for _, fault := range faults.With(spec.ValidateCron(cron, nil)) {
+	for _, fault := range faults.With(spec.ValidateCron(cron, nil)).Refusals() {
 		paths = append(paths, fault.Path)
 	}
-	assert.Equal(t, []string{"spec.schedule", "metadata.name", "spec.schedules[0]", "spec.schedules[1]", "spec.schedules[3]",
+	assert.Equal(t, []string{"spec.schedule", "metadata.name", "spec.schedules[1]", "spec.schedules[3]",
 		"spec.concurrencyPolicy", "spec.workflowSpec.entrypoint"}, paths)
 }

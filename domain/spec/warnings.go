@@ -32,6 +32,15 @@ func (w *warnings) add(path *field.Path, format string, args ...any) {
 // addIdle is for a field that does nothing.
 func (w *warnings) addIdle(path *field.Path, why string) { w.add(path, "does nothing: %s", why) }
 
+// warnOfIdle is addIdle for those of the named fields that owner has.
+func warnOfIdle[T any](w *warnings, owner *T, at *field.Path, why string, names ...string) {
+	for _, name := range names {
+		if isSet(owner, name) {
+			w.addIdle(at.Child(name), why)
+		}
+	}
+}
+
 // addAll makes warnings of faults, each with the reason why it is not refused.
 func (w *warnings) addAll(faults Faults, why string) {
 	for _, fault := range faults {

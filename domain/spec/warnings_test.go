@@ -8,7 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -78,7 +80,9 @@ func TestWhatArgoRunsIsTakenWithAWarning(t *testing.T) {
 	step := func(fields string) string { return "steps: [[{name: a, template: echo, " + fields + "}]]" }
 	passes := func(fields string) string { return step("arguments: {parameters: [{name: text, " + fields + "}]}") }
 	gives := func(fields string) string { return step("arguments: {artifacts: [{name: x, " + fields + "}]}") }
-	measures := func(how string) string { return "metrics: {prometheus: [{name: a, help: b, " + how + "}]}, " + plainPod }
+	measures := func(how string) string {
+		return "metrics: {prometheus: [{name: a, help: b, " + how + "}]}, " + plainPod
+	}
 	for _, c := range []struct{ settings, main, want string }{
 		{"templateDefaults: {serviceAccountName: a, failFast: true, timeout: 1m},", callsEcho, ""},
 		{"", "nodeSelector: {a: b}, " + callsEcho, ""},
@@ -94,6 +98,13 @@ func TestWhatArgoRunsIsTakenWithAWarning(t *testing.T) {
 		{"metrics: {prometheus: [{name: a, counter: {value: '1'}}]},", plainPod, "help: is required (the metric is not emitted)"},
 		{"", measures("gauge: {realtime: true, value: '1'}"), "a realtime gauge can only show {{duration}}"},
 		{"", measures("histogram: {value: '1', buckets: [2, 1]}"), "each must be greater than the one before"},
+		{"", "memoize: {key: a, cache: {configMap: {name: a, key: b}}}, " + plainPod, "configMap.key: does nothing"},
+		{"", "outputs: {result: a}, " + plainPod, "outputs.result: does nothing"},
+		{"podSpecPatch: 'containers: [{name: main, resourcs: {}}]',", plainPod,
+			`spec.podSpecPatch: containers[0].resourcs: does nothing: unknown field; did you mean "resources"?`},
+		{"", "podSpecPatch: 'hostnam: {{pod.name}}', " + plainPod, "podSpecPatch: hostnam: does nothing"},
+		{"arguments: {parameters: [{name: p, value: 'hostnam: a'}]}, podSpecPatch: '{{workflow.parameters.p}}',", plainPod,
+			`podSpecPatch for template "main": hostnam: does nothing`},
 		{"podGC: {deleteDelayDuration: 1d},", plainPod, "(the default delay applies)"},
 		{"ttlStrategy: {secondsAfterFailure: -1},", plainPod, "(the workflow is removed as soon as it ends)"},
 		{"podMetadata: {annotations: {a: '{{workflow.parameters.a}}'}},", plainPod, "spec.podMetadata.annotations[a]: failed to resolve"},
@@ -165,4 +176,67 @@ func TestNoNumberOfWarningsHidesARefusal(t *testing.T) {
 	faults := spec.ValidateWorkflow(workflow, nil)
 	assert.EqualError(t, faults.Err(), "spec.templates[299].container.volumeMounts[0].name: volume 'disk' not found in workflow spec")
 	assert.Len(t, faults.Warnings(), 101)
+}
+
+func readManifest(t *testing.T, text string) spec.Manifest {
+	documents, err := spec.ReadDocuments([]byte(text))
+	require.NoError(t, err)
+	manifest, known := spec.ReadManifest(events.Kind(documents[0].Kind()), documents[0])
+	require.True(t, known)
+	return manifest
+}
+
+func TestAFieldsNameMayBeInAnyCase(t *testing.T) {
+	mounting := func(fields string) spec.Manifest {
+		return readManifest(t, `{kind: WorkflowTemplate, metadata: {name: a}, spec: {templates: [
+			{name: a, container: {image: a, volumeMounts: [{name: a, `+fields+`}]}}]}}`)
+	}
+	manifest := mounting("subpath: b")
+	assert.Equal(t, "b", manifest.Runs.Templates[0].Container.VolumeMounts[0].SubPath)
+	assert.Equal(t, `spec.templates[0].container.volumeMounts[0].subpath: is read as "subPath"`, manifest.Validate(nil).Warnings().Error())
+	assert.ErrorContains(t, mounting("subpath: b, subPath: c").Validate(nil).Err(), "is given twice")
+	assert.ErrorContains(t, mounting("subpat: b").Validate(nil).Err(), `unknown field; did you mean "subPath"?`)
+}
+
+func TestAPatchIsAppliedWithoutItsUnknownFields(t *testing.T) {
+	base := corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}
+	patch := "{hostname: a, hostnam: b, containers: [{name: main, Resources: {limits: {cpu: 2}}}]}"
+	patched, err := spec.ApplyPatch(base, patch, &expression.Scope{})
+	require.NoError(t, err)
+	assert.Equal(t, "a", patched.Hostname)
+	assert.Equal(t, "2", patched.Containers[0].Resources.Limits.Cpu().String())
+}
+
+func TestWarningsOfOtherKinds(t *testing.T) {
+	const runs = "{entrypoint: a, templates: [{name: a, " + plainPod + "}]}"
+	cron := func(fields string) string {
+		return "{kind: CronWorkflow, metadata: {name: a}, spec: {workflowSpec: " + runs + ", " + fields + "}}"
+	}
+	binding := func(fields string) string {
+		return `{kind: WorkflowEventBinding, metadata: {name: a}, spec: {event: {selector: 'true'},
+			submit: {workflowTemplateRef: {name: a}, ` + fields + "}}}"
+	}
+	for _, c := range []struct{ manifest, want string }{
+		{cron("schedules: ['0 0 31 2 *']"), `spec.schedules[0]: "0 0 31 2 *" names no day that exists, so it starts no run`},
+		{cron("schedules: ['@daily'], failedJobsHistoryLimit: -1"), "(the default limit applies)"},
+		{binding("arguments: {artifacts: [{name: a}]}"), "spec.submit.arguments.artifacts: does nothing"},
+		{binding("metadata: {namespace: b}"), "spec.submit.metadata.namespace: does nothing"},
+		{"{kind: Workflow, metadata: {name: a, uid: b, finalizers: [c]}, spec: " + runs + "}", "metadata.finalizers: does nothing"},
+		{"{kind: WorkflowTemplate, metadata: {name: a}, spec: " + runs + ", status: {conditions: []}}", ""},
+	} {
+		faults := readManifest(t, c.manifest).Validate(nil)
+		require.NoError(t, faults.Err())
+		assertFaults(t, c.want, faults.Error())
+	}
+}
+
+func TestLintWarnsOfWhatOnlyASubmitterCanGive(t *testing.T) {
+	manifest := readManifest(t, `{kind: Workflow, metadata: {name: a}, spec: {entrypoint: a, arguments: {parameters: [{name: b}]},
+		templates: [{name: a, inputs: {parameters: [{name: c}]}, `+plainPod+`}]}}`)
+	refusals, linted := manifest.Validate(nil).Refusals(), manifest.Lint(nil)
+	require.NoError(t, linted.Err())
+	require.Len(t, refusals, 2)
+	for i, refusal := range refusals {
+		assert.Equal(t, refusal.String()+" (it must be given when the workflow is submitted)", linted[i].String())
+	}
 }

@@ -1,5 +1,5 @@
 // Package spec is Argo's manifests: their types, how they are read and checked, and how a step finds
-// its template. Every field of Argo's schema is either honoured or has the type Unsupported.
+// its template. Every field of Argo's schema is honoured, or has the type Idle or Unsupported.
 package spec
 
 import (
@@ -36,6 +36,9 @@ const (
 // Unsupported is the type of a field that Argo has and Wakeline refuses by name.
 type Unsupported struct{}
 
+// Idle is the type of a field that Argo takes and does not act on. It is warned about, and not kept.
+type Idle struct{}
+
 // ServerOwned is the type of a status, which an exported manifest carries and a submitter cannot set.
 type ServerOwned struct{}
 
@@ -56,7 +59,8 @@ type Workflow struct {
 // WorkflowTemplate is a stored spec, of a namespace or of the cluster.
 type WorkflowTemplate struct {
 	Header
-	Spec WorkflowSpec `json:"spec"`
+	Spec   WorkflowSpec `json:"spec"`
+	Status ServerOwned  `json:"status,omitzero"`
 }
 
 // WorkflowSpec says what a workflow runs.

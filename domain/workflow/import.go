@@ -68,8 +68,8 @@ func (r *ArgoRun) Check() error {
 	}
 	header := r.Header
 	header.Metadata.Finalizers, header.Metadata.OwnerReferences = nil, nil
-	if faults := spec.ValidateTemplate(&spec.WorkflowTemplate{Header: header}, events.KindWorkflow, nil); len(faults) > 0 {
-		return faults
+	if err := spec.ValidateTemplate(&spec.WorkflowTemplate{Header: header}, events.KindWorkflow, nil).Err(); err != nil {
+		return err
 	}
 	if nodes, err := decodeIfAny[map[string]argoNode](r.Status.Nodes); err != nil {
 		return refuse("status.nodes: %v", err)
@@ -113,7 +113,8 @@ func (r *ArgoRun) Imported(header spec.Header) (events.WorkflowImported, error) 
 // readImported reads as much as it can: Argo has run what Wakeline refuses, and what it has since renamed.
 func readImported(e events.WorkflowImported) (manifest *spec.Workflow, merged *spec.WorkflowSpec, faults spec.Faults) {
 	manifest = &spec.Workflow{}
-	if faults = spec.DecodeJSON(e.Manifest, manifest); len(e.MergedSpec) > 0 {
+	faults = spec.DecodeJSON(e.Manifest, manifest).Refusals()
+	if len(e.MergedSpec) > 0 {
 		merged = &spec.WorkflowSpec{}
 		_ = spec.DecodeJSON(e.MergedSpec, merged) // A resubmission takes the stored template of its own day.
 	}

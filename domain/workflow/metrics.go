@@ -91,7 +91,7 @@ func (d *decision) emitMetrics(node string, declared *spec.Metrics, when occasio
 		if when != atEnd && realtime != (when == atStart) {
 			continue
 		}
-		sample, err := sampleOf(metric, scope)
+		sample, err := sampleOf(metric, node == "", scope)
 		switch {
 		case errors.Is(err, errNotWanted):
 		case err != nil:
@@ -110,13 +110,16 @@ func (d *decision) emitMetrics(node string, declared *spec.Metrics, when occasio
 
 var errNotWanted = errors.New("its `when` is false")
 
-func sampleOf(declared spec.Metric, scope *expression.Scope) (events.Sample, error) {
+func sampleOf(declared spec.Metric, ofWorkflow bool, scope *expression.Scope) (events.Sample, error) {
 	when, err := scope.Render(declared.When, expression.Strict)
 	if err != nil {
 		return events.Sample{}, fmt.Errorf("when: %w", err)
 	}
 	if wanted, err := expression.When(when); !wanted {
 		return events.Sample{}, cmp.Or(err, errNotWanted)
+	}
+	if err := declared.Check(ofWorkflow); err != nil {
+		return events.Sample{}, err
 	}
 	metric, err := expression.RenderFields(scope, declared, nil, expression.Strict)
 	if err != nil {

@@ -109,15 +109,14 @@ func (d *decision) afterAttemptScope(n *Node) *expression.Scope {
 	return d.nodeScope(n, d.now, "retry", variables.Source)
 }
 
-// retryRules reads a Retry node's strategy. Before the first attempt, the tags that need one are passed over.
+// retryRules reads a Retry node's strategy, once an attempt has failed.
 func (s *State) retryRules(n *Node, scope *expression.Scope) (spec.RetryRules, error) {
 	path := field.NewPath("retryStrategy")
 	strategy, err := expression.RenderFields(scope, s.Program.RetryStrategy(n.routine), path, expression.Lenient)
 	if err != nil {
 		return spec.RetryRules{}, err
 	}
-	_, hasFailed := scope.Lookup("retries")
-	rules, faults := strategy.Rules(path, !hasFailed)
+	rules, faults := strategy.Rules(path, false)
 	return rules, faults.Err()
 }
 

@@ -22,6 +22,9 @@ func (d *decision) start(place events.Placement, routine *spec.Routine, given ar
 	if n.depth >= MaxDepth {
 		return fmt.Errorf("Maximum recursion depth exceeded: templates are nested %d deep", MaxDepth) //nolint:staticcheck // Argo's message.
 	}
+	if err := d.Program.CheckStart(routine); err != nil {
+		return err
+	}
 	n.routine, n.StartedAt, n.Type = routine, d.now, nodeTypeOf(routine)
 	if d.Program.RetryStrategy(routine) != nil && !n.IsAttempt() {
 		n.Type = events.NodeRetry
@@ -102,7 +105,6 @@ func (d *decision) describe(n *Node, given arguments, started *events.NodeStarte
 	switch n.Type {
 	case events.NodeRetry:
 		started.PerAttempt = perAttemptInputs(n.routine, given)
-		_, err = d.retryRules(n, d.nodeScope(n, d.now, "retry"))
 	case events.NodeDAG:
 		started.Targets, err = d.dagTargets(n)
 	case events.NodePod, events.NodeHTTP:
