@@ -113,6 +113,7 @@ func (c *Controller) checkPods(ctx context.Context, check workflow.CheckPods) (m
 	pods, err := c.Cluster.FindPods(ctx, check.Owner, names)
 	found := make(map[string]pod.Observation, len(pods))
 	for _, each := range pods {
+		c.logs.notice(each)
 		found[each.Name] = pod.Observe(each)
 	}
 	return found, err

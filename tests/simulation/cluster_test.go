@@ -32,6 +32,10 @@ type simulatedPod struct {
 	nextAt, disturbAt time.Time
 	// onDeadNode says that no kubelet will ever report on it again.
 	onDeadNode bool
+	// ending says that the kubelet has begun to kill it.
+	ending bool
+	// unreportedExit is that of a step which has ended by itself, before the kubelet has seen it.
+	unreportedExit *corev1.ContainerStateTerminated
 	// containersRemoved says that the kubelet has let go of them, and of their logs.
 	containersRemoved bool
 }
@@ -59,6 +63,9 @@ func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, err
 	c.made++
 	created := &simulatedPod{Pod: wanted.DeepCopy()}
 	created.UID, created.Status.Phase = types.UID(fmt.Sprint("pod-", c.made)), corev1.PodPending
+	if c.chance(0.2) {
+		delete(created.Annotations, annotationWatched) // As a pod of the release, or one that runs without the shim.
+	}
 	c.pods = append(c.pods, created)
 	c.after(created, c.upTo(time.Second), func() { c.schedule(created) })
 	if c.chance(c.odds.disturbPod) {
@@ -90,8 +97,8 @@ func (c *cluster) stamp() metav1.Time { return metav1.NewTime(c.now.Truncate(tim
 func (c *cluster) stop(ref pod.Ref) {
 	if p := c.find(ref); p != nil {
 		c.update(p, func(changed *corev1.Pod) { changed.Spec.ActiveDeadlineSeconds = new(int64(1)) })
-		if !p.onDeadNode && !hasEnded(p) && p.DeletionTimestamp == nil {
-			c.after(p, time.Second+c.upTo(2*time.Second), func() { c.kill(p, "DeadlineExceeded") })
+		if !p.onDeadNode && !p.ending && !hasEnded(p) && p.DeletionTimestamp == nil {
+			c.after(p, time.Second+c.upTo(2*time.Second), func() { c.kill(p, deadline) })
 		}
 	}
 }
@@ -104,17 +111,15 @@ func (c *cluster) delete(p *simulatedPod, force bool) {
 		return
 	}
 	c.update(p, func(changed *corev1.Pod) {
-		asked := c.stamp().Time
-		if changed.DeletionTimestamp != nil {
-			asked = changed.DeletionTimestamp.Add(-time.Duration(*changed.DeletionGracePeriodSeconds) * time.Second)
-		}
-		changed.DeletionTimestamp, changed.DeletionGracePeriodSeconds = &metav1.Time{Time: asked.Add(time.Duration(grace) * time.Second)}, &grace
+		// A second deletion can only be a forced one, which the API server stamps with its own time.
+		changed.DeletionTimestamp = &metav1.Time{Time: c.stamp().Add(time.Duration(grace) * time.Second)}
+		changed.DeletionGracePeriodSeconds = &grace
 	})
 	if grace == 0 {
 		c.pods = slices.DeleteFunc(c.pods, func(other *simulatedPod) bool { return other == p })
 		c.broadcast(p.Pod, nil)
-	} else if !p.onDeadNode {
-		c.after(p, c.upTo(pick(c.world, time.Second, 30*time.Second)), func() { c.kill(p, "") })
+	} else if !p.onDeadNode && !p.ending {
+		c.after(p, c.upTo(pick(c.world, time.Second, 30*time.Second)), func() { c.kill(p, interruption{}) })
 	}
 }
 

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,7 @@ func (c *cluster) complete(p *simulatedPod) {
 	if mainState(p).Running == nil || !p.nextAt.IsZero() {
 		return // Something else has happened to it during the upload.
 	} else if !delivered {
+		c.print(p, protocol.UndeliveredLine(p.Name, errors.New("no route to host")))
 		c.after(p, 5*time.Second, func() { c.complete(p) })
 		return
 	}
@@ -104,6 +106,7 @@ func (c *cluster) complete(p *simulatedPod) {
 		exit.Reason, exit.ExitCode = "Error", 1
 	}
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
+	p.unreportedExit = exit
 	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
 		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
 		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
@@ -137,6 +140,8 @@ func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
 	}
 	if command := pod.MainOf(&p.Spec).Command; len(command) == 0 || !strings.Contains(command[0], "wakeline") || pod.IsCollector(p.Pod) {
 		return "", true
+	} else if c.ledger.cutOff[string(p.UID)] {
+		return "", false
 	} else if c.chance(0.7) {
 		return report.Framed(), true
 	}
@@ -147,44 +152,4 @@ func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
 	heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
 	_, err := server.controller.CommandWorkflow(ctx, heads[0].Stream, workflow.Upload{Pod: p.Name, Report: report})
 	return protocol.Report{Uploaded: true}.Framed(), err == nil
-}
-
-// kill ends the containers early. A step may handle SIGTERM and exit with 0, its work undone.
-func (c *cluster) kill(p *simulatedPod, reason string) {
-	c.update(p, func(changed *corev1.Pod) {
-		changed.Status.Phase, changed.Status.Reason, changed.Status.Message = corev1.PodFailed, reason, reason
-		if reason == "Evicted" {
-			changed.Status.Conditions = []corev1.PodCondition{{
-				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, LastTransitionTime: c.stamp(),
-			}}
-		}
-		if mainState(p).Running != nil {
-			exit := &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: pick[int32](c.world, 0, 137, 143), FinishedAt: c.stamp()}
-			setMain(changed, corev1.ContainerState{Terminated: exit})
-		}
-	})
-	if p.nextAt = (time.Time{}); p.DeletionTimestamp != nil {
-		c.after(p, c.upTo(time.Second), func() { c.delete(p, true) })
-	}
-}
-
-// planDisturbance is something from outside: a drain, a forced deletion, an eviction or a dead machine.
-func (c *cluster) planDisturbance(p *simulatedPod) {
-	if !pod.IsCollector(p.Pod) {
-		c.ledger.disturbed[pod.RefOf(p.Pod).Owner.UID] = true
-	}
-	p.disturbAt = c.now.Add(c.upTo(pick(c.world, time.Second, 4*time.Second, 15*time.Second)))
-	p.disturbance = func() {
-		c.counts["(pods disturbed)"]++
-		switch kind := c.random.IntN(4); {
-		case kind < 2 || p.Spec.NodeName == "" || hasEnded(p):
-			c.delete(p, kind == 0)
-		case kind == 2:
-			c.kill(p, "Evicted")
-		default:
-			// The node controller deletes the pod after a while, and nobody sees that through.
-			p.onDeadNode, p.nextAt = true, time.Time{}
-			p.disturbAt, p.disturbance = c.now.Add(c.upTo(time.Minute)), func() { c.delete(p, false) }
-		}
-	}
 }

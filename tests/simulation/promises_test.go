@@ -28,16 +28,17 @@ type ledger struct {
 	// disturbed has the workflows that something from outside may make fail.
 	disturbed        map[string]bool
 	libraryMayBeGone bool
-	// By pods' UIDs: what they printed, and which of them cannot reach Wakeline.
-	logs   map[string]*containerLog
-	cutOff map[string]bool
+	// By pods' UIDs: what they printed, which of them cannot reach Wakeline, and why a kubelet ended them.
+	logs          map[string]*containerLog
+	cutOff        map[string]bool
+	disruptedWith map[string]string
 }
 
 func newLedger() ledger {
 	return ledger{
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
-		logs: map[string]*containerLog{}, cutOff: map[string]bool{},
+		logs: map[string]*containerLog{}, cutOff: map[string]bool{}, disruptedWith: map[string]string{},
 	}
 }
 
@@ -152,6 +153,9 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 		w.checkEnd(state, e.NodeEnd, events.Succeeded)
 	case events.NodeFailed:
 		w.checkEnd(state, e.NodeEnd, events.Failed)
+		if p := state.Node(e.Node).Pod; p != nil {
+			w.checkReason(p.UID, e.Message)
+		}
 	case events.NodeErrored:
 		w.checkEnd(state, e.NodeEnd, events.Error)
 	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored:
