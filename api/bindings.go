@@ -60,15 +60,16 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 	code := 0
 	for _, listing := range bindings {
 		name, repeated, err := s.deliver(r, listing, event)
-		if err != nil {
+		switch {
+		case err != nil:
 			failure := s.publicError(r, about(events.KindWorkflow, name, err))
 			s.Log.Warn().Str("namespace", namespaceOf(r)).Str("binding", listing.Stream.Name).Str("reason", failure.Message).Msg("WorkflowEventBindingError")
 			// The highest code is the likeliest to pass, and so to be worth sending the event again for.
 			code, lines = max(code, failure.Code), append(lines, fmt.Sprintf("binding %q failed: %s", listing.Stream.Name, failure.Message))
-		} else if repeated {
+		case repeated:
 			deliveries.AlreadySubmitted = append(deliveries.AlreadySubmitted, Delivery{listing.Stream.Name, name})
 			lines = append(lines, fmt.Sprintf("binding %q had already submitted %s", listing.Stream.Name, name))
-		} else if name != "" {
+		case name != "":
 			deliveries.Submitted = append(deliveries.Submitted, Delivery{listing.Stream.Name, name})
 			lines = append(lines, fmt.Sprintf("binding %q submitted %s", listing.Stream.Name, name))
 		}

@@ -47,4 +47,3 @@ func (localIsUTC) Visit(node *ast.Node) {
 		member.Property = &ast.StringNode{Value: "UTC"}
 	}
 }
-
