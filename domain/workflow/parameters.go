@@ -93,9 +93,9 @@ func (d *decision) declaredValue(
 ) (expression.Text, error) {
 	written := cmp.Or(parameter.Value, parameter.Default)
 	if parameter.ConfigMapKeyRef() != nil {
-		read, isDefault, err := d.readConfigMap(parameter.ValueFrom, scope, by)
-		if !isDefault {
-			return expression.Data(read), err
+		read, _, err := d.readConfigMap(parameter.ValueFrom, scope, by)
+		if err != nil {
+			return expression.Text{}, err
 		}
 		written = &read
 	}
