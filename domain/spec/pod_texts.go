@@ -28,20 +28,27 @@ func TextsOf[T any](value T, path *field.Path) (texts []PodText) {
 	return texts
 }
 
-// PodTexts lists the fields with tags that a routine's pods are built from: its own, and the workflow's.
-func (p *Program) PodTexts(r *Routine) []PodText {
-	// The rest is substituted when the node starts or ends, and the result is recorded.
-	template, options := *r.Template, p.Spec.WorkflowPodOptions
+// podFields are those of a routine in which a tag that cannot be resolved reaches its pod. The others are
+// substituted when the node starts or ends, or are patches and volumes.
+func podFields(r *Routine) Template {
+	template := *r.Template
 	template.Inputs, template.Annotations, template.RetryStrategy = Parameters{}, nil, nil
 	template.Metrics, template.Memoize, template.Synchronization = nil, nil, nil
-	template.Volumes, template.PodSpecPatch, options.Volumes, options.PodSpecPatch = nil, "", nil, ""
+	template.Volumes, template.PodSpecPatch = nil, ""
 	for _, input := range r.Inputs.Artifacts {
 		template.Inputs.Artifacts = append(template.Inputs.Artifacts, Artifact{Path: input.Path})
 	}
-	texts := slices.Concat(TextsOf(template, nil), TextsOf(options, field.NewPath("spec")))
+	return template
+}
+
+// PodTexts lists the fields with tags that a routine's pods are built from: its own, and the workflow's.
+func (p *Program) PodTexts(r *Routine) []PodText {
+	options := p.Spec.WorkflowPodOptions
+	options.Volumes, options.PodSpecPatch = nil, ""
+	texts := slices.Concat(TextsOf(podFields(r), nil), TextsOf(options, field.NewPath("spec")))
 	for i := range texts {
 		texts[i].KeepsTags = true
 	}
 	volumes, patches := slices.Concat(r.Volumes, p.Spec.Volumes), []string{r.PodSpecPatch, p.Spec.PodSpecPatch}
-	return slices.Concat(texts, TextsOf(volumes, nil), TextsOf(patches, nil))
+	return slices.Concat(texts, TextsOf(volumes, nil), TextsOf(patches, nil), TextsOf(p.RetryStrategy(r), nil))
 }

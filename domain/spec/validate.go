@@ -113,6 +113,7 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 	v.checkSettings(merged, path)
 	v.checkSharedSettings(merged, path)
 	v.checkArguments(merged.Arguments, path.Child("arguments"), nil)
+	v.checkParameterCycles(merged.Arguments, path.Child("arguments"))
 	v.checkEntrypoint()
 	v.checkWorkflowHooks()
 

@@ -30,6 +30,7 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 		v.checkMetrics(r.Metrics, path.Child("metrics"), false)
 		if r.RunsPod() {
 			v.checkPatchTags(r.PodSpecPatch, path)
+			v.checkPodVariables(own, path)
 		} else if r.Suspend == nil {
 			v.checkCalls(named, path, caller)
 		}
