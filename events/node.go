@@ -80,6 +80,7 @@ type NodeStarted struct {
 
 // Globals are the variables of the workflow's that change as it runs and that a pod's template reads, as they were
 // when the pod was decided on. They are nil if it reads none, and empty if those that it reads were not set.
+// node.name is among them if an attempt reads it, and steps.name or tasks.name if an item does.
 type Globals map[string]string
 
 // NodeAdmitted lets a node that was held run.

@@ -32,7 +32,9 @@ func (s *State) globalsOf(n *Node, now time.Time) expression.Source {
 	return s.globalsWith(func() expression.Variables {
 		variables := expression.Variables{"workflow.duration": s.durationAt(now)}
 		for name, value := range n.globals {
-			variables[name] = expression.Constant(value)
+			if isChanging(name) {
+				variables[name] = expression.Constant(value)
+			}
 		}
 		return variables
 	})

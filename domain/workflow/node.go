@@ -72,7 +72,7 @@ type Node struct {
 	plannedPod *Pod
 	claim      *Claim
 
-	// globals stand in for the workflow's changing variables in all that a pod is told.
+	// globals stand in for the workflow's changing variables in all that a pod is told, and for its own names.
 	globals events.Globals
 
 	progressReports int
@@ -187,7 +187,9 @@ func (n *Node) Finished() bool { return n.Phase.Finished() }
 func (n *Node) isOver() bool { return n.Finished() && !n.awaitsHooks }
 
 // ShortName is the node's name within its steps or DAG, unless its template gives it another.
-func (n *Node) ShortName() string {
+func (n *Node) ShortName() string { return cmp.Or(n.DisplayName, n.nameInBoundary()) }
+
+func (n *Node) nameInBoundary() string {
 	name := withoutOrdinal(n.Name)
 	if n.Boundary != nil {
 		name = strings.TrimPrefix(name, n.Boundary.Name)
@@ -195,7 +197,7 @@ func (n *Node) ShortName() string {
 			_, name, _ = strings.Cut(name, ".")
 		}
 	}
-	return cmp.Or(n.DisplayName, name)
+	return name
 }
 
 // IsAttempt reports whether the node is one try of a Retry node.

@@ -12,9 +12,6 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// maxParameterChain bounds the parameters that wait for each other at once, and with them the stack.
-const maxParameterChain = 1000
-
 // parameterSet resolves parameters that may read each other. Each is worked out once, when it is first needed.
 type parameterSet struct {
 	// prefix is what their variables' names begin with.
@@ -66,12 +63,11 @@ func (p *parameterSet) resolve(name string) {
 	}
 	variable := p.prefix + "." + name
 	if at := slices.Index(p.chain, name); at >= 0 {
-		cycle := strings.Join(p.chain[at:], " -> ") + " -> " + name
-		p.failure = fmt.Errorf("%s: the parameters read each other in a cycle: %s", variable, expression.Abbreviate(cycle))
+		p.failure = fmt.Errorf("%s: %w", variable, spec.CycleError(slices.Clone(p.chain[at:])))
 		return
 	}
-	if len(p.chain) == maxParameterChain {
-		p.failure = fmt.Errorf("%s: the parameters read each other more than %d deep", variable, maxParameterChain)
+	if len(p.chain) == spec.MaxParameterChain {
+		p.failure = fmt.Errorf("%s: the parameters read each other more than %d deep", variable, spec.MaxParameterChain)
 		return
 	}
 	p.chain = append(p.chain, name)

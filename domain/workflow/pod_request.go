@@ -53,7 +53,7 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 		Deadline: moment.Earliest(n.deadline.At, s.deadlineOver(n)),
 	}
 	if b := n.Boundary; b != nil {
-		request.Enclosing, errs[4] = expression.RenderFields(s.nodeScope(b, b.StartedAt, "scheduling"), b.routine.Scheduling, nil, expression.Lenient)
+		request.Enclosing, errs[4] = expression.RenderFields(s.enclosingScope(n), b.routine.Scheduling, nil, expression.Lenient)
 	}
 	request.ActiveSeconds, errs[5] = s.activeSeconds(n, now)
 	errs[6] = s.addArtifacts(n, &request)

@@ -3,6 +3,8 @@ package workflow
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
@@ -42,6 +44,7 @@ func (d *decision) foreseePod(n *Node) foreseenPod {
 	}
 	scope := d.nodeScope(n, n.StartedAt, "pod", func(name string) expression.Variables {
 		foreseen.noteGlobals(d.State, name, n.StartedAt)
+		foreseen.noteNames(n, name)
 		return nil
 	})
 	for _, written := range d.podTexts.of(d.Program, n.routine) {
@@ -72,14 +75,33 @@ func (f *foreseenPod) noteGlobals(s *State, name string, now time.Time) {
 	if name == "workflow.duration" || (name != "workflow" && !isChanging(name)) {
 		return
 	}
-	if f.globals == nil {
-		f.globals = events.Globals{}
-	}
+	f.keep(nil)
 	for variable, value := range s.changingGlobals(now) {
 		if variable != "workflow.duration" && (expression.Covers(name, variable) || expression.Covers(variable, name)) {
 			f.globals[variable] = fmt.Sprint(value())
 		}
 	}
+}
+
+// noteNames keeps those of the node's names that go by a name, unless they are the plain ones.
+func (f *foreseenPod) noteNames(n *Node, name string) {
+	if root, _, _ := strings.Cut(name, "."); root != "node" && root != "steps" && root != "tasks" {
+		return
+	}
+	plain := n.plainNames()
+	for variable, value := range n.names() {
+		if expression.Covers(name, variable) && value != plain[variable] {
+			f.keep(events.Globals{variable: value})
+		}
+	}
+}
+
+// keep makes the record, even of nothing.
+func (f *foreseenPod) keep(variables events.Globals) {
+	if f.globals == nil {
+		f.globals = events.Globals{}
+	}
+	maps.Copy(f.globals, variables)
 }
 
 func (f *foreseenPod) noteTags(field string, tags []string) {
@@ -93,6 +115,41 @@ func (d *decision) warnOfTags(n *Node, foreseen foreseenPod) {
 		template := cmp.Or(n.Template, "inline")
 		d.warn(n, fmt.Sprintf("template %q: %s cannot be resolved, and reaches the pod as text", template, tag))
 	}
+}
+
+// names gives node.name, and steps.name or tasks.name. As in Argo, attempts share their Retry node's, and each item
+// of a loop has its own.
+func (n *Node) names() map[string]string {
+	run := n
+	if n.IsAttempt() {
+		run = n.Parent
+	}
+	names := map[string]string{"node.name": run.Name}
+	if n.call != nil {
+		names[n.call.owner.routine.Family()+".name"] = run.nameInBoundary()
+	}
+	return names
+}
+
+// plainNames are the node's own name and its step's.
+func (n *Node) plainNames() map[string]string {
+	names := map[string]string{"node.name": n.Name}
+	if n.call != nil {
+		names[n.call.owner.routine.Family()+".name"] = n.call.Name
+	}
+	return names
+}
+
+// namesAsTold goes by the record once the node's pod is decided on. Without one, the pod has the plain names.
+func (n *Node) namesAsTold() map[string]string {
+	if n.Pod == nil || n.Pod.node == nil {
+		return n.names()
+	}
+	names := n.plainNames()
+	for variable, plain := range names {
+		names[variable] = cmp.Or(n.globals[variable], plain)
+	}
+	return names
 }
 
 func (s *State) fixGlobals(n *Node, globals events.Globals) {

@@ -21,6 +21,12 @@ func (s *State) nodeScope(n *Node, now time.Time, use string, sources ...express
 	return s.scopeUnder(s.globalsOf(n, now), n, now, use, sources...)
 }
 
+// enclosingScope is what the template around a pod sees, in the fields that it hands down to that pod.
+func (s *State) enclosingScope(n *Node) *expression.Scope {
+	outer := n.Boundary
+	return s.scopeUnder(s.globalsOf(n, outer.StartedAt), outer, outer.StartedAt, "scheduling")
+}
+
 func (s *State) scopeUnder(
 	globals expression.Source, n *Node, now time.Time, use string, sources ...expression.Source,
 ) *expression.Scope {
@@ -53,14 +59,13 @@ func (s *State) sourcesOf(n *Node) []expression.Source {
 
 func (s *State) nodeVariables(n *Node) expression.Variables {
 	variables := expression.Variables{
-		"node.name":         expression.Constant(n.Name),
 		"inputs.parameters": func() any { return parametersJSON(n.Inputs, n.routine.Inputs.Parameters) },
 	}
 	for _, input := range n.Inputs {
 		variables["inputs.parameters."+input.Name] = expression.Constant(textOf(input))
 	}
-	if n.call != nil {
-		variables[n.call.owner.routine.Family()+".name"] = expression.Constant(n.call.Name)
+	for variable, name := range n.namesAsTold() {
+		variables[variable] = expression.Constant(name)
 	}
 	if n.IsAttempt() {
 		addRetryVariables(variables, n.Position, n.Parent.Children[:n.Position])
