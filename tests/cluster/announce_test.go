@@ -3,10 +3,10 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"testing"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/shim/protocol"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -21,27 +22,38 @@ import (
 
 const withOutput = ", outputs: {parameters: [{name: out, valueFrom: {path: /tmp/out}}]}"
 
-// The step never exits, so only an announcement can end it.
-func TestASuccessIsTakenFromThePodAlone(t *testing.T) {
+// The step never exits, so only a call to Wakeline can give it outputs or end it.
+func TestOutputsAreTakenFromThePodAlone(t *testing.T) {
 	f := setUp(t)
 	f.Apply(onePod("job", "", shell(awaitsGo)+withOutput))
-	f.Until(workflows, "job", harness.Has[events.PodRunning](1))
-	variables := f.pods("job")[0].Spec.Containers[0].Env
+	before := f.Until(workflows, "job", harness.Has[events.PodRunning](1))
+	readable := f.pods("job")[0]
+	variables := pod.MainOf(&readable.Spec).Env
 	carrier := variables[slices.IndexFunc(variables, func(v corev1.EnvVar) bool { return v.Name == protocol.InstructionsVariable })]
 	var instructions protocol.Instructions
 	require.NoError(t, json.Unmarshal([]byte(carrier.Value), &instructions))
-	route, err := url.Parse(instructions.UploadURL + protocol.SuccessRoute)
+	report := protocol.Report{Parameters: map[string]string{"out": "announced"}}
+	upload, err := json.Marshal(report)
 	require.NoError(t, err)
-	body, err := json.Marshal(protocol.Success{Message: protocol.Report{Parameters: map[string]string{"out": "announced"}}.Framed()})
+	success, err := json.Marshal(protocol.Success{Message: report.Framed()})
 	require.NoError(t, err)
 
-	refused, _ := f.Send(http.MethodPost, route.Path, "application/json", string(body))
-	assert.Equal(t, http.StatusUnauthorized, refused.Status)
-	passedOver, _ := f.As(instructions.Token, f.Namespace).Send(http.MethodPost, route.Path, "application/json", string(body))
-	assert.Equal(t, http.StatusOK, passedOver.Status)
-	assert.Equal(t, events.Running, f.Status("job").Phase)
+	fingerprint := readable.Status.InitContainerStatuses[0].State.Terminated.Message
+	for url, body := range map[string][]byte{instructions.UploadURL: upload, instructions.UploadURL + protocol.SuccessRoute: success} {
+		for _, guess := range []string{"", fingerprint} {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(body))
+			require.NoError(t, err)
+			request.Header = http.Header{"Authorization": {"Bearer " + instructions.Token}, protocol.KeyHeader: {guess}}
+			response, err := http.DefaultClient.Do(request)
+			require.NoError(t, err)
+			require.NoError(t, response.Body.Close())
+			assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
+		}
+	}
+	assert.Len(t, f.Until(workflows, "job", harness.Has[events.PodRunning](1)), len(before))
 
-	f.kubectl("", "exec", "job", "--", "curl", "-sf", "-H", "Authorization: Bearer "+instructions.Token, "-d", string(body), route.String())
+	f.kubectl("", "exec", "job", "--", "sh", "-c", `curl -sf -H "$0: $(cat $1)" -H "Authorization: Bearer $2" -d "$3" "$4"`,
+		protocol.KeyHeader, protocol.KeyPath, instructions.Token, string(success), instructions.UploadURL+protocol.SuccessRoute)
 	status := f.Status("job")
 	assert.Equal(t, events.Succeeded, status.Phase)
 	assert.Equal(t, "announced", harness.Node(t, status, "job").Outputs.Parameters[0].Value)

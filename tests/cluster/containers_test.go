@@ -151,7 +151,7 @@ spec:
       source: |
         mkdir /data/tree; echo text >/data/tree/file; chmod 600 /data/tree/file
         if env | grep -e WAKELINE -e password; then exit 1; fi
-        if cat /proc/$PPID/environ; then exit 1; fi
+        if grep -l -e password -e WAKELINE_SECRET /proc/*/environ; then exit 1; fi
   - name: check
     inputs:
       artifacts:
