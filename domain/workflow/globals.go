@@ -100,8 +100,9 @@ func (s *State) fixedGlobals() expression.Variables {
 	set("name", s.Stream.Name)
 	set("namespace", s.Stream.Namespace)
 	set("uid", s.Stream.UID)
-	set("serviceAccountName", merged.ServiceAccountName)
-	set("mainEntrypoint", merged.Entrypoint)
+	setWritten := func(name, text string) { variables["workflow."+name] = expression.Constant(expression.Written(text)) }
+	setWritten("serviceAccountName", merged.ServiceAccountName)
+	setWritten("mainEntrypoint", merged.Entrypoint)
 	if merged.Priority != nil {
 		set("priority", strconv.Itoa(int(*merged.Priority)))
 	}
@@ -118,6 +119,12 @@ func (s *State) fixedGlobals() expression.Variables {
 		variables["workflow."+group] = variables["workflow."+group+".json"]
 		for key, value := range values {
 			set(group+"."+key, value)
+		}
+	}
+	// The spec's annotations are an author's. Any other may have been made from an event.
+	for key, text := range cmp.Or(merged.WorkflowMetadata, &spec.WorkflowMetadata{}).Annotations {
+		if expression.HasTags(text) {
+			setWritten("annotations."+key, text)
 		}
 	}
 	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters, merged.Arguments.Parameters) }

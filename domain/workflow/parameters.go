@@ -117,9 +117,6 @@ func (d *decision) bindInputs(n *Node, arguments map[string]expression.Text) err
 		if given, passed := arguments[input.Name]; passed {
 			return scope.Defer(given, expression.Lenient, later)
 		}
-		if n.Type == events.NodeRetry && input.ValueFrom == nil {
-			later = nil // Each attempt works it out anew.
-		}
 		return d.declaredValue(input, scope, n.asker(), later)
 	})
 	// An inline template's own values read the inputs of the template around it before its own.

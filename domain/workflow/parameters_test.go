@@ -55,6 +55,15 @@ func TestAnEventsPayloadIsNotScannedBesideALateTag(t *testing.T) {
 	assert.Empty(t, d.state.Warnings)
 }
 
+func TestAVariableThatRepeatsAFieldHasItsTagsResolved(t *testing.T) {
+	d := newDriver(t, `{entrypoint: "{{workflow.parameters.p}}", serviceAccountName: "{{workflow.parameters.p}}-runner",
+		workflowMetadata: {annotations: {run: "of-{{workflow.name}}"}}, arguments: {parameters: [{name: p, value: a}]},
+		templates: [{name: a, container: {image: a, command: [a],
+			args: ["{{workflow.mainEntrypoint}}", "{{workflow.serviceAccountName}}", "{{workflow.annotations.run}}"]}}]}`)
+	d.execute([]string{"submit"})
+	assert.Contains(t, d.said.String(), "pod a a-runner of-w\n")
+}
+
 // The release recorded no globals with a pod.
 func TestAPodWithoutARecordEndsWithTheKeyThatItWroteTo(t *testing.T) {
 	d := newDriver(t, `{entrypoint: main, templates: [
