@@ -8,7 +8,7 @@ import (
 // handle serves a route that has one JSON answer.
 func (s *Server) handle(answer func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if body, err := answer(r); err != nil {
+		if body, err := answer(withWarningHeaders(w, r)); err != nil {
 			s.refuse(w, r, err)
 		} else {
 			writeJSON(w, http.StatusOK, body)

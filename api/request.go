@@ -124,7 +124,7 @@ func readManifest(r *http.Request, kind events.Kind, target any, header *spec.He
 		return controller.Request{}, invalid("the body must be a JSON object with the manifest in its field %q", ManifestField(kind))
 	}
 	request := controller.Request{
-		Actor: actorOf(r), DecodeFaults: document.Decode(target),
+		Actor: actorOf(r), DecodeFaults: document.DecodeManifest(target),
 		DryRun: body.ServerDryRun || slices.Contains(body.CreateOptions.DryRun, metav1.DryRunAll),
 	}
 	if request.DryRun && r.Method == http.MethodPut {

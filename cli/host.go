@@ -190,7 +190,7 @@ func decodeSetting(name string, content []byte, into any) error {
 
 func (h *host) localRunner(folder string, images *registry.Resolver) (*local.Runner, error) {
 	objects, err := readManifests(os.Stdin, h.localObjects)
-	if err = cmp.Or(err, checkAll(objects, "ConfigMap", "Secret")); err != nil {
+	if err = cmp.Or(err, checkKinds(objects, "ConfigMap", "Secret")); err != nil {
 		return nil, err
 	}
 	h.supply(objects)
@@ -204,7 +204,7 @@ func (h *host) localRunner(folder string, images *registry.Resolver) (*local.Run
 // supply gives local pods the ConfigMaps and Secrets among the manifests.
 func (h *host) supply(manifests []manifest) {
 	for _, m := range manifests {
-		switch object := m.value.(type) {
+		switch object := m.Value.(type) {
 		case *corev1.ConfigMap:
 			h.local.ConfigMaps = append(h.local.ConfigMaps, *object)
 		case *corev1.Secret:

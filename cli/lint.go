@@ -17,13 +17,15 @@ import (
 type lintResult struct {
 	Manifest string      `json:"manifest"`
 	Faults   spec.Faults `json:"faults"`
+	Warnings spec.Faults `json:"warnings,omitempty"`
 }
 
 func lintCommand() *cobra.Command {
 	var offline bool
 	command := &cobra.Command{
 		Use: "lint FILE...", Short: "Check manifests", Args: cobra.MinimumNArgs(1),
-		Long: "Check manifests. The server is asked only about references to stored templates that are not among the files.",
+		Long: "Check manifests. Warnings do not change the exit code. The server is asked only about references to stored " +
+			"templates that are not among the files, and whether its workflowDefaults bring what a workflow lacks.",
 	}
 	command.Flags().BoolVar(&offline, "offline", false, "ask no server, and take such references on trust")
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
@@ -32,27 +34,31 @@ func lintCommand() *cobra.Command {
 			return err
 		}
 		var failed error
-		library := libraryOf(manifests)
+		found := s.inventoryOf(manifests)
+		objects := found.objects
 		for _, m := range manifests {
-			result := lintResult{m.place, append(spec.Faults{}, m.check(library, spec.LintWorkflow).Refusals()...)}
+			var faults spec.Faults
+			switch {
+			case m.Header != nil:
+				faults, err = s.lint(ctx, found, objects[0], offline)
+				objects = objects[1:]
+			case m.Value != nil:
+				faults = m.DecodeFaults
 			// A folder may hold other objects, but a misspelt kind must not pass for one.
-			if m.value == nil && (len(manifests) == 1 || strings.Contains(strings.ToLower(string(m.kind)), "flow")) {
-				result.Faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(
-					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding", m.kind)}}
-			} else if m.value == nil {
-				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.place, printable(string(m.kind)))
+			case len(manifests) == 1 || strings.Contains(strings.ToLower(string(m.Kind)), "flow"):
+				faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(
+					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding", m.Kind)}}
+			default:
+				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.place, printable(string(m.Kind)))
 				continue
 			}
-			if len(result.Faults) == 0 && !offline && refersOnlyOutside(m, library) {
-				if result.Faults, err = s.lintOnServer(ctx, m); err != nil {
-					return fmt.Errorf("%s refers to stored templates, so a server must check it, or --offline be given: %w", m.place, err)
-				}
+			if err != nil {
+				return err
 			}
-			said := m.place + " is valid"
-			if len(result.Faults) > 0 {
-				said, failed = strings.Join(printableLines(m.locate(result.Faults).Error()), "\n"), errReported
+			if faults.Err() != nil {
+				failed = errReported
 			}
-			if err := s.showEach(result, func() { fmt.Fprintln(s.out, said) }); err != nil {
+			if err := s.showLinted(m, faults); err != nil {
 				return err
 			}
 		}
@@ -60,17 +66,63 @@ func lintCommand() *cobra.Command {
 	})
 }
 
-// refersOnlyOutside is false if the files hold any of what the manifest refers to: the server may not have that yet.
-func refersOnlyOutside(m manifest, library spec.Library) bool {
-	references := m.references()
-	// A binding's template is looked up only when an event comes.
-	return m.kind != events.KindBinding && len(references) > 0 && !slices.ContainsFunc(references, func(origin events.Origin) bool { return library[origin] != nil })
+func (s *session) showLinted(m manifest, faults spec.Faults) error {
+	result := lintResult{m.place, append(spec.Faults{}, faults.Refusals()...), faults.Warnings()}
+	return s.showEach(result, func() {
+		lines := []string{m.place + " is valid"}
+		if err := faults.Err(); err != nil {
+			lines = printableLines(m.locate(err).Error())
+		}
+		for _, warning := range result.Warnings {
+			lines = append(lines, "  Warning: "+printable(warning.String()))
+		}
+		fmt.Fprintln(s.out, strings.Join(lines, "\n"))
+	})
 }
 
-func (s *session) lintOnServer(ctx context.Context, m manifest) (spec.Faults, error) {
-	_, err := s.clientFor(m).Lint(ctx, m.kind, m.value)
-	if refusal, refused := errors.AsType[*api.Error](err); refused && len(refusal.Faults) > 0 {
-		return refusal.Faults, nil
+// lint finds what `migrate check` does, and then asks the server what only that can know.
+func (s *session) lint(ctx context.Context, found *inventory, o *foundObject, offline bool) (spec.Faults, error) {
+	faults := found.ownFaults(o).Warnings()
+	for _, refusal := range found.refusalsOf(o) {
+		if refusal.In != "" {
+			refusal.Path = "in " + refusal.In + ", " + refusal.Path
+		}
+		faults = append(faults, spec.Fault{Path: refusal.Path, Message: refusal.Message})
 	}
-	return spec.Faults{}, err
+	// The server may not have the templates among the files yet. It looks a binding's up only when an event comes.
+	needs, missing := found.needs(o)
+	isValid := faults.Err() == nil
+	switch {
+	case offline || len(needs) > 0 || o.Kind == events.KindBinding:
+	case isValid && len(missing) > 0:
+		served, err := s.lintOnServer(ctx, o, faults)
+		if err != nil {
+			return nil, fmt.Errorf("%s refers to stored templates, so a server must check it, or --offline be given: %w", o.place, err)
+		}
+		return served, nil
+	case !isValid && s.mayHaveDefaults(o):
+		if served, err := s.lintOnServer(ctx, o, faults.Warnings()); err == nil {
+			return served, nil
+		}
+	}
+	return faults, nil
+}
+
+// lintOnServer adds the server's faults to the warnings that are known, of which its headers have room for only some.
+func (s *session) lintOnServer(ctx context.Context, o *foundObject, known spec.Faults) (spec.Faults, error) {
+	faults, server := slices.Clone(known), s.clientFor(o.manifest)
+	server.Warn = func(text string) {
+		path, message, hasPath := strings.Cut(text, ": ")
+		if !hasPath {
+			path, message = "", text
+		}
+		if !slices.ContainsFunc(known, func(warning spec.Fault) bool { return warning.Path == path }) {
+			faults = append(faults, spec.Fault{Path: path, Message: message, Warning: true})
+		}
+	}
+	_, err := server.Lint(ctx, o.Kind, o.Value)
+	if refusal, refused := errors.AsType[*api.Error](err); refused && len(refusal.Faults) > 0 {
+		return append(faults, refusal.Faults...), nil
+	}
+	return faults, err
 }

@@ -38,6 +38,8 @@ type checkedObject struct {
 	Verdict     string             `json:"verdict"`
 	Unsupported []fromargo.Finding `json:"unsupported,omitempty"`
 	Differences []fromargo.Finding `json:"differences,omitempty"`
+	// Warnings are of what does nothing under Argo either, or need not be reached. They leave the verdict as it is.
+	Warnings []fromargo.Finding `json:"warnings,omitempty"`
 	// Unresolved are the templates that it needs and that are not among the inputs. They are taken on trust.
 	Unresolved []events.Origin `json:"unresolved,omitempty"`
 }
@@ -134,16 +136,10 @@ func (r *checkReport) checkRun(found foundRun) error {
 func (r *checkReport) check(o *foundObject) {
 	needs, missing := r.needs(o)
 	checked := checkedObject{objectName: o.name(), Verdict: runsUnchanged, Unresolved: missing, Differences: slices.Clone(o.differences)}
-	for _, fault := range r.ownFaults(o) {
-		checked.Unsupported = append(checked.Unsupported, fromargo.Finding{Path: fault.Path, Message: fault.Message})
-	}
+	checked.Unsupported, checked.Warnings = r.refusalsOf(o), findingsOf(r.ownFaults(o).Warnings(), "")
 	for _, template := range needs {
-		in := fmt.Sprintf("%s %s", template.kind, template.header.Metadata.Name)
-		for _, fault := range r.ownFaults(template) {
-			checked.Unsupported = append(checked.Unsupported, fromargo.Finding{Path: fault.Path, Message: fault.Message, In: in})
-		}
 		for _, difference := range template.differences {
-			difference.In = in
+			difference.In = template.title()
 			checked.Differences = append(checked.Differences, difference)
 		}
 	}
@@ -157,14 +153,14 @@ func (r *checkReport) check(o *foundObject) {
 }
 
 func isRepositoryConfig(m manifest) bool {
-	configMap, is := m.value.(*corev1.ConfigMap)
+	configMap, is := m.Value.(*corev1.ConfigMap)
 	return is && configMap.Name == "artifact-repositories"
 }
 
 func (r *checkReport) checkConfig(m manifest) {
 	checked := checkedConfig{Source: m.place, Keys: []fromargo.Setting{}}
 	if isRepositoryConfig(m) {
-		data := m.value.(*corev1.ConfigMap).Data
+		data := m.Value.(*corev1.ConfigMap).Data
 		for _, key := range slices.Sorted(maps.Keys(data)) {
 			setting := fromargo.Setting{Key: key, Support: fromargo.Honoured, Detail: "it is read from the cluster"}
 			if _, err := spec.ReadRepository([]byte(data[key])); err != nil {
@@ -177,6 +173,7 @@ func (r *checkReport) checkConfig(m manifest) {
 		return
 	} else {
 		checked.Keys = append(checked.Keys, config.Settings...)
+		r.defaults = cmp.Or(config.Defaults, r.defaults)
 	}
 	r.Configs = append(r.Configs, checked)
 }
@@ -221,18 +218,25 @@ func (r *checkReport) print(out io.Writer) {
 func (o checkedObject) print(out io.Writer) {
 	fmt.Fprintf(out, "%-11s  %s\n", o.Verdict, o.objectName)
 	for _, finding := range slices.Concat(o.Unsupported, o.Differences) {
-		line := spec.Fault{Path: finding.Path, Message: finding.Message}.String()
-		if finding.In != "" {
-			line = "in " + finding.In + ", " + line
-		}
-		if finding.Rule != "" {
-			line += " [" + finding.Rule + "]"
-		}
-		fmt.Fprintln(out, "               "+printable(line))
+		fmt.Fprintln(out, "               "+printable(describeFinding(finding)))
+	}
+	for _, finding := range o.Warnings {
+		fmt.Fprintln(out, "               Warning: "+printable(describeFinding(finding)))
 	}
 	for _, origin := range o.Unresolved {
 		fmt.Fprintf(out, "               %s %q is not among the inputs, and is taken on trust\n", origin.Kind, origin.Name)
 	}
+}
+
+func describeFinding(finding fromargo.Finding) string {
+	line := spec.Fault{Path: finding.Path, Message: finding.Message}.String()
+	if finding.In != "" {
+		line = "in " + finding.In + ", " + line
+	}
+	if finding.Rule != "" {
+		line += " [" + finding.Rule + "]"
+	}
+	return line
 }
 
 func (v *inventory) print(out io.Writer) {

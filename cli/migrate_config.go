@@ -17,7 +17,7 @@ import (
 
 // isControllerConfig goes by the name, which Argo's Helm chart gives a prefix.
 func isControllerConfig(m manifest) bool {
-	configMap, is := m.value.(*corev1.ConfigMap)
+	configMap, is := m.Value.(*corev1.ConfigMap)
 	return is && strings.HasSuffix(configMap.Name, "workflow-controller-configmap")
 }
 
@@ -30,17 +30,17 @@ func findArgoConfig(path string) (manifest, error) {
 	if len(manifests) > 1 {
 		manifests = slices.DeleteFunc(manifests, func(m manifest) bool { return !isControllerConfig(m) })
 	}
-	if len(manifests) != 1 || manifests[0].kind != "ConfigMap" {
+	if len(manifests) != 1 || manifests[0].Kind != "ConfigMap" {
 		return manifest{}, fmt.Errorf("%s must hold one ConfigMap, that of Argo's controller", path)
 	}
 	return manifests[0], nil
 }
 
 func configOf(m manifest) (*fromargo.Config, error) {
-	if len(m.decodeFaults) > 0 {
-		return nil, m.decodeFaults
+	if len(m.DecodeFaults) > 0 {
+		return nil, m.DecodeFaults
 	}
-	return fromargo.ReadConfig(m.value.(*corev1.ConfigMap))
+	return fromargo.ReadConfig(m.Value.(*corev1.ConfigMap))
 }
 
 // takeArgoConfig sets the flags that have been left alone, and gives what stands for those that take files.

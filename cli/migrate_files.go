@@ -120,7 +120,7 @@ func (f *savedFiles) readInto(found *inventory, path string) {
 			continue
 		}
 		m := decodeAs(item.kind, item.Document)
-		if m.place = item.place; m.header != nil {
+		if m.place = item.place; m.Header != nil {
 			object := newObject(m, path, f.clientFor(m).Namespace)
 			object.differences = append(object.differences, item.unquoted...)
 			found.add(object)
@@ -234,7 +234,7 @@ func (f *savedFiles) runOf(item savedItem) foundRun {
 	var encoded json.RawMessage
 	run := &workflow.ArgoRun{}
 	err := cmp.Or(item.Decode(&encoded).Err(), json.Unmarshal(encoded, run))
-	run.Metadata.Namespace = f.clientFor(manifest{header: &run.Header}).Namespace
+	run.Metadata.Namespace = f.clientFor(manifest{Manifest: spec.Manifest{Header: &run.Header}}).Namespace
 	found := foundRun{place: item.place, listed: *run, whole: func() (*workflow.ArgoRun, error) { return run, err }}
 	if err != nil {
 		found.listed.Status.Phase = events.Error // So that it is asked for, and its fault is told.

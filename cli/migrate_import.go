@@ -83,7 +83,7 @@ func (m *migration) importer(namespace string) fromargo.Importer {
 func (m *migration) importObjects(ctx context.Context) error {
 	objects := slices.Clone(m.found.objects)
 	slices.SortStableFunc(objects, func(a, b *foundObject) int {
-		return slices.Index(fromargo.StoredKinds, a.kind) - slices.Index(fromargo.StoredKinds, b.kind)
+		return slices.Index(fromargo.StoredKinds, a.Kind) - slices.Index(fromargo.StoredKinds, b.Kind)
 	})
 	for _, o := range objects {
 		if err := m.importObject(ctx, o); err != nil {
@@ -108,16 +108,16 @@ func (m *migration) importObject(ctx context.Context, o *foundObject) error {
 	}
 	name := o.name()
 	identity := objectName{Kind: name.Kind, Namespace: name.Namespace, Name: name.Name}
-	if o.kind == events.KindWorkflow {
+	if o.Kind == events.KindWorkflow {
 		return m.report(name, fromargo.Result{Outcome: fromargo.Skipped, Detail: "it is a manifest, not a run; `wakeline submit` runs it"}, nil)
 	} else if first := m.taken[identity]; first != nil {
 		return m.report(name, fromargo.Result{}, fmt.Errorf("%s has the same name", first.place))
 	}
 	m.taken[identity] = o
-	if faults := m.found.ownFaults(o); len(faults) > 0 {
-		return m.report(name, fromargo.Result{}, faults)
+	if err := m.found.ownFaults(o).Err(); err != nil {
+		return m.report(name, fromargo.Result{}, err)
 	}
-	result, err := m.importer(o.namespace).Stored(ctx, o.kind, o.value)
+	result, err := m.importer(o.namespace).Stored(ctx, o.Kind, o.Value)
 	return m.report(name, result, err)
 }
 
@@ -163,7 +163,7 @@ func (m *migration) report(name objectName, result fromargo.Result, err error) e
 
 func (m *migration) summarise() {
 	for _, config := range m.found.configs {
-		m.found.PassedOver[string(config.kind)]++
+		m.found.PassedOver[string(config.Kind)]++
 	}
 	m.found.print(m.err)
 	var counts []string

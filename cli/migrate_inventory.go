@@ -20,6 +20,8 @@ type inventory struct {
 	objects   []*foundObject
 	configs   []manifest
 	templates map[events.Origin][]*foundObject
+	// defaults are the workflowDefaults among the configs, or nil.
+	defaults *spec.Workflow
 }
 
 type unreadableFile struct {
@@ -62,23 +64,20 @@ func (v *inventory) unreadable(source string, cause error) {
 }
 
 func newObject(m manifest, file, namespace string) *foundObject {
-	if meta := &m.header.Metadata; meta.UID != "" {
-		meta.Finalizers, meta.OwnerReferences = nil, nil // They tie it to the cluster that it was read from.
-	}
-	if m.kind == events.KindClusterTemplate {
+	if m.Kind == events.KindClusterTemplate {
 		namespace = ""
 	}
-	return &foundObject{manifest: m, file: file, namespace: namespace, differences: fromargo.Differences(m.value, namespace)}
+	return &foundObject{manifest: m, file: file, namespace: namespace, differences: fromargo.Differences(m.Value, namespace)}
 }
 
 func (o *foundObject) name() objectName {
-	meta := o.header.Metadata
-	return objectName{Kind: o.kind, Namespace: o.namespace, Name: cmp.Or(meta.Name, meta.GenerateName), UID: string(meta.UID), Source: o.place}
+	meta := o.Header.Metadata
+	return objectName{Kind: o.Kind, Namespace: o.namespace, Name: cmp.Or(meta.Name, meta.GenerateName), UID: string(meta.UID), Source: o.place}
 }
 
 func (v *inventory) add(o *foundObject) {
-	if v.objects = append(v.objects, o); o.kind == events.KindTemplate || o.kind == events.KindClusterTemplate {
-		origin := events.Origin{Kind: o.kind, Name: o.header.Metadata.Name}
+	if v.objects = append(v.objects, o); o.Kind == events.KindTemplate || o.Kind == events.KindClusterTemplate {
+		origin := events.Origin{Kind: o.Kind, Name: o.Header.Metadata.Name}
 		v.templates[origin] = append(v.templates[origin], o)
 	}
 }
@@ -94,7 +93,7 @@ func (v *inventory) resolve(origin events.Origin, from *foundObject) (best *foun
 			}
 		}
 		// A manifest without a namespace goes wherever it is applied.
-		apart := candidate.header.Metadata.Namespace != "" && from.header.Metadata.Namespace != "" && candidate.namespace != from.namespace
+		apart := candidate.Header.Metadata.Namespace != "" && from.Header.Metadata.Namespace != "" && candidate.namespace != from.namespace
 		if score > bestScore && (!apart || origin.Kind == events.KindClusterTemplate) {
 			best, bestScore = candidate, score
 		}
@@ -104,7 +103,7 @@ func (v *inventory) resolve(origin events.Origin, from *foundObject) (best *foun
 
 // needs gives the templates that an object refers to, directly or not, and those that are not among the inputs.
 func (v *inventory) needs(o *foundObject) (found []*foundObject, missing []events.Origin) {
-	seen := map[events.Origin]bool{{Kind: o.kind, Name: o.header.Metadata.Name}: true}
+	seen := map[events.Origin]bool{{Kind: o.Kind, Name: o.Header.Metadata.Name}: true}
 	for wanted := o.references(); len(wanted) > 0; wanted = wanted[1:] {
 		if seen[wanted[0]] {
 			continue
@@ -122,12 +121,26 @@ func (v *inventory) needs(o *foundObject) (found []*foundObject, missing []event
 // ownFaults are worked out once for a template, however many refer to it.
 func (v *inventory) ownFaults(o *foundObject) spec.Faults {
 	if !o.isChecked {
-		needs, _ := v.needs(o)
-		manifests := []manifest{o.manifest}
-		for _, each := range needs {
-			manifests = append(manifests, each.manifest)
-		}
-		o.faults, o.isChecked = o.check(libraryOf(manifests), spec.LintWorkflow).Refusals(), true
+		o.faults, o.isChecked = o.Lint(v.libraryOf(o)), true
 	}
 	return o.faults
 }
+
+// refusalsOf gives an object those of the templates that it needs, too, since they would not be stored.
+func (v *inventory) refusalsOf(o *foundObject) []fromargo.Finding {
+	refusals := findingsOf(v.ownFaults(o).Refusals(), "")
+	needs, _ := v.needs(o)
+	for _, template := range needs {
+		refusals = append(refusals, findingsOf(v.ownFaults(template).Refusals(), template.title())...)
+	}
+	return refusals
+}
+
+func findingsOf(faults spec.Faults, in string) (findings []fromargo.Finding) {
+	for _, fault := range faults {
+		findings = append(findings, fromargo.Finding{Path: fault.Path, Message: fault.Message, In: in})
+	}
+	return findings
+}
+
+func (o *foundObject) title() string { return fmt.Sprintf("%s %s", o.Kind, o.Header.Metadata.Name) }

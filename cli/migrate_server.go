@@ -93,7 +93,7 @@ func (a argoServer) objects(ctx context.Context) (*inventory, error) {
 			if m, err := manifestOf(kind, encoded); err != nil {
 				found.unreadable(string(kind), err)
 			} else {
-				found.add(newObject(m, "", m.header.Metadata.Namespace))
+				found.add(newObject(m, "", m.Header.Metadata.Namespace))
 			}
 		}
 	}

@@ -32,17 +32,17 @@ func writeCommand(kind events.Kind, verb string) *cobra.Command {
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
 		manifests, err := readManifests(s.in, paths)
 		if err == nil && kind == events.KindBinding {
-			err = checkAll(manifests, kind, events.KindTemplate, events.KindClusterTemplate) // What it submits may come with it.
+			err = s.checkAll(ctx, manifests, kind, events.KindTemplate, events.KindClusterTemplate) // What it submits may come with it.
 		} else if err == nil {
-			err = checkAll(manifests, kind)
+			err = s.checkAll(ctx, manifests, kind)
 		}
 		for i := 0; err == nil && i < len(manifests); i++ {
 			m := manifests[i]
 			var object client.Object
 			if verb == "create" {
-				object, err = s.clientFor(m).Create(ctx, m.kind, m.value)
+				object, err = s.clientFor(m).Create(ctx, m.Kind, m.Value)
 			} else {
-				object, err = s.clientFor(m).Update(ctx, m.kind, m.header.Metadata.Name, m.value)
+				object, err = s.clientFor(m).Update(ctx, m.Kind, m.Header.Metadata.Name, m.Value)
 			}
 			if err = m.locate(err); err == nil {
 				err = s.show(object, func() { fmt.Fprintln(s.out, object.Metadata.Name, verb+"d") })

@@ -32,6 +32,7 @@ type session struct {
 	namespaceGiven bool
 	// artifactFolder is the folder store of the command's own service.
 	artifactFolder string
+	warned         []string
 }
 
 // remote gives a command the flags that say where the server is, and has it run with a session.
@@ -76,7 +77,7 @@ func (s *session) addFlags(command *cobra.Command) {
 
 func (s *session) begin(command *cobra.Command) error {
 	s.in, s.out, s.err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
-	s.namespaceGiven = command.Flags().Changed("namespace")
+	s.namespaceGiven, s.Warn = command.Flags().Changed("namespace"), s.warn
 	if s.format != "" && s.format != "json" && s.format != "yaml" && s.format != "name" {
 		return fmt.Errorf("--output: %q is not one of json, yaml, name", s.format)
 	}

@@ -46,7 +46,7 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&r.showHistory, "history", false, "print the workflow's events at the end")
 	dataDir := dataDirFlag(flags)
 	command.RunE = func(command *cobra.Command, paths []string) error {
-		if err := cmp.Or(r.begin(command), r.read(paths)); err != nil {
+		if err := cmp.Or(r.begin(command), r.read(command.Context(), paths)); err != nil {
 			return err
 		}
 		// Each of the runs that are under way at once has a folder of its own.
@@ -63,7 +63,7 @@ func runCommand() *cobra.Command {
 	return command
 }
 
-func (r *oneRun) read(paths []string) error {
+func (r *oneRun) read(ctx context.Context, paths []string) error {
 	manifests, err := readManifests(r.in, paths)
 	if err = cmp.Or(err, applyOptions(r.submit, manifests)); err != nil {
 		return err
@@ -72,16 +72,16 @@ func (r *oneRun) read(paths []string) error {
 	if r.host.kubeconfig == "" {
 		kinds = append(kinds, "ConfigMap", "Secret")
 	}
-	if err := checkAll(manifests, kinds...); err != nil {
+	if err := r.checkAll(ctx, manifests, kinds...); err != nil {
 		return err
 	}
 	r.host.supply(manifests)
-	workflows := slices.DeleteFunc(slices.Clone(manifests), func(m manifest) bool { return m.kind != events.KindWorkflow })
+	workflows := slices.DeleteFunc(slices.Clone(manifests), func(m manifest) bool { return m.Kind != events.KindWorkflow })
 	if len(workflows) != 1 {
 		return fmt.Errorf("run takes one Workflow, and these files have %d", len(workflows))
 	}
 	r.workflow, r.Client = workflows[0], *r.clientFor(workflows[0])
-	r.templates = slices.DeleteFunc(manifests, func(m manifest) bool { return m.header == nil || m.kind == events.KindWorkflow })
+	r.templates = slices.DeleteFunc(manifests, func(m manifest) bool { return m.Header == nil || m.Kind == events.KindWorkflow })
 	return nil
 }
 
@@ -120,7 +120,7 @@ func (r *oneRun) run(ctx, serving context.Context) error {
 	if err := cmp.Or(r.clear(serving), r.storeTemplates(ctx)); err != nil {
 		return err
 	}
-	submitted, err := r.Create(ctx, events.KindWorkflow, r.workflow.value)
+	submitted, err := r.Create(ctx, events.KindWorkflow, r.workflow.Value)
 	if err != nil {
 		return cmp.Or(r.clear(serving), r.workflow.locate(err))
 	}
@@ -140,8 +140,8 @@ func (r *oneRun) storeTemplates(ctx context.Context) (err error) {
 	for waiting, before := r.templates, 0; len(waiting) != before; {
 		before, err = len(waiting), nil
 		waiting = slices.DeleteFunc(waiting, func(m manifest) bool {
-			m.header.Metadata.Namespace = ""
-			_, failure := r.Create(ctx, m.kind, m.value)
+			m.Header.Metadata.Namespace = ""
+			_, failure := r.Create(ctx, m.Kind, m.Value)
 			err = cmp.Or(err, m.locate(failure))
 			return failure == nil
 		})

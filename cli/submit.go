@@ -38,7 +38,7 @@ func addSubmitFlags(flags *pflag.FlagSet, options *spec.SubmitOptions) {
 
 func applyOptions(options spec.SubmitOptions, manifests []manifest) error {
 	for _, m := range manifests {
-		if workflow, isWorkflow := m.value.(*spec.Workflow); isWorkflow {
+		if workflow, isWorkflow := m.Value.(*spec.Workflow); isWorkflow {
 			if err := options.Apply(workflow); err != nil {
 				return err
 			}
@@ -133,11 +133,11 @@ func (s *session) submitFrom(ctx context.Context, from string, options spec.Subm
 func (s *session) submitFiles(ctx context.Context, paths []string, options spec.SubmitOptions, key string) (submitted []client.Object, err error) {
 	manifests, err := readManifests(s.in, paths)
 	if err = cmp.Or(err, applyOptions(options, manifests)); err == nil {
-		err = checkAll(manifests, events.KindWorkflow)
+		err = s.checkAll(ctx, manifests, events.KindWorkflow)
 	}
 	for i := 0; err == nil && i < len(manifests); i++ {
 		var object client.Object
-		to, body := s.clientFor(manifests[i]), map[string]any{api.ManifestField(events.KindWorkflow): manifests[i].value}
+		to, body := s.clientFor(manifests[i]), map[string]any{api.ManifestField(events.KindWorkflow): manifests[i].Value}
 		if object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body); err == nil {
 			submitted = append(submitted, object)
 		}

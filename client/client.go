@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -25,6 +27,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// Header is laid over each request's own.
 	Header http.Header
+	// Warn, if set, hears each warning that an answer has.
+	Warn func(text string)
 }
 
 // Object is an object of any kind, its status left as JSON.
@@ -72,6 +76,7 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 		return nil, UnreachableError{fmt.Errorf("no answer from %s: %w", c.Server, errors.Unwrap(err))}
 	}
 	if response.StatusCode == http.StatusOK {
+		c.passOnWarnings(response.Header)
 		return response, nil
 	}
 	defer response.Body.Close() //nolint:errcheck // It is only read.
@@ -83,6 +88,16 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 		return nil, UnreachableError{refusal}
 	}
 	return nil, refusal
+}
+
+func (c *Client) passOnWarnings(header http.Header) {
+	if c.Warn == nil {
+		return
+	}
+	warnings, _ := utilnet.ParseWarningHeaders(header.Values("Warning")) // One that cannot be read is a proxy's.
+	for _, warning := range warnings {
+		c.Warn(warning.Text)
+	}
 }
 
 // Call makes one request, and decodes its answer.
@@ -129,6 +144,13 @@ func (c *Client) Create(ctx context.Context, kind events.Kind, manifest any) (Ob
 // Lint has the server check a manifest, and stores nothing.
 func (c *Client) Lint(ctx context.Context, kind events.Kind, manifest any) (Object, error) {
 	return c.write(ctx, http.MethodPost, c.Route(kind, "lint"), kind, manifest)
+}
+
+// DryRun says whether the server would take a manifest, and stores nothing.
+func (c *Client) DryRun(ctx context.Context, kind events.Kind, manifest any) error {
+	body := map[string]any{api.ManifestField(kind): manifest, "serverDryRun": true}
+	_, err := Call[Object](ctx, c, http.MethodPost, c.Route(kind), nil, body)
+	return err
 }
 
 // Update stores a new version of a template or a cron.

@@ -13,7 +13,7 @@ import (
 
 // CreateBinding stores a WorkflowEventBinding.
 func (c *Controller) CreateBinding(ctx context.Context, request Request, manifest *spec.WorkflowEventBinding) (projections.Listing, error) {
-	if err := request.DecodeFaults.With(spec.ValidateBinding(manifest)).Err(); err != nil {
+	if _, err := c.check(ctx, request, spec.ManifestOf(events.KindBinding, manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.createStored(ctx, request, events.KindBinding, manifest.Header, manifest.Spec)
@@ -21,7 +21,7 @@ func (c *Controller) CreateBinding(ctx context.Context, request Request, manifes
 
 // UpdateBinding stores a new version. If the manifest has a resourceVersion, it must be the latest.
 func (c *Controller) UpdateBinding(ctx context.Context, request Request, manifest *spec.WorkflowEventBinding) (projections.Listing, error) {
-	if err := request.DecodeFaults.With(spec.ValidateBinding(manifest)).Err(); err != nil {
+	if _, err := c.check(ctx, request, spec.ManifestOf(events.KindBinding, manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.updateStored(ctx, request, events.KindBinding, manifest.Header, manifest.Spec)
@@ -34,6 +34,7 @@ func (c *Controller) Deliver(ctx context.Context, request Request, to projection
 	if err := json.Unmarshal(to.Manifest, &stored); err != nil {
 		return made, fmt.Errorf("read binding %q: %w", to.Stream.Name, err)
 	}
+	ctx = WithWarnings(ctx, func(spec.Faults) {}) // They are for the template's author, and not for an event's sender.
 	err = c.guard(&stream{uid: to.Stream.UID}, func() error {
 		manifest, err := binding.Workflow(&stored, event, c.Store.Now(), c.randomHex(16))
 		if manifest == nil {

@@ -162,17 +162,9 @@ func (c *Controller) executeOnCron(ctx context.Context, state *cron.State, actor
 	return projections.OfCron(state, 0), nil
 }
 
-func (c *Controller) checkCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) error {
-	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec.WorkflowSpec, c.Policy.library())
-	if err != nil {
-		return err
-	}
-	return request.DecodeFaults.With(spec.ValidateCron(manifest, pins.Library)).Err()
-}
-
 // CreateCron stores a CronWorkflow. Its ticks count from now.
 func (c *Controller) CreateCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
-	if err := c.checkCron(ctx, request, manifest); err != nil {
+	if _, err := c.check(ctx, request, spec.ManifestOf(events.KindCron, manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.create(request, events.KindCron, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
@@ -190,7 +182,7 @@ func (c *Controller) CreateCron(ctx context.Context, request Request, manifest *
 func (c *Controller) UpdateCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
 	current, err := c.FindLive(ctx, events.KindCron, manifest.Metadata.Namespace, manifest.Metadata.Name)
 	if err == nil {
-		err = c.checkCron(ctx, request, manifest)
+		_, err = c.check(ctx, request, spec.ManifestOf(events.KindCron, manifest))
 	}
 	if err != nil {
 		return projections.Listing{}, err

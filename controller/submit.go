@@ -50,15 +50,8 @@ func (c *Controller) Submit(ctx context.Context, request Request, manifest *spec
 	if err := cmp.Or(c.checkNamespace(manifest.Metadata.Namespace), caller.mayCopy(manifest)); err != nil {
 		return projections.Listing{}, err
 	}
-	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, c.Policy.library())
+	pins, err := c.check(ctx, request, spec.ManifestOf(events.KindWorkflow, manifest))
 	if err != nil {
-		return projections.Listing{}, err
-	}
-	validate := spec.ValidateWorkflow
-	if request.Lint {
-		validate = spec.LintWorkflow
-	}
-	if err := request.DecodeFaults.With(validate(manifest, pins.Library)).Err(); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.create(request, events.KindWorkflow, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {

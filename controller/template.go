@@ -53,26 +53,9 @@ func (c *Controller) pin(ctx context.Context, namespace string, s *spec.Workflow
 	})
 }
 
-func (c *Controller) checkTemplate(ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate) error {
-	itself := spec.Library{{Kind: kind, Name: manifest.Metadata.Name}: &manifest.Spec}
-	pins, err := c.pin(ctx, manifest.Metadata.Namespace, &manifest.Spec, itself)
-	if err != nil {
-		return err
-	}
-	if kind == events.KindClusterTemplate {
-		// Which namespace these mean is known only when a workflow runs.
-		for origin := range pins.Library {
-			if origin.Kind == events.KindTemplate {
-				delete(pins.Library, origin)
-			}
-		}
-	}
-	return request.DecodeFaults.With(spec.ValidateTemplate(manifest, kind, pins.Library)).Err()
-}
-
 // CreateTemplate stores a WorkflowTemplate or a ClusterWorkflowTemplate.
 func (c *Controller) CreateTemplate(ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate) (projections.Listing, error) {
-	if err := c.checkTemplate(ctx, request, kind, manifest); err != nil {
+	if _, err := c.check(ctx, request, spec.ManifestOf(kind, manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.createStored(ctx, request, kind, manifest.Header, manifest.Spec)
@@ -96,7 +79,7 @@ func (c *Controller) createStored(ctx context.Context, request Request, kind eve
 
 // UpdateTemplate stores a new version. If the manifest has a resourceVersion, it must be the latest.
 func (c *Controller) UpdateTemplate(ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate) (projections.Listing, error) {
-	if err := c.checkTemplate(ctx, request, kind, manifest); err != nil {
+	if _, err := c.check(ctx, request, spec.ManifestOf(kind, manifest)); err != nil {
 		return projections.Listing{}, err
 	}
 	return c.updateStored(ctx, request, kind, manifest.Header, manifest.Spec)

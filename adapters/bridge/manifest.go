@@ -24,6 +24,8 @@ const (
 	annotationStream = "wakeline.io/uid"
 	// annotationError repeats the condition of an invalid template or binding, whose status Argo's definitions drop.
 	annotationError = "wakeline.io/error"
+	// annotationWarning does the same for its warnings.
+	annotationWarning = "wakeline.io/warning"
 )
 
 // isIncidentalLabel and isIncidentalAnnotation report those that an object and its stream need not agree on.
@@ -33,7 +35,7 @@ func isIncidentalLabel(key, _ string) bool {
 }
 
 func isIncidentalAnnotation(key, _ string) bool {
-	return key == annotationStream || key == annotationError || key == corev1.LastAppliedConfigAnnotation
+	return slices.Contains([]string{annotationStream, annotationError, annotationWarning, corev1.LastAppliedConfigAnnotation}, key)
 }
 
 func without(pairs map[string]string, unwanted func(key, value string) bool) map[string]string {
@@ -59,7 +61,7 @@ func read(kind events.Kind, o *object) (m manifest) {
 		Namespace: meta.Namespace, Name: meta.Name, GenerateName: meta.GenerateName,
 		Labels: without(meta.Labels, isIncidentalLabel), Annotations: without(meta.Annotations, isIncidentalAnnotation),
 	}}
-	decode := func(into any) { m.value, m.faults = into, spec.DecodeJSON(encode(object{Spec: o.Spec}), into) }
+	decode := func(into any) { m.value, m.faults = into, decodeSpec(o, into) }
 	content := []any{header.Metadata.Labels, header.Metadata.Annotations}
 	switch kind {
 	case events.KindWorkflow:
@@ -84,9 +86,17 @@ func read(kind events.Kind, o *object) (m manifest) {
 		decode(v)
 		v.Header, m.runs, content = header, &v.Spec, append(content, v.Spec)
 	}
-	sum := sha256.Sum256([]byte(canonical(append(content, m.faults))))
+	sum := sha256.Sum256([]byte(canonical(append(content, m.faults.Refusals()))))
 	m.says.Content = hex.EncodeToString(sum[:16])
 	return m
+}
+
+func decodeSpec(o *object, into any) spec.Faults {
+	document, err := spec.ReadJSON(encode(object{Spec: o.Spec}))
+	if err != nil {
+		return spec.Faults{{Message: err.Error()}}
+	}
+	return document.DecodeManifest(into)
 }
 
 // encode is for values that were decoded from JSON, and for this package's own.

@@ -123,11 +123,15 @@ func (p *pass) draft() *object {
 }
 
 func (p *pass) wanted(ctx context.Context) (_ *object, err error) {
+	warnings, err := p.warnings(ctx)
+	if err != nil {
+		return nil, err
+	}
 	draft := p.draft()
 	if p.isWorkflow() {
-		err = p.draftWorkflow(ctx, draft)
+		err = p.draftWorkflow(ctx, draft, warnings)
 	} else {
-		p.draftStored(draft)
+		p.draftStored(draft, warnings)
 	}
 	if p.cluster.claim(draft.Metadata.Labels); p.hasStream() {
 		draft.Metadata.Annotations[annotationStream] = p.stream.Stream.UID
@@ -136,7 +140,7 @@ func (p *pass) wanted(ctx context.Context) (_ *object, err error) {
 }
 
 // draftStored leaves an invalid edit for its author to mend.
-func (p *pass) draftStored(draft *object) {
+func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 	meta := &draft.Metadata
 	if p.fault == nil {
 		stored := projections.ObjectOf(p.stream)
@@ -149,7 +153,11 @@ func (p *pass) draftStored(draft *object) {
 		}
 	}
 	delete(meta.Annotations, annotationError)
-	faults := conditionOf(conditionInvalid, p.fault)
+	delete(meta.Annotations, annotationWarning)
+	if len(warnings) > 0 && p.kind != events.KindCron {
+		meta.Annotations[annotationWarning] = warnings[0].Message
+	}
+	faults := append(conditionOf(conditionInvalid, p.fault), warnings...)
 	if p.kind == events.KindCron && p.hasStream() {
 		var status projections.CronStatus
 		_ = json.Unmarshal(p.stream.Status, &status) // It is what the listing was encoded from.

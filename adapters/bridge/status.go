@@ -15,9 +15,10 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// The conditions that the bridge adds to Wakeline's. The first is also Argo's.
+// The conditions that the bridge adds to Wakeline's. The first two are also Argo's.
 const (
 	conditionInvalid    = "SpecError"
+	conditionWarning    = "SpecWarning"
 	conditionNotApplied = "SpecNotApplied"
 	conditionRefused    = "CommandRefused"
 	conditionIgnored    = "Ignored"
@@ -66,7 +67,7 @@ func (p *pass) showsEnd() bool {
 		p.mark() == p.stream.Stream.UID && len(conditionsAmong(shown.Conditions, conditionInvalid)) == 0
 }
 
-func (p *pass) draftWorkflow(ctx context.Context, draft *object) error {
+func (p *pass) draftWorkflow(ctx context.Context, draft *object, warnings []projections.Condition) error {
 	shown := p.shown()
 	status, err := p.storedStatus(ctx, draft)
 	if err != nil {
@@ -81,6 +82,7 @@ func (p *pass) draftWorkflow(ctx context.Context, draft *object) error {
 	} else if p.refusal != nil && *p.refusal != "" {
 		status.Conditions = append(status.Conditions, condition(conditionRefused, *p.refusal))
 	}
+	status.Conditions = append(status.Conditions, warnings...)
 	status.Message = shortened(status.Message)
 	draft.Status = encode(status)
 
