@@ -27,7 +27,6 @@ var rules = map[string]string{
 	"backoff":        "the backoff is waited although there is no limit",
 	"anti-affinity":  "it goes by the node's name, not by its hostname label",
 	"budget":         "the budget is translated, and selects only the workflow's pods",
-	"rescan":         "a value is substituted once, so the callee does not see this tag; put it in the callee's own default",
 	"unquoted":       "the text stays as it is written, where Argo reads a number or a boolean; quote what you mean",
 	"jsonpath":       "a filter that Argo misreads selects what it says, and one with a mistake fails",
 	"staging":        "/argo/staging is read-only",
@@ -136,21 +135,15 @@ func (f *findings) inTemplate(t *spec.Template, path *field.Path) {
 	}
 	for i, group := range t.Steps {
 		for j := range group {
-			f.inStep(t, &group[j], path.Child("steps").Index(i).Index(j))
+			f.inStep(&group[j], path.Child("steps").Index(i).Index(j))
 		}
 	}
 	for i := 0; t.DAG != nil && i < len(t.DAG.Tasks); i++ {
-		f.inStep(t, &t.DAG.Tasks[i].Step, path.Child("dag", "tasks").Index(i))
+		f.inStep(&t.DAG.Tasks[i].Step, path.Child("dag", "tasks").Index(i))
 	}
 }
 
-func (f *findings) inStep(caller *spec.Template, step *spec.Step, path *field.Path) {
-	expression.EachTag(step.Arguments, path.Child("arguments"), func(at *field.Path, tag expression.Tag) {
-		f.note(slices.ContainsFunc(tag.Variables(), func(name string) bool {
-			ofAttempt := name == "retries" || expression.Covers("lastRetry", name)
-			return name == "pod.name" || (ofAttempt && caller.RetryStrategy == nil)
-		}), "rescan", at)
-	})
+func (f *findings) inStep(step *spec.Step, path *field.Path) {
 	f.inArtifacts(step.Arguments.Artifacts, path.Child("arguments"))
 	if step.Inline != nil {
 		f.inTemplate(step.Inline, path.Child("inline"))

@@ -18,7 +18,6 @@ func TestEachDifferenceIsFoundWhereItAppliesAndIsInTheManual(t *testing.T) {
 		"backoff":        inTemplate("{retryStrategy: {backoff: {duration: 1m}}}, {retryStrategy: {limit: 1, backoff: {duration: 1m}}}"),
 		"anti-affinity":  "{spec: {retryStrategy: {affinity: {nodeAntiAffinity: {}}}}}",
 		"budget":         "{spec: {podDisruptionBudget: {minAvailable: 1}}}",
-		"rescan":         inTemplate("{steps: [[{arguments: {parameters: [{value: '{{retries}}'}, {value: '{{item}}'}]}}]]}"),
 		"unquoted":       "{spec: {arguments: {parameters: [{value: 1.10}, {value: '1.10'}, {value: 1.5}, {value: true}, {value: not}, {value: }]}}}",
 		"jsonpath":       inTemplate(`{dag: {tasks: [{when: "{{=jsonpath(a, '$[?(@.b)]')}}"}]}}`),
 		"staging":        inTemplate("{script: {source: touch /argo/staging/a}}"),
