@@ -48,11 +48,11 @@ func (c *Controller) saveContainerLog(ctx context.Context, e workflow.SaveLog, k
 			return events.LogSaved{}, err
 		}
 	}
-	isWhole := followed != nil && followed.sawTheEnd()
+	sawTheEnd := followed != nil && followed.sawTheEnd()
 
 	served, unread := c.readLog(ctx, key, e.Bytes)
 	isGone := errors.Is(unread, ErrNotFound)
-	if unread != nil && !isGone && !isWhole && !e.LastTry {
+	if unread != nil && !isGone && !sawTheEnd && !e.LastTry {
 		return events.LogSaved{}, unread
 	}
 	// A kubelet that does not answer may have used up the call's time.
@@ -64,6 +64,8 @@ func (c *Controller) saveContainerLog(ctx context.Context, e workflow.SaveLog, k
 	if len(kept.lines) == 0 {
 		missing = "the log was lost: "
 	}
+	// A follower that found nothing, though lines were saved before, came after a rotation.
+	isWhole := sawTheEnd && (followed.hasRead() || len(kept.lines) == 0)
 	switch {
 	case kept.hasGap():
 		saved.Problem = "lines of the log may be missing, where it says so"

@@ -118,6 +118,12 @@ func (t *logTail) savedLine() []byte {
 	return t.saved
 }
 
+func (t *logTail) hasRead() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.text.lines) > 0
+}
+
 // sawTheEnd reports whether the read went on until the container had ended.
 func (t *logTail) sawTheEnd() bool {
 	t.mu.Lock()

@@ -53,7 +53,8 @@ func (t logText) join(other logText) logText {
 		return joined
 	}
 	earlier, later := t, other
-	if timeOf(lastLine(later.lines)).Before(timeOf(lastLine(earlier.lines))) {
+	// The end of an overlong line has no time.
+	if end := timeOf(lastLine(later.lines)); !end.IsZero() && end.Before(timeOf(lastLine(earlier.lines))) {
 		earlier, later = later, earlier
 	}
 	if later.cut {

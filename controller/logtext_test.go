@@ -42,6 +42,9 @@ func TestALogThatWasCutStaysCut(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, logText{lines: []byte(linesAt("345")), cut: true}, stored.join(logText{lines: []byte(linesAt("45"))}))
 	assert.Equal(t, cut, logText{lines: []byte(linesAt("1"))}.join(cut))
+
+	overlong := logText{lines: []byte(linesAt("5"))}.last(8)
+	assert.Equal(t, overlong, cut.join(overlong))
 }
 
 func TestATailHasOnlyWhatTheContainerWrote(t *testing.T) {

@@ -58,6 +58,33 @@ func (c *cluster) kill(p *simulatedPod, why interruption) {
 	c.after(p, c.upTo(2*time.Second), func() { c.conclude(p, why) })
 }
 
+func hasRunningSaver(p *simulatedPod) bool {
+	return p.unreportedExit == nil && slices.ContainsFunc(p.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == pod.SaverContainer && status.State.Running != nil
+	})
+}
+
+// killBesideSaver is the kernel killing the step's whole container. Its saver reports later, in its place.
+func (c *cluster) killBesideSaver(p *simulatedPod) {
+	end := func(savers bool, exit corev1.ContainerStateTerminated) {
+		exit.FinishedAt = c.stamp()
+		c.update(p, func(changed *corev1.Pod) {
+			for i, status := range changed.Status.ContainerStatuses {
+				if (status.Name == pod.SaverContainer) == savers {
+					changed.Status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: &exit}
+				}
+			}
+		})
+	}
+	p.ending = true
+	c.counts["(steps killed beside their saver)"]++
+	end(false, corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, Message: protocol.Joined})
+	c.after(p, c.upTo(5*time.Second), func() {
+		end(true, corev1.ContainerStateTerminated{Reason: "Completed", Message: protocol.Report{Artifacts: []string{"main-logs"}}.Framed()})
+		c.after(p, c.upTo(2*time.Second), func() { c.conclude(p, interruption{}) })
+	})
+}
+
 // conclude gives the pod the phase of its exit codes. The reason survives only if that is Failed.
 func (c *cluster) conclude(p *simulatedPod, why interruption) {
 	c.update(p, func(changed *corev1.Pod) {
@@ -105,6 +132,8 @@ func (c *cluster) planDisturbance(p *simulatedPod) {
 			c.delete(p, kind == 0)
 		case kind == 2:
 			c.deleteFor(p, pick(c.world, "EvictionByEvictionAPI", corev1.PodReasonPreemptionByScheduler, "DeletionByTaintManager"))
+		case kind == 3 && hasRunningSaver(p):
+			c.killBesideSaver(p)
 		case kind == 3 && isWatched(p):
 			c.kill(p, storageLimit) // Only a shim can tell of it.
 		case kind < 5:
