@@ -56,6 +56,7 @@ func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, err
 	}
 	if !pod.IsCollector(wanted) {
 		c.checkCreation(ref, asked)
+		c.noteKey(wanted)
 	}
 	if existing := c.find(ref); existing != nil {
 		return existing.Pod, nil

@@ -83,6 +83,9 @@ func (g *generator) vary(t *spec.Template) {
 	case 6, 7, 8, 9:
 		t.Outputs.Artifacts = []spec.Artifact{{Name: "file", Path: "/file"}}
 		t.Inputs.Artifacts = []spec.Artifact{{Name: "file", Path: "/in", Optional: true}}
+		if g.chance(0.5) {
+			keyByGlobal(t)
+		}
 	}
 }
 

@@ -110,7 +110,7 @@ func (g *generator) podTemplate() spec.Template {
 	t := spec.Template{Container: &corev1.Container{Image: "work", Command: pick(g.world, []string{"work"}, nil)}}
 	t.Metadata.Annotations = map[string]string{annotationSeconds: pick(g.world, "0", "0", "3", "20")}
 	if g.chance(0.3) {
-		t.Outputs.Parameters.Parameters = []spec.Parameter{{Name: "out", ValueFrom: &spec.ValueFrom{Path: "/out"}}}
+		t.Outputs.Parameters.Parameters = []spec.Parameter{{Name: "out", GlobalName: globalName, ValueFrom: &spec.ValueFrom{Path: "/out"}}}
 	}
 	if g.chance(0.1) {
 		t.Metadata.Annotations[annotationSidecar] = "true"

@@ -28,6 +28,8 @@ type ledger struct {
 	// disturbed has the workflows that something from outside may make fail.
 	disturbed        map[string]bool
 	libraryMayBeGone bool
+	// keys are those that pods were told to write to, by workflow and name.
+	keys map[string]string
 	// By pods' UIDs: what they printed, which of them cannot reach Wakeline, and why a kubelet ended them.
 	logs          map[string]*containerLog
 	cutOff        map[string]bool
@@ -36,6 +38,7 @@ type ledger struct {
 
 func newLedger() ledger {
 	return ledger{
+		keys:      map[string]string{},
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
 		logs: map[string]*containerLog{}, cutOff: map[string]bool{}, disruptedWith: map[string]string{},
@@ -276,6 +279,7 @@ func (w *world) checkNothingLeaks() {
 		w.fail("leak: %d pods, %d budgets and %d other objects are left", len(c.pods), len(c.budgets), len(c.objects))
 	}
 	w.checkArtifactsDeleted()
+	w.checkKeys()
 }
 
 // Promise 5: history is the truth.

@@ -1,0 +1,49 @@
+package simulation
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Every output parameter replaces one global, which some artifacts' keys read. An annotation repeats the key.
+const (
+	globalName    = "last"
+	annotationKey = "key"
+)
+
+func keyByGlobal(t *spec.Template) {
+	const key = "{{pod.name}}/{{workflow.outputs.parameters." + globalName + "}}"
+	t.Outputs.Artifacts[0].S3 = &events.S3{Key: key}
+	t.Metadata.Annotations[annotationKey] = key
+}
+
+// noteKey sees that a pod is the same however often, and however late, it is built.
+func (w *world) noteKey(wanted *corev1.Pod) {
+	key, has := wanted.Annotations[annotationKey]
+	if !has {
+		return
+	}
+	id := pod.RefOf(wanted).Owner.UID + "/" + wanted.Name
+	if earlier, wasBuilt := w.ledger.keys[id]; wasBuilt && earlier != key {
+		w.fail("pod %s was told the key %s, and then %s", wanted.Name, earlier, key)
+	}
+	w.ledger.keys[id] = key
+}
+
+// checkKeys sees that the history names the keys that pods were told.
+func (w *world) checkKeys() {
+	for uid, state := range w.ledger.workflows {
+		for _, n := range state.Nodes {
+			if n.Pod == nil || len(n.Outputs.Artifacts) == 0 {
+				continue
+			}
+			told, has := w.ledger.keys[uid+"/"+n.Pod.Name]
+			if saved := n.Outputs.Artifacts[0].Key(); has && saved != told {
+				w.fail("%s was told the key %s, and the history names %s", n.Name, told, saved)
+			}
+		}
+	}
+}
