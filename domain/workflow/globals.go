@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -114,19 +115,22 @@ func (s *State) fixedGlobals() expression.Variables {
 	for suffix, layout := range strftimeLayouts {
 		set("creationTimestamp."+suffix, created.Format(layout))
 	}
+	set("labels.json", string(must(json.Marshal(spec.Union(meta.Labels)))))
+	variables["workflow.labels"] = variables["workflow.labels.json"]
 	for group, values := range map[string]map[string]string{"labels": meta.Labels, "annotations": meta.Annotations} {
-		set(group+".json", string(must(json.Marshal(spec.Union(values)))))
-		variables["workflow."+group] = variables["workflow."+group+".json"]
 		for key, value := range values {
 			set(group+"."+key, value)
 		}
 	}
 	// The spec's annotations are an author's. Any other may have been made from an event.
-	for key, text := range cmp.Or(merged.WorkflowMetadata, &spec.WorkflowMetadata{}).Annotations {
+	authored := cmp.Or(merged.WorkflowMetadata, &spec.WorkflowMetadata{}).Annotations
+	for key, text := range authored {
 		if expression.HasTags(text) {
 			setWritten("annotations."+key, text)
 		}
 	}
+	variables["workflow.annotations"] = func() any { return annotationsJSON(meta.Annotations, authored) }
+	variables["workflow.annotations.json"] = variables["workflow.annotations"]
 	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters, merged.Arguments.Parameters) }
 	variables["workflow.parameters.json"] = variables["workflow.parameters"]
 	for _, parameter := range s.Parameters {
@@ -136,4 +140,16 @@ func (s *State) fixedGlobals() expression.Variables {
 		s.globals = variables
 	}
 	return variables
+}
+
+func annotationsJSON(all, authored map[string]string) expression.Text {
+	var texts []expression.Text
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if _, isAuthored := authored[key]; isAuthored {
+			texts = append(texts, expression.Written(all[key]))
+		} else {
+			texts = append(texts, expression.Data(all[key]))
+		}
+	}
+	return expression.Marked(string(must(json.Marshal(spec.Union(all)))), expression.DistinctTags(texts...))
 }

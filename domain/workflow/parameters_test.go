@@ -59,9 +59,10 @@ func TestAVariableThatRepeatsAFieldHasItsTagsResolved(t *testing.T) {
 	d := newDriver(t, `{entrypoint: "{{workflow.parameters.p}}", serviceAccountName: "{{workflow.parameters.p}}-runner",
 		workflowMetadata: {annotations: {run: "of-{{workflow.name}}"}}, arguments: {parameters: [{name: p, value: a}]},
 		templates: [{name: a, container: {image: a, command: [a],
-			args: ["{{workflow.mainEntrypoint}}", "{{workflow.serviceAccountName}}", "{{workflow.annotations.run}}"]}}]}`)
+			args: ["{{workflow.mainEntrypoint}}", "{{workflow.serviceAccountName}}", "{{workflow.annotations.run}}",
+				"{{=fromJSON(workflow.annotations.json).run}}", "{{='{' + '{retries}}'}}"]}}]}`)
 	d.execute([]string{"submit"})
-	assert.Contains(t, d.said.String(), "pod a a-runner of-w\n")
+	assert.Contains(t, d.said.String(), "pod a a-runner of-w of-w {{retries}}\n")
 }
 
 // The release recorded no globals with a pod.
