@@ -21,8 +21,10 @@ import (
 
 const (
 	runsUnchanged = "unchanged"
-	differs       = "differs"
-	unsupported   = "unsupported"
+	// unchecked has no finding, but needs a template that is not among the inputs.
+	unchecked   = "unchecked"
+	differs     = "differs"
+	unsupported = "unsupported"
 )
 
 type checkReport struct {
@@ -143,10 +145,18 @@ func (r *checkReport) check(o *foundObject) {
 			checked.Differences = append(checked.Differences, difference)
 		}
 	}
+	if r.defaults != nil && (o.Kind == events.KindWorkflow || o.Kind == events.KindCron) {
+		for _, difference := range fromargo.Differences(r.defaults, o.namespace) {
+			difference.In = "workflowDefaults"
+			checked.Differences = append(checked.Differences, difference)
+		}
+	}
 	if len(checked.Unsupported) > 0 {
 		checked.Verdict = unsupported
 	} else if len(checked.Differences) > 0 {
 		checked.Verdict = differs
+	} else if len(missing) > 0 {
+		checked.Verdict = unchecked
 	}
 	r.Objects = append(r.Objects, checked)
 	r.Summary[checked.Verdict]++
@@ -195,7 +205,7 @@ func (r *checkReport) needsWork() bool {
 
 // print has the worst last, where the eye is.
 func (r *checkReport) print(out io.Writer) {
-	for _, verdict := range []string{runsUnchanged, differs, unsupported} {
+	for _, verdict := range []string{runsUnchanged, unchecked, differs, unsupported} {
 		for _, o := range r.Objects {
 			if o.Verdict == verdict {
 				o.print(out)
@@ -213,6 +223,9 @@ func (r *checkReport) print(out io.Writer) {
 	r.inventory.print(out)
 	fmt.Fprintf(out, "\n%d objects: %d run unchanged, %d differ, %d are unsupported. Unreadable files: %d. Unsupported keys of ConfigMaps: %d.\n",
 		len(r.Objects), r.Summary[runsUnchanged], r.Summary[differs], r.Summary[unsupported], len(r.Unreadable), r.unsupportedKeys())
+	if count := r.Summary[unchecked]; count > 0 {
+		fmt.Fprintf(out, "Unchecked for want of a template: %d.\n", count)
+	}
 }
 
 func (o checkedObject) print(out io.Writer) {

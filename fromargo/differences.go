@@ -29,7 +29,6 @@ var rules = map[string]string{
 	"budget":         "the budget is translated, and selects only the workflow's pods",
 	"unquoted":       "the text stays as it is written, where Argo reads a number or a boolean; quote what you mean",
 	"jsonpath":       "a filter that Argo misreads selects what it says, and one with a mistake fails",
-	"staging":        "/argo/staging is read-only",
 	"late-tick":      "a tick may start up to 60 s late, where Argo would miss it",
 	"time-zone":      "the schedule is in UTC, not in the controller's time zone",
 	"foreign-lock":   "a lock of another namespace must be Wakeline's own or among --shared-lock-namespaces",
@@ -39,21 +38,29 @@ var rules = map[string]string{
 	"artifact-gc":    "only what the workflow wrote is deleted, and its removal does not wait for that",
 	"s3-credentials": "roleARN is assumed with static keys too, useSDKCreds does not read ~/.aws, and caSecret adds to the public authorities",
 	"git-branch":     "the branch counts without singleBranch",
-	"hook":           "it replaces a hook of the same name in the stored template, and is not merged with it",
 	"action-pod":     "it runs in a pod under the workflow's service account, and a result over 256 KiB fails it",
 	"owner":          "the owner is a ConfigMap that goes with the workflow, and the object must be in its namespace",
 	"output-default": "the default also covers a path that matches nothing",
 	"set-retries":    "retries: N gives N+1 runs, where Argo gives N",
-	"output-memory":  "artifacts are saved inside the step's container, so that counts against its memory limit",
+	"helper-patch":   "a patch for init or wait goes to Wakeline's own containers, which not every pod has",
+	"argo-object":    "Wakeline sees and acts on objects of Argo's kinds only with --bridge",
+	"stored-limit":   "the limit is not imported from Argo's database; set it again with `argo sync`",
+	"milliseconds":   "it has the milliseconds, where Argo gives .000",
 	"event-header":   "headers that look like credentials are not offered to expressions",
 	"pod-label":      "pods do not have the label workflows.argoproj.io/completed",
 }
 
 var textRules = map[string]*regexp.Regexp{
 	"jsonpath":     regexp.MustCompile(`(?s)\bjsonpath\(.*\[\?`),
-	"staging":      regexp.MustCompile(`/argo/staging\b`),
+	"milliseconds": regexp.MustCompile(`\bworkflow\.creationTimestamp\.L\b`),
+	"pod-label":    regexp.MustCompile(regexp.QuoteMeta(spec.LabelCompleted)),
 	"event-header": regexp.MustCompile(`(?i)\bmetadata\[["']x-[^"']*(token|secret|auth|key|password|signature|cookie|credential)`),
 }
+
+var (
+	helperName = regexp.MustCompile(`\bname["']?\s*:\s*["']?(init|wait)(["',}\s]|$)`)
+	argoKind   = regexp.MustCompile(`\bkind["']?\s*:\s*["']?(Cron|Cluster)?Workflow(Template)?\b`)
+)
 
 type findings struct {
 	all       []Finding
@@ -98,10 +105,7 @@ func inTexts[T any](f *findings, value T, path *field.Path) {
 func (f *findings) inSpec(s *spec.WorkflowSpec, path *field.Path) {
 	f.note(s.PodDisruptionBudget != nil, "budget", path.Child("podDisruptionBudget"))
 	f.note(s.ArtifactGC != nil && collects(&s.ArtifactGC.ArtifactGC), "artifact-gc", path.Child("artifactGC"))
-	f.note(s.WorkflowTemplateRef != nil && len(s.Hooks) > 0, "hook", path.Child("hooks"))
-	if gc := s.PodGC; gc != nil && gc.LabelSelector != nil {
-		f.note(strings.Contains(gc.LabelSelector.String(), spec.LabelCompleted), "pod-label", path.Child("podGC", "labelSelector"))
-	}
+	f.note(helperName.MatchString(s.PodSpecPatch), "helper-patch", path.Child("podSpecPatch"))
 	f.inRetry(s.RetryStrategy, path)
 	f.inLocks(s.Synchronization, path)
 	f.inArtifacts(s.Arguments.Artifacts, path.Child("arguments"))
@@ -120,8 +124,9 @@ func (f *findings) inTemplate(t *spec.Template, path *field.Path) {
 	f.note(t.HTTP != nil, "action-pod", path.Child("http"))
 	f.note(t.Data != nil, "action-pod", path.Child("data"))
 	f.note(t.Resource != nil && t.Resource.SetOwnerReference, "owner", path.Child("resource", "setOwnerReference"))
+	f.note(t.Resource != nil && argoKind.MatchString(t.Resource.Manifest), "argo-object", path.Child("resource", "manifest"))
+	f.note(t.RunsPod() && helperName.MatchString(t.PodSpecPatch), "helper-patch", path.Child("podSpecPatch"))
 	f.note(t.ContainerSet != nil && t.ContainerSet.RetryStrategy != nil, "set-retries", path.Child("containerSet", "retryStrategy"))
-	f.note(t.Main() != nil && !t.Main().Resources.Limits.Memory().IsZero() && len(t.Outputs.Artifacts) > 0, "output-memory", path.Child("outputs", "artifacts"))
 	for i, output := range t.Outputs.Parameters.Parameters {
 		from := output.ValueFrom
 		f.note(t.Resource != nil && from != nil && from.Default != nil, "output-default", path.Child("outputs", "parameters").Index(i))
@@ -166,6 +171,7 @@ func (f *findings) inLocks(locks *spec.Synchronization, path *field.Path) {
 	}
 	for i, semaphore := range locks.Semaphores {
 		f.note(semaphore.Namespace != "" && semaphore.Namespace != f.namespace, "foreign-lock", path.Child("semaphores").Index(i))
+		f.note(semaphore.Database != nil, "stored-limit", path.Child("semaphores").Index(i))
 	}
 }
 

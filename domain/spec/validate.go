@@ -201,6 +201,7 @@ func (v *validator) checkEntrypoint() {
 	}
 	v.awaitSubmitter(v.unsupplied(routine, s.Arguments, v.path.Child("arguments")))
 	v.checkPatches(routine, s.Arguments, path)
+	v.checkWindows(routine, Scheduling{}, path)
 }
 
 var (

@@ -49,6 +49,7 @@ func (v *validator) checkCall(path *field.Path, at *visibility) {
 		if callee != nil {
 			v.faults.addFaults(v.unsupplied(callee, call.Arguments, path.Child("arguments")))
 			v.checkPatches(callee, call.Arguments, path)
+			v.checkWindows(callee, at.routine.Scheduling, path)
 		}
 	})
 }

@@ -240,3 +240,18 @@ func TestLintWarnsOfWhatOnlyASubmitterCanGive(t *testing.T) {
 		assert.Equal(t, refusal.String()+" (it must be given when the workflow is submitted)", linted[i].String())
 	}
 }
+
+func TestAWindowsStepThatNeedsTheShimIsRefused(t *testing.T) {
+	const windows, linux = "nodeSelector: {kubernetes.io/os: windows}, ", "nodeSelector: {kubernetes.io/os: linux}, "
+	const script, want = "script: {image: a, source: a}", "has script: " + spec.NotOnWindows
+	calling := func(template string) string { return "steps: [[{name: a, inline: {" + template + "}}]]" }
+	for _, c := range []struct{ settings, main, want string }{
+		{"", windows + script, want},
+		{windows, script, want},
+		{"", windows + calling(script), want},
+		{windows, linux + calling(script), ""},
+		{windows, plainPod, ""},
+	} {
+		assertFaults(t, c.want, validate(t, c.settings, c.main))
+	}
+}

@@ -59,11 +59,11 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		`unchanged +Workflow default/plain \(.*plain.YML, document 1\)`,
 		`differs +Workflow default/inherits .*\n +in WorkflowTemplate web, spec.templates\[0\].http: .* \[action-pod\]`,
 		`unsupported +Workflow default/misspelt .*\n.*'got' undefined`,
-		`unchanged +Workflow default/trusting .*\n +WorkflowTemplate "absent" is not among the inputs`,
+		`unchecked +Workflow default/trusting .*\n +WorkflowTemplate "absent" is not among the inputs`,
 		`spec.templates\[0\].plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
 		`honoured +parallelism`, `unsupported +sso`, `not needed +links`,
 		`Helm template of another kind: 1, Service: 1, document without a kind: 1, file that is not YAML or JSON: 1\.`,
-		`6 objects: 2 run unchanged, 2 differ, 2 are unsupported. Unreadable files: 2. Unsupported keys of ConfigMaps: 1.`,
+		`6 objects: 1 run unchanged, 2 differ, 2 are unsupported. Unreadable files: 2. Unsupported keys of ConfigMaps: 1.`,
 	} {
 		assert.Regexp(t, line, said)
 	}
