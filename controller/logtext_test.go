@@ -43,7 +43,7 @@ func TestALogThatWasCutStaysCut(t *testing.T) {
 	assert.Equal(t, logText{lines: []byte(linesAt("345")), cut: true}, stored.join(logText{lines: []byte(linesAt("45"))}))
 	assert.Equal(t, cut, logText{lines: []byte(linesAt("1"))}.join(cut))
 
-	overlong := logText{lines: []byte(linesAt("5"))}.last(8)
+	overlong := logText{lines: []byte("2030-01-01T00:00:05Z an overlong line\n")}.last(8)
 	assert.Equal(t, overlong, cut.join(overlong))
 }
 
