@@ -62,6 +62,14 @@ func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
 	return resolved, nil
 }
 
+// Defer is Resolve, but leaves every tag that reads one of the later variables to whoever receives the value.
+func (s *Scope) Defer(text Text, mode Mode, later func(name string) bool) (Text, error) {
+	outerLater, outerResolved := s.later, s.resolved
+	defer func() { s.later, s.resolved = outerLater, outerResolved }()
+	s.later, s.resolved = later, nil
+	return s.Resolve(text, mode)
+}
+
 func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
 	inside, err := s.Resolve(Text{tag.inside}, mode)
 	if err != nil {
@@ -79,7 +87,7 @@ func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
 		}
 		return Data(tag.String())
 	}
-	if s.Later != nil && (inside.HasTags() || slices.ContainsFunc(names, s.Later)) {
+	if s.later != nil && (inside.HasTags() || slices.ContainsFunc(names, s.later)) {
 		return left(), nil
 	}
 	if tag.expression {

@@ -31,10 +31,10 @@ type Scope struct {
 	Now     time.Time
 	// Seed fixes the sequence that random functions draw from.
 	Seed string
-	// Later names the variables that are left to whoever receives the value. It may be nil.
-	Later func(name string) bool
 
-	random   *rand.ChaCha8
+	random *rand.ChaCha8
+	// later is set during Defer. resolved has the Texts that have been read, by their variables.
+	later    func(name string) bool
 	resolved map[string]Text
 }
 

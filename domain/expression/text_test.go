@@ -31,8 +31,7 @@ func TestOnlyAnAuthorsTagsAreResolvedLater(t *testing.T) {
 	} {
 		t.Run(written, func(t *testing.T) {
 			caller := scopeWith(map[string]any{"data": "ü{{retries}}", "passed": expression.Written("try-{{retries}}")})
-			caller.Later = expression.IsPerAttempt
-			argument, err := caller.Resolve(expression.Written(written), expression.Arguments)
+			argument, err := caller.Defer(expression.Written(written), expression.Arguments, expression.IsPerAttempt)
 			require.NoError(t, err)
 
 			stored := expression.TextOf(argument.String(), argument.Spans())
