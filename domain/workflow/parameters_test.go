@@ -65,6 +65,16 @@ func TestAVariableThatRepeatsAFieldHasItsTagsResolved(t *testing.T) {
 	assert.Contains(t, d.said.String(), "pod a a-runner of-w of-w {{retries}}\n")
 }
 
+func TestASuspendThatIsStoppedKeepsWhatWasSupplied(t *testing.T) {
+	d := newDriver(t, `{entrypoint: a, templates: [{name: a, suspend: {}, outputs: {parameters: [
+		{name: unanswered, valueFrom: {supplied: {}}}, {name: who, globalName: who, valueFrom: {supplied: {}}}]}}]}`)
+	for _, command := range []string{"submit", "set name=w - who=ops", "stop"} {
+		d.execute(strings.Fields(command))
+	}
+	assert.Equal(t, events.Failed, d.state.Phase)
+	assert.Equal(t, []events.Parameter{{Name: "who", Value: "ops"}}, d.state.Outputs)
+}
+
 // The release recorded no globals with a pod.
 func TestAPodWithoutARecordEndsWithTheKeyThatItWroteTo(t *testing.T) {
 	d := newDriver(t, `{entrypoint: main, templates: [

@@ -47,7 +47,8 @@ func (d *decision) describeSuspend(n *Node, started *events.NodeStarted) error {
 func (d *decision) advanceSuspend(n *Node) {
 	switch {
 	case d.cutOff(n) != "":
-		d.fail(n, d.cutOff(n))
+		outputs, _ := d.suspendOutputs(n, nil) // A failure has those that there are.
+		d.end(events.Failed, events.NodeEnd{Node: n.Name, Message: d.cutOff(n), Outputs: outputs})
 	case moment.Reached(n.suspension.resumeAt, d.now):
 		if outputs, err := d.suspendOutputs(n, nil); err != nil {
 			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Outputs: outputs})
