@@ -116,7 +116,12 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	}
 	if cluster != nil {
 		options.Cluster = func(installation string) (service.Cluster, error) {
-			return kubernetes.New(cluster, installation, images, options.Namespaces...)
+			adapter, err := kubernetes.New(cluster, installation, images, options.Namespaces...)
+			if err != nil {
+				return nil, err
+			}
+			adapter.Shim = h.shim
+			return adapter, nil
 		}
 		if h.announces {
 			options.Announcer, err = kubernetes.NewAnnouncer(cluster)

@@ -3,12 +3,18 @@ package kubernetes
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+
+	"github.com/wakeline/wakeline/controller"
 )
 
 // complete gives a copy of a pod with what only the cluster knows: its owner, and its pull secrets.
@@ -55,4 +61,22 @@ func (c *Cluster) accountPullSecrets(ctx context.Context, namespace, name string
 		return nil, err
 	}
 	return account.ImagePullSecrets, nil
+}
+
+// annotate fails only if trying again may help: the pod exists, so a refusal must not end its step.
+func (c *Cluster) annotate(ctx context.Context, p *corev1.Pod, annotations map[string]string) error {
+	if len(annotations) == 0 {
+		return nil
+	}
+	// The UID makes the server refuse the patch for another pod of the same name.
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: p.UID, Annotations: annotations}})
+	if err != nil {
+		return err
+	}
+	_, err = c.core.Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if _, refused := errors.AsType[*controller.Refusal](classify(err)); refused {
+		klog.ErrorS(err, "a pod's report may be cut short, since it cannot be annotated", "pod", klog.KObj(p))
+		return nil
+	}
+	return err
 }

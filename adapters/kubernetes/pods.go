@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -23,7 +24,14 @@ func (c *Cluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Po
 	if err != nil {
 		return nil, err
 	}
-	return c.createOrFind(ctx, completed)
+	created, err := c.createOrFind(ctx, completed)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.annotate(ctx, created, pod.RoomAfterAdmission(wanted, created)); err != nil {
+		return nil, fmt.Errorf("tell the pod of its injected containers: %w", err)
+	}
+	return created, nil
 }
 
 func (c *Cluster) createOrFind(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
