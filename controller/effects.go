@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,47 +15,47 @@ import (
 // again. A step can run twice only if another controller creates, records and removes its pod within this time.
 const ConfirmedFor = time.Second
 
-// preparedAhead is how many of a namespace's waiting tasks may hold their pods. The others hold only their names.
+// preparedAhead is how many of a namespace's waiting effects may hold their pods. The others hold only their names.
 const preparedAhead = 256
 
 var errSuperseded = errors.New("the workflow has moved on")
 
-// dispatch needs the stream's turn. The effect itself runs without it.
-func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Time) {
-	place := Place{Lane: laneOf(task.Kind), Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
-	var effect workflow.Effect
+// dispatch needs the stream's turn. The action itself runs without it.
+func (c *Controller) dispatch(s *stream, effect workflow.Effect, confirmedAt time.Time) {
+	place := Place{Lane: effectLanes[effect.Traits().Queue], Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
+	var action workflow.Action
 	var err error
 	if c.Executor.Waiting(place.Lane, place.Namespace) < preparedAhead {
-		effect, err = c.prepare(s, task, confirmedAt)
+		action, err = c.prepare(s, effect, confirmedAt)
 	}
 	withdrawn := &atomic.Bool{}
-	if task.Kind == workflow.TaskCreatePod {
+	if effect.Kind == workflow.EffectCreatePod {
 		if s.creates == nil {
-			s.creates = map[workflow.Task]*atomic.Bool{}
+			s.creates = map[workflow.Effect]*atomic.Bool{}
 		}
-		s.creates[task] = withdrawn
+		s.creates[effect] = withdrawn
 	}
 	c.acquire(s.identity())
 	act := func(ctx context.Context) {
 		defer c.release(s)
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if err == nil && (!c.stillWanted(ctx, s, task, confirmedAt) || withdrawn.Load()) {
+		if err == nil && (!c.stillWanted(ctx, s, effect, confirmedAt) || withdrawn.Load()) {
 			err = errSuperseded
 		}
-		var done workflow.TaskDone
+		var done workflow.EffectDone
 		if began := c.Store.Now(); err == nil {
-			done, err = c.perform(ctx, effect)
-			c.Meter.Performed(task.Kind, c.Store.Now().Sub(began), err)
+			done, err = c.perform(ctx, action)
+			c.Meter.Performed(effect.Kind, c.Store.Now().Sub(began), err)
 		}
-		c.report(s, task, done, err)
+		c.report(s, effect, done, err)
 	}
 	c.Executor.Go(place, func(ctx context.Context) {
-		if effect == nil && err == nil {
-			effect, err = c.prepareLate(ctx, s, task)
+		if action == nil && err == nil {
+			action, err = c.prepareLate(ctx, s, effect)
 		}
-		// Only the effect shows that a pod needs its image looked up first.
-		if _, looksUp := effect.(workflow.ReadEntrypoint); looksUp {
+		// Only the action shows that a pod needs its image looked up first.
+		if _, looksUp := action.(workflow.ReadEntrypoint); looksUp {
 			c.Executor.Go(Place{Lane: LaneImages, Namespace: place.Namespace, Fresh: place.Fresh}, act)
 			return
 		}
@@ -64,78 +63,66 @@ func (c *Controller) dispatch(s *stream, task workflow.Task, confirmedAt time.Ti
 	})
 }
 
-func (c *Controller) prepare(s *stream, task workflow.Task, now time.Time) (workflow.Effect, error) {
-	effect, err := s.workflow.Prepare(task, c.Pods, now)
+func (c *Controller) prepare(s *stream, effect workflow.Effect, now time.Time) (workflow.Action, error) {
+	action, err := s.workflow.Prepare(effect, c.Pods, now)
 	if err != nil {
 		return nil, &Refusal{Err: err, Final: true}
 	}
-	return effect, nil
+	return action, nil
 }
 
-func (c *Controller) prepareLate(ctx context.Context, s *stream, task workflow.Task) (effect workflow.Effect, err error) {
+func (c *Controller) prepareLate(ctx context.Context, s *stream, effect workflow.Effect) (action workflow.Action, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err = errSuperseded
 	_ = c.takeTurn(ctx, s, func() error { // Only a panic can fail it, and that is recorded.
-		if now := c.Store.Now(); s.workflow != nil && s.workflow.Owes(task, now) {
-			effect, err = c.prepare(s, task, now)
+		if now := c.Store.Now(); s.workflow != nil && s.workflow.Owes(effect, now) {
+			action, err = c.prepare(s, effect, now)
 		}
 		return nil
 	})
-	return effect, err
+	return action, err
 }
 
 // withdrawCreates comes before the commit that records a pod's UID. A create whose outcome was unknown may
 // be waiting to be repeated, and would make the pod again if that has gone meanwhile.
 func (s *stream) withdrawCreates(now time.Time) {
-	for task, withdrawn := range s.creates {
-		if !s.workflow.Owes(task, now) {
+	for effect, withdrawn := range s.creates {
+		if !s.workflow.Owes(effect, now) {
 			withdrawn.Store(true)
-			delete(s.creates, task)
+			delete(s.creates, effect)
 		}
 	}
 }
 
-func laneOf(kind workflow.TaskKind) Lane {
-	switch kind {
-	case workflow.TaskCreatePod, workflow.TaskStopPod, workflow.TaskCheckPods, workflow.TaskApplyBudget, workflow.TaskCreateObject:
-		return LanePods
-	case workflow.TaskReadConfigMap, workflow.TaskReadTemplate, workflow.TaskReadRepository, workflow.TaskReadCache:
-		return LaneLookups
-	}
-	return LaneCleanUp
-}
-
-// mayUndo are the tasks that must not come late. A deletion is among them since a retry wants the same object again.
-var mayUndo = []workflow.TaskKind{
-	workflow.TaskCreatePod, workflow.TaskApplyBudget, workflow.TaskDeleteBudget, workflow.TaskCreateObject, workflow.TaskDeleteObject,
-	workflow.TaskCollectArtifacts,
+var effectLanes = map[workflow.WorkQueue]Lane{
+	workflow.QueuePods: LanePods, workflow.QueueLookups: LaneLookups, workflow.QueueCleanUp: LaneCleanUp,
 }
 
 // stillWanted keeps a write that has waited in line from undoing what has been done meanwhile.
-func (c *Controller) stillWanted(ctx context.Context, s *stream, task workflow.Task, confirmedAt time.Time) bool {
+func (c *Controller) stillWanted(ctx context.Context, s *stream, effect workflow.Effect, confirmedAt time.Time) bool {
 	switch {
 	case !c.holds(s.uid):
 		return false
-	case !slices.Contains(mayUndo, task.Kind) || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor:
+	case !effect.Traits().MustBeTimely || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor:
 		return true
-	case task.Kind == workflow.TaskCreatePod && c.heldSince(s.uid, confirmedAt):
+	case effect.Kind == workflow.EffectCreatePod && c.heldSince(s.uid, confirmedAt):
 		return true // This replica's own decisions withdraw it.
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	head, err := c.head(ctx, s.uid)
-	return err == nil && s.workflow != nil && s.workflow.Version == head.Version && s.workflow.Owes(task, c.Store.Now())
+	return err == nil && s.workflow != nil && s.workflow.Version == head.Version && s.workflow.Owes(effect, c.Store.Now())
 }
 
-func (c *Controller) report(s *stream, task workflow.Task, done workflow.TaskDone, err error) {
-	done.Task = task
-	ended := outcome{task: task, input: done, failed: err != nil}
+func (c *Controller) report(s *stream, effect workflow.Effect, done workflow.EffectDone, err error) {
+	done.Effect = effect
+	ended := outcome{effect: effect, input: done, failed: err != nil}
 	if errors.Is(err, errSuperseded) {
 		ended.input = nil
 	} else if err != nil {
 		refusal, permanent := errors.AsType[*Refusal](err)
-		ended.input = workflow.TaskFailed{Task: task, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final}
+		ended.input = workflow.EffectFailed{Effect: effect, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final}
 	}
 	c.post(s.identity(), func(mail *mailbox) {
 		mail.outcomes, mail.since = append(mail.outcomes, ended), cmp.Or(mail.since, c.Store.Now())

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// window bounds the tasks of one kind that a workflow has under way or backing off, so that a large
+	// window bounds the effects of one kind that a workflow has under way or backing off, so that a large
 	// fan-out neither fills memory with pods nor starves the other workflows.
 	window = 64
 
@@ -17,19 +17,19 @@ const (
 	longestRetry = 10 * time.Second
 )
 
-// outcome is how a task ended.
+// outcome is how an effect ended.
 type outcome struct {
-	task workflow.Task
-	// input is nil if the task was dropped before it began.
+	effect workflow.Effect
+	// input is nil if the effect was dropped before it began.
 	input  workflow.Input
 	failed bool
 }
 
-// effectLedger knows which of a workflow's tasks are under way, and which wait to be tried again.
+// effectLedger knows which of a workflow's effects are under way, and which wait to be tried again.
 type effectLedger struct {
-	// running holds each task under its subject.
-	running map[workflow.Task]workflow.Task
-	backoff map[workflow.Task]backoff
+	// running holds each effect under its subject.
+	running map[workflow.Subject]workflow.Effect
+	backoff map[workflow.Effect]backoff
 }
 
 type backoff struct {
@@ -41,39 +41,39 @@ type backoff struct {
 func (l effectLedger) after(outcomes []outcome, now time.Time) effectLedger {
 	next := effectLedger{running: maps.Clone(l.running), backoff: maps.Clone(l.backoff)}
 	for _, ended := range outcomes {
-		delete(next.running, ended.task.Subject())
+		delete(next.running, ended.effect.Subject())
 		if !ended.failed {
-			delete(next.backoff, ended.task)
+			delete(next.backoff, ended.effect)
 			continue
 		}
 		if next.backoff == nil {
-			next.backoff = map[workflow.Task]backoff{}
+			next.backoff = map[workflow.Effect]backoff{}
 		}
-		wait := min(longestRetry, max(firstRetry, 2*next.backoff[ended.task].wait))
-		next.backoff[ended.task] = backoff{wait, now.Add(wait)}
+		wait := min(longestRetry, max(firstRetry, 2*next.backoff[ended.effect].wait))
+		next.backoff[ended.effect] = backoff{wait, now.Add(wait)}
 	}
 	return next
 }
 
-// choose marks and returns the owed tasks that should start now.
-func (l *effectLedger) choose(state *workflow.State, now time.Time) (tasks []workflow.Task) {
-	maps.DeleteFunc(l.backoff, func(task workflow.Task, _ backoff) bool { return !state.Owes(task, now) })
-	underWay := map[workflow.TaskKind]int{}
-	for _, task := range l.running {
-		underWay[task.Kind]++
+// choose marks and returns the owed effects that should start now.
+func (l *effectLedger) choose(state *workflow.State, now time.Time) (effects []workflow.Effect) {
+	maps.DeleteFunc(l.backoff, func(effect workflow.Effect, _ backoff) bool { return !state.Owes(effect, now) })
+	underWay := map[workflow.EffectKind]int{}
+	for _, effect := range l.running {
+		underWay[effect.Kind]++
 	}
-	for _, task := range state.Owed(now, window) {
-		if _, busy := l.running[task.Subject()]; busy || l.backoff[task].until.After(now) || underWay[task.Kind] >= window {
+	for _, effect := range state.Owed(now, window) {
+		if _, busy := l.running[effect.Subject()]; busy || l.backoff[effect].until.After(now) || underWay[effect.Kind] >= window {
 			continue
 		}
 		if l.running == nil {
-			l.running = map[workflow.Task]workflow.Task{}
+			l.running = map[workflow.Subject]workflow.Effect{}
 		}
-		l.running[task.Subject()] = task
-		underWay[task.Kind]++
-		tasks = append(tasks, task)
+		l.running[effect.Subject()] = effect
+		underWay[effect.Kind]++
+		effects = append(effects, effect)
 	}
-	return tasks
+	return effects
 }
 
 func (l effectLedger) nextRetry(now time.Time) (next time.Time) {

@@ -13,53 +13,53 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (c *Controller) perform(ctx context.Context, effect workflow.Effect) (workflow.TaskDone, error) {
-	switch e := effect.(type) {
+func (c *Controller) perform(ctx context.Context, action workflow.Action) (workflow.EffectDone, error) {
+	switch e := action.(type) {
 	case workflow.CreatePod:
 		created, err := c.Cluster.CreatePod(ctx, e.Pod)
 		if err != nil {
-			return workflow.TaskDone{}, err
+			return workflow.EffectDone{}, err
 		}
-		return workflow.TaskDone{Result: workflow.PodSeen{Observation: pod.Observe(created)}}, nil
+		return workflow.EffectDone{Result: workflow.PodSeen{Observation: pod.Observe(created)}}, nil
 	case workflow.StopPod:
 		grace, err := c.stopPod(ctx, e)
-		return workflow.TaskDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
+		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
 	case workflow.DeletePod:
-		return workflow.TaskDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}, c.deletePod(ctx, e)
+		return workflow.EffectDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}, c.deletePod(ctx, e)
 	case workflow.SaveLog:
 		saved, err := c.saveLog(ctx, e)
-		return workflow.TaskDone{Fact: saved}, err
+		return workflow.EffectDone{Fact: saved}, err
 	case workflow.CheckPods:
 		found, err := c.checkPods(ctx, e)
-		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: found}}, err
+		return workflow.EffectDone{Result: workflow.PodsChecked{Check: e, Found: found}}, err
 	case workflow.ApplyBudget:
-		return workflow.TaskDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}, c.Cluster.ApplyBudget(ctx, e.Budget)
+		return workflow.EffectDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}, c.Cluster.ApplyBudget(ctx, e.Budget)
 	case workflow.DeleteBudget:
-		return workflow.TaskDone{Fact: events.PDBDeleted{}}, c.Cluster.DeleteBudget(ctx, e.Budget)
+		return workflow.EffectDone{Fact: events.PDBDeleted{}}, c.Cluster.DeleteBudget(ctx, e.Budget)
 	case workflow.RemoveObjects:
-		return workflow.TaskDone{Fact: events.ObjectsRemoved{}}, c.removeObjects(ctx, e.Owner)
+		return workflow.EffectDone{Fact: events.ObjectsRemoved{}}, c.removeObjects(ctx, e.Owner)
 	case workflow.CreateObject:
 		uid, err := c.Cluster.CreateObject(ctx, e.Object)
-		return workflow.TaskDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: uid}}, err
+		return workflow.EffectDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: uid}}, err
 	case workflow.DeleteObject:
-		return workflow.TaskDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}, c.Cluster.DeleteObject(ctx, e.Object)
+		return workflow.EffectDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}, c.Cluster.DeleteObject(ctx, e.Object)
 	case workflow.ReadRepository:
 		read, err := c.readRepository(ctx, e)
-		return workflow.TaskDone{Fact: read}, err
+		return workflow.EffectDone{Fact: read}, err
 	case workflow.ReadCache:
 		entry, err := c.readCache(ctx, e.Namespace, e.Key)
-		return workflow.TaskDone{Result: workflow.CacheFound{Request: e, Entry: entry}}, err
+		return workflow.EffectDone{Result: workflow.CacheFound{Request: e, Entry: entry}}, err
 	case workflow.ReadConfigMap:
 		found, err := c.Cluster.ConfigMap(ctx, e.Namespace, e.Question.Name)
-		return workflow.TaskDone{Fact: e.Answer(found)}, err
+		return workflow.EffectDone{Fact: e.Answer(found)}, err
 	case workflow.ReadTemplate:
 		pinned, err := c.findTemplate(ctx, e.Namespace, e.Origin)
-		return workflow.TaskDone{Fact: events.TemplateRead{Origin: e.Origin, Pinned: pinned}}, err
+		return workflow.EffectDone{Fact: events.TemplateRead{Origin: e.Origin, Pinned: pinned}}, err
 	case workflow.ReadEntrypoint:
 		read, err := c.readEntrypoint(ctx, e)
-		return workflow.TaskDone{Result: workflow.ImageRead{Read: read}}, err
+		return workflow.EffectDone{Result: workflow.ImageRead{Read: read}}, err
 	}
-	return workflow.TaskDone{}, fmt.Errorf("no way to do %T", effect)
+	return workflow.EffectDone{}, fmt.Errorf("no way to do %T", action)
 }
 
 func (c *Controller) readEntrypoint(ctx context.Context, e workflow.ReadEntrypoint) (events.EntrypointRead, error) {

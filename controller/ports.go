@@ -180,15 +180,15 @@ type Meter interface {
 	// Woke is how long after its wake time a stream was found due.
 	Woke(lag time.Duration)
 	Appended(took time.Duration, events int, err error)
-	Performed(kind workflow.TaskKind, took time.Duration, err error)
+	Performed(kind workflow.EffectKind, took time.Duration, err error)
 	// Swept counts the budgets that the cluster has for workflows that are long finished or unknown, on any shard.
 	Swept(leakedBudgets int)
 }
 
 type noMeter struct{}
 
-func (noMeter) Reacted(time.Duration)                             {}
-func (noMeter) Swept(int)                                         {}
-func (noMeter) Woke(time.Duration)                                {}
-func (noMeter) Appended(time.Duration, int, error)                {}
-func (noMeter) Performed(workflow.TaskKind, time.Duration, error) {}
+func (noMeter) Reacted(time.Duration)                               {}
+func (noMeter) Swept(int)                                           {}
+func (noMeter) Woke(time.Duration)                                  {}
+func (noMeter) Appended(time.Duration, int, error)                  {}
+func (noMeter) Performed(workflow.EffectKind, time.Duration, error) {}

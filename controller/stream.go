@@ -34,7 +34,7 @@ type stream struct {
 	wakeAt   time.Time
 	effects  effectLedger
 	// creates has a flag for each create that is under way, which withdraws it if it has not begun.
-	creates map[workflow.Task]*atomic.Bool
+	creates map[workflow.Effect]*atomic.Bool
 }
 
 // mailbox is what has come in since the last look began.

@@ -40,23 +40,23 @@ func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox
 	change := turn.change()
 	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
-	var tasks []workflow.Task
+	var effects []workflow.Effect
 	if c.holds(s.uid) {
-		tasks = ledger.choose(s.workflow, now)
+		effects = ledger.choose(s.workflow, now)
 		change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
 	} else {
 		c.handOver(&change, now)
 	}
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
-	if len(change.Records) > 0 || len(tasks) > 0 || mail.due || !wakesInTime || turn.desk != nil {
+	if len(change.Records) > 0 || len(effects) > 0 || mail.due || !wakesInTime || turn.desk != nil {
 		if err := c.commitTurn(ctx, turn, change); err != nil {
 			return err
 		}
 		s.wakeAt = change.WakeAt
 	}
 	s.effects = ledger
-	c.act(s, tasks, now)
+	c.act(s, effects, now)
 	return nil
 }
 
@@ -81,9 +81,9 @@ func (c *Controller) handOver(change *Change, now time.Time) {
 }
 
 // act starts what follows a commit.
-func (c *Controller) act(s *stream, tasks []workflow.Task, confirmedAt time.Time) {
-	for _, task := range tasks {
-		c.dispatch(s, task, confirmedAt)
+func (c *Controller) act(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
+	for _, effect := range effects {
+		c.dispatch(s, effect, confirmedAt)
 	}
 }
 

@@ -188,8 +188,8 @@ var troubleTitles = map[string]string{
 	projections.TroubleSkipping:           "Skipping ticks",
 	projections.TroubleUnsubmitted:        "Its runs cannot be submitted",
 	projections.TroubleLimit:              "Its limit cannot be read",
-	string(workflow.TaskCreatePod):        "A pod cannot be created",
-	string(workflow.TaskCollectArtifacts): "Artifacts cannot be deleted",
+	string(workflow.EffectCreatePod):        "A pod cannot be created",
+	string(workflow.EffectCollectArtifacts): "Artifacts cannot be deleted",
 }
 
 func noticeOf(trouble workflow.Trouble) Notice {

@@ -131,7 +131,7 @@ func TestHaltsAndRefusalsPass(t *testing.T) {
 		r.decide(inputs...)
 		return r
 	}
-	removed := workflow.TaskDone{Task: workflow.Task{Kind: workflow.TaskRemoveObjects}, Fact: events.ObjectsRemoved{}}
+	removed := workflow.EffectDone{Effect: workflow.Effect{Kind: workflow.EffectRemoveObjects}, Fact: events.ObjectsRemoved{}}
 	for _, end := range []workflow.Input{workflow.Delete{Actor: "user"}, workflow.Shutdown{Actor: "user", Strategy: spec.ShutdownTerminate}} {
 		r := submit(t, "halted", wide(2, "1", "", "leaf"))
 		for _, input := range []workflow.Input{workflow.Halt{Reason: "a fault"}, workflow.Resume{}, workflow.Halt{Reason: "again"}, end, removed} {
@@ -143,8 +143,8 @@ func TestHaltsAndRefusalsPass(t *testing.T) {
 	}
 
 	r := submit(t, "refused", wide(1, "bad", `podSpecPatch: "hostname: {{workflow.parameters.tag}}",`, "leaf"))
-	create := workflow.Task{Kind: workflow.TaskCreatePod, Target: r.Nodes[2].Pod.Name}
-	text := later(r, workflow.TaskFailed{Task: create, Error: `Invalid value: "bad"`, Permanent: true, Final: true}).text(t)
+	create := workflow.Effect{Kind: workflow.EffectCreatePod, Target: r.Nodes[2].Pod.Name}
+	text := later(r, workflow.EffectFailed{Effect: create, Error: `Invalid value: "bad"`, Permanent: true, Final: true}).text(t)
 	require.Contains(t, text, " gave ")
 	requireSame(t, text)
 }

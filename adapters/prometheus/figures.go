@@ -188,7 +188,7 @@ func (s *survey) expired(ctx context.Context, now time.Time) (found gauges, _ er
 
 func (s *survey) trouble(ctx context.Context, now time.Time) (found gauges, _ error) {
 	tallies, err := s.store.TallyTrouble(ctx)
-	for kind, tally := range including(tallies, workflow.TroubleHalted, workflow.TroublePodWaiting, workflow.TaskDeleteBudget) {
+	for kind, tally := range including(tallies, workflow.TroubleHalted, workflow.TroublePodWaiting, workflow.EffectDeleteBudget) {
 		found.addTally(troubled, troubleOldest, tally, now, kind)
 	}
 	return found, err

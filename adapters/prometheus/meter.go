@@ -69,7 +69,7 @@ func (m *Meter) Appended(took time.Duration, events int, err error) {
 }
 
 // Performed observes an attempt at an effect.
-func (m *Meter) Performed(kind workflow.TaskKind, took time.Duration, err error) {
+func (m *Meter) Performed(kind workflow.EffectKind, took time.Duration, err error) {
 	m.effects.WithLabelValues(string(kind), resultOf(err)).Observe(took.Seconds())
 }
 

@@ -65,7 +65,7 @@ func (s *State) applyLifecycle(event events.Event, at time.Time) bool {
 	case events.EffectFailed:
 		s.noteFailure(e, at)
 	case events.EffectRecovered:
-		delete(s.failures, Task{Kind: TaskKind(e.Effect), Target: e.Target})
+		delete(s.failures, Effect{Kind: EffectKind(e.Effect), Target: e.Target})
 	default:
 		return false
 	}
@@ -125,7 +125,7 @@ func (s *State) pin(pinned events.PinnedTemplate) {
 
 func (s *State) finish(phase events.Phase, end events.WorkflowEnd, at time.Time) {
 	s.Phase, s.Message, s.FinishedAt, s.ExpiresAt = phase, end.Message, at, end.ExpiresAt
-	s.lookups.open, s.starved = queue[Task]{}, queue[*Node]{}
+	s.lookups.open, s.starved = queue[Effect]{}, queue[*Node]{}
 	clear(s.gauges)
 }
 
@@ -156,14 +156,14 @@ func (s *State) retire(at time.Time) {
 }
 
 func (s *State) noteFailure(e events.EffectFailed, at time.Time) {
-	task := Task{Kind: TaskKind(e.Effect), Target: e.Target}
-	noted, known := s.failures[task]
+	effect := Effect{Kind: EffectKind(e.Effect), Target: e.Target}
+	noted, known := s.failures[effect]
 	if !known {
 		noted.since = at
 	}
 	noted.message = e.Error
-	s.failures[task] = noted
-	if p := s.pods[e.Target]; task.Kind == TaskCreatePod && p != nil {
+	s.failures[effect] = noted
+	if p := s.pods[e.Target]; effect.Kind == EffectCreatePod && p != nil {
 		p.node.Message = e.Error
 	}
 }

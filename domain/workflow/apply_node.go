@@ -211,7 +211,7 @@ func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at t
 		s.setProgress(n, events.Progress{Done: n.Progress.Total, Total: n.Progress.Total})
 	}
 	if delete(s.gauges, n.Name); n.Memo != nil {
-		s.answer(cacheTask(n)) // It may end while it is still asking.
+		s.answer(cacheEffect(n)) // It may end while it is still asking.
 	}
 	s.valueBytes += sizeOf(n.Outputs)
 	s.exportGlobals(n.Outputs)

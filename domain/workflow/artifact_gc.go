@@ -167,7 +167,7 @@ func (c *collection) nextLook() time.Time {
 	return c.retryAt
 }
 
-func (s *State) prepareCollector(settings pod.Settings) (Effect, error) {
+func (s *State) prepareCollector(settings pod.Settings) (Action, error) {
 	c, scope := &s.collection, s.workflowScope(s.collection.since)
 	request := pod.CollectRequest{Owner: s.Owner(), Name: c.running.Pod, Scope: scope}
 	for _, i := range c.running.Artifacts {

@@ -1,120 +1,179 @@
 package workflow
 
 import (
+	"fmt"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
 
-// Effect is a task with all that is needed to do it. It shares nothing that the State will change.
-// Each can be done twice without harm.
-type Effect interface{ isEffect() }
+// EffectKind is a kind of thing that a workflow can be owed. The names are stored in events.EffectFailed.
+type EffectKind string
 
-// The effects, with what each hands back in TaskDone.
-type (
-	// CreatePod gives PodSeen.
-	CreatePod struct{ Pod *corev1.Pod }
-	// ReadEntrypoint comes before CreatePod where needed, and gives ImageRead. If it is Optional, so does a failure.
-	ReadEntrypoint struct {
-		Query    pod.ImageQuery
-		Optional bool
+// Effect is one thing that is owed. There is no outbox: it is what the state wants, less what the history says was done.
+type Effect struct {
+	Kind   EffectKind
+	Target string
+}
+
+// effectRule is all that the domain knows of one kind of effect. A new kind is a type with these methods, an entry in
+// effectRules, and a case for its Action where the controller performs them.
+type effectRule interface {
+	traits() Traits
+	// due lists the targets that are owed, and visits no more than limit of a queue.
+	due(s *State, now time.Time, limit int) []string
+	owed(s *State, target string, now time.Time) bool
+	prepare(s *State, target string, settings pod.Settings, now time.Time) (Action, error)
+}
+
+// refusable is a rule that can take a permanent failure as an answer. Any other effect is simply tried again.
+type refusable interface {
+	refused(d *decision, failure EffectFailed)
+}
+
+// polled is a rule that is owed at times which only one process knows. needed goes by the history alone.
+type polled interface{ needed(s *State) bool }
+
+// effectRules are in the order in which effects are offered.
+var effectRules = []effectRule{
+	removeObjects{}, applyBudget{}, deleteBudget{}, checkPods{}, createObject{}, deleteObject{}, collectArtifacts{},
+	readConfigMap{}, readTemplate{}, readRepository{}, readCache{},
+	stopPod{}, createPod{}, saveLog{}, deletePod{},
+}
+
+var rulesByKind = func() map[EffectKind]effectRule {
+	rules := make(map[EffectKind]effectRule, len(effectRules))
+	for _, rule := range effectRules {
+		rules[rule.traits().Kind] = rule
 	}
-	// StopPod gives PodSignalled. A pod that has started is kept, for its logs, unless Delete is set.
-	StopPod struct {
-		Pod    pod.Ref
-		Delete bool
-	}
-	// DeletePod gives the fact PodDeleted.
-	DeletePod struct {
-		Pod   pod.Ref
-		Force bool
-	}
-	// ApplyBudget gives BudgetApplied.
-	ApplyBudget struct{ Budget *policyv1.PodDisruptionBudget }
-	// DeleteBudget gives the fact PDBDeleted.
-	DeleteBudget struct{ Budget pod.Ref }
-	// ReadConfigMap gives the fact that its Answer makes.
-	ReadConfigMap struct {
-		Namespace string
-		Question  events.ConfigMapQuestion
-	}
-	// ReadTemplate gives the fact TemplateRead.
-	ReadTemplate struct {
-		Namespace string
-		Origin    events.Origin
-	}
-	// ReadCache gives CacheFound.
-	ReadCache struct {
-		Namespace, Node string
-		Key             events.CacheKey
-	}
-	// CreateObject gives the fact ObjectCreated.
-	CreateObject struct {
-		Kind   pod.ObjectKind
-		Object metav1.Object
-	}
-	// DeleteObject gives the fact ObjectDeleted.
-	DeleteObject struct{ Object pod.ObjectRef }
-	// RemoveObjects deletes whatever carries the owner's label, and gives the fact ObjectsRemoved.
-	RemoveObjects struct{ Owner pod.Owner }
+	return rules
+}()
+
+// Traits are what is the same for every effect of a kind.
+type Traits struct {
+	Kind EffectKind
+	// Touches names the sort of object that a target is. Effects that touch one object must not run at once.
+	Touches string
+	Queue   WorkQueue
+	// MustBeTimely is set if the effect, coming late, could undo what has been done meanwhile.
+	MustBeTimely bool
+
+	// whenHalted effects are the only ones that a halted workflow is owed.
+	whenHalted bool
+	// routine effects are left out of Explain unless they fail.
+	routine bool
+}
+
+// WorkQueue keeps one sort of slow work from holding up another.
+type WorkQueue int
+
+// The work queues of effects.
+const (
+	QueueCleanUp WorkQueue = iota
+	QueuePods
+	QueueLookups
 )
 
-func (CreatePod) isEffect()      {}
-func (ReadEntrypoint) isEffect() {}
-func (StopPod) isEffect()        {}
-func (DeletePod) isEffect()      {}
-func (CheckPods) isEffect()      {}
-func (ApplyBudget) isEffect()    {}
-func (DeleteBudget) isEffect()   {}
-func (ReadConfigMap) isEffect()  {}
-func (ReadTemplate) isEffect()   {}
-func (RemoveObjects) isEffect()  {}
-func (ReadRepository) isEffect() {}
-func (ReadCache) isEffect()      {}
-func (CreateObject) isEffect()   {}
-func (DeleteObject) isEffect()   {}
-
-// Prepare turns an owed task into its effect. An error is the manifest's: a permanent, final failure of the task.
-func (s *State) Prepare(task Task, settings pod.Settings, now time.Time) (Effect, error) {
-	switch p := s.pods[task.Target]; task.Kind {
-	case TaskCreatePod:
-		return s.preparePod(p.node, settings, now)
-	case TaskStopPod:
-		neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
-		return StopPod{Pod: s.refOf(p), Delete: neverRan || (!s.Live && s.logBytes == 0)}, nil
-	case TaskDeletePod:
-		return DeletePod{Pod: s.refOf(p), Force: p.force}, nil
-	case TaskSaveLog:
-		return s.prepareSaveLog(task, now), nil
-	case TaskCheckPods:
-		return s.prepareCheck(now), nil
-	case TaskApplyBudget:
-		declared, err := s.declaredBudget()
-		return ApplyBudget{pod.Budget(s.Owner(), settings.Installation, declared, s.budget.minAvailable)}, err
-	case TaskDeleteBudget:
-		return DeleteBudget{pod.Ref{Owner: s.Owner(), Name: s.Stream.Name}}, nil
-	case TaskReadConfigMap:
-		return ReadConfigMap{s.Stream.Namespace, s.lookups.questions[task].configMap}, nil
-	case TaskReadTemplate:
-		return ReadTemplate{s.Stream.Namespace, s.lookups.questions[task].template}, nil
-	case TaskReadRepository:
-		return s.prepareRepository()
-	case TaskReadCache:
-		n := s.lookups.questions[task].waiters[0]
-		return ReadCache{s.Stream.Namespace, n.Name, n.Memo.CacheKey}, nil
-	case TaskCreateObject:
-		wanted, err := s.prepareObject(s.object(task.Target), settings.Installation)
-		return CreateObject{s.object(task.Target).kind, wanted}, err
-	case TaskDeleteObject:
-		o := s.object(task.Target)
-		return DeleteObject{pod.ObjectRef{Kind: o.kind, Ref: pod.Ref{Owner: s.Owner(), Name: o.name}}}, nil
-	case TaskCollectArtifacts:
-		return s.prepareCollector(settings)
+// Traits are zero for an unknown kind, which is never owed.
+func (e Effect) Traits() Traits {
+	if rule, known := rulesByKind[e.Kind]; known {
+		return rule.traits()
 	}
-	return RemoveObjects{s.Owner()}, nil
+	return Traits{}
+}
+
+// Subject is the object that an effect touches.
+type Subject struct{ Sort, Name string }
+
+// Subject is the same for effects that must not run at once.
+func (e Effect) Subject() Subject {
+	if sort := e.Traits().Touches; sort != "" {
+		return Subject{sort, e.Target}
+	}
+	return Subject{string(e.Kind), e.Target}
+}
+
+// Owed lists the effects that are due, at most limit of each kind.
+func (s *State) Owed(now time.Time, limit int) []Effect {
+	var effects []Effect
+	for _, rule := range effectRules {
+		traits := rule.traits()
+		if traits.whenHalted != (s.Halted != "") {
+			continue
+		}
+		for _, target := range rule.due(s, now, limit) {
+			effects = append(effects, Effect{traits.Kind, target})
+		}
+	}
+	return effects
+}
+
+// Owes reports whether an effect is due.
+func (s *State) Owes(effect Effect, now time.Time) bool {
+	rule, known := rulesByKind[effect.Kind]
+	return known && rule.traits().whenHalted == (s.Halted != "") && rule.owed(s, effect.Target, now)
+}
+
+// Prepare turns an owed effect into its action. An error is a permanent, final failure of the effect.
+func (s *State) Prepare(effect Effect, settings pod.Settings, now time.Time) (Action, error) {
+	rule, known := rulesByKind[effect.Kind]
+	if !known {
+		return nil, fmt.Errorf("there is no effect of the kind %q", effect.Kind)
+	}
+	return rule.prepare(s, effect.Target, settings, now)
+}
+
+// once is what is due of an effect that has no target.
+func once(owed bool) []string {
+	if owed {
+		return []string{""}
+	}
+	return nil
+}
+
+// EffectDone says that an effect was performed, and what came of it.
+type EffectDone struct {
+	Effect Effect
+	// Result is what was learnt, for Decide to weigh. Fact is instead an event to record as it is.
+	Result Input
+	Fact   events.Event
+}
+
+func (i EffectDone) decide(d *decision) {
+	if _, hadFailed := d.failures[i.Effect]; hadFailed {
+		d.Emit(events.EffectRecovered{Effect: string(i.Effect.Kind), Target: i.Effect.Target})
+	}
+	if i.Result != nil {
+		i.Result.decide(d)
+	} else if d.Owes(i.Effect, d.now) {
+		d.Emit(i.Fact)
+	}
+}
+
+// EffectFailed says that an effect could not be performed. It stays owed, unless the failure is permanent and the
+// workflow can take it as an answer.
+type EffectFailed struct {
+	Effect Effect
+	Error  string
+	// Permanent says that trying again will not help. Final says that another attempt of the node will not either.
+	Permanent, Final bool
+}
+
+func (i EffectFailed) decide(d *decision) {
+	if !d.Owes(i.Effect, d.now) {
+		return
+	}
+	if rule, takesRefusal := rulesByKind[i.Effect.Kind].(refusable); takesRefusal && i.Permanent {
+		rule.refused(d, i)
+		return
+	}
+	i.note(d)
+}
+
+// note records the error if it has changed.
+func (i EffectFailed) note(d *decision) {
+	if !sameTrouble(d.failures[i.Effect].message, i.Error) {
+		d.Emit(events.EffectFailed{Effect: string(i.Effect.Kind), Target: i.Effect.Target, Error: i.Error})
+	}
 }

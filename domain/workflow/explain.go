@@ -14,8 +14,8 @@ import (
 // Explain lists all that the workflow is waiting for. wakeAt is its stored wake time, and locks are its AwaitedLocks.
 func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.Wait {
 	var waits []explain.Wait
-	for _, task := range s.Owed(now, MaxNodes) {
-		if wait, tell := s.explainTask(task); tell {
+	for _, effect := range s.Owed(now, MaxNodes) {
+		if wait, tell := s.explainEffect(effect); tell {
 			wait.At = wakeAt
 			waits = append(waits, wait)
 		}
@@ -35,16 +35,16 @@ func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.W
 	return slices.Concat(s.explainClaims(locks), waits, s.explainTimers(now))
 }
 
-// explainTask leaves out what a node tells better, and routine checks.
-func (s *State) explainTask(task Task) (explain.Wait, bool) {
-	if failed, isFailing := s.failures[task]; isFailing {
+// explainEffect leaves out what a node tells better, and routine checks.
+func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
+	if failed, isFailing := s.failures[effect]; isFailing {
 		return explain.Wait{
-			Subject: task.Target, For: fmt.Sprintf("%s, which keeps failing: %s", task.Kind, failed.message),
+			Subject: effect.Target, For: fmt.Sprintf("%s, which keeps failing: %s", effect.Kind, failed.message),
 			Since: failed.since, Next: "it is tried again", Trouble: true,
 		}, true
 	}
-	tell := task.Kind != TaskCheckPods && task.Kind != TaskCreatePod
-	return explain.Wait{Subject: task.Target, For: string(task.Kind), Next: "it is done, at the latest"}, tell
+	tell := !effect.Traits().routine
+	return explain.Wait{Subject: effect.Target, For: string(effect.Kind), Next: "it is done, at the latest"}, tell
 }
 
 func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
@@ -79,14 +79,14 @@ func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 	if !wait.At.IsZero() {
 		wait.Next = "it is stopped if it gets no further"
 	}
-	create := Task{TaskCreatePod, p.Name}
+	create := Effect{EffectCreatePod, p.Name}
 	_, createFails := s.failures[create]
 	switch {
 	case p.stop != nil:
 		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
 	case !p.lostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
-	case createFails && s.Owes(create, now): // The task tells it.
+	case createFails && s.Owes(create, now): // The effect tells it.
 	case p.UID == "" && s.awaitsBudget():
 		wait.For = "the disruption budget, before pod " + p.Name + " is created"
 	case p.UID == "" && s.awaitedObject() != nil:

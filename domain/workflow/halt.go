@@ -56,10 +56,10 @@ func heededWhenHalted(input Input) bool {
 	switch input := input.(type) {
 	case Shutdown, Delete, Halt, Resume:
 		return true
-	case TaskDone:
-		return input.Task.Kind == TaskRemoveObjects
-	case TaskFailed:
-		return input.Task.Kind == TaskRemoveObjects
+	case EffectDone:
+		return input.Effect.Traits().whenHalted
+	case EffectFailed:
+		return input.Effect.Traits().whenHalted
 	}
 	return false
 }

@@ -29,8 +29,6 @@ type SaveLog struct {
 	LastTry bool
 }
 
-func (SaveLog) isEffect() {}
-
 // keepLog is for a pod that has just ended. One that never had a machine has no log.
 func (s *State) keepLog(p *Pod, at time.Time) {
 	if s.logBytes == 0 || p.UID == "" || p.node.Host == "" {
@@ -55,14 +53,14 @@ func (s *State) hurryLog(p *Pod, now time.Time) {
 	}
 }
 
-func (s *State) prepareSaveLog(task Task, now time.Time) SaveLog {
-	p := s.pods[task.Target]
+func (s *State) prepareSaveLog(effect Effect, now time.Time) SaveLog {
+	p := s.pods[effect.Target]
 	names := s.stepContainers(p.node)
 	for _, extra := range slices.Concat(p.node.routine.InitContainers, p.node.routine.Sidecars) {
 		name, _ := s.nodeScope(p.node, p.node.StartedAt, "pod").Render(extra.Name, expression.Lenient)
 		names = append(names, name)
 	}
-	failingSince := cmp.Or(s.failures[task].since, now)
+	failingSince := cmp.Or(s.failures[effect].since, now)
 	save := SaveLog{Pod: s.refOf(p), Containers: names, Bytes: s.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
 	if p.ran || p.node.ExitCode != nil || p.node.Phase == events.Succeeded {
 		save.Started = s.stepContainers(p.node)

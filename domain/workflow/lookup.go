@@ -27,8 +27,8 @@ func isWaiting(err error) bool { return errors.Is(err, errWaiting) }
 
 // lookups are what Decide has asked of the outside, and the answers.
 type lookups struct {
-	open        queue[Task]
-	questions   map[Task]question
+	open        queue[Effect]
+	questions   map[Effect]question
 	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
 	entrypoints map[string]pod.Entrypoint
 	repository  *events.RepositoryRead
@@ -56,58 +56,58 @@ func (n *Node) asker() asker {
 
 func newLookups() lookups {
 	return lookups{
-		questions: map[Task]question{}, entrypoints: map[string]pod.Entrypoint{},
+		questions: map[Effect]question{}, entrypoints: map[string]pod.Entrypoint{},
 		configMaps: map[events.ConfigMapQuestion]events.ConfigMapRead{},
 	}
 }
 
-func configMapTask(q events.ConfigMapQuestion) Task {
-	return Task{TaskReadConfigMap, fmt.Sprintf("%s/%s for %s.%s", q.Name, q.Key, q.Node, q.Step)}
+func configMapEffect(q events.ConfigMapQuestion) Effect {
+	return Effect{EffectReadConfigMap, fmt.Sprintf("%s/%s for %s.%s", q.Name, q.Key, q.Node, q.Step)}
 }
 
-func templateTask(origin events.Origin) Task {
-	return Task{TaskReadTemplate, string(origin.Kind) + "/" + origin.Name}
+func templateEffect(origin events.Origin) Effect {
+	return Effect{EffectReadTemplate, string(origin.Kind) + "/" + origin.Name}
 }
 
 func (s *State) applyLookup(event events.Event) {
 	switch e := event.(type) {
 	case events.ConfigMapRequested:
-		s.ask(configMapTask(e.ConfigMapQuestion), question{configMap: e.ConfigMapQuestion}, e.Node)
+		s.ask(configMapEffect(e.ConfigMapQuestion), question{configMap: e.ConfigMapQuestion}, e.Node)
 	case events.TemplateRequested:
-		s.ask(templateTask(e.Origin), question{template: e.Origin}, e.Node)
+		s.ask(templateEffect(e.Origin), question{template: e.Origin}, e.Node)
 	case events.ConfigMapRead:
 		s.lookups.configMaps[e.ConfigMapQuestion] = e
-		s.answer(configMapTask(e.ConfigMapQuestion))
+		s.answer(configMapEffect(e.ConfigMapQuestion))
 	case events.TemplateRead:
 		if s.Program.Library[e.Origin] = nil; e.Pinned != nil {
 			s.pin(*e.Pinned)
 		}
-		s.answer(templateTask(e.Origin))
+		s.answer(templateEffect(e.Origin))
 	case events.RepositoryRequested:
-		s.ask(repositoryTask, question{}, e.Node)
+		s.ask(repositoryEffect, question{}, e.Node)
 	case events.RepositoryRead:
 		s.lookups.repository, s.Repository = &e, e.Repository
-		s.answer(repositoryTask)
+		s.answer(repositoryEffect)
 	case events.EntrypointRead:
 		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd, User: e.User, Problem: e.Problem}
 	}
 }
 
-func (s *State) ask(task Task, q question, waiter string) {
-	q.waiters = s.lookups.questions[task].waiters
+func (s *State) ask(effect Effect, q question, waiter string) {
+	q.waiters = s.lookups.questions[effect].waiters
 	if n := s.nodes[waiter]; n != nil {
 		q.waiters = append(q.waiters, n)
 	}
-	s.lookups.questions[task] = q
-	s.lookups.open.add(task)
+	s.lookups.questions[effect] = q
+	s.lookups.open.add(effect)
 }
 
-func (s *State) answer(task Task) {
-	for _, waiter := range s.lookups.questions[task].waiters {
+func (s *State) answer(effect Effect) {
+	for _, waiter := range s.lookups.questions[effect].waiters {
 		s.touch(waiter)
 	}
-	delete(s.lookups.questions, task)
-	s.lookups.open.remove(task)
+	delete(s.lookups.questions, effect)
+	s.lookups.open.remove(effect)
 }
 
 // readConfigMap gives the value or the default as it is written: whoever labels a ConfigMap for parameters is an author.
@@ -124,7 +124,7 @@ func (d *decision) readConfigMap(
 	}
 	switch read, answered := d.lookups.configMaps[q]; {
 	case !answered:
-		if !d.lookups.open.has(configMapTask(q)) {
+		if !d.lookups.open.has(configMapEffect(q)) {
 			d.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
 		}
 		return "", false, errWaiting
@@ -159,7 +159,7 @@ func (d *decision) askIfNotLookedUp(err error, waiter *Node) error {
 	if !mustAsk {
 		return err
 	}
-	if !slices.Contains(d.lookups.questions[templateTask(unknown.Origin)].waiters, waiter) {
+	if !slices.Contains(d.lookups.questions[templateEffect(unknown.Origin)].waiters, waiter) {
 		d.Emit(events.TemplateRequested{Node: waiter.Name, Origin: unknown.Origin})
 	}
 	return errWaiting

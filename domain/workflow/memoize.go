@@ -30,18 +30,18 @@ type CacheEntry struct {
 // cacheWord is what a ConfigMap's name and its keys may be.
 var cacheWord = regexp.MustCompile(`^[a-zA-Z0-9][-._a-zA-Z0-9]{0,252}$`)
 
-func cacheTask(n *Node) Task { return Task{TaskReadCache, n.ID} }
+func cacheEffect(n *Node) Effect { return Effect{EffectReadCache, n.ID} }
 
 func (s *State) applyMemo(event events.Event) {
 	switch e := event.(type) {
 	case events.CacheRequested:
 		n := s.nodes[e.Node]
 		n.Memo = &Memo{CacheKey: e.CacheKey, since: e.Since}
-		s.ask(cacheTask(n), question{}, e.Node)
+		s.ask(cacheEffect(n), question{}, e.Node)
 	case events.CacheRead:
 		n := s.nodes[e.Node]
 		n.Memo.answered, n.Memo.Hit = true, e.Hit
-		s.answer(cacheTask(n))
+		s.answer(cacheEffect(n))
 	}
 }
 

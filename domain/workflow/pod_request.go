@@ -13,7 +13,7 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
-func (s *State) preparePod(n *Node, settings pod.Settings, now time.Time) (Effect, error) {
+func (s *State) preparePod(n *Node, settings pod.Settings, now time.Time) (Action, error) {
 	request, err := s.podRequest(n, now)
 	if err != nil {
 		return nil, err

@@ -117,34 +117,34 @@ func selectNames(names ...string) Selector {
 	return Selector{terms}
 }
 
-// outcomeOf recovers the outcome of a task, or a lock's answer.
+// outcomeOf recovers the outcome of an effect, or a lock's answer.
 func (r *Replay) outcomeOf(next events.Record) Input {
-	done := func(task Task) Input { return TaskDone{Task: task, Fact: next.Event} }
+	done := func(effect Effect) Input { return EffectDone{Effect: effect, Fact: next.Event} }
 	switch e := next.Event.(type) {
 	case events.EffectFailed:
-		return TaskFailed{Task: Task{TaskKind(e.Effect), e.Target}, Error: e.Error}
+		return EffectFailed{Effect: Effect{EffectKind(e.Effect), e.Target}, Error: e.Error}
 	case events.EffectRecovered:
-		return TaskDone{Task: Task{TaskKind(e.Effect), e.Target}, Result: recordedFact{}}
+		return EffectDone{Effect: Effect{EffectKind(e.Effect), e.Target}, Result: recordedFact{}}
 	case events.PDBCreated:
 		return BudgetApplied{MinAvailable: e.MinAvailable}
 	case events.PDBUpdated:
 		return BudgetApplied{MinAvailable: e.MinAvailable}
 	case events.PDBDeleted:
-		return done(Task{Kind: TaskDeleteBudget})
+		return done(Effect{Kind: EffectDeleteBudget})
 	case events.PodDeleted:
-		return done(Task{TaskDeletePod, e.Pod})
+		return done(Effect{EffectDeletePod, e.Pod})
 	case events.ObjectCreated:
-		return done(Task{TaskCreateObject, e.Kind + "/" + e.Name})
+		return done(Effect{EffectCreateObject, e.Kind + "/" + e.Name})
 	case events.ObjectDeleted:
-		return done(Task{TaskDeleteObject, e.Kind + "/" + e.Name})
+		return done(Effect{EffectDeleteObject, e.Kind + "/" + e.Name})
 	case events.ObjectsRemoved:
-		return done(Task{Kind: TaskRemoveObjects})
+		return done(Effect{Kind: EffectRemoveObjects})
 	case events.ConfigMapRead:
-		return done(configMapTask(e.ConfigMapQuestion))
+		return done(configMapEffect(e.ConfigMapQuestion))
 	case events.TemplateRead:
-		return done(templateTask(e.Origin))
+		return done(templateEffect(e.Origin))
 	case events.RepositoryRead:
-		return done(repositoryTask)
+		return done(repositoryEffect)
 	case events.CacheRead:
 		return r.cacheAnswerOf(e)
 	case events.LockAwaited:
@@ -168,7 +168,7 @@ func (r *Replay) cacheAnswerOf(e events.CacheRead) Input {
 	case n == nil || n.Memo == nil:
 		return nil
 	case !e.Hit:
-		return TaskDone{Task: cacheTask(n), Fact: e} // The entry that would not do is not recorded.
+		return EffectDone{Effect: cacheEffect(n), Fact: e} // The entry that would not do is not recorded.
 	}
 	_, end := endOf(r.eventAhead(1))
 	entry := &CacheEntry{CacheEntrySaved: events.CacheEntrySaved{Outputs: end.Outputs, ExitCode: end.ExitCode}}
@@ -194,9 +194,9 @@ func (r *Replay) refusalsOfNext() (refusals []Input) {
 	}
 	switch subject, cause, _ := strings.Cut(aborted.Message, ": "); {
 	case subject == "podDisruptionBudget":
-		return []Input{TaskFailed{Task: Task{Kind: TaskApplyBudget}, Error: cause, Permanent: true}}
+		return []Input{EffectFailed{Effect: Effect{Kind: EffectApplyBudget}, Error: cause, Permanent: true}}
 	case s.object(subject) != nil:
-		return []Input{TaskFailed{Task: Task{TaskCreateObject, subject}, Error: cause, Permanent: true}}
+		return []Input{EffectFailed{Effect: Effect{EffectCreateObject, subject}, Error: cause, Permanent: true}}
 	}
 	for c := range s.claims.open.all() {
 		refusals = append(refusals, claimRefused{c, aborted.Message})

@@ -173,7 +173,7 @@ func (r *Replay) refusalOfPod(p *Pod, end events.NodeEnd) Input {
 	for _, tag := range expression.Tags(patches) {
 		refusal, _, _ = strings.Cut(refusal, fmt.Sprintf("; %s gave ", tag))
 	}
-	return TaskFailed{Task: Task{TaskCreatePod, p.Name}, Error: refusal, Permanent: true, Final: end.Final}
+	return EffectFailed{Effect: Effect{EffectCreatePod, p.Name}, Error: refusal, Permanent: true, Final: end.Final}
 }
 
 func progressOf(e events.ProgressReported) string { return fmt.Sprintf("%d/%d", e.Done, e.Total) }

@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	repositoryTask  = Task{Kind: TaskReadRepository}
-	errNoRepository = errors.New("there is no artifact repository: give a full location, or configure one in the ConfigMap " + defaultRepositories)
+	repositoryEffect = Effect{Kind: EffectReadRepository}
+	errNoRepository  = errors.New("there is no artifact repository: give a full location, or configure one in the ConfigMap " + defaultRepositories)
 )
 
 // ReadRepository gives the fact that its Answer makes. Ref is nil for the namespace's default.
@@ -65,7 +65,7 @@ func (e ReadRepository) Answer(found *corev1.ConfigMap, operators events.Reposit
 	return events.RepositoryRead{Repository: repository}
 }
 
-func (s *State) prepareRepository() (Effect, error) {
+func (s *State) prepareRepository() (Action, error) {
 	path := field.NewPath("spec", "artifactRepositoryRef")
 	ref, err := expression.RenderFields(s.argumentScope(), s.Program.Spec.ArtifactRepositoryRef, path, expression.Strict)
 	return ReadRepository{Namespace: s.Stream.Namespace, Ref: ref}, err
@@ -76,7 +76,7 @@ func (d *decision) awaitRepository(waiter *Node) error {
 	if d.lookups.repository != nil {
 		return nil
 	}
-	asked, isOpen := d.lookups.questions[repositoryTask]
+	asked, isOpen := d.lookups.questions[repositoryEffect]
 	switch {
 	case waiter != nil && !slices.Contains(asked.waiters, waiter):
 		d.Emit(events.RepositoryRequested{Node: waiter.Name})

@@ -301,18 +301,18 @@ templates:
 		for range 10 {
 			d.record(d.state.Decide(d.now, inputs...))
 			inputs = nil
-			for _, task := range d.state.Owed(d.now, 1) {
-				effect, err := d.state.Prepare(task, pod.Settings{}, d.now)
+			for _, effect := range d.state.Owed(d.now, 1) {
+				action, err := d.state.Prepare(effect, pod.Settings{}, d.now)
 				require.NoError(t, err)
-				if read, is := effect.(workflow.ReadRepository); is {
+				if read, is := action.(workflow.ReadRepository); is {
 					keys = append(keys, read.Ref.Key)
-					effect = workflow.ReadRepository{}
+					action = workflow.ReadRepository{}
 				}
-				if read, is := effect.(workflow.ReadConfigMap); is {
+				if read, is := action.(workflow.ReadConfigMap); is {
 					keys = append(keys, read.Question.Name)
 				}
-				done := d.perform(effect)
-				done.Task = task
+				done := d.perform(action)
+				done.Effect = effect
 				inputs = append(inputs, done)
 			}
 		}

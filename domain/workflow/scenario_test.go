@@ -34,7 +34,7 @@ var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into th
 //	unseen NODE CODE | restart [DOWNTIME] | stop | terminate | delete | explain | ready NODE
 //	suspend | resume | set SELECTOR PHASE [NAME=TEXT]... | retry [SELECTOR | -] [NAME=TEXT]... | collect CODE
 //
-// Every effect is done at once. Pods end only when a command says so.
+// Every action is done at once. Pods end only when a command says so.
 func TestScenarios(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -183,12 +183,12 @@ func (d *driver) decide(inputs ...workflow.Input) {
 		d.record(d.state.Decide(d.now, inputs...))
 		d.settleLocks()
 		inputs = nil
-		for _, task := range d.state.Owed(d.now, 64) {
-			if effect, err := d.state.Prepare(task, pod.Settings{}, d.now); err != nil {
-				inputs = append(inputs, workflow.TaskFailed{Task: task, Error: err.Error(), Permanent: true, Final: true})
+		for _, effect := range d.state.Owed(d.now, 64) {
+			if action, err := d.state.Prepare(effect, pod.Settings{}, d.now); err != nil {
+				inputs = append(inputs, workflow.EffectFailed{Effect: effect, Error: err.Error(), Permanent: true, Final: true})
 			} else {
-				done := d.perform(effect)
-				done.Task = task
+				done := d.perform(action)
+				done.Effect = effect
 				inputs = append(inputs, done)
 			}
 		}
@@ -205,8 +205,8 @@ func (d *driver) record(records []events.Record) {
 	}
 }
 
-func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
-	switch e := effect.(type) {
+func (d *driver) perform(action workflow.Action) workflow.EffectDone {
+	switch e := action.(type) {
 	case workflow.CreatePod:
 		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid"}
 		if main := pod.MainOf(&e.Pod.Spec); pod.IsCollector(e.Pod) {
@@ -214,38 +214,38 @@ func (d *driver) perform(effect workflow.Effect) workflow.TaskDone {
 		} else if len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
 			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{true: main.Resources.Limits.Memory().String()}[len(main.Resources.Limits) > 0])
 		}
-		return workflow.TaskDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
+		return workflow.EffectDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
 	case workflow.ReadEntrypoint:
-		return workflow.TaskDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: []string{"work"}}}
+		return workflow.EffectDone{Fact: events.EntrypointRead{Image: e.Query.Image, Entrypoint: []string{"work"}}}
 	case workflow.CheckPods:
-		return workflow.TaskDone{Result: workflow.PodsChecked{Check: e, Found: d.pods}}
+		return workflow.EffectDone{Result: workflow.PodsChecked{Check: e, Found: d.pods}}
 	case workflow.StopPod:
 		if e.Delete {
 			delete(d.pods, e.Pod.Name)
 		}
-		return workflow.TaskDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: 30 * time.Second}}
+		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: 30 * time.Second}}
 	case workflow.DeletePod:
-		return workflow.TaskDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}
+		return workflow.EffectDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}
 	case workflow.ApplyBudget:
-		return workflow.TaskDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}
+		return workflow.EffectDone{Result: workflow.BudgetApplied{MinAvailable: e.Budget.Spec.MinAvailable.IntValue()}}
 	case workflow.DeleteBudget:
-		return workflow.TaskDone{Fact: events.PDBDeleted{}}
+		return workflow.EffectDone{Fact: events.PDBDeleted{}}
 	case workflow.ReadConfigMap:
 		found := &corev1.ConfigMap{Data: map[string]string{"key": "{{workflow.name}}"}}
 		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": map[bool]string{true: "Parameter"}[e.Question.Name == "labelled"]}
-		return workflow.TaskDone{Fact: e.Answer(found)}
+		return workflow.EffectDone{Fact: e.Answer(found)}
 	case workflow.ReadRepository:
 		operators := spec.Repository{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
-		return workflow.TaskDone{Fact: e.Answer(nil, operators.Resolved())}
+		return workflow.EffectDone{Fact: e.Answer(nil, operators.Resolved())}
 	case workflow.ReadCache:
-		return workflow.TaskDone{Result: workflow.CacheFound{Request: e, Entry: d.cache[e.Key]}}
+		return workflow.EffectDone{Result: workflow.CacheFound{Request: e, Entry: d.cache[e.Key]}}
 	case workflow.CreateObject:
-		return workflow.TaskDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: "uid"}}
+		return workflow.EffectDone{Fact: events.ObjectCreated{Kind: string(e.Kind), Name: e.Object.GetName(), UID: "uid"}}
 	case workflow.DeleteObject:
-		return workflow.TaskDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}
+		return workflow.EffectDone{Fact: events.ObjectDeleted{Kind: string(e.Object.Kind), Name: e.Object.Name}}
 	}
-	d.Fatalf("no scenario expects %T", effect)
-	return workflow.TaskDone{}
+	d.Fatalf("no scenario expects %T", action)
+	return workflow.EffectDone{}
 }
 
 func (d *driver) say(words ...string) {

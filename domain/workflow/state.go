@@ -90,7 +90,7 @@ type State struct {
 
 	toCreate, toStop, toSave, toDelete queue[*Pod]
 	lookups                            lookups
-	failures                           map[Task]failure
+	failures                           map[Effect]failure
 
 	// What follows is known to this process alone. Without it, a State checks its pods afresh.
 	checkedAt time.Time
@@ -110,7 +110,7 @@ type windDown struct {
 	final bool
 }
 
-// failure is the last error of a task that is still owed.
+// failure is the last error of an effect that is still owed.
 type failure struct {
 	message string
 	since   time.Time
@@ -121,7 +121,7 @@ func New(stream events.Stream) *State {
 	return &State{
 		Stream: stream, Live: true, Phase: events.Pending,
 		nodes: map[string]*Node{}, ids: map[string]bool{}, pods: map[string]*Pod{},
-		lookups: newLookups(), failures: map[Task]failure{}, gauges: map[string]events.Record{},
+		lookups: newLookups(), failures: map[Effect]failure{}, gauges: map[string]events.Record{},
 		claims: claims{byRequest: map[int]*Claim{}, awaited: map[string]int{}},
 	}
 }

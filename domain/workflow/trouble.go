@@ -9,14 +9,14 @@ import (
 
 // Trouble is the one thing about a workflow that most needs somebody to look.
 type Trouble struct {
-	// Kind is one of those below, or the TaskKind that keeps failing.
+	// Kind is one of those below, or the EffectKind that keeps failing.
 	Kind    string    `json:"kind"`
 	Subject string    `json:"subject,omitempty"`
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since"`
 }
 
-// The kinds of trouble that are no task's.
+// The kinds of trouble that are no effect's.
 const (
 	TroubleHalted      = "Halted"
 	TroublePodWaiting  = "PodWaiting"
@@ -32,7 +32,7 @@ func (s *State) Trouble() *Trouble {
 		return failing
 	}
 	if c := &s.collection; c.failures > 0 && s.Finished() {
-		return &Trouble{Kind: string(TaskCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem), Since: s.FinishedAt}
+		return &Trouble{Kind: string(EffectCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem), Since: s.FinishedAt}
 	}
 	if s.undeliveredPods.len() > 0 && s.Halted == "" {
 		p := s.undeliveredPods.first()
@@ -46,11 +46,11 @@ func (s *State) Trouble() *Trouble {
 }
 
 func (s *State) longestFailing() (worst *Trouble) {
-	for task, failed := range s.failures {
-		if !s.stillNeeds(task) {
+	for effect, failed := range s.failures {
+		if !s.stillNeeds(effect) {
 			continue
 		}
-		found := &Trouble{Kind: string(task.Kind), Subject: expression.Abbreviate(task.Target), Reason: expression.Abbreviate(failed.message), Since: failed.since}
+		found := &Trouble{Kind: string(effect.Kind), Subject: expression.Abbreviate(effect.Target), Reason: expression.Abbreviate(failed.message), Since: failed.since}
 		if worst == nil || cmp.Or(found.Since.Compare(worst.Since), cmp.Compare(found.Kind, worst.Kind), cmp.Compare(found.Subject, worst.Subject), cmp.Compare(found.Reason, worst.Reason)) < 0 {
 			worst = found
 		}
@@ -59,12 +59,9 @@ func (s *State) longestFailing() (worst *Trouble) {
 }
 
 // stillNeeds is Owes, less what only one process knows.
-func (s *State) stillNeeds(task Task) bool {
-	switch task.Kind {
-	case TaskCheckPods:
-		return s.livePods.len() > 0
-	case TaskCollectArtifacts:
-		return s.Collecting()
+func (s *State) stillNeeds(effect Effect) bool {
+	if rule, isPolled := rulesByKind[effect.Kind].(polled); isPolled {
+		return rule.needed(s)
 	}
-	return s.Owes(task, s.updatedAt)
+	return s.Owes(effect, s.updatedAt)
 }

@@ -1,0 +1,160 @@
+package workflow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/events"
+)
+
+// The effects on a workflow's pods. Their target is a pod's name.
+const (
+	EffectCreatePod        EffectKind = "CreatePod"
+	EffectStopPod          EffectKind = "StopPod"
+	EffectSaveLog          EffectKind = "SaveLog"
+	EffectDeletePod        EffectKind = "DeletePod"
+	EffectCheckPods        EffectKind = "CheckPods"
+	EffectCollectArtifacts EffectKind = "CollectArtifacts"
+)
+
+// duePods names the pods at the front of a queue, up to the first that is not due.
+func duePods(pods *queue[*Pod], limit int, isDue func(*Pod) bool) []string {
+	var names []string
+	for p := range pods.all() {
+		if len(names) == limit || !isDue(p) {
+			break
+		}
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+type createPod struct{}
+
+func (createPod) traits() Traits {
+	return Traits{Kind: EffectCreatePod, Touches: "pod", Queue: QueuePods, MustBeTimely: true, routine: true}
+}
+
+func (r createPod) due(s *State, now time.Time, limit int) []string {
+	return duePods(&s.toCreate, limit, func(p *Pod) bool { return r.isWanted(s, p, now) })
+}
+
+func (r createPod) owed(s *State, name string, now time.Time) bool {
+	p := s.pods[name]
+	return s.toCreate.has(p) && r.isWanted(s, p, now)
+}
+
+func (createPod) isWanted(s *State, p *Pod, now time.Time) bool {
+	isTooLate := moment.Reached(moment.Earliest(p.node.timer(), s.deadlineOver(p.node)), now)
+	return !isTooLate && !s.awaitsBudget() && s.awaitedObject() == nil && !s.windsDown(p.node)
+}
+
+func (createPod) prepare(s *State, name string, settings pod.Settings, now time.Time) (Action, error) {
+	return s.preparePod(s.pods[name].node, settings, now)
+}
+
+func (createPod) refused(d *decision, failure EffectFailed) {
+	d.podRefused(d.pods[failure.Effect.Target].node, failure.Error, failure.Final)
+}
+
+type stopPod struct{}
+
+func (stopPod) traits() Traits { return Traits{Kind: EffectStopPod, Touches: "pod", Queue: QueuePods} }
+
+func (stopPod) due(s *State, _ time.Time, limit int) []string {
+	return duePods(&s.toStop, limit, func(*Pod) bool { return true })
+}
+
+func (stopPod) owed(s *State, name string, _ time.Time) bool { return s.toStop.has(s.pods[name]) }
+
+func (stopPod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
+	p := s.pods[name]
+	neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
+	return StopPod{Pod: s.refOf(p), Delete: neverRan || (!s.Live && s.logBytes == 0)}, nil
+}
+
+type saveLog struct{}
+
+func (saveLog) traits() Traits { return Traits{Kind: EffectSaveLog, Queue: QueueCleanUp} }
+
+func (saveLog) due(s *State, now time.Time, limit int) []string {
+	return duePods(&s.toSave, limit, func(p *Pod) bool { return !p.saveAt.After(now) })
+}
+
+func (saveLog) owed(s *State, name string, now time.Time) bool {
+	p := s.pods[name]
+	return s.toSave.has(p) && !p.saveAt.After(now)
+}
+
+func (saveLog) prepare(s *State, name string, _ pod.Settings, now time.Time) (Action, error) {
+	return s.prepareSaveLog(Effect{EffectSaveLog, name}, now), nil
+}
+
+type deletePod struct{}
+
+func (deletePod) traits() Traits {
+	return Traits{Kind: EffectDeletePod, Touches: "pod", Queue: QueueCleanUp}
+}
+
+// due passes over a pod whose log goes first, so that it holds up no other.
+func (deletePod) due(s *State, now time.Time, limit int) []string {
+	names := duePods(&s.toDelete, limit, func(p *Pod) bool { return s.toSave.has(p) || !p.deleteAt.After(now) })
+	return slices.DeleteFunc(names, func(name string) bool { return s.toSave.has(s.pods[name]) })
+}
+
+func (deletePod) owed(s *State, name string, now time.Time) bool {
+	p := s.pods[name]
+	return s.toDelete.has(p) && !p.deleteAt.After(now) && !s.toSave.has(p)
+}
+
+func (deletePod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
+	p := s.pods[name]
+	return DeletePod{Pod: s.refOf(p), Force: p.force}, nil
+}
+
+// checkPods has no target: one action asks for all the pods that are in doubt.
+type checkPods struct{}
+
+func (checkPods) traits() Traits {
+	return Traits{Kind: EffectCheckPods, Queue: QueuePods, routine: true}
+}
+
+func (r checkPods) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }
+
+func (checkPods) owed(s *State, _ string, now time.Time) bool {
+	return s.suspects.len() > 0 || moment.Reached(s.nextCheck(), now)
+}
+
+func (checkPods) needed(s *State) bool { return s.livePods.len() > 0 }
+
+func (checkPods) prepare(s *State, _ string, _ pod.Settings, now time.Time) (Action, error) {
+	return s.prepareCheck(now), nil
+}
+
+// collectArtifacts creates artifactGC's pod, again and again until that is seen to have ended.
+type collectArtifacts struct{}
+
+func (collectArtifacts) traits() Traits {
+	return Traits{Kind: EffectCollectArtifacts, Touches: "pod", Queue: QueueCleanUp, MustBeTimely: true}
+}
+
+func (r collectArtifacts) due(s *State, now time.Time, _ int) []string {
+	if !s.Collecting() || !r.owed(s, s.collection.running.Pod, now) {
+		return nil
+	}
+	return []string{s.collection.running.Pod}
+}
+
+func (collectArtifacts) owed(s *State, name string, now time.Time) bool {
+	return s.Collecting() && s.collection.running.Pod == name && !s.collection.nextLook().After(now)
+}
+
+func (collectArtifacts) needed(s *State) bool { return s.Collecting() }
+
+func (collectArtifacts) prepare(s *State, _ string, settings pod.Settings, _ time.Time) (Action, error) {
+	return s.prepareCollector(settings)
+}
+
+func (collectArtifacts) refused(d *decision, failure EffectFailed) { d.collectorFailed(failure.Error) }

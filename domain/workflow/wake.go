@@ -1,0 +1,51 @@
+package workflow
+
+import (
+	"time"
+
+	"github.com/wakeline/wakeline/domain/moment"
+)
+
+// haltedRetry is how often a halted stream is tried again.
+const haltedRetry = 5 * time.Minute
+
+// NextWake is when Decide must be called again even if nothing is heard. It is the zero time only if
+// the workflow has finished and nothing is, or will be, owed.
+func (s *State) NextWake(now time.Time) time.Time {
+	var wake time.Time
+	if s.Live {
+		wake = s.ExpiresAt
+	}
+	// The outcome of an effect prompts a decision. This is for when it is lost with its process.
+	if (!s.Finished() && s.Halted == "") || len(s.Owed(now, 1)) > 0 {
+		wake = moment.Earliest(wake, now.Add(Beat))
+	}
+	if s.Halted != "" {
+		if !s.halt.abandoned {
+			wake = moment.Earliest(wake, now.Add(haltedRetry))
+		}
+		return wake
+	}
+	if s.toDelete.len() > 0 && s.toDelete.first().deleteAt.After(now) {
+		wake = moment.Earliest(wake, s.toDelete.first().deleteAt)
+	}
+	if s.toSave.len() > 0 && s.toSave.first().saveAt.After(now) {
+		wake = moment.Earliest(wake, s.toSave.first().saveAt)
+	}
+	if next := s.collection.nextLook(); next.After(now) {
+		wake = moment.Earliest(wake, next)
+	}
+	if s.Finished() {
+		return wake
+	}
+	if s.HasUnsettledClaims() || s.mayMove() && (s.agenda.len() > 0 || s.canFeedStarved()) {
+		return now
+	}
+	if !s.windingDown() && s.deadline.After(now) {
+		wake = moment.Earliest(wake, s.deadline)
+	}
+	if s.nextCheck().After(now) {
+		wake = moment.Earliest(wake, s.nextCheck())
+	}
+	return moment.Earliest(wake, s.timers.next(), s.hookPoll.at)
+}
