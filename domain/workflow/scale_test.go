@@ -23,15 +23,15 @@ var shapes = map[string]func(size int) (string, func(i int) string){
 			func(i int) string { return fmt.Sprintf("w[0].s(%d:%[1]d)", i) }
 	},
 	"limited loop in a DAG": func(size int) (string, func(int) string) {
-		return fmt.Sprintf("{entrypoint: m, parallelism: 5, templates: [{name: m, dag: {effects: [{name: s, template: work, withSequence: {count: %d}}]}}, %s]}", size, work),
+		return fmt.Sprintf("{entrypoint: m, parallelism: 5, templates: [{name: m, dag: {tasks: [{name: s, template: work, withSequence: {count: %d}}]}}, %s]}", size, work),
 			func(i int) string { return fmt.Sprintf("w.s(%d:%[1]d)", i) }
 	},
-	"chain of effects": func(size int) (string, func(int) string) {
-		effects := []string{"{name: t0, template: work}"}
+	"chain of tasks": func(size int) (string, func(int) string) {
+		tasks := []string{"{name: t0, template: work}"}
 		for i := 1; i < size; i++ {
-			effects = append(effects, fmt.Sprintf("{name: t%d, template: work, depends: t%d, arguments: {parameters: [{name: in, value: '{{=effects.t%[2]d.status}}'}]}}", i, i-1))
+			tasks = append(tasks, fmt.Sprintf("{name: t%d, template: work, depends: t%d, arguments: {parameters: [{name: in, value: '{{=tasks.t%[2]d.status}}'}]}}", i, i-1))
 		}
-		return fmt.Sprintf("{entrypoint: m, templates: [{name: m, dag: {effects: [%s]}}, %s]}", strings.Join(effects, ","), work),
+		return fmt.Sprintf("{entrypoint: m, templates: [{name: m, dag: {tasks: [%s]}}, %s]}", strings.Join(tasks, ","), work),
 			func(i int) string { return fmt.Sprint("w.t", i) }
 	},
 }
