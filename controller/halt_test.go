@@ -61,7 +61,7 @@ func TestAPanicHaltsItsOwnStreamVisiblyUntilItPasses(t *testing.T) {
 	store, executor := &faultyStore{Memory: storetest.NewMemory(func() time.Time { return now })}, &inTurn{}
 	c := controller.New(controller.Config{Store: store, Cluster: acceptingCluster{}, Executor: executor, Entropy: rand.Reader})
 	submit := func(name string) events.Stream {
-		manifest := &spec.Workflow{Spec: spec.WorkflowSpec{Entrypoint: "a", Templates: []spec.Template{{Name: "a", Container: &corev1.Container{Image: "a"}}}}}
+		manifest := &spec.Workflow{Spec: spec.WorkflowSpec{Entrypoint: "a", Templates: []spec.Template{{Name: "a", Container: &corev1.Container{Image: "a", Command: []string{"a"}}}}}}
 		manifest.Metadata.Name = name
 		listing, err := c.Submit(t.Context(), controller.Request{}, manifest)
 		require.NoError(t, err)
