@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -128,12 +130,20 @@ func (v *inventory) ownFaults(o *foundObject) spec.Faults {
 
 // refusalsOf gives an object those of the templates that it needs, too, since they would not be stored.
 func (v *inventory) refusalsOf(o *foundObject) []fromargo.Finding {
-	refusals := findingsOf(v.ownFaults(o).Refusals(), "")
+	own := v.ownFaults(o).Refusals()
+	var inherited []fromargo.Finding
 	needs, _ := v.needs(o)
 	for _, template := range needs {
-		refusals = append(refusals, findingsOf(v.ownFaults(template).Refusals(), template.title())...)
+		refusals := v.ownFaults(template).Refusals()
+		inherited = append(inherited, findingsOf(refusals, template.title())...)
+		// The object's own check has found some of them again, in the templates that it calls.
+		within := fmt.Sprintf("%s[%s].", template.Kind, template.Header.Metadata.Name)
+		own = slices.DeleteFunc(own, func(fault spec.Fault) bool {
+			isSame := func(refusal spec.Fault) bool { return refusal.Message == fault.Message }
+			return strings.HasPrefix(fault.Path, within) && slices.ContainsFunc(refusals, isSame)
+		})
 	}
-	return refusals
+	return append(findingsOf(own, ""), inherited...)
 }
 
 func findingsOf(faults spec.Faults, in string) (findings []fromargo.Finding) {
