@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
 	"github.com/wakeline/wakeline/controller"
@@ -73,10 +74,19 @@ func (c *Cluster) annotate(ctx context.Context, p *corev1.Pod, annotations map[s
 	if err != nil {
 		return err
 	}
-	_, err = c.core.Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if _, refused := errors.AsType[*controller.Refusal](classify(err)); refused {
+	// The create is not repeated once the watch has shown its pod, so a passing failure is tried again here.
+	err = retry.OnError(retry.DefaultBackoff, isPassing, func() error {
+		_, err := c.core.Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	if err != nil && !isPassing(err) {
 		klog.ErrorS(err, "a pod's report may be cut short, since it cannot be annotated", "pod", klog.KObj(p))
 		return nil
 	}
 	return err
+}
+
+func isPassing(err error) bool {
+	_, refused := errors.AsType[*controller.Refusal](classify(err))
+	return !refused
 }

@@ -74,18 +74,18 @@ func TestAReportIsWholeBesideManyInjectedContainers(t *testing.T) {
 		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pods") {
 			inject(t, r, 10)
 		}
-		// The create is then repeated, and finds its pod.
 		if r.Method == http.MethodPatch && patches.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return true
 		}
 		return false
 	})...)
-	// It would fit the message of a pod with four injected containers.
+	// It would fit the message of a pod with four injected containers. A step that fails has only that
+	// message to report by.
 	value := strings.Repeat("x", 1_200)
-	f.Apply(onePod("crowded", "", shell("printf "+value+" >/tmp/out")+withOutput))
+	f.Apply(onePod("crowded", "", shell("printf "+value+" >/tmp/out; exit 1")+withOutput))
 	status, _ := f.Finish("crowded")
-	require.Equal(t, events.Succeeded, status.Phase, status.Message)
+	require.Equal(t, events.Failed, status.Phase, status.Message)
 	assert.Equal(t, value, harness.Node(t, status, "crowded").Outputs.Parameters[0].Value)
 	assert.Contains(t, f.pods("crowded")[0].Annotations, "wakeline.io/message-bytes")
 }
