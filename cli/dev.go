@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wakeline/wakeline/access"
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 )
 
 // Where `dev` and `run` leave what the other commands need to reach them.
@@ -56,7 +56,7 @@ func devCommand() *cobra.Command {
 		options.Ready = func() {
 			fmt.Fprintf(command.OutOrStdout(), "Wakeline is at %s, and its token is in %s\n", address, tokenPath)
 			fmt.Fprintf(command.OutOrStdout(), "This link signs in to the dashboard, once: %s%s%s?code=%s\n",
-				address, options.BasePath, api.SignInLink, string(options.SignInCode))
+				address, options.BasePath, wire.SignInLink, string(options.SignInCode))
 		}
 		return folder.serve(command.Context(), options)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/replay"
@@ -40,7 +40,7 @@ func namesFile(text string) bool {
 
 // diff leaves the work to the server if that has both runs.
 func (s *session) diff(ctx context.Context, names []string) (_ projections.Diff, err error) {
-	var refs [2]api.RunRef
+	var refs [2]wire.RunRef
 	var runs [2]*projections.Run
 	for i := 0; err == nil && i < len(refs); i++ {
 		if namesFile(names[i]) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -25,7 +25,7 @@ func explainCommand(kinds ...events.Kind) *cobra.Command {
 			explanation, err := s.Explain(ctx, kind, names[0])
 			if err == nil {
 				return s.show(explanation, func() { printExplanation(s.out, explanation) })
-			} else if !client.HasCode(err, api.CodeNotFound) {
+			} else if !client.HasCode(err, wire.CodeNotFound) {
 				return err
 			}
 			notFound = errors.Join(notFound, err)

@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/replay"
 )
@@ -37,7 +37,7 @@ func exportCommand() *cobra.Command {
 	flags.Var(&until, "until", "export the runs that were submitted before this time")
 	flags.BoolVarP(&everywhere, "all-namespaces", "A", false, "select in every namespace")
 	return remote(command, func(ctx context.Context, s *session, names []string) (err error) {
-		runs := make([]api.RunRef, len(names))
+		runs := make([]wire.RunRef, len(names))
 		switch {
 		case len(names) > 0 && (everywhere || selector != "" || !since.at.IsZero() || !until.at.IsZero()):
 			return errors.New("name the runs or select them, not both")
@@ -62,25 +62,25 @@ func exportCommand() *cobra.Command {
 }
 
 // runNamed reads NAME, NAMESPACE/NAME or a UID. A workflow may be named like a UID, and then comes second.
-func (s *session) runNamed(ctx context.Context, text string) (api.RunRef, error) {
+func (s *session) runNamed(ctx context.Context, text string) (wire.RunRef, error) {
 	within := s.Client
 	if namespace, name, has := strings.Cut(text, "/"); has {
 		within.Namespace, text = namespace, name
 	}
 	if within.Namespace == "" || text == "" {
-		return api.RunRef{}, errors.New("a run is NAME, NAMESPACE/NAME or a UID")
+		return wire.RunRef{}, errors.New("a run is NAME, NAMESPACE/NAME or a UID")
 	}
 	if uuid.Validate(text) == nil {
 		if runs, err := within.Runs(ctx, url.Values{"uid": {text}}); err != nil {
-			return api.RunRef{}, err
+			return wire.RunRef{}, err
 		} else if len(runs) > 0 {
 			return runs[0], nil
 		}
 	}
-	return api.RunRef{Namespace: within.Namespace, Name: text}, nil
+	return wire.RunRef{Namespace: within.Namespace, Name: text}, nil
 }
 
-func (s *session) exportTo(ctx context.Context, run api.RunRef, to io.Writer) error {
+func (s *session) exportTo(ctx context.Context, run wire.RunRef, to io.Writer) error {
 	history, err := s.Export(ctx, run, time.Time{})
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (s *session) exportTo(ctx context.Context, run api.RunRef, to io.Writer) er
 }
 
 // exportAll passes over a selected run that has been purged meanwhile.
-func (s *session) exportAll(ctx context.Context, runs []api.RunRef, folder string) error {
+func (s *session) exportAll(ctx context.Context, runs []wire.RunRef, folder string) error {
 	if len(runs) == 0 {
 		return errors.New("no run is selected")
 	} else if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -102,7 +102,7 @@ func (s *session) exportAll(ctx context.Context, runs []api.RunRef, folder strin
 	for i, run := range runs {
 		path, err := s.exportFile(ctx, run, folder)
 		switch {
-		case run.UID != "" && client.HasCode(err, api.CodeNotFound):
+		case run.UID != "" && client.HasCode(err, wire.CodeNotFound):
 			fmt.Fprintf(s.err, "%s is gone\n", printable(run.Name))
 		case err != nil:
 			return err
@@ -114,7 +114,7 @@ func (s *session) exportAll(ctx context.Context, runs []api.RunRef, folder strin
 }
 
 // exportFile gives a file its name only once it is whole. Only its owner may read it, since parameters are in it.
-func (s *session) exportFile(ctx context.Context, run api.RunRef, folder string) (string, error) {
+func (s *session) exportFile(ctx context.Context, run wire.RunRef, folder string) (string, error) {
 	partial, err := os.CreateTemp(folder, ".export-*")
 	if err != nil {
 		return "", err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 )
 
@@ -33,7 +33,7 @@ func limitCommand() *cobra.Command {
 				return fmt.Errorf("COUNT: %q is not a whole number", arguments[1])
 			}
 			limit, err := s.callLimit(ctx, http.MethodPut, arguments[0], count)
-			if client.HasCode(err, api.CodeNotFound) {
+			if client.HasCode(err, wire.CodeNotFound) {
 				limit, err = s.callLimit(ctx, http.MethodPost, arguments[0], count)
 			}
 			if err != nil {
@@ -50,13 +50,13 @@ func limitCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) callLimit(ctx context.Context, method, key string, count int) (api.SyncLimit, error) {
+func (s *session) callLimit(ctx context.Context, method, key string, count int) (wire.SyncLimit, error) {
 	route, body := "/api/v1/sync/"+url.PathEscape(s.Namespace), any(nil)
 	if method != http.MethodPost {
 		route += "/" + url.PathEscape(key)
 	}
 	if method == http.MethodPost || method == http.MethodPut {
-		body = api.SyncLimit{Type: json.RawMessage(api.SyncDatabase), Key: key, Limit: count}
+		body = wire.SyncLimit{Type: json.RawMessage(wire.SyncDatabase), Key: key, Limit: count}
 	}
-	return client.Call[api.SyncLimit](ctx, &s.Client, method, route, url.Values{"type": {api.SyncDatabase}}, body)
+	return client.Call[wire.SyncLimit](ctx, &s.Client, method, route, url.Values{"type": {wire.SyncDatabase}}, body)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -121,7 +121,7 @@ func (s *session) lintOnServer(ctx context.Context, o *foundObject, known spec.F
 		}
 	}
 	_, err := server.Lint(ctx, o.Kind, o.Value)
-	if refusal, refused := errors.AsType[*api.Error](err); refused && len(refusal.Faults) > 0 {
+	if refusal, refused := errors.AsType[*wire.Error](err); refused && len(refusal.Faults) > 0 {
 		return append(faults, refusal.Faults...), nil
 	}
 	return faults, err

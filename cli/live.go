@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -31,7 +31,7 @@ type liveView struct {
 
 	// steps names each pod's step. A line can arrive before its pod is heard of, and then waits in early.
 	steps map[string]string
-	early []api.LogEntry
+	early []wire.LogEntry
 	// drawn is how many lines of tree are on the screen.
 	drawn int
 }
@@ -115,14 +115,14 @@ func (v *liveView) introduce(n *workflow.Node) {
 	}
 }
 
-func (v *liveView) addLog(entry api.LogEntry) error {
+func (v *liveView) addLog(entry wire.LogEntry) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.printLog(entry)
 	return nil
 }
 
-func (v *liveView) printLog(entry api.LogEntry) {
+func (v *liveView) printLog(entry wire.LogEntry) {
 	step, known := v.steps[entry.PodName]
 	switch {
 	case !known:

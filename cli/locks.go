@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -24,7 +24,7 @@ func locksCommand() *cobra.Command {
 		if everywhere {
 			s.Namespace = ""
 		}
-		list, err := client.Call[api.List[projections.Object[projections.LockStatus]]](ctx, &s.Client, http.MethodGet, s.Route(events.KindLock), nil, nil)
+		list, err := client.Call[wire.List[projections.Object[projections.LockStatus]]](ctx, &s.Client, http.MethodGet, s.Route(events.KindLock), nil, nil)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 )
@@ -31,7 +31,7 @@ func logsCommand() *cobra.Command {
 			"earlier": {strconv.FormatBool(earlier)},
 		}
 		onTerminal := terminalOf(s.out) != nil
-		return client.Stream(ctx, &s.Client, s.Route(events.KindWorkflow, names[0], "log"), query, func(entry api.LogEntry) error {
+		return client.Stream(ctx, &s.Client, s.Route(events.KindWorkflow, names[0], "log"), query, func(entry wire.LogEntry) error {
 			return s.showEach(entry, func() {
 				if onTerminal {
 					entry.Content = printable(entry.Content)

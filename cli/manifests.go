@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -108,7 +108,7 @@ func (m manifest) locate(err error) error {
 		return nil
 	}
 	faults, _ := errors.AsType[spec.Faults](err)
-	if refusal, refused := errors.AsType[*api.Error](err); refused {
+	if refusal, refused := errors.AsType[*wire.Error](err); refused {
 		faults = refusal.Faults
 	}
 	if len(faults) == 0 {

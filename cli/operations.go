@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 )
@@ -22,7 +23,7 @@ func addSelectorFlag(flags *pflag.FlagSet, selector *string, what string) {
 }
 
 func resumeCommand() *cobra.Command {
-	var body api.ResumeRequest
+	var body wire.ResumeRequest
 	command := eachName("resume", "Resume workflows, and their waiting suspend steps", "resumed",
 		func(ctx context.Context, s *session, name string) (client.Object, error) {
 			return s.put(ctx, name, "resume", body)
@@ -32,7 +33,7 @@ func resumeCommand() *cobra.Command {
 }
 
 func stopCommand() *cobra.Command {
-	var body api.StopRequest
+	var body wire.StopRequest
 	command := eachName("stop", "Stop workflows, and run their exit handlers", "stopping",
 		func(ctx context.Context, s *session, name string) (client.Object, error) {
 			return s.put(ctx, name, "stop", body)
@@ -43,7 +44,7 @@ func stopCommand() *cobra.Command {
 }
 
 func nodeCommand() *cobra.Command {
-	var body api.SetRequest
+	var body wire.SetRequest
 	var outputs []string
 	set := eachName("set", "Give waiting suspend steps their values, or end them", "set",
 		func(ctx context.Context, s *session, name string) (client.Object, error) {
@@ -66,7 +67,7 @@ func nodeCommand() *cobra.Command {
 }
 
 func retryCommand() *cobra.Command {
-	var body api.RetryRequest
+	var body wire.RetryRequest
 	command := runAgainCommand("retry", "Run the failed steps of finished workflows again, in the same history", "retried", &body, &body.Parameters)
 	command.Flags().BoolVar(&body.RestartSuccessful, "restart-successful", false, "also run the selected steps again, and all that came after them")
 	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "the steps for --restart-successful")
@@ -74,7 +75,7 @@ func retryCommand() *cobra.Command {
 }
 
 func resubmitCommand() *cobra.Command {
-	var body api.ResubmitRequest
+	var body wire.ResubmitRequest
 	command := runAgainCommand("resubmit", "Submit copies of workflows", "submitted", &body, &body.Parameters)
 	command.Flags().BoolVar(&body.Memoized, "memoized", false, "take over the outputs of the steps that succeeded")
 	return command

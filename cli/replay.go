@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/replay"
@@ -35,7 +35,7 @@ func momentFlag(command *cobra.Command) *moment {
 
 func (s *session) getAt(ctx context.Context, kind events.Kind, name string, at projections.Moment) error {
 	if kind == events.KindWorkflow && s.format == "" {
-		run, err := s.foldRemote(ctx, api.RunRef{Namespace: s.Namespace, Name: name}, at)
+		run, err := s.foldRemote(ctx, wire.RunRef{Namespace: s.Namespace, Name: name}, at)
 		if err == nil {
 			printRun(s.out, run, at)
 		}
@@ -48,7 +48,7 @@ func (s *session) getAt(ctx context.Context, kind events.Kind, name string, at p
 	return s.show(object, nil)
 }
 
-func (s *session) foldRemote(ctx context.Context, run api.RunRef, at projections.Moment) (*projections.Run, error) {
+func (s *session) foldRemote(ctx context.Context, run wire.RunRef, at projections.Moment) (*projections.Run, error) {
 	file, err := s.Export(ctx, run, at.Time)
 	if err != nil {
 		return nil, err

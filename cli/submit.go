@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -104,7 +104,7 @@ const submitPatience = time.Minute
 func submitOnce(ctx context.Context, to *client.Client, route, key string, body any) (client.Object, error) {
 	inDoubt := false
 	return backoff.Retry(ctx, func() (client.Object, error) {
-		object, err := client.Call[client.Object](ctx, to, http.MethodPost, route, url.Values{api.KeyParameter: {key}}, body)
+		object, err := client.Call[client.Object](ctx, to, http.MethodPost, route, url.Values{wire.KeyParameter: {key}}, body)
 		_, unanswered := errors.AsType[client.UnreachableError](err)
 		if inDoubt = inDoubt || unanswered && !neverSent(err); err != nil && (!unanswered || !inDoubt) {
 			err = backoff.Permanent(err)
@@ -121,7 +121,7 @@ func neverSent(err error) bool {
 
 func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions, key string) ([]client.Object, error) {
 	kind, name, _ := strings.Cut(from, "/")
-	body := api.SubmitRequest{ResourceKind: kind, ResourceName: name, SubmitOptions: options}
+	body := wire.SubmitRequest{ResourceKind: kind, ResourceName: name, SubmitOptions: options}
 	object, err := submitOnce(ctx, &s.Client, s.Route(events.KindWorkflow, "submit"), key, body)
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (s *session) submitFiles(ctx context.Context, paths []string, options spec.
 	}
 	for i := 0; err == nil && i < len(manifests); i++ {
 		var object client.Object
-		to, body := s.clientFor(manifests[i]), map[string]any{api.ManifestField(events.KindWorkflow): manifests[i].Value}
+		to, body := s.clientFor(manifests[i]), map[string]any{wire.ManifestField(events.KindWorkflow): manifests[i].Value}
 		if object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body); err == nil {
 			submitted = append(submitted, object)
 		}

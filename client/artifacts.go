@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 )
 
 // Download hands use each file of an output artifact as it is stored: the one, or all of a folder's by their
@@ -19,7 +19,7 @@ func (c *Client) Download(
 ) (emptyFolders []string, err error) {
 	route := fmt.Sprintf("/artifact-files/%s/archived-workflows/%s/%s/outputs/%s",
 		url.PathEscape(c.Namespace), url.PathEscape(uid), url.PathEscape(nodeID), url.PathEscape(artifact))
-	var folder api.Files
+	var folder wire.Files
 	err = c.read(ctx, route, func(response *http.Response) error {
 		if _, attached, err := mime.ParseMediaType(response.Header.Get("Content-Disposition")); err == nil {
 			return use(attached["filename"], response.Body)
@@ -28,7 +28,7 @@ func (c *Client) Download(
 	})
 	for i := 0; err == nil && i < len(folder.Files); i++ {
 		name := folder.Files[i]
-		err = c.read(ctx, route+"/"+api.EscapePath(name), func(response *http.Response) error { return use(name, response.Body) })
+		err = c.read(ctx, route+"/"+wire.EscapePath(name), func(response *http.Response) error { return use(name, response.Body) })
 	}
 	return folder.EmptyFolders, err
 }

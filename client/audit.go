@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -18,5 +18,5 @@ func (c *Client) Audit(ctx context.Context, query url.Values) (projections.Audit
 // Purge removes a deleted workflow's history for good. Without a uid it is the newest of that name.
 func (c *Client) Purge(ctx context.Context, name, uid, reason string) (events.WorkflowPurged, error) {
 	route := c.Route(events.KindWorkflow, name, "purge")
-	return Call[events.WorkflowPurged](ctx, c, http.MethodPost, route, url.Values{"uid": {uid}}, api.PurgeRequest{Reason: reason})
+	return Call[events.WorkflowPurged](ctx, c, http.MethodPost, route, url.Values{"uid": {uid}}, wire.PurgeRequest{Reason: reason})
 }

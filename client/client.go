@@ -15,7 +15,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -41,13 +41,13 @@ func (e UnreachableError) Unwrap() error { return e.error }
 
 // HasCode reports whether the server answered with that error code.
 func HasCode(err error, code int) bool {
-	refusal, answered := errors.AsType[*api.Error](err)
+	refusal, answered := errors.AsType[*wire.Error](err)
 	return answered && refusal.Code == code
 }
 
 // Route is the route of a kind's collection, or of what the elements name within it.
 func (c *Client) Route(kind events.Kind, elements ...string) string {
-	route := api.Collection(kind, url.PathEscape(c.Namespace))
+	route := wire.Collection(kind, url.PathEscape(c.Namespace))
 	for _, element := range elements {
 		route += "/" + url.PathEscape(element)
 	}
@@ -80,7 +80,7 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 		return response, nil
 	}
 	defer response.Body.Close() //nolint:errcheck // It is only read.
-	refusal := &api.Error{}
+	refusal := &wire.Error{}
 	if json.NewDecoder(response.Body).Decode(refusal) != nil || refusal.Message == "" {
 		refusal.Message = c.Server + " answered " + response.Status
 	}
@@ -121,14 +121,14 @@ func Stream[Message any](ctx context.Context, c *Client, route string, query url
 	}
 	defer response.Body.Close() //nolint:errcheck // It is only read.
 	for decoder := json.NewDecoder(response.Body); ; {
-		var line api.StreamLine[Message]
+		var line wire.StreamLine[Message]
 		switch err := decoder.Decode(&line); {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return UnreachableError{fmt.Errorf("the stream from %s broke off: %w", c.Server, err)}
 		case line.Error != nil:
-			return &api.Error{Code: line.Error.GRPCCode, Message: line.Error.Message}
+			return &wire.Error{Code: line.Error.GRPCCode, Message: line.Error.Message}
 		}
 		if err := use(line.Result); err != nil {
 			return err
@@ -148,7 +148,7 @@ func (c *Client) Lint(ctx context.Context, kind events.Kind, manifest any) (Obje
 
 // DryRun says whether the server would take a manifest, and stores nothing.
 func (c *Client) DryRun(ctx context.Context, kind events.Kind, manifest any) error {
-	body := map[string]any{api.ManifestField(kind): manifest, "serverDryRun": true}
+	body := map[string]any{wire.ManifestField(kind): manifest, "serverDryRun": true}
 	_, err := Call[Object](ctx, c, http.MethodPost, c.Route(kind), nil, body)
 	return err
 }
@@ -159,7 +159,7 @@ func (c *Client) Update(ctx context.Context, kind events.Kind, name string, mani
 }
 
 func (c *Client) write(ctx context.Context, method, route string, kind events.Kind, manifest any) (Object, error) {
-	return Call[Object](ctx, c, method, route, nil, map[string]any{api.ManifestField(kind): manifest})
+	return Call[Object](ctx, c, method, route, nil, map[string]any{wire.ManifestField(kind): manifest})
 }
 
 // Get gives one object, with the fields that are named or else all.
@@ -168,8 +168,8 @@ func (c *Client) Get(ctx context.Context, kind events.Kind, name string, fields 
 }
 
 // List gives the live objects that the query selects.
-func (c *Client) List(ctx context.Context, kind events.Kind, query url.Values) (api.List[Object], error) {
-	return Call[api.List[Object]](ctx, c, http.MethodGet, c.Route(kind), query, nil)
+func (c *Client) List(ctx context.Context, kind events.Kind, query url.Values) (wire.List[Object], error) {
+	return Call[wire.List[Object]](ctx, c, http.MethodGet, c.Route(kind), query, nil)
 }
 
 // Delete takes an object off the live listing.

@@ -18,7 +18,7 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -70,7 +70,7 @@ func (i Importer) Run(ctx context.Context, listed workflow.ArgoRun, whole func()
 		return Result{Kept, "Argo has retried it since its import, and a history is never rewritten"}, nil
 	case err == nil && listed.Metadata.UID != "":
 		return Result{Outcome: Unchanged}, nil
-	case err != nil && !client.HasCode(err, api.CodeNotFound):
+	case err != nil && !client.HasCode(err, wire.CodeNotFound):
 		return Result{}, err
 	}
 	run, err := whole()
@@ -81,7 +81,7 @@ func (i Importer) Run(ctx context.Context, listed workflow.ArgoRun, whole func()
 	if err := cmp.Or(expandNodes(&run.Status), run.Check()); err != nil || i.DryRun {
 		return Result{Outcome: Created}, err
 	}
-	body := api.ImportRequest[*workflow.ArgoRun]{Workflow: run}
+	body := wire.ImportRequest[*workflow.ArgoRun]{Workflow: run}
 	imported, err := call[controller.Imported](ctx, i.Client, http.MethodPost, i.Route(events.KindWorkflow, "import"), nil, body)
 	switch {
 	case !imported.Created:
@@ -103,8 +103,8 @@ func expandNodes(status *workflow.ArgoStatus) error {
 	}
 	nodes, err := decompress(base64.NewDecoder(base64.StdEncoding, strings.NewReader(status.CompressedNodes)))
 	switch {
-	case len(nodes) > api.MaxImportBytes:
-		err = fmt.Errorf("they are over %d MiB", api.MaxImportBytes>>20)
+	case len(nodes) > wire.MaxImportBytes:
+		err = fmt.Errorf("they are over %d MiB", wire.MaxImportBytes>>20)
 	case err == nil && !json.Valid(nodes):
 		err = errors.New("they are not JSON")
 	}
@@ -123,12 +123,12 @@ func decompress(compressed io.Reader) (_ []byte, err error) {
 	case bytes.HasPrefix(mark, []byte{0x1f, 0x8b}):
 		plain, err = gzip.NewReader(source)
 	case bytes.Equal(mark, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		plain, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(api.MaxImportBytes))
+		plain, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(wire.MaxImportBytes))
 	default:
 		plain = brotli.NewReader(source)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(io.LimitReader(plain, api.MaxImportBytes+1))
+	return io.ReadAll(io.LimitReader(plain, wire.MaxImportBytes+1))
 }

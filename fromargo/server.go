@@ -15,7 +15,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -99,10 +99,10 @@ func list[Item any](ctx context.Context, s *Server, kind events.Kind, fields str
 // Run gives the whole of a listed run, with the nodes that the server has expanded.
 func (s *Server) Run(ctx context.Context, listed workflow.ArgoRun) (*workflow.ArgoRun, error) {
 	meta := listed.Metadata
-	route := api.Collection(events.KindWorkflow, url.PathEscape(meta.Namespace)) + "/" + url.PathEscape(meta.Name)
+	route := wire.Collection(events.KindWorkflow, url.PathEscape(meta.Namespace)) + "/" + url.PathEscape(meta.Name)
 	run, err := call[workflow.ArgoRun](ctx, &s.Client, http.MethodGet, route, url.Values{"uid": {string(meta.UID)}}, nil)
 	// Older servers go by the name alone.
-	if client.HasCode(err, api.CodeNotFound) || (err == nil && run.Metadata.UID != meta.UID) {
+	if client.HasCode(err, wire.CodeNotFound) || (err == nil && run.Metadata.UID != meta.UID) {
 		route = "/api/v1/archived-workflows/" + url.PathEscape(string(meta.UID))
 		run, err = call[workflow.ArgoRun](ctx, &s.Client, http.MethodGet, route, url.Values{"namespace": {meta.Namespace}}, nil)
 		run.Metadata.Labels = archived(run.Metadata.Labels)

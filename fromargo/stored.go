@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -78,7 +78,7 @@ func (i Importer) Stored(ctx context.Context, kind events.Kind, manifest any) (R
 		return Result{}, spec.Faults{{Path: "metadata.name", Message: "is required, or each import would make another"}}
 	}
 	current, err := call[client.Object](ctx, i.Client, http.MethodGet, i.Route(kind, name), nil, nil)
-	if client.HasCode(err, api.CodeNotFound) {
+	if client.HasCode(err, wire.CodeNotFound) {
 		return i.create(ctx, kind, wanted, suspendedInArgo)
 	} else if err != nil {
 		return Result{}, err
@@ -112,7 +112,7 @@ func (i Importer) create(ctx context.Context, kind events.Kind, wanted portable,
 	_, err := call[projections.History](ctx, i.Client, http.MethodGet, i.Route(kind, wanted.Metadata.Name, "history"), url.Values{"limit": {"1"}}, nil)
 	if err == nil && !i.Overwrite {
 		return Result{Kept, "it has been deleted in Wakeline; --overwrite brings it back"}, nil
-	} else if err != nil && !client.HasCode(err, api.CodeNotFound) {
+	} else if err != nil && !client.HasCode(err, wire.CodeNotFound) {
 		return Result{}, err
 	}
 	result, isCron := Result{Outcome: Created}, kind == events.KindCron

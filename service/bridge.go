@@ -3,8 +3,8 @@ package service
 import (
 	"context"
 
-	"github.com/wakeline/wakeline/adapters/bridge"
 	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/api/bridge"
 	"github.com/wakeline/wakeline/controller"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -30,7 +30,7 @@ func TestReplicasAgreeOnAnIdempotencyKey(t *testing.T) {
 		var names [2]string
 		for i, replica := range []*client.Client{f.Client, other.Client} {
 			racing.Go(func() {
-				made, err := client.Call[client.Object](t.Context(), replica, http.MethodPost, f.Route(workflows), url.Values{api.KeyParameter: {fmt.Sprint(key)}}, body)
+				made, err := client.Call[client.Object](t.Context(), replica, http.MethodPost, f.Route(workflows), url.Values{wire.KeyParameter: {fmt.Sprint(key)}}, body)
 				assert.NoError(t, err)
 				names[i] = made.Metadata.Name
 			})

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -76,7 +76,7 @@ func TestARestoreToAnEarlierPointWithWorkflowsInFlight(t *testing.T) {
 	assert.Equal(t, shipped, f.pods("ahead")[0].UID, "a pod that the history did not know yet is adopted, and not run twice")
 
 	_, err := f.Get(t.Context(), workflows, "unknown")
-	assert.True(t, client.HasCode(err, api.CodeNotFound), err)
+	assert.True(t, client.HasCode(err, wire.CodeNotFound), err)
 	require.Len(t, f.pods("unknown"), 1)
 	assert.Nil(t, f.pods("unknown")[0].DeletionTimestamp, "the pod of an unknown workflow is left alone")
 	assert.Contains(t, program(harness.Program, "verify", "--database-url", url), "with 0 faults")

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -44,7 +44,7 @@ func TestTheServiceStoresAndServesArtifactsInTheOperatorsBucket(t *testing.T) {
 	}
 	assert.Contains(t, string(upload()), "of Secret", "the keys are the namespace's own")
 	f.kubectl("", "create", "secret", "generic", "s3", "--from-literal=access=admin", "--from-literal=secret=password")
-	var uploaded api.Uploaded
+	var uploaded wire.Uploaded
 	require.NoError(t, json.Unmarshal(upload(), &uploaded))
 
 	f.Apply(onePod("reads", "", fmt.Sprintf("%s, inputs: {artifacts: [{name: data, path: /tmp/data, s3: {key: %s}}]}", shell("true"), uploaded.Key)))

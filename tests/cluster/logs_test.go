@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -37,7 +37,7 @@ func TestLogsOutlivePodGCATTLAndACrash(t *testing.T) {
 	for _, name := range []string{"kept", "collected", "expired"} {
 		var lines []string
 		query := url.Values{"logOptions.tailLines": {"2"}, "logOptions.limitBytes": {"7"}}
-		require.NoError(t, client.Stream(t.Context(), f.Client, f.Route(workflows, name, "log"), query, func(entry api.LogEntry) error {
+		require.NoError(t, client.Stream(t.Context(), f.Client, f.Route(workflows, name, "log"), query, func(entry wire.LogEntry) error {
 			lines = append(lines, entry.Content)
 			return nil
 		}))

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -176,7 +176,7 @@ func TestEveryWayOfStoppingEndsThePod(t *testing.T) {
 }
 
 func (f fixture) logs(workflow string) (lines []string) {
-	require.NoError(f.T, client.Stream(f.T.Context(), f.Client, f.Route(workflows, workflow, "log"), nil, func(entry api.LogEntry) error {
+	require.NoError(f.T, client.Stream(f.T.Context(), f.Client, f.Route(workflows, workflow, "log"), nil, func(entry wire.LogEntry) error {
 		lines = append(lines, entry.Content)
 		return nil
 	}))

@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -130,7 +130,7 @@ func TestAWatchGivesTheStateAndThenItsChanges(t *testing.T) {
 	var seen []string
 	done := errors.New("done")
 	query := url.Values{"fields": {"result.type,result.object.status.phase"}}
-	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", query, func(event api.WatchEvent) error {
+	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", query, func(event wire.WatchEvent) error {
 		var object projections.Workflow
 		require.NoError(t, json.Unmarshal(event.Object, &object))
 		require.Empty(t, object.Spec)
@@ -208,7 +208,7 @@ func TestTheArchiveHasFinishedWorkflowsLiveOrNot(t *testing.T) {
 	} {
 		values, err := url.ParseQuery(query)
 		require.NoError(t, err)
-		list, err := client.Call[api.List[projections.Workflow]](t.Context(), m.Client, http.MethodGet, "/api/v1/archived-workflows", values, nil)
+		list, err := client.Call[wire.List[projections.Workflow]](t.Context(), m.Client, http.MethodGet, "/api/v1/archived-workflows", values, nil)
 		require.NoError(t, err)
 		var got []string
 		for _, item := range list.Items {
@@ -232,7 +232,7 @@ func TestAWatchTellsOnceOfAWorkflowThatIsGoneAtOnce(t *testing.T) {
 	m.Apply(gate("live", ""))
 	var seen []string
 	done := errors.New("done")
-	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", nil, func(event api.WatchEvent) error {
+	require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/workflow-events/default", nil, func(event wire.WatchEvent) error {
 		var object projections.Workflow
 		require.NoError(t, json.Unmarshal(event.Object, &object))
 		change := event.Type + " " + object.Metadata.Name

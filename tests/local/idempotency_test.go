@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 )
 
@@ -26,7 +26,7 @@ func (m machine) keyed(key, method, route, body string) string {
 	if err != nil {
 		return err.Error()
 	}
-	request.Header = http.Header{"Authorization": {"Bearer " + m.Token}, api.KeyHeader: {key}}
+	request.Header = http.Header{"Authorization": {"Bearer " + m.Token}, wire.KeyHeader: {key}}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err.Error()

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -18,7 +18,7 @@ func (m machine) logLines(name, options string) string {
 	query, err := url.ParseQuery(options)
 	require.NoError(m.t, err)
 	var lines []string
-	require.NoError(m.t, client.Stream(m.t.Context(), m.Client, m.Route(workflows, name, "log"), query, func(entry api.LogEntry) error {
+	require.NoError(m.t, client.Stream(m.t.Context(), m.Client, m.Route(workflows, name, "log"), query, func(entry wire.LogEntry) error {
 		lines = append(lines, entry.Content)
 		return nil
 	}))
@@ -56,7 +56,7 @@ func TestFollowingGivesDeletedPodsAndThenLiveOnes(t *testing.T) {
   {name: say, container: {image: a, command: [echo, earlier]}}, {name: hang, container: {image: a, command: [sh, -c, "echo now; sleep 600"]}}]}}`)
 	m.Until(workflows, "job", harness.Has[events.PodDeleted](1))
 	var lines []string
-	require.NoError(t, client.Stream(t.Context(), m.Client, m.Route(workflows, "job", "log"), url.Values{"logOptions.follow": {"true"}}, func(entry api.LogEntry) error {
+	require.NoError(t, client.Stream(t.Context(), m.Client, m.Route(workflows, "job", "log"), url.Values{"logOptions.follow": {"true"}}, func(entry wire.LogEntry) error {
 		if lines = append(lines, entry.Content); entry.Content == "now" {
 			m.run("terminate", "job")
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -293,7 +293,7 @@ func TestAnUploadIsAWorkflowsInput(t *testing.T) {
 	response, answer := m.Send(http.MethodPost, "/upload-artifacts/default/show/other", form.FormDataContentType(), body.String())
 	assert.Equal(t, http.StatusBadRequest, response.Status, answer)
 	_, answer = m.Send(http.MethodPost, "/upload-artifacts/default/show/note", form.FormDataContentType(), body.String())
-	var uploaded api.Uploaded
+	var uploaded wire.Uploaded
 	require.NoError(t, json.Unmarshal([]byte(answer), &uploaded))
 	require.Regexp(t, `^uploads/default/[-0-9a-f]+/note.txt$`, uploaded.Key, answer)
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/tests/harness"
 )
 
@@ -30,23 +30,23 @@ func TestASignedBodyStartsOneRunOfEachBinding(t *testing.T) {
 		mac.Write([]byte(body))
 		return http.Header{header: {fmt.Sprintf("sha256=%x", mac.Sum(nil))}}
 	}
-	post := func(discriminator string, header http.Header, body string) (deliveries api.Deliveries) {
+	post := func(discriminator string, header http.Header, body string) (deliveries wire.Deliveries) {
 		response, answer := m.SendWith(http.MethodPost, "/api/v1/events/default/"+discriminator, header, body)
 		assert.Equal(t, http.StatusOK, response.Status, answer)
 		assert.NoError(t, json.Unmarshal([]byte(answer), &deliveries))
 		return deliveries
 	}
 
-	answers := make([]api.Deliveries, 8)
+	answers := make([]wire.Deliveries, 8)
 	var senders sync.WaitGroup
 	for i := range answers {
 		header := signed("X-Hub-Signature-256", body)
 		header.Set("X-GitHub-Delivery", fmt.Sprint(i))
-		header.Set(api.KeyHeader, fmt.Sprint(i))
+		header.Set(wire.KeyHeader, fmt.Sprint(i))
 		senders.Go(func() { answers[i] = post(fmt.Sprint("route", i), header, body) })
 	}
 	senders.Wait()
-	var submitted, repeated []api.Delivery
+	var submitted, repeated []wire.Delivery
 	for _, answer := range answers {
 		submitted, repeated = append(submitted, answer.Submitted...), append(repeated, answer.AlreadySubmitted...)
 	}
@@ -54,7 +54,7 @@ func TestASignedBodyStartsOneRunOfEachBinding(t *testing.T) {
 	assert.Len(t, repeated, len(answers)-1)
 	assert.Len(t, m.liveWorkflows(), 1)
 
-	again, name := api.Deliveries{AlreadySubmitted: submitted}, submitted[0].Workflow
+	again, name := wire.Deliveries{AlreadySubmitted: submitted}, submitted[0].Workflow
 	assert.Equal(t, again, post("", signed("X-Hub-Signature", body), body), "as another client of the same secret")
 	m.run("terminate", name)
 	m.run("delete", name)

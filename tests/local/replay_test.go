@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -93,8 +93,8 @@ func TestExportReplayAndDiff(t *testing.T) {
 	for _, want := range []string{"library/work.main: tool:1 → tool:2", "exitCode: 0 → 3", "work: Succeeded"} {
 		assert.Contains(t, text, want)
 	}
-	_, err := m.Diff(t.Context(), api.RunRef{Namespace: "default", Name: "job"}, api.RunRef{Namespace: "elsewhere", Name: "job", UID: goodUID})
-	assert.True(t, client.HasCode(err, api.CodeNotFound), "a UID does not reach across namespaces: %v", err)
+	_, err := m.Diff(t.Context(), wire.RunRef{Namespace: "default", Name: "job"}, wire.RunRef{Namespace: "elsewhere", Name: "job", UID: goodUID})
+	assert.True(t, client.HasCode(err, wire.CodeNotFound), "a UID does not reach across namespaces: %v", err)
 	_, err = client.Call[struct{}](t.Context(), m.Client, http.MethodGet, m.Route(workflows, "job", "export"), url.Values{"at": {"2"}}, nil)
 	assert.ErrorContains(t, err, "must be a time")
 
