@@ -34,21 +34,6 @@ ALTER TABLE events
     ADD namespace text,
     ADD hash      bytea;
 
-UPDATE events
-SET position = chained.position, kind = chained.kind, namespace = chained.namespace, hash = chained.hash
-FROM (
-    SELECT e.stream, e.version, coalesce(s.kind, '') AS kind, coalesce(s.namespace, '') AS namespace,
-        -- An earlier restore may have set transaction ids back in the middle of a stream.
-        max(e.transaction_id::text::bigint) OVER history AS position,
-        chain(
-            coalesce(stream_seed(s.uid, s.kind, s.namespace, s.name), ''),
-            event_content(e.version, e.time, e.schema_version, e.type, e.actor, e.payload::text)
-        ) OVER history AS hash
-    FROM events e LEFT JOIN streams s ON s.uid = e.stream
-    WINDOW history AS (PARTITION BY e.stream ORDER BY e.version ROWS UNBOUNDED PRECEDING)
-) AS chained
-WHERE events.stream = chained.stream AND events.version = chained.version;
-
 ALTER TABLE events
     DROP transaction_id,
     ALTER position SET NOT NULL, ALTER kind SET NOT NULL, ALTER namespace SET NOT NULL, ALTER hash SET NOT NULL;

@@ -31,7 +31,6 @@ CREATE FUNCTION labels_of(listing listings) RETURNS SETOF listing_labels LANGUAG
     WHERE listing.kind = 'Workflow' AND octet_length(key) + octet_length(value) <= 1000
 $$;
 
-INSERT INTO listing_labels SELECT label.* FROM listings, labels_of(listings) AS label;
 ALTER TABLE listing_labels ADD PRIMARY KEY (key, value, live, created_at, stream);
 CREATE INDEX listing_labels_in_namespace ON listing_labels (namespace, key, value, live, created_at, stream);
 

@@ -9,7 +9,6 @@ CREATE FUNCTION expiry_of(status json) RETURNS timestamptz LANGUAGE sql STABLE P
     SELECT substring(status::text FROM '"expiresAt":"(\d{4}-[^"]+)"')::timestamptz
 $$;
 
-UPDATE listings SET expires_at = expiry_of(status) WHERE live AND finished_at IS NOT NULL AND expiry_of(status) IS NOT NULL;
 CREATE INDEX listings_expiring ON listings (expires_at) WHERE expires_at IS NOT NULL;
 
 -- +goose StatementBegin
