@@ -42,6 +42,9 @@ func (c *Controller) lastSaved(ctx context.Context, namespace, name string) (*wo
 	} else if err != nil {
 		return nil, err
 	}
+	if err := checkLastEvent(ctx, c.Store, listing.Stream.UID, listing.Version); err != nil {
+		return nil, err
+	}
 	entry := &workflow.CacheEntry{}
 	return entry, json.Unmarshal(listing.Manifest, entry)
 }
@@ -70,6 +73,9 @@ func (c *Controller) cacheChange(ctx context.Context, stream events.Stream, now 
 	current, err := c.Store.Find(ctx, stream.Kind, stream.Namespace, stream.Name, false)
 	if errors.Is(err, ErrNotFound) {
 		current.CreatedAt, err = now, nil
+	}
+	if err == nil {
+		err = checkLastEvent(ctx, c.Store, stream.UID, current.Version)
 	}
 	record := events.Record{Version: current.Version + 1, Time: now, Actor: actor, Event: event}
 	return Change{

@@ -147,14 +147,27 @@ func (c *Controller) Poll(ctx context.Context) error {
 	} else if err := c.wake(ctx, own, 0, duePerPoll); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	stalled := c.stalled
-	c.stalled = nil
-	c.mu.Unlock()
-	for _, s := range stalled {
+	for _, s := range c.takeStalled() {
 		c.queueLook(s)
 	}
 	return nil
+}
+
+// takeStalled leaves the streams that are still set aside.
+func (c *Controller) takeStalled() (ready []*stream) {
+	now := c.Store.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var aside []*stream
+	for _, s := range c.stalled {
+		if s.asideUntil.After(now) {
+			aside = append(aside, s)
+		} else {
+			ready = append(ready, s)
+		}
+	}
+	c.stalled = aside
+	return ready
 }
 
 // wake with a horizon is a take-over, after which nothing that was known of the pods is trusted.

@@ -30,9 +30,13 @@ var (
 type Store interface {
 	// Now is the store's clock, which every due time is on, to the microsecond.
 	Now() time.Time
-	// Append commits all of the changes, or none.
+	// Level is the highest format level that may be written. It rises as leases are renewed.
+	Level() events.Level
+	// Append commits all of the changes, or none. It gives events.ErrLevelTooHigh for a record above Level, and
+	// ErrOutdated once the store is at a level that this release does not read.
 	Append(ctx context.Context, changes ...Change) error
-	// Events gives a stream's records after a version, at most limit of them unless that is 0.
+	// Events gives a stream's records after a version, at most limit of them unless that is 0. If one has a type or a
+	// field that this release does not know, it gives none, and events.ErrNewerFormat.
 	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
 	// Heads leaves out the streams that do not exist.
 	Heads(ctx context.Context, uids ...string) ([]Head, error)
@@ -159,7 +163,9 @@ type Executor interface {
 
 // Peers are the replicas that share a store.
 type Peers interface {
-	// Renew takes or extends a replica's lease, and gives all that have one, in order.
+	// Renew takes or extends a replica's lease, and gives all that have one, in order. The lease says which format
+	// level its replica reads. One that has been held for its length raises the store's to the lowest among them all,
+	// and from then on a replica that reads less gets ErrOutdated.
 	Renew(ctx context.Context, replica string, length time.Duration) ([]string, error)
 	Resign(ctx context.Context, replica string) error
 	// Tell passes a hint to the others, some time soon or never. It does not block.

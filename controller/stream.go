@@ -26,6 +26,8 @@ type stream struct {
 	mail    mailbox
 	// looking is set from when a look is asked for until one ends with an empty mailbox.
 	looking bool
+	// asideUntil puts off the next try of a stalled stream.
+	asideUntil time.Time
 
 	// turn is held from load to act. It guards what follows.
 	turn     sync.Mutex
@@ -136,6 +138,9 @@ func (c *Controller) look(ctx context.Context, s *stream) {
 	if _, crashed := errors.AsType[*panicError](err); err != nil && !crashed {
 		s.mail.hints, s.mail.outcomes = slices.Concat(mail.hints, s.mail.hints), slices.Concat(mail.outcomes, s.mail.outcomes)
 		s.mail.due, s.mail.since = s.mail.due || mail.due, cmp.Or(mail.since, s.mail.since)
+	}
+	if errors.Is(err, events.ErrNewerFormat) {
+		s.asideUntil = c.Store.Now().Add(asideFor)
 	}
 	again := stalled || !s.mail.isEmpty()
 	if s.looking = again; stalled {

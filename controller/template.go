@@ -123,6 +123,9 @@ func (c *Controller) editTemplate(
 		if err != nil {
 			return err
 		}
+		if err := checkLastEvent(ctx, c.Store, current.Stream.UID, current.Version); err != nil {
+			return err
+		}
 		event, err := edit(current)
 		if err != nil {
 			return err

@@ -20,7 +20,7 @@ type Artifact struct {
 	// GC is the strategy that deletes an output, if there is one.
 	GC string `json:"gc,omitempty"`
 	// Tags are those in an input's location that are left for the step that loads it.
-	Tags []string `json:"tags,omitempty"`
+	Tags []string `json:"tags,omitempty" level:"2"`
 }
 
 // Archive is a way to pack an artifact. One field is set.

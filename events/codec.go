@@ -35,14 +35,6 @@ var All = []Event{
 	NodeWarned{}, OutputsUndelivered{},
 }
 
-var typesByName = func() map[string]reflect.Type {
-	types := make(map[string]reflect.Type, len(All))
-	for _, event := range All {
-		types[Name(event)] = reflect.TypeOf(event)
-	}
-	return types
-}()
-
 // Name is what an event is stored and shown as.
 func Name(event Event) string { return reflect.TypeOf(event).Name() }
 
@@ -62,16 +54,5 @@ func Encode(event Event) (Encoded, error) {
 	return Encoded{Type: Name(event), Schema: SchemaVersion, Payload: payload}, nil
 }
 
-// Decode reads a stored event. What it cannot read comes back as Unreadable, so that one bad event
-// stops its own stream and nothing else.
-func Decode(stored Encoded) Event {
-	eventType, known := typesByName[stored.Type]
-	if !known || stored.Schema > SchemaVersion {
-		return Unreadable{Type: stored.Type, Cause: "it was written by a newer release"}
-	}
-	target := reflect.New(eventType)
-	if err := json.Unmarshal(stored.Payload, target.Interface()); err != nil {
-		return Unreadable{Type: stored.Type, Cause: err.Error()}
-	}
-	return target.Elem().Interface().(Event)
-}
+// Decode reads a stored event in this release's format.
+func Decode(stored Encoded) Event { return Current.Decode(stored) }

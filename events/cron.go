@@ -109,7 +109,7 @@ type CronRunRetried struct {
 	fact
 	Run Run `json:"run"`
 	// Uncounted is the outcome that the run had, which no longer counts.
-	Uncounted Phase `json:"uncounted,omitempty"`
+	Uncounted Phase `json:"uncounted,omitempty" level:"2"`
 }
 
 // CronRunRemoved says that a run is no longer live, through a history limit or otherwise.

@@ -62,6 +62,6 @@ type EntrypointRead struct {
 	Entrypoint []string `json:"entrypoint,omitempty"`
 	Cmd        []string `json:"cmd,omitempty"`
 	// User is the image's own, and is nil if that is not known.
-	User    *string `json:"user,omitempty"`
-	Problem string  `json:"problem,omitempty"`
+	User    *string `json:"user,omitempty" level:"2"`
+	Problem string  `json:"problem,omitempty" level:"2"`
 }

@@ -55,4 +55,6 @@ type Unreadable struct {
 	fact
 	Type  string `json:"type"`
 	Cause string `json:"cause"`
+	// Newer says that it is not damaged, but has a type or a field that this release does not know.
+	Newer bool `json:"-"`
 }

@@ -75,7 +75,7 @@ type NodeStarted struct {
 	// Unguarded is set on a pod that the disruption budget's selector leaves out.
 	Unguarded bool `json:"unguarded,omitempty"`
 	// Globals are in NodeAdmitted instead if the node is held.
-	Globals Globals `json:"globals,omitzero"`
+	Globals Globals `json:"globals,omitzero" level:"2"`
 }
 
 // Globals are the variables of the workflow's that change as it runs and that a pod's template reads, as they were
@@ -87,7 +87,7 @@ type Globals map[string]string
 type NodeAdmitted struct {
 	fact
 	Node    string  `json:"node"`
-	Globals Globals `json:"globals,omitzero"`
+	Globals Globals `json:"globals,omitzero" level:"2"`
 }
 
 // OutputsSupplied holds values that a user has given a Suspend node.
@@ -140,7 +140,7 @@ type LoopExpanded struct {
 	Step  string            `json:"step"`
 	Items []json.RawMessage `json:"items"`
 	// Tags are those in the items that are left for whoever reads them.
-	Tags []string `json:"tags,omitempty"`
+	Tags []string `json:"tags,omitempty" level:"2"`
 }
 
 // Outputs is what a node produced.
@@ -215,7 +215,7 @@ type RetriesExhausted struct {
 
 // NodeWarned says that a node runs in a way that its author may not expect. It changes no outcome.
 type NodeWarned struct {
-	fact
+	fact    `level:"2"`
 	Node    string `json:"node"`
 	Warning string `json:"warning"`
 }

@@ -72,7 +72,7 @@ type PodStopRequested struct {
 	// Dismissed is set for a daemon that is no longer needed, which succeeds instead.
 	Dismissed bool `json:"dismissed,omitempty"`
 	// Errored is set if the fault is not the step's own, so that it ends in Error.
-	Errored bool `json:"errored,omitempty"`
+	Errored bool `json:"errored,omitempty" level:"2"`
 }
 
 // PodSignalled says that the cluster has been told to stop a pod, and how long that may take.
@@ -100,7 +100,7 @@ type LogSaved struct {
 	// Cut says that the start is missing.
 	Cut bool `json:"cut,omitempty"`
 	// Rotated says that more is kept than the pod still has.
-	Rotated bool `json:"rotated,omitempty"`
+	Rotated bool `json:"rotated,omitempty" level:"2"`
 	// Problem says what else is missing, and why.
 	Problem string `json:"problem,omitempty"`
 }
@@ -122,7 +122,7 @@ type OutputsReceived struct {
 
 // OutputsUndelivered says that a pod's shim cannot reach Wakeline with its outputs, and keeps trying.
 type OutputsUndelivered struct {
-	fact
+	fact  `level:"2"`
 	Node  string `json:"node"`
 	Cause string `json:"cause"`
 }

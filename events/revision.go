@@ -4,7 +4,7 @@ import "encoding/json"
 
 // NodeRevised gives a node that a retry has reopened what NodeStarted would under today's parameters.
 type NodeRevised struct {
-	fact
+	fact        `level:"2"`
 	Node        string      `json:"node"`
 	DisplayName string      `json:"displayName,omitempty"`
 	Inputs      []Parameter `json:"inputs,omitempty"`
@@ -16,7 +16,7 @@ type NodeRevised struct {
 // LoopRevised gives a loop that a retry runs again its items under today's parameters. Without items, the loop is
 // as if it had never been expanded.
 type LoopRevised struct {
-	fact
+	fact `level:"2"`
 	// Node is the Steps or DAG node that the step belongs to.
 	Node  string            `json:"node"`
 	Step  string            `json:"step"`
@@ -30,7 +30,7 @@ type LoopRevised struct {
 
 // NodesWithdrawn takes reopened nodes out of the tree after all, since under today's parameters they are other work.
 type NodesWithdrawn struct {
-	fact
+	fact    `level:"2"`
 	Removed []string `json:"removed"`
 	Reason  string   `json:"reason"`
 }

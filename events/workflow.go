@@ -31,7 +31,7 @@ type Parameter struct {
 	Value      string `json:"value"`
 	GlobalName string `json:"globalName,omitempty"`
 	// Tags are those of its author's that are left for whoever reads the value, such as {{retries}}.
-	Tags []Span `json:"tags,omitempty"`
+	Tags []Span `json:"tags,omitempty" level:"2"`
 }
 
 // PinnedTemplate is the copy of a stored template that a workflow runs with, whatever is edited later.
@@ -77,7 +77,7 @@ type Result struct {
 	Outputs  Outputs     `json:"outputs,omitzero"`
 	ExitCode *int        `json:"exitCode,omitempty"`
 	// Artifacts are the step's inputs, if the resubmission changes parameters and so may give it others.
-	Artifacts []Artifact `json:"artifacts,omitempty"`
+	Artifacts []Artifact `json:"artifacts,omitempty" level:"2"`
 }
 
 // WorkflowStarted fixes the workflow's parameters and starts its deadline. It comes again after WorkflowRetried.
@@ -104,9 +104,9 @@ type WorkflowRetried struct {
 	Reopened []string `json:"reopened,omitempty"`
 	// Outdated are the reopened nodes that changed parameters may reach, outermost first. Nothing moves until each
 	// has been revised or withdrawn.
-	Outdated []string `json:"outdated,omitempty"`
+	Outdated []string `json:"outdated,omitempty" level:"2"`
 	// AskRepository has the repository read again, since changed parameters may name another.
-	AskRepository bool `json:"askRepository,omitempty"`
+	AskRepository bool `json:"askRepository,omitempty" level:"2"`
 	// Parameters replace the workflow's own of the same names.
 	Parameters []Parameter `json:"parameters,omitempty"`
 }

@@ -81,6 +81,11 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer store.Close()
+	if options.Replica == "" {
+		if err := store.RunAlone(ctx); err != nil {
+			return err
+		}
+	}
 	cluster, err := options.Cluster(store.Installation)
 	if err != nil {
 		return err
@@ -125,6 +130,7 @@ func Run(ctx context.Context, options Options) error {
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { work(working, engine, workers, changes); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine) })
+	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })
 	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
 	if options.Announcer != nil {
@@ -135,6 +141,16 @@ func Run(ctx context.Context, options Options) error {
 		options.Ready()
 	}
 	return parts.Wait()
+}
+
+// stopWhenOutdated ends a replica that was away while the others raised the format level.
+func stopWhenOutdated(ctx context.Context, store *postgres.Store) error {
+	select {
+	case <-store.Outdated():
+		return controller.ErrOutdated
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 func newGate(options access.Options, cluster Cluster) (*access.Gate, error) {

@@ -33,7 +33,10 @@ type pendingAppend struct {
 func (s *Store) Append(ctx context.Context, changes ...controller.Change) error {
 	rows := make([]changeRow, len(changes))
 	for i, change := range changes {
-		var err error
+		err := s.levels.Admit(change.Records)
+		if err != nil {
+			return err
+		}
 		if rows[i], err = encodeChange(change); err != nil {
 			return err
 		}
@@ -155,7 +158,7 @@ func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (acc
 		locked, nudged = append(locked, row.Nudge...), append(nudged, row.Nudge...)
 	}
 	batch := &pgx.Batch{}
-	batch.Queue(planQuery)
+	batch.Queue(planQuery, s.levels.Format.Level)
 	if len(locked) > 1 {
 		batch.Queue(lockQuery, locked)
 	}
@@ -167,5 +170,5 @@ func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (acc
 		batch.Queue(nudgeQuery, nudged, s.Now())
 	}
 	err = to.SendBatch(ctx, batch).Close()
-	return accepted, err
+	return accepted, asOutdated(err)
 }

@@ -113,7 +113,7 @@ func (a auditSearch) filter() *filter {
 		byVersion, byPlace = "ORDER BY version DESC", "ORDER BY position DESC, stream DESC, version DESC"
 	}
 	f := newFilter(`SELECT position, stream, kind, namespace, coalesce((SELECT name FROM streams WHERE uid = stream), ''),
-		version, time, actor, type, schema_version, payload::text, encode(hash, 'hex') FROM (SELECT arms.* FROM`)
+		version, time, actor, type, payload_schema, payload::text, encode(hash, 'hex') FROM (SELECT arms.* FROM`)
 	if a.Name != "" {
 		f.add("(SELECT stream AS uid FROM listings WHERE name = ? UNION ALL SELECT uid FROM streams WHERE kind = 'Purge' AND name = ?) AS named", a.Name, a.Name)
 		f.add("CROSS JOIN LATERAL (SELECT * FROM events")

@@ -11,7 +11,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-const mirrorsQuery = "SELECT kind, namespace, name, stream, object, definition, agreed, revision FROM mirrors WHERE kind = $1"
+const mirrorsQuery = "SELECT kind, namespace, name, stream, object_uid, definition_uid, agreed, revision FROM mirrors WHERE kind = $1"
 
 var saveMirrorQuery = query("save_mirror")
 

@@ -47,10 +47,19 @@ func (s *Store) Peers() *Peers {
 	return &Peers{store: s, sender: rand.Text(), signal: make(chan struct{}, 1)}
 }
 
-// Renew takes or extends a lease, and gives all that have one.
+// Renew takes or extends a lease, raises the format level if it can, and gives all that have a lease.
 func (p *Peers) Renew(ctx context.Context, replica string, length time.Duration) ([]string, error) {
-	rows, _ := p.store.reserved.Query(ctx, renewQuery, replica, length)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	var level events.Level
+	var leaseholders []string
+	levels := p.store.levels
+	row := p.store.reserved.QueryRow(ctx, renewQuery, replica, length, levels.Format.Level)
+	if err := row.Scan(&level, &leaseholders); err != nil {
+		return nil, err
+	}
+	if err := levels.Hear(level); err != nil {
+		return nil, err
+	}
+	return leaseholders, nil
 }
 
 // Resign ends a lease now.

@@ -77,8 +77,8 @@ func (s *Store) purge(ctx context.Context, uids []string, actor, reason string) 
 		return nil, err
 	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, planQuery); err != nil {
-			return err
+		if _, err := tx.Exec(ctx, planQuery, s.levels.Format.Level); err != nil {
+			return asOutdated(err)
 		}
 		rows, _ := tx.Query(ctx, purgeableQuery, uids)
 		found, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (purgeCandidate, error) { return scanCandidate(row, counted, reason) })

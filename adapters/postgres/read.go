@@ -20,14 +20,21 @@ var eventsQuery, headsQuery = query("events"), query("heads")
 // Events gives a stream's records after a version.
 func (s *Store) Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error) {
 	rows, _ := s.pool.Query(ctx, eventsQuery, uid, after, limit)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (record events.Record, err error) {
+	records, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (record events.Record, err error) {
 		var stored events.Encoded
 		var payload pgtype.Text
 		err = row.Scan(&record.Version, &record.Time, &record.Actor, &stored.Type, &stored.Schema, &payload)
 		stored.Payload = fromStored(payload)
-		record.Time, record.Event = record.Time.UTC(), events.Decode(stored)
+		record.Time, record.Event = record.Time.UTC(), s.levels.Format.Decode(stored)
 		return record, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	if err := events.CheckKnown(records); err != nil {
+		return nil, err
+	}
+	return records, nil
 }
 
 // Heads gives the streams that exist. A UID may come from a pod's label, and be anything.

@@ -124,5 +124,8 @@ func rebuildListing(stream events.Stream, history []events.Record) (listing proj
 			err = fmt.Errorf("its events cannot be folded: %v", cause)
 		}
 	}()
+	if err := events.CheckKnown(history); err != nil {
+		return listing, err
+	}
 	return projections.Rebuild(stream, history), nil
 }

@@ -127,7 +127,7 @@ func (s *Store) readSpan(ctx context.Context, within span) ([]*storedStream, err
 	batch.Queue(searchQuery)
 	batch.Queue("SELECT uid, kind, namespace, name, version, live FROM streams WHERE uid BETWEEN $1 AND $2", within.first, within.last).
 		Query(found.readStreams)
-	batch.Queue(`SELECT stream, version, time, actor, type, schema_version, payload::text, kind, namespace, position, hash
+	batch.Queue(`SELECT stream, version, time, actor, type, payload_schema, payload::text, kind, namespace, position, hash
 		FROM events WHERE stream BETWEEN $1 AND $2 ORDER BY stream, version`, within.first, within.last).Query(found.readEvents)
 	batch.Queue(scanListingsQuery, within.first, within.last).Query(found.readListings)
 	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {

@@ -13,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/migrations"
 )
 
@@ -37,15 +39,19 @@ type Store struct {
 	// pooled says that a pooler sits in between.
 	pooled bool
 	clock  clock
+	levels *controller.Levels
 
 	appends   chan *pendingAppend
 	stop      context.CancelFunc
 	committer sync.WaitGroup
 }
 
-// Open connects, and brings the schema up to date.
-func Open(ctx context.Context, url string) (*Store, error) {
-	s := &Store{appends: make(chan *pendingAppend, maxBatchStreams)}
+// Open connects, and brings the schema up to date. It refuses a database whose format level is above this release's.
+func Open(ctx context.Context, url string) (*Store, error) { return OpenAs(ctx, url, events.Current) }
+
+// OpenAs is Open for a release that reads format.
+func OpenAs(ctx context.Context, url string, format events.Format) (*Store, error) {
+	s := &Store{appends: make(chan *pendingAppend, maxBatchStreams), levels: controller.NewLevels(format)}
 	if err := s.connect(ctx, url); err != nil {
 		return nil, err
 	}
@@ -63,8 +69,13 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := migrate(ctx, s.pool); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
-	if err := s.pool.QueryRow(ctx, "SELECT id, secret FROM installation").Scan(&s.Installation, &s.Secret); err != nil {
+	var level events.Level
+	row := s.pool.QueryRow(ctx, "SELECT id, secret, format_level FROM installation")
+	if err := row.Scan(&s.Installation, &s.Secret, &level); err != nil {
 		return fmt.Errorf("read the installation: %w", err)
+	}
+	if err := s.levels.Hear(level); err != nil {
+		return err
 	}
 	return s.clock.synchronise(ctx, s.pool)
 }

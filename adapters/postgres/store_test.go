@@ -39,6 +39,20 @@ func TestPostgresKeepsTheContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) controller.Store { return open(t, postgrestest.NewDatabase(t)) })
 }
 
+func TestPostgresKeepsTheContractOfLevels(t *testing.T) {
+	storetest.RunLevels(t, func(t *testing.T) storetest.Join {
+		url := postgrestest.NewDatabase(t)
+		return func(format events.Format) (controller.Store, controller.Peers, error) {
+			store, err := postgres.OpenAs(t.Context(), url, format)
+			if err != nil {
+				return nil, nil, err
+			}
+			t.Cleanup(store.Close)
+			return store, store.Peers(), nil
+		}
+	})
+}
+
 func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {
 	url, installations := postgrestest.NewDatabase(t), make([]string, 5)
 	var replicas sync.WaitGroup

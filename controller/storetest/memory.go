@@ -17,6 +17,12 @@ import (
 
 // Memory is a controller.Store. It keeps events encoded, so that a load reads what a database would give.
 type Memory struct {
+	*memoryDatabase
+	levels *controller.Levels
+}
+
+// memoryDatabase is what the replicas share.
+type memoryDatabase struct {
 	clock func() time.Time
 
 	mu sync.Mutex
@@ -24,6 +30,8 @@ type Memory struct {
 	streams []*memoryStream
 	byUID   map[string]*memoryStream
 	logs    map[[3]string][]byte
+	level   events.Level
+	leases  map[string]memoryLease
 }
 
 type memoryStream struct {
@@ -35,7 +43,12 @@ type memoryStream struct {
 
 // NewMemory makes an empty store.
 func NewMemory(clock func() time.Time) *Memory {
-	return &Memory{clock: clock, byUID: map[string]*memoryStream{}, logs: map[[3]string][]byte{}}
+	empty := &Memory{memoryDatabase: &memoryDatabase{
+		clock: clock, byUID: map[string]*memoryStream{}, logs: map[[3]string][]byte{},
+		level: events.Latest, leases: map[string]memoryLease{},
+	}}
+	store, _ := empty.Join(events.Current) // It reads its own level.
+	return store
 }
 
 // Now is the clock's time.
@@ -45,7 +58,13 @@ func (m *Memory) Now() time.Time { return m.clock().UTC().Truncate(time.Microsec
 func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.level > m.levels.Format.Level {
+		return controller.ErrOutdated
+	}
 	for _, change := range changes {
+		if err := m.levels.Admit(change.Records); err != nil {
+			return err
+		}
 		wanted, existing := change.Stream, m.byUID[change.Stream.UID]
 		holder := m.newest(wanted.Kind, wanted.Namespace, wanted.Name)
 		switch {
@@ -115,9 +134,13 @@ func (m *Memory) Events(_ context.Context, uid string, after, limit int) (record
 	if s := m.byUID[uid]; s != nil {
 		for _, entry := range s.history[min(after, len(s.history)):] {
 			if limit == 0 || len(records) < limit {
-				records = append(records, entry.Record())
+				event := m.levels.Format.Decode(events.Encoded{Type: entry.Type, Schema: entry.Schema, Payload: entry.Data})
+				records = append(records, events.Record{Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event})
 			}
 		}
+	}
+	if err := events.CheckKnown(records); err != nil {
+		return nil, err
 	}
 	return records, nil
 }

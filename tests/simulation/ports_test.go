@@ -52,6 +52,8 @@ func callForError(p *process, do func() error) error {
 
 type storePort struct{ *process }
 
+func (s storePort) Level() events.Level { return s.store.Level() }
+
 func callStore[T any](s storePort, do func() (T, error)) (T, error) {
 	s.inStore = true
 	defer func() { s.inStore = false }()

@@ -34,15 +34,15 @@ WITH change AS (
     -- A chain whose last event has been removed goes on from nothing, and `wakeline verify` says so.
     SELECT uid, kind, namespace, coalesce((SELECT hash FROM events WHERE stream = uid AND version = expected), '') FROM moved
 ), appended AS (
-    INSERT INTO events (stream, version, time, schema_version, type, actor, payload, kind, namespace, position, hash)
-    SELECT stream, version, time, schema_version, type, actor, payload::json, kind, namespace,
+    INSERT INTO events (stream, version, time, payload_schema, type, actor, payload, kind, namespace, position, hash)
+    SELECT stream, version, time, payload_schema, type, actor, payload::json, kind, namespace,
         (SELECT pg_current_xact_id()::text::bigint + shift FROM feed),
-        chain(last_hash, event_content(version, time, schema_version, type, actor, payload))
+        chain(last_hash, event_content(version, time, payload_schema, type, actor, payload))
             OVER (PARTITION BY stream ORDER BY version ROWS UNBOUNDED PRECEDING)
     FROM unnest(
         $17::uuid[], $18::integer[], $19::timestamptz[], $20::smallint[],
         $21::text[], $22::text[], $23::text[]
-    ) AS event (stream, version, time, schema_version, type, actor, payload)
+    ) AS event (stream, version, time, payload_schema, type, actor, payload)
     JOIN accepted ON uid = stream
 ), listed AS (
     INSERT INTO listings

@@ -1,4 +1,4 @@
-SELECT version, time, actor, type, schema_version, payload::text
+SELECT version, time, actor, type, payload_schema, payload::text
 FROM events
 WHERE stream = $1 AND version > $2
 ORDER BY version

@@ -15,12 +15,12 @@ WITH planned AS (
 ), labelled AS (
     INSERT INTO listing_labels SELECT label.* FROM listed, labels_of(listing) AS label
 )
-INSERT INTO events (stream, version, time, schema_version, type, actor, payload, kind, namespace, position, hash)
-SELECT uid, version, time, schema_version, type, actor, payload::json, 'Workflow', namespace, number * 100 + turn, hash
+INSERT INTO events (stream, version, time, payload_schema, type, actor, payload, kind, namespace, position, hash)
+SELECT uid, version, time, payload_schema, type, actor, payload::json, 'Workflow', namespace, number * 100 + turn, hash
 FROM (SELECT *, stream_seed(uid, 'Workflow', namespace, name) AS seed FROM planned OFFSET 0) AS p, LATERAL (
-    SELECT *, chain(seed, event_content(version, time, schema_version, type, actor, payload)) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS hash
+    SELECT *, chain(seed, event_content(version, time, payload_schema, type, actor, payload)) OVER (ORDER BY version ROWS UNBOUNDED PRECEDING) AS hash
     FROM (
-        SELECT version, p.minute + delay AS time, schema_version, type, turn,
+        SELECT version, p.minute + delay AS time, payload_schema, type, turn,
             CASE WHEN actor = 'controller' THEN actor WHEN number % 5000 = 0 THEN 'on-call' ELSE 'ci' END AS actor,
             format(payload, name, namespace, app, env, commit, this_minute, next_minute) AS payload
         FROM scale.events

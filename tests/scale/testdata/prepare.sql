@@ -17,7 +17,7 @@ FROM listings
 WHERE namespace = 'xnamespacex' AND kind = 'Workflow';
 
 CREATE TABLE scale.events AS
-SELECT shape, e.version, time - minute AS delay, schema_version, type, actor,
+SELECT shape, e.version, time - minute AS delay, payload_schema, type, actor,
     scale.pattern(payload::text, shape, created_at) AS payload, dense_rank() OVER (PARTITION BY shape ORDER BY position) AS turn
 FROM scale.listings JOIN events e USING (stream)
 ORDER BY shape, e.version;
