@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 const (
@@ -23,7 +21,7 @@ const (
 	firstVisit = 2 * time.Second
 	// Visits are a tenth of the container's age apart, within these bounds.
 	visitsPerAge       = 10
-	shortestVisitPause = protocol.UndeliveredEvery
+	shortestVisitPause = pod.ComplaintInterval
 	longestVisitPause  = 5 * time.Minute
 	// doomedVisitPause is for a pod that is being deleted.
 	doomedVisitPause = 2 * time.Second
@@ -34,10 +32,6 @@ const (
 	// there are 128 by default. Pods that are being deleted have more room, since they need it only briefly.
 	mostFollowed, mostFollowedOnNode     = 128, 8
 	mostWithDoomed, mostWithDoomedOnNode = 256, 64
-
-	// complaintBytes is how much of the end of a log is searched for the shim's complaint.
-	complaintBytes = 16 << 10
-	longestCause   = 1000
 )
 
 // logKeeper saves the logs of running containers, since a forced deletion, a dead node and a rotation give no notice.
@@ -225,7 +219,7 @@ func (k *logKeeper) read(ctx context.Context, log *runningLog, follow bool) {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	k.change(func() { log.stopReading = stop })
-	tail := newLogTail(max(k.controller.Policy.LogBytes, complaintBytes), follow, saved)
+	tail := newLogTail(max(k.controller.Policy.LogBytes, pod.ComplaintBytes), follow, saved)
 	stream, err := k.controller.Cluster.Logs(reading, log.key.pod, tail.options(log.key.container))
 	if err == nil {
 		k.change(func() { log.tail = tail })
@@ -251,19 +245,10 @@ func (k *logKeeper) save(ctx context.Context, key logKey, tail *logTail) error {
 		}
 	}
 	tail.release(text)
-	if cause, found := complaintIn(news, key.pod.Name); found {
+	if cause, found := pod.ComplaintIn(news, key.pod.Name); found {
 		k.passOn(key, cause)
 	}
 	return nil
-}
-
-func complaintIn(news []byte, podName string) (cause string, found bool) {
-	for line := range strings.Lines(string(news[max(0, len(news)-complaintBytes):])) {
-		if said, is := protocol.ParseUndelivered(podName, line); is {
-			cause, found = strings.ToValidUTF8(said[:min(len(said), longestCause)], ""), true
-		}
-	}
-	return cause, found
 }
 
 // passOn has the workflow commit on hearing of it: a Wakeline that cannot loses count of how long the trouble has lasted.

@@ -8,6 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/shim/protocol"
+)
+
+const (
+	// ComplaintInterval is how often a shim that cannot deliver its outputs says so in its log.
+	ComplaintInterval = protocol.UndeliveredEvery
+	// ComplaintBytes is how much of the end of a log is searched for that.
+	ComplaintBytes = 16 << 10
+	longestCause   = 1000
 )
 
 // LoggedContainer is one whose log is read while it runs.
@@ -35,4 +44,14 @@ func Logged(pod *corev1.Pod) (logged []LoggedContainer) {
 		}
 	}
 	return logged
+}
+
+// ComplaintIn gives the cause in the last complaint that a pod's shim has written in the lines.
+func ComplaintIn(lines []byte, podName string) (cause string, found bool) {
+	for line := range strings.Lines(string(lines[max(0, len(lines)-ComplaintBytes):])) {
+		if said, is := protocol.ParseUndelivered(podName, line); is {
+			cause, found = strings.ToValidUTF8(said[:min(len(said), longestCause)], ""), true
+		}
+	}
+	return cause, found
 }

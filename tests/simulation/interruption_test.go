@@ -104,8 +104,8 @@ func (c *cluster) conclude(p *simulatedPod, why interruption) {
 }
 
 func (c *cluster) markDisrupted(changed *corev1.Pod, reason, message string) {
-	others := slices.DeleteFunc(changed.Status.Conditions, func(other corev1.PodCondition) bool { return other.Type == corev1.DisruptionTarget })
-	changed.Status.Conditions = append(others, corev1.PodCondition{
+	isEarlier := func(other corev1.PodCondition) bool { return other.Type == corev1.DisruptionTarget }
+	changed.Status.Conditions = append(slices.DeleteFunc(changed.Status.Conditions, isEarlier), corev1.PodCondition{
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: c.stamp(),
 	})
 }
