@@ -123,7 +123,7 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // A test's recorder has none.
 	_, err = s.readUntil(r.Context(), stream.UID, at, func(record events.Record) {
 		_ = control.SetWriteDeadline(time.Now().Add(streamWriteTimeout))
-		file.Add(projections.EntryOf(record))
+		file.Add(projections.WholeEntryOf(record))
 	})
 	if err != nil || file.Close() != nil {
 		panic(http.ErrAbortHandler) // Half a history must not pass for a whole one.

@@ -27,14 +27,15 @@ func (s *session) checkFiles(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var same, differing, unread, events int
+	var same, differing, unread, events, folded int
 	for _, path := range files {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		verdict, err := replay.ReadFile(path, (*replay.Reader).Check)
 		checked := checkedFile{File: path, Verdict: &verdict}
-		switch events += verdict.Events; {
+		events, folded = events+verdict.Events, folded+verdict.Folded
+		switch {
 		case err != nil:
 			checked.Verdict, checked.Error = nil, err.Error()
 			unread++
@@ -49,6 +50,9 @@ func (s *session) checkFiles(ctx context.Context, paths []string) error {
 	}
 	if s.format == "" {
 		fmt.Fprintf(s.out, "Runs: %d the same, %d different, %d unreadable. Events: %d.\n", same, differing, unread, events)
+		if folded > 0 {
+			fmt.Fprintf(s.out, "Only folded, and not decided again: %d events that an earlier release wrote.\n", folded)
+		}
 	}
 	if same < len(files) {
 		return errReported
@@ -87,6 +91,10 @@ func printChecked(out io.Writer, checked checkedFile) {
 	found := checked.Difference
 	if found == nil {
 		fmt.Fprintf(out, "✔ %s\n", printable(checked.File))
+		if checked.Folded > 0 {
+			fmt.Fprintf(out, "  %d of its %d events have no recorded inputs: those were only folded, to the same result\n",
+				checked.Folded, checked.Events)
+		}
 		return
 	}
 	fmt.Fprintf(out, "✖ %s\n  %s differs at event %d of %d, at %s\n", printable(checked.File),

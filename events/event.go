@@ -6,7 +6,10 @@
 // JSON fields are the stored format: add to them, and never rename or reuse them.
 package events
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Event is one transition of a stream. Events are held by value.
 type Event interface{ isEvent() }
@@ -48,6 +51,9 @@ type Record struct {
 	Time    time.Time
 	Actor   string
 	Event   Event
+	// Input is what was decided on, if this is the first event that followed from it. Only domain/workflow reads it, to
+	// check a history against today's rules. It is of level 2.
+	Input json.RawMessage
 }
 
 // Unreadable stands in for a stored event that this release cannot decode. It is never written.

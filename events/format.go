@@ -32,6 +32,7 @@ func (f Format) Decode(stored Encoded) Event {
 	if !known || stored.Schema > SchemaVersion {
 		return newer(stored)
 	}
+	stored.Payload, _ = SplitInput(stored.Payload)
 	target := reflect.New(eventType)
 	decoder := json.NewDecoder(bytes.NewReader(stored.Payload))
 	decoder.DisallowUnknownFields()

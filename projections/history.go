@@ -24,15 +24,27 @@ type Entry struct {
 	Type    string          `json:"type"`
 	Schema  int             `json:"schema"`
 	Data    json.RawMessage `json:"data"`
+	// Input is what the event was decided on. Only an export has it.
+	Input json.RawMessage `json:"input,omitempty"`
 }
 
 // EntryOf shows a record.
 func EntryOf(record events.Record) Entry {
-	return Entry{record.Version, record.Time, record.Actor, events.Name(record.Event), events.SchemaVersion, encode(record.Event)}
+	return Entry{
+		Version: record.Version, Time: record.Time, Actor: record.Actor,
+		Type: events.Name(record.Event), Schema: events.SchemaVersion, Data: encode(record.Event),
+	}
+}
+
+// WholeEntryOf has the record's input too.
+func WholeEntryOf(record events.Record) Entry {
+	entry := EntryOf(record)
+	entry.Input = record.Input
+	return entry
 }
 
 // Record reads an entry back.
 func (e Entry) Record() events.Record {
 	event := events.Decode(events.Encoded{Type: e.Type, Schema: e.Schema, Payload: e.Data})
-	return events.Record{Version: e.Version, Time: e.Time, Actor: e.Actor, Event: event}
+	return events.Record{Version: e.Version, Time: e.Time, Actor: e.Actor, Event: event, Input: e.Input}
 }

@@ -14,6 +14,9 @@ type Verdict struct {
 	Name      string `json:"name"`
 	UID       string `json:"uid"`
 	Events    int    `json:"events"`
+	// Folded counts the first events that have no recorded input. Of those it is only checked that they fold to the
+	// recorded result.
+	Folded int `json:"folded,omitempty"`
 	// Difference is nil if they decide all of it the same.
 	Difference *Difference `json:"difference,omitempty"`
 }
@@ -31,7 +34,7 @@ type Difference struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Check feeds the history's inputs to today's rules. It reads on after a difference, to see that the file is whole.
+// Check feeds the history's recorded inputs to today's rules. It reads on after a difference, to see that the file is whole.
 func (r *Reader) Check() (Verdict, error) {
 	replay := workflow.NewReplay(r.Stream)
 	err := r.Each(func(entry projections.Entry) bool {
@@ -42,6 +45,7 @@ func (r *Reader) Check() (Verdict, error) {
 		return Verdict{}, err
 	}
 	verdict := Verdict{Namespace: r.Stream.Namespace, Name: r.Stream.Name, UID: r.Stream.UID, Events: r.count}
+	verdict.Folded = replay.Folded()
 	if found := replay.Finish(); found != nil {
 		shown := &Difference{Version: found.Version, Time: found.Time, Recorded: entryOf(found.Recorded), Decided: entryOf(found.Decided), Problem: found.Problem}
 		if shown.Recorded != nil && shown.Decided != nil && shown.Recorded.Type == shown.Decided.Type {

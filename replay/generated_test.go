@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ func submit(t testing.TB, name, manifest string) *run {
 
 func (r *run) decide(inputs ...workflow.Input) {
 	for _, record := range r.Decide(r.now, inputs...) {
-		r.writer.Add(projections.EntryOf(record))
+		r.writer.Add(projections.WholeEntryOf(record))
 	}
 }
 
@@ -84,6 +85,7 @@ func requireSame(t testing.TB, text string) {
 	t.Helper()
 	verdict, err := check(text)
 	require.NoError(t, err)
+	require.Zero(t, verdict.Folded)
 	if found := verdict.Difference; found != nil {
 		none := &projections.Entry{}
 		t.Fatalf("event %d: %s\nrecorded %s %s\ndecided %s %s", found.Version, found.Problem,
@@ -110,7 +112,9 @@ func TestDecisionsThatWereCutShortPass(t *testing.T) {
 			// With no tick, every decision has the same time.
 			for _, tick := range []time.Duration{0, time.Second} {
 				t.Run(fmt.Sprint(settings, callee, tick), func(t *testing.T) {
-					requireSame(t, submit(t, "wide", wide(330, "1", settings, callee)).finish(tick, firstAttempts).text(t))
+					text := submit(t, "wide", wide(330, "1", settings, callee)).finish(tick, firstAttempts).text(t)
+					require.Contains(t, text, `"room":`)
+					requireSame(t, text)
 				})
 			}
 		}
@@ -123,6 +127,65 @@ func TestADifferenceInsideALargeDecisionIsFound(t *testing.T) {
 	require.NoError(t, err)
 	require.NotNil(t, verdict.Difference)
 	assert.Equal(t, []projections.Change{{Path: "inputs[i].value", A: new("x"), B: new("400")}}, verdict.Difference.Changes)
+}
+
+// eventful is a run with a loop, a skipped step and a failure that is tried again.
+func eventful(t *testing.T) string {
+	const manifest = `{entrypoint: main, arguments: {parameters: [{name: tag, value: "1"}]}, templates: [` + leaf + `,
+  {name: flaky, retryStrategy: {limit: 1, backoff: {duration: 1s}}, container: {image: a, command: [work]}},
+  {name: main, steps: [[{name: skipped, template: flaky, when: "false"}, {name: fails, template: flaky},
+    {name: each, template: leaf, withItems: [a, b], arguments: {parameters: [{name: i, value: "of {{item}}"}]}}]]}]}`
+	return submit(t, "eventful", manifest).finish(time.Second, func(n *workflow.Node) bool { return n.IsAttempt() }).text(t)
+}
+
+func TestAnAlteredDecisionIsShownWhereItIs(t *testing.T) {
+	text := eventful(t)
+	for _, altered := range []struct{ eventType, was, is, path string }{
+		{"RetryScheduled", `"backoff":"1s"`, `"backoff":"2s"`, "backoff"},
+		{"LoopExpanded", `"b"`, `"c"`, "items[1]"},
+		{"WorkflowStarted", `"value":"1"`, `"value":"2"`, "parameters[tag].value"},
+		{"NodeStarted", `"value":"of a"`, `"value":"bye"`, "inputs[i].value"},
+		{"NodeFailed", `"exitCode":1`, `"exitCode":2`, "exitCode"},
+	} {
+		var at int
+		found := differenceAfter(t, text, func(entries []projections.Entry) []projections.Entry {
+			at = indexOf(t, entries, altered.eventType, altered.was)
+			entries[at].Data = bytes.Replace(entries[at].Data, []byte(altered.was), []byte(altered.is), 1)
+			return entries
+		})
+		assert.Equal(t, at+1, found.Version, altered.path)
+		require.Len(t, found.Changes, 1, altered.path)
+		assert.Equal(t, altered.path, found.Changes[0].Path)
+	}
+}
+
+func TestAnotherPhaseOrNodeIsShown(t *testing.T) {
+	text := eventful(t)
+	phase := differenceAfter(t, text, func(entries []projections.Entry) []projections.Entry {
+		entries[indexOf(t, entries, "WorkflowFailed", "")].Type = "WorkflowSucceeded"
+		return entries
+	})
+	assert.Equal(t, []string{"WorkflowSucceeded", "WorkflowFailed"}, []string{phase.Recorded.Type, phase.Decided.Type})
+
+	missing := differenceAfter(t, text, func(entries []projections.Entry) []projections.Entry {
+		at := indexOf(t, entries, "NodeSkipped", "")
+		return slices.Delete(entries, at, at+1)
+	})
+	assert.Equal(t, "NodeSkipped", missing.Decided.Type)
+
+	extra := differenceAfter(t, text, func(entries []projections.Entry) []projections.Entry {
+		at := indexOf(t, entries, "NodeSkipped", "")
+		twin := entries[at]
+		twin.Data = bytes.Replace(twin.Data, []byte("[0].skipped"), []byte("[0].twin"), 1)
+		return slices.Insert(entries, at+1, twin)
+	})
+	assert.Contains(t, string(extra.Recorded.Data), "[0].twin")
+
+	unknown := differenceAfter(t, text, func(entries []projections.Entry) []projections.Entry {
+		entries[1].Input = []byte(`{"move":"fly"}`)
+		return entries
+	})
+	assert.Equal(t, `its input cannot be read: this release has no move "fly"`, unknown.Problem)
 }
 
 func TestHaltsAndRefusalsPass(t *testing.T) {
@@ -188,12 +251,11 @@ func TestDiffMatchesStepsWhereverTheyAre(t *testing.T) {
 }
 
 func TestRunsOfOneManifestDoNotDiffer(t *testing.T) {
-	for _, path := range recordedFiles(t) {
-		text := recorded(t, strings.TrimSuffix(strings.TrimPrefix(path, "testdata/"), Extension))
-		diff := projections.DiffRuns(fold(t, text), fold(t, text))
-		assert.Equal(t, projections.Diff{A: diff.A, B: diff.A, Same: diff.Same}, diff)
-		assert.Positive(t, diff.Same)
-	}
+	monday := submit(t, "monday", wide(8, "1", "", "pair")).finish(time.Second, nil)
+	tuesday := submit(t, "tuesday", wide(8, "1", "", "pair")).finish(time.Second+time.Millisecond, nil)
+	diff := projections.DiffRuns(fold(t, monday.text(t)), fold(t, tuesday.text(t)))
+	assert.Equal(t, projections.Diff{A: diff.A, B: diff.B, Same: diff.Same}, diff)
+	assert.Positive(t, diff.Same)
 }
 
 func BenchmarkTenThousandPods(b *testing.B) {

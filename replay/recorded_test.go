@@ -39,12 +39,13 @@ func TestRecordedHistoriesFoldToTheirStatus(t *testing.T) {
 	}
 }
 
-func TestRecordedHistoriesPassTheCheck(t *testing.T) {
+func TestTheReleasesHistoriesAreOnlyFolded(t *testing.T) {
 	for _, path := range recordedFiles(t) {
 		verdict, err := ReadFile(path, (*Reader).Check)
 		require.NoError(t, err)
 		shown, _ := json.Marshal(verdict.Difference)
 		assert.Nil(t, verdict.Difference, "%s: %s", path, shown)
+		assert.Equal(t, verdict.Events, verdict.Folded, path)
 	}
 }
 
@@ -87,63 +88,34 @@ func indexOf(t *testing.T, entries []projections.Entry, eventType, holding strin
 	return at
 }
 
-func TestAnAlteredDecisionIsShownWhereItIs(t *testing.T) {
-	for _, altered := range []struct{ what, file, eventType, was, is, path string }{
-		{"a backoff", "first-release/deadline", "RetryScheduled", `"backoff":"1s"`, `"backoff":"2s"`, "backoff"},
-		{"an item", "features/operated", "LoopExpanded", `"b"`, `"c"`, "items[1]"},
-		{"an argument", "features/operated", "WorkflowStarted", `"value":"1"`, `"value":"2"`, "parameters[code].value"},
-		{"an input", "first-release/lookups", "NodeStarted", `"value":"hello"`, `"value":"bye"`, "inputs[text].value"},
-		{"an artifact's key", "features/artifacts", "NodeSucceeded", `pages.tgz`, `pages.zip`, "outputs.artifacts[pages].folder.key"},
-	} {
-		var at int
-		verdict, err := check(rewritten(t, recorded(t, altered.file), func(entries []projections.Entry) []projections.Entry {
-			at = indexOf(t, entries, altered.eventType, altered.was)
-			entries[at].Data = bytes.Replace(entries[at].Data, []byte(altered.was), []byte(altered.is), 1)
-			return entries
-		}))
-		require.NoError(t, err)
-		require.NotNil(t, verdict.Difference, altered.what)
-		assert.Equal(t, at+1, verdict.Difference.Version, altered.what)
-		require.Len(t, verdict.Difference.Changes, 1, altered.what)
-		assert.Equal(t, altered.path, verdict.Difference.Changes[0].Path)
-	}
+func differenceAfter(t *testing.T, text string, edit func([]projections.Entry) []projections.Entry) *Difference {
+	verdict, err := check(rewritten(t, text, edit))
+	require.NoError(t, err)
+	require.NotNil(t, verdict.Difference)
+	return verdict.Difference
 }
 
-func TestAnotherPhaseOrNodeIsShown(t *testing.T) {
-	differenceAfter := func(edit func([]projections.Entry) []projections.Entry) *Difference {
-		verdict, err := check(rewritten(t, recorded(t, "first-release/lookups"), edit))
-		require.NoError(t, err)
-		require.NotNil(t, verdict.Difference)
-		return verdict.Difference
+func TestAHistoryOfTheReleasesThatFoldsToAnotherResultIsShown(t *testing.T) {
+	text := recorded(t, "first-release/lookups")
+	for want, edit := range map[string]func([]projections.Entry) []projections.Entry{
+		"the events before it do not fold to the phase Succeeded": func(entries []projections.Entry) []projections.Entry {
+			entries[indexOf(t, entries, "WorkflowErrored", "")].Type = "WorkflowSucceeded"
+			return entries
+		},
+		"does not fit the history": func(entries []projections.Entry) []projections.Entry {
+			at := indexOf(t, entries, "NodeStarted", "")
+			return slices.Delete(entries, at, at+1)
+		},
+		"FromTheFuture cannot be read: it was written by a newer release": func(entries []projections.Entry) []projections.Entry {
+			entries[4].Type = "FromTheFuture"
+			return entries
+		},
+		"the history does not begin with WorkflowSubmitted": func(entries []projections.Entry) []projections.Entry {
+			return entries[1:]
+		},
+	} {
+		assert.Contains(t, differenceAfter(t, text, edit).Problem, want)
 	}
-	phase := differenceAfter(func(entries []projections.Entry) []projections.Entry {
-		entries[indexOf(t, entries, "WorkflowErrored", "")].Type = "WorkflowSucceeded"
-		return entries
-	})
-	assert.Equal(t, []string{"WorkflowSucceeded", "WorkflowErrored"}, []string{phase.Recorded.Type, phase.Decided.Type})
-
-	missing := differenceAfter(func(entries []projections.Entry) []projections.Entry {
-		at := indexOf(t, entries, "NodeSkipped", "")
-		return slices.Delete(entries, at, at+1)
-	})
-	assert.Equal(t, "NodeSkipped", missing.Decided.Type)
-
-	extra := differenceAfter(func(entries []projections.Entry) []projections.Entry {
-		at := indexOf(t, entries, "NodeSkipped", "")
-		twin := entries[at]
-		twin.Data = bytes.Replace(twin.Data, []byte("lookups.skipped"), []byte("lookups.twin"), 1)
-		return slices.Insert(entries, at+1, twin)
-	})
-	assert.Contains(t, string(extra.Recorded.Data), "lookups.twin")
-
-	unknown := differenceAfter(func(entries []projections.Entry) []projections.Entry {
-		entries[4].Type = "FromTheFuture"
-		return entries
-	})
-	assert.Equal(t, "FromTheFuture cannot be read: it was written by a newer release", unknown.Problem)
-
-	headless := differenceAfter(func(entries []projections.Entry) []projections.Entry { return entries[1:] })
-	assert.Equal(t, "the history does not begin with WorkflowSubmitted", headless.Problem)
 }
 
 func TestAFileThatIsNotWholeIsRefused(t *testing.T) {

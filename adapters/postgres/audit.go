@@ -100,7 +100,8 @@ func readAudit(rows pgx.Rows, limit int, page *projections.AuditPage) error {
 		if err := rows.Scan(&position, &e.UID, &e.Kind, &e.Namespace, &e.Name, &e.Version, &e.Time, &e.Actor, &e.Type, &e.Schema, &payload, &e.Hash); err != nil {
 			return err
 		}
-		e.Time, e.Data, size = e.Time.UTC(), fromStored(payload), size+len(payload.String)
+		e.Time, size = e.Time.UTC(), size+len(payload.String)
+		e.Data, _ = events.SplitInput(fromStored(payload))
 		e.Cursor = projections.AuditPlace{Position: position, UID: e.UID, Version: e.Version}.Cursor()
 		page.Events, page.Cursor = append(page.Events, e), e.Cursor
 	}

@@ -24,7 +24,7 @@ func (s *Store) Events(ctx context.Context, uid string, after, limit int) ([]eve
 		var stored events.Encoded
 		var payload pgtype.Text
 		err = row.Scan(&record.Version, &record.Time, &record.Actor, &stored.Type, &stored.Schema, &payload)
-		stored.Payload = fromStored(payload)
+		stored.Payload, record.Input = events.SplitInput(fromStored(payload))
 		record.Time, record.Event = record.Time.UTC(), s.levels.Format.Decode(stored)
 		return record, err
 	})

@@ -45,6 +45,7 @@ func encodeChange(change controller.Change) (changeRow, error) {
 		if err != nil {
 			return changeRow{}, err
 		}
+		encoded.Payload = events.JoinInput(encoded.Payload, record.Input)
 		row.events = append(row.events, eventRow{record, row.uid, encoded, toStored(encoded.Payload)})
 		row.size += len(encoded.Payload)
 	}

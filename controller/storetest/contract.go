@@ -80,6 +80,7 @@ func roundTrip(f fixture) {
 		events.WorkflowStarted{Parameters: []events.Parameter{{Name: "text", Value: awkward}}},
 		events.LoopExpanded{Items: []json.RawMessage{[]byte(`{"z":9007199254740993,"a":1.10}`)}},
 		events.PDBDeleted{})
+	change.Records[0].Input, change.Records[2].Input = []byte(`{"move":"\u0000 ␀ }"}`), []byte(`{"move":"b"}`)
 	require.NoError(f, f.append(change))
 	assert.Equal(f, change.Records, f.events(change.Stream, 0, 0))
 	assert.Equal(f, change.Records[1:2], f.events(change.Stream, 1, 1))

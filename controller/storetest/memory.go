@@ -105,7 +105,7 @@ func (m *Memory) apply(change controller.Change) {
 		return
 	}
 	for _, record := range change.Records {
-		s.history = append(s.history, projections.EntryOf(record))
+		s.history = append(s.history, projections.WholeEntryOf(record))
 	}
 	listing := change.Listing
 	listing.Labels = spec.Union(listing.Labels)
@@ -135,7 +135,9 @@ func (m *Memory) Events(_ context.Context, uid string, after, limit int) (record
 		for _, entry := range s.history[min(after, len(s.history)):] {
 			if limit == 0 || len(records) < limit {
 				event := m.levels.Format.Decode(events.Encoded{Type: entry.Type, Schema: entry.Schema, Payload: entry.Data})
-				records = append(records, events.Record{Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event})
+				records = append(records, events.Record{
+					Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event, Input: entry.Input,
+				})
 			}
 		}
 	}

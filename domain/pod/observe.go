@@ -19,28 +19,32 @@ import (
 // users' retry expressions look for.
 const MessageDeleted = "pod deleted"
 
-// Observation is all that a pod's status means to its workflow.
+// Observation is all that a pod's status means to its workflow. Its JSON is stored with what is decided on it: add to
+// that, and rename nothing.
 type Observation struct {
-	Name, UID, Host string
+	Name string `json:"name,omitzero"`
+	UID  string `json:"-"`
+	Host string `json:"host,omitzero"`
 	// Waiting says why a container has not started, if there is a reason worth telling.
-	Waiting string
-	Started bool
+	Waiting string `json:"waiting,omitzero"`
+	Started bool   `json:"started,omitzero"`
 	// Deleting says why the pod is being deleted, and GoneBy is the end of its grace period.
-	Deleting string
-	GoneBy   time.Time
-	End      End
+	Deleting string    `json:"deleting,omitzero"`
+	GoneBy   time.Time `json:"goneBy,omitzero"`
+	End      End       `json:"end,omitzero"`
 	// ReadyAt is a daemon's address, once all of its containers are ready.
-	ReadyAt string
+	ReadyAt string `json:"readyAt,omitzero"`
 	// Members are the containers of a containerSet. The step ends when all of them have.
-	Members []Member
+	Members []Member `json:"members,omitzero"`
 	// Warnings say where the pod is not what its manifest would lead one to expect.
-	Warnings []string
+	Warnings []string `json:"warnings,omitzero"`
 }
 
 // Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
 type Member struct {
-	Name, Message string
-	Phase         events.Phase
+	Name    string       `json:"name,omitzero"`
+	Message string       `json:"message,omitzero"`
+	Phase   events.Phase `json:"phase,omitzero"`
 }
 
 // Same reports whether a change means nothing, and can be dropped.
@@ -48,22 +52,22 @@ func (o Observation) Same(other Observation) bool { return reflect.DeepEqual(o, 
 
 // End is a step's outcome. Phase is empty while there is none.
 type End struct {
-	Phase   events.Phase
-	Message string
+	Phase   events.Phase `json:"phase,omitzero"`
+	Message string       `json:"message,omitzero"`
 	// Exited says that the main container ran to an exit, with ExitCode and TerminationMessage.
-	Exited             bool
-	ExitCode           int
-	TerminationMessage string
+	Exited             bool   `json:"exited,omitzero"`
+	ExitCode           int    `json:"exitCode,omitzero"`
+	TerminationMessage string `json:"-"`
 	// Lost says that the pod was taken away before it had a result.
-	Lost bool
+	Lost bool `json:"lost,omitzero"`
 	// NeverStarted says that the cluster disrupted the pod, and that the main container is known not to have run.
-	NeverStarted bool
+	NeverStarted bool `json:"neverStarted,omitzero"`
 	// Final says that another attempt would end the same.
-	Final bool
+	Final bool `json:"final,omitzero"`
 	// Lingering says that other containers, such as an injected proxy, are still running.
-	Lingering bool
+	Lingering bool `json:"lingering,omitzero"`
 	// Usage is Argo's resourcesDuration, less the resources of which it is 0.
-	Usage map[string]int64
+	Usage map[string]int64 `json:"usage,omitzero"`
 }
 
 // Observe reads a pod. A step ends when its main container has, or all of a set: the kubelet reports the pod's phase later.

@@ -64,7 +64,9 @@ func (d *decision) translateBudget() {
 }
 
 // BudgetApplied is the result of ApplyBudget.
-type BudgetApplied struct{ MinAvailable int }
+type BudgetApplied struct {
+	MinAvailable int `json:"minAvailable,omitzero"`
+}
 
 func (i BudgetApplied) decide(d *decision) {
 	switch {

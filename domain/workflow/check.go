@@ -84,9 +84,9 @@ func (i PodsChecked) decide(d *decision) {
 		}
 		d.touch(p.node)
 		if seen, found := i.Found[asked.Name]; found && (asked.UID == "" || asked.UID == seen.UID) {
-			PodSeen{seen}.decide(d)
+			d.take(PodSeen{seen})
 		} else if asked.UID != "" || i.Check.signalled[p.Name] {
-			d.podGone(p.node)
+			d.take(podMissing{p.Name})
 		}
 	}
 }

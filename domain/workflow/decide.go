@@ -19,7 +19,7 @@ const (
 	bytesPerDecision  = 8 << 20
 )
 
-// Input is a command, an observation or the outcome of a task.
+// Input is a command, an observation or the outcome of an effect.
 type Input interface{ decide(d *decision) }
 
 // decision is one call of Decide.
@@ -27,54 +27,94 @@ type decision struct {
 	*State
 	*events.Journal
 	now time.Time
-	// bytesBefore is the state's valueBytes when the decision began.
-	bytesBefore int
+	// room is the number of events after which nothing more starts.
+	room  int
+	moves []madeMove
 }
 
 // Decide applies and returns the events that follow from the inputs and the time.
 func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
-	d := &decision{State: s, now: now, bytesBefore: s.valueBytes}
-	d.Journal = events.NewJournal(s.Version, now, s.applyOwn)
+	d := &decision{State: s, now: now, room: eventsPerDecision}
+	bytesBefore := s.valueBytes
+	d.Journal = events.NewJournal(s.Version, now, func(record events.Record) {
+		s.applyOwn(record)
+		if s.valueBytes-bytesBefore >= bytesPerDecision {
+			d.room = min(d.room, len(d.Records))
+		}
+	})
 	for _, input := range inputs {
 		if s.Halted == "" || heededWhenHalted(input) {
-			input.decide(d)
+			d.take(input)
 		}
 	}
 	d.pollHooks()
 	d.followUp()
+	d.recordMoves()
 	return d.Records
 }
 
 // followUp ends a decision with all that its inputs and the time allow.
 func (d *decision) followUp() {
-	if d.Halted == "" {
-		d.run()
-	} else {
-		d.whileHalted()
-	}
-}
-
-// applyOwn refuses to let a decision write a history that could not be read back.
-func (s *State) applyOwn(record events.Record) {
-	wasSound := s.halt.corrupt == ""
-	if s.Apply(record); wasSound && s.halt.corrupt != "" {
-		panic(s.halt.corrupt)
-	}
-}
-
-func (d *decision) run() {
-	if !d.Finished() {
-		d.begin()
+	if d.Halted != "" {
+		d.take(Halt{Reason: d.Halted})
+	} else if !d.Finished() {
+		d.take(begin{})
 		d.workOffAgenda()
 		// Its last pods may have finished in time while nobody was watching, so they are asked for first.
-		if (d.hasWorkLeft() || d.isPaused()) && (d.livePods.len() == 0 || !d.checkedAt.Before(d.deadline)) && d.enforceDeadline() {
+		if d.livePods.len() == 0 || !d.checkedAt.Before(d.deadline) {
+			d.take(checkDeadline{})
 			d.workOffAgenda()
 		}
+	}
+	d.take(wrapUp{})
+}
+
+// begin starts the workflow and its root.
+type begin struct{}
+
+func (begin) decide(d *decision) { d.begin() }
+
+// checkDeadline winds down a workflow that has run out of time.
+type checkDeadline struct{}
+
+func (checkDeadline) decide(d *decision) {
+	if d.hasWorkLeft() || d.isPaused() {
+		d.enforceDeadline()
+	}
+}
+
+// advanceNode gives one node its turn.
+type advanceNode struct {
+	node *Node
+	// podChecked says that this process has asked for the node's pod since its timer fell due.
+	podChecked bool
+}
+
+func (m advanceNode) decide(d *decision) { d.advance(m.node) }
+
+// wrapUp is what follows from the workflow as a whole: its outcome, its budget and its clean-up.
+type wrapUp struct{}
+
+func (wrapUp) decide(d *decision) {
+	if d.Halted != "" {
+		d.whileHalted()
+		return
+	}
+	if !d.Finished() {
 		d.conclude()
 	}
 	d.translateBudget()
 	d.expire()
 	d.collectArtifacts()
+}
+
+// applyOwn refuses to let a decision write a history that could not be read back.
+func (s *State) applyOwn(record events.Record) {
+	wasSound := s.halt.corrupt == ""
+	s.Apply(record)
+	if wasSound && s.halt.corrupt != "" {
+		panic(s.halt.corrupt)
+	}
 }
 
 func (s *State) hasWorkLeft() bool { return len(s.Nodes) == 0 || !s.Nodes[0].isOver() }
@@ -85,7 +125,7 @@ func (d *decision) workOffAgenda() {
 		if n == nil {
 			return
 		}
-		d.advance(n)
+		d.take(advanceNode{node: n, podChecked: n.wasCheckedSinceDue()})
 	}
 }
 
@@ -104,9 +144,7 @@ func (s *State) takeNext(now time.Time) *Node {
 	return nil
 }
 
-func (d *decision) isFull() bool {
-	return len(d.Records) >= eventsPerDecision || d.valueBytes-d.bytesBefore >= bytesPerDecision
-}
+func (d *decision) isFull() bool { return len(d.Records) >= d.room }
 
 // advance moves one node as far as it can go. It does no harm if nothing has changed.
 func (d *decision) advance(n *Node) {

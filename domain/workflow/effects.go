@@ -13,8 +13,8 @@ type EffectKind string
 
 // Effect is one thing that is owed. There is no outbox: it is what the state wants, less what the history says was done.
 type Effect struct {
-	Kind   EffectKind
-	Target string
+	Kind   EffectKind `json:"kind,omitzero"`
+	Target string     `json:"target,omitzero"`
 }
 
 // effectRule is all that the domain knows of one kind of effect. A new kind is a type with these methods, an entry in
@@ -141,23 +141,41 @@ type EffectDone struct {
 }
 
 func (i EffectDone) decide(d *decision) {
-	if _, hadFailed := d.failures[i.Effect]; hadFailed {
-		d.Emit(events.EffectRecovered{Effect: string(i.Effect.Kind), Target: i.Effect.Target})
-	}
+	d.take(effectRecovered{i.Effect})
 	if i.Result != nil {
-		i.Result.decide(d)
-	} else if d.Owes(i.Effect, d.now) {
-		d.Emit(i.Fact)
+		d.take(i.Result)
+	} else {
+		d.take(factReported{i.Effect, i.Fact})
+	}
+}
+
+type effectRecovered struct{ Effect }
+
+func (i effectRecovered) decide(d *decision) {
+	if _, hadFailed := d.failures[i.Effect]; hadFailed {
+		d.Emit(events.EffectRecovered{Effect: string(i.Kind), Target: i.Target})
+	}
+}
+
+type factReported struct {
+	Effect
+	fact events.Event
+}
+
+func (i factReported) decide(d *decision) {
+	if d.Owes(i.Effect, d.now) {
+		d.Emit(i.fact)
 	}
 }
 
 // EffectFailed says that an effect could not be performed. It stays owed, unless the failure is permanent and the
 // workflow can take it as an answer.
 type EffectFailed struct {
-	Effect Effect
-	Error  string
+	Effect Effect `json:"effect,omitzero"`
+	Error  string `json:"error,omitzero"`
 	// Permanent says that trying again will not help. Final says that another attempt of the node will not either.
-	Permanent, Final bool
+	Permanent bool `json:"permanent,omitzero"`
+	Final     bool `json:"final,omitzero"`
 }
 
 func (i EffectFailed) decide(d *decision) {

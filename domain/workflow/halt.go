@@ -35,7 +35,9 @@ func (s *State) abandon(at time.Time) {
 }
 
 // Halt records a fault that the caller met in Decide or Prepare. Give it to a freshly folded State.
-type Halt struct{ Reason string }
+type Halt struct {
+	Reason string `json:"reason,omitzero"`
+}
 
 func (i Halt) decide(d *decision) {
 	if d.halt.since.IsZero() {
@@ -65,7 +67,6 @@ func heededWhenHalted(input Input) bool {
 }
 
 func (d *decision) whileHalted() {
-	Halt{Reason: d.Halted}.decide(d)
 	d.expire()
 	if !d.Live && !d.halt.abandoned {
 		d.Emit(events.WorkflowAbandoned{})

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/moment"
@@ -29,6 +30,12 @@ func (d *decision) pollIfChanging(owner *Node, hook spec.Hook) {
 	interval := min(max(time.Second, (age/pollsPerAge).Truncate(time.Second)), Beat)
 	d.hookPoll.owners.add(owner)
 	d.hookPoll.at = moment.Earliest(d.hookPoll.at, d.now.Add(interval))
+}
+
+func (s *State) hasPolledHook(n *Node) bool {
+	handlers := s.handlersOf(n)
+	isPolled := func(name string) bool { return changesUnseen.MatchString(handlers.Hook(name).Expression) }
+	return n.awaitsHooks && !n.Finished() && slices.ContainsFunc(s.hookNames(n), isPolled)
 }
 
 func (d *decision) pollHooks() {

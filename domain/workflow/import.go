@@ -128,8 +128,8 @@ func readProgress(text string) (progress events.Progress) {
 
 // Import opens a stream with a run of Argo's.
 type Import struct {
-	Actor string
-	Event events.WorkflowImported
+	Actor string                  `json:"actor,omitzero"`
+	Event events.WorkflowImported `json:"-"`
 }
 
 func (i Import) decide(d *decision) { d.EmitAs(i.Actor, i.Event) }

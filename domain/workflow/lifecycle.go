@@ -13,8 +13,8 @@ import (
 
 // Submit opens the stream. It is the first input, and comes once.
 type Submit struct {
-	Actor string
-	Event events.WorkflowSubmitted
+	Actor string                   `json:"actor,omitzero"`
+	Event events.WorkflowSubmitted `json:"-"`
 }
 
 func (i Submit) decide(d *decision) {
@@ -27,7 +27,9 @@ func (i Submit) decide(d *decision) {
 
 // Shutdown stops or terminates the workflow. It does nothing to one that has finished.
 type Shutdown struct {
-	Actor, Strategy, Message string
+	Actor    string `json:"actor,omitzero"`
+	Strategy string `json:"strategy,omitzero"`
+	Message  string `json:"message,omitzero"`
 }
 
 func (i Shutdown) decide(d *decision) {
@@ -44,9 +46,9 @@ func (i Shutdown) decide(d *decision) {
 
 // Delete takes the workflow off the live listing, and stops it if it is running.
 type Delete struct {
-	Actor string
+	Actor string `json:"actor,omitzero"`
 	// OnlyFinished spares one that has been retried since the caller looked.
-	OnlyFinished bool
+	OnlyFinished bool `json:"onlyFinished,omitzero"`
 }
 
 func (i Delete) decide(d *decision) {
@@ -154,21 +156,32 @@ func (s *State) outcome() (events.Phase, string) {
 	return s.windDown.phase, s.windDown.message
 }
 
-// conclude gives the workflow its outcome, which never waits for clean-up.
-func (d *decision) conclude() {
-	neverStarts := len(d.Nodes) == 0 && d.windingDown()
-	if (d.hasWorkLeft() && !neverStarts) || d.isPaused() || !d.mayMove() {
-		return
+func (s *State) isReadyToEnd() bool {
+	neverStarts := len(s.Nodes) == 0 && s.windingDown()
+	return (!s.hasWorkLeft() || neverStarts) && !s.isPaused() && s.mayMove()
+}
+
+// verdict is the outcome once the root's hooks have run. An exit handler can spoil a success, and never rescues a
+// failure. Other hooks need only have started.
+func (s *State) verdict() (events.Phase, string) {
+	phase, message := s.outcome()
+	if phase != events.Succeeded {
+		return phase, message
 	}
-	phase, message := d.outcome()
-	if phase == events.Succeeded {
-		// An exit handler can spoil a success, and never rescues a failure. Other hooks need only have started.
-		for _, hook := range d.Nodes[0].Hooks {
-			if hook.Phase.Unsuccessful() && (hook.Hook == spec.ExitHook || hook.Type == events.NodeTypeSkipped) {
-				phase, message = hook.Phase, hook.Message
-			}
+	for _, hook := range s.Nodes[0].Hooks {
+		if hook.Phase.Unsuccessful() && (hook.Hook == spec.ExitHook || hook.Type == events.NodeTypeSkipped) {
+			phase, message = hook.Phase, hook.Message
 		}
 	}
+	return phase, message
+}
+
+// conclude gives the workflow its outcome, which never waits for clean-up.
+func (d *decision) conclude() {
+	if !d.isReadyToEnd() {
+		return
+	}
+	phase, message := d.verdict()
 	end := events.WorkflowEnd{Message: message, ExpiresAt: d.expiry(phase)}
 	switch phase {
 	case events.Succeeded:

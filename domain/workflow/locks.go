@@ -254,13 +254,33 @@ func (i GrantClaims) decide(d *decision) {
 			continue
 		}
 		if refusal := i.Desk.Refusal(c.Claim); refusal != "" {
-			d.refuseClaim(c, refusal)
+			d.take(lockAnswered{Request: c.Request, Refusal: refusal})
 		} else if blocker := i.Desk.Blocker(c.Claim); blocker == nil {
 			i.Desk.Grant(c.Claim)
-			d.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
+			d.take(lockAnswered{Request: c.Request, Granted: true})
 		} else if !c.awaited {
-			d.Emit(events.LockAwaited{Node: c.nodeName(), Request: c.Request, Message: blocker.WaitMessage()})
+			d.take(lockAnswered{Request: c.Request, Wait: blocker.WaitMessage()})
 		}
+	}
+}
+
+// lockAnswered is what the locks' own streams have said of a request.
+type lockAnswered struct {
+	Request int    `json:"request"`
+	Granted bool   `json:"granted,omitzero"`
+	Refusal string `json:"refusal,omitzero"`
+	Wait    string `json:"wait,omitzero"`
+}
+
+func (i lockAnswered) decide(d *decision) {
+	switch c := d.claims.byRequest[i.Request]; {
+	case c == nil || c.Held:
+	case i.Refusal != "":
+		d.refuseClaim(c, i.Refusal)
+	case i.Granted:
+		d.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
+	default:
+		d.Emit(events.LockAwaited{Node: c.nodeName(), Request: c.Request, Message: i.Wait})
 	}
 }
 

@@ -85,14 +85,14 @@ func (n *Node) mustReport() bool {
 }
 
 // podOutputs takes from a report what the template declares, and no more: the step could have written it.
-func (s *State) podOutputs(n *Node, report protocol.Report) (outputs events.Outputs, problem string) {
+func (s *State) podOutputs(n *Node, report podReport) (outputs events.Outputs, problem string) {
 	problem = report.Problem
 	if n.capturesResult() {
-		outputs.Result = report.Result
+		outputs.Result = report.outputs.Result
 	}
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
 		scope := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name)
-		value, produced := report.Parameters[declared.Name]
+		value, produced := report.outputs.Parameters[declared.Name]
 		if declared.Value != nil {
 			rendered, err := scope.Render(*declared.Value, expression.Lenient)
 			value, produced = rendered, err == nil
@@ -104,19 +104,46 @@ func (s *State) podOutputs(n *Node, report protocol.Report) (outputs events.Outp
 		}
 	}
 	var unsaved string
-	outputs.Artifacts, unsaved = s.savedArtifacts(n, report.Artifacts)
+	outputs.Artifacts, unsaved = s.savedArtifacts(n, report.outputs.Artifacts)
 	return outputs, cmp.Or(problem, unsaved)
 }
 
+// podReport is a shim's report. Its JSON leaves out the outputs, which the events that follow from it hold.
+type podReport struct {
+	outputs protocol.Report
+
+	Progress string `json:"progress,omitzero"`
+	Problem  string `json:"problem,omitzero"`
+	Interim  bool   `json:"interim,omitzero"`
+	Uploaded bool   `json:"uploaded,omitzero"`
+	// Unreadable says why a termination message held no report.
+	Unreadable string `json:"unreadable,omitzero"`
+}
+
+func newReport(report protocol.Report) podReport {
+	return podReport{
+		outputs: report, Progress: expression.Abbreviate(report.Progress), Problem: report.Problem,
+		Interim: report.Interim, Uploaded: report.Uploaded,
+	}
+}
+
+func readReport(terminationMessage string) *podReport {
+	parsed, err := protocol.ParseMessage(terminationMessage)
+	report := newReport(parsed)
+	if err != nil {
+		report.Unreadable = err.Error()
+	}
+	return &report
+}
+
 // outputsAtExit gives the outputs that a node's end should carry, and says what is missing.
-func (d *decision) outputsAtExit(n *Node, terminationMessage string) (events.Outputs, string) {
-	report, err := protocol.ParseMessage(terminationMessage)
+func (d *decision) outputsAtExit(n *Node, report podReport) (events.Outputs, string) {
 	d.noteProgress(events.ActorController, n, report.Progress)
 	switch upload := n.Pod.upload; {
 	case upload != nil:
 		return events.Outputs{}, upload.Problem
-	case err != nil && n.mustReport():
-		report.Problem = err.Error()
+	case report.Unreadable != "" && n.mustReport():
+		report.Problem = report.Unreadable
 	case report.Uploaded:
 		report.Problem = "the step's uploaded outputs are not in the history"
 	}
@@ -129,12 +156,20 @@ type Upload struct {
 	Report protocol.Report
 }
 
-func (i Upload) decide(d *decision) {
+func (i Upload) decide(d *decision) { d.take(reportUploaded{i.Pod, newReport(i.Report)}) }
+
+type reportUploaded struct {
+	Pod    string    `json:"pod"`
+	Report podReport `json:"report"`
+}
+
+func (i reportUploaded) decide(d *decision) {
 	p, actor := d.pods[i.Pod], "pod/"+i.Pod
 	if !d.livePods.has(p) || p.upload != nil {
 		return
 	}
-	if d.noteProgress(actor, p.node, i.Report.Progress); !i.Report.Interim {
+	d.noteProgress(actor, p.node, i.Report.Progress)
+	if !i.Report.Interim {
 		outputs, problem := d.podOutputs(p.node, i.Report)
 		d.EmitAs(actor, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
 	}

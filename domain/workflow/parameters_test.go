@@ -92,6 +92,7 @@ func TestAPodWithoutARecordEndsWithTheKeyThatItWroteTo(t *testing.T) {
 			started.Globals = nil
 			d.history[i].Event = started
 		}
+		d.history[i].Input = nil
 		replay.Add(d.history[i])
 	}
 	assert.Nil(t, replay.Finish())

@@ -29,6 +29,21 @@ const (
 type PodSeen struct{ pod.Observation }
 
 func (seen PodSeen) decide(d *decision) {
+	observed := podObserved{Observation: seen.Observation}
+	// A set without a main container has a report and no exit code.
+	if end := seen.End; end.Exited || end.TerminationMessage != "" {
+		observed.Report = readReport(end.TerminationMessage)
+	}
+	d.take(observed)
+}
+
+// podObserved is PodSeen with its termination message read. Report is nil unless the step has run to an end.
+type podObserved struct {
+	pod.Observation
+	Report *podReport `json:"report,omitzero"`
+}
+
+func (seen podObserved) decide(d *decision) {
 	if d.Collecting() && d.collection.running.Pod == seen.Name {
 		d.collectorSeen(seen.Observation)
 		return
@@ -48,7 +63,7 @@ func (seen PodSeen) decide(d *decision) {
 		d.noteMembers(n, seen.Members)
 	}
 	if seen.End.Phase != "" {
-		d.podEnded(n, seen.Host, seen.End)
+		d.podEnded(n, seen)
 		return
 	}
 	if seen.Started && n.Phase == events.Pending {
@@ -80,21 +95,21 @@ func sameTrouble(a, b string) bool {
 	return essence(a) == essence(b)
 }
 
-func (d *decision) podEnded(n *Node, host string, end pod.End) {
-	p := n.Pod
+func (d *decision) podEnded(n *Node, seen podObserved) {
+	p, end := n.Pod, seen.End
 	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && d.cutOff(n) == "" {
 		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
 		d.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", d.podName(n), d.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
 		return
 	}
-	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: host, Final: end.Final, Usage: end.Usage}
+	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: seen.Host, Final: end.Final, Usage: end.Usage}
 	if end.Exited {
 		result.ExitCode = &end.ExitCode
 	}
-	// A set without a main container has a report and no exit code.
-	if end.Exited || end.TerminationMessage != "" {
+	if seen.Report != nil {
 		var problem string
-		if result.Outputs, problem = d.outputsAtExit(n, end.TerminationMessage); problem != "" && phase == events.Succeeded {
+		result.Outputs, problem = d.outputsAtExit(n, *seen.Report)
+		if problem != "" && phase == events.Succeeded {
 			phase, result.Message = events.Error, problem
 		}
 	}
@@ -129,6 +144,17 @@ func (d *decision) podRefused(n *Node, refusal string, final bool) {
 	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Final: final})
 }
 
+// podMissing is a live pod that was asked for, and is not there.
+type podMissing struct {
+	Pod string `json:"pod"`
+}
+
+func (i podMissing) decide(d *decision) {
+	if p := d.pods[i.Pod]; d.livePods.has(p) {
+		d.podGone(p.node)
+	}
+}
+
 // podGone ends a node whose pod the cluster no longer has.
 func (d *decision) podGone(n *Node) {
 	if n.Pod.stop != nil {
@@ -159,7 +185,7 @@ func (d *decision) advancePod(n *Node) {
 	case d.windsDown(n) && p.stop == nil:
 		d.requestStop(n, d.windDown.podMessage)
 	case !moment.Reached(due, d.now):
-	case p.verifiedAt.Before(due):
+	case !n.wasCheckedSinceDue():
 		d.suspect(p)
 	case p.stop != nil || moment.Reached(p.lostAt, d.now):
 		d.abandonPod(n)
@@ -168,6 +194,11 @@ func (d *decision) advancePod(n *Node) {
 	default:
 		d.requestStop(n, strings.TrimSuffix("timeout: the pod was Pending for longer than pendingTimeout: "+n.Message, ": "))
 	}
+}
+
+func (n *Node) wasCheckedSinceDue() bool {
+	due := n.timer()
+	return n.Pod != nil && !due.IsZero() && !n.Pod.verifiedAt.Before(due)
 }
 
 func (d *decision) requestStop(n *Node, reason string) {
@@ -189,8 +220,8 @@ func (d *decision) abandonPod(n *Node) {
 
 // PodSignalled is the result of StopPod. Grace is how long the pod may take to end.
 type PodSignalled struct {
-	Pod   string
-	Grace time.Duration
+	Pod   string        `json:"pod,omitzero"`
+	Grace time.Duration `json:"grace,omitzero"`
 }
 
 func (i PodSignalled) decide(d *decision) {

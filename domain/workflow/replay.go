@@ -1,23 +1,12 @@
 package workflow
 
 import (
+	"fmt"
+	"math"
 	"reflect"
-	"slices"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/events"
-)
-
-// A history is checked move by move. A move is one input, one node's advance, or what ends a decision, and
-// all that it emits must be what was recorded next. Whole calls of Decide cannot be compared, since a history
-// does not say where they began, nor when a process lost its state, which changes the order of the agenda.
-// So nodes that can move at the same instant may do so in any order, and when the time changes none may be left.
-
-// The fewest events and bytes after which any release has cut a decision short.
-const (
-	fewestEventsCut = min(eventsPerDecision, 256)
-	fewestBytesCut  = min(bytesPerDecision, 8<<20)
 )
 
 // Difference is where today's rules first part from a history.
@@ -31,18 +20,15 @@ type Difference struct {
 	Problem string
 }
 
-// Replay feeds a history's inputs to today's rules. It holds the state and the records of one instant.
+// Replay makes a history's recorded moves again under today's rules. Each must emit just what it did then, and when the
+// time changes no other move may be left to make. Events from before moves were recorded are only folded.
 type Replay struct {
 	state *State
-	// ahead are the records of the instant that no move has made yet.
-	ahead []events.Record
-	now   time.Time
-	// versionBefore and bytesBefore are the state's when the instant began.
-	versionBefore, bytesBefore int
-	// settled says that the last move ended a decision.
-	settled bool
-	// nearest is the best account so far of why the next record does not come.
-	nearest    *Difference
+	// move has the records of the move that is being read.
+	move []events.Record
+	// wasCut says that the last move left its decision full, with the rest for a later one.
+	wasCut     bool
+	folded     int
 	difference *Difference
 }
 
@@ -51,170 +37,168 @@ func NewReplay(stream events.Stream) *Replay { return &Replay{state: New(stream)
 
 // Add takes the next record. After a difference it does nothing.
 func (r *Replay) Add(record events.Record) {
-	if len(r.ahead) > 0 && !r.ahead[0].Time.Equal(record.Time) {
-		r.checkInstant()
-	}
-	if r.difference == nil {
-		r.ahead = append(r.ahead, record)
+	switch {
+	case r.difference != nil:
+	case record.Input == nil && r.move == nil:
+		r.folded++
+		r.difference = r.fold(record)
+	case record.Input == nil:
+		r.move = append(r.move, record)
+	default:
+		r.difference = r.checkMove(&record)
+		r.move = []events.Record{record}
 	}
 }
 
 // Finish gives the first difference, or nil. The history must end with a commit.
 func (r *Replay) Finish() *Difference {
-	if len(r.ahead) > 0 {
-		r.checkInstant()
+	if r.difference == nil {
+		r.difference = r.checkMove(nil)
 	}
+	r.move = nil
 	return r.difference
 }
 
-func (r *Replay) checkInstant() {
-	r.now, r.versionBefore, r.bytesBefore, r.settled = r.ahead[0].Time.UTC(), r.state.Version, r.state.valueBytes, false
-	for len(r.ahead) > 0 && r.difference == nil {
-		if r.nearest = r.differenceWith(nil); !r.makeNext() {
-			r.difference = r.nearest
+// Folded counts the events that have no recorded input, and so were not decided again.
+func (r *Replay) Folded() int { return r.folded }
+
+// fold sees that a record fits the state, and that the workflow's end is the one that its nodes give.
+func (r *Replay) fold(record events.Record) *Difference {
+	found := r.differenceAt(record.Time, []events.Record{record})
+	if found.Problem != "" {
+		return found
+	}
+	if phase := endingPhase(record.Event); phase != "" {
+		folded, _ := r.state.verdict()
+		if phase != folded || !r.state.isReadyToEnd() {
+			found.Problem = fmt.Sprintf("the events before it do not fold to the phase %s", phase)
+			return found
 		}
 	}
-	if r.difference == nil && !r.settled {
-		r.nearest = r.differenceWith(nil)
-		if r.try(move{run: (*decision).followUp, full: r.mayBeCut()}) != silent {
-			r.difference = r.nearest
-		}
+	r.state.Apply(record)
+	found.Problem = r.state.halt.corrupt
+	if found.Problem != "" {
+		return found
 	}
-	r.ahead = nil
+	return nil
 }
 
-// makeNext finds the move that makes the next record, and reports whether there was one.
-func (r *Replay) makeNext() bool {
-	if _, isUnreadable := r.ahead[0].Event.(events.Unreadable); isUnreadable {
+func endingPhase(event events.Event) events.Phase {
+	switch event.(type) {
+	case events.WorkflowSucceeded:
+		return events.Succeeded
+	case events.WorkflowFailed:
+		return events.Failed
+	case events.WorkflowErrored:
+		return events.Error
+	}
+	return ""
+}
+
+// checkMove makes the move in hand. next is the record that follows it, if any does.
+func (r *Replay) checkMove(next *events.Record) *Difference {
+	if r.move == nil {
+		return nil
+	}
+	now := r.move[0].Time.UTC()
+	if found := r.remake(now); found != nil {
+		if found.Recorded == nil && next != nil && next.Time.Equal(now) {
+			found.Recorded = next
+		}
+		return found
+	}
+	if r.wasCut || (next != nil && next.Time.Equal(now)) {
+		return nil
+	}
+	r.passOverPolledHooks()
+	return r.compare(now, math.MaxInt, nil, (*decision).followUp)
+}
+
+func (r *Replay) remake(now time.Time) *Difference {
+	refused := r.differenceAt(now, r.move)
+	if refused.Problem != "" {
+		return refused
+	}
+	move, err := readMove(r.state, r.move)
+	if err != nil {
+		refused.Problem = "its input cannot be read: " + err.Error()
+		return refused
+	}
+	if command, isCommand := move.With.(Command); isCommand {
+		if err := r.state.Check(command); err != nil {
+			refused.Problem = "the command is refused: " + err.Error()
+			return refused
+		}
+	}
+	room := math.MaxInt
+	r.wasCut = move.Room != nil
+	if r.wasCut {
+		room = *move.Room
+	}
+	return r.compare(now, room, r.move, move.With.decide)
+}
+
+// passOverPolledHooks leaves the moves that any process would have made by now: when it polls hooks is its own affair.
+func (r *Replay) passOverPolledHooks() {
+	s := r.state
+	for n := range s.agenda.all() {
+		if s.hasPolledHook(n) {
+			s.agenda.remove(n)
+		}
+	}
+}
+
+// compare runs rules for as long as they emit the wanted records. A panic is the only way to stop them.
+func (r *Replay) compare(now time.Time, room int, wanted []events.Record, rules func(*decision)) (found *Difference) {
+	r.state.checkedAt = time.Time{} // As in a process that has just loaded the workflow, a check of the pods is owed.
+	d := &decision{State: r.state, now: now, room: room}
+	d.Journal = events.NewJournal(r.state.Version, now, func(decided events.Record) {
+		if len(wanted) == 0 || !sameRecord(decided, wanted[0]) {
+			panic(decided)
+		}
+		decided.Event = wanted[0].Event
+		r.state.applyOwn(decided)
+		wanted = wanted[1:]
+	})
+	defer func() {
+		cause := recover()
+		if cause == nil && len(wanted) == 0 {
+			return
+		}
+		found = r.differenceAt(now, wanted)
+		if decided, isRecord := cause.(events.Record); isRecord {
+			found.Decided = &decided
+		} else if cause != nil {
+			found.Problem = fmt.Sprintf("the rules fail: %v", cause)
+		}
+	}()
+	rules(d)
+	return nil
+}
+
+// differenceAt is a difference at the first of the records. It has a Problem if that one cannot be checked at all.
+func (r *Replay) differenceAt(now time.Time, recorded []events.Record) *Difference {
+	found := &Difference{Version: r.state.Version + 1, Time: now}
+	if len(recorded) == 0 {
+		return found
+	}
+	found.Recorded = &recorded[0]
+	switch event := recorded[0].Event.(type) {
+	case events.Unreadable:
+		found.Problem = fmt.Sprintf("%s cannot be read: %s", event.Type, event.Cause)
+	case events.WorkflowSubmitted, events.WorkflowImported:
+	default:
+		if r.state.Version == 0 {
+			found.Problem = "the history does not begin with WorkflowSubmitted"
+		}
+	}
+	return found
+}
+
+// sameRecord goes by the stored form, in which an empty list is none and JSON has no layout.
+func sameRecord(a, b events.Record) bool {
+	if a.Actor != b.Actor || !a.Time.Equal(b.Time) || reflect.TypeOf(a.Event) != reflect.TypeOf(b.Event) {
 		return false
 	}
-	if inputs := r.inputsOfNext(); len(inputs) > 0 {
-		return r.tryInputs(inputs)
-	}
-	if s := r.state; s.Program == nil {
-		r.nearest.Problem = "the history does not begin with WorkflowSubmitted"
-		return false
-	} else if s.Halted != "" || s.Finished() {
-		return r.tryEnding(false)
-	}
-	if r.try(move{run: (*decision).begin}) == matched {
-		return true
-	}
-	agenda := r.tryAgenda()
-	if agenda == matched || (agenda == strayed && r.tryOutOfTurn()) || r.tryUnannounced() {
-		return true
-	}
-	_, isDeadline := r.ahead[0].Event.(events.DeadlineExceeded)
-	return ((agenda == silent || isDeadline || r.mayBeCut()) && r.tryEnding(agenda != silent)) || r.tryInputs(r.refusalsOfNext())
-}
-
-func (r *Replay) mayBeCut() bool {
-	return r.state.Version-r.versionBefore >= fewestEventsCut || r.state.valueBytes-r.bytesBefore >= fewestBytesCut
-}
-
-func (r *Replay) tryInputs(inputs []Input) bool {
-	for _, input := range inputs {
-		if command, is := input.(Command); is {
-			if err := r.state.Check(command); err != nil {
-				r.nearest.Problem = "the command is refused: " + err.Error()
-				continue
-			}
-		}
-		_, isFact := input.(recordedFact)
-		if (r.state.Halted == "" || isFact || heededWhenHalted(input)) && r.try(move{run: input.decide}) == matched {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *Replay) tryEnding(full bool) bool {
-	_, isDeadline := r.ahead[0].Event.(events.DeadlineExceeded)
-	made := r.try(move{full: full, stopsAfterFirst: isDeadline, run: func(d *decision) {
-		if isDeadline {
-			d.checkedAt = d.now // Its pods had been asked for, which leaves no record.
-		}
-		d.followUp()
-	}})
-	r.settled = made == matched && !isDeadline
-	return made == matched
-}
-
-// tryAgenda advances nodes in the order of a process that has never stopped, until one emits something.
-func (r *Replay) tryAgenda() trial {
-	for r.state.mayMove() {
-		n := r.state.takeNext(r.now)
-		if n == nil {
-			return silent
-		}
-		if made := r.tryAdvance(n); made != silent {
-			return made
-		}
-	}
-	return silent
-}
-
-// tryOutOfTurn advances the waiting nodes that the next record may come from.
-func (r *Replay) tryOutOfTurn() bool {
-	s, candidates := r.state, r.nodesAroundNext()
-	if _, isAbort := r.ahead[0].Event.(events.WorkflowAborted); isAbort {
-		candidates = slices.Collect(s.agenda.all())
-	}
-	for _, n := range candidates {
-		waits := s.agenda.has(n) || s.starved.has(n) || moment.Reached(n.wakeAt, r.now)
-		if waits && r.tryAdvance(n) == matched {
-			return true
-		}
-	}
-	return false
-}
-
-// tryUnannounced advances a node for a reason that leaves no record: its pod was asked for, or a process
-// that had just loaded the workflow looked at its hooks.
-func (r *Replay) tryUnannounced() bool {
-	for _, n := range r.nodesAroundNext() {
-		isDue := r.state.livePods.has(n.Pod) && moment.Reached(n.timer(), r.now)
-		if !r.state.mayMove() || (!isDue && !n.awaitsHooks) {
-			continue
-		}
-		p := n.Pod
-		if isDue {
-			p.verifiedAt = r.now
-		}
-		made := r.tryAdvance(n)
-		if isDue {
-			p.verifiedAt = time.Time{}
-		}
-		if made == matched {
-			return true
-		}
-	}
-	return false
-}
-
-// nodesAroundNext are the node that the next record is about, or its parent, and those around that.
-func (r *Replay) nodesAroundNext() (nodes []*Node) {
-	var n *Node
-	for _, field := range []string{"Node", "Parent"} {
-		if name := reflect.ValueOf(r.ahead[0].Event).FieldByName(field); n == nil && name.IsValid() {
-			n = r.state.nodes[name.String()]
-		}
-	}
-	for ; n != nil; n = n.Parent {
-		nodes = append(nodes, n)
-	}
-	return nodes
-}
-
-func (r *Replay) tryAdvance(n *Node) trial {
-	advance := move{run: func(d *decision) { d.advance(n) }, node: n}
-	switch r.ahead[0].Event.(type) {
-	case events.DeadlineExceeded, events.WorkflowAborted:
-		advance.stopsAfterFirst = true // Any node may have met it, and it puts all of them on the agenda.
-	}
-	made := r.try(advance)
-	if advance.full = true; made == strayed && r.mayBeCut() && r.try(advance) == matched {
-		return matched
-	}
-	return made
+	return reflect.DeepEqual(a.Event, b.Event) || reflect.DeepEqual(events.Tree(a.Event), events.Tree(b.Event))
 }

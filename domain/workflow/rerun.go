@@ -12,11 +12,11 @@ import (
 
 // Retry runs again what went wrong in a finished workflow, and all that came after it.
 type Retry struct {
-	Actor string
+	Actor string `json:"actor,omitzero"`
 	// Selector picks nodes that run again although they succeeded, which RestartSuccessful must confirm.
-	RestartSuccessful bool
-	Selector          Selector
-	Parameters        map[string]string
+	RestartSuccessful bool              `json:"restartSuccessful,omitzero"`
+	Selector          Selector          `json:"selector,omitzero"`
+	Parameters        map[string]string `json:"-"`
 }
 
 func (i Retry) check(s *State) error {

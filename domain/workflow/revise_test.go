@@ -34,15 +34,6 @@ func (d *driver) finishPods(fails func(*workflow.Node) bool) (ran []string) {
 	return ran
 }
 
-func (d *driver) requireReplays() {
-	replay := workflow.NewReplay(d.state.Stream)
-	for _, record := range d.history {
-		replay.Add(record)
-	}
-	difference := replay.Finish()
-	require.Nil(d, difference, "%+v", difference)
-}
-
 func hasBadInput(n *workflow.Node) bool {
 	return len(n.Inputs) > 0 && strings.Contains(n.Inputs[0].Value, "bad")
 }

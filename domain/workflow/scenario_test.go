@@ -51,6 +51,7 @@ func TestScenarios(t *testing.T) {
 				d.execute(strings.Fields(command))
 				parts[i+1] = command + "\n" + d.said.String()
 			}
+			d.requireReplays()
 			if got := strings.Join(parts, "\n> "); *rewrite {
 				require.NoError(t, os.WriteFile(path, []byte(got), 0o644))
 			} else {

@@ -50,3 +50,17 @@ func (s Selector) among(nodes []*Node) []*Node {
 		return !s.terms.Matches(facts)
 	})
 }
+
+// MarshalText gives what ParseSelector reads.
+func (s Selector) MarshalText() ([]byte, error) {
+	if s.IsZero() {
+		return nil, nil
+	}
+	return []byte(s.terms.String()), nil
+}
+
+// UnmarshalText is ParseSelector.
+func (s *Selector) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSelector(string(text))
+	return err
+}

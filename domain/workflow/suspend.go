@@ -84,7 +84,9 @@ func (s *State) waitingSuspends() []*Node {
 }
 
 // Suspend lets pods carry on, and starts nothing new.
-type Suspend struct{ Actor string }
+type Suspend struct {
+	Actor string `json:"actor,omitzero"`
+}
 
 func (Suspend) check(s *State) error {
 	if s.Finished() {
@@ -100,7 +102,9 @@ func (i Suspend) decide(d *decision) {
 }
 
 // Unsuspend undoes Suspend. Unlike ResumeAll, it leaves Suspend nodes waiting.
-type Unsuspend struct{ Actor string }
+type Unsuspend struct {
+	Actor string `json:"actor,omitzero"`
+}
 
 func (Unsuspend) check(*State) error { return nil }
 
@@ -111,7 +115,9 @@ func (i Unsuspend) decide(d *decision) {
 }
 
 // ResumeAll ends the workflow's suspension, and the wait of every Suspend node.
-type ResumeAll struct{ Actor string }
+type ResumeAll struct {
+	Actor string `json:"actor,omitzero"`
+}
 
 func (ResumeAll) check(s *State) error {
 	for _, n := range s.waitingSuspends() {
@@ -132,11 +138,11 @@ func (i ResumeAll) decide(d *decision) {
 
 // SetNodes gives waiting Suspend nodes values, each once, and with a Phase ends them.
 type SetNodes struct {
-	Actor    string
-	Selector Selector
-	Phase    events.Phase
-	Message  string
-	Outputs  map[string]string
+	Actor    string            `json:"actor,omitzero"`
+	Selector Selector          `json:"selector,omitzero"`
+	Phase    events.Phase      `json:"phase,omitzero"`
+	Message  string            `json:"message,omitzero"`
+	Outputs  map[string]string `json:"-"`
 }
 
 func (i SetNodes) check(s *State) error {

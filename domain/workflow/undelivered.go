@@ -37,36 +37,33 @@ func (i DeliveryFailing) decide(d *decision) {
 		return
 	}
 	trouble := &p.undelivered
-	deliveryTroubleNoted{p, i.Cause}.decide(d)
 	if d.now.Sub(trouble.heardAt) > longestSilence {
 		trouble.watchedFrom = d.now
 	}
 	trouble.heardAt = d.now
-	if d.now.Sub(trouble.watchedFrom) >= deliveryPatience {
-		deliveryGivenUp{p}.decide(d)
-	}
+	d.take(deliveryWatched{Pod: i.Pod, Cause: i.Cause, For: d.now.Sub(trouble.watchedFrom)})
 }
 
 func (s *State) awaitsDelivery(p *Pod) bool {
 	return s.livePods.has(p) && p.node.Phase == events.Running && p.upload == nil && p.stop == nil && p.lostAt.IsZero()
 }
 
-// deliveryTroubleNoted and deliveryGivenUp are the parts of DeliveryFailing that leave a record, for a replay.
-type deliveryTroubleNoted struct {
-	pod   *Pod
-	cause string
+// deliveryWatched is DeliveryFailing, with how long this process has seen that go on.
+type deliveryWatched struct {
+	Pod   string        `json:"pod"`
+	Cause string        `json:"cause"`
+	For   time.Duration `json:"for,omitzero"`
 }
 
-func (i deliveryTroubleNoted) decide(d *decision) {
-	if p := i.pod; d.awaitsDelivery(p) && (p.undelivered.since.IsZero() || !sameTrouble(p.undelivered.cause, i.cause)) {
-		d.Emit(events.OutputsUndelivered{Node: p.node.Name, Cause: i.cause})
+func (i deliveryWatched) decide(d *decision) {
+	p := d.pods[i.Pod]
+	if !d.awaitsDelivery(p) {
+		return
 	}
-}
-
-type deliveryGivenUp struct{ pod *Pod }
-
-func (i deliveryGivenUp) decide(d *decision) {
-	if p := i.pod; d.awaitsDelivery(p) && !p.undelivered.since.IsZero() {
+	if p.undelivered.since.IsZero() || !sameTrouble(p.undelivered.cause, i.Cause) {
+		d.Emit(events.OutputsUndelivered{Node: p.node.Name, Cause: i.Cause})
+	}
+	if i.For >= deliveryPatience {
 		d.Emit(events.PodStopRequested{
 			Node: p.node.Name, Reason: p.undelivered.message(), GiveUpAt: d.now.Add(stopTimeout), Errored: true,
 		})

@@ -26,7 +26,7 @@ func eachWorkflow(seeds uint64, use func(seed uint64, stream events.Stream, hist
 			}
 			history := w.history(head.Stream.UID)
 			for i, record := range history {
-				history[i] = projections.EntryOf(record).Record()
+				history[i] = projections.WholeEntryOf(record).Record()
 			}
 			use(seed, head.Stream, history)
 		}
@@ -37,6 +37,9 @@ func firstDifference(stream events.Stream, history []events.Record) *workflow.Di
 	replay := workflow.NewReplay(stream)
 	for _, record := range history {
 		replay.Add(record)
+	}
+	if replay.Folded() > 0 {
+		return &workflow.Difference{Problem: "its first events have no input"}
 	}
 	return replay.Finish()
 }
