@@ -19,16 +19,16 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// selectorOf names the shards to leave out, so that a pod without a shard's label is every replica's to see.
+// selectorOf needs at least one shard.
 func (c *Cluster) selectorOf(shards events.Shards) string {
-	var others []string
-	for shard := range (events.AllShards &^ shards).All() {
-		others = append(others, strconv.Itoa(shard))
-	}
-	if len(others) == 0 {
+	if shards == events.AllShards {
 		return c.ours
 	}
-	return fmt.Sprintf("%s,%s notin (%s)", c.ours, pod.LabelShard, strings.Join(others, ","))
+	var own []string
+	for shard := range shards.All() {
+		own = append(own, strconv.Itoa(shard))
+	}
+	return fmt.Sprintf("%s,%s in (%s)", c.ours, pod.LabelShard, strings.Join(own, ","))
 }
 
 func (c *Cluster) newInformer(namespace string, shards events.Shards) (cache.SharedIndexInformer, error) {
