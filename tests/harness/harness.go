@@ -83,6 +83,7 @@ func IsTaken(host string, port int) bool {
 type Server struct {
 	*client.Client
 	T         *testing.T
+	program   string
 	arguments []string
 	logPath   string
 	process   *exec.Cmd
@@ -91,12 +92,23 @@ type Server struct {
 
 // Start runs the program with arguments that make it serve at port with the token "test".
 func Start(t *testing.T, port int, namespace string, arguments ...string) *Server {
-	return StartFor(t, &client.Client{Server: fmt.Sprint("http://127.0.0.1:", port), Token: "test", Namespace: namespace}, arguments...)
+	return StartProgram(t, Program, port, namespace, arguments...)
+}
+
+// StartProgram is Start for another build.
+func StartProgram(t *testing.T, program string, port int, namespace string, arguments ...string) *Server {
+	c := &client.Client{Server: fmt.Sprint("http://127.0.0.1:", port), Token: "test", Namespace: namespace}
+	return start(t, program, c, arguments)
 }
 
 // StartFor runs the program with arguments that make it serve a client, whose token becomes admin's.
 func StartFor(t *testing.T, c *client.Client, arguments ...string) *Server {
-	s := &Server{Client: c, T: t, arguments: append(arguments, "--token", c.Token), logPath: filepath.Join(t.TempDir(), "log")}
+	return start(t, Program, c, arguments)
+}
+
+func start(t *testing.T, program string, c *client.Client, arguments []string) *Server {
+	s := &Server{Client: c, T: t, program: program, arguments: append(arguments, "--token", c.Token)}
+	s.logPath = filepath.Join(t.TempDir(), "log")
 	t.Cleanup(func() {
 		if s.process != nil {
 			s.Stop()
@@ -113,7 +125,7 @@ func StartFor(t *testing.T, c *client.Client, arguments ...string) *Server {
 func (s *Server) Restart() {
 	log, err := os.OpenFile(s.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(s.T, err)
-	s.process = exec.Command(Program, s.arguments...)
+	s.process = exec.Command(s.program, s.arguments...)
 	s.process.Stdout, s.process.Stderr = log, log
 	require.NoError(s.T, s.process.Start())
 	require.NoError(s.T, log.Close())
