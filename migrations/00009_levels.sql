@@ -1,8 +1,5 @@
 -- +goose Up
 
--- Appends lock streams before events. So does this, first, or it could deadlock with a replica that is running.
-LOCK streams;
-
 -- The format level that may be written. It only rises, and a release that reads less does not start.
 ALTER TABLE installation ADD format_level smallint NOT NULL DEFAULT 2;
 
