@@ -31,10 +31,15 @@ archive/%: programs/%
 dist: $(addprefix archive/,$(PLATFORMS))
 	cd $(DIST) && sha256sum $(foreach platform,$(PLATFORMS),wakeline-$(TAG)-$(subst /,-,$(platform)).tar.gz) >SHA256SUMS
 
-# Installs the chart on the test cluster, from images built for this machine. Needs helm.
+# Installs the chart on the test cluster, from images built for this machine, and upgrades to it from the last
+# release's. Needs helm.
 chart-test: architecture = $(shell go env GOHOSTARCH)
 chart-test:
 	$(MAKE) images PLATFORMS=linux/$(architecture) TRIMPATH= REGISTRY=chart.test TAG=built DIST=bin/chart-test
-	for image in bin/chart-test/*-$(architecture).tar; do $(TESTCLUSTER) import $$image || exit; done
+	if release=$$(scripts/build-release); then \
+	  mkdir -p bin/chart-test/release && go run -C $$release/source ./deploy/imager -registry chart.test -tag release \
+	    -output $(abspath bin/chart-test/release) linux/$(architecture)=$$release; \
+	else test $$? = 3; fi
+	shopt -s nullglob; for image in bin/chart-test/{,release/}*-$(architecture).tar; do $(TESTCLUSTER) import $$image || exit; done
 	tests/chart/publish-postgres
 	$(on_cluster) go test -tags cluster -count 1 -parallel 4 -v -timeout 15m ./tests/chart

@@ -15,8 +15,8 @@ func TestTheMetadataServerIsNamedOnlyOnGKE(t *testing.T) {
 		"--kube-version 1.33.1-gke.1107000": 1,
 		`--set serviceAccount.annotations.iam\.gke\.io/gcp-service-account=reader`: 1,
 	} {
-		template := []string{"template", chartFolder, "--set", "image.tag=v1,postgres.existingSecret=database"}
-		rendered := run(t, "", "helm", append(template, strings.Fields(arguments)...)...)
+		template := []string{"helm", "template", chartFolder, "--set", "image.tag=v1,postgres.existingSecret=database"}
+		rendered := run(t, "", append(template, strings.Fields(arguments)...)...)
 		assert.Equal(t, count, strings.Count(rendered, "GCE_METADATA_HOST"), arguments)
 	}
 }

@@ -5,6 +5,7 @@ package chart
 import (
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -39,10 +40,14 @@ type load struct {
 
 var ways = []string{"rest", "kubectl"}
 
-// create labels an object with the instance, which the bridge needs if the cluster's CRDs are Argo's.
-func (l load) create(way string, kind events.Kind, name, metadata, body string) {
+// manifestOf labels an object with the instance, which the bridge needs if the cluster's CRDs are Argo's.
+func manifestOf(kind events.Kind, name, metadata, body string) string {
 	metadata += "labels: {workflows.argoproj.io/controller-instanceid: chart}"
-	manifest := fmt.Sprintf("{"+header+", spec: {%s}}", kind, name, metadata, body)
+	return fmt.Sprintf("{"+header+", spec: {%s}}", kind, name, metadata, body)
+}
+
+func (l load) create(way string, kind events.Kind, name, metadata, body string) {
+	manifest := manifestOf(kind, name, metadata, body)
 	if way == "rest" {
 		l.Apply(manifest)
 	} else {
@@ -90,6 +95,29 @@ func (l load) submitUntil(done func() bool) {
 	}
 }
 
+// submitThroughRefusalsUntil repeats what a replica that is fenced off refuses. That stored nothing, so no name is taken.
+func (l load) submitThroughRefusalsUntil(done func() bool) {
+	for i := 0; !done(); i++ {
+		l.submit("kubectl", fmt.Sprint("fencing-kubectl-", i), quick, 1)
+		name := fmt.Sprint("fencing-rest-", i)
+		harness.Eventually(l.T, name+" is accepted", func() bool {
+			_, err := l.TryApply(manifestOf(events.KindWorkflow, name, "", quick))
+			return err == nil
+		})
+		l.steps[name] = 1
+		time.Sleep(4 * time.Second)
+	}
+}
+
+// haveGone gives the test of whether all these replicas have been replaced, which fails if that takes too long.
+func (r release) haveGone(old []string) func() bool {
+	giveUpAt := time.Now().Add(harness.Patience)
+	return func() bool {
+		require.True(r.t, time.Now().Before(giveUpAt), "the old replicas are still there")
+		return !slices.ContainsFunc(r.replicas(), func(pod string) bool { return slices.Contains(old, pod) })
+	}
+}
+
 // stopCron waits for one more tick, and checks that none was left out or fired twice.
 func (l load) stopCron(name string) {
 	soFar := len(harness.Of[events.CronTickFired](l.Until(events.KindCron, name, harness.Has[events.CronTickFired](1))))
@@ -129,7 +157,8 @@ func TestAnUpgradeLosesAndRepeatsNothing(t *testing.T) {
 	r.provideVolume("data-wakeline-postgres-0")
 	values := fmt.Sprintf(`{namespaces: [%s], bridge: {enabled: true}, instanceID: chart,
   postgres: {bundled: {enabled: true, image: "chart-postgres:%s"}}}`, work.name, r.name)
-	r.deploy(values)
+	released := release{r.namespace, filepath.Join(harness.Release(t), "source/deploy/helm/wakeline")}
+	released.deploy(values, "--set", "image.tag=release")
 	assert.False(t, r.may("get", "secrets", "--namespace", r.name))
 	assert.False(t, r.may("list", "pods", "--all-namespaces"))
 	l := load{r.user("admin", work, "wakeline-tls"), work, map[string]int{}}
@@ -137,12 +166,13 @@ func TestAnUpgradeLosesAndRepeatsNothing(t *testing.T) {
 	require.Len(t, before, 2)
 	authority, password := r.secret("wakeline-tls", "ca.crt"), r.secret("wakeline-postgres", "password")
 
+	run(t, values, r.upgradeCommand()...)
+	l.submitThroughRefusalsUntil(r.haveGone(before))
+
+	// Between builds that know format levels, no request fails.
+	before = r.replicas()
 	run(t, values, r.upgradeCommand("--set", "settings.retention=90d")...)
-	giveUpAt := time.Now().Add(harness.Patience)
-	l.submitUntil(func() bool {
-		require.True(t, time.Now().Before(giveUpAt), "the old replicas are still there")
-		return !slices.ContainsFunc(r.replicas(), func(pod string) bool { return slices.Contains(before, pod) })
-	})
+	l.submitUntil(r.haveGone(before))
 	assert.Len(t, r.replicas(), 2)
 	assert.True(t, authority == r.secret("wakeline-tls", "ca.crt"), "the authority is kept")
 	assert.True(t, password == r.secret("wakeline-postgres", "password"), "the password is kept")

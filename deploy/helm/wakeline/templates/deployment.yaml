@@ -6,7 +6,8 @@ metadata: {{- include "wakeline.metadata" (list . "") | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    # New replicas start together, so that old ones which a migration has fenced off are gone within seconds.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
   selector:
     matchLabels: {{- include "wakeline.selector" . | nindent 6 }}
   template:
