@@ -20,7 +20,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -68,11 +68,11 @@ func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) 
 		return Place{}, err
 	}
 	id, name, within := pathValue(r, "node"), pathValue(r, "artifact"), strings.TrimSuffix(pathValue(r, "*"), "/")
-	node, err := nodeOfAnyRun(r, state, id)
+	node, err := nodeOfAnyRun(r, state.Workflow, id)
 	if err != nil {
 		return Place{}, err
 	}
-	if direction == "outputs" && slices.Contains(state.DeletedArtifacts()[node], name) {
+	if direction == "outputs" && slices.Contains(node.DeletedArtifacts, name) {
 		return Place{}, notFound("artifactGC has deleted %q", name) // Its key may be a later workflow's by now.
 	}
 	artifacts := map[string][]events.Artifact{"inputs": node.InputArtifacts, "outputs": node.Outputs.Artifacts}[direction]
@@ -91,15 +91,15 @@ func (s *Server) findArtifact(r *http.Request, direction string) (Place, error) 
 }
 
 // nodeOfAnyRun gives the latest node with an ID, which a retry uses again. `run` counts from 1, and leaves out later runs.
-func nodeOfAnyRun(r *http.Request, state *workflow.State, id string) (*workflow.Node, error) {
+func nodeOfAnyRun(r *http.Request, state *history.Workflow, id string) (*history.Node, error) {
 	q := &queryReader{Values: r.URL.Query()}
-	var runs [][]*workflow.Node
+	var runs [][]*history.Node
 	for _, earlier := range state.EarlierRuns {
 		runs = append(runs, earlier.Nodes)
 	}
 	runs = append(runs, state.Nodes)
 	for _, nodes := range slices.Backward(runs[:min(len(runs), cmp.Or(q.count("run"), len(runs)))]) {
-		if at := slices.IndexFunc(nodes, func(n *workflow.Node) bool { return n.ID == id }); at >= 0 {
+		if at := slices.IndexFunc(nodes, func(n *history.Node) bool { return n.ID == id }); at >= 0 {
 			return nodes[at], q.err
 		}
 	}

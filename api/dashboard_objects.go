@@ -84,8 +84,8 @@ func (s *Server) workflowPage(kept *histories) pageMaker {
 		if err = cmp.Or(err, readErr); err != nil || len(heads) == 0 || len(history) == 0 {
 			return dashboard.Page{}, about(events.KindWorkflow, nameOf(r), cmp.Or(err, controller.ErrNotFound))
 		}
-		own := projections.Fold(projections.NewRun(listing.Stream), history)
-		run := dashboard.Run{State: own.State, History: history, WakeAt: heads[0].WakeAt}
+		own := projections.Fold(workflow.New(listing.Stream), history)
+		run := dashboard.Run{State: own, History: history, WakeAt: heads[0].WakeAt}
 		for _, name := range own.AwaitedLocks() {
 			awaited, err := controller.LoadLock(ctx, s.Store, lock.ParseName(name))
 			if run.Locks = append(run.Locks, awaited); err != nil {
@@ -93,11 +93,11 @@ func (s *Server) workflowPage(kept *histories) pageMaker {
 			}
 		}
 		if frame.Query.Get("tab") == "compare" && frame.May("list", events.KindWorkflow) {
-			good, err := s.lastGoodRun(ctx, kept, own.State)
+			good, err := s.lastGoodRun(ctx, kept, own)
 			if err != nil {
 				return dashboard.Page{}, err
 			} else if good != nil {
-				run.Diff = new(projections.DiffRuns(good, own))
+				run.Diff = new(projections.DiffRuns(good, &projections.Run{Workflow: own.Workflow}))
 			}
 		}
 		return dashboard.Workflow(frame, run), nil

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -73,9 +74,9 @@ func (s *Server) logs(ctx context.Context, r *http.Request, out *sender) error {
 	if err := out.open(); err != nil {
 		return err
 	}
-	nodes := request.state.Nodes
+	nodes := request.state.Workflow.Nodes
 	if request.earlier {
-		nodes = earlierNodes(request.state.EarlierRuns)
+		nodes = request.state.EarlierNodes()
 	} else if request.options.Follow && !request.state.Finished() {
 		return request.follow(ctx)
 	}
@@ -134,26 +135,19 @@ func readLogRequest(r *http.Request) (*logRequest, error) {
 	return request, q.err
 }
 
-func earlierNodes(runs []workflow.EarlierRun) (nodes []*workflow.Node) {
-	for _, run := range runs {
-		nodes = append(nodes, run.Nodes...)
-	}
-	return nodes
-}
-
 // logsOf picks the wanted pods that may have a log. Argo's clients work a pod's name out, and do not know
 // that a retry changes it.
-func (l *logRequest) logsOf(nodes []*workflow.Node) (sources []logSource) {
+func (l *logRequest) logsOf(nodes []*history.Node) (sources []logSource) {
 	for _, n := range nodes {
 		if n.Pod == nil || n.Pod.UID == "" || n.Phase == events.Pending ||
-			l.podName != "" && l.podName != n.Pod.Name && l.podName != l.state.FirstPodName(n) ||
+			l.podName != "" && l.podName != n.Pod.Name && l.podName != l.state.ArgoPodName(n) ||
 			l.selector != nil && !l.selector.Matches(l.state.PodLabels(n)) {
 			continue
 		}
 		ref := pod.Ref{Owner: l.state.Owner(), Name: n.Pod.Name, UID: n.Pod.UID}
 		// A sidecar may write on after its log is saved, and some containers' logs are not saved at all.
 		isOfStep := cmp.Or(l.options.Container, spec.MainContainer) == spec.MainContainer ||
-			slices.ContainsFunc(n.Children, func(member *workflow.Node) bool { return member.Name == n.Name+"."+l.options.Container })
+			slices.ContainsFunc(n.Children, func(member *history.Node) bool { return member.Name == n.Name+"."+l.options.Container })
 		for i, container := range l.containersOf(n) {
 			source := logSource{pod: ref, container: container, onlySaved: (isOfStep && l.saved[ref.Name]) || l.deleted[ref.Name]}
 			if isOfStep && i == 0 {
@@ -166,7 +160,7 @@ func (l *logRequest) logsOf(nodes []*workflow.Node) (sources []logSource) {
 }
 
 // containersOf gives all of a containerSet's members, unless the request names one. The argo CLI always names main.
-func (l *logRequest) containersOf(n *workflow.Node) []string {
+func (l *logRequest) containersOf(n *history.Node) []string {
 	var members []string
 	for _, child := range n.Children {
 		members = append(members, strings.TrimPrefix(child.Name, n.Name+"."))
@@ -186,19 +180,19 @@ func (l *logRequest) follow(ctx context.Context) error {
 	readers.SetLimit(openLogs)
 	var err error
 	opened := map[[2]string]bool{}
-	for waiting, known, removed := []*workflow.Node{}, 0, len(earlierNodes(l.state.EarlierRuns)); err == nil; {
-		if earlier := earlierNodes(l.state.EarlierRuns); len(earlier) > removed {
+	for waiting, known, removed := []*history.Node{}, 0, len(l.state.EarlierNodes()); err == nil; {
+		if earlier := l.state.EarlierNodes(); len(earlier) > removed {
 			// A retry has taken nodes out of the tree between two looks, so the others have changed places.
 			waiting, known, removed = earlier[removed:], 0, len(earlier)
 		}
-		waiting, known = append(waiting, l.state.Nodes[known:]...), len(l.state.Nodes)
+		waiting, known = append(waiting, l.state.Workflow.Nodes[known:]...), len(l.state.Workflow.Nodes)
 		for _, source := range l.logsOf(waiting) {
 			if key := [2]string{source.pod.Name, source.container}; !opened[key] {
 				opened[key] = true
 				readers.Go(func() error { return l.sendInTimeOrder(ctx, []logSource{source}) })
 			}
 		}
-		waiting = slices.DeleteFunc(waiting, func(n *workflow.Node) bool { return n.Phase != events.Pending })
+		waiting = slices.DeleteFunc(waiting, func(n *history.Node) bool { return n.Phase != events.Pending })
 		if l.state.Finished() || !changes.wait(ctx, pollOne) {
 			break
 		}

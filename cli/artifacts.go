@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -39,13 +39,13 @@ func cpCommand() *cobra.Command {
 			return err
 		}
 		defer root.Close() //nolint:errcheck // Its files are closed already.
-		written, deleted := map[string]bool{}, replica.DeletedArtifacts()
+		written := map[string]bool{}
 		for _, n := range replica.Nodes {
 			for _, artifact := range n.Outputs.Artifacts {
 				// Other nodes only pass a pod's outputs on.
 				if nodeID != n.ID && (nodeID != "" || template == "" && n.Type != events.NodePod) ||
 					cmp.Or(template, n.Template) != n.Template || cmp.Or(artifactName, artifact.Name) != artifact.Name ||
-					slices.Contains(deleted[n], artifact.Name) {
+					slices.Contains(n.DeletedArtifacts, artifact.Name) {
 					continue
 				}
 				folder := strings.NewReplacer("{namespace}", s.Namespace, "{workflowName}", replica.Stream.Name, "{nodeId}", n.ID,
@@ -108,8 +108,7 @@ func (s *session) save(root *os.Root, folder, name string, content io.Reader, wr
 }
 
 // artifactRows has a row for each output of a pod. folder is the namespace's folder store, if it is on this machine.
-func artifactRows(state *workflow.State, folder string) (rows [][]string) {
-	deleted := state.DeletedArtifacts()
+func artifactRows(state *history.Workflow, folder string) (rows [][]string) {
 	for _, n := range state.Nodes {
 		for i := 0; n.Type == events.NodePod && i < len(n.Outputs.Artifacts); i++ {
 			artifact := n.Outputs.Artifacts[i]
@@ -119,7 +118,7 @@ func artifactRows(state *workflow.State, folder string) (rows [][]string) {
 			} else if artifact.HTTP != nil {
 				where = "over HTTP" // Its URL may be signed.
 			}
-			if slices.Contains(deleted[n], artifact.Name) {
+			if slices.Contains(n.DeletedArtifacts, artifact.Name) {
 				where = "deleted by artifactGC"
 			} else if artifact.GC != "" && artifact.GC != spec.Never {
 				where += " (artifactGC deletes it " + artifact.GC + ")"
@@ -130,7 +129,7 @@ func artifactRows(state *workflow.State, folder string) (rows [][]string) {
 	return rows
 }
 
-func printArtifacts(out io.Writer, state *workflow.State, folder string) {
+func printArtifacts(out io.Writer, state *history.Workflow, folder string) {
 	if rows := artifactRows(state, folder); len(rows) > 0 {
 		fmt.Fprintln(out)
 		printTable(out, append([][]string{{"STEP", "ARTIFACT", "WHERE"}}, rows...))

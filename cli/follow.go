@@ -72,7 +72,7 @@ func (s *session) showResult(ctx context.Context, replica *client.Replica) (err 
 	if err == nil {
 		err = s.show(object, func() {
 			if s.artifactFolder != "" {
-				printArtifacts(s.out, replica.State, filepath.Join(s.artifactFolder, replica.Stream.Namespace))
+				printArtifacts(s.out, replica.Workflow, filepath.Join(s.artifactFolder, replica.Stream.Namespace))
 			}
 			for _, output := range replica.Outputs {
 				fmt.Fprintf(s.out, "Output %s = %s\n", output.Name, printable(cut(output.Value, 200)))

@@ -14,7 +14,7 @@ import (
 
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -103,7 +103,7 @@ func (v *liveView) announce(record events.Record, what string) {
 	v.println(printable(fmt.Sprintf("%s was %s by %s", v.replica.Stream.Name, what, record.Actor)))
 }
 
-func (v *liveView) introduce(n *workflow.Node) {
+func (v *liveView) introduce(n *history.Node) {
 	if n == nil || n.Pod == nil {
 		return
 	}
@@ -171,7 +171,7 @@ func (v *liveView) redraw() {
 		width, height = 80, 24
 	}
 	var tree bytes.Buffer
-	rows, dropped := fitRows(treeRows(v.replica.State), height-4)
+	rows, dropped := fitRows(treeRows(v.replica.Workflow), height-4)
 	if printTree(&tree, rows, false); dropped > 0 {
 		fmt.Fprintf(&tree, "and %d more\n", dropped)
 	}
@@ -189,7 +189,7 @@ func (v *liveView) redraw() {
 func (v *liveView) finish() {
 	if v.terminal != nil && v.showSteps {
 		fmt.Fprintln(v.out, v.erasure())
-		printTree(v.out, treeRows(v.replica.State), false)
+		printTree(v.out, treeRows(v.replica.Workflow), false)
 		fmt.Fprintln(v.out)
 	}
 }

@@ -142,7 +142,7 @@ func getCommand(kind events.Kind) *cobra.Command {
 			replica := s.Replica(names[0], "")
 			err := replica.Sync(ctx)
 			if err == nil {
-				printWorkflow(s.out, replica.State)
+				printWorkflow(s.out, replica.Workflow)
 			}
 			return err
 		}

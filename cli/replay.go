@@ -67,9 +67,9 @@ func foldFile(path string, at projections.Moment) (*projections.Run, error) {
 
 // printRun shows a workflow as it stood at the moment that it was folded to.
 func printRun(out io.Writer, run *projections.Run, at projections.Moment) {
-	now := cmp.Or(at.Time, run.LastEventAt)
+	now := cmp.Or(at.Time, run.UpdatedAt)
 	fmt.Fprintf(out, "As of version %d, at %s\n\n", run.Version, now.Local().Format(time.RFC3339Nano))
-	withClockStopped(run, now, func() { printWorkflow(out, run.State) })
+	withClockStopped(run, now, func() { printWorkflow(out, run.Workflow) })
 }
 
 // withClockStopped has the durations of what is unfinished counted to then, and not to the present.
@@ -120,7 +120,7 @@ func replayCommand() *cobra.Command {
 				printRun(s.out, run, at.Moment)
 				return nil
 			}
-			return s.show(projections.WholeWorkflow(run.State), func() {})
+			return s.show(projections.WholeHistory(run.Workflow), func() {})
 		}
 		if keys, isFile := s.in.(*os.File); isFile && !trees && terminalOf(keys) != nil && terminalOf(s.out) != nil {
 			return s.stepByHand(ctx, paths[0])

@@ -17,9 +17,9 @@ const treeRoom = 30
 
 func printStanding(out io.Writer, run *projections.Run) {
 	fmt.Fprintf(out, "\n%s is %s\n", printable(run.Stream.Name), run.Phase)
-	rows, dropped := fitRows(treeRows(run.State), treeRoom)
+	rows, dropped := fitRows(treeRows(run.Workflow), treeRoom)
 	if len(rows) > 0 {
-		withClockStopped(run, run.LastEventAt, func() { printTree(out, rows, false) })
+		withClockStopped(run, run.UpdatedAt, func() { printTree(out, rows, false) })
 	}
 	if dropped > 0 {
 		fmt.Fprintf(out, "and %d more\n", dropped)

@@ -16,6 +16,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -173,8 +174,15 @@ func awaitCleanUp(ctx context.Context, c *client.Client, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	replica := c.Replica(name, "")
+	var state *workflow.State
+	replica.OnRecord = func(record events.Record) {
+		if state == nil {
+			state = workflow.New(replica.Stream)
+		}
+		state.Apply(record)
+	}
 	err := replica.Sync(ctx)
-	for err == nil && !replica.NextWake(time.Now().Add(time.Hour)).IsZero() {
+	for err == nil && !state.NextWake(time.Now().Add(time.Hour)).IsZero() {
 		err = replica.Await(ctx)
 	}
 	if err != nil {

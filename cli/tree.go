@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -17,7 +17,7 @@ var marks = map[events.Phase]string{
 	events.Skipped: "○", events.Omitted: "○",
 }
 
-func markOf(n *workflow.Node) string {
+func markOf(n *history.Node) string {
 	if n.Type == events.NodeSuspend && n.Phase == events.Running {
 		return "ǁ"
 	}
@@ -25,7 +25,7 @@ func markOf(n *workflow.Node) string {
 }
 
 // messageOf says what a node's phase alone does not.
-func messageOf(n *workflow.Node) string {
+func messageOf(n *history.Node) string {
 	switch {
 	case n.Message != "":
 		return n.Message
@@ -40,13 +40,13 @@ func messageOf(n *workflow.Node) string {
 // treeRow is one node, with the lines that join it to the tree.
 type treeRow struct {
 	branch string
-	node   *workflow.Node
+	node   *history.Node
 }
 
 // treeRows leaves out groups of steps, which their order shows well enough.
-func treeRows(state *workflow.State) (rows []treeRow) {
-	var visit func(n *workflow.Node, branch, below string)
-	visit = func(n *workflow.Node, branch, below string) {
+func treeRows(state *history.Workflow) (rows []treeRow) {
+	var visit func(n *history.Node, branch, below string)
+	visit = func(n *history.Node, branch, below string) {
 		rows = append(rows, treeRow{branch, n})
 		children := n.Children
 		if n.Type == events.NodeSteps {
@@ -104,7 +104,7 @@ func printTree(out io.Writer, rows []treeRow, withPods bool) {
 	printTable(out, table)
 }
 
-func printWorkflow(out io.Writer, state *workflow.State) {
+func printWorkflow(out io.Writer, state *history.Workflow) {
 	status := string(state.Phase)
 	if state.Suspended && !state.Finished() {
 		status += " (suspended)"
@@ -137,7 +137,7 @@ func printWorkflow(out io.Writer, state *workflow.State) {
 }
 
 // printEarlierRun lists the steps that a retry has replaced.
-func printEarlierRun(out io.Writer, number int, run workflow.EarlierRun) {
+func printEarlierRun(out io.Writer, number int, run history.EarlierRun) {
 	outcome := strings.TrimSuffix(fmt.Sprintf("%s: %s", run.Phase, printable(run.Message)), ": ")
 	fmt.Fprintf(out, "\nRun %d, retried at %s, ended as %s\n", number, whenIs(run.RetriedAt), outcome)
 	var rows []treeRow

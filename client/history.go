@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -64,9 +64,9 @@ func (r *Reader) read(ctx context.Context, wait bool, use func(projections.Entry
 	return nil
 }
 
-// Replica is a workflow's state, folded on the client's side.
+// Replica is a workflow's history, folded on the client's side.
 type Replica struct {
-	*workflow.State
+	*history.Workflow
 	reader *Reader
 	// OnRecord, if set, is called after each record is applied. Guard, if set, is held for both.
 	OnRecord func(events.Record)
@@ -89,11 +89,12 @@ func (r *Replica) apply(entry projections.Entry) {
 		r.Guard.Lock()
 		defer r.Guard.Unlock()
 	}
-	if r.State == nil {
-		r.State = workflow.New(r.reader.stream)
+	if r.Workflow == nil {
+		r.Workflow = history.New(r.reader.stream)
 	}
 	record := entry.Record()
-	if r.Apply(record); r.OnRecord != nil {
+	r.Apply(record)
+	if r.OnRecord != nil {
 		r.OnRecord(record)
 	}
 }

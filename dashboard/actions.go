@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -43,7 +44,9 @@ func inputOf(p spec.Parameter) Input {
 	input := Input{Label: p.Name, Help: p.Description, Type: "text"}
 	if value := cmp.Or(p.Value, p.Default); value != nil {
 		input.Value = *value
-	} else if input.Required = p.ValueFrom == nil; !input.Required {
+	} else if p.ValueFrom == nil {
+		input.Required = true
+	} else {
 		input.Help = strings.TrimSpace(input.Help + " Left empty, it is read from its ConfigMap.")
 	}
 	if len(input.Value) > 80 || strings.Contains(input.Value, "\n") {
@@ -77,11 +80,8 @@ func submission(f Frame, from events.Stream, namespace string, arguments []spec.
 }
 
 // actionsOf offers only what the workflow would take, and the user may do.
-func actionsOf(f Frame, s *workflow.State) (actions []Action) {
-	var parameters []Input
-	if s.Program != nil {
-		parameters = argumentInputs("parameters", s.Program.Spec.Arguments.Parameters)
-	}
+func actionsOf(f Frame, o outlook) (actions []Action) {
+	s, parameters := o.History(), argumentInputs("parameters", o.arguments())
 	offer := func(applies bool, verb string, action Action) {
 		if applies && f.May(verb, events.KindWorkflow) {
 			action.ID = strings.ToLower(action.Text)
@@ -100,7 +100,7 @@ func actionsOf(f Frame, s *workflow.State) (actions []Action) {
 		resume.Explanation = "Lets the workflow go on. That also approves every step that is waiting to be resumed."
 	}
 	offer(active && sound && s.Suspended, "update", resume)
-	offer(s.Manifest != nil, "create", Action{
+	offer(o.canBeResubmitted(), "create", Action{
 		Text: "Resubmit", Opens: f.To("/workflows/" + s.Stream.Namespace + "/"), Explanation: "Starts a new workflow from this one's manifest.",
 		Inputs: append(slices.Clip(parameters), Input{Field: "memoized", Type: "checkbox", Label: "Reuse the results of the steps that succeeded"}),
 	})
@@ -113,26 +113,26 @@ func actionsOf(f Frame, s *workflow.State) (actions []Action) {
 	return actions
 }
 
-func isWaitingSuspend(n *workflow.Node) bool {
+func isWaitingSuspend(n *history.Node) bool {
 	return n.Type == events.NodeSuspend && n.Phase == events.Running
 }
 
 // approvalOf ends a Suspend node's wait, either way.
-func approvalOf(f Frame, s *workflow.State, n *workflow.Node, place string) []Action {
+func approvalOf(f Frame, o outlook, n *history.Node, place string) []Action {
 	if !isWaitingSuspend(n) || !f.May("update", events.KindWorkflow) {
 		return nil
 	}
 	ending := func(text, class, explanation string, phase events.Phase) Action {
 		return Action{
 			ID: strings.ToLower(text) + "-" + place + "-" + n.ID, Text: text, Class: class, Explanation: explanation,
-			Method: http.MethodPut, Route: f.route(s.Stream, "set"),
+			Method: http.MethodPut, Route: f.route(o.History().Stream, "set"),
 			Inputs: []Input{hidden("nodeFieldSelector", "id="+n.ID), hidden("phase", string(phase))},
 		}
 	}
 	name := cut(100, n.ShortName())
 	approve := ending("Approve", "primary", "The step "+name+" succeeds, and the workflow goes on.", events.Succeeded)
 	reject := ending("Reject", "danger", "The step "+name+" fails.", events.Failed)
-	for _, question := range s.Questions(n) {
+	for _, question := range o.questions(n) {
 		input := inputOf(question)
 		input.Field, input.Entry = "outputParameters", question.Name
 		approve.Inputs = append(approve.Inputs, input)
@@ -152,8 +152,9 @@ type Notice struct {
 
 const mostNotices = 3
 
-func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
-	if trouble := s.Trouble(); trouble != nil && (trouble.Kind == workflow.TroubleHalted || f.Now.Sub(trouble.Since) >= projections.Patience) {
+func noticesOf(f Frame, o outlook) (notices []Notice) {
+	s, trouble := o.History(), o.Trouble()
+	if trouble != nil && (trouble.Kind == explain.TroubleHalted || f.Now.Sub(trouble.Since) >= projections.Patience) {
 		notices = append(notices, noticeOf(*trouble))
 	}
 	show := func(label, key string) Link {
@@ -162,15 +163,15 @@ func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
 	for _, n := range s.Nodes {
 		if isWaitingSuspend(n) && len(notices) < mostNotices {
 			notices = append(notices, Notice{
-				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed", Actions: approvalOf(f, s, n, "notice"),
+				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed", Actions: approvalOf(f, o, n, "notice"),
 			})
 		}
 	}
 	if !s.Phase.Unsuccessful() {
 		return notices
 	}
-	causes := projections.GraphOf(s, s).Top.Causes(mostNotices)
-	if len(causes) == 0 || !projections.PassesOn(s.Message, causes[0].Node.Message) {
+	causes := projections.GraphOf(s, s).Causes(mostNotices)
+	if len(causes) == 0 || s.Cause != events.CauseStepFailed {
 		notices = append(notices, Notice{Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message)})
 	}
 	for _, cause := range causes {
@@ -182,21 +183,21 @@ func noticesOf(f Frame, s *workflow.State) (notices []Notice) {
 }
 
 var troubleTitles = map[string]string{
-	workflow.TroubleHalted:                "Stopped by a fault in Wakeline",
-	workflow.TroubleUndelivered:           "A step cannot deliver its outputs",
-	workflow.TroublePodWaiting:            "A step cannot start",
-	projections.TroubleSkipping:           "Skipping ticks",
-	projections.TroubleUnsubmitted:        "Its runs cannot be submitted",
-	projections.TroubleLimit:              "Its limit cannot be read",
-	string(workflow.EffectCreatePod):        "A pod cannot be created",
-	string(workflow.EffectCollectArtifacts): "Artifacts cannot be deleted",
+	explain.TroubleHalted:          "Stopped by a fault in Wakeline",
+	explain.TroubleUndelivered:     "A step cannot deliver its outputs",
+	explain.TroublePodWaiting:      "A step cannot start",
+	projections.TroubleSkipping:    "Skipping ticks",
+	projections.TroubleUnsubmitted: "Its runs cannot be submitted",
+	projections.TroubleLimit:       "Its limit cannot be read",
+	events.EffectCreatePod:         "A pod cannot be created",
+	events.EffectCollectArtifacts:  "Artifacts cannot be deleted",
 }
 
-func noticeOf(trouble workflow.Trouble) Notice {
+func noticeOf(trouble explain.Trouble) Notice {
 	notice := Notice{Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"), Reason: cut(500, trouble.Reason)}
 	if strings.HasPrefix(trouble.Kind, "Delete") {
 		notice.Title = "A clean-up keeps failing (" + trouble.Kind + ")"
-	} else if trouble.Kind == workflow.TroubleHalted {
+	} else if trouble.Kind == explain.TroubleHalted {
 		notice.Class = "error"
 	}
 	return notice

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -76,7 +76,7 @@ func (r *run) panel() *Panel {
 	return p
 }
 
-func (r *run) describe(p *Panel, n *workflow.Node) {
+func (r *run) describe(p *Panel, n *history.Node) {
 	fact := func(name, value string) {
 		if value != "" {
 			p.Facts = append(p.Facts, Field{Name: name, Value: value})
@@ -96,22 +96,23 @@ func (r *run) describe(p *Panel, n *workflow.Node) {
 	if n.Memo != nil {
 		fact(map[bool]string{true: "Cache hit", false: "Cache miss"}[n.Memo.Hit], n.Memo.Cache+"/"+n.Memo.Key)
 	}
-	if p.Inputs, p.Outputs = fieldsOf(n.Inputs), fieldsOf(n.Outputs.Parameters); n.Outputs.Result != nil {
+	p.Inputs, p.Outputs = fieldsOf(n.Inputs), fieldsOf(n.Outputs.Parameters)
+	if n.Outputs.Result != nil {
 		p.Outputs = append(p.Outputs, Field{Name: "result", Value: cut(longestValue, *n.Outputs.Result)})
 	}
 	p.Artifacts = append(r.artifactsOf(n, "input", n.InputArtifacts), r.artifactsOf(n, "output", n.Outputs.Artifacts)...)
 	if !r.isPast {
-		p.Actions = approvalOf(r.Frame, r.state, n, "panel")
+		p.Actions = approvalOf(r.Frame, r.outlook, n, "panel")
 	}
 	if (n.Pod != nil || n.Type == events.NodeContainer) && r.MayReadLogs() {
 		p.Log, p.WholeLog = r.log(), r.With("tab", "logs")
 	}
 }
 
-func (r *run) artifactsOf(n *workflow.Node, direction string, artifacts []events.Artifact) (fields []Field) {
+func (r *run) artifactsOf(n *history.Node, direction string, artifacts []events.Artifact) (fields []Field) {
 	for _, artifact := range artifacts {
 		field := Field{Name: direction, Value: artifact.Name}
-		if direction == "output" && slices.Contains(r.state.DeletedArtifacts()[n], artifact.Name) {
+		if direction == "output" && slices.Contains(n.DeletedArtifacts, artifact.Name) {
 			field.Value += " (deleted)"
 		} else if !r.isReplaced(n) {
 			stream := r.state.Stream
@@ -164,7 +165,7 @@ func (r *run) log() *Log {
 }
 
 // isReplaced reports whether a retry of the workflow has since made the node anew, or taken it out.
-func (r *run) isReplaced(n *workflow.Node) bool {
+func (r *run) isReplaced(n *history.Node) bool {
 	now := r.latest.Node(n.Name)
 	return now == nil || !now.StartedAt.Equal(n.StartedAt)
 }

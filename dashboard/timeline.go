@@ -49,7 +49,7 @@ type charter struct {
 }
 
 func (r *run) timeline() Timeline {
-	c := charter{run: r, spans: projections.TimelineOf(r.history, r.now), from: cmp.Or(r.root.Began, r.state.CreatedAt)}
+	c := charter{run: r, spans: projections.TimelineOf(r.records, r.now), from: cmp.Or(r.root.Began, r.state.CreatedAt)}
 	c.critical, c.length = c.spans.CriticalPath(r.root), cmp.Or(r.root.Ended, r.state.FinishedAt, r.now).Sub(c.from)
 	for at, step := time.Duration(0), roundStep(c.length/6); at < c.length-step/2; at += step {
 		c.Marks = append(c.Marks, Mark{percent(float64(at), float64(c.length)), duration(at)})

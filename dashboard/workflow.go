@@ -10,31 +10,19 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
-	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
-
-// Run is all that a workflow's page is made from.
-type Run struct {
-	// State is all of History, folded.
-	State   *workflow.State
-	History []events.Record
-	// Locks are those that it waits for, and WakeAt is its stored wake time.
-	Locks  []*lock.State
-	WakeAt time.Time
-	// Diff is for the tab that compares, from the last good run to this one. It is nil if there was none.
-	Diff *projections.Diff
-}
 
 // run is a workflow at the version that its page shows.
 type run struct {
 	Frame
 	// latest is the state at the end of the history, whichever version is shown.
-	state, latest *workflow.State
-	history       []events.Record
+	state, latest *history.Workflow
+	outlook       outlook
+	records       []events.Record
 	now           time.Time
 	isPast        bool
 
@@ -44,20 +32,23 @@ type run struct {
 }
 
 func runOf(f Frame, source Run) *run {
-	r := &run{Frame: f, state: source.State, latest: source.State, history: source.History, now: f.Now}
-	shape := r.state
-	if at := f.Number("at"); at > 0 && at < len(r.history) {
+	r := &run{Frame: f, outlook: outlook{source.State}, records: source.History, now: f.Now}
+	r.latest = r.outlook.History()
+	shape := r.latest
+	if at := f.Number("at"); at > 0 && at < len(r.records) {
 		// A retry takes nodes out, so the shape is the one that the workflow had before the next.
-		if next := slices.IndexFunc(r.history[at:], isRetry); next >= 0 {
-			shape = projections.Fold(workflow.New(shape.Stream), r.history[:at+next])
+		if next := slices.IndexFunc(r.records[at:], isRetry); next >= 0 {
+			shape = history.Fold(shape.Stream, r.records[:at+next])
 		}
-		r.history, r.now, r.isPast = r.history[:at], r.history[at-1].Time, true
-		r.state = projections.Fold(workflow.New(shape.Stream), r.history)
+		r.records, r.now, r.isPast = r.records[:at], r.records[at-1].Time, true
+		r.outlook = outlookAfter(shape.Stream, r.records)
 	}
+	r.state = r.outlook.History()
 	r.graph = projections.GraphOf(shape, r.state)
 	r.selected, r.root = r.graph.Find(cmp.Or(f.Query.Get("node"), f.Query.Get("nodeId"))), r.graph.Find(f.Query.Get("root"))
 	if top := r.graph.Top; r.root == nil || len(r.root.Parts) == 0 {
-		if r.root = top; len(top.Parts) == 1 && len(top.Parts[0].Parts) > 0 {
+		r.root = top
+		if len(top.Parts) == 1 && len(top.Parts[0].Parts) > 0 {
 			r.root = top.Parts[0]
 		}
 	}
@@ -126,11 +117,13 @@ var tabs = []string{"Graph", "Timeline", "Logs", "Events", "Compare", "Manifest"
 
 // Workflow shows the tab, the version and the part that the address names.
 func Workflow(f Frame, source Run) Page {
-	r, s := runOf(f, source), source.State
+	r, now := runOf(f, source), outlook{source.State}
+	s := r.latest
 	v := WorkflowView{
 		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: !s.Live, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
-		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress, Sources: sourcesOf(f, s),
-		Actions: actionsOf(f, s), Notices: noticesOf(f, s), Tab: "graph",
+		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress,
+		Sources: originsOf(f, s.Stream.Namespace, s.Definition.Labels),
+		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Tab: "graph",
 	}
 	for _, name := range tabs {
 		if key := strings.ToLower(name); key != "logs" || f.MayReadLogs() {
@@ -163,15 +156,15 @@ func Workflow(f Frame, source Run) Page {
 	return page
 }
 
-func manifestOf(s *workflow.State) string {
-	text := yamlOf(s.Manifest)
-	if s.Manifest != nil && s.Program.Spec != &s.Manifest.Spec {
-		text += "---\n# The spec that runs, with its stored template and the defaults merged in.\n" + yamlOf(s.Program.Spec)
+func manifestOf(s *history.Workflow) string {
+	text := yamlOf(s.Definition.Manifest)
+	if merged := s.Definition.MergedSpec; merged != nil {
+		text += "---\n# The spec that runs, with its stored template and the defaults merged in.\n" + yamlOf(merged)
 	}
 	return cut(longestDocument, text)
 }
 
-func lookOfWorkflow(s *workflow.State) Look {
+func lookOfWorkflow(s *history.Workflow) Look {
 	switch {
 	case s.Finished():
 	case s.Halted != "":
@@ -182,13 +175,6 @@ func lookOfWorkflow(s *workflow.State) Look {
 		return suspended
 	}
 	return lookOf(s.Phase)
-}
-
-func sourcesOf(f Frame, s *workflow.State) []Link {
-	if s.Manifest == nil {
-		return nil
-	}
-	return originsOf(f, s.Stream.Namespace, s.Manifest.Metadata.Labels)
 }
 
 // originsOf leads to what a workflow was made from.
@@ -208,8 +194,8 @@ func originsOf(f Frame, namespace string, labels map[string]string) (links []Lin
 }
 
 func (r *run) replay(last int) Replay {
-	record := r.history[len(r.history)-1]
-	replay := Replay{At: len(r.history), Last: last, Event: eventOf(r.state.Stream, projections.EntryOf(record)), Offset: duration(record.Time.Sub(r.state.CreatedAt))}
+	record := r.records[len(r.records)-1]
+	replay := Replay{At: len(r.records), Last: last, Event: eventOf(r.state.Stream, projections.EntryOf(record)), Offset: duration(record.Time.Sub(r.state.CreatedAt))}
 	if r.isPast {
 		replay.Leave = r.With("at", "")
 	}
@@ -237,8 +223,8 @@ func (r *run) summary(source Run) Summary {
 		// Who held a lock then is in the lock's history, not the workflow's.
 		source.WakeAt, source.Locks = time.Time{}, nil
 	}
-	summary.Explanation = projections.ExplainWorkflow(s, r.now, source.WakeAt, source.Locks...)
-	if awaited := s.AwaitedLocks(); r.isPast && len(awaited) > 0 {
+	summary.Explanation = projections.ExplainWorkflow(r.outlook, r.now, source.WakeAt, source.Locks...)
+	if awaited := r.outlook.awaitedLocks(); r.isPast && len(awaited) > 0 {
 		summary.Waits = append(summary.Waits, explain.Wait{For: "lock " + strings.Join(awaited, ", ")})
 	}
 	const mostWaits = 8
@@ -247,14 +233,12 @@ func (r *run) summary(source Run) Summary {
 	for i := range summary.Waits {
 		summary.Waits[i].Subject = cut(200, shortened(s.Stream, summary.Waits[i].Subject))
 	}
-	if s.Manifest != nil {
-		labels := s.Manifest.Metadata.Labels
-		for _, key := range slices.Sorted(maps.Keys(labels)) {
-			href := r.To("/workflows", "namespace", s.Stream.Namespace, "label", key+"="+labels[key])
-			summary.Labels = append(summary.Labels, Field{strings.TrimPrefix(key, "workflows.argoproj.io/"), labels[key], href})
-		}
+	labels := s.Definition.Labels
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		href := r.To("/workflows", "namespace", s.Stream.Namespace, "label", key+"="+labels[key])
+		summary.Labels = append(summary.Labels, Field{strings.TrimPrefix(key, "workflows.argoproj.io/"), labels[key], href})
 	}
-	for _, record := range r.history {
+	for _, record := range r.records {
 		if number := len(summary.EarlierRuns); isRetry(record) && number < len(s.EarlierRuns) {
 			earlier := s.EarlierRuns[number]
 			summary.EarlierRuns = append(summary.EarlierRuns, Line{

@@ -115,7 +115,7 @@ func TestOnlyWhatCanBeDoneIsOffered(t *testing.T) {
 		frame := frameAt("")
 		frame.May = func(verb string, _ events.Kind) bool { return strings.Contains(c.verbs, verb) }
 		var offered []string
-		for _, action := range actionsOf(frame, c.run.State) {
+		for _, action := range actionsOf(frame, outlook{c.run.State}) {
 			offered = append(offered, action.ID)
 		}
 		assert.Equal(t, c.expected, strings.Join(offered, " "), name)
@@ -155,11 +155,11 @@ func TestAnImportedRunHasItsGraphAndNoRetry(t *testing.T) {
 	r := &runtest.Run{State: workflow.New(events.Stream{Kind: events.KindWorkflow, Namespace: "default", Name: "w"}), Now: runtest.Start}
 	r.After(0, workflow.Import{Actor: "user", Event: imported})
 
-	graph := projections.GraphOf(r.State, r.State)
+	graph := projections.GraphOf(r.Workflow, r.Workflow)
 	assert.Equal(t, []*projections.Part{graph.Find("fetch")}, graph.Find("dag").Needs)
 	assert.Equal(t, []*projections.Part{graph.Find("each")}, graph.Find("pack").Needs)
 	assert.Equal(t, []*projections.Part{graph.Find("item")}, graph.Find("each").Parts)
-	assert.Equal(t, []*projections.Part{graph.Find("pack")}, graph.Top.Causes(5))
+	assert.Equal(t, []*projections.Part{graph.Find("pack")}, graph.Causes(5))
 	for _, tab := range tabs {
 		for _, n := range r.Nodes {
 			document := render(t, Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}))

@@ -63,10 +63,17 @@ type RepositoryRead struct {
 // ArtifactGCStarted decides that a pod deletes some output artifacts.
 type ArtifactGCStarted struct {
 	fact
-	Pod      string `json:"pod"`
-	Strategy string `json:"strategy"`
-	// Artifacts are places in the order in which the workflow's collectable outputs were recorded.
-	Artifacts []int `json:"artifacts"`
+	Pod      string      `json:"pod"`
+	Strategy string      `json:"strategy"`
+	Collects []OutputRef `json:"collects,omitempty" level:"2"`
+	// Artifacts is what level 1 has in place of Collects: their places among the workflow's collectable ones.
+	Artifacts []int `json:"artifacts,omitempty"`
+}
+
+// OutputRef names an output artifact by the pod that wrote it, since a retry uses a node's name again.
+type OutputRef struct {
+	Pod  string `json:"pod"`
+	Name string `json:"name"`
 }
 
 // ArtifactsDeleted says that the pod has deleted them.

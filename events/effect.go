@@ -1,5 +1,11 @@
 package events
 
+// The kinds of effect that a reader of a history tells from the others.
+const (
+	EffectCreatePod        = "CreatePod"
+	EffectCollectArtifacts = "CollectArtifacts"
+)
+
 // EffectFailed says that something owed could not be done and will be tried again. It is recorded
 // when the error first appears and when it changes.
 type EffectFailed struct {

@@ -36,7 +36,14 @@ type Placement struct {
 	// Template is what the node runs, or would have run, and Origin is where that is defined.
 	Template string `json:"template,omitempty"`
 	Origin   Origin `json:"origin,omitzero"`
+	// Item is the node's place in its step's loop.
+	Item *int `json:"item,omitempty" level:"2"`
+	// Hooked says that the node has hooks, so that what follows it waits for HooksFinished.
+	Hooked bool `json:"hooked,omitempty" level:"2"`
 }
+
+// ExitHook is the name of the hook that runs after its owner has finished.
+const ExitHook = "exit"
 
 // Origin is a stored template. The zero value is the workflow's own spec.
 type Origin struct {
@@ -64,6 +71,9 @@ type NodeStarted struct {
 	ResumeAfter *float64 `json:"resumeAfter,omitempty"`
 	// PerAttempt names the inputs of a Retry node whose defaults each attempt works out anew.
 	PerAttempt []string `json:"perAttempt,omitempty"`
+	// Plan is recorded once for the nodes that share it. The others have PlanAt, the version of that event.
+	Plan   *Plan `json:"plan,omitempty" level:"2"`
+	PlanAt int   `json:"planAt,omitempty" level:"2"`
 	// Targets are the tasks that decide a DAG, if its template names any.
 	Targets []string `json:"targets,omitempty"`
 	// Deadline binds the node and everything inside it.
@@ -74,6 +84,8 @@ type NodeStarted struct {
 	StartBy time.Time `json:"startBy,omitzero"`
 	// Unguarded is set on a pod that the disruption budget's selector leaves out.
 	Unguarded bool `json:"unguarded,omitempty"`
+	// Anchored is set on a pod that makes something which the workflow owns.
+	Anchored bool `json:"anchored,omitempty" level:"2"`
 	// Globals are in NodeAdmitted instead if the node is held.
 	Globals Globals `json:"globals,omitzero" level:"2"`
 }
@@ -132,7 +144,7 @@ type NodeRejected struct {
 	Message string `json:"message"`
 }
 
-// LoopExpanded fixes a loop's items. The nodes that follow for this step take them in order.
+// LoopExpanded fixes a loop's items. Each of the nodes that follow for this step names its own.
 type LoopExpanded struct {
 	fact
 	// Node is the Steps or DAG node that the step belongs to.
@@ -162,6 +174,9 @@ type NodeEnd struct {
 	Usage map[string]int64 `json:"usage,omitempty"`
 	// Final marks a failure that another attempt could not mend.
 	Final bool `json:"final,omitempty"`
+	// Cause is set on a failure. Culprits are the first few nodes whose failure it passes on.
+	Cause    Cause    `json:"cause,omitempty" level:"2"`
+	Culprits []string `json:"culprits,omitempty" level:"2"`
 }
 
 // NodeSucceeded finishes a node.

@@ -69,6 +69,8 @@ type PodStopRequested struct {
 	Node     string    `json:"node"`
 	Reason   string    `json:"reason"`
 	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
+	// Cause is what an unfinished node fails for.
+	Cause Cause `json:"cause,omitempty" level:"2"`
 	// Dismissed is set for a daemon that is no longer needed, which succeeds instead.
 	Dismissed bool `json:"dismissed,omitempty"`
 	// Errored is set if the fault is not the step's own, so that it ends in Error.
@@ -90,6 +92,8 @@ type PodCleanupScheduled struct {
 	DueAt time.Time `json:"dueAt"`
 	// Force skips the grace period, which a dead machine would never see out.
 	Force bool `json:"force,omitempty"`
+	// LogProblem is set if the pod's log is given up with it.
+	LogProblem string `json:"logProblem,omitempty" level:"2"`
 }
 
 // LogSaved says that the end of a pod's log is kept beside the history, or that it cannot be.
@@ -125,6 +129,11 @@ type OutputsUndelivered struct {
 	fact  `level:"2"`
 	Node  string `json:"node"`
 	Cause string `json:"cause"`
+}
+
+// Message is what the node says meanwhile.
+func (e OutputsUndelivered) Message() string {
+	return "the step's outputs cannot be delivered to --callback-url: " + e.Cause
 }
 
 // PDBTranslated decides the integer minAvailable that stands for the declared budget now.

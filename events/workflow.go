@@ -47,6 +47,7 @@ type PinnedTemplate struct {
 type WorkflowSubmitted struct {
 	fact
 	Manifest json.RawMessage `json:"manifest"`
+	Outline  *Outline        `json:"outline,omitempty" level:"2"`
 	// MergedSpec is the spec that runs, if workflowTemplateRef or the operator's defaults made it differ from the manifest's.
 	MergedSpec json.RawMessage  `json:"mergedSpec,omitempty"`
 	Templates  []PinnedTemplate `json:"templates,omitempty"`
@@ -68,6 +69,12 @@ type WorkflowSubmitted struct {
 	Reusable []Result `json:"reusable,omitempty"`
 }
 
+// Outline is what a reader needs of a manifest.
+type Outline struct {
+	Labels    map[string]string `json:"labels,omitempty"`
+	Suspended bool              `json:"suspended,omitempty"`
+}
+
 // Result is a step that succeeded in another workflow.
 type Result struct {
 	// Path is the node's name, less the workflow's and the numbers of attempts.
@@ -85,9 +92,20 @@ type WorkflowStarted struct {
 	fact
 	Parameters []Parameter `json:"parameters,omitempty"`
 	Deadline   time.Time   `json:"deadline,omitzero"`
-	// Labels are what labelsFrom gave, and Claims the names of the volume claim templates.
-	Labels map[string]string `json:"labels,omitempty"`
-	Claims []string          `json:"claims,omitempty"`
+	// Labels are what labelsFrom gave.
+	Labels  map[string]string `json:"labels,omitempty"`
+	Volumes []Volume          `json:"volumes,omitempty" level:"2"`
+	// Claims is what level 1 has in place of Volumes: the names of the volume claim templates.
+	Claims []string `json:"claims,omitempty"`
+}
+
+// KindVolumeClaim is the kind of object that a Volume's claim is.
+const KindVolumeClaim = "PersistentVolumeClaim"
+
+// Volume is a volume claim template's name, and that of the claim which is made from it.
+type Volume struct {
+	Name  string `json:"name"`
+	Claim string `json:"claim"`
 }
 
 // WorkflowSuspended keeps anything new from starting, until WorkflowResumed.
@@ -114,6 +132,9 @@ type WorkflowRetried struct {
 // WorkflowEnd is what the three ways of finishing share.
 type WorkflowEnd struct {
 	Message string `json:"message,omitempty"`
+	// Cause is set on a failure, and FailedStep if that began in a step.
+	Cause      Cause       `json:"cause,omitempty" level:"2"`
+	FailedStep *FailedStep `json:"failedStep,omitempty" level:"2"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }

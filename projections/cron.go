@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -23,26 +23,26 @@ type CronStatus struct {
 	Failed            int                      `json:"failed"`
 	Conditions        []Condition              `json:"conditions,omitempty"`
 	// Trouble is Wakeline's own.
-	Trouble *workflow.Trouble `json:"trouble,omitempty"`
+	Trouble *explain.Trouble `json:"trouble,omitempty"`
 }
 
-// The kinds of a cron's trouble, beside workflow.TroubleHalted.
+// The kinds of a cron's trouble, beside explain.TroubleHalted.
 const (
 	TroubleSkipping    = "SkippingTicks"
 	TroubleUnsubmitted = "SubmissionError"
 )
 
 // CronTrouble is nil if all is well. A suspension and a false `when` are what somebody asked for.
-func CronTrouble(s *cron.State) *workflow.Trouble {
+func CronTrouble(s *cron.State) *explain.Trouble {
 	switch idle := s.Idle; {
 	case !s.Live:
 	case s.Halted != "":
-		return &workflow.Trouble{Kind: workflow.TroubleHalted, Reason: s.Halted, Since: s.Cursor}
+		return &explain.Trouble{Kind: explain.TroubleHalted, Reason: s.Halted, Since: s.Cursor}
 	case idle.Ticks == 0 || !s.SuspendedAt.IsZero() || s.Stopped != "":
 	case idle.Error:
-		return &workflow.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
+		return &explain.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
 	case !strings.HasPrefix(idle.Reason, "when "):
-		return &workflow.Trouble{Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since}
+		return &explain.Trouble{Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since}
 	}
 	return nil
 }

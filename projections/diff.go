@@ -9,45 +9,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
-// Run is a workflow's state, with the little that a comparison needs and the rules do not keep.
-type Run struct {
-	*workflow.State
-	// LastEventAt is what the durations of unfinished nodes are counted to.
-	LastEventAt time.Time
-
-	pins map[events.Origin]events.PinnedTemplate
-}
+// Run is a workflow's history, as one side of a comparison.
+type Run struct{ *history.Workflow }
 
 // NewRun is a run before its first event.
-func NewRun(stream events.Stream) *Run {
-	return &Run{State: workflow.New(stream), pins: map[events.Origin]events.PinnedTemplate{}}
-}
-
-// Apply folds one record in.
-func (r *Run) Apply(record events.Record) {
-	r.State.Apply(record)
-	r.LastEventAt = record.Time
-	var pinned []events.PinnedTemplate
-	if submitted, is := record.Event.(events.WorkflowSubmitted); is {
-		pinned = submitted.Templates
-	} else if read, is := record.Event.(events.TemplateRead); is && read.Pinned != nil {
-		pinned = append(pinned, *read.Pinned)
-	}
-	for _, pin := range pinned {
-		r.pins[events.Origin{Kind: pin.Kind, Name: pin.Name}] = pin
-	}
-}
+func NewRun(stream events.Stream) *Run { return &Run{history.New(stream)} }
 
 func (r *Run) seconds(from, to time.Time) float64 {
 	if from.IsZero() {
 		return 0
 	}
-	return cmp.Or(to, r.LastEventAt).Sub(from).Round(time.Millisecond).Seconds()
+	return cmp.Or(to, r.UpdatedAt).Sub(from).Round(time.Millisecond).Seconds()
 }
 
 // Diff is what differed between two runs.
@@ -89,10 +65,11 @@ const mostListed = 500
 // DiffRuns compares two runs, in time that is proportional to their nodes.
 func DiffRuns(a, b *Run) Diff {
 	nodes := nodeComparison{a: a, b: b}
-	nodes.compare(".", rootOf(a), rootOf(b))
+	nodes.compare(".", a.Root(), b.Root())
 	diff := Diff{
 		A: a.summary(), B: b.summary(), Same: nodes.same, Omitted: nodes.omitted,
-		Arguments: changesOf(a.arguments(), b.arguments()), Spec: DiffJSON(a.specLessArguments(), b.specLessArguments()),
+		Arguments: changesOf(a.arguments(), b.arguments()),
+		Spec:      DiffJSON(a.Definition.SpecLessValues(), b.Definition.SpecLessValues()),
 		Templates: DiffJSON(a.templates(), b.templates()),
 		Images:    slices.DeleteFunc(changesOf(a.images(), b.images()), func(c Change) bool { return c.A == nil || c.B == nil }),
 		Outputs:   changesOf(a.outputValues(), b.outputValues()),
@@ -109,13 +86,6 @@ func bounded[T any](list []T, omitted *int) []T {
 	return list[:min(len(list), mostListed)]
 }
 
-func rootOf(r *Run) *workflow.Node {
-	if len(r.Nodes) == 0 {
-		return nil
-	}
-	return r.Nodes[0]
-}
-
 func (r *Run) summary() RunSummary {
 	return RunSummary{
 		Namespace: r.Stream.Namespace, Name: r.Stream.Name, UID: r.Stream.UID, Version: r.Version, CreatedAt: r.CreatedAt,
@@ -126,32 +96,10 @@ func (r *Run) summary() RunSummary {
 // arguments are as they were written until the workflow has started.
 func (r *Run) arguments() values {
 	arguments := values{}
-	for _, written := range r.ownSpec().Arguments.Parameters {
-		if value := cmp.Or(written.Value, written.Default); value != nil {
-			arguments[written.Name] = *value
-		}
-	}
-	for _, resolved := range r.Parameters {
-		arguments[resolved.Name] = resolved.Value
+	for _, argument := range slices.Concat(r.Definition.Arguments(), r.Parameters) {
+		arguments[argument.Name] = argument.Value
 	}
 	return arguments
-}
-
-// ownSpec is the one that ran. It is empty if the first event cannot be read.
-func (r *Run) ownSpec() spec.WorkflowSpec {
-	if r.Program == nil {
-		return spec.WorkflowSpec{}
-	}
-	return *r.Program.Spec
-}
-
-func (r *Run) specLessArguments() spec.WorkflowSpec {
-	own := r.ownSpec()
-	own.Arguments.Parameters = slices.Clone(own.Arguments.Parameters)
-	for i := range own.Arguments.Parameters {
-		own.Arguments.Parameters[i].Value = nil
-	}
-	return own
 }
 
 type pinSummary struct {
@@ -162,10 +110,10 @@ type pinSummary struct {
 
 // templates leaves out the spec that workflowTemplateRef has merged into the workflow's own.
 func (r *Run) templates() map[string]pinSummary {
-	pins, ref := map[string]pinSummary{}, cmp.Or(r.Manifest, &spec.Workflow{}).Spec.WorkflowTemplateRef
-	for origin, pin := range r.pins {
+	pins, merged := map[string]pinSummary{}, r.Definition.MergedFrom()
+	for origin, pin := range r.Definition.Templates {
 		summary := pinSummary{UID: pin.UID, Version: pin.Version, Spec: pin.Spec}
-		if ref != nil && ref.Origin() == origin {
+		if origin == merged {
 			summary.Spec = nil
 		}
 		pins[strings.TrimSuffix(fmt.Sprintf("%s/%s", origin.Kind, origin.Name), "/")] = summary
@@ -176,9 +124,8 @@ func (r *Run) templates() map[string]pinSummary {
 func (r *Run) images() values {
 	used := map[string]map[string]bool{}
 	for _, n := range r.Nodes {
-		step, _ := n.Step()
-		for container, image := range r.Images(n) {
-			path := strings.TrimPrefix(n.Origin.Name+"/"+cmp.Or(n.Template, step)+"."+container, "/")
+		for container, image := range n.Images() {
+			path := strings.TrimPrefix(n.Origin.Name+"/"+cmp.Or(n.Template, n.StepName())+"."+container, "/")
 			if used[path] == nil {
 				used[path] = map[string]bool{}
 			}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -54,7 +54,7 @@ type nodeComparison struct {
 }
 
 // compare passes over what is inside a node that only one run has.
-func (c *nodeComparison) compare(path string, a, b *workflow.Node) {
+func (c *nodeComparison) compare(path string, a, b *history.Node) {
 	if a == nil && b == nil {
 		return
 	}
@@ -82,7 +82,7 @@ func (c *nodeComparison) compare(path string, a, b *workflow.Node) {
 	}
 }
 
-func (c *nodeComparison) compareStep(within, name string, a, b []*workflow.Node) {
+func (c *nodeComparison) compareStep(within, name string, a, b []*history.Node) {
 	path := strings.TrimPrefix(within+"."+name, "..")
 	aLoops, bLoops := isLoop(a), isLoop(b)
 	if !aLoops {
@@ -105,22 +105,18 @@ func (c *nodeComparison) compareStep(within, name string, a, b []*workflow.Node)
 	c.compareLoop(path, a, b)
 }
 
-func isLoop(runs []*workflow.Node) bool { return len(runs) > 0 && itemOf(runs[0]) != nil }
-
-func itemOf(n *workflow.Node) spec.Item {
-	_, item := n.Step()
-	return item
-}
+func isLoop(runs []*history.Node) bool { return len(runs) > 0 && runs[0].ItemValue() != nil }
 
 // compareLoop lists a few of the items that differ, those whose outcome does first.
-func (c *nodeComparison) compareLoop(path string, a, b []*workflow.Node) {
+func (c *nodeComparison) compareLoop(path string, a, b []*history.Node) {
 	var otherOutcome, others []nodeComparison
 	loop := LoopDiff{Path: path, A: phasesOf(a), B: phasesOf(b)}
 	for _, pair := range pairItems(a, b) {
 		item := nodeComparison{a: c.a, b: c.b}
-		label := expression.Abbreviate(spec.ItemLabel(itemOf(cmp.Or(pair[0], pair[1]))))
+		label := expression.Abbreviate(spec.ItemLabel(cmp.Or(pair[0], pair[1]).ItemValue()))
 		item.compare(fmt.Sprintf("%s(%s)", path, label), pair[0], pair[1])
-		if c.same += item.same; len(item.differing) == 0 {
+		c.same += item.same
+		if len(item.differing) == 0 {
 			continue
 		}
 		loop.Differing++
@@ -142,9 +138,9 @@ func (c *nodeComparison) compareLoop(path string, a, b []*workflow.Node) {
 	}
 }
 
-func wentWrong(n *workflow.Node) bool { return n != nil && n.Phase.Unsuccessful() }
+func wentWrong(n *history.Node) bool { return n != nil && n.Phase.Unsuccessful() }
 
-func phasesOf(nodes []*workflow.Node) map[events.Phase]int {
+func phasesOf(nodes []*history.Node) map[events.Phase]int {
 	counts := map[events.Phase]int{}
 	for _, n := range nodes {
 		counts[n.Phase]++
@@ -153,26 +149,26 @@ func phasesOf(nodes []*workflow.Node) map[events.Phase]int {
 }
 
 // pairItems matches equal items wherever they are in their lists, and the rest in their order.
-func pairItems(a, b []*workflow.Node) (pairs [][2]*workflow.Node) {
-	byItem, paired := map[string][]*workflow.Node{}, map[*workflow.Node]bool{}
+func pairItems(a, b []*history.Node) (pairs [][2]*history.Node) {
+	byItem, paired := map[string][]*history.Node{}, map[*history.Node]bool{}
 	for _, n := range b {
-		byItem[string(itemOf(n))] = append(byItem[string(itemOf(n))], n)
+		byItem[string(n.ItemValue())] = append(byItem[string(n.ItemValue())], n)
 	}
 	for _, n := range a {
-		pair := [2]*workflow.Node{n}
-		if equal := byItem[string(itemOf(n))]; len(equal) > 0 {
-			pair[1], paired[equal[0]], byItem[string(itemOf(n))] = equal[0], true, equal[1:]
+		pair := [2]*history.Node{n}
+		if equal := byItem[string(n.ItemValue())]; len(equal) > 0 {
+			pair[1], paired[equal[0]], byItem[string(n.ItemValue())] = equal[0], true, equal[1:]
 		}
 		pairs = append(pairs, pair)
 	}
-	rest := slices.DeleteFunc(slices.Clone(b), func(n *workflow.Node) bool { return paired[n] })
+	rest := slices.DeleteFunc(slices.Clone(b), func(n *history.Node) bool { return paired[n] })
 	for i := range pairs {
 		if pairs[i][1] == nil && len(rest) > 0 {
 			pairs[i][1], rest = rest[0], rest[1:]
 		}
 	}
 	for _, n := range rest {
-		pairs = append(pairs, [2]*workflow.Node{nil, n})
+		pairs = append(pairs, [2]*history.Node{nil, n})
 	}
 	return pairs
 }
@@ -180,27 +176,27 @@ func pairItems(a, b []*workflow.Node) (pairs [][2]*workflow.Node) {
 // steps are what a node contains, by the names that the manifest gives them. A loop's has its items.
 type steps struct {
 	order  []string
-	byName map[string][]*workflow.Node
+	byName map[string][]*history.Node
 }
 
 // stepsIn looks through groups, so that a step is found after another was put before it.
-func stepsIn(n *workflow.Node) (found steps) {
-	var add func(nodes []*workflow.Node)
-	add = func(nodes []*workflow.Node) {
+func stepsIn(n *history.Node) (found steps) {
+	var add func(nodes []*history.Node)
+	add = func(nodes []*history.Node) {
 		for _, inner := range nodes {
-			name, _ := inner.Step()
+			name := inner.StepName()
 			switch {
 			case inner.Type == events.NodeStepGroup || inner.Type == events.NodeTaskGroup:
 				add(slices.Concat(inner.Children, inner.Hooks))
 				continue
 			case inner.Owner != nil && inner.Owner.Type == events.NodeTaskGroup:
-				name, _ = inner.Owner.Step()
+				name = inner.Owner.StepName()
 				name += strings.TrimPrefix(inner.Name, inner.Owner.Name)
 			case name == "":
 				name = strings.TrimPrefix(inner.Name, cmp.Or(inner.Owner, inner.Parent).Name+".")
 			}
 			if found.byName == nil {
-				found.byName = map[string][]*workflow.Node{}
+				found.byName = map[string][]*history.Node{}
 			}
 			if found.byName[name] == nil {
 				found.order = append(found.order, name)
@@ -214,7 +210,7 @@ func stepsIn(n *workflow.Node) (found steps) {
 }
 
 // lastAttempt speaks for a Retry node.
-func lastAttempt(n *workflow.Node) *workflow.Node {
+func lastAttempt(n *history.Node) *history.Node {
 	if n.Type == events.NodeRetry && len(n.Children) > 0 {
 		return n.Children[len(n.Children)-1]
 	}
@@ -222,29 +218,29 @@ func lastAttempt(n *workflow.Node) *workflow.Node {
 }
 
 // isLeaf is false for a node whose duration and message only follow from those of others.
-func isLeaf(n *workflow.Node) bool {
+func isLeaf(n *history.Node) bool {
 	last := lastAttempt(n)
 	return len(last.Children) == 0 || last.Pod != nil
 }
 
-func (r *Run) nodeSummary(n *workflow.Node) *NodeSummary {
+func (r *Run) nodeSummary(n *history.Node) *NodeSummary {
 	if n == nil {
 		return nil
 	}
 	return &NodeSummary{ID: n.ID, Phase: n.Phase, Seconds: r.seconds(n.StartedAt, n.FinishedAt)}
 }
 
-func (r *Run) nodeValues(n *workflow.Node) values {
+func (r *Run) nodeValues(n *history.Node) values {
 	last := lastAttempt(n)
 	facts := values{"template": n.Template, "attempts": "1"}
 	if n.Type == events.NodeRetry {
 		facts["attempts"] = strconv.Itoa(len(n.Children))
 	}
-	if item := itemOf(n); item != nil {
+	if item := n.ItemValue(); item != nil {
 		facts["item"] = spec.ItemText(item)
 	}
 	// A node's ID has the workflow's name in it, and the child that failed is listed by itself.
-	if message := cmp.Or(last.Message, n.Message); message != "" && (isLeaf(n) || !strings.HasPrefix(message, "child '")) {
+	if message := cmp.Or(last.Message, n.Message); message != "" && last.Cause != events.CauseStepFailed {
 		facts["message"] = message
 	}
 	if last.ExitCode != nil {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
-const maxWaits = 100
+const maxWaits, maxLostLogs = 100, 50
 
 // Explanation says what a workflow or a cron is waiting for, since when, and what happens next.
 type Explanation struct {
@@ -19,6 +19,9 @@ type Explanation struct {
 	Name    string      `json:"name"`
 	Phase   string      `json:"phase"`
 	Message string      `json:"message,omitempty"`
+	// Cause is set on a workflow that has failed, and FailedStep if that began in a step.
+	Cause      events.Cause       `json:"cause,omitempty"`
+	FailedStep *events.FailedStep `json:"failedStep,omitempty"`
 	// Waits has the troubled ones first. Omitted counts those that did not fit.
 	Waits   []explain.Wait `json:"waits"`
 	Omitted int            `json:"omitted,omitempty"`
@@ -29,11 +32,23 @@ type Explanation struct {
 }
 
 // ExplainWorkflow gives a workflow's explanation.
-func ExplainWorkflow(s *workflow.State, now, wakeAt time.Time, locks ...*lock.State) Explanation {
-	explanation := explanationOf(s.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
-	explanation.Phase, explanation.Message = string(s.Phase), s.Message
-	explanation.Warnings = slices.Concat(s.Warnings, s.LostLogs())
+func ExplainWorkflow(s Standing, now, wakeAt time.Time, locks ...*lock.State) Explanation {
+	w := s.History()
+	explanation := explanationOf(w.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
+	explanation.Phase, explanation.Message = string(w.Phase), w.Message
+	explanation.Cause, explanation.FailedStep = w.Cause, w.FailedStep
+	explanation.Warnings = slices.Concat(w.Warnings, lostLogs(w))
 	return explanation
+}
+
+// lostLogs are warnings about the first nodes whose logs were not kept whole.
+func lostLogs(w *history.Workflow) (lost []events.NodeWarned) {
+	for _, n := range slices.Concat(w.Nodes, w.EarlierNodes()) {
+		if n.Pod != nil && n.Pod.LogProblem != "" && len(lost) < maxLostLogs {
+			lost = append(lost, events.NodeWarned{Node: n.Name, Warning: n.Pod.LogProblem})
+		}
+	}
+	return lost
 }
 
 // ExplainCron gives a cron's explanation.

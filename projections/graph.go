@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -18,7 +18,7 @@ type Graph struct {
 	Top   *Part
 	parts map[string]*Part
 	// shown is the state that the parts take their phases from.
-	shown *workflow.State
+	shown *history.Workflow
 }
 
 // Part is a step, a task, a loop, an item, an attempt, a hook or a container.
@@ -26,7 +26,7 @@ type Part struct {
 	// Key stays the same from before the part starts.
 	Key, Label, Template string
 	// Node is nil for what has not started, and for a loop in steps. Phase is empty for what has not started.
-	Node           *workflow.Node
+	Node           *history.Node
 	Phase          events.Phase
 	Began, Ended   time.Time
 	IsLoop, IsHook bool
@@ -40,7 +40,7 @@ type Part struct {
 
 // GraphOf has the parts that a workflow has in one state, as they stood in another, which may be an earlier one. So a
 // graph keeps its shape while its history is replayed.
-func GraphOf(shape, shown *workflow.State) *Graph {
+func GraphOf(shape, shown *history.Workflow) *Graph {
 	g := &Graph{Top: &Part{Label: shown.Stream.Name, Phase: shown.Phase}, parts: map[string]*Part{}, shown: shown}
 	if len(shape.Nodes) > 0 {
 		root := shape.Nodes[0]
@@ -62,7 +62,7 @@ func (p *Part) adopt(inner *Part) {
 	}
 }
 
-func (g *Graph) ofNode(n *workflow.Node, key, label string) *Part {
+func (g *Graph) ofNode(n *history.Node, key, label string) *Part {
 	p := &Part{Key: key, Label: label, Template: n.Template, Node: g.shown.Node(n.Name), IsHook: n.Owner != nil}
 	g.parts[key], g.parts[n.ID] = p, p
 	if p.Node != nil {
@@ -82,7 +82,8 @@ func (g *Graph) ofNode(n *workflow.Node, key, label string) *Part {
 			g.addDeclared(p, n)
 		}
 	case events.NodeTaskGroup:
-		if p.IsLoop = g.shown.Imported != nil; p.IsLoop {
+		p.IsLoop = g.shown.Imported != nil
+		if p.IsLoop {
 			g.addChildren(p, n)
 		}
 	case events.NodePod:
@@ -91,10 +92,11 @@ func (g *Graph) ofNode(n *workflow.Node, key, label string) *Part {
 	return p
 }
 
-func (g *Graph) addAttempts(p *Part, n *workflow.Node) {
+func (g *Graph) addAttempts(p *Part, n *history.Node) {
 	for _, child := range n.Children {
 		attempt := g.ofNode(child, child.ID, p.Label+strings.TrimPrefix(child.Name, n.Name))
-		if attempt.Parent = p; attempt.Node != nil || child.Position == 0 {
+		attempt.Parent = p
+		if attempt.Node != nil || child.Position == 0 {
 			p.Parts = attempt.Parts
 		}
 		if attempt.Node != nil {
@@ -104,7 +106,7 @@ func (g *Graph) addAttempts(p *Part, n *workflow.Node) {
 }
 
 // addImported goes by the nodes alone, since a run of Argo's has no record of what was declared.
-func (g *Graph) addImported(p *Part, n *workflow.Node) {
+func (g *Graph) addImported(p *Part, n *history.Node) {
 	if n.Type == events.NodeDAG {
 		g.addChildren(p, n)
 		return
@@ -121,7 +123,7 @@ func (g *Graph) addImported(p *Part, n *workflow.Node) {
 	}
 }
 
-func (g *Graph) addChildren(p *Part, n *workflow.Node) {
+func (g *Graph) addChildren(p *Part, n *history.Node) {
 	for _, member := range n.Children {
 		p.adopt(g.ofNode(member, member.ID, member.ShortName()))
 	}
@@ -132,37 +134,45 @@ func (g *Graph) addChildren(p *Part, n *workflow.Node) {
 	}
 }
 
-func (g *Graph) addDeclared(p *Part, n *workflow.Node) {
-	declared, byIndex := n.Declared(), map[int]*Part{}
+// addDeclared adds a node's steps, or the tasks that its targets need.
+func (g *Graph) addDeclared(p *Part, n *history.Node) {
+	parts := make([]*Part, len(n.Steps))
 	var earlier, group []*Part
-	for i, call := range declared {
-		if i > 0 && call.Group != declared[i-1].Group {
+	for i := range n.Steps {
+		step := &n.Steps[i]
+		if i > 0 && step.Group != n.Steps[i-1].Group {
 			earlier, group = group, nil
 		}
-		added := g.ofCall(call, n.ID+"."+call.Name)
-		added.Needs, byIndex[call.Index], group = earlier, added, append(group, added)
-		p.adopt(added)
+		if step.Wanted {
+			parts[i] = g.ofStep(step, n.ID+"."+step.Name)
+			parts[i].Needs, group = earlier, append(group, parts[i])
+			p.adopt(parts[i])
+		}
 	}
-	for _, call := range declared {
-		for _, need := range call.Needs {
-			byIndex[call.Index].Needs = append(byIndex[call.Index].Needs, byIndex[need.Index])
+	for i, part := range parts {
+		for _, need := range n.Steps[i].Needs {
+			if part != nil {
+				part.Needs = append(part.Needs, parts[need])
+			}
 		}
 	}
 }
 
-func (g *Graph) ofCall(call workflow.Declared, key string) *Part {
-	p := &Part{Key: key, Label: call.Name, Template: call.Template}
-	if g.parts[key] = p; call.Node != nil {
-		p = g.ofNode(call.Node, key, cmp.Or(call.Node.DisplayName, call.Name))
+func (g *Graph) ofStep(step *history.Step, key string) *Part {
+	p := &Part{Key: key, Label: step.Name, Template: step.Template}
+	g.parts[key] = p
+	if step.Node != nil {
+		p = g.ofNode(step.Node, key, cmp.Or(step.Node.DisplayName, step.Name))
 	}
-	if p.Items, p.IsLoop = call.Items, call.Items > 0; !p.IsLoop {
+	p.Items, p.IsLoop = len(step.Items), len(step.Items) > 0
+	if !p.IsLoop {
 		return p
 	}
-	for _, run := range call.Runs {
+	for _, run := range step.Runs() {
 		p.adopt(g.ofNode(run, run.ID, run.ShortName()))
 		p.Template = run.Template
 	}
-	if call.Node == nil {
+	if step.Node == nil {
 		p.Sum()
 	}
 	return p
@@ -245,15 +255,26 @@ func ByUrgency(parts []*Part) []*Part {
 	return slices.SortedStableFunc(slices.Values(parts), func(a, b *Part) int { return b.Urgency() - a.Urgency() })
 }
 
-// Causes are the innermost parts whose failure has failed this one, at most limit of them.
-func (p *Part) Causes(limit int) (causes []*Part) {
-	for _, inner := range p.Parts {
-		if inner.Phase.Unsuccessful() && len(causes) < limit {
-			causes = append(causes, inner.Causes(limit-len(causes))...)
-		}
+// Causes are the innermost parts whose failure has failed the workflow, at most limit of them. A failure that was
+// tolerated is not among them, nor that of an exit handler which ran after another.
+func (g *Graph) Causes(limit int) (causes []*Part) {
+	if g.shown.FailedStep == nil {
+		return nil
 	}
-	if len(causes) == 0 && p.Node != nil && p.Phase.Unsuccessful() {
-		return []*Part{p}
+	deciding := g.shown.Node(g.shown.FailedStep.Node)
+	if root := g.shown.Root(); root != nil && root.Phase.Unsuccessful() {
+		deciding = root
+	}
+	if deciding == nil {
+		return nil
+	}
+	for _, n := range deciding.Blamed(limit) {
+		if n.IsAttempt() {
+			n = n.Parent
+		}
+		if part := g.parts[n.ID]; part != nil {
+			causes = append(causes, part)
+		}
 	}
 	return causes
 }

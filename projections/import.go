@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 )
 
 // LabelImported is on a run that Argo ran, and on no other.
 const LabelImported = "wakeline.io/imported"
 
-func importedCondition(s *workflow.State) []Condition {
+func importedCondition(s *history.Workflow) []Condition {
 	if s.Imported == nil {
 		return nil
 	}
@@ -22,13 +22,13 @@ func importedCondition(s *workflow.State) []Condition {
 }
 
 // importedNodes are Argo's own, with its edges.
-func importedNodes(s *workflow.State) (nodes map[string]*Node) {
+func importedNodes(s *history.Workflow) (nodes map[string]*Node) {
 	_ = json.Unmarshal(s.Imported.Nodes, &nodes) // It may have none.
 	return nodes
 }
 
 // importedStatus also shows the fields that Wakeline has no type for, such as the location of an artifact in another store.
-func importedStatus(s *workflow.State) json.RawMessage {
+func importedStatus(s *history.Workflow) json.RawMessage {
 	return encode(struct {
 		Summary
 		Nodes      json.RawMessage `json:"nodes,omitempty"`

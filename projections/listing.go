@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
@@ -40,34 +42,39 @@ const LabelTrouble = "wakeline.io/trouble"
 // ListedStatus is the status in a workflow's listing.
 type ListedStatus struct {
 	Summary
-	Trouble *workflow.Trouble `json:"trouble,omitempty"`
+	Trouble *explain.Trouble `json:"trouble,omitempty"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
+// Standing is a workflow's history, with the rules' account of what it is still owed.
+type Standing interface {
+	History() *history.Workflow
+	Trouble() *explain.Trouble
+	Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.Wait
+}
+
 // OfWorkflow gives a workflow's listing, for a store that has it as of version since.
-func OfWorkflow(s *workflow.State, since int) Listing {
-	trouble := s.Trouble()
+func OfWorkflow(s Standing, since int) Listing { return listingOf(s.History(), s.Trouble(), since) }
+
+func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing {
+	labels := spec.Union(w.Definition.Labels, map[string]string{
+		spec.LabelPhase: string(w.Phase), spec.LabelCompleted: strconv.FormatBool(w.Finished()),
+	})
+	delete(labels, LabelTrouble)
+	if trouble != nil {
+		labels[LabelTrouble] = trouble.Kind
+	}
+	delete(labels, LabelImported)
+	if w.Imported != nil {
+		labels[LabelImported] = "true"
+	}
 	listing := Listing{
-		Stream: s.Stream, Version: s.Version, Live: s.Live, Phase: s.Phase,
-		CreatedAt: s.CreatedAt, FinishedAt: s.FinishedAt, Status: encode(ListedStatus{summaryOf(s), trouble, s.ExpiresAt}),
-		Labels: map[string]string{spec.LabelPhase: string(s.Phase), spec.LabelCompleted: strconv.FormatBool(s.Finished())},
+		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
+		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt, Status: encode(ListedStatus{summaryOf(w), trouble, w.ExpiresAt}),
 	}
-	if s.Manifest != nil {
-		listing.Labels = spec.Union(s.Manifest.Metadata.Labels, listing.Labels)
-	} else {
-		listing.Labels = spec.Union(s.ImportedLabels, listing.Labels)
-	}
-	if delete(listing.Labels, LabelTrouble); trouble != nil {
-		listing.Labels[LabelTrouble] = trouble.Kind
-	}
-	if delete(listing.Labels, LabelImported); s.Imported != nil {
-		listing.Labels[LabelImported] = "true"
-	}
-	if s.ManifestVersion > since && s.Imported != nil {
-		listing.Manifest = s.Imported.Manifest
-	} else if s.ManifestVersion > since {
-		listing.Manifest = encode(s.Manifest)
+	if w.Definition.Version > since {
+		listing.Manifest = w.Definition.Manifest
 	}
 	return listing
 }

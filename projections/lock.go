@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -99,38 +99,38 @@ type SemaphoreHolding struct {
 	Holders   []string `json:"holders,omitempty"`
 }
 
-func synchronizationOf(s *workflow.State) (status Synchronization) {
-	for _, claim := range s.Claims() {
-		for _, name := range claim.Locks {
+func synchronizationOf(s *history.Workflow) (status Synchronization) {
+	for _, request := range s.Locks.InOrder() {
+		for _, name := range request.Names {
 			switch lock.ParseName(name).Type {
 			case lock.Parallelism:
 			case lock.Mutex:
-				status.addMutex(name, claim)
+				status.addMutex(name, s.HolderOf(request), request.Held)
 			default:
-				status.addSemaphore(name, claim)
+				status.addSemaphore(name, s.HolderOf(request), request.Held)
 			}
 		}
 	}
 	return status
 }
 
-func (s *Synchronization) addMutex(name string, claim *workflow.Claim) {
-	holding, list := MutexHolding{Mutex: name}, s.Mutex.list(claim.Held)
-	if claim.Held {
-		holding.Holder = claim.Holder
+func (s *Synchronization) addMutex(name, holder string, held bool) {
+	holding, list := MutexHolding{Mutex: name}, s.Mutex.list(held)
+	if held {
+		holding.Holder = holder
 	}
-	if claim.Held || !slices.Contains(*list, holding) {
+	if held || !slices.Contains(*list, holding) {
 		*list = append(*list, holding)
 	}
 }
 
-func (s *Synchronization) addSemaphore(name string, claim *workflow.Claim) {
-	list := s.Semaphore.list(claim.Held)
+func (s *Synchronization) addSemaphore(name, holder string, held bool) {
+	list := s.Semaphore.list(held)
 	at := slices.IndexFunc(*list, func(h SemaphoreHolding) bool { return h.Semaphore == name })
 	if at < 0 {
 		at, *list = len(*list), append(*list, SemaphoreHolding{Semaphore: name})
 	}
-	if claim.Held {
-		(*list)[at].Holders = append((*list)[at].Holders, claim.Holder)
+	if held {
+		(*list)[at].Holders = append((*list)[at].Holders, holder)
 	}
 }

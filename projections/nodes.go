@@ -5,28 +5,27 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
 // Node is an entry of Argo's status.nodes.
 type Node struct {
-	ID            string            `json:"id"`
-	Name          string            `json:"name"`
-	DisplayName   string            `json:"displayName"`
-	Type          events.NodeType   `json:"type"`
-	Phase         events.Phase      `json:"phase"`
-	Message       string            `json:"message,omitempty"`
-	TemplateName  string            `json:"templateName,omitempty"`
-	TemplateRef   *spec.TemplateRef `json:"templateRef,omitempty"`
-	TemplateScope string            `json:"templateScope,omitempty"`
-	BoundaryID    string            `json:"boundaryID,omitempty"`
-	StartedAt     metav1.Time       `json:"startedAt,omitzero"`
-	FinishedAt    metav1.Time       `json:"finishedAt,omitzero"`
-	Progress      string            `json:"progress,omitempty"`
-	Inputs        *Outputs          `json:"inputs,omitempty"`
-	Outputs       *Outputs          `json:"outputs,omitempty"`
+	ID            string              `json:"id"`
+	Name          string              `json:"name"`
+	DisplayName   string              `json:"displayName"`
+	Type          events.NodeType     `json:"type"`
+	Phase         events.Phase        `json:"phase"`
+	Message       string              `json:"message,omitempty"`
+	TemplateName  string              `json:"templateName,omitempty"`
+	TemplateRef   *events.TemplateRef `json:"templateRef,omitempty"`
+	TemplateScope string              `json:"templateScope,omitempty"`
+	BoundaryID    string              `json:"boundaryID,omitempty"`
+	StartedAt     metav1.Time         `json:"startedAt,omitzero"`
+	FinishedAt    metav1.Time         `json:"finishedAt,omitzero"`
+	Progress      string              `json:"progress,omitempty"`
+	Inputs        *Outputs            `json:"inputs,omitempty"`
+	Outputs       *Outputs            `json:"outputs,omitempty"`
 	// Children are what ran next, not what the node contains.
 	Children          []string  `json:"children,omitempty"`
 	OutboundNodes     []string  `json:"outboundNodes,omitempty"`
@@ -61,14 +60,14 @@ type NodeFlag struct {
 	Hooked  bool `json:"hooked,omitempty"`
 }
 
-func nodesOf(s *workflow.State) map[string]*Node {
+func nodesOf(s *history.Workflow) map[string]*Node {
 	if s.Imported != nil {
 		return importedNodes(s)
 	}
 	shown := make(map[string]*Node, len(s.Nodes))
-	exits, deleted := exitNodes{}, s.DeletedArtifacts()
+	exits := exitNodes{}
 	for _, n := range s.Nodes {
-		shown[n.ID] = nodeOf(s, n, deleted[n])
+		shown[n.ID] = nodeOf(s, n)
 	}
 	for _, n := range s.Nodes {
 		for _, before := range exits.predecessors(n) {
@@ -80,31 +79,31 @@ func nodesOf(s *workflow.State) map[string]*Node {
 			}
 		}
 	}
-	inside := map[*workflow.Node]events.Progress{}
+	inside := map[*history.Node]events.Progress{}
 	for _, n := range slices.Backward(s.Nodes) {
 		own := addProgress(inside[n], n.Progress)
 		shown[n.ID].Progress, inside[n.Parent] = progressText(own), addProgress(inside[n.Parent], own)
 		if n.Parent != nil {
 			outer := shown[n.Parent.ID]
-			outer.ResourcesDuration = workflow.AddUsage(outer.ResourcesDuration, shown[n.ID].ResourcesDuration)
+			outer.ResourcesDuration = history.AddUsage(outer.ResourcesDuration, shown[n.ID].ResourcesDuration)
 		}
 	}
-	for _, claim := range s.Claims() {
-		if claim.Node != nil && !claim.Held {
-			shown[claim.Node.ID].SynchronizationStatus = &LockWait{claim.Locks[0]}
+	for _, request := range s.Locks.InOrder() {
+		if request.Node != nil && !request.Held {
+			shown[request.Node.ID].SynchronizationStatus = &LockWait{request.Names[0]}
 		}
 	}
 	return shown
 }
 
-func nodeOf(s *workflow.State, n *workflow.Node, deletedArtifacts []string) *Node {
+func nodeOf(s *history.Workflow, n *history.Node) *Node {
 	node := &Node{
 		ID: n.ID, Name: n.Name, DisplayName: n.ShortName(), Type: n.Type, Phase: n.Phase, Message: n.Message,
 		TemplateRef: n.TemplateRef(), TemplateScope: "local/" + s.Stream.Name, HostNodeName: n.Host,
 		StartedAt: metav1.NewTime(n.StartedAt), FinishedAt: metav1.NewTime(n.FinishedAt),
 		Inputs:   outputsOf(events.Outputs{Parameters: n.Inputs, Artifacts: n.InputArtifacts}, nil, nil),
-		Outputs:  outputsOf(n.Outputs, n.ExitCode, deletedArtifacts),
-		Daemoned: n.Address != "" && !n.Finished(), PodIP: n.Address, ResourcesDuration: workflow.AddUsage(nil, n.Usage),
+		Outputs:  outputsOf(n.Outputs, n.ExitCode, n.DeletedArtifacts),
+		Daemoned: n.Address != "" && !n.Finished(), PodIP: n.Address, ResourcesDuration: history.AddUsage(nil, n.Usage),
 	}
 	if n.Memo != nil {
 		node.MemoizationStatus = &Memoization{Hit: n.Memo.Hit, Key: n.Memo.Key, CacheName: n.Memo.Cache}
@@ -128,7 +127,8 @@ func nodeOf(s *workflow.State, n *workflow.Node, deletedArtifacts []string) *Nod
 		node.NodeFlag = &NodeFlag{Retried: n.IsAttempt(), Hooked: n.Owner != nil}
 	}
 	if n.Pod != nil {
-		if node.FailedPodRestarts = n.Pod.Replacements; n.Pod.Name != s.FirstPodName(n) {
+		node.FailedPodRestarts = n.Pod.Replacements
+		if n.Pod.Name != s.ArgoPodName(n) {
 			node.PodName = n.Pod.Name
 		}
 	}
@@ -136,9 +136,9 @@ func nodeOf(s *workflow.State, n *workflow.Node, deletedArtifacts []string) *Nod
 }
 
 // exitNodes remembers the last nodes to run inside a node: those that Argo draws its successors from.
-type exitNodes map[*workflow.Node][]*workflow.Node
+type exitNodes map[*history.Node][]*history.Node
 
-func (e exitNodes) of(n *workflow.Node) []*workflow.Node {
+func (e exitNodes) of(n *history.Node) []*history.Node {
 	if exits, known := e[n]; known {
 		return exits
 	}
@@ -149,24 +149,25 @@ func (e exitNodes) of(n *workflow.Node) []*workflow.Node {
 	case len(inside) > 0 && (n.Type == events.NodeSteps || n.Type == events.NodeRetry):
 		inside = inside[len(inside)-1:]
 	}
-	if e[n] = e.ofAll(inside); len(inside) == 0 {
-		e[n] = []*workflow.Node{n}
+	e[n] = e.ofAll(inside)
+	if len(inside) == 0 {
+		e[n] = []*history.Node{n}
 	}
 	return e[n]
 }
 
-func (e exitNodes) ofAll(nodes []*workflow.Node) (exits []*workflow.Node) {
+func (e exitNodes) ofAll(nodes []*history.Node) (exits []*history.Node) {
 	for _, n := range nodes {
 		exits = append(exits, e.of(n)...)
 	}
 	return exits
 }
 
-func (e exitNodes) predecessors(n *workflow.Node) []*workflow.Node {
+func (e exitNodes) predecessors(n *history.Node) []*history.Node {
 	switch needs := n.Needs(); {
 	// The workflow's exit handler is a second root.
-	case n.Owner != nil && (n.Hook != spec.ExitHook || n.Owner.Parent != nil):
-		return []*workflow.Node{n.Owner}
+	case n.Owner != nil && (n.Hook != events.ExitHook || n.Owner.Parent != nil):
+		return []*history.Node{n.Owner}
 	case n.Parent == nil:
 		return nil
 	case len(needs) > 0:
@@ -174,5 +175,5 @@ func (e exitNodes) predecessors(n *workflow.Node) []*workflow.Node {
 	case n.Type == events.NodeStepGroup && n.Position > 0:
 		return e.of(n.Parent.Children[n.Position-1])
 	}
-	return []*workflow.Node{n.Parent}
+	return []*history.Node{n.Parent}
 }

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -28,7 +27,7 @@ func outputsOf(outputs events.Outputs, exitCode *int, deleted []string) *Outputs
 	if len(outputs.Parameters)+len(outputs.Artifacts) == 0 && outputs.Result == nil && exitCode == nil {
 		return nil
 	}
-	shown := &Outputs{Parameters: workflow.WithoutTags(outputs.Parameters), Result: outputs.Result}
+	shown := &Outputs{Parameters: withoutTags(outputs.Parameters), Result: outputs.Result}
 	if exitCode != nil {
 		shown.ExitCode = strconv.Itoa(*exitCode)
 	}
@@ -44,6 +43,15 @@ func outputsOf(outputs events.Outputs, exitCode *int, deleted []string) *Outputs
 		shown.Artifacts = append(shown.Artifacts, artifact)
 	}
 	return shown
+}
+
+// withoutTags gives parameters in Argo's form, which does not mark their tags.
+func withoutTags(parameters []events.Parameter) []events.Parameter {
+	plain := slices.Clone(parameters)
+	for i := range plain {
+		plain[i].Tags = nil
+	}
+	return plain
 }
 
 // RepositoryStatus is the repository that a workflow uses, and where that is defined.

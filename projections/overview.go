@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -16,7 +16,7 @@ const Patience = 30 * time.Second
 // Concern is a workflow, a cron or a lock that needs attention.
 type Concern struct {
 	Stream events.Stream
-	workflow.Trouble
+	explain.Trouble
 }
 
 // TroubleLimit is the Kind of the Concern of a lock whose limit cannot be read.
@@ -26,12 +26,12 @@ const TroubleLimit = "LimitUnknown"
 func ConcernsOf(listings []Listing, now time.Time) (concerns []Concern) {
 	for _, listing := range listings {
 		trouble := TroubleOf(listing)
-		if trouble != nil && (listing.Stream.Kind != events.KindWorkflow || trouble.Kind == workflow.TroubleHalted || now.Sub(trouble.Since) >= Patience) {
+		if trouble != nil && (listing.Stream.Kind != events.KindWorkflow || trouble.Kind == explain.TroubleHalted || now.Sub(trouble.Since) >= Patience) {
 			concerns = append(concerns, Concern{listing.Stream, *trouble})
 		}
 	}
 	rank := func(c Concern) int {
-		if c.Kind == workflow.TroubleHalted {
+		if c.Kind == explain.TroubleHalted {
 			return 0
 		}
 		return 1
@@ -41,15 +41,15 @@ func ConcernsOf(listings []Listing, now time.Time) (concerns []Concern) {
 }
 
 // TroubleOf reads a listing of any kind, and gives nil if all is well.
-func TroubleOf(listing Listing) *workflow.Trouble {
+func TroubleOf(listing Listing) *explain.Trouble {
 	var status struct {
-		Trouble *workflow.Trouble `json:"trouble"`
-		Problem string            `json:"problem"`
-		Queue   []LockClaim       `json:"queue"`
+		Trouble *explain.Trouble `json:"trouble"`
+		Problem string           `json:"problem"`
+		Queue   []LockClaim      `json:"queue"`
 	}
 	_ = json.Unmarshal(listing.Status, &status) // A template has none.
 	if status.Problem != "" && len(status.Queue) > 0 {
-		return &workflow.Trouble{Kind: TroubleLimit, Reason: status.Problem, Since: status.Queue[0].Since}
+		return &explain.Trouble{Kind: TroubleLimit, Reason: status.Problem, Since: status.Queue[0].Since}
 	}
 	return status.Trouble
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wakeline/wakeline/dashboard/runtest"
 	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -34,7 +35,7 @@ func TestWhichCronsNeedAttention(t *testing.T) {
 		"skipping":          {[]events.Event{forbidden}, TroubleSkipping},
 		"missing":           {[]events.Event{events.CronTickMissed{Tick: tickAt(1), Reason: "late"}}, TroubleSkipping},
 		"not submitting":    {[]events.Event{events.CronTickFailed{Tick: tickAt(1), Error: "no template"}}, TroubleUnsubmitted},
-		"halted":            {[]events.Event{events.StreamHalted{Reason: "a fault"}}, workflow.TroubleHalted},
+		"halted":            {[]events.Event{events.StreamHalted{Reason: "a fault"}}, explain.TroubleHalted},
 		"running again":     {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(2)}}, ""},
 		"suspended":         {[]events.Event{forbidden, events.CronSuspended{}}, ""},
 		"deleted":           {[]events.Event{forbidden, events.CronDeleted{}}, ""},

@@ -9,8 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -32,12 +33,12 @@ type Summary struct {
 // WorkflowStatus is Argo's status of a workflow.
 type WorkflowStatus struct {
 	Summary
-	Nodes                      map[string]*Node   `json:"nodes,omitempty"`
-	Outputs                    *Outputs           `json:"outputs,omitempty"`
-	StoredWorkflowTemplateSpec *spec.WorkflowSpec `json:"storedWorkflowTemplateSpec,omitempty"`
-	ArtifactRepositoryRef      *RepositoryStatus  `json:"artifactRepositoryRef,omitempty"`
-	PersistentVolumeClaims     []corev1.Volume    `json:"persistentVolumeClaims,omitempty"`
-	Synchronization            Synchronization    `json:"synchronization,omitzero"`
+	Nodes                      map[string]*Node  `json:"nodes,omitempty"`
+	Outputs                    *Outputs          `json:"outputs,omitempty"`
+	StoredWorkflowTemplateSpec json.RawMessage   `json:"storedWorkflowTemplateSpec,omitempty"`
+	ArtifactRepositoryRef      *RepositoryStatus `json:"artifactRepositoryRef,omitempty"`
+	PersistentVolumeClaims     []corev1.Volume   `json:"persistentVolumeClaims,omitempty"`
+	Synchronization            Synchronization   `json:"synchronization,omitzero"`
 	// EarlierRuns is Wakeline's own.
 	EarlierRuns []EarlierRun `json:"earlierRuns,omitempty"`
 }
@@ -57,7 +58,7 @@ type EarlierRun struct {
 	Nodes      []*Node      `json:"nodes,omitempty"`
 }
 
-func summaryOf(s *workflow.State) Summary {
+func summaryOf(s *history.Workflow) Summary {
 	summary := Summary{
 		Phase: s.Phase, Message: s.Message, Progress: progressText(s.Progress), ResourcesDuration: s.Usage,
 		StartedAt: metav1.NewTime(s.StartedAt), FinishedAt: metav1.NewTime(s.FinishedAt),
@@ -74,23 +75,20 @@ func summaryOf(s *workflow.State) Summary {
 }
 
 // StatusOf is a workflow's status with its nodes.
-func StatusOf(s *workflow.State) WorkflowStatus {
+func StatusOf(s *history.Workflow) WorkflowStatus {
 	status := WorkflowStatus{
 		Summary: summaryOf(s), Nodes: nodesOf(s), Synchronization: synchronizationOf(s),
 		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
-		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: s.ClaimVolumes(),
+		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: pod.ClaimVolumes(s.LiveVolumes()),
+		StoredWorkflowTemplateSpec: s.Definition.MergedSpec,
 	}
-	if s.Manifest != nil && s.Program.Spec != &s.Manifest.Spec {
-		status.StoredWorkflowTemplateSpec = s.Program.Spec
-	}
-	deleted := s.DeletedArtifacts()
 	for _, run := range s.EarlierRuns {
 		shown := EarlierRun{
 			Phase: run.Phase, Message: run.Message,
 			StartedAt: metav1.NewTime(run.StartedAt), FinishedAt: metav1.NewTime(run.FinishedAt), RetriedAt: metav1.NewTime(run.RetriedAt),
 		}
 		for _, n := range run.Nodes {
-			shown.Nodes = append(shown.Nodes, nodeOf(s, n, deleted[n]))
+			shown.Nodes = append(shown.Nodes, nodeOf(s, n))
 		}
 		status.EarlierRuns = append(status.EarlierRuns, shown)
 	}
@@ -98,12 +96,17 @@ func StatusOf(s *workflow.State) WorkflowStatus {
 }
 
 // WholeWorkflow shows a workflow with its nodes.
-func WholeWorkflow(s *workflow.State) Object[json.RawMessage] {
-	listing := OfWorkflow(s, 0)
-	if s.Imported != nil {
-		listing.Status = importedStatus(s)
+func WholeWorkflow(s Standing) Object[json.RawMessage] { return wholeOf(s.History(), s.Trouble()) }
+
+// WholeHistory is WholeWorkflow without the label that says what is in trouble, which only the rules can tell.
+func WholeHistory(w *history.Workflow) Object[json.RawMessage] { return wholeOf(w, nil) }
+
+func wholeOf(w *history.Workflow, trouble *explain.Trouble) Object[json.RawMessage] {
+	listing := listingOf(w, trouble, 0)
+	if w.Imported != nil {
+		listing.Status = importedStatus(w)
 	} else {
-		listing.Status = encode(StatusOf(s))
+		listing.Status = encode(StatusOf(w))
 	}
 	return ObjectOf(listing)
 }

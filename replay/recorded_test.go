@@ -32,7 +32,7 @@ func TestRecordedHistoriesFoldToTheirStatus(t *testing.T) {
 		require.NoError(t, err)
 		served, err := os.ReadFile(strings.TrimSuffix(path, Extension) + ".status.json")
 		require.NoError(t, err)
-		for _, change := range projections.DiffJSON(json.RawMessage(served), projections.StatusOf(run.State)) {
+		for _, change := range projections.DiffJSON(json.RawMessage(served), projections.StatusOf(run.Workflow)) {
 			// A later release may show more.
 			assert.Nil(t, change.A, "%s: %s", path, change.Path)
 		}

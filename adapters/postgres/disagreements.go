@@ -3,6 +3,7 @@ package postgres
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/wakeline/wakeline/events"
@@ -24,7 +25,7 @@ func (s *storedStream) disagreements(rebuilt projections.Listing, history []even
 		"phase":       stored.Phase == rebuilt.Phase,
 		"times":       stored.CreatedAt.Equal(rebuilt.CreatedAt) && stored.FinishedAt.Equal(rebuilt.FinishedAt),
 		"status":      slices.Equal(stored.Status, rebuilt.Status),
-		"manifest":    slices.Equal(stored.Manifest, rebuilt.Manifest),
+		"manifest":    sameManifest(stored.Manifest, rebuilt.Manifest),
 		"checkpoint":  checkpointAgrees(*stored, history),
 	} {
 		if !agrees {
@@ -33,6 +34,14 @@ func (s *storedStream) disagreements(rebuilt projections.Listing, history []even
 	}
 	slices.Sort(parts)
 	return parts
+}
+
+// sameManifest lets the order of members differ, as it does between releases in a manifest that a command has changed.
+func sameManifest(stored, rebuilt json.RawMessage) bool {
+	if slices.Equal(stored, rebuilt) {
+		return true
+	}
+	return json.Valid(stored) && json.Valid(rebuilt) && reflect.DeepEqual(events.Tree(stored), events.Tree(rebuilt))
 }
 
 // checkpointAgrees holds a checkpoint against the history up to its own version. Having none is only slower.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -188,7 +189,7 @@ func (s *survey) expired(ctx context.Context, now time.Time) (found gauges, _ er
 
 func (s *survey) trouble(ctx context.Context, now time.Time) (found gauges, _ error) {
 	tallies, err := s.store.TallyTrouble(ctx)
-	for kind, tally := range including(tallies, workflow.TroubleHalted, workflow.TroublePodWaiting, workflow.EffectDeleteBudget) {
+	for kind, tally := range including(tallies, explain.TroubleHalted, explain.TroublePodWaiting, workflow.EffectDeleteBudget) {
 		found.addTally(troubled, troubleOldest, tally, now, kind)
 	}
 	return found, err

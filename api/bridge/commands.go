@@ -52,7 +52,7 @@ func (p *pass) nodeEndings(ctx context.Context) (endings []workflow.Input, _ err
 		return nil, nil
 	}
 	var waiting map[string]*projections.Node
-	err := p.engine.ViewWorkflow(ctx, p.stream, func(s *workflow.State) { waiting = projections.BriefStatusOf(s, len(s.Nodes)).Nodes })
+	err := p.engine.ViewWorkflow(ctx, p.stream, func(s *workflow.State) { waiting = projections.BriefStatusOf(s.Workflow, len(s.Nodes)).Nodes })
 	for _, id := range slices.Sorted(maps.Keys(waiting)) {
 		if n := ended[id]; n != nil {
 			selector, _ := workflow.ParseSelector("id=" + id) // An id needs no escape.

@@ -111,7 +111,7 @@ func (p *pass) storedStatus(ctx context.Context, draft *object) (status projecti
 	err = p.engine.ViewWorkflow(ctx, p.stream, func(s *workflow.State) {
 		p.stream, says.Suspend, says.Shutdown = projections.OfWorkflow(s, s.Version), s.Suspended, s.Shutdown
 		// The copy shares nothing with the state.
-		_ = json.Unmarshal(encode(bounded(projections.BriefStatusOf(s, mostNodes))), &status)
+		_ = json.Unmarshal(encode(bounded(projections.BriefStatusOf(s.Workflow, mostNodes))), &status)
 	})
 	if says != p.given.says {
 		draft.Spec = withCommands(draft.Spec, says)

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 // ObjectKind is a kind of object, beside pods and its budget, that a workflow has in the cluster.
@@ -13,7 +14,7 @@ type ObjectKind string
 
 // An anchor is an empty ConfigMap that owns what setOwnerReference creates, so that deleting it deletes those.
 const (
-	KindClaim  ObjectKind = "PersistentVolumeClaim"
+	KindClaim  ObjectKind = events.KindVolumeClaim
 	KindAnchor ObjectKind = "ConfigMap"
 )
 
@@ -25,6 +26,17 @@ type ObjectRef struct {
 
 // ClaimName is Argo's.
 func ClaimName(owner Owner, template string) string { return owner.Name + "-" + template }
+
+// ClaimVolumes are the volumes by which pods mount a workflow's claims.
+func ClaimVolumes(claims []events.Volume) (volumes []corev1.Volume) {
+	for _, claim := range claims {
+		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Claim}
+		volumes = append(volumes, corev1.Volume{
+			Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source},
+		})
+	}
+	return volumes
+}
 
 // Claim makes the object of a volume claim template.
 func Claim(owner Owner, installation string, template corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {

@@ -7,10 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
 )
 
 // ExitHook is the name of the hook that runs after its owner has finished.
-const ExitHook = "exit"
+const ExitHook = events.ExitHook
 
 // Handlers are the hooks of a workflow, a step or a task.
 type Handlers struct {

@@ -33,6 +33,7 @@ func Admit(manifest spec.Workflow, templates spec.Pins, seed string) (events.Wor
 	} else if ref != nil {
 		meta.Labels[spec.LabelTemplate] = ref.Name
 	}
+	submitted.Outline = &events.Outline{Labels: meta.Labels, Suspended: *cmp.Or(manifest.Spec.Suspend, new(false))}
 	submitted.Manifest, err = json.Marshal(manifest)
 	return submitted, err
 }

@@ -10,19 +10,22 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// Apply folds one record in. It holds no rule and cannot fail: a record that does not fit the state
-// halts the stream, after which only the events that end a halted workflow are heeded.
+// Apply folds one record into the history, and brings the index up to date. It holds no rule and cannot fail: a
+// record that does not fit halts the stream, after which only the events that end a halted workflow are heeded.
 func (s *State) Apply(record events.Record) {
-	s.Version, s.updatedAt = record.Version, record.Time
-	if s.CreatedAt.IsZero() {
-		s.CreatedAt = record.Time
+	s.Workflow.Apply(record)
+	s.Halted = cmp.Or(s.Workflow.Halted, s.halt.corrupt)
+	if s.Fault != "" {
+		s.corrupt(s.Fault)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			s.corrupt(fmt.Sprintf("event %d (%s) does not fit the history: %v", record.Version, events.Name(record.Event), cause))
+			name := events.Name(record.Event)
+			s.corrupt(fmt.Sprintf("event %d (%s) does not fit the history: %v", record.Version, name, cause))
 		}
 	}()
-	if s.applyLifecycle(record.Event, record.Time) || s.halt.corrupt != "" {
+	s.applyLifecycle(record.Event, record.Time)
+	if s.halt.corrupt != "" {
 		return
 	}
 	s.applyWorkflow(record.Event, record.Time)
@@ -38,78 +41,62 @@ func (s *State) Apply(record events.Record) {
 	s.applyObject(record.Event)
 	s.applyCollection(record.Event, record.Time)
 	s.applyMetrics(record)
-	s.Warnings.apply(record.Event)
 }
 
 // applyLifecycle handles the events that need nothing of the rest of the state.
-func (s *State) applyLifecycle(event events.Event, at time.Time) bool {
+func (s *State) applyLifecycle(event events.Event, at time.Time) {
 	switch e := event.(type) {
-	case events.Unreadable:
-		s.corrupt(fmt.Sprintf("event %d (%s) cannot be read: %s", s.Version, e.Type, e.Cause))
 	case events.StreamHalted:
-		s.Halted, s.halt.since = e.Reason, at
+		s.halt.since = at
 	case events.StreamResumed:
-		s.Halted, s.halt.since = s.halt.corrupt, time.Time{}
+		s.halt.since = time.Time{}
 	case events.WorkflowAbandoned:
-		s.abandon(at)
+		s.halt.abandoned = true
+		s.finish()
 	case events.ObjectsRemoved:
 		s.halt.cleanedUp = true
-	case events.WorkflowSucceeded:
-		s.finish(events.Succeeded, e.WorkflowEnd, at)
-	case events.WorkflowFailed:
-		s.finish(events.Failed, e.WorkflowEnd, at)
-	case events.WorkflowErrored:
-		s.finish(events.Error, e.WorkflowEnd, at)
+	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored:
+		s.finish()
 	case events.WorkflowDeleted, events.TTLExpired:
 		s.retire(at)
 	case events.EffectFailed:
 		s.noteFailure(e, at)
 	case events.EffectRecovered:
 		delete(s.failures, Effect{Kind: EffectKind(e.Effect), Target: e.Target})
-	default:
-		return false
 	}
-	return true
 }
 
 func (s *State) applyWorkflow(event events.Event, at time.Time) {
+	if s.Definition.Version == s.Version && s.Imported == nil {
+		s.Manifest = decode[spec.Workflow](&s.resolution, "the manifest", s.Definition.Manifest)
+	}
 	switch e := event.(type) {
 	case events.WorkflowSubmitted:
 		s.submit(e)
 	case events.WorkflowImported:
-		s.applyImported(e, at)
+		s.applyImported(e)
 	case events.WorkflowStarted:
-		s.Phase, s.StartedAt, s.Parameters, s.deadline = events.Running, at, e.Parameters, e.Deadline
-		if len(e.Labels) > 0 {
-			s.Manifest.Metadata.Labels, s.ManifestVersion = spec.Union(s.Manifest.Metadata.Labels, e.Labels), s.Version
-		}
-	case events.WorkflowSuspended:
-		s.setSuspended(true)
-	case events.WorkflowResumed:
-		s.setSuspended(false)
+		s.deadline = e.Deadline
 	case events.WorkflowRetried:
 		s.applyRetried(e, at)
 	case events.ShutdownRequested:
-		s.Manifest.Spec.Shutdown, s.Shutdown, s.ManifestVersion = e.Strategy, e.Strategy, s.Version
 		s.beginWindDown(windDown{
-			since: at, phase: events.Failed, message: e.Message, podMessage: "workflow shutdown with strategy:  " + e.Strategy,
-			final: e.Strategy == spec.ShutdownTerminate,
+			since: at, phase: events.Failed, cause: events.CauseShutdown, final: e.Strategy == spec.ShutdownTerminate,
+			message: e.Message, podMessage: "workflow shutdown with strategy:  " + e.Strategy,
 		})
 	case events.DeadlineExceeded:
-		s.beginWindDown(windDown{since: at, phase: events.Failed, message: e.Message})
+		s.beginWindDown(windDown{since: at, phase: events.Failed, cause: events.CauseDeadline, message: e.Message})
 	case events.WorkflowAborted:
-		s.beginWindDown(windDown{since: at, phase: events.Error, message: e.Message, final: true})
+		s.beginWindDown(windDown{
+			since: at, phase: events.Error, cause: events.CauseAborted, message: e.Message, final: true,
+		})
 	}
 }
 
 func (s *State) submit(e events.WorkflowSubmitted) {
-	s.Manifest, s.ManifestVersion, s.seed, s.Cron = mustDecode[spec.Workflow](e.Manifest), s.Version, e.Seed, e.Cron
-	s.Literal, s.queues, s.askRepository, s.logBytes = e.Literal, e.Queues, e.AskRepository, e.LogBytes
-	s.Suspended = s.Manifest.Spec.Suspend != nil && *s.Manifest.Spec.Suspend
-	s.Program = spec.NewProgram(&s.Manifest.Spec, spec.Library{})
-	if e.MergedSpec != nil {
-		s.Program.Spec = mustDecode[spec.WorkflowSpec](e.MergedSpec)
-	}
+	s.seed, s.Literal, s.queues, s.askRepository, s.logBytes = e.Seed, e.Literal, e.Queues, e.AskRepository, e.LogBytes
+	s.predatesGlobals = e.Outline == nil
+	s.Program = spec.NewProgram(s.specThatRuns(), spec.Library{})
 	for _, pinned := range e.Templates {
 		s.pin(pinned)
 	}
@@ -119,12 +106,21 @@ func (s *State) submit(e events.WorkflowSubmitted) {
 	}
 }
 
-func (s *State) pin(pinned events.PinnedTemplate) {
-	s.Program.Library[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = mustDecode[spec.WorkflowSpec](pinned.Spec)
+// specThatRuns is empty if it cannot be decoded.
+func (s *State) specThatRuns() *spec.WorkflowSpec {
+	if merged := s.Definition.MergedSpec; merged != nil {
+		decoded := decode[spec.WorkflowSpec](&s.resolution, "the merged spec", merged)
+		return cmp.Or(decoded, &spec.WorkflowSpec{})
+	}
+	return &cmp.Or(s.Manifest, &spec.Workflow{}).Spec
 }
 
-func (s *State) finish(phase events.Phase, end events.WorkflowEnd, at time.Time) {
-	s.Phase, s.Message, s.FinishedAt, s.ExpiresAt = phase, end.Message, at, end.ExpiresAt
+func (s *State) pin(pinned events.PinnedTemplate) {
+	origin := events.Origin{Kind: pinned.Kind, Name: pinned.Name}
+	s.Program.Library[origin] = decode[spec.WorkflowSpec](&s.resolution, "the template "+pinned.Name, pinned.Spec)
+}
+
+func (s *State) finish() {
 	s.lookups.open, s.starved = queue[Effect]{}, queue[*Node]{}
 	clear(s.gauges)
 }
@@ -146,8 +142,9 @@ func (s *State) beginWindDown(cause windDown) {
 
 // retire makes every pod unwanted. One that is still running is deleted as its node is stopped.
 func (s *State) retire(at time.Time) {
-	s.Live = false
-	s.beginWindDown(windDown{since: at, phase: events.Failed, message: "workflow deleted", final: true})
+	s.beginWindDown(windDown{
+		since: at, phase: events.Failed, cause: events.CauseShutdown, message: "workflow deleted", final: true,
+	})
 	for _, n := range s.allNodes() {
 		if n.Pod != nil && n.Finished() {
 			s.scheduleDeletion(n.Pod, at, at)
@@ -163,9 +160,6 @@ func (s *State) noteFailure(e events.EffectFailed, at time.Time) {
 	}
 	noted.message = e.Error
 	s.failures[effect] = noted
-	if p := s.pods[e.Target]; effect.Kind == EffectCreatePod && p != nil {
-		p.node.Message = e.Error
-	}
 }
 
 func mustDecode[T any](encoded json.RawMessage) *T {
@@ -173,7 +167,7 @@ func mustDecode[T any](encoded json.RawMessage) *T {
 	return must(decoded, json.Unmarshal(encoded, decoded))
 }
 
-// must is for what held when the event was written. If it no longer does, Apply halts the stream.
+// must is for what cannot fail.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

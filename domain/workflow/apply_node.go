@@ -2,7 +2,7 @@ package workflow
 
 import (
 	"cmp"
-	"slices"
+	"sort"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/moment"
@@ -14,49 +14,42 @@ func (s *State) applyNode(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.NodeStarted:
 		s.startNode(e, at)
-	case events.NodeSkipped:
-		s.finishNode(s.addNode(e.Placement, events.NodeTypeSkipped, at), events.Skipped, events.NodeEnd{Message: e.Message}, at)
-	case events.NodeOmitted:
-		s.finishNode(s.addNode(e.Placement, events.NodeTypeSkipped, at), events.Omitted, events.NodeEnd{Message: e.Message}, at)
+	case events.NodeSkipped, events.NodeOmitted:
+		s.finishNode(s.addNode(), at)
 	case events.NodeRejected:
-		s.rejectNode(e, at)
+		s.rejectNode(at)
 	case events.NodeAdmitted:
-		s.fixGlobals(s.nodes[e.Node], e.Globals)
-		s.open(s.nodes[e.Node], at)
-	case events.OutputsSupplied:
-		n := s.nodes[e.Node]
-		n.Outputs.Parameters, n.Message = slices.Concat(n.Outputs.Parameters, e.Parameters), cmp.Or(e.Message, n.Message)
+		s.fixGlobals(s.Node(e.Node), e.Globals)
+		s.open(s.Node(e.Node), at)
 	case events.ProgressReported:
-		s.nodes[e.Node].progressReports++
-		s.setProgress(s.nodes[e.Node], e.Progress)
+		s.Node(e.Node).progressReports++
 	case events.HooksFinished:
-		n := s.nodes[e.Node]
-		n.awaitsHooks = false
-		s.release(n)
+		if n := s.Node(e.Node); n.awaitsHooks {
+			n.awaitsHooks = false
+			s.release(n)
+		}
 	case events.LoopExpanded:
-		owner := s.nodes[e.Node]
-		c := &owner.frame.calls[owner.routine.Call(e.Step).Index]
-		c.items, c.itemTags = e.Items, e.Tags
-		for _, item := range e.Items {
-			s.valueBytes += len(item)
-		}
+		s.countItems(e.Items)
 	case events.NodeSucceeded:
-		s.finishNode(s.nodes[e.Node], events.Succeeded, e.NodeEnd, at)
+		s.finishNode(s.Node(e.Node), at)
 	case events.NodeFailed:
-		s.finishNode(s.nodes[e.Node], events.Failed, e.NodeEnd, at)
+		s.finishNode(s.Node(e.Node), at)
 	case events.NodeErrored:
-		s.finishNode(s.nodes[e.Node], events.Error, e.NodeEnd, at)
+		s.finishNode(s.Node(e.Node), at)
 	case events.RetryScheduled:
-		n := s.nodes[e.Node]
+		n := s.Node(e.Node)
 		n.retry.scheduled, n.retry.since, n.retry.dueAt = e.Attempt, at, e.DueAt
-		if e.Backoff != "" {
-			n.Message = "Backoff for " + e.Backoff
-		}
 		s.touch(n)
 	case events.BackoffElapsed:
-		n := s.nodes[e.Node]
-		n.retry.dueAt, n.Message = time.Time{}, ""
+		n := s.Node(e.Node)
+		n.retry.dueAt = time.Time{}
 		s.touch(n)
+	}
+}
+
+func (s *State) countItems(items []spec.Item) {
+	for _, item := range items {
+		s.valueBytes += len(item)
 	}
 }
 
@@ -71,11 +64,15 @@ func (s *State) touch(n *Node) {
 	}
 }
 
-func (s *State) addNode(place events.Placement, nodeType events.NodeType, at time.Time) *Node {
-	n := s.draft(place)
-	n.Type, n.Phase, n.StartedAt = nodeType, events.Running, at
-	s.nodes[n.Name], s.ids[n.ID], s.Nodes = n, true, append(s.Nodes, n)
-	s.valueBytes += len(n.Name) + len(place.Parent)
+// addNode indexes the node that the history has just added.
+func (s *State) addNode() *Node {
+	n := s.link(s.Workflow.Nodes[len(s.Workflow.Nodes)-1])
+	n.awaitsHooks = n.Hooked
+	s.made, s.Nodes = append(s.made, n), append(s.Nodes, n)
+	s.valueBytes += len(n.Name)
+	if outer := cmp.Or(n.Parent, n.Owner); outer != nil {
+		s.valueBytes += len(outer.Name)
+	}
 	if n.Parent != nil {
 		n.Parent.Children = append(n.Parent.Children, n)
 		n.Parent.unfinished++
@@ -84,16 +81,16 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 		n.Owner.Hooks = append(n.Owner.Hooks, n)
 	}
 	switch c := n.call; {
-	case nodeType == events.NodeTaskGroup:
+	case n.Type == events.NodeTaskGroup:
 		c.node = n
-	case n.isRun():
+	case n.IsRun():
 		n.Boundary.frame.active++
-		if c.items == nil {
+		if c.step.Node == n.Node {
 			c.node = n
 		} else {
 			c.addRun(n)
 		}
-		if len(c.runs) == len(c.items) {
+		if len(c.runs) == len(c.step.Items) {
 			n.Boundary.frame.ready.remove(c)
 		}
 	}
@@ -101,8 +98,7 @@ func (s *State) addNode(place events.Placement, nodeType events.NodeType, at tim
 }
 
 func (s *State) startNode(e events.NodeStarted, at time.Time) {
-	n := s.addNode(e.Placement, e.Type, at)
-	n.DisplayName, n.Inputs, n.InputArtifacts, n.awaitsHooks = e.DisplayName, e.Inputs, e.Artifacts, len(s.hookNames(n)) > 0
+	n := s.addNode()
 	s.valueBytes += sizeOf(events.Outputs{Parameters: e.Inputs, Artifacts: e.Artifacts, Result: &e.DisplayName})
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
@@ -110,18 +106,13 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 	switch e.Type {
 	case events.NodeTaskGroup:
 	case events.NodeStepGroup:
-		for _, step := range n.Parent.routine.Groups[len(n.Parent.Children)-1] {
-			n.Parent.frame.ready.add(&n.Parent.frame.calls[step.Index])
-		}
+		n.Parent.frame.offerGroup(n.Position)
 	case events.NodeContainer:
-		n.Phase = events.Pending
-		s.setProgress(n, events.Progress{Total: 1})
 		return
 	default:
 		s.equip(n, e)
 	}
-	if n.held = e.Held; n.held {
-		n.Phase = events.Pending
+	if n.Held {
 		s.touch(n)
 	} else {
 		s.open(n, at)
@@ -130,93 +121,69 @@ func (s *State) startNode(e events.NodeStarted, at time.Time) {
 
 // equip gives a node that runs a template what its type needs.
 func (s *State) equip(n *Node, e events.NodeStarted) {
-	n.routine = s.routineOf(n)
-	n.routine, _ = s.namedRoutine(n) // The decision to start the node has checked the names.
+	s.resolution.pending = append(s.resolution.pending, unresolved{n, e.Inputs, s.Parameters})
 	switch e.Type {
 	case events.NodeRetry:
 		n.retry = &retry{perAttempt: e.PerAttempt}
 	case events.NodePod, events.NodeHTTP:
 		s.fixGlobals(n, e.Globals)
-		n.plannedPod = &Pod{Name: e.Pod, node: n, startBy: e.StartBy, unguarded: e.Unguarded}
-		s.setProgress(n, events.Progress{Total: 1})
+		n.plannedPod = &Pod{Pod: cmp.Or(n.Node.Pod, n.PlannedPod), node: n, startBy: e.StartBy, unguarded: e.Unguarded}
 	case events.NodeSuspend:
-		if n.suspension = (&suspension{}); e.ResumeAfter != nil {
+		n.suspension = &suspension{}
+		if e.ResumeAfter != nil {
 			n.suspension.length = new(time.Duration(*e.ResumeAfter * float64(time.Second)))
 		}
-		s.setProgress(n, events.Progress{Total: 1})
 	default:
-		n.frame = newFrame(n, e.Targets)
+		n.frame = newFrame(n)
 	}
-	if needsAnchor(n.routine) {
+	if n.Anchored {
 		s.want(s.anchor())
 	}
 }
 
-func (s *State) rejectNode(e events.NodeRejected, at time.Time) {
-	n := s.addNode(e.Placement, events.NodeTypeSkipped, at)
-	n.awaitsHooks = len(s.hookNames(n)) > 0
+func (s *State) rejectNode(at time.Time) {
+	n := s.addNode()
 	if n.Owner != nil && n.Boundary != nil {
 		n.Boundary.frame.broken = n
 	}
-	s.finishNode(n, events.Error, events.NodeEnd{Message: e.Message, Final: true}, at)
+	s.finishNode(n, at)
 }
 
-func (s *State) routineOf(n *Node) *spec.Routine {
-	if n.call != nil && n.call.Inline != nil {
-		return must(s.Program.Callee(n.call.owner.routine, n.call.Call, spec.Target{}))
-	}
-	return must(s.Program.Routine(n.Origin, n.Template))
-}
-
-func newFrame(owner *Node, targetNames []string) *frame {
-	routine := owner.routine
-	f := &frame{calls: make([]call, len(routine.Calls))}
-	for i, declared := range routine.Calls {
-		f.calls[i] = call{Call: declared, owner: owner, waitingFor: len(declared.Needs)}
-	}
-	if routine.DAG == nil {
-		return f
-	}
-	if len(targetNames) == 0 {
-		f.targets = routine.Leaves()
-	}
-	for _, name := range targetNames {
-		f.targets = append(f.targets, routine.Call(name))
-	}
-	for unvisited := slices.Clone(f.targets); len(unvisited) > 0; unvisited = unvisited[1:] {
-		if c := &f.calls[unvisited[0].Index]; !c.wanted {
-			c.wanted, unvisited = true, append(unvisited, c.Needs...)
-		}
-	}
+func newFrame(owner *Node) *frame {
+	f := &frame{calls: make([]call, len(owner.Steps))}
 	for i := range f.calls {
-		f.offer(&f.calls[i])
+		step := &owner.Steps[i]
+		f.calls[i] = call{step: step, owner: owner, waitingFor: len(step.Needs)}
+		if owner.Type == events.NodeDAG {
+			f.offer(&f.calls[i])
+		}
 	}
 	return f
 }
 
+func (f *frame) offerGroup(group int) {
+	first := sort.Search(len(f.calls), func(i int) bool { return f.calls[i].step.Group >= group })
+	for i := first; i < len(f.calls) && f.calls[i].step.Group == group; i++ {
+		f.ready.add(&f.calls[i])
+	}
+}
+
 func (f *frame) offer(task *call) {
-	if task.wanted && task.waitingFor == 0 && task.hasMoreToStart() {
+	if task.step.Wanted && task.waitingFor == 0 && task.hasMoreToStart() {
 		f.ready.add(task)
 	}
 }
 
-func (s *State) finishNode(n *Node, phase events.Phase, end events.NodeEnd, at time.Time) {
-	n.Phase, n.Message, n.FinishedAt, n.held = phase, end.Message, at, false
-	n.Outputs, n.ExitCode, n.final = end.Outputs, end.ExitCode, end.Final
-	n.Host, n.Usage, s.Usage = cmp.Or(end.Host, n.Host), end.Usage, AddUsage(s.Usage, end.Usage)
+func (s *State) finishNode(n *Node, at time.Time) {
 	if n.Pod != nil {
 		s.finishPod(n, at)
 	}
-	if phase == events.Succeeded {
-		s.setProgress(n, events.Progress{Done: n.Progress.Total, Total: n.Progress.Total})
-	}
-	if delete(s.gauges, n.Name); n.Memo != nil {
+	delete(s.gauges, n.Name)
+	if n.Memo != nil {
 		s.answer(cacheEffect(n)) // It may end while it is still asking.
 	}
-	s.valueBytes += sizeOf(n.Outputs)
-	s.exportGlobals(n.Outputs)
-	if last := n.lastChild(); n.retry != nil && last != nil {
-		n.Outputs, n.ExitCode, n.Host = last.Outputs, last.ExitCode, last.Host
+	if n.retry == nil {
+		s.valueBytes += sizeOf(n.Outputs)
 	}
 	s.release(n)
 }
@@ -248,19 +215,19 @@ func (s *State) letFollow(n *Node) {
 func (s *State) finishCall(n *Node) {
 	f := n.Boundary.frame
 	s.touch(n.Boundary)
-	if n.isRun() {
+	if n.IsRun() {
 		f.active--
 		if n.Phase.Unsuccessful() {
-			f.failed++
+			f.failed = cmp.Or(f.failed, n)
 		}
 	}
 	if n.call.node != n {
 		return
 	}
 	f.ready.remove(n.call)
-	for _, dependent := range n.call.Dependents {
-		f.calls[dependent.Index].waitingFor--
-		f.offer(&f.calls[dependent.Index])
+	for _, dependent := range n.Boundary.Plan.Dependents[n.Step.Index] {
+		f.calls[dependent].waitingFor--
+		f.offer(&f.calls[dependent])
 	}
 }
 
@@ -278,28 +245,4 @@ func sizeOf(values events.Outputs) (size int) {
 		size += len(*values.Result)
 	}
 	return size
-}
-
-func (s *State) exportGlobals(outputs events.Outputs) {
-	for _, output := range outputs.Parameters {
-		if name := output.GlobalName; name != "" {
-			s.Outputs = put(s.Outputs, events.Parameter{Name: name, Value: output.Value}, func(p events.Parameter) bool { return p.Name == name })
-		}
-	}
-	for _, output := range outputs.Artifacts {
-		if name := output.GlobalName; name != "" {
-			global := events.Artifact{Name: name, Location: output.Location, Archive: output.Archive}
-			s.OutputArtifacts = put(s.OutputArtifacts, global, func(a events.Artifact) bool { return a.Name == name })
-		}
-	}
-}
-
-// put replaces the element that matches, or appends.
-func put[T any](list []T, value T, matches func(T) bool) []T {
-	at := slices.IndexFunc(list, matches)
-	if at < 0 {
-		return append(list, value)
-	}
-	list[at] = value
-	return list
 }

@@ -10,42 +10,38 @@ import (
 func (s *State) applyPod(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.PodCreated:
-		n := s.nodes[e.Node]
-		n.Pod.UID, n.Pod.createdAt, n.Message, s.hasHadPod = e.UID, at, "", true
+		n := s.Node(e.Node)
+		n.Pod.createdAt, s.hasHadPod = at, true
 		s.toCreate.remove(n.Pod)
 		s.assumeGlobals(n, at)
 	case events.PodWaiting:
-		n := s.nodes[e.Node]
-		n.Message, n.Pod.waitingSince = e.Reason, cmp.Or(n.Pod.waitingSince, at)
+		n := s.Node(e.Node)
+		n.Pod.waitingSince = cmp.Or(n.Pod.waitingSince, at)
 		s.waitingPods.add(n.Pod)
 	case events.PodRunning:
-		n := s.nodes[e.Node]
-		n.Phase, n.Message, n.Host = events.Running, "", e.Host
+		n := s.Node(e.Node)
 		s.waitingPods.remove(n.Pod)
 		s.touch(n)
-	case events.ContainerRunning:
-		s.nodes[e.Node].Phase = events.Running
 	case events.DaemonReady:
-		s.daemonReady(s.nodes[e.Node], e.Address)
+		s.daemonReady(s.Node(e.Node))
 	case events.PodTerminating:
-		n := s.nodes[e.Node]
-		n.Pod.lostAt, n.Message = e.LostAt, e.Reason
-		s.touch(n)
+		s.touch(s.Node(e.Node))
 	case events.PodReplaced:
-		n := s.nodes[e.Node]
+		n := s.Node(e.Node)
 		old := n.Pod
 		s.releasePod(old)
-		s.addPod(&Pod{Name: e.Pod, Replacements: old.Replacements + 1, node: n, startBy: old.startBy, unguarded: old.unguarded})
-		n.Message = ""
+		s.addPod(&Pod{Pod: n.Node.Pod, node: n, startBy: old.startBy, unguarded: old.unguarded})
 		s.touch(n)
 	case events.PodStopRequested:
-		n := s.nodes[e.Node]
-		n.Pod.stop = &stop{reason: e.Reason, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored}
+		n := s.Node(e.Node)
+		n.Pod.stop = &stop{
+			reason: e.Reason, cause: e.Cause, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored,
+		}
 		s.toCreate.remove(n.Pod)
 		s.toStop.add(n.Pod)
 		s.touch(n)
 	case events.PodSignalled:
-		n := s.nodes[e.Node]
+		n := s.Node(e.Node)
 		n.Pod.stop.signalled, n.Pod.stop.giveUpAt = true, e.GiveUpAt
 		s.toStop.remove(n.Pod)
 		s.touch(n)
@@ -56,8 +52,6 @@ func (s *State) applyPod(event events.Event, at time.Time) {
 		s.pods[e.Pod].deleted = true
 		s.toDelete.remove(s.pods[e.Pod])
 		s.toStop.remove(s.pods[e.Pod])
-	case events.OutputsReceived:
-		s.nodes[e.Node].Pod.upload = &e
 	}
 }
 
@@ -88,12 +82,9 @@ func (s *State) releasePod(p *Pod) {
 func (s *State) finishPod(n *Node, at time.Time) {
 	s.releasePod(n.Pod)
 	s.keepLog(n.Pod, at)
-	if n.Pod.upload != nil {
-		n.Outputs = n.Pod.upload.Outputs
-	}
 	for _, artifact := range n.Outputs.Artifacts {
 		if isCollectable(artifact) {
-			s.collection.outputs = append(s.collection.outputs, &collectable{node: n, artifact: artifact})
+			s.collection.add(&collectable{node: n, artifact: artifact})
 		}
 	}
 	if !s.Live {
@@ -104,10 +95,12 @@ func (s *State) finishPod(n *Node, at time.Time) {
 // scheduleDeletion keeps toDelete sorted cheaply: a workflow has one delay, so a deletion is either
 // due now or later than all before it.
 func (s *State) scheduleDeletion(p *Pod, dueAt, now time.Time) {
-	if s.hurryLog(p, now); p.deleted || (s.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
+	s.hurryLog(p, now)
+	if p.deleted || (s.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
 		return
 	}
-	if p.deleteAt = dueAt; dueAt.After(now) {
+	p.deleteAt = dueAt
+	if dueAt.After(now) {
 		s.toDelete.add(p)
 	} else {
 		s.toDelete.addFirst(p)

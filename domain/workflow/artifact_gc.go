@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -28,8 +29,11 @@ const (
 // that pod is simply created until it is seen to have ended.
 type collection struct {
 	outputs []*collectable
+	byName  map[events.OutputRef]*collectable
 	running *events.ArtifactGCStarted
-	pods    int
+	// batch is what the running pod deletes.
+	batch []*collectable
+	pods  int
 
 	since, retryAt time.Time
 	failures       int
@@ -41,7 +45,18 @@ type collectable struct {
 	node     *Node
 	artifact events.Artifact
 	// attempted says that it may be gone, and settled that nothing more will be tried.
-	attempted, settled, deleted bool
+	attempted, settled bool
+}
+
+func (c *collectable) ref() events.OutputRef {
+	return events.OutputRef{Pod: c.node.Pod.Name, Name: c.artifact.Name}
+}
+
+func (c *collection) add(output *collectable) {
+	if c.byName == nil {
+		c.byName = map[events.OutputRef]*collectable{}
+	}
+	c.outputs, c.byName[output.ref()] = append(c.outputs, output), output
 }
 
 func isCollectable(artifact events.Artifact) bool { return artifact.GC != "" }
@@ -71,44 +86,34 @@ func (c *collectable) ownGC() *spec.ArtifactGC {
 // Collecting reports whether a pod is deleting artifacts.
 func (s *State) Collecting() bool { return s.collection.running != nil }
 
-// DeletedArtifacts names the outputs that artifactGC has deleted, by the nodes that wrote them.
-func (s *State) DeletedArtifacts() map[*Node][]string {
-	deleted := map[*Node][]string{}
-	for _, output := range s.collection.outputs {
-		if output.deleted {
-			deleted[output.node] = append(deleted[output.node], output.artifact.Name)
-		}
-	}
-	return deleted
-}
-
 func (s *State) applyCollection(event events.Event, at time.Time) {
 	c := &s.collection
 	switch e := event.(type) {
 	case events.ArtifactGCStarted:
 		c.running, c.since, c.retryAt, c.polledAt, c.pods = &e, at, time.Time{}, time.Time{}, c.pods+1
-		for _, i := range e.Artifacts {
-			c.outputs[i].attempted = true
+		c.batch = nil
+		for _, ref := range s.Collected() {
+			c.byName[ref].attempted = true
+			c.batch = append(c.batch, c.byName[ref])
 		}
 	case events.ArtifactsDeleted:
-		s.endCollector(at, func(output *collectable) { output.settled, output.deleted = true, true })
-		if c.failures > 0 {
-			c.failures, s.CollectionProblem = 0, ""
-		}
+		s.endCollector(at, true)
+		c.failures = 0
 	case events.ArtifactGCFailed:
-		s.endCollector(at, func(output *collectable) { output.settled = e.RetryAt.IsZero() })
-		if c.failures, c.retryAt, s.CollectionProblem = c.failures+1, e.RetryAt, e.Reason; e.RetryAt.IsZero() {
+		s.endCollector(at, e.RetryAt.IsZero())
+		c.failures, c.retryAt = c.failures+1, e.RetryAt
+		if e.RetryAt.IsZero() {
 			c.failures = 0
 		}
 	}
 }
 
-func (s *State) endCollector(at time.Time, mark func(*collectable)) {
+func (s *State) endCollector(at time.Time, settled bool) {
 	c := &s.collection
-	for _, i := range c.running.Artifacts {
-		mark(c.outputs[i])
+	for _, output := range c.batch {
+		output.settled = settled
 	}
-	p := &Pod{Name: c.running.Pod}
+	p := &Pod{Pod: &history.Pod{Name: c.running.Pod}}
 	s.pods[p.Name], c.running = p, nil
 	s.scheduleDeletion(p, at, at)
 }
@@ -122,20 +127,23 @@ func (d *decision) collectArtifacts() {
 		return
 	}
 	var started events.ArtifactGCStarted
-	for i, output := range c.outputs {
+	var first *collectable
+	for _, output := range c.outputs {
 		if output.settled || (d.Live && output.artifact.GC != spec.OnWorkflowCompletion) {
 			continue
 		}
-		if len(started.Artifacts) == 0 {
+		if first == nil {
+			first = output
 			started.Pod, started.Strategy = fmt.Sprintf("%s-artgc-%s-%d", d.Stream.Name, d.Stream.UID[:5], c.pods), output.artifact.GC
-		} else if !reflect.DeepEqual(output.ownGC(), c.outputs[started.Artifacts[0]].ownGC()) {
+		} else if !reflect.DeepEqual(output.ownGC(), first.ownGC()) {
 			continue // It needs another pod.
 		}
-		if started.Artifacts = append(started.Artifacts, i); len(started.Artifacts) == artifactsPerCollector {
+		started.Collects = append(started.Collects, output.ref())
+		if len(started.Collects) == artifactsPerCollector {
 			break
 		}
 	}
-	if len(started.Artifacts) > 0 {
+	if first != nil {
 		d.Emit(started)
 	}
 }
@@ -170,10 +178,10 @@ func (c *collection) nextLook() time.Time {
 func (s *State) prepareCollector(settings pod.Settings) (Action, error) {
 	c, scope := &s.collection, s.workflowScope(s.collection.since)
 	request := pod.CollectRequest{Owner: s.Owner(), Name: c.running.Pod, Scope: scope}
-	for _, i := range c.running.Artifacts {
-		request.Artifacts = append(request.Artifacts, c.outputs[i].artifact)
+	for _, output := range c.batch {
+		request.Artifacts = append(request.Artifacts, output.artifact)
 	}
-	gc, options := s.gcOf(c.outputs[c.running.Artifacts[0]].ownGC()), s.Program.Spec.WorkflowPodOptions
+	gc, options := s.gcOf(c.batch[0].ownGC()), s.Program.Spec.WorkflowPodOptions
 	options.PodSpecPatch, options.Volumes = "", nil
 	var errs [3]error
 	request.GC.ArtifactGC, errs[0] = expression.RenderFields(scope, gc.ArtifactGC, field.NewPath("artifactGC"), expression.Lenient)

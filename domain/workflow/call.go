@@ -10,18 +10,19 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// stopsStarting says why a Steps or DAG node starts no more calls, or nothing.
-func (d *decision) stopsStarting(n *Node) string {
-	if reason := d.cutOff(n); reason != "" {
-		return reason
+// stopsStarting says why a Steps or DAG node starts no more calls, if that is so.
+func (d *decision) stopsStarting(n *Node) reason {
+	if cut := d.cutOff(n); cut.given() {
+		return cut
 	}
 	if broken := n.frame.broken; broken != nil {
 		return childFailed(broken)
 	}
-	if failFast := n.routine.FailFast; failFast != nil && *failFast && n.frame.failed > 0 {
-		return "template has failed or errored children and failFast enabled"
+	if failFast := n.routine.FailFast; failFast != nil && *failFast && n.frame.failed != nil {
+		const message = "template has failed or errored children and failFast enabled"
+		return reason{events.CauseFailFast, message, []*Node{n.frame.failed}}
 	}
-	return ""
+	return reason{}
 }
 
 func (n *Node) atParallelism() bool {
@@ -30,14 +31,14 @@ func (n *Node) atParallelism() bool {
 }
 
 func (d *decision) startReadyCalls(n *Node) {
-	for n.frame.ready.len() > 0 && d.stopsStarting(n) == "" && !n.atParallelism() && d.mayStartIn(n) {
+	for n.frame.ready.len() > 0 && !d.stopsStarting(n).given() && !n.atParallelism() && d.mayStartIn(n) {
 		c := n.frame.ready.first()
 		place := d.placeNext(c)
 		switch err := d.startCall(c, place); {
 		case isWaiting(err):
 			return
 		case err != nil:
-			d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
+			d.reject(place, err)
 		}
 	}
 }
@@ -55,25 +56,28 @@ func (c *call) nodeName() string { return c.parent().Name + "." + c.Name }
 // placeNext places the call's own node or, once its loop is expanded, its next item's.
 func (d *decision) placeNext(c *call) events.Placement {
 	parent, name := c.parent(), c.nodeName()
-	if c.items != nil {
-		name = fmt.Sprintf("%s(%d:%s)", name, c.nextItem(), spec.ItemLabel(c.items[c.nextItem()]))
+	if c.step.Items != nil {
+		name = fmt.Sprintf("%s(%d:%s)", name, c.nextItem(), spec.ItemLabel(c.step.Items[c.nextItem()]))
 	}
 	if c.node != nil {
 		parent = c.node
 	}
 	place := d.place(name, parent, c.Name)
 	place.Template = c.Template
+	if c.step.Items != nil {
+		place.Item = new(c.nextItem())
+	}
 	return place
 }
 
 // startCall gives the call, or its next item, a node; or else it expands the call's loop.
 func (d *decision) startCall(c *call, place events.Placement) error {
-	if c.items == nil && !c.dependsHolds() {
+	if c.step.Items == nil && !c.dependsHolds() {
 		d.Emit(events.NodeOmitted{Placement: place, Message: "omitted: depends condition not met"})
 		return nil
 	}
 	scope := d.callScope(c, c.nextItem(), d.now, place.Node)
-	if c.items == nil && c.Loops() {
+	if c.step.Items == nil && c.Loops() {
 		return d.expandLoop(c, place, scope)
 	}
 	if skipped, err := d.skipUnlessWhen(c, place, scope); skipped || err != nil {

@@ -85,5 +85,5 @@ func (d *decision) selects(declared *metav1.LabelSelector, n *Node) bool {
 	}
 	declared, _ = expression.RenderFields(d.workflowScope(d.StartedAt), declared, nil, expression.Lenient)
 	selector, err := metav1.LabelSelectorAsSelector(declared)
-	return err == nil && selector.Matches(d.PodLabels(n))
+	return err == nil && selector.Matches(d.podLabels(n))
 }

@@ -9,16 +9,16 @@ import (
 // A daemon counts as done for what follows it once it is ready. Its steps or its DAG stop it at their end,
 // and wait for that, so that it outlives no lock of theirs.
 
-// daemonReady marks the step, which under a retryStrategy is the Retry node: another attempt takes over its address.
-func (s *State) daemonReady(n *Node, address string) {
+// daemonReady lets what follows the step go on. Under a retryStrategy the step is the Retry node.
+func (s *State) daemonReady(n *Node) {
 	step := n
 	if n.IsAttempt() {
 		step = n.Parent
 	}
-	n.Address, step.Address, n.Pod.serving = address, address, true
+	n.Pod.serving = true
 	s.servingPods++
-	if step.call != nil && !step.Daemoned {
-		step.Daemoned, step.Boundary.frame.daemons = true, append(step.Boundary.frame.daemons, step)
+	if step.Daemoned && !step.isFollowed {
+		step.isFollowed, step.Boundary.frame.daemons = true, append(step.Boundary.frame.daemons, step)
 		s.letFollow(step)
 	}
 }

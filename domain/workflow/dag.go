@@ -11,7 +11,7 @@ import (
 func (d *decision) advanceDAG(n *Node) {
 	d.startReadyCalls(n)
 	stopped := d.stopsStarting(n)
-	if stopped != "" && n.frame.active == 0 {
+	if stopped.given() && n.frame.active == 0 {
 		// A loop whose other items will now never start has nothing left to wake it.
 		for _, child := range n.Children {
 			if child.Type == events.NodeTaskGroup {
@@ -20,31 +20,36 @@ func (d *decision) advanceDAG(n *Node) {
 		}
 	}
 	switch {
-	case n.unfinished > 0 || (stopped == "" && n.frame.ready.len() > 0):
+	case n.unfinished > 0 || (!stopped.given() && n.frame.ready.len() > 0):
 	case d.awaitsDaemons(n):
-	case stopped != "":
+	case stopped.given():
 		d.endWithOutputs(n, events.Failed, stopped)
 	default:
-		if culprit := n.frame.verdict(n.routine.DAG); culprit != nil {
-			d.endWithOutputs(n, culprit.Phase, childFailed(culprit))
+		if culprits := n.decidingFailures(); len(culprits) > 0 {
+			d.endWithOutputs(n, culprits[0].Phase, childFailed(culprits...))
 		} else {
-			d.endWithOutputs(n, events.Succeeded, "")
+			d.endWithOutputs(n, events.Succeeded, reason{})
 		}
 	}
 }
 
-// verdict gives the task whose failure decides the DAG, or nil. It goes by the declared tasks and
-// their results: a failure that a later task handled is not the DAG's.
-func (f *frame) verdict(dag *spec.DAG) (culprit *Node) {
+// decidingFailures gives the first few tasks whose failure is a DAG's, and first the one that gives it its phase. It
+// goes by the declared tasks and their results: a failure that a later task handled is not the DAG's.
+func (n *Node) decidingFailures() (culprits []*Node) {
+	targets := slices.Clone(n.TargetSteps())
+	if failFast := n.routine.DAG.FailFast; failFast != nil && !*failFast {
+		slices.Reverse(targets)
+	}
 	inherited := map[*spec.Call]*Node{}
-	for _, target := range f.targets {
-		if failed := f.failureBehind(target, inherited); failed != nil && !target.Excuses(failed.Phase) {
-			if culprit = failed; dag.FailFast == nil || *dag.FailFast {
-				break
-			}
+	for _, place := range targets {
+		target := n.frame.calls[place].Call
+		failed := n.frame.failureBehind(target, inherited)
+		isNew := failed != nil && len(culprits) < mostCulprits && !slices.Contains(culprits, failed)
+		if isNew && !target.Excuses(failed.Phase) {
+			culprits = append(culprits, failed)
 		}
 	}
-	return culprit
+	return culprits
 }
 
 // failureBehind gives the task's node if it failed or, if it did not run, the failure nearest before it.
@@ -66,9 +71,10 @@ func (f *frame) failureBehind(task *spec.Call, known map[*spec.Call]*Node) *Node
 func (d *decision) advanceTaskGroup(n *Node) {
 	switch stopped := d.stopsStarting(n.Boundary); {
 	case n.unfinished > 0:
-	case len(n.Children) == len(n.call.items):
-		d.end(loopPhase(n.Children), events.NodeEnd{Node: n.Name})
-	case stopped != "":
+	case len(n.Children) == len(n.call.step.Items):
+		failed := slices.DeleteFunc(slices.Clone(n.Children), func(item *Node) bool { return !item.Phase.Unsuccessful() })
+		d.end(loopPhase(n.Children), reason{cause: events.CauseStepFailed, culprits: failed}.endOf(n))
+	case stopped.given():
 		d.fail(n, stopped)
 	}
 }

@@ -34,6 +34,7 @@ type decision struct {
 
 // Decide applies and returns the events that follow from the inputs and the time.
 func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
+	s.resolve()
 	d := &decision{State: s, now: now, room: eventsPerDecision}
 	bytesBefore := s.valueBytes
 	d.Journal = events.NewJournal(s.Version, now, func(record events.Record) {
@@ -112,6 +113,7 @@ func (wrapUp) decide(d *decision) {
 func (s *State) applyOwn(record events.Record) {
 	wasSound := s.halt.corrupt == ""
 	s.Apply(record)
+	s.resolve()
 	if wasSound && s.halt.corrupt != "" {
 		panic(s.halt.corrupt)
 	}
@@ -154,10 +156,10 @@ func (d *decision) advance(n *Node) {
 	if n.awaitsHooks {
 		d.advanceHooks(n)
 	}
-	if n.held {
+	if n.Held {
 		d.advanceHeld(n)
 	}
-	if n.Finished() || n.held {
+	if n.Finished() || n.Held {
 		return
 	}
 	switch n.Type {
@@ -176,15 +178,15 @@ func (d *decision) advance(n *Node) {
 	}
 }
 
-// cutOff says why nothing new may start inside the node, or nothing.
-func (d *decision) cutOff(n *Node) string {
+// cutOff says why nothing new may start inside the node, if that is so.
+func (d *decision) cutOff(n *Node) reason {
 	switch {
 	case d.windsDown(n):
-		return d.windDown.message
+		return reason{cause: d.windDown.cause, message: d.windDown.message}
 	case moment.Reached(n.deadline.At, d.now):
-		return n.deadline.Message
+		return reason{cause: events.CauseDeadline, message: n.deadline.Message}
 	}
-	return ""
+	return reason{}
 }
 
 func (s *State) hasRoomForPod() bool {
@@ -221,12 +223,13 @@ func (d *decision) end(phase events.Phase, end events.NodeEnd) {
 
 // endAs is the one way in which a node that has started finishes.
 func (d *decision) endAs(actor string, phase events.Phase, end events.NodeEnd) {
-	n := d.nodes[end.Node]
+	n := d.Node(end.Node)
 	if n.Pod != nil {
-		d.endMembers(n, phase, end.Message)
+		d.endMembers(n, phase, reason{cause: end.Cause, message: end.Message})
 	}
 	switch phase {
 	case events.Succeeded:
+		end.Cause = ""
 		d.EmitAs(actor, events.NodeSucceeded{NodeEnd: end})
 	case events.Failed:
 		d.EmitAs(actor, events.NodeFailed{NodeEnd: end})
@@ -238,6 +241,4 @@ func (d *decision) endAs(actor string, phase events.Phase, end events.NodeEnd) {
 	d.emitNodeMetrics(n, atEnd)
 }
 
-func (d *decision) fail(n *Node, message string) {
-	d.end(events.Failed, events.NodeEnd{Node: n.Name, Message: message})
-}
+func (d *decision) fail(n *Node, why reason) { d.end(events.Failed, why.endOf(n)) }

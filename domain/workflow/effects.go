@@ -121,6 +121,7 @@ func (s *State) Prepare(effect Effect, settings pod.Settings, now time.Time) (Ac
 	if !known {
 		return nil, fmt.Errorf("there is no effect of the kind %q", effect.Kind)
 	}
+	s.resolve()
 	return rule.prepare(s, effect.Target, settings, now)
 }
 

@@ -11,12 +11,12 @@ import (
 
 // The effects on a workflow's pods. Their target is a pod's name.
 const (
-	EffectCreatePod        EffectKind = "CreatePod"
+	EffectCreatePod        EffectKind = events.EffectCreatePod
 	EffectStopPod          EffectKind = "StopPod"
 	EffectSaveLog          EffectKind = "SaveLog"
 	EffectDeletePod        EffectKind = "DeletePod"
 	EffectCheckPods        EffectKind = "CheckPods"
-	EffectCollectArtifacts EffectKind = "CollectArtifacts"
+	EffectCollectArtifacts EffectKind = events.EffectCollectArtifacts
 )
 
 // duePods names the pods at the front of a queue, up to the first that is not due.

@@ -13,6 +13,7 @@ import (
 
 // Explain lists all that the workflow is waiting for. wakeAt is its stored wake time, and locks are its AwaitedLocks.
 func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.Wait {
+	s.resolve()
 	var waits []explain.Wait
 	for _, effect := range s.Owed(now, MaxNodes) {
 		if wait, tell := s.explainEffect(effect); tell {
@@ -49,12 +50,12 @@ func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
 
 func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 	switch {
-	case n.Finished() || !s.mayMove() || s.isInsideHeld(n) || (n.held && !s.starved.has(n)): // Its claim or its lookup tells.
+	case n.Finished() || !s.mayMove() || s.isInsideHeld(n) || (n.Held && !s.starved.has(n)): // Its claim or its lookup tells.
 	case n.Pod != nil:
 		return s.explainPod(n, now)
-	case n.suspension != nil && n.suspension.length != nil && !n.held:
+	case n.suspension != nil && n.suspension.length != nil && !n.Held:
 		return explain.Wait{For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds", At: n.suspension.resumeAt}
-	case n.suspension != nil && !n.held:
+	case n.suspension != nil && !n.Held:
 		return explain.Wait{For: "a user to resume it, or to set its outputs", Since: n.StartedAt}
 	case n.retry != nil && !n.retry.dueAt.IsZero():
 		return explain.Wait{
@@ -63,7 +64,7 @@ func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 		}
 	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
 		return heldBack(n, "the template's", *n.routine.Parallelism)
-	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.held):
+	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.Held):
 		return heldBack(n, "the workflow's", *s.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}
@@ -84,7 +85,7 @@ func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 	switch {
 	case p.stop != nil:
 		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
-	case !p.lostAt.IsZero():
+	case !p.LostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
 	case createFails && s.Owes(create, now): // The effect tells it.
 	case p.UID == "" && s.awaitsBudget():

@@ -27,12 +27,16 @@ func (s *State) globalsAt(now time.Time) expression.Source {
 
 // globalsOf offers a pod workflow.* as it was when the pod was decided on.
 func (s *State) globalsOf(n *Node, now time.Time) expression.Source {
-	if n.globals == nil {
+	recorded := n.globals
+	if recorded == nil && n.assumedGlobals != nil && s.needsRepository(n.routine) {
+		recorded = n.assumedGlobals
+	}
+	if recorded == nil {
 		return s.globalsAt(now)
 	}
 	return s.globalsWith(func() expression.Variables {
 		variables := expression.Variables{"workflow.duration": s.durationAt(now)}
-		for name, value := range n.globals {
+		for name, value := range recorded {
 			if isChanging(name) {
 				variables[name] = expression.Constant(value)
 			}
@@ -97,7 +101,7 @@ func (s *State) fixedGlobals() expression.Variables {
 	}
 	variables := expression.Variables{}
 	set := func(name, value string) { variables["workflow."+name] = expression.Constant(value) }
-	meta, merged, created := &s.Manifest.Metadata, s.Program.Spec, s.CreatedAt.UTC()
+	meta, merged, created := &cmp.Or(s.Manifest, &spec.Workflow{}).Metadata, s.Program.Spec, s.CreatedAt.UTC()
 	set("name", s.Stream.Name)
 	set("namespace", s.Stream.Namespace)
 	set("uid", s.Stream.UID)

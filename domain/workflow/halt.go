@@ -22,18 +22,6 @@ func (s *State) corrupt(reason string) {
 	}
 }
 
-func (s *State) abandon(at time.Time) {
-	s.halt.abandoned = true
-	if !s.Finished() {
-		s.finish(events.Error, events.WorkflowEnd{Message: "abandoned while halted: " + s.Halted}, at)
-	}
-	for _, n := range s.Nodes {
-		if !n.Finished() {
-			n.Phase, n.Message, n.FinishedAt = events.Error, "abandoned", at
-		}
-	}
-}
-
 // Halt records a fault that the caller met in Decide or Prepare. Give it to a freshly folded State.
 type Halt struct {
 	Reason string `json:"reason,omitzero"`

@@ -18,11 +18,11 @@ func (s *State) mustHold(n *Node) bool {
 
 func (d *decision) advanceHeld(n *Node) {
 	reused := d.reusableFor(n)
-	switch reason := d.cutOff(n); {
-	case reason != "" && len(n.Children) > 0:
+	switch cut := d.cutOff(n); {
+	case cut.given() && len(n.Children) > 0:
 		d.Emit(events.NodeAdmitted{Node: n.Name}) // A retry has reopened it, and it winds down as any other.
-	case reason != "":
-		d.fail(n, reason)
+	case cut.given():
+		d.fail(n, cut)
 	case reused != nil && len(n.Children) == 0:
 		d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Message: "original pod: " + reused.ID, Outputs: reused.Outputs, ExitCode: reused.ExitCode})
 	default:
@@ -40,7 +40,7 @@ func (d *decision) admit(n *Node) {
 	case err != nil && len(n.Children) > 0:
 		d.abort("%s: %v", n.Name, err)
 	case err != nil:
-		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Final: true})
+		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Cause: events.CauseInvalid, Final: true})
 	case d.mayStartIn(n):
 		foreseen := d.foreseePod(n)
 		d.Emit(events.NodeAdmitted{Node: n.Name, Globals: foreseen.globals})
@@ -50,14 +50,13 @@ func (d *decision) admit(n *Node) {
 
 // open lets a node run: at its start, or at its admission.
 func (s *State) open(n *Node, at time.Time) {
-	n.held, n.Phase = false, events.Running
 	if n.plannedPod != nil {
 		// pendingTimeout is the pod's, and does not count the wait for a lock.
 		if p := n.plannedPod; !p.startBy.IsZero() {
 			p.startBy = p.startBy.Add(at.Sub(n.StartedAt))
 		}
 		s.addPod(n.plannedPod)
-		n.Phase, n.plannedPod = events.Pending, nil
+		n.plannedPod = nil
 	}
 	if n.suspension != nil && n.suspension.length != nil {
 		n.suspension.resumeAt = at.Add(*n.suspension.length).Truncate(time.Microsecond)
@@ -77,7 +76,7 @@ func (s *State) touchUnfinished(n *Node) {
 // isInsideHeld can only be true after a retry, which reopens a template and what it contains together.
 func (s *State) isInsideHeld(n *Node) bool {
 	for outer := n.Parent; len(s.EarlierRuns) > 0 && outer != nil; outer = outer.Parent {
-		if outer.held {
+		if outer.Held {
 			return true
 		}
 	}
@@ -96,12 +95,13 @@ func (n *Node) path() string {
 	if outer == "" || n.IsAttempt() {
 		return outer
 	}
-	return outer + strings.TrimPrefix(withoutOrdinal(n.Name), n.Parent.Name)
+	return outer + strings.TrimPrefix(n.PlainName(), n.Parent.Name)
 }
 
 // Results are the pods' that a memoized resubmission can take over. One with an artifact that this
 // workflow deletes is not among them.
 func (s *State) Results(changesParameters bool) (results []events.Result) {
+	s.resolve()
 	for _, n := range s.Nodes {
 		ranPod := n.routine != nil && n.routine.RunsPod() && !n.routine.IsDaemon() && !n.IsAttempt()
 		if ranPod && n.Phase == events.Succeeded && n.path() != "" && !hasCollectable(n.Outputs) {

@@ -60,14 +60,14 @@ func (d *decision) advanceHooks(n *Node) {
 			continue
 		}
 		place := d.placeHook(n, name)
-		if d.cutOff(d.draft(place)) != "" {
+		if d.cutOff(d.draft(place)).given() {
 			continue
 		}
 		switch err := d.startHookIfDue(n, d.handlersOf(n).Hook(name), place); {
 		case isWaiting(err):
 			return
 		case err != nil:
-			d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
+			d.reject(place, err)
 		}
 	}
 	if n.Finished() && !n.hasRunningHook() {
@@ -141,7 +141,7 @@ func (s *State) hookScope(owner *Node, now time.Time, node string) *expression.S
 			own[name] = expression.Constant("")
 		}
 	}
-	scope := s.callScope(owner.call, owner.item, now, node)
+	scope := s.callScope(owner.call, owner.Item, now, node)
 	scope.Sources = slices.Insert(scope.Sources, 0, expression.Source(own.Source))
 	return scope
 }

@@ -3,12 +3,12 @@ package workflow
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -63,7 +63,7 @@ func (r *ArgoRun) Check() error {
 		return refuse("status.compressedNodes: must be expanded into status.nodes")
 	case len(status.Nodes) == 0 && status.OffloadVersion != "":
 		return refuse("status.offloadNodeStatusVersion: the nodes are in Argo's database; import this run from Argo's server")
-	case len(status.Nodes) == 0 && (status.Phase == events.Succeeded || readProgress(status.Progress).Total > 0):
+	case len(status.Nodes) == 0 && (status.Phase == events.Succeeded || history.ReadProgress(status.Progress).Total > 0):
 		return refuse("status.nodes: are missing, as in a list of Argo's archive; import this run from Argo's server, or from `argo archive get`")
 	}
 	header := r.Header
@@ -71,22 +71,14 @@ func (r *ArgoRun) Check() error {
 	if err := spec.ValidateTemplate(&spec.WorkflowTemplate{Header: header}, events.KindWorkflow, nil).Err(); err != nil {
 		return err
 	}
-	if nodes, err := decodeIfAny[map[string]argoNode](r.Status.Nodes); err != nil {
-		return refuse("status.nodes: %v", err)
-	} else if len(nodes) > MaxNodes {
+	nodes, err := history.CountImported(r.Status.Nodes, r.Status.Outputs)
+	if err != nil {
+		return refuse("%v", err)
+	}
+	if nodes > MaxNodes {
 		return refuse("status.nodes: there are more than %d", MaxNodes)
 	}
-	if _, err := decodeIfAny[argoValues](r.Status.Outputs); err != nil {
-		return refuse("status.outputs: %v", err)
-	}
 	return nil
-}
-
-func decodeIfAny[T any](encoded json.RawMessage) (decoded T, err error) {
-	if len(encoded) > 0 {
-		err = json.Unmarshal(encoded, &decoded)
-	}
-	return decoded, err
 }
 
 // Imported is the event of a run that has passed Check, under the header that is to be stored.
@@ -95,7 +87,7 @@ func (r *ArgoRun) Imported(header spec.Header) (events.WorkflowImported, error) 
 	stored := func(at time.Time) time.Time { return at.UTC().Truncate(time.Microsecond) }
 	e := events.WorkflowImported{
 		Phase: status.Phase, Message: status.Message, CreatedAt: stored(created), StartedAt: stored(status.StartedAt),
-		FinishedAt: stored(cmp.Or(status.FinishedAt, status.StartedAt, created)), Progress: readProgress(status.Progress), Usage: status.ResourcesDuration,
+		FinishedAt: stored(cmp.Or(status.FinishedAt, status.StartedAt, created)), Progress: history.ReadProgress(status.Progress), Usage: status.ResourcesDuration,
 		Bucket: status.Repository.ArtifactRepository.S3, MergedSpec: status.StoredSpec, Nodes: status.Nodes, Outputs: status.Outputs,
 	}
 	var err error
@@ -121,11 +113,6 @@ func readImported(e events.WorkflowImported) (manifest *spec.Workflow, merged *s
 	return manifest, merged, faults
 }
 
-func readProgress(text string) (progress events.Progress) {
-	_, _ = fmt.Sscanf(text, "%d/%d", &progress.Done, &progress.Total) // A run may have none.
-	return progress
-}
-
 // Import opens a stream with a run of Argo's.
 type Import struct {
 	Actor string                  `json:"actor,omitzero"`
@@ -134,25 +121,11 @@ type Import struct {
 
 func (i Import) decide(d *decision) { d.EmitAs(i.Actor, i.Event) }
 
-// applyImported gives the state no pod, object or collectable artifact, so it never owes an effect.
-func (s *State) applyImported(e events.WorkflowImported, at time.Time) {
-	s.Imported, s.ImportedAt, s.ManifestVersion = &e, at, s.Version
+// applyImported gives the index no node, pod, object or collectable artifact, so it never owes an effect.
+func (s *State) applyImported(e events.WorkflowImported) {
 	manifest, merged, _ := readImported(e)
 	s.Program = spec.NewProgram(cmp.Or(merged, &manifest.Spec), spec.Library{})
-	if s.ImportedLabels = manifest.Metadata.Labels; e.Unsupported == "" {
+	if e.Unsupported == "" {
 		s.Manifest = manifest // Half of one must not be resubmitted.
 	}
-	for _, argument := range s.Program.Spec.Arguments.Parameters {
-		if value := cmp.Or(argument.Value, argument.Default); value != nil {
-			s.Parameters = append(s.Parameters, events.Parameter{Name: argument.Name, Value: *value})
-		}
-	}
-	outputs := must(decodeIfAny[argoValues](e.Outputs))
-	s.Outputs, s.OutputArtifacts = outputs.Parameters, outputs.artifactsIn(e.Bucket)
-	s.Nodes = importedTree(must(decodeIfAny[map[string]argoNode](e.Nodes)), e)
-	for _, n := range s.Nodes {
-		s.nodes[n.Name] = n
-	}
-	s.CreatedAt, s.StartedAt, s.Progress, s.Usage, s.Live = e.CreatedAt, e.StartedAt, e.Progress, e.Usage, !e.Removed
-	s.finish(e.Phase, events.WorkflowEnd{Message: e.Message, ExpiresAt: e.ExpiresAt}, e.FinishedAt)
 }

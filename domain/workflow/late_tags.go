@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/wakeline/wakeline/domain/expression"
@@ -22,15 +21,6 @@ func textsByName(parameters []events.Parameter) map[string]expression.Text {
 		texts[parameter.Name] = textOf(parameter)
 	}
 	return texts
-}
-
-// WithoutTags gives parameters in Argo's form, which does not mark their tags.
-func WithoutTags(parameters []events.Parameter) []events.Parameter {
-	plain := slices.Clone(parameters)
-	for i := range plain {
-		plain[i].Tags = nil
-	}
-	return plain
 }
 
 func lacks(scope *expression.Scope, name string) bool {

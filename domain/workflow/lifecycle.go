@@ -7,6 +7,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -100,7 +101,8 @@ func (d *decision) startWorkflow() error {
 	}
 	claims, err := d.claimTemplates(scope)
 	for _, claim := range claims {
-		started.Claims = append(started.Claims, claim.Name)
+		volume := events.Volume{Name: claim.Name, Claim: pod.ClaimName(d.Owner(), claim.Name)}
+		started.Volumes = append(started.Volumes, volume)
 	}
 	if err == nil {
 		err = d.awaitNamedRepository()
@@ -147,13 +149,13 @@ func (d *decision) resolveEntrypoint() (*spec.Routine, arguments, error) {
 }
 
 // outcome is the root's, unless a wind-down cut that short or came before it began.
-func (s *State) outcome() (events.Phase, string) {
+func (s *State) outcome() (events.Phase, events.WorkflowEnd) {
 	if len(s.Nodes) > 0 {
 		if root := s.Nodes[0]; !s.windingDown() || root.Phase == events.Succeeded || root.FinishedAt.Before(s.windDown.since) {
-			return root.Phase, root.Message
+			return root.Phase, blame(root)
 		}
 	}
-	return s.windDown.phase, s.windDown.message
+	return s.windDown.phase, events.WorkflowEnd{Message: s.windDown.message, Cause: s.windDown.cause}
 }
 
 func (s *State) isReadyToEnd() bool {
@@ -163,17 +165,17 @@ func (s *State) isReadyToEnd() bool {
 
 // verdict is the outcome once the root's hooks have run. An exit handler can spoil a success, and never rescues a
 // failure. Other hooks need only have started.
-func (s *State) verdict() (events.Phase, string) {
-	phase, message := s.outcome()
+func (s *State) verdict() (events.Phase, events.WorkflowEnd) {
+	phase, end := s.outcome()
 	if phase != events.Succeeded {
-		return phase, message
+		return phase, end
 	}
 	for _, hook := range s.Nodes[0].Hooks {
 		if hook.Phase.Unsuccessful() && (hook.Hook == spec.ExitHook || hook.Type == events.NodeTypeSkipped) {
-			phase, message = hook.Phase, hook.Message
+			phase, end = hook.Phase, blame(hook)
 		}
 	}
-	return phase, message
+	return phase, end
 }
 
 // conclude gives the workflow its outcome, which never waits for clean-up.
@@ -181,8 +183,8 @@ func (d *decision) conclude() {
 	if !d.isReadyToEnd() {
 		return
 	}
-	phase, message := d.verdict()
-	end := events.WorkflowEnd{Message: message, ExpiresAt: d.expiry(phase)}
+	phase, end := d.verdict()
+	end.ExpiresAt = d.expiry(phase)
 	switch phase {
 	case events.Succeeded:
 		d.Emit(events.WorkflowSucceeded{WorkflowEnd: end})

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -19,9 +20,9 @@ import (
 // Claim is a request for locks, by a node or by the workflow.
 type Claim struct {
 	events.Claim
+	*history.LockRequest
 	// Node is nil for the workflow's own.
 	Node *Node
-	Held bool
 
 	since             time.Time
 	awaited, released bool
@@ -47,17 +48,17 @@ func (s *State) applyLock(event events.Event, at time.Time) {
 	case events.LockRequested:
 		s.addClaim(e, at)
 	case events.LockAwaited:
-		c := s.claims.byRequest[e.Request]
-		c.awaited, *s.messageOf(c) = true, e.Message
+		s.claims.byRequest[e.Request].awaited = true
 	case events.LockAcquired:
 		c := s.claims.byRequest[e.Request]
 		s.endWait(c)
-		if c.Held, *s.messageOf(c) = true, ""; c.Node != nil {
+		if c.Node != nil {
 			s.touch(c.Node)
 		}
 	case events.LockReleased:
 		c := s.claims.byRequest[e.Request]
-		if c.released = true; !c.Held {
+		c.released = true
+		if !c.Held {
 			s.endWait(c)
 		}
 		s.claims.open.remove(c)
@@ -66,15 +67,16 @@ func (s *State) applyLock(event events.Event, at time.Time) {
 }
 
 func (s *State) addClaim(e events.LockRequested, at time.Time) {
-	c := &Claim{Node: s.nodes[e.Node], since: at, Claim: events.Claim{
+	request := s.Locks[s.Version]
+	c := &Claim{LockRequest: request, Node: s.Node(e.Node), since: at, Claim: events.Claim{
 		Ticket: events.Ticket{Workflow: s.Stream.UID, Request: s.Version}, Locks: e.Locks,
-		Holder: s.Stream.Namespace + "/" + s.Stream.Name, SubmittedAt: s.CreatedAt,
+		Holder: s.HolderOf(request), SubmittedAt: s.CreatedAt,
 		Priority: int(*cmp.Or(s.Program.Spec.Priority, new(int32))),
 	}}
 	if c.Node == nil {
 		s.claims.own = append(s.claims.own, c)
 	} else {
-		c.Within, c.Holder, c.Node.claim = s.locksAround(c.Node), c.Holder+"/"+c.Node.ID, c
+		c.Within, c.Node.claim = s.locksAround(c.Node), c
 	}
 	for _, name := range c.Locks {
 		s.claims.awaited[name]++
@@ -91,13 +93,6 @@ func (s *State) endWait(c *Claim) {
 			delete(s.claims.awaited, name)
 		}
 	}
-}
-
-func (s *State) messageOf(c *Claim) *string {
-	if c.Node != nil {
-		return &c.Node.Message
-	}
-	return &s.Message
 }
 
 // locksAround are those that stay held for as long as the node runs.
@@ -288,6 +283,6 @@ func (d *decision) refuseClaim(c *Claim, refusal string) {
 	if c.Node == nil || len(c.Node.Children) > 0 {
 		d.abort("%s", refusal) // A node that a retry has reopened cannot end before what it contains.
 	} else {
-		d.end(events.Error, events.NodeEnd{Node: c.Node.Name, Message: refusal})
+		d.end(events.Error, events.NodeEnd{Node: c.Node.Name, Message: refusal, Cause: events.CauseLockRefused})
 	}
 }

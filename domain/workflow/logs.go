@@ -36,7 +36,7 @@ func (s *State) keepLog(p *Pod, at time.Time) {
 	}
 	p.saveAt = at.Add(logDelay)
 	s.toSave.add(p)
-	if p.node.Phase != events.Succeeded || !p.lostAt.IsZero() {
+	if p.node.Phase != events.Succeeded || !p.LostAt.IsZero() {
 		s.hurryLog(p, at)
 	}
 }
@@ -46,7 +46,6 @@ func (s *State) hurryLog(p *Pod, now time.Time) {
 	case !s.toSave.has(p):
 	case p.force:
 		s.toSave.remove(p)
-		p.LogProblem = "the end of the log may be missing: the pod's node stopped answering"
 	default:
 		p.saveAt = now
 		s.toSave.addFirst(p)
@@ -79,19 +78,8 @@ func (s *State) stepContainers(n *Node) []string {
 func (s *State) applyLog(event events.Event) {
 	switch e := event.(type) {
 	case events.PodRunning:
-		s.nodes[e.Node].Pod.ran = true
+		s.Node(e.Node).Pod.ran = true
 	case events.LogSaved:
-		s.pods[e.Pod].LogProblem = e.Problem
 		s.toSave.remove(s.pods[e.Pod])
 	}
-}
-
-// LostLogs are warnings about the first nodes whose logs were not kept whole.
-func (s *State) LostLogs() (lost Warnings) {
-	for _, n := range s.allNodes() {
-		if n.Pod != nil && n.Pod.LogProblem != "" && len(lost) < maxWarnings {
-			lost = append(lost, events.NodeWarned{Node: n.Name, Warning: n.Pod.LogProblem})
-		}
-	}
-	return lost
 }

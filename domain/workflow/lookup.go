@@ -86,7 +86,7 @@ func (s *State) applyLookup(event events.Event) {
 	case events.RepositoryRequested:
 		s.ask(repositoryEffect, question{}, e.Node)
 	case events.RepositoryRead:
-		s.lookups.repository, s.Repository = &e, e.Repository
+		s.lookups.repository = &e
 		s.answer(repositoryEffect)
 	case events.EntrypointRead:
 		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd, User: e.User, Problem: e.Problem}
@@ -95,7 +95,7 @@ func (s *State) applyLookup(event events.Event) {
 
 func (s *State) ask(effect Effect, q question, waiter string) {
 	q.waiters = s.lookups.questions[effect].waiters
-	if n := s.nodes[waiter]; n != nil {
+	if n := s.Node(waiter); n != nil {
 		q.waiters = append(q.waiters, n)
 	}
 	s.lookups.questions[effect] = q

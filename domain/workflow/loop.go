@@ -27,6 +27,9 @@ func (d *decision) expandLoop(c *call, place events.Placement, scope *expression
 		return nil
 	}
 	if c.owner.Type == events.NodeDAG {
+		group := d.draft(place)
+		group.Type = events.NodeTaskGroup
+		place.Hooked = len(d.hookNames(group)) > 0
 		d.Emit(events.NodeStarted{Placement: place, Type: events.NodeTaskGroup})
 	}
 	d.Emit(events.LoopExpanded{Node: c.owner.Name, Step: c.Name, Items: items, Tags: tags})

@@ -1,12 +1,8 @@
 package workflow
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -39,7 +35,7 @@ func (d *decision) noteMembers(n *Node, seen []pod.Member) {
 		switch node := n.member(member.Name); {
 		case node == nil || node.Finished():
 		case member.Phase.Finished():
-			d.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message})
+			d.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message, Cause: events.CausePodFailed})
 		case member.Phase == events.Running && node.Phase == events.Pending:
 			d.Emit(events.ContainerRunning{Node: node.Name})
 		}
@@ -56,28 +52,10 @@ func (n *Node) member(container string) *Node {
 }
 
 // endMembers leaves none waiting for a pod that is over.
-func (d *decision) endMembers(n *Node, phase events.Phase, message string) {
+func (d *decision) endMembers(n *Node, phase events.Phase, why reason) {
 	for _, child := range n.Children {
 		if child.Type == events.NodeContainer && !child.Finished() {
-			d.end(phase, events.NodeEnd{Node: child.Name, Message: message})
+			d.end(phase, why.endOf(child))
 		}
 	}
-}
-
-func (n *Node) memberNeeds() (needs []*Node) {
-	members := n.Parent.routine.ContainerSet.Containers
-	for i, member := range members {
-		if slices.Contains(members[n.Position].Dependencies, member.Name) {
-			needs = append(needs, n.Parent.Children[i])
-		}
-	}
-	return needs
-}
-
-// lastMembers are those that no other depends on.
-func (n *Node) lastMembers() []*Node {
-	members := cmp.Or(n.routine.ContainerSet, &spec.ContainerSet{}).Containers
-	return slices.DeleteFunc(slices.Clone(n.Children), func(child *Node) bool {
-		return slices.ContainsFunc(members, func(other spec.Member) bool { return slices.Contains(other.Dependencies, members[child.Position].Name) })
-	})
 }

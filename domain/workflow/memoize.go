@@ -12,15 +12,6 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// Memo is what a memoized node has asked of its cache.
-type Memo struct {
-	events.CacheKey
-	Hit bool
-
-	since    time.Time
-	answered bool
-}
-
 // CacheEntry is the latest that was saved under a key.
 type CacheEntry struct {
 	events.CacheEntrySaved
@@ -35,19 +26,15 @@ func cacheEffect(n *Node) Effect { return Effect{EffectReadCache, n.ID} }
 func (s *State) applyMemo(event events.Event) {
 	switch e := event.(type) {
 	case events.CacheRequested:
-		n := s.nodes[e.Node]
-		n.Memo = &Memo{CacheKey: e.CacheKey, since: e.Since}
-		s.ask(cacheEffect(n), question{}, e.Node)
+		s.ask(cacheEffect(s.Node(e.Node)), question{}, e.Node)
 	case events.CacheRead:
-		n := s.nodes[e.Node]
-		n.Memo.answered, n.Memo.Hit = true, e.Hit
-		s.answer(cacheEffect(n))
+		s.answer(cacheEffect(s.Node(e.Node)))
 	}
 }
 
 func (d *decision) awaitCache(n *Node) error {
 	switch {
-	case n.routine.Memoize == nil || (n.Memo != nil && n.Memo.answered):
+	case n.routine.Memoize == nil || (n.Memo != nil && n.Memo.Answered):
 		return nil
 	case n.Memo != nil:
 		return errWaiting
@@ -89,8 +76,8 @@ type CacheFound struct {
 }
 
 func (i CacheFound) decide(d *decision) {
-	n := d.nodes[i.Request.Node]
-	if n == nil || n.Finished() || n.Memo == nil || n.Memo.answered || n.Memo.CacheKey != i.Request.Key {
+	n := d.Node(i.Request.Node)
+	if n == nil || n.Finished() || n.Memo == nil || n.Memo.Answered || n.Memo.CacheKey != i.Request.Key {
 		return
 	}
 	if reason := d.whyMiss(n, i.Entry); reason != "" {
@@ -105,7 +92,7 @@ func (s *State) whyMiss(n *Node, entry *CacheEntry) string {
 	switch {
 	case entry == nil:
 		return "there is no entry"
-	case entry.SavedAt.Before(n.Memo.since):
+	case entry.SavedAt.Before(n.Memo.Since):
 		return "the entry is older than maxAge"
 	case hasCollectable(entry.Outputs) && (entry.Workflow.UID != s.Stream.UID || len(s.EarlierRuns) > 0):
 		return "the entry has an artifact that its workflow's artifactGC deletes"
@@ -130,6 +117,6 @@ func (d *decision) memoize(n *Node) {
 
 // EntryFor gives what must be saved in the transaction of an OutputsMemoized.
 func (s *State) EntryFor(memoized events.OutputsMemoized) events.CacheEntrySaved {
-	n := s.nodes[memoized.Node]
+	n := s.Node(memoized.Node)
 	return events.CacheEntrySaved{Workflow: events.Run{Name: s.Stream.Name, UID: s.Stream.UID}, Outputs: n.Outputs, ExitCode: n.ExitCode}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -32,7 +33,6 @@ func (s *State) applyMetrics(record events.Record) {
 	if !emitted {
 		return
 	}
-	s.MetricsProblem = cmp.Or(e.Problem, s.MetricsProblem)
 	if len(e.Samples) > 0 && e.Samples[0].Kind == events.GaugeRealtime {
 		s.gauges[e.Node] = record
 	}
@@ -47,7 +47,7 @@ func (d *decision) emitNodeMetrics(n *Node, when occasion) {
 	if n.routine == nil || n.routine.Metrics == nil || n.IsAttempt() != (when == afterAttempt) {
 		return
 	}
-	variables := d.outcomeVariables(n.Phase, n.StartedAt, n.usage())
+	variables := d.outcomeVariables(n.Phase, n.StartedAt, n.TotalUsage())
 	set := func(name, value string) { variables[name] = expression.Constant(value) }
 	if !n.IsAttempt() {
 		set("retries", "0")
@@ -78,7 +78,7 @@ func (d *decision) outcomeVariables(phase events.Phase, startedAt time.Time, usa
 		"status":   expression.Constant(string(phase)),
 		"duration": expression.Constant(strconv.FormatFloat(d.now.Sub(startedAt).Seconds(), 'f', 6, 64)),
 	}
-	for resource, amount := range AddUsage(map[string]int64{"cpu": 0, "memory": 0}, usage) {
+	for resource, amount := range history.AddUsage(map[string]int64{"cpu": 0, "memory": 0}, usage) {
 		variables["resourcesDuration."+resource] = expression.Constant(strconv.FormatInt(amount, 10))
 	}
 	return variables

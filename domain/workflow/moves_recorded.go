@@ -113,7 +113,7 @@ type recordedAdvance struct {
 func (m advanceNode) recorded() Input { return recordedAdvance{m.node.Name, m.podChecked} }
 
 func (m recordedAdvance) decide(d *decision) {
-	n := d.nodes[m.Node]
+	n := d.Node(m.Node)
 	if n == nil || !d.mayMove() {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -52,11 +53,12 @@ func needsAnchor(routine *spec.Routine) bool {
 func (s *State) applyObject(event events.Event) {
 	switch e := event.(type) {
 	case events.WorkflowStarted:
-		for _, volume := range e.Claims {
-			s.want(object{kind: pod.KindClaim, name: pod.ClaimName(s.Owner(), volume), volume: volume})
+		for _, volume := range s.Volumes {
+			s.want(object{kind: pod.KindClaim, name: volume.Claim, volume: volume.Name})
 		}
 		for _, o := range s.objects {
-			o.superseded = o.kind == pod.KindClaim && !slices.Contains(e.Claims, o.volume)
+			isWanted := slices.ContainsFunc(s.Volumes, func(volume history.Volume) bool { return volume.Claim == o.name })
+			o.superseded = o.kind == pod.KindClaim && !isWanted
 		}
 	case events.ObjectCreated:
 		s.object(e.Kind + "/" + e.Name).uid = e.UID
@@ -99,15 +101,4 @@ func (s *State) prepareObject(o *object, installation string) (metav1.Object, er
 		return pod.Claim(s.Owner(), installation, templates[at]), err
 	}
 	return nil, fmt.Errorf("no template gives the name %q any longer", o.volume)
-}
-
-// ClaimVolumes are the volumes of the claims that have not been deleted.
-func (s *State) ClaimVolumes() (volumes []corev1.Volume) {
-	for _, o := range s.objects {
-		if o.kind == pod.KindClaim && !o.deleted && !o.superseded {
-			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: o.name}}
-			volumes = append(volumes, corev1.Volume{Name: o.volume, VolumeSource: source})
-		}
-	}
-	return volumes
 }

@@ -13,14 +13,15 @@ import (
 
 // endWithOutputs finishes a Steps or DAG node, with the outputs that can be worked out. One that cannot spoils a
 // success, and is only left out of a failure.
-func (d *decision) endWithOutputs(n *Node, phase events.Phase, message string) {
+func (d *decision) endWithOutputs(n *Node, phase events.Phase, why reason) {
 	parameters, parametersErr := d.passOnParameters(n)
 	artifacts, artifactsErr := d.passOnArtifacts(n)
 	if err := cmp.Or(parametersErr, artifactsErr); err != nil && phase == events.Succeeded {
-		phase, message = events.Error, err.Error()
+		phase, why = events.Error, reason{cause: events.CauseOutputs, message: err.Error()}
 	}
-	outputs := events.Outputs{Parameters: parameters, Artifacts: artifacts}
-	d.end(phase, events.NodeEnd{Node: n.Name, Message: message, Outputs: outputs})
+	end := why.endOf(n)
+	end.Outputs = events.Outputs{Parameters: parameters, Artifacts: artifacts}
+	d.end(phase, end)
 }
 
 // passOnParameters gives the output parameters of steps or a DAG, and the fault of the first that it leaves out.
@@ -139,7 +140,7 @@ func readReport(terminationMessage string) *podReport {
 // outputsAtExit gives the outputs that a node's end should carry, and says what is missing.
 func (d *decision) outputsAtExit(n *Node, report podReport) (events.Outputs, string) {
 	d.noteProgress(events.ActorController, n, report.Progress)
-	switch upload := n.Pod.upload; {
+	switch upload := n.Pod.Upload; {
 	case upload != nil:
 		return events.Outputs{}, upload.Problem
 	case report.Unreadable != "" && n.mustReport():
@@ -165,7 +166,7 @@ type reportUploaded struct {
 
 func (i reportUploaded) decide(d *decision) {
 	p, actor := d.pods[i.Pod], "pod/"+i.Pod
-	if !d.livePods.has(p) || p.upload != nil {
+	if !d.livePods.has(p) || p.Upload != nil {
 		return
 	}
 	d.noteProgress(actor, p.node, i.Report.Progress)

@@ -88,6 +88,10 @@ func TestAPodWithoutARecordEndsWithTheKeyThatItWroteTo(t *testing.T) {
 	}
 	replay := workflow.NewReplay(d.state.Stream)
 	for i, record := range d.history {
+		if submitted, is := record.Event.(events.WorkflowSubmitted); is {
+			submitted.Outline = nil
+			d.history[i].Event = submitted
+		}
 		if started, is := record.Event.(events.NodeStarted); is {
 			started.Globals = nil
 			d.history[i].Event = started

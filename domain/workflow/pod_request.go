@@ -44,7 +44,7 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 	options.Volumes, errs[3] = expression.RenderFields(volumeScope, s.Program.Spec.Volumes, field.NewPath("spec", "volumes"), expression.Lenient)
 	template.PodSpecPatch, options.PodSpecPatch = n.routine.PodSpecPatch, s.Program.Spec.PodSpecPatch
 
-	options.Volumes = append(options.Volumes, s.ClaimVolumes()...)
+	options.Volumes = append(options.Volumes, pod.ClaimVolumes(s.LiveVolumes())...)
 
 	request := pod.Request{
 		Owner: s.Owner(), Name: n.Pod.Name, NodeName: n.Name, NodeID: n.ID,

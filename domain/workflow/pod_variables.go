@@ -126,7 +126,7 @@ func (n *Node) names() map[string]string {
 	}
 	names := map[string]string{"node.name": run.Name}
 	if n.call != nil {
-		names[n.call.owner.routine.Family()+".name"] = run.nameInBoundary()
+		names[n.call.owner.routine.Family()+".name"] = run.NameInBoundary()
 	}
 	return names
 }
@@ -162,11 +162,11 @@ func (s *State) fixGlobals(n *Node, globals events.Globals) {
 // assumeGlobals is for a history that has no record of them. Its pod was built as it was created, so the keys that
 // it writes to hold the global outputs of that time.
 func (s *State) assumeGlobals(n *Node, createdAt time.Time) {
-	if n.globals != nil || len(s.Outputs) == 0 || !s.needsRepository(n.routine) {
+	if !s.predatesGlobals || n.globals != nil || len(s.Outputs) == 0 {
 		return
 	}
 	var then foreseenPod
 	then.noteGlobals(s, "workflow.outputs", createdAt)
 	then.noteGlobals(s, "workflow.status", createdAt)
-	n.globals = then.globals
+	n.assumedGlobals = then.globals
 }

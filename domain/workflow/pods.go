@@ -73,7 +73,7 @@ func (seen podObserved) decide(d *decision) {
 		d.noteReady(n, seen.ReadyAt)
 	}
 	switch {
-	case !p.lostAt.IsZero():
+	case !p.LostAt.IsZero():
 	case seen.Deleting != "":
 		d.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
@@ -97,12 +97,16 @@ func sameTrouble(a, b string) bool {
 
 func (d *decision) podEnded(n *Node, seen podObserved) {
 	p, end := n.Pod, seen.End
-	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && d.cutOff(n) == "" {
+	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && !d.cutOff(n).given() {
 		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
 		d.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", d.podName(n), d.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
 		return
 	}
-	phase, result := end.Phase, events.NodeEnd{Node: n.Name, Message: end.Message, Host: seen.Host, Final: end.Final, Usage: end.Usage}
+	phase := end.Phase
+	result := events.NodeEnd{
+		Node: n.Name, Cause: events.CausePodFailed,
+		Message: end.Message, Host: seen.Host, Final: end.Final, Usage: end.Usage,
+	}
 	if end.Exited {
 		result.ExitCode = &end.ExitCode
 	}
@@ -110,18 +114,22 @@ func (d *decision) podEnded(n *Node, seen podObserved) {
 		var problem string
 		result.Outputs, problem = d.outputsAtExit(n, *seen.Report)
 		if problem != "" && phase == events.Succeeded {
-			phase, result.Message = events.Error, problem
+			phase, result.Cause, result.Message = events.Error, events.CauseOutputs, problem
 		}
 	}
 	switch {
 	case p.stop != nil:
-		if phase, result.Message = p.stop.outcome(); p.stop.dismissed {
+		var why reason
+		phase, why = p.stop.outcome()
+		result.Cause, result.Message = why.cause, why.message
+		if p.stop.dismissed {
 			result.ExitCode = nil
 		}
 	case end.Lost:
+		result.Cause = events.CausePodLost
 		d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: end.Message})
 	case phase == events.Succeeded && n.routine.IsDaemon():
-		phase, result.Message = events.Failed, "the daemon exited by itself"
+		phase, result.Cause, result.Message = events.Failed, events.CauseDaemonExited, "the daemon exited by itself"
 	}
 	d.end(phase, result)
 	switch {
@@ -141,7 +149,7 @@ func (d *decision) podRefused(n *Node, refusal string, final bool) {
 			refusal += spec.TagValues(patches, d.nodeScope(n, n.StartedAt, "pod"), values)
 		}
 	}
-	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Final: final})
+	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Cause: events.CausePodRefused, Final: final})
 }
 
 // podMissing is a live pod that was asked for, and is not there.
@@ -162,16 +170,16 @@ func (d *decision) podGone(n *Node) {
 		return
 	}
 	reason := pod.MessageDeleted
-	if !n.Pod.lostAt.IsZero() {
+	if !n.Pod.LostAt.IsZero() {
 		reason = n.Message
 	}
 	d.Emit(events.PodLost{Node: n.Name, Pod: n.Pod.Name, Reason: reason})
-	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
+	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
 }
 
 func (d *decision) endStopped(n *Node) {
-	phase, message := n.Pod.stop.outcome()
-	d.end(phase, events.NodeEnd{Node: n.Name, Message: message})
+	phase, why := n.Pod.stop.outcome()
+	d.end(phase, why.endOf(n))
 }
 
 // advancePod acts on a timer only once the pod has been asked for since it fell due: the pod may have
@@ -183,16 +191,17 @@ func (d *decision) advancePod(n *Node) {
 	case d.windsDown(n) && p.stop == nil && p.serving:
 		d.dismiss(n) // A daemon that is ready has done what was asked of it.
 	case d.windsDown(n) && p.stop == nil:
-		d.requestStop(n, d.windDown.podMessage)
+		d.requestStop(n, d.windDown.cause, d.windDown.podMessage)
 	case !moment.Reached(due, d.now):
 	case !n.wasCheckedSinceDue():
 		d.suspect(p)
-	case p.stop != nil || moment.Reached(p.lostAt, d.now):
+	case p.stop != nil || moment.Reached(p.LostAt, d.now):
 		d.abandonPod(n)
 	case moment.Reached(n.deadline.At, d.now):
-		d.requestStop(n, n.deadline.Message)
+		d.requestStop(n, events.CauseDeadline, n.deadline.Message)
 	default:
-		d.requestStop(n, strings.TrimSuffix("timeout: the pod was Pending for longer than pendingTimeout: "+n.Message, ": "))
+		message := "timeout: the pod was Pending for longer than pendingTimeout: " + n.Message
+		d.requestStop(n, events.CauseDeadline, strings.TrimSuffix(message, ": "))
 	}
 }
 
@@ -201,8 +210,8 @@ func (n *Node) wasCheckedSinceDue() bool {
 	return n.Pod != nil && !due.IsZero() && !n.Pod.verifiedAt.Before(due)
 }
 
-func (d *decision) requestStop(n *Node, reason string) {
-	d.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, GiveUpAt: d.now.Add(stopTimeout)})
+func (d *decision) requestStop(n *Node, cause events.Cause, reason string) {
+	d.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, Cause: cause, GiveUpAt: d.now.Add(stopTimeout)})
 }
 
 // abandonPod gives up on a pod that has outlived its grace period, as on a dead machine.
@@ -213,9 +222,13 @@ func (d *decision) abandonPod(n *Node) {
 	if p.stop != nil {
 		d.endStopped(n)
 	} else {
-		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason})
+		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
 	}
-	d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now, Force: true})
+	cleanup := events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now, Force: true}
+	if d.toSave.has(p) {
+		cleanup.LogProblem = "the end of the log may be missing: the pod's node stopped answering"
+	}
+	d.Emit(cleanup)
 }
 
 // PodSignalled is the result of StopPod. Grace is how long the pod may take to end.

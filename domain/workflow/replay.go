@@ -76,6 +76,7 @@ func (r *Replay) fold(record events.Record) *Difference {
 		}
 	}
 	r.state.Apply(record)
+	r.state.resolve()
 	found.Problem = r.state.halt.corrupt
 	if found.Problem != "" {
 		return found

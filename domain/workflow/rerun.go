@@ -26,7 +26,9 @@ func (i Retry) check(s *State) error {
 		return refuse("Cannot retry a workflow in phase %s; one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
 	case !i.Selector.IsZero() && len(chosen) == 0:
 		return refuse("nodeFieldSelector: no node matches %s", expression.Abbreviate(i.Selector.terms.String()))
-	case len(s.nodes) < len(s.Nodes):
+	case s.resolution.problem != "":
+		return refuse("%s", s.resolution.problem)
+	case s.HasNamesakes():
 		return refuse("two of the workflow's nodes have one name, so a retry would pass over one of them; resubmit it")
 	case s.Collecting():
 		return refuse("the workflow's artifacts are being deleted; retry when that is done")
@@ -51,7 +53,7 @@ func (i Retry) decide(d *decision) {
 		}
 	}
 	for _, output := range d.collection.outputs {
-		if output.attempted && d.nodes[output.node.Name] == output.node {
+		if output.attempted && d.Node(output.node.Name) == output.node {
 			plan.choose(output.node) // What follows it would not find its artifact.
 		}
 	}
@@ -62,7 +64,7 @@ func (i Retry) decide(d *decision) {
 		plan.Parameters = append(plan.Parameters, events.Parameter{Name: name, Value: i.Parameters[name]})
 	}
 	for _, name := range plan.Reopened {
-		if plan.revises && d.mayChange(d.nodes[name]) {
+		if plan.revises && d.mayChange(d.Node(name)) {
 			plan.Outdated = append(plan.Outdated, name)
 		}
 	}
@@ -184,7 +186,7 @@ func (r *rerun) redoTasks(dag *Node) {
 		case slices.ContainsFunc(c.Needs, func(need *spec.Call) bool { return again[need] }):
 			again[c] = true
 			r.remove(task)
-		case r.aroundChosen[task] || !task.Phase.Unsuccessful() || !dag.frame.handled(c):
+		case r.aroundChosen[task] || !task.Phase.Unsuccessful() || !dag.handled(c):
 			again[c] = r.visit(task)
 		}
 	}
@@ -192,7 +194,8 @@ func (r *rerun) redoTasks(dag *Node) {
 
 // handled reports whether the DAG went on past a failed task: something after it succeeded, and no target
 // inherits its failure through tasks that did not run.
-func (f *frame) handled(task *spec.Call) bool {
+func (n *Node) handled(task *spec.Call) bool {
+	f, targets := n.frame, n.TargetSteps()
 	wentOn, visited := false, map[*spec.Call]bool{}
 	for after := slices.Clone(task.Dependents); len(after) > 0; after = after[1:] {
 		switch node := f.calls[after[0].Index].node; {
@@ -200,11 +203,11 @@ func (f *frame) handled(task *spec.Call) bool {
 		case node.Phase == events.Succeeded:
 			wentOn = true
 		case node.Phase.Unsuccessful():
-		case slices.Contains(f.targets, after[0]):
+		case slices.Contains(targets, after[0].Index):
 			return false
 		default:
 			visited[after[0]], after = true, append(after, after[0].Dependents...)
 		}
 	}
-	return wentOn && !slices.Contains(f.targets, task)
+	return wentOn && !slices.Contains(targets, task.Index)
 }

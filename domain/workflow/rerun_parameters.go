@@ -37,7 +37,7 @@ func (s *State) mayChange(n *Node) bool {
 		decided = append(decided, s.Program.Spec.Entrypoint)
 	}
 	hasInputs := len(r.Inputs.Parameters)+len(r.Inputs.Artifacts) > 0
-	hasTaggedNames := !reflect.DeepEqual(r.Template, s.routineOf(n).Template)
+	hasTaggedNames := !reflect.DeepEqual(r.Template, must(s.routineOf(n)).Template)
 	hasTaggedLoop := slices.ContainsFunc(r.Calls, func(c *spec.Call) bool { return c.Loops() && choiceHasTags(c) })
 	return hasInputs || hasTaggedNames || hasTaggedLoop || holdTags(decided...)
 }
@@ -98,7 +98,7 @@ func (c *call) nodesIfSkipped() []*Node {
 		return nil
 	case c.node == nil:
 		return c.runs
-	case c.items != nil || !ran(c.node):
+	case c.step.Items != nil || !ran(c.node):
 		return []*Node{c.node}
 	}
 	return nil

@@ -23,10 +23,10 @@ func (d *decision) advanceRetry(n *Node) {
 	case n.unfinished > 0:
 	case last != nil && last.Phase == events.Succeeded:
 		d.end(events.Succeeded, events.NodeEnd{Node: n.Name})
-	case d.cutOff(n) != "" && last == nil:
+	case d.cutOff(n).given() && last == nil:
 		d.fail(n, d.cutOff(n))
-	case d.cutOff(n) != "":
-		d.giveUp(n, last.Phase, d.cutOff(n), "")
+	case d.cutOff(n).given():
+		d.giveUp(n, last.Phase, d.cutOff(n).message, d.cutOff(n))
 	case n.retry.scheduled < next:
 		d.scheduleRetry(n)
 	case n.retry.dueAt.After(d.now):
@@ -53,7 +53,7 @@ func attemptArguments(n *Node) arguments {
 func (d *decision) startAttempt(n *Node) {
 	place := d.place(fmt.Sprintf("%s(%d)", n.Name, len(n.Children)), n, "")
 	if err := d.start(place, n.routine, attemptArguments(n)); err != nil {
-		d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
+		d.reject(place, err)
 	}
 }
 
@@ -64,28 +64,30 @@ func (d *decision) scheduleRetry(n *Node) {
 	scope := d.afterAttemptScope(n)
 	rules, err := d.retryRules(n, scope)
 	wanted := true
-	if err == nil && rules.Expression != "" && !last.final {
+	if err == nil && rules.Expression != "" && !last.Final {
 		if wanted, err = scope.EvaluateBool(rules.Expression); err != nil {
 			err = fmt.Errorf("retryStrategy.expression: %w", err)
 		}
 	}
 	wait := rules.Backoff(failures)
 	dueAt, closesAt := last.FinishedAt.Add(wait), n.Children[0].StartedAt.Add(rules.MaxDuration)
+	asLast := reason{events.CauseStepFailed, last.Message, []*Node{last}}
+	stopped := reason{cause: events.CauseRetriesStopped, culprits: asLast.culprits}
 	switch {
-	case last.final:
-		d.giveUp(n, last.Phase, "another attempt would end the same", last.Message)
+	case last.Final:
+		d.giveUp(n, last.Phase, "another attempt would end the same", asLast)
 	case err != nil:
-		d.giveUp(n, events.Error, err.Error(), "")
+		d.giveUp(n, events.Error, err.Error(), reason{cause: events.CauseInvalid})
 	case !policyAllows(rules.Policy, last):
-		d.giveUp(n, last.Phase, fmt.Sprintf("retryPolicy %s does not cover this %s", rules.Policy, last.Phase), last.Message)
+		d.giveUp(n, last.Phase, fmt.Sprintf("retryPolicy %s does not cover this %s", rules.Policy, last.Phase), asLast)
 	case rules.MaxDuration > 0 && !d.now.Before(closesAt):
-		d.giveUp(n, last.Phase, messageMaxDuration, "")
+		d.giveUp(n, last.Phase, messageMaxDuration, stopped)
 	case failures > rules.Limit:
-		d.giveUp(n, last.Phase, "No more retries left", "")
+		d.giveUp(n, last.Phase, "No more retries left", reason{cause: events.CauseStepFailed, culprits: asLast.culprits})
 	case !wanted:
-		d.giveUp(n, last.Phase, "retryStrategy.expression evaluated to false", "")
+		d.giveUp(n, last.Phase, "retryStrategy.expression evaluated to false", stopped)
 	case rules.MaxDuration > 0 && !dueAt.Before(closesAt):
-		d.giveUp(n, last.Phase, "Backoff would exceed max duration limit", "")
+		d.giveUp(n, last.Phase, "Backoff would exceed max duration limit", stopped)
 	case wait == 0:
 		d.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures})
 	default:
@@ -96,10 +98,11 @@ func (d *decision) scheduleRetry(n *Node) {
 	}
 }
 
-// giveUp ends the Retry node with message or, if that is empty, with the reason.
-func (d *decision) giveUp(n *Node, phase events.Phase, reason, message string) {
-	d.Emit(events.RetriesExhausted{Node: n.Name, Attempts: len(n.Children), Reason: reason})
-	d.end(phase, events.NodeEnd{Node: n.Name, Message: cmp.Or(message, reason)})
+// giveUp ends the Retry node. If why has no message, it takes the account of why there is no further attempt.
+func (d *decision) giveUp(n *Node, phase events.Phase, account string, why reason) {
+	d.Emit(events.RetriesExhausted{Node: n.Name, Attempts: len(n.Children), Reason: account})
+	why.message = cmp.Or(why.message, account)
+	d.end(phase, why.endOf(n))
 }
 
 // afterAttemptScope is what the strategy sees once an attempt has failed.

@@ -73,6 +73,7 @@ func (d *decision) revisionOf(n *Node) (events.NodeRevised, error) {
 		return events.NodeRevised{}, otherWorkError("it calls another template")
 	}
 	draft := *n
+	draft.Node = new(*n.Node)
 	draft.routine, draft.Inputs, draft.InputArtifacts = routine, nil, nil
 	if err := d.bind(&draft, given); err != nil {
 		return events.NodeRevised{}, err
@@ -103,7 +104,7 @@ func (d *decision) resolveAgain(n *Node) (*spec.Routine, arguments, error) {
 	case n.call == nil:
 		return d.resolveEntrypoint()
 	}
-	scope := d.callScope(n.call, n.item, d.now, n.Name)
+	scope := d.callScope(n.call, n.Item, d.now, n.Name)
 	holds, _, err := n.call.evaluateWhen(scope)
 	if err != nil {
 		return nil, arguments{}, err
@@ -118,7 +119,7 @@ func (d *decision) resolveAgain(n *Node) (*spec.Routine, arguments, error) {
 func (d *decision) withdrawUnwanted(n *Node) {
 	var unwanted []string
 	for _, task := range n.Children {
-		if n.Type == events.NodeDAG && !task.Finished() && !task.call.wanted {
+		if n.Type == events.NodeDAG && !task.Finished() && !task.call.step.Wanted {
 			unwanted = append(unwanted, task.Name)
 		}
 	}

@@ -17,15 +17,15 @@ func (c *call) group() *Node {
 
 // loopsAgain reports whether a retry has left some of an expanded loop's items to run.
 func (c *call) loopsAgain() bool {
-	if c.items == nil || c.group().Finished() {
+	if c.step.Items == nil || c.group().Finished() {
 		return false
 	}
-	return len(c.runs) < len(c.items) || slices.ContainsFunc(c.runs, func(run *Node) bool { return !run.Finished() })
+	return len(c.runs) < len(c.step.Items) || slices.ContainsFunc(c.runs, func(run *Node) bool { return !run.Finished() })
 }
 
 // reviseLoop works out a loop's list again, and gives its places to the nodes that have those items.
 func (d *decision) reviseLoop(c *call) error {
-	scope := d.callScope(c, len(c.items), c.group().StartedAt, c.nodeName())
+	scope := d.callScope(c, len(c.step.Items), c.group().StartedAt, c.nodeName())
 	items, tags, err := loopItems(c, scope)
 	if err != nil {
 		// As at its start, a loop that `when` turns off as a whole need not have a list.
@@ -44,14 +44,14 @@ func (d *decision) reviseLoop(c *call) error {
 		switch place, stays := places[run]; {
 		case !stays:
 			revised.Removed = append(revised.Removed, run.Name)
-		case place != run.item:
+		case place != run.Item:
 			revised.Moved[run.Name] = place
 		}
 	}
 	if len(items) == 0 && c.node != nil {
 		revised.Removed = []string{c.node.Name}
 	}
-	sameList := slices.EqualFunc(items, c.items, func(a, b spec.Item) bool { return spec.ItemText(a) == spec.ItemText(b) })
+	sameList := slices.EqualFunc(items, c.step.Items, func(a, b spec.Item) bool { return spec.ItemText(a) == spec.ItemText(b) })
 	if !sameList || len(revised.Removed) > 0 {
 		d.Emit(revised)
 	}
@@ -70,16 +70,16 @@ func placeRuns(c *call, items []spec.Item) map[*Node]int {
 	for _, finished := range []bool{true, false} {
 		var displaced []*Node
 		for _, run := range c.runs {
-			switch place := run.item; {
+			switch place := run.Item; {
 			case run.Finished() != finished || run.Phase == events.Skipped:
-			case place < len(items) && !taken[place] && spec.ItemText(items[place]) == spec.ItemText(c.items[place]):
+			case place < len(items) && !taken[place] && spec.ItemText(items[place]) == spec.ItemText(c.step.Items[place]):
 				places[run], taken[place] = place, true
 			default:
 				displaced = append(displaced, run)
 			}
 		}
 		for _, run := range displaced {
-			text := spec.ItemText(c.items[run.item])
+			text := spec.ItemText(c.step.Items[run.Item])
 			if at := slices.IndexFunc(free[text], func(place int) bool { return !taken[place] }); at >= 0 {
 				place := free[text][at]
 				places[run], taken[place] = place, true

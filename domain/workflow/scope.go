@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
@@ -52,7 +53,7 @@ func (s *State) sourcesOf(n *Node) []expression.Source {
 	}}
 	// An inline template also sees what the step that it is written in does.
 	if c := n.call; c != nil && c.Inline != nil {
-		return append(append(sources, itemSource(c, n.item), s.callsOf(c.owner, c)), s.sourcesOf(c.owner)...)
+		return append(append(sources, itemSource(c, n.Item), s.callsOf(c.owner, c)), s.sourcesOf(c.owner)...)
 	}
 	return sources
 }
@@ -126,13 +127,13 @@ func addRetryVariables(variables expression.Variables, retries int, finished []*
 
 func itemSource(c *call, index int) expression.Source {
 	return func(name string) expression.Variables {
-		if index >= len(c.items) || !expression.Covers("item", name) {
+		if index >= len(c.step.Items) || !expression.Covers("item", name) {
 			return nil
 		}
-		item := c.items[index]
-		variables := expression.Variables{"item": func() any { return expression.Marked(spec.ItemText(item), c.itemTags) }}
+		item := c.step.Items[index]
+		variables := expression.Variables{"item": func() any { return expression.Marked(spec.ItemText(item), c.step.ItemTags) }}
 		for key, value := range spec.ItemFields(item) {
-			variables["item."+key] = func() any { return expression.Marked(spec.FieldText(value), c.itemTags) }
+			variables["item."+key] = func() any { return expression.Marked(spec.FieldText(value), c.step.ItemTags) }
 		}
 		return variables
 	}
@@ -223,7 +224,8 @@ func (c *call) summary() *Node {
 	}
 	if c.digest == nil && c.node == nil && len(c.runs) > 0 && c.runs[0].Parent.Finished() {
 		group := c.runs[0].Parent
-		c.digest = &Node{ID: group.ID, Phase: loopPhase(c.runs), StartedAt: group.StartedAt, FinishedAt: group.FinishedAt}
+		c.digest = &Node{Node: &history.Node{ID: group.ID, Outcome: group.Outcome}}
+		c.digest.Phase = loopPhase(c.runs)
 	}
 	return c.digest
 }

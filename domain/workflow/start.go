@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -30,28 +31,39 @@ func (d *decision) start(place events.Placement, routine *spec.Routine, given ar
 		n.Type = events.NodeRetry
 	}
 	if n.Type == events.NodePod || n.Type == events.NodeHTTP {
-		n.Pod = &Pod{Name: d.podName(n)}
+		n.Pod = &Pod{Pod: &history.Pod{Name: d.podName(n)}}
 	}
 	if err := d.bind(n, given); err != nil {
 		return err
 	}
-	started := events.NodeStarted{Placement: place, Type: n.Type, Inputs: n.Inputs, Artifacts: n.InputArtifacts, Held: d.mustHold(n)}
+	place.Hooked = len(d.hookNames(n)) > 0
+	started := events.NodeStarted{
+		Placement: place, Type: n.Type, Inputs: n.Inputs, Artifacts: n.InputArtifacts,
+		Held: d.mustHold(n), Anchored: needsAnchor(routine),
+	}
 	if err := d.describe(n, given, &started); err != nil {
 		return err
 	}
+	d.recordPlan(n, routine, &started)
 	var foreseen foreseenPod
 	if !started.Held {
 		foreseen = d.foreseePod(n)
 	}
 	started.Globals = foreseen.globals
 	d.Emit(started)
-	n = d.nodes[n.Name]
+	n = d.Node(n.Name)
 	d.warnOfTags(n, foreseen)
 	d.noteDeclaredProgress(n)
 	d.emitNodeMetrics(n, atStart)
 	// Depth first, so that under spec.parallelism one branch finishes before the next opens.
 	d.advance(n)
 	return nil
+}
+
+// reject adds a node that could not start.
+func (d *decision) reject(place events.Placement, err error) {
+	place.Hooked = len(d.hookNames(d.draft(place))) > 0
+	d.Emit(events.NodeRejected{Placement: place, Message: err.Error()})
 }
 
 // bind gives a drafted node its inputs, and sees that the repository is known if it will need that.

@@ -4,58 +4,30 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
-// State is a workflow's history, folded. Its exported fields are for reading.
+// State is a workflow's history, and an index of what can move. Its exported fields are for reading.
 type State struct {
-	Stream  events.Stream
-	Version int
-
-	// Manifest is as it was submitted, but for what commands and labelsFrom have set. It is nil only if that
-	// event cannot be read. ManifestVersion is when it last changed.
-	Manifest        *spec.Workflow
-	ManifestVersion int
-	Program         *spec.Program
-	Cron            string
-	// Imported is set on a run that Argo ran. It has no Manifest if its spec has what Wakeline refuses.
-	Imported       *events.WorkflowImported
-	ImportedAt     time.Time
-	ImportedLabels map[string]string
-
-	Phase                            events.Phase
-	Message                          string
-	CreatedAt, StartedAt, FinishedAt time.Time
-	ExpiresAt                        time.Time
-	// Live is false once the workflow has been deleted or has expired.
-	Live bool
-	// Shutdown is the strategy of a stop or a terminate.
-	Shutdown  string
-	Suspended bool
-	// Halted says why Wakeline has stopped moving the stream.
+	*history.Workflow
+	// Nodes are the history's, each with its part of the index.
+	Nodes []*Node
+	// Halted is the history's reason, or else why today's rules cannot go on from it.
 	Halted string
-	// These say what last went wrong with a metric and with artifactGC. Neither changes the outcome.
-	MetricsProblem, CollectionProblem string
-	Warnings                          Warnings
 
-	Parameters []events.Parameter
+	// Manifest is the history's, decoded. It is nil if that cannot be done, or would leave out what Wakeline refuses.
+	Manifest *spec.Workflow
+	Program  *spec.Program
 	// Literal names the parameters that are data, and not read for tags.
 	Literal []string
-	// Outputs and OutputArtifacts are those that nodes have given a globalName.
-	Outputs         []events.Parameter
-	OutputArtifacts []events.Artifact
-	// Repository is zero until a step has needed it.
-	Repository events.Repository
-	// Nodes are in the order of their making, the root first.
-	Nodes       []*Node
-	EarlierRuns []EarlierRun
-	// Progress and Usage are the sums over all nodes.
-	Progress events.Progress
-	Usage    map[string]int64
 
-	updatedAt  time.Time
+	resolution resolution
+	// predatesGlobals is set on a history whose pods have no record of the variables that they read.
+	predatesGlobals bool
+
 	hasHadPod  bool
 	valueBytes int
 	seed       string
@@ -74,9 +46,9 @@ type State struct {
 	reusable      map[string]*events.Result
 	revision      revision
 
-	nodes map[string]*Node
-	ids   map[string]bool
-	pods  map[string]*Pod
+	// made has every node of every run, by its Serial.
+	made []*Node
+	pods map[string]*Pod
 
 	// agenda has the nodes that may be able to move, and starved those that wait for spec.parallelism
 	// or for the workflow to be resumed.
@@ -104,6 +76,7 @@ type State struct {
 type windDown struct {
 	since time.Time
 	phase events.Phase
+	cause events.Cause
 	// message is the workflow's, and podMessage that of a pod which is stopped.
 	message, podMessage string
 	// final stops exit handlers too.
@@ -119,12 +92,14 @@ type failure struct {
 // New is the state of a stream before its first event.
 func New(stream events.Stream) *State {
 	return &State{
-		Stream: stream, Live: true, Phase: events.Pending,
-		nodes: map[string]*Node{}, ids: map[string]bool{}, pods: map[string]*Pod{},
+		Workflow: history.New(stream), pods: map[string]*Pod{},
 		lookups: newLookups(), failures: map[Effect]failure{}, gauges: map[string]events.Record{},
 		claims: claims{byRequest: map[int]*Claim{}, awaited: map[string]int{}},
 	}
 }
+
+// History is what has happened, without the index.
+func (s *State) History() *history.Workflow { return s.Workflow }
 
 // Owner is what the workflow's objects are labelled with.
 func (s *State) Owner() pod.Owner {
@@ -132,13 +107,28 @@ func (s *State) Owner() pod.Owner {
 }
 
 // Node finds a node by name, or gives nil.
-func (s *State) Node(name string) *Node { return s.nodes[name] }
+func (s *State) Node(name string) *Node { return s.indexed(s.Workflow.Node(name)) }
+
+// indexed gives nil for nil, and for a node that no rule can move, as an imported one.
+func (s *State) indexed(n *history.Node) *Node {
+	if n == nil || n.Serial >= len(s.made) {
+		return nil
+	}
+	return s.made[n.Serial]
+}
+
+func (s *State) allIndexed(nodes []*history.Node) []*Node {
+	indexed := make([]*Node, 0, len(nodes))
+	for _, n := range nodes {
+		if found := s.indexed(n); found != nil {
+			indexed = append(indexed, found)
+		}
+	}
+	return indexed
+}
 
 // HasHadPod reports whether any of the workflow's pods has been created.
 func (s *State) HasHadPod() bool { return s.hasHadPod }
-
-// Finished reports whether the workflow has its outcome. Clean-up may still be owed.
-func (s *State) Finished() bool { return s.Phase.Finished() }
 
 func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }
 

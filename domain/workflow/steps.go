@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/wakeline/wakeline/events"
@@ -12,9 +11,9 @@ func (d *decision) advanceSteps(n *Node) {
 	if group := n.lastChild(); group == nil || group.Finished() {
 		failure := d.stopsStarting(n)
 		if group != nil && group.Phase.Unsuccessful() {
-			failure = group.Message
+			failure = passOn(group)
 		}
-		if failure != "" || len(n.Children) == len(n.routine.Groups) {
+		if failure.given() || len(n.Children) == len(n.routine.Groups) {
 			d.endSteps(n, failure)
 			return
 		}
@@ -27,34 +26,34 @@ func (d *decision) advanceSteps(n *Node) {
 	}
 	d.startReadyCalls(n)
 	group, stopped := n.lastChild(), d.stopsStarting(n)
-	if group.unfinished > 0 || (n.frame.ready.len() > 0 && stopped == "") {
+	if group.unfinished > 0 || (n.frame.ready.len() > 0 && !stopped.given()) {
 		return
 	}
-	if message := cmp.Or(stopped, firstUnexcusedFailure(group)); message != "" {
-		d.fail(group, message)
+	if stopped.given() {
+		d.fail(group, stopped)
+	} else if failed := unexcusedFailures(group); len(failed) > 0 {
+		d.fail(group, childFailed(failed...))
 	} else {
 		d.end(events.Succeeded, events.NodeEnd{Node: group.Name})
 	}
 	d.agenda.addFirst(n)
 }
 
-func (d *decision) endSteps(n *Node, failure string) {
+func (d *decision) endSteps(n *Node, failure reason) {
 	switch {
 	case d.awaitsDaemons(n):
-	case failure != "":
+	case failure.given():
 		d.endWithOutputs(n, events.Failed, failure)
 	default:
-		d.endWithOutputs(n, events.Succeeded, "")
+		d.endWithOutputs(n, events.Succeeded, reason{})
 	}
 }
 
-func firstUnexcusedFailure(group *Node) string {
+func unexcusedFailures(group *Node) (failed []*Node) {
 	for _, step := range group.Children {
 		if step.Phase.Unsuccessful() && !step.call.Excuses(step.Phase) {
-			return childFailed(step)
+			failed = append(failed, step)
 		}
 	}
-	return ""
+	return failed
 }
-
-func childFailed(child *Node) string { return fmt.Sprintf("child '%s' failed", child.ID) }

@@ -22,13 +22,6 @@ type suspension struct {
 // isPaused lets a stop or a deadline through, so that the exit handler runs and the workflow ends.
 func (s *State) isPaused() bool { return s.Suspended && !s.windingDown() }
 
-func (s *State) setSuspended(suspended bool) {
-	s.Suspended, s.Manifest.Spec.Suspend, s.ManifestVersion = suspended, nil, s.Version
-	if suspended {
-		s.Manifest.Spec.Suspend = &suspended
-	}
-}
-
 func (d *decision) describeSuspend(n *Node, started *events.NodeStarted) error {
 	text, err := d.nodeScope(n, d.now, "suspend").Render(n.routine.Suspend.Duration, expression.Strict)
 	if err != nil {
@@ -46,12 +39,14 @@ func (d *decision) describeSuspend(n *Node, started *events.NodeStarted) error {
 
 func (d *decision) advanceSuspend(n *Node) {
 	switch {
-	case d.cutOff(n) != "":
+	case d.cutOff(n).given():
 		outputs, _ := d.suspendOutputs(n, nil) // A failure has those that there are.
-		d.end(events.Failed, events.NodeEnd{Node: n.Name, Message: d.cutOff(n), Outputs: outputs})
+		end := d.cutOff(n).endOf(n)
+		end.Outputs = outputs
+		d.end(events.Failed, end)
 	case moment.Reached(n.suspension.resumeAt, d.now):
 		if outputs, err := d.suspendOutputs(n, nil); err != nil {
-			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Outputs: outputs})
+			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Cause: events.CauseOutputs, Outputs: outputs})
 		} else {
 			d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
 		}
@@ -201,7 +196,9 @@ func (i SetNodes) decide(d *decision) {
 		}
 		if i.Phase != "" {
 			outputs, _ := d.suspendOutputs(n, nil)
-			d.endAs(i.Actor, i.Phase, events.NodeEnd{Node: n.Name, Message: i.Message, Outputs: outputs})
+			d.endAs(i.Actor, i.Phase, events.NodeEnd{
+				Node: n.Name, Message: i.Message, Cause: events.CauseSetByUser, Outputs: outputs,
+			})
 		}
 	}
 }

@@ -24,10 +24,6 @@ type undelivered struct {
 	watchedFrom, heardAt time.Time
 }
 
-func (u undelivered) message() string {
-	return "the step's outputs cannot be delivered to --callback-url: " + u.cause
-}
-
 // DeliveryFailing says that a shim has just written in its log that it cannot deliver its outputs.
 type DeliveryFailing struct{ Pod, Cause string }
 
@@ -45,7 +41,7 @@ func (i DeliveryFailing) decide(d *decision) {
 }
 
 func (s *State) awaitsDelivery(p *Pod) bool {
-	return s.livePods.has(p) && p.node.Phase == events.Running && p.upload == nil && p.stop == nil && p.lostAt.IsZero()
+	return s.livePods.has(p) && p.node.Phase == events.Running && p.Upload == nil && p.stop == nil && p.LostAt.IsZero()
 }
 
 // deliveryWatched is DeliveryFailing, with how long this process has seen that go on.
@@ -65,7 +61,8 @@ func (i deliveryWatched) decide(d *decision) {
 	}
 	if i.For >= deliveryPatience {
 		d.Emit(events.PodStopRequested{
-			Node: p.node.Name, Reason: p.undelivered.message(), GiveUpAt: d.now.Add(stopTimeout), Errored: true,
+			Node: p.node.Name, Reason: events.OutputsUndelivered{Cause: p.undelivered.cause}.Message(),
+			Cause: events.CauseOutputs, GiveUpAt: d.now.Add(stopTimeout), Errored: true,
 		})
 	}
 }
@@ -73,21 +70,15 @@ func (i deliveryWatched) decide(d *decision) {
 func (s *State) applyDelivery(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.OutputsUndelivered:
-		n := s.nodes[e.Node]
+		n := s.Node(e.Node)
 		trouble := &n.Pod.undelivered
 		if trouble.since.IsZero() {
 			trouble.since = at
 		}
 		trouble.cause = e.Cause
-		n.Message = trouble.message()
 		s.undeliveredPods.add(n.Pod)
 	case events.OutputsReceived:
-		if n := s.nodes[e.Node]; s.undeliveredPods.has(n.Pod) {
-			s.undeliveredPods.remove(n.Pod)
-			if n.Pod.lostAt.IsZero() {
-				n.Message = ""
-			}
-		}
+		s.undeliveredPods.remove(s.Node(e.Node).Pod)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -46,7 +47,7 @@ func TestAStepThatCannotDeliverEndsInErrorAfterFiveMinutes(t *testing.T) {
 	waits := d.state.Explain(d.now, time.Time{})
 	require.Len(t, waits, 1)
 	assert.Equal(t, "pod w to deliver its outputs, but it cannot reach --callback-url: no route", waits[0].For)
-	assert.Equal(t, workflow.TroubleUndelivered, d.state.Trouble().Kind)
+	assert.Equal(t, explain.TroubleUndelivered, d.state.Trouble().Kind)
 
 	d.complainFor(10 * time.Second)
 	d.execute([]string{"exit", "w", "0"})

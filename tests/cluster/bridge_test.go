@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -114,7 +116,9 @@ func TestAWorkflowRunsTheTemplateThatWasAppliedWithIt(t *testing.T) {
 		name := fmt.Sprint("run-", i)
 		b.apply(asKind(templates, brief("stored", fmt.Sprintf("priority: %d,", i))), fromTemplate(name, "stored"))
 		b.awaitPhase(name, events.Succeeded)
-		assert.EqualValues(t, i, *b.Status(name).StoredWorkflowTemplateSpec.Priority)
+		var stored spec.WorkflowSpec
+		require.NoError(t, json.Unmarshal(b.Status(name).StoredWorkflowTemplateSpec, &stored))
+		assert.EqualValues(t, i, *stored.Priority)
 	}
 	assert.Len(t, b.Until(templates, "stored", harness.Has[events.TemplateUpdated](10)), 11)
 }

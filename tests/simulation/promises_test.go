@@ -344,7 +344,7 @@ func (w *world) checkArtifactsDeleted() {
 		}
 		for _, n := range state.Nodes {
 			for _, artifact := range n.Outputs.Artifacts {
-				if n.Pod != nil && artifact.GC != "" && !slices.Contains(state.DeletedArtifacts()[n], artifact.Name) {
+				if n.Pod != nil && artifact.GC != "" && !slices.Contains(n.DeletedArtifacts, artifact.Name) {
 					w.fail("leak: artifact %s of %s was not deleted", artifact.Name, n.Name)
 				}
 			}

@@ -13,6 +13,11 @@ type difference struct {
 // deliberate has a row in the changelog for each that a user can see.
 var deliberate = []difference{
 	{
+		name:   "explain names a failure's cause and its step",
+		reason: "The release had only the message.",
+		route:  `/explain`, path: `^\.0\.(cause|failedStep)$`, was: `^null$`,
+	},
+	{
 		name:   "a failed attempt's log is saved at once",
 		reason: "The release saved a log just before it deleted the pod, so a run in flight now owes that sooner.",
 		route:  `/on-backoff/explain`, path: `^\.0\.waits\.`,

@@ -1,16 +1,77 @@
-package workflow
+package history
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/history/legacy"
 	"github.com/wakeline/wakeline/events"
 )
+
+// applyImported makes a whole finished run of one event.
+func (w *Workflow) applyImported(e events.WorkflowImported, at time.Time) {
+	w.Imported, w.ImportedAt = &e, at
+	labels := read[map[string]string](objectOf(objectOf(e.Manifest)["metadata"])["labels"])
+	w.Definition = Definition{Manifest: e.Manifest, Version: w.Version, MergedSpec: e.MergedSpec, Labels: labels}
+	w.Parameters = w.Definition.Arguments()
+	outputs := read[argoValues](e.Outputs)
+	w.Outputs, w.OutputArtifacts = outputs.Parameters, outputs.artifactsIn(e.Bucket)
+	for _, n := range importedTree(read[map[string]argoNode](e.Nodes), e) {
+		w.register(n)
+		n.blameChildren()
+	}
+	w.CreatedAt, w.StartedAt, w.Progress, w.Usage, w.Live = e.CreatedAt, e.StartedAt, e.Progress, maps.Clone(e.Usage), !e.Removed
+	end := events.WorkflowEnd{Message: e.Message, ExpiresAt: e.ExpiresAt}
+	if e.Phase.Unsuccessful() {
+		end.Cause = events.CauseUnknown
+	}
+	if root := w.Root(); root != nil && root.Phase.Unsuccessful() && (e.Message == root.Message || e.Message == "") {
+		step := root.Blamed(1)[0]
+		end.Cause = events.CauseStepFailed
+		end.FailedStep = &events.FailedStep{Node: step.Name, Cause: step.Cause, Message: step.Message}
+	}
+	w.finish(e.Phase, end, e.FinishedAt)
+}
+
+// blameChildren works out the cause of an imported node's failure, which Argo has only in its message.
+func (n *Node) blameChildren() {
+	if !n.Phase.Unsuccessful() {
+		return
+	}
+	n.Cause = events.CauseUnknown
+	named, passesOn := legacy.ReadMessage(n.Message)
+	for i, child := range n.Children {
+		isLastAttempt := n.Type != events.NodeRetry || i == len(n.Children)-1
+		isNamed := named == "" || named == child.ID || child.Type == events.NodeStepGroup
+		if passesOn && child.Phase.Unsuccessful() && isLastAttempt && isNamed {
+			n.Cause, n.Culprits = events.CauseStepFailed, append(n.Culprits, child)
+		}
+	}
+}
+
+// CountImported counts the nodes in Argo's status.nodes, and gives an error if those or its outputs cannot be read.
+func CountImported(nodes, outputs json.RawMessage) (int, error) {
+	var byID map[string]argoNode
+	if err := json.Unmarshal(nodes, &byID); len(nodes) > 0 && err != nil {
+		return 0, fmt.Errorf("status.nodes: %w", err)
+	}
+	if err := json.Unmarshal(outputs, &argoValues{}); len(outputs) > 0 && err != nil {
+		return 0, fmt.Errorf("status.outputs: %w", err)
+	}
+	return len(byID), nil
+}
+
+// ReadProgress reads Argo's N/M. It gives zero for any other text.
+func ReadProgress(text string) (progress events.Progress) {
+	_, _ = fmt.Sscanf(text, "%d/%d", &progress.Done, &progress.Total)
+	return progress
+}
 
 // argoNode is an entry of Argo's status.nodes. Its Children are what ran next, not what it contains.
 type argoNode struct {
@@ -18,7 +79,7 @@ type argoNode struct {
 	Type                       events.NodeType
 	Phase                      events.Phase
 	TemplateName               string
-	TemplateRef                *spec.TemplateRef
+	TemplateRef                *events.TemplateRef
 	BoundaryID, HostNodeName   string
 	StartedAt, FinishedAt      time.Time
 	Progress                   string
@@ -44,14 +105,15 @@ func (v argoValues) artifactsIn(bucket *events.S3Bucket) (artifacts []events.Art
 		if s3 := artifact.S3; s3 != nil && s3.Endpoint == "" && bucket != nil {
 			s3.S3Bucket = *bucket
 		}
-		if artifact.Folder, artifact.GC = nil, ""; !artifact.Deleted && !artifact.IsZero() {
+		artifact.Folder, artifact.GC = nil, ""
+		if !artifact.Deleted && !artifact.IsZero() {
 			artifacts = append(artifacts, artifact.Artifact)
 		}
 	}
 	return artifacts
 }
 
-// importedNode is what an imported node has in place of a call.
+// importedNode is what an imported node has in place of a step.
 type importedNode struct {
 	argoNode
 	needs []*Node
@@ -59,10 +121,15 @@ type importedNode struct {
 
 func (a argoNode) node(id string, e events.WorkflowImported) *Node {
 	n := &Node{
-		Name: a.Name, ID: id, DisplayName: a.DisplayName, Type: a.Type, Phase: a.Phase, Message: a.Message, Template: a.TemplateName,
-		Inputs: a.Inputs.Parameters, InputArtifacts: a.Inputs.artifactsIn(e.Bucket), Host: a.HostNodeName,
-		Outputs:   events.Outputs{Parameters: a.Outputs.Parameters, Artifacts: a.Outputs.artifactsIn(e.Bucket), Result: a.Outputs.Result},
-		StartedAt: a.StartedAt, FinishedAt: cmp.Or(a.FinishedAt, e.FinishedAt), imported: &importedNode{argoNode: a},
+		Name: a.Name, ID: id, DisplayName: a.DisplayName, Type: a.Type, Template: a.TemplateName, Host: a.HostNodeName,
+		Inputs: a.Inputs.Parameters, InputArtifacts: a.Inputs.artifactsIn(e.Bucket),
+		Outcome: Outcome{
+			Phase: a.Phase, Message: a.Message, StartedAt: a.StartedAt, FinishedAt: cmp.Or(a.FinishedAt, e.FinishedAt),
+		},
+		Outputs: events.Outputs{
+			Parameters: a.Outputs.Parameters, Artifacts: a.Outputs.artifactsIn(e.Bucket), Result: a.Outputs.Result,
+		},
+		imported: &importedNode{argoNode: a},
 	}
 	if a.TemplateRef != nil {
 		n.Template, n.Origin = a.TemplateRef.Template, a.TemplateRef.Origin()
@@ -71,10 +138,13 @@ func (a argoNode) node(id string, e events.WorkflowImported) *Node {
 		n.ExitCode = &code
 	}
 	if a.Type == events.NodePod { // Argo's other nodes hold sums.
-		n.Progress, n.Usage = readProgress(a.Progress), a.ResourcesDuration
+		n.Progress, n.Usage = ReadProgress(a.Progress), a.ResourcesDuration
 	}
 	return n
 }
+
+// openings are what follows the name of a group in the names of the nodes inside it.
+var openings = map[events.NodeType]string{events.NodeStepGroup: ".", events.NodeTaskGroup: "(", events.NodeRetry: "("}
 
 // importedTree works out from names and edges what contains what. A node goes only under one with a shorter
 // name, or under the root, so whatever Argo wrote makes a tree. The root is first, and each node before its own.
@@ -84,7 +154,10 @@ func importedTree(given map[string]argoNode, e events.WorkflowImported) []*Node 
 		byID[id] = each.node(id, e)
 	}
 	nodes := slices.SortedFunc(maps.Values(byID), func(a, b *Node) int {
-		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(
+			a.StartedAt.Compare(b.StartedAt), cmp.Compare(len(a.Name), len(b.Name)),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID),
+		)
 	})
 	if len(nodes) == 0 {
 		return nil
@@ -92,7 +165,7 @@ func importedTree(given map[string]argoNode, e events.WorkflowImported) []*Node 
 	root := slices.MinFunc(nodes, func(a, b *Node) int { return cmp.Compare(len(a.Name), len(b.Name)) })
 	for _, n := range nodes {
 		byName[n.Name] = n
-		opening := map[events.NodeType]string{events.NodeStepGroup: ".", events.NodeTaskGroup: "(", events.NodeRetry: "("}[n.Type]
+		opening := openings[n.Type]
 		for _, id := range n.imported.Children {
 			if next := byID[id]; next != nil && opening != "" && strings.HasPrefix(next.Name, n.Name+opening) {
 				next.Parent = n
@@ -114,7 +187,7 @@ func importedTree(given map[string]argoNode, e events.WorkflowImported) []*Node 
 }
 
 func (n *Node) attach(root, boundary *Node, byName map[string]*Node) {
-	owner, hook := strings.TrimSuffix(n.Name, ".onExit"), spec.ExitHook
+	owner, hook := strings.TrimSuffix(n.Name, ".onExit"), events.ExitHook
 	if at := strings.LastIndex(n.Name, ".hooks."); owner == n.Name && at >= 0 {
 		owner, hook = n.Name[:at], n.Name[at+len(".hooks."):]
 	}
@@ -136,7 +209,8 @@ func (n *Node) attach(root, boundary *Node, byName map[string]*Node) {
 func (n *Node) descend(ordered []*Node) []*Node {
 	ordered = append(ordered, n)
 	for _, inner := range slices.Concat(n.Children, n.Hooks) {
-		if inner.Boundary = n.Boundary; inner.Owner == nil && (n.Type == events.NodeSteps || n.Type == events.NodeDAG) {
+		inner.Boundary = n.Boundary
+		if inner.Owner == nil && n.isBoundary() {
 			inner.Boundary = n
 		}
 		ordered = inner.descend(ordered)

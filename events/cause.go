@@ -1,0 +1,42 @@
+package events
+
+// Cause says why a node or a workflow did not succeed. Programs read it, and people read the message beside it.
+type Cause string
+
+// The causes.
+const (
+	// CauseStepFailed passes on the failure of something inside, and adds nothing to it.
+	CauseStepFailed Cause = "StepFailed"
+	// CauseFailFast and CauseRetriesStopped follow such a failure too, and have a reason of their own.
+	CauseFailFast       Cause = "FailFast"
+	CauseRetriesStopped Cause = "RetriesStopped"
+
+	CausePodFailed    Cause = "PodFailed"
+	CausePodLost      Cause = "PodLost"
+	CausePodRefused   Cause = "PodRefused"
+	CauseDaemonExited Cause = "DaemonExited"
+	// CauseOutputs is an output that was not produced, or could not be worked out or delivered.
+	CauseOutputs Cause = "Outputs"
+	// CauseInvalid is a template, a tag or an expression that could not be used.
+	CauseInvalid     Cause = "Invalid"
+	CauseLockRefused Cause = "LockRefused"
+	// CauseSetByUser is a Suspend node that a user has failed.
+	CauseSetByUser Cause = "SetByUser"
+
+	// CauseDeadline is any time limit, a step's or the workflow's.
+	CauseDeadline Cause = "Deadline"
+	// CauseShutdown is a stop, a terminate or a deletion.
+	CauseShutdown Cause = "Shutdown"
+	// CauseAborted is a workflow that could not go on.
+	CauseAborted Cause = "Aborted"
+
+	// CauseUnknown stands for one that an earlier release, or Argo, did not record.
+	CauseUnknown Cause = "Unknown"
+)
+
+// FailedStep is the innermost node whose failure has failed a workflow.
+type FailedStep struct {
+	Node    string `json:"node"`
+	Cause   Cause  `json:"cause"`
+	Message string `json:"message,omitempty"`
+}
