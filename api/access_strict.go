@@ -35,7 +35,7 @@ func (s *Server) checkCron(r *http.Request) error {
 	if _, err := readManifest(r, events.KindCron, &manifest, &manifest.Header); err != nil {
 		return err
 	}
-	return s.Controller.CheckStrictCron(r.Context(), &manifest)
+	return s.Controller.Catalog.CheckStrictCron(r.Context(), &manifest)
 }
 
 func (s *Server) checkRetry(r *http.Request) error {
@@ -51,5 +51,5 @@ func (s *Server) checkRetry(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.Controller.CheckStrictRetry(r.Context(), listing.Stream, parameters)
+	return s.Controller.Submissions.CheckStrictRetry(r.Context(), listing.Stream, parameters)
 }

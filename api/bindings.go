@@ -20,7 +20,7 @@ func (s *Server) bindingRoutes(router *routes) {
 		return writeManifest(s, events.KindBinding, lint, func(m *spec.WorkflowEventBinding) *spec.Header { return &m.Header }, store)
 	}
 	s.storedRoutes(router, events.KindBinding,
-		serve(s.Controller.CreateBinding, false), serve(s.Controller.CreateBinding, true), serve(s.Controller.UpdateBinding, false))
+		serve(s.Controller.Bindings.Create, false), serve(s.Controller.Bindings.Create, true), serve(s.Controller.Bindings.Update, false))
 	for _, route := range []string{"", "/", "/{name}"} {
 		router.post("/api/v1/events/{namespace}"+route, may("create", events.KindWorkflow).orSigned(), s.handle(s.receiveEvent))
 	}
@@ -83,7 +83,7 @@ func (s *Server) receiveEvent(r *http.Request) (any, error) {
 // deliver gives each binding time of its own.
 func (s *Server) deliver(r *http.Request, to projections.Listing, event binding.Event) (name string, repeated bool, err error) {
 	submit := func(ctx context.Context, request controller.Request) (projections.Listing, error) {
-		return s.Controller.Deliver(ctx, request, to, event)
+		return s.Controller.Bindings.Deliver(ctx, request, to, event)
 	}
 	if visitOf(r).Signature != "" {
 		return s.oncePerSignature(r, to.Stream.Name, submit)

@@ -16,10 +16,10 @@ func (s *Server) cronRoutes(router *routes) {
 	const kind = events.KindCron
 	all := s.readRoutes(router, kind)
 	one, create, update := all+"/{name}", may("create", kind), may("update", kind)
-	router.post(all, create, s.writeCron(s.Controller.CreateCron, false))
-	router.post(all+"/lint", create, s.writeCron(s.Controller.CreateCron, true))
-	router.put(one, update, s.writeCron(s.Controller.UpdateCron, false))
-	router.put(all+"/", update, s.writeCron(s.Controller.UpdateCron, false)) // The argo CLI leaves the name to the manifest.
+	router.post(all, create, s.writeCron(s.Controller.Crons.Create, false))
+	router.post(all+"/lint", create, s.writeCron(s.Controller.Crons.Create, true))
+	router.put(one, update, s.writeCron(s.Controller.Crons.Update, false))
+	router.put(all+"/", update, s.writeCron(s.Controller.Crons.Update, false)) // The argo CLI leaves the name to the manifest.
 	router.put(one+"/suspend", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Suspend) }))
 	router.put(one+"/resume", may("patch", kind), s.handle(func(r *http.Request) (any, error) { return s.commandCron(r, cron.Resume) }))
 	router.delete(one, may("delete", kind), s.deleting(kind, func(r *http.Request, _ events.Stream) error {
@@ -42,7 +42,7 @@ func (s *Server) commandCron(r *http.Request, command cron.Command) (any, error)
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	return answer(events.KindCron, nameOf(r))(s.Controller.CommandCron(ctx, listing.Stream, actorOf(r), command))
+	return answer(events.KindCron, nameOf(r))(s.Controller.Crons.Command(ctx, listing.Stream, actorOf(r), command))
 }
 
 // backfill answers with the ticks that it has queued.

@@ -44,7 +44,7 @@ func (s *Server) importRun(r *http.Request) (any, error) {
 	meta.Namespace = namespaceOf(r)
 	ctx, cancel := writing(r)
 	defer cancel()
-	imported, err := s.Controller.Import(ctx, actorOf(r), body.Workflow)
+	imported, err := s.Controller.Submissions.Import(ctx, actorOf(r), body.Workflow)
 	if errors.Is(err, controller.ErrExists) {
 		return nil, &Error{Code: CodeExists, Message: "metadata.uid: is taken by an object of another name or namespace"}
 	}

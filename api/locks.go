@@ -66,7 +66,7 @@ func (s *Server) limit(r *http.Request) (any, error) {
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	stored, err := s.Controller.Limit(ctx, body.Namespace, body.Key)
+	stored, err := s.Controller.Locks.Limit(ctx, body.Namespace, body.Key)
 	switch missing := errors.Is(err, controller.ErrNotFound); {
 	case err != nil && !missing:
 		return nil, err
@@ -78,13 +78,13 @@ func (s *Server) limit(r *http.Request) (any, error) {
 		body.Limit = stored
 		return body, nil
 	case r.Method == http.MethodDelete:
-		return nothing{}, about(events.KindLock, body.Key, s.Controller.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, nil))
+		return nothing{}, about(events.KindLock, body.Key, s.Controller.Locks.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, nil))
 	}
-	return body, s.Controller.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, &body.Limit)
+	return body, s.Controller.Locks.SetLimit(ctx, actorOf(r), body.Namespace, body.Key, &body.Limit)
 }
 
 func (s *Server) clearCache(r *http.Request) (any, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
-	return nothing{}, s.Controller.ClearCache(ctx, actorOf(r), namespaceOf(r), nameOf(r))
+	return nothing{}, s.Controller.Caches.Clear(ctx, actorOf(r), namespaceOf(r), nameOf(r))
 }

@@ -49,7 +49,7 @@ func (s *Server) execute(r *http.Request, command workflow.Command) (any, error)
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	listing, err = s.Controller.Execute(ctx, listing.Stream, command)
+	listing, err = s.Controller.Workflows.Execute(ctx, listing.Stream, command)
 	return s.answerRun(ctx, nameOf(r), listing, err)
 }
 
@@ -139,7 +139,7 @@ func (s *Server) resubmit(r *http.Request) (any, error) {
 
 func (s *Server) submitCopy(r *http.Request, of events.Stream, options controller.ResubmitOptions) (any, error) {
 	return s.start(r, of.Namespace, func(ctx context.Context, request controller.Request) (projections.Listing, error) {
-		listing, err := s.Controller.Resubmit(ctx, request, of, options)
+		listing, err := s.Controller.Submissions.Resubmit(ctx, request, of, options)
 		return listing, about(events.KindWorkflow, of.Name, err)
 	})
 }

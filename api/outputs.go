@@ -23,7 +23,7 @@ type podCall struct {
 }
 
 func (s *Server) podCallOf(r *http.Request) (podCall, error) {
-	uid, shim := chi.URLParam(r, "uid"), s.Controller.Pods.Shim
+	uid, shim := chi.URLParam(r, "uid"), s.Controller.PodSettings.Shim
 	call := podCall{pod: chi.URLParam(r, "pod"), key: r.Header.Get(protocol.KeyHeader)}
 	call.isKeyless = bears(r, shim.KeylessToken(uid, call.pod))
 	if !call.isKeyless && !bears(r, shim.Token(uid, call.pod)) {
@@ -47,7 +47,7 @@ func (s *Server) receiveOutputs(r *http.Request) (any, error) {
 		return nil, err
 	}
 	if !call.isKeyless {
-		if _, err := s.Controller.PodWithKey(r.Context(), call.stream, call.pod, call.key); err != nil {
+		if _, err := s.Controller.Pods.WithKey(r.Context(), call.stream, call.pod, call.key); err != nil {
 			return nil, aboutKey(err)
 		}
 	}
@@ -71,7 +71,7 @@ func (s *Server) receiveSuccess(r *http.Request) (any, error) {
 	}
 	ctx, cancel := writing(r)
 	defer cancel()
-	err = s.Controller.Announced(ctx, call.stream, call.pod, call.key, heard)
+	err = s.Controller.Pods.Announced(ctx, call.stream, call.pod, call.key, heard)
 	if errors.Is(err, pod.ErrKeyUnknown) {
 		return nothing{}, nil // It is passed over, as any announcement may be.
 	}

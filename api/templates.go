@@ -18,7 +18,7 @@ func (s *Server) templateRoutes(router *routes, kind events.Kind) {
 				return store(ctx, request, kind, m)
 			})
 	}
-	s.storedRoutes(router, kind, serve(s.Controller.CreateTemplate, false), serve(s.Controller.CreateTemplate, true), serve(s.Controller.UpdateTemplate, false))
+	s.storedRoutes(router, kind, serve(s.Controller.Templates.Create, false), serve(s.Controller.Templates.Create, true), serve(s.Controller.Templates.Update, false))
 }
 
 // storedRoutes has the routes of a kind to which nothing happens but edits.
@@ -34,7 +34,7 @@ func (s *Server) storedRoutes(router *routes, kind events.Kind, create, lint, up
 	remove := router.delete(all+"/{name}", may("delete", kind), s.deleting(kind, func(r *http.Request, stream events.Stream) error {
 		ctx, cancel := writing(r)
 		defer cancel()
-		return s.Controller.DeleteTemplate(ctx, actorOf(r), kind, stream.Namespace, stream.Name)
+		return s.Controller.Templates.Delete(ctx, actorOf(r), kind, stream.Namespace, stream.Name)
 	}))
 	if kind == events.KindBinding { // Argo leaves these to kubectl.
 		remove.describe(doc{Summary: "Deletes a binding.", Answer: nothing{}})

@@ -40,7 +40,7 @@ func (s *Server) storeUpload(r *http.Request) (any, error) {
 	if err := s.permitNamed(r, may("get", events.KindTemplate), namespace, nameOf(r)); err != nil {
 		return nil, err
 	}
-	location, repository, err := s.Controller.StoreOfArgument(r.Context(), namespace, nameOf(r), artifact)
+	location, repository, err := s.Controller.Repositories.StoreOfArgument(r.Context(), namespace, nameOf(r), artifact)
 	if err != nil {
 		return nil, about(events.KindTemplate, nameOf(r), err)
 	}

@@ -22,7 +22,7 @@ func (s *Server) workflowRoutes(router *routes) {
 	all := s.readRoutes(router, kind)
 	one := all + "/{name}"
 	router.post(all, may("create", kind), s.handle(s.createWorkflow))
-	router.post(all+"/lint", may("create", kind), writeManifest(s, kind, true, func(m *spec.Workflow) *spec.Header { return &m.Header }, s.Controller.Submit))
+	router.post(all+"/lint", may("create", kind), writeManifest(s, kind, true, func(m *spec.Workflow) *spec.Header { return &m.Header }, s.Controller.Submissions.Submit))
 	router.post(all+"/submit", may("create", kind), s.handle(s.submitFrom))
 	router.delete(one, may("delete", kind), s.deleting(kind, s.deleteWorkflow))
 	s.operationRoutes(router, one)
@@ -71,7 +71,7 @@ func (s *Server) start(r *http.Request, namespace string, submit submission) (an
 }
 
 func (s *Server) submit(ctx context.Context, request controller.Request, manifest *spec.Workflow) (projections.Listing, error) {
-	listing, err := s.Controller.Submit(ctx, request, manifest)
+	listing, err := s.Controller.Submissions.Submit(ctx, request, manifest)
 	return listing, about(events.KindWorkflow, manifest.Metadata.Name, err)
 }
 
@@ -128,7 +128,7 @@ func (s *Server) submitFrom(r *http.Request) (any, error) {
 }
 
 func (s *Server) workflowFrom(ctx context.Context, kind events.Kind, namespace string, body SubmitRequest) (*spec.Workflow, error) {
-	source, err := s.Controller.FindLive(ctx, kind, namespace, body.ResourceName)
+	source, err := s.Controller.Catalog.FindLive(ctx, kind, namespace, body.ResourceName)
 	if err != nil {
 		return nil, about(kind, body.ResourceName, err)
 	}
@@ -153,5 +153,5 @@ func (s *Server) deleteWorkflow(r *http.Request, stream events.Stream) error {
 func (s *Server) commandWorkflow(r *http.Request, stream events.Stream, input workflow.Input) (projections.Listing, error) {
 	ctx, cancel := writing(r)
 	defer cancel()
-	return s.Controller.CommandWorkflow(ctx, stream, input)
+	return s.Controller.Workflows.Command(ctx, stream, input)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,15 +16,34 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Each key of a cache is a stream, named CACHE/KEY. The stream named CACHE says when the whole was last cleared.
+// Caches keeps memoized outputs. Each key of a cache is a stream, named CACHE/KEY. The stream named CACHE says when
+// the whole was last cleared.
+type Caches struct {
+	store     Store
+	committer *committer
+}
 
 func cacheStream(namespace, name string) events.Stream {
 	uid := uuid.NewSHA1(uuid.NameSpaceURL, []byte("wakeline:cache/"+namespace+"/"+name))
 	return events.Stream{UID: uid.String(), Kind: events.KindCacheEntry, Namespace: namespace, Name: name}
 }
 
-// readCache gives nil if the key has no entry.
-func (c *Controller) readCache(ctx context.Context, namespace string, key events.CacheKey) (*workflow.CacheEntry, error) {
+// Clear voids every entry that a namespace's cache has now.
+func (c *Caches) Clear(ctx context.Context, actor, namespace, cache string) error {
+	if len(validation.IsConfigMapKey(cache)) > 0 {
+		return &workflow.Refusal{Reason: "the name of a cache is letters, digits, '-', '_' and '.'"}
+	}
+	return untilNoConflict(ctx, func() error {
+		change, err := c.change(ctx, cacheStream(namespace, cache), c.store.Now(), actor, events.CacheCleared{})
+		if err != nil {
+			return err
+		}
+		return c.committer.commitShared(ctx, change)
+	})
+}
+
+// read gives nil if the key has no entry.
+func (c *Caches) read(ctx context.Context, namespace string, key events.CacheKey) (*workflow.CacheEntry, error) {
 	entry, err := c.lastSaved(ctx, namespace, key.Cache+"/"+key.Key)
 	if entry == nil {
 		return nil, err
@@ -35,65 +55,55 @@ func (c *Controller) readCache(ctx context.Context, namespace string, key events
 	return entry, nil
 }
 
-func (c *Controller) lastSaved(ctx context.Context, namespace, name string) (*workflow.CacheEntry, error) {
-	listing, err := c.Store.Find(ctx, events.KindCacheEntry, namespace, name, true)
+func (c *Caches) lastSaved(ctx context.Context, namespace, name string) (*workflow.CacheEntry, error) {
+	listing, err := c.store.Find(ctx, events.KindCacheEntry, namespace, name, true)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if err := checkLastEvent(ctx, c.Store, listing.Stream.UID, listing.Version); err != nil {
+	if err := checkLastEvent(ctx, c.store, listing.Stream.UID, listing.Version); err != nil {
 		return nil, err
 	}
 	entry := &workflow.CacheEntry{}
 	return entry, json.Unmarshal(listing.Manifest, entry)
 }
 
-// cacheChanges saves what a turn has memoized. Of several for one key, the last counts.
-func (c *Controller) cacheChanges(ctx context.Context, t *turn) (changes []Change, _ error) {
-	for _, record := range slices.Backward(t.records) {
+// changes saves what has been memoized. Of several for one key, the last counts.
+func (c *Caches) changes(ctx context.Context, decided *decisions) (changes []Change, _ error) {
+	for _, record := range slices.Backward(decided.records) {
 		memoized, is := record.Event.(events.OutputsMemoized)
 		if !is {
 			continue
 		}
-		stream := cacheStream(t.state.Stream.Namespace, memoized.Cache+"/"+memoized.Key)
+		stream := cacheStream(decided.state.Stream.Namespace, memoized.Cache+"/"+memoized.Key)
 		if slices.ContainsFunc(changes, func(change Change) bool { return change.Stream == stream }) {
 			continue
 		}
-		change, err := c.cacheChange(ctx, stream, t.now, events.ActorController, t.state.EntryFor(memoized))
+		change, err := c.change(ctx, stream, decided.now, events.ActorController, decided.state.EntryFor(memoized))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("save cache entry %s: %w", stream.Name, err)
 		}
 		changes = append(changes, change)
 	}
 	return changes, nil
 }
 
-func (c *Controller) cacheChange(ctx context.Context, stream events.Stream, now time.Time, actor string, event events.Event) (Change, error) {
-	current, err := c.Store.Find(ctx, stream.Kind, stream.Namespace, stream.Name, false)
+func (c *Caches) change(
+	ctx context.Context, stream events.Stream, now time.Time, actor string, event events.Event,
+) (Change, error) {
+	current, err := c.store.Find(ctx, stream.Kind, stream.Namespace, stream.Name, false)
 	if errors.Is(err, ErrNotFound) {
-		current.CreatedAt, err = now, nil
+		current.CreatedAt = now
+	} else if err != nil {
+		return Change{}, err
 	}
-	if err == nil {
-		err = checkLastEvent(ctx, c.Store, stream.UID, current.Version)
+	if err := checkLastEvent(ctx, c.store, stream.UID, current.Version); err != nil {
+		return Change{}, err
 	}
 	record := events.Record{Version: current.Version + 1, Time: now, Actor: actor, Event: event}
 	return Change{
 		Stream: stream, Expected: current.Version, Records: []events.Record{record},
 		Listing: projections.OfCacheEntry(stream, current.CreatedAt, record),
-	}, err
-}
-
-// ClearCache voids every entry that a namespace's cache has now.
-func (c *Controller) ClearCache(ctx context.Context, actor, namespace, cache string) error {
-	if len(validation.IsConfigMapKey(cache)) > 0 {
-		return &workflow.Refusal{Reason: "the name of a cache is letters, digits, '-', '_' and '.'"}
-	}
-	return untilNoConflict(ctx, func() error {
-		change, err := c.cacheChange(ctx, cacheStream(namespace, cache), c.Store.Now(), actor, events.CacheCleared{})
-		if err != nil {
-			return err
-		}
-		return c.commitWithLocks(ctx, nil, change)
-	})
+	}, nil
 }

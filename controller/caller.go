@@ -29,9 +29,9 @@ func callerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// mayCopy keeps the right to submit from showing a cron, and asks of an event's sender what Argo does.
+// checkCopy keeps the right to submit from showing a cron, and asks of an event's sender what Argo does.
 // It goes by the labels that mark such a run, which a submitter can change and cannot remove.
-func (c Caller) mayCopy(manifest *spec.Workflow) error {
+func (c Caller) checkCopy(manifest *spec.Workflow) error {
 	sources := map[string]events.Origin{spec.LabelCron: {Kind: events.KindCron}}
 	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil {
 		sources[spec.LabelBinding] = ref.Origin()
@@ -52,7 +52,8 @@ const (
 )
 
 func (c Caller) label(labels map[string]string) {
-	for key, text := range map[string]string{labelCreatorEmail: strings.Replace(c.Email, "@", ".at.", 1), labelCreatorUsername: c.PreferredUsername} {
+	email := strings.Replace(c.Email, "@", ".at.", 1)
+	for key, text := range map[string]string{labelCreatorEmail: email, labelCreatorUsername: c.PreferredUsername} {
 		if text != "" {
 			labels[key] = labelValue(text)
 		}

@@ -13,35 +13,113 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// moveCron settles the ticks that have passed and starts at most one run, in one transaction.
-func (c *Controller) moveCron(ctx context.Context, s *stream, nudges int) error {
-	state, now := s.cron, c.Store.Now()
+// Crons stores CronWorkflows, and starts their runs.
+type Crons struct {
+	store     Store
+	turns     *turns
+	committer *committer
+	catalog   *Catalog
+	admission *admission
+	workflows *Workflows
+}
+
+// Create stores a CronWorkflow. Its ticks count from now.
+func (c *Crons) Create(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
+	if _, err := c.catalog.check(ctx, request, spec.ManifestOf(events.KindCron, manifest)); err != nil {
+		return projections.Listing{}, err
+	}
+	store := func(identity events.Stream, header spec.Header) (projections.Listing, error) {
+		state, define := cron.New(identity), cron.Define(&spec.CronWorkflow{Header: header, Spec: manifest.Spec})
+		if request.DryRun || request.Lint {
+			_, err := state.Execute(c.store.Now(), request.Actor, define)
+			return projections.OfCron(state, 0), err
+		}
+		return c.execute(ctx, state, request.Actor, define)
+	}
+	return c.admission.create(request, events.KindCron, manifest.Header, store)
+}
+
+// Update stores a new version. A resourceVersion in the manifest must not be from before the last
+// edit; ticks since then do not count.
+func (c *Crons) Update(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
+	current, err := c.catalog.FindLive(ctx, events.KindCron, manifest.Metadata.Namespace, manifest.Metadata.Name)
+	if err != nil {
+		return projections.Listing{}, err
+	}
+	if _, err := c.catalog.check(ctx, request, spec.ManifestOf(events.KindCron, manifest)); err != nil {
+		return projections.Listing{}, err
+	}
+	header := storedHeader(manifest.Header, events.KindCron, current.Labels[spec.LabelCreator])
+	return c.Command(ctx, current.Stream, request.Actor, func(state *cron.State, now time.Time) (events.Event, error) {
+		if editedSince(manifest.Metadata.ResourceVersion, state.ManifestVersion) {
+			return nil, ErrModified
+		}
+		return cron.Define(&spec.CronWorkflow{Header: header, Spec: manifest.Spec})(state, now)
+	})
+}
+
+// Command executes a user's command, and returns the cron's listing once that is committed.
+func (c *Crons) Command(
+	ctx context.Context, identity events.Stream, actor string, command cron.Command,
+) (listing projections.Listing, err error) {
+	err = c.turns.command(ctx, identity, func(s *stream) error {
+		// What fell due under the old schedule is settled under it.
+		for s.cron.Halted == "" && s.cron.HasDueTick(c.store.Now()) {
+			if err := c.reconcile(ctx, s.cron, 0); err != nil {
+				return err
+			}
+		}
+		listing, err = c.execute(ctx, s.cron, actor, command)
+		return err
+	})
+	return listing, err
+}
+
+// execute leaves what follows from the command to a reconcile, which its wake time guarantees.
+func (c *Crons) execute(
+	ctx context.Context, state *cron.State, actor string, command cron.Command,
+) (projections.Listing, error) {
+	now, expected := c.store.Now(), state.Version
+	records, err := state.Execute(now, actor, command)
+	if err != nil {
+		return projections.Listing{}, err
+	}
+	if err := c.committer.commit(ctx, cronChange(state, expected, records, now, 0)); err != nil {
+		return projections.Listing{}, err
+	}
+	return projections.OfCron(state, 0), nil
+}
+
+// reconcile settles the ticks that have passed and starts at most one run, in one transaction.
+func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) error {
+	now := c.store.Now()
 	runs, err := c.runStatuses(ctx, state)
 	if err != nil {
-		return err
+		return fmt.Errorf("check its runs: %w", err)
 	}
 	expected := state.Version
 	records := state.Decide(now, runs)
-	var run *newRun
+	var run *opening
 	if tick, due := state.Due(now); due {
 		launch := cron.Launch{Tick: tick}
-		if run, err = c.prepareRun(ctx, state, &launch, now); err != nil {
-			return err
+		run, err = c.prepareRun(ctx, state, &launch, now)
+		if err != nil {
+			return fmt.Errorf("prepare a run: %w", err)
 		}
 		records = append(records, state.Settle(now, launch)...)
 	}
 	change := cronChange(state, expected, records, state.NextWake(now), nudges)
 	if run == nil {
-		err = c.commit(ctx, change)
+		err = c.committer.commit(ctx, change)
 	} else {
-		err = c.commitOpening(ctx, run.state, now, run.change, change)
+		err = c.workflows.start(ctx, *run, change)
 	}
 	if errors.Is(err, ErrExists) {
-		return ErrConflict // The run's name was taken a moment ago. The next look will see by what.
+		return ErrConflict // The run's name was taken a moment ago. The next reconcile will see by what.
 	} else if err != nil {
-		return err
+		return fmt.Errorf("append: %w", err)
 	}
-	return c.tendRuns(ctx, state, runs)
+	return c.endUnwantedRuns(ctx, state, runs)
 }
 
 func cronChange(state *cron.State, expected int, records []events.Record, wakeAt time.Time, nudges int) Change {
@@ -52,8 +130,8 @@ func cronChange(state *cron.State, expected int, records []events.Record, wakeAt
 	return change
 }
 
-func (c *Controller) runStatuses(ctx context.Context, state *cron.State) (map[string]cron.RunStatus, error) {
-	heads, err := c.Store.Heads(ctx, state.RunUIDs()...)
+func (c *Crons) runStatuses(ctx context.Context, state *cron.State) (map[string]cron.RunStatus, error) {
+	heads, err := c.store.Heads(ctx, state.RunUIDs()...)
 	runs := make(map[string]cron.RunStatus, len(heads))
 	for _, head := range heads {
 		runs[head.Stream.UID] = cron.RunStatus{Phase: head.Phase, FinishedAt: head.FinishedAt, Live: head.Live}
@@ -61,137 +139,89 @@ func (c *Controller) runStatuses(ctx context.Context, state *cron.State) (map[st
 	return runs, err
 }
 
-// newRun is a tick's workflow, decided and not yet committed.
-type newRun struct {
-	state  *workflow.State
-	change Change
-}
-
 // prepareRun gives the tick's workflow, or else says in launch why there is none.
-func (c *Controller) prepareRun(ctx context.Context, state *cron.State, launch *cron.Launch, now time.Time) (*newRun, error) {
+func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.Launch, now time.Time) (*opening, error) {
 	identity := runStream(state, state.RunFor(launch.Tick))
-	switch holder, err := c.Store.Find(ctx, identity.Kind, identity.Namespace, identity.Name, false); {
-	case err != nil && !errors.Is(err, ErrNotFound):
+	holder, err := c.store.Find(ctx, identity.Kind, identity.Namespace, identity.Name, false)
+	switch {
+	case errors.Is(err, ErrNotFound):
+	case err != nil:
 		return nil, err
 	case holder.Live && holder.Stream.UID != identity.UID:
 		launch.Error = fmt.Sprintf("another workflow is named %s", identity.Name)
 		return nil, nil
-	case err == nil:
-		_, err := c.head(ctx, identity.UID)
-		if launch.AlreadyRan = err == nil; !errors.Is(err, ErrNotFound) {
+	default:
+		_, err := readHead(ctx, c.store, identity.UID)
+		if !errors.Is(err, ErrNotFound) {
+			launch.AlreadyRan = err == nil
 			return nil, err
 		}
 	}
 	manifest := cron.WorkflowOf(state.Manifest, launch.Tick.ScheduledTime)
 	manifest.Metadata.Name = identity.Name
 	manifest.Header = storedHeader(manifest.Header, events.KindWorkflow, manifest.Metadata.Labels[spec.LabelCreator])
-	pins, err := c.pin(ctx, identity.Namespace, &manifest.Spec, c.Policy.library())
+	pins, err := c.catalog.pin(ctx, identity.Namespace, &manifest.Spec)
 	if err != nil {
 		return nil, err
 	}
-	run := &newRun{state: workflow.New(identity)}
-	submit := workflow.Submit{Actor: state.Actor()}
-	if err = spec.ValidateWorkflow(manifest, pins.Library).Err(); err == nil {
-		submit.Event, err = c.admit(*manifest, pins)
-	}
-	if submit.Event.Cron = state.Stream.UID; err == nil {
-		run.change, err = c.open(run.state, now, submit)
-	}
+	run, err := c.admitRun(state, identity, manifest, pins, now)
 	if err != nil {
 		launch.Error = err.Error()
 		return nil, nil //nolint:nilerr // It is the tick's outcome, and is recorded.
 	}
-	return run, nil
+	return &run, nil
+}
+
+// admitRun reads nothing, so its error is the run's own.
+func (c *Crons) admitRun(
+	state *cron.State, identity events.Stream, manifest *spec.Workflow, pins spec.Pins, now time.Time,
+) (opening, error) {
+	if err := spec.ValidateWorkflow(manifest, pins.Library).Err(); err != nil {
+		return opening{}, err
+	}
+	admitted, err := c.admission.admit(*manifest, pins)
+	if err != nil {
+		return opening{}, err
+	}
+	admitted.Cron = state.Stream.UID
+	return c.admission.open(identity, now, workflow.Submit{Actor: state.Actor(), Event: admitted})
 }
 
 func runStream(state *cron.State, run events.Run) events.Stream {
 	return events.Stream{UID: run.UID, Kind: events.KindWorkflow, Namespace: state.Stream.Namespace, Name: run.Name}
 }
 
-// tendRuns terminates and deletes the runs that the cron no longer wants. Each nudges it when it has.
-func (c *Controller) tendRuns(ctx context.Context, state *cron.State, runs map[string]cron.RunStatus) error {
+// endUnwantedRuns terminates and deletes the runs that the cron no longer wants. Each nudges it when it has.
+func (c *Crons) endUnwantedRuns(ctx context.Context, state *cron.State, runs map[string]cron.RunStatus) error {
 	for _, run := range state.ToTerminate() {
 		shutdown := workflow.Shutdown{Actor: state.Actor(), Strategy: spec.ShutdownTerminate}
-		if _, err := c.CommandWorkflow(ctx, runStream(state, run), shutdown); err != nil {
-			return err
+		if err := c.commandRun(ctx, runStream(state, run), shutdown); err != nil {
+			return fmt.Errorf("terminate run %s: %w", run.Name, err)
 		}
 	}
 	for _, run := range state.ToDelete() {
 		if !runs[run.UID].Live {
 			continue
 		}
-		if _, err := c.CommandWorkflow(ctx, runStream(state, run), workflow.Delete{Actor: state.Actor(), OnlyFinished: state.Live}); err != nil {
-			return err
+		deletion := workflow.Delete{Actor: state.Actor(), OnlyFinished: state.Live}
+		if err := c.commandRun(ctx, runStream(state, run), deletion); err != nil {
+			return fmt.Errorf("delete run %s: %w", run.Name, err)
 		}
 	}
 	return nil
 }
 
-func (c *Controller) haltCron(ctx context.Context, s *stream, head Head, reason string) error {
-	now := c.Store.Now()
-	expected := s.cron.Version
-	records, _ := s.cron.Execute(now, events.ActorController, cron.Halt(reason)) // Halting cannot be refused.
-	return c.commit(ctx, cronChange(s.cron, expected, records, now.Add(time.Minute), head.Nudges))
+// commandRun has nothing to do for a run that has just been purged.
+func (c *Crons) commandRun(ctx context.Context, run events.Stream, input workflow.Input) error {
+	_, err := c.workflows.Command(ctx, run, input)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
-// CommandCron executes a user's command, and returns the cron's listing once that is committed.
-func (c *Controller) CommandCron(ctx context.Context, identity events.Stream, actor string, command cron.Command) (listing projections.Listing, err error) {
-	err = c.command(ctx, identity, func(s *stream) error {
-		// What fell due under the old schedule is settled under it.
-		for s.cron.Halted == "" && s.cron.HasDueTick(c.Store.Now()) {
-			if err := c.moveCron(ctx, s, 0); err != nil {
-				return err
-			}
-		}
-		listing, err = c.executeOnCron(ctx, s.cron, actor, command)
-		return err
-	})
-	return listing, err
-}
-
-// executeOnCron leaves what follows from the command to a look, which its wake time guarantees.
-func (c *Controller) executeOnCron(ctx context.Context, state *cron.State, actor string, command cron.Command) (projections.Listing, error) {
-	now, expected := c.Store.Now(), state.Version
-	records, err := state.Execute(now, actor, command)
-	if err == nil {
-		err = c.commit(ctx, cronChange(state, expected, records, now, 0))
-	}
-	if err != nil {
-		return projections.Listing{}, err
-	}
-	return projections.OfCron(state, 0), nil
-}
-
-// CreateCron stores a CronWorkflow. Its ticks count from now.
-func (c *Controller) CreateCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
-	if _, err := c.check(ctx, request, spec.ManifestOf(events.KindCron, manifest)); err != nil {
-		return projections.Listing{}, err
-	}
-	return c.create(request, events.KindCron, manifest.Header, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
-		state, define := cron.New(identity), cron.Define(&spec.CronWorkflow{Header: header, Spec: manifest.Spec})
-		if request.DryRun || request.Lint {
-			_, err := state.Execute(c.Store.Now(), request.Actor, define)
-			return projections.OfCron(state, 0), err
-		}
-		return c.executeOnCron(ctx, state, request.Actor, define)
-	})
-}
-
-// UpdateCron stores a new version. A resourceVersion in the manifest must not be from before the last
-// edit; ticks since then do not count.
-func (c *Controller) UpdateCron(ctx context.Context, request Request, manifest *spec.CronWorkflow) (projections.Listing, error) {
-	current, err := c.FindLive(ctx, events.KindCron, manifest.Metadata.Namespace, manifest.Metadata.Name)
-	if err == nil {
-		_, err = c.check(ctx, request, spec.ManifestOf(events.KindCron, manifest))
-	}
-	if err != nil {
-		return projections.Listing{}, err
-	}
-	header := storedHeader(manifest.Header, events.KindCron, current.Labels[spec.LabelCreator])
-	return c.CommandCron(ctx, current.Stream, request.Actor, func(state *cron.State, now time.Time) (events.Event, error) {
-		if editedSince(manifest.Metadata.ResourceVersion, state.ManifestVersion) {
-			return nil, ErrModified
-		}
-		return cron.Define(&spec.CronWorkflow{Header: header, Spec: manifest.Spec})(state, now)
-	})
+func (c *Crons) halt(ctx context.Context, state *cron.State, head Head, reason string) error {
+	now, expected := c.store.Now(), state.Version
+	records, _ := state.Execute(now, events.ActorController, cron.Halt(reason)) // Halting cannot be refused.
+	return c.committer.commit(ctx, cronChange(state, expected, records, now.Add(time.Minute), head.Nudges))
 }

@@ -1,13 +1,13 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 )
 
@@ -20,68 +20,130 @@ const preparedAhead = 256
 
 var errSuperseded = errors.New("the workflow has moved on")
 
-// dispatch needs the stream's turn. The action itself runs without it.
-func (c *Controller) dispatch(s *stream, effect workflow.Effect, confirmedAt time.Time) {
-	place := Place{Lane: effectLanes[effect.Traits().Queue], Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
-	var action workflow.Action
-	var err error
-	if c.Executor.Waiting(place.Lane, place.Namespace) < preparedAhead {
-		action, err = c.prepare(s, effect, confirmedAt)
+var effectQueues = map[workflow.WorkQueue]Queue{
+	workflow.QueuePods: QueuePods, workflow.QueueLookups: QueueLookups, workflow.QueueCleanUp: QueueCleanUp,
+}
+
+// dispatcher queues the effects that a commit has left owed, has them performed if they are still wanted by then,
+// and posts their outcomes.
+type dispatcher struct {
+	store     Store
+	executor  Executor
+	lease     *Lease
+	cache     *streamCache
+	queue     *reconcileQueue
+	turns     *turns
+	performer *performer
+	pods      pod.Settings
+	meter     Meter
+}
+
+// effectJob is one effect, from its dispatch to its outcome. It holds its stream in the cache meanwhile.
+type effectJob struct {
+	stream *stream
+	effect workflow.Effect
+	// confirmedAt is when the store last confirmed the state that owes it.
+	confirmedAt time.Time
+	withdrawn   atomic.Bool
+	// Either of these is set once the effect has been prepared.
+	action workflow.Action
+	err    error
+}
+
+// dispatch needs the stream's turn. The actions themselves run without it.
+func (d *dispatcher) dispatch(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
+	for _, effect := range effects {
+		d.enqueue(&effectJob{stream: s, effect: effect, confirmedAt: confirmedAt})
 	}
-	withdrawn := &atomic.Bool{}
-	if effect.Kind == workflow.EffectCreatePod {
+}
+
+func (d *dispatcher) enqueue(job *effectJob) {
+	s := job.stream
+	place := Place{Queue: effectQueues[job.effect.Traits().Queue], Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
+	if d.executor.Waiting(place.Queue, place.Namespace) < preparedAhead {
+		d.prepare(job, job.confirmedAt)
+	}
+	if job.effect.Kind == workflow.EffectCreatePod {
 		if s.creates == nil {
 			s.creates = map[workflow.Effect]*atomic.Bool{}
 		}
-		s.creates[effect] = withdrawn
+		s.creates[job.effect] = &job.withdrawn
 	}
-	c.acquire(s.identity())
-	act := func(ctx context.Context) {
-		defer c.release(s)
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		if err == nil && (!c.stillWanted(ctx, s, effect, confirmedAt) || withdrawn.Load()) {
-			err = errSuperseded
-		}
-		var done workflow.EffectDone
-		if began := c.Store.Now(); err == nil {
-			done, err = c.perform(ctx, action)
-			c.Meter.Performed(effect.Kind, c.Store.Now().Sub(began), err)
-		}
-		c.report(s, effect, done, err)
-	}
-	c.Executor.Go(place, func(ctx context.Context) {
-		if action == nil && err == nil {
-			action, err = c.prepareLate(ctx, s, effect)
+	d.cache.acquire(s.identity())
+	d.executor.Go(place, func(ctx context.Context) {
+		if job.action == nil && job.err == nil {
+			d.prepareLate(ctx, job)
 		}
 		// Only the action shows that a pod needs its image looked up first.
-		if _, looksUp := action.(workflow.ReadEntrypoint); looksUp {
-			c.Executor.Go(Place{Lane: LaneImages, Namespace: place.Namespace, Fresh: place.Fresh}, act)
+		if _, looksUp := job.action.(workflow.ReadEntrypoint); looksUp {
+			images := Place{Queue: QueueImages, Namespace: place.Namespace, Fresh: place.Fresh}
+			d.executor.Go(images, func(ctx context.Context) { d.run(ctx, job) })
 			return
 		}
-		act(ctx)
+		d.run(ctx, job)
 	})
 }
 
-func (c *Controller) prepare(s *stream, effect workflow.Effect, now time.Time) (workflow.Action, error) {
-	action, err := s.workflow.Prepare(effect, c.Pods, now)
+// prepare needs the stream's turn.
+func (d *dispatcher) prepare(job *effectJob, now time.Time) {
+	action, err := job.stream.workflow.Prepare(job.effect, d.pods, now)
 	if err != nil {
-		return nil, &Refusal{Err: err, Final: true}
+		job.err = &Refusal{Err: err, Final: true}
+		return
 	}
-	return action, nil
+	job.action, job.err = action, nil
 }
 
-func (c *Controller) prepareLate(ctx context.Context, s *stream, effect workflow.Effect) (action workflow.Action, err error) {
+func (d *dispatcher) prepareLate(ctx context.Context, job *effectJob) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err = errSuperseded
-	_ = c.takeTurn(ctx, s, func() error { // Only a panic can fail it, and that is recorded.
-		if now := c.Store.Now(); s.workflow != nil && s.workflow.Owes(effect, now) {
-			action, err = c.prepare(s, effect, now)
+	s := job.stream
+	job.err = errSuperseded
+	_ = d.turns.take(ctx, s, func() error { // Only a panic can fail it, and that is recorded.
+		if now := d.store.Now(); s.workflow != nil && s.workflow.Owes(job.effect, now) {
+			d.prepare(job, now)
 		}
 		return nil
 	})
-	return action, err
+}
+
+func (d *dispatcher) run(ctx context.Context, job *effectJob) {
+	defer d.cache.release(job.stream)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	done, err := d.attempt(ctx, job)
+	d.queue.postOutcome(job.stream, outcomeOf(job.effect, done, err))
+}
+
+func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.EffectDone, error) {
+	if job.err != nil {
+		return workflow.EffectDone{}, job.err
+	}
+	if !d.isStillWanted(ctx, job) || job.withdrawn.Load() {
+		return workflow.EffectDone{}, errSuperseded
+	}
+	began := d.store.Now()
+	done, err := d.performer.perform(ctx, job.action)
+	d.meter.Performed(job.effect.Kind, d.store.Now().Sub(began), err)
+	return done, err
+}
+
+// isStillWanted keeps a write that has waited in line from undoing what has been done meanwhile.
+func (d *dispatcher) isStillWanted(ctx context.Context, job *effectJob) bool {
+	s, effect := job.stream, job.effect
+	switch {
+	case !d.lease.holds(s.uid):
+		return false
+	case !effect.Traits().MustBeTimely || d.store.Now().Sub(job.confirmedAt) <= ConfirmedFor:
+		return true
+	case effect.Kind == workflow.EffectCreatePod && d.lease.heldSince(s.uid, job.confirmedAt):
+		return true // This replica's own decisions withdraw it.
+	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	head, err := readHead(ctx, d.store, s.uid)
+	isLatest := err == nil && s.workflow != nil && s.workflow.Version == head.Version
+	return isLatest && s.workflow.Owes(effect, d.store.Now())
 }
 
 // withdrawCreates comes before the commit that records a pod's UID. A create whose outcome was unknown may
@@ -95,38 +157,19 @@ func (s *stream) withdrawCreates(now time.Time) {
 	}
 }
 
-var effectLanes = map[workflow.WorkQueue]Lane{
-	workflow.QueuePods: LanePods, workflow.QueueLookups: LaneLookups, workflow.QueueCleanUp: LaneCleanUp,
-}
-
-// stillWanted keeps a write that has waited in line from undoing what has been done meanwhile.
-func (c *Controller) stillWanted(ctx context.Context, s *stream, effect workflow.Effect, confirmedAt time.Time) bool {
-	switch {
-	case !c.holds(s.uid):
-		return false
-	case !effect.Traits().MustBeTimely || c.Store.Now().Sub(confirmedAt) <= ConfirmedFor:
-		return true
-	case effect.Kind == workflow.EffectCreatePod && c.heldSince(s.uid, confirmedAt):
-		return true // This replica's own decisions withdraw it.
+func outcomeOf(effect workflow.Effect, done workflow.EffectDone, err error) outcome {
+	if err == nil {
+		done.Effect = effect
+		return outcome{effect: effect, input: done}
 	}
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	head, err := c.head(ctx, s.uid)
-	return err == nil && s.workflow != nil && s.workflow.Version == head.Version && s.workflow.Owes(effect, c.Store.Now())
-}
-
-func (c *Controller) report(s *stream, effect workflow.Effect, done workflow.EffectDone, err error) {
-	done.Effect = effect
-	ended := outcome{effect: effect, input: done, failed: err != nil}
 	if errors.Is(err, errSuperseded) {
-		ended.input = nil
-	} else if err != nil {
-		refusal, permanent := errors.AsType[*Refusal](err)
-		ended.input = workflow.EffectFailed{Effect: effect, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final}
+		return outcome{effect: effect, failed: true}
 	}
-	c.post(s.identity(), func(mail *mailbox) {
-		mail.outcomes, mail.since = append(mail.outcomes, ended), cmp.Or(mail.since, c.Store.Now())
-	})
+	refusal, permanent := errors.AsType[*Refusal](err)
+	failure := workflow.EffectFailed{
+		Effect: effect, Error: errorText(err), Permanent: permanent, Final: permanent && refusal.Final,
+	}
+	return outcome{effect: effect, input: failure, failed: true}
 }
 
 // errorText is fit to store, whatever a server has said.

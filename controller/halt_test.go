@@ -48,7 +48,7 @@ type inTurn struct{ jobs []func(context.Context) }
 
 func (e *inTurn) Go(_ controller.Place, job func(context.Context)) { e.jobs = append(e.jobs, job) }
 
-func (e *inTurn) Waiting(controller.Lane, string) int { return len(e.jobs) }
+func (e *inTurn) Waiting(controller.Queue, string) int { return len(e.jobs) }
 
 func (e *inTurn) drain(ctx context.Context) {
 	for ; len(e.jobs) > 0; e.jobs = e.jobs[1:] {
@@ -63,7 +63,7 @@ func TestAPanicHaltsItsOwnStreamVisiblyUntilItPasses(t *testing.T) {
 	submit := func(name string) events.Stream {
 		manifest := &spec.Workflow{Spec: spec.WorkflowSpec{Entrypoint: "a", Templates: []spec.Template{{Name: "a", Container: &corev1.Container{Image: "a", Command: []string{"a"}}}}}}
 		manifest.Metadata.Name = name
-		listing, err := c.Submit(t.Context(), controller.Request{}, manifest)
+		listing, err := c.Submissions.Submit(t.Context(), controller.Request{}, manifest)
 		require.NoError(t, err)
 		return listing.Stream
 	}

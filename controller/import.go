@@ -20,9 +20,9 @@ type Imported struct {
 	Unsupported string `json:"unsupported,omitempty"`
 }
 
-// Import stores a run that Argo has finished, under its own UID. One whose name a live workflow has goes to the archive.
-// ErrExists says that the UID is something else's.
-func (c *Controller) Import(ctx context.Context, actor string, run *workflow.ArgoRun) (Imported, error) {
+// Import stores a run that Argo has finished, under its own UID. One whose name a live workflow has goes to the
+// archive. ErrExists says that the UID is something else's.
+func (s *Submissions) Import(ctx context.Context, actor string, run *workflow.ArgoRun) (Imported, error) {
 	if err := run.Check(); err != nil {
 		return Imported{}, err
 	}
@@ -37,11 +37,13 @@ func (c *Controller) Import(ctx context.Context, actor string, run *workflow.Arg
 	}
 	for _, removed := range []bool{meta.Labels[projections.LabelArchivingStatus] == projections.Persisted, true} {
 		event.Removed = removed
-		change := beginTurn(workflow.New(identity), c.Store.Now(), workflow.Import{Actor: actor, Event: event}).change()
-		if err := c.commit(ctx, change); !errors.Is(err, ErrExists) {
+		change := decide(workflow.New(identity), s.store.Now(), workflow.Import{Actor: actor, Event: event}).change()
+		err := s.committer.commit(ctx, change)
+		if !errors.Is(err, ErrExists) {
 			return Imported{Created: true, Live: change.Listing.Live, Unsupported: event.Unsupported}, err
 		}
-		if head, err := c.head(ctx, identity.UID); err == nil && head.Stream == identity {
+		head, err := readHead(ctx, s.store, identity.UID)
+		if err == nil && head.Stream == identity {
 			return Imported{Live: head.Live}, nil
 		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			return Imported{}, err

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -26,20 +28,28 @@ func Share(replica string, leaseholders []string) (own events.Shards) {
 		var best string
 		var bestRank [sha256.Size]byte
 		for _, candidate := range leaseholders {
-			if rank := sha256.Sum256(append([]byte{byte(shard)}, candidate...)); taken[candidate] < room && bytes.Compare(rank[:], bestRank[:]) > 0 {
+			rank := sha256.Sum256(append([]byte{byte(shard)}, candidate...))
+			if taken[candidate] < room && bytes.Compare(rank[:], bestRank[:]) > 0 {
 				best, bestRank = candidate, rank
 			}
 		}
-		if taken[best]++; best == replica {
+		taken[best]++
+		if best == replica {
 			own |= 1 << shard
 		}
 	}
 	return own
 }
 
-// lease is this replica's view of who does what. Two views may overlap for a moment, which the streams'
+// Lease is this replica's view of who does what. Two views may overlap for a moment, which the streams'
 // versions make safe: the lease only keeps replicas from doing each other's work.
-type lease struct {
+type Lease struct {
+	// peers is nil for a replica that has every shard for ever.
+	peers   Peers
+	replica string
+	clock   clock
+	log     zerolog.Logger
+
 	mu           sync.Mutex
 	leaseholders []string
 	shards       events.Shards
@@ -49,77 +59,99 @@ type lease struct {
 	changed chan struct{}
 }
 
-// Shards gives those whose pods should be watched, and a channel that closes when that changes.
-func (c *Controller) Shards() (events.Shards, <-chan struct{}) {
-	c.lease.mu.Lock()
-	defer c.lease.mu.Unlock()
-	return c.lease.shards, c.lease.changed
+func newLease(peers Peers, replica string, clock clock, log zerolog.Logger) *Lease {
+	l := &Lease{peers: peers, replica: replica, clock: clock, log: log, changed: make(chan struct{})}
+	if peers == nil {
+		l.shards = events.AllShards
+	}
+	return l
+}
+
+// Peers gives Config.Peers.
+func (l *Lease) Peers() Peers { return l.peers }
+
+// Shards gives this replica's, and a channel that closes when that changes.
+func (l *Lease) Shards() (events.Shards, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.shards, l.changed
 }
 
 // Replicas counts the leaseholders, as of the last renewal.
-func (c *Controller) Replicas() int {
-	c.lease.mu.Lock()
-	defer c.lease.mu.Unlock()
-	return max(1, len(c.lease.leaseholders))
+func (l *Lease) Replicas() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return max(1, len(l.leaseholders))
 }
 
-func (c *Controller) isAssigned(uid string) bool {
-	shards, _ := c.Shards()
+func (l *Lease) tellPeers(news News) {
+	if l.Replicas() > 1 {
+		l.peers.Tell(news)
+	}
+}
+
+func (l *Lease) isAssigned(uid string) bool {
+	shards, _ := l.Shards()
 	return shards.Has(uid)
 }
 
 // holds reports whether this replica may act on a stream now.
-func (c *Controller) holds(uid string) bool {
-	c.lease.mu.Lock()
-	defer c.lease.mu.Unlock()
-	return c.Peers == nil || (c.lease.shards.Has(uid) && c.Store.Now().Sub(c.lease.renewedAt) < LeaseLength)
+func (l *Lease) holds(uid string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.peers == nil || (l.shards.Has(uid) && l.clock.Now().Sub(l.renewedAt) < LeaseLength)
 }
 
 // heldSince reports whether no other replica can have acted on the stream from then until ConfirmedFor ago.
-func (c *Controller) heldSince(uid string, then time.Time) bool {
-	c.lease.mu.Lock()
-	defer c.lease.mu.Unlock()
-	l := &c.lease
+func (l *Lease) heldSince(uid string, then time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	// A replica that has just lost a shard may take a whole lease to notice.
 	settled := then.Sub(l.since) >= LeaseLength || (len(l.leaseholders) == 1 && !then.Before(l.since))
-	return c.Peers != nil && settled && l.shards.Has(uid) && c.Store.Now().Sub(l.renewedAt) <= ConfirmedFor
+	return l.peers != nil && settled && l.shards.Has(uid) && l.clock.Now().Sub(l.renewedAt) <= ConfirmedFor
 }
 
 // renew gives the shards that this replica has now, and those of them that it has gained or had let lapse.
-func (c *Controller) renew(ctx context.Context) (own, gained events.Shards, _ error) {
-	if c.Peers == nil {
+func (l *Lease) renew(ctx context.Context) (own, gained events.Shards, _ error) {
+	if l.peers == nil {
 		return events.AllShards, 0, nil
 	}
-	askedAt := c.Store.Now()
-	leaseholders, err := c.Peers.Renew(ctx, c.Replica, LeaseLength)
+	askedAt := l.clock.Now()
+	leaseholders, err := l.peers.Renew(ctx, l.replica, LeaseLength)
 	if err != nil {
 		return 0, 0, err
 	}
-	l := &c.lease
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held := l.shards
-	if lapsed := c.Store.Now().Sub(l.renewedAt) >= LeaseLength; lapsed {
-		held, l.since = 0, c.Store.Now()
+	if lapsed := l.clock.Now().Sub(l.renewedAt) >= LeaseLength; lapsed {
+		held, l.since = 0, l.clock.Now()
 	}
-	if l.renewedAt = askedAt; !slices.Equal(leaseholders, l.leaseholders) {
-		l.leaseholders, l.since = leaseholders, c.Store.Now()
-		if shards := Share(c.Replica, leaseholders); shards != l.shards {
-			close(l.changed)
-			l.shards, l.changed = shards, make(chan struct{})
-		}
-		c.Log.Info().Int("replicas", len(leaseholders)).Int("shards", len(slices.Collect(l.shards.All()))).Msg("took a share of the streams")
+	l.renewedAt = askedAt
+	if !slices.Equal(leaseholders, l.leaseholders) {
+		l.takeShare(leaseholders)
 	}
 	return l.shards, l.shards &^ held, nil
 }
 
-// Resign hands this replica's streams to the others. It is for after Run has returned.
-func (c *Controller) Resign(ctx context.Context) error {
-	if c.Peers == nil {
+// takeShare needs mu.
+func (l *Lease) takeShare(leaseholders []string) {
+	l.leaseholders, l.since = leaseholders, l.clock.Now()
+	if shards := Share(l.replica, leaseholders); shards != l.shards {
+		close(l.changed)
+		l.shards, l.changed = shards, make(chan struct{})
+	}
+	l.log.Info().Int("replicas", len(leaseholders)).Int("shards", len(slices.Collect(l.shards.All()))).
+		Msg("took a share of the streams")
+}
+
+// Resign hands this replica's streams to the others. It is for after Controller.Run has returned.
+func (l *Lease) Resign(ctx context.Context) error {
+	if l.peers == nil {
 		return nil
 	}
-	c.lease.mu.Lock()
-	c.lease.renewedAt = time.Time{}
-	c.lease.mu.Unlock()
-	return c.Peers.Resign(ctx, c.Replica)
+	l.mu.Lock()
+	l.renewedAt = time.Time{}
+	l.mu.Unlock()
+	return l.peers.Resign(ctx, l.replica)
 }

@@ -63,7 +63,8 @@ func (l *effectLedger) choose(state *workflow.State, now time.Time) (effects []w
 		underWay[effect.Kind]++
 	}
 	for _, effect := range state.Owed(now, window) {
-		if _, busy := l.running[effect.Subject()]; busy || l.backoff[effect].until.After(now) || underWay[effect.Kind] >= window {
+		_, busy := l.running[effect.Subject()]
+		if busy || l.backoff[effect].until.After(now) || underWay[effect.Kind] >= window {
 			continue
 		}
 		if l.running == nil {

@@ -1,8 +1,8 @@
 package controller
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/lock"
@@ -11,19 +11,38 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// LoadWorkflow folds a workflow's whole history.
+// LoadWorkflow folds a workflow's whole history. It gives ErrNotFound if there is none, as after a purge.
 func LoadWorkflow(ctx context.Context, store Store, stream events.Stream) (*workflow.State, error) {
 	state := workflow.New(stream)
-	return state, CatchUp(ctx, store, stream.UID, 0, state.Apply)
+	err := CatchUp(ctx, store, stream.UID, 0, state.Apply)
+	if err == nil && state.Version == 0 {
+		err = ErrNotFound
+	}
+	return state, err
 }
 
-// LoadCron folds a cron's history from its last checkpoint.
+// LoadCron folds a cron's history from its last checkpoint. It gives ErrNotFound if there is none.
 func LoadCron(ctx context.Context, store Store, stream events.Stream) (*cron.State, error) {
 	checkpoint, err := store.Checkpoint(ctx, stream.UID)
 	if err != nil {
 		return nil, err
 	}
 	state := projections.CronFrom(stream, checkpoint)
+	err = CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
+	if err == nil && state.Version == 0 {
+		err = ErrNotFound
+	}
+	return state, err
+}
+
+// LoadLock folds a lock's history from its last checkpoint. One that nobody has ever requested has none.
+func LoadLock(ctx context.Context, store Store, name lock.Name) (*lock.State, error) {
+	stream := name.Stream()
+	checkpoint, err := store.Checkpoint(ctx, stream.UID)
+	if err != nil {
+		return nil, err
+	}
+	state := projections.LockFrom(stream, checkpoint)
 	return state, CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
 }
 
@@ -36,44 +55,50 @@ func CatchUp(ctx context.Context, store Store, uid string, after int, apply func
 			apply(record)
 			after = record.Version
 		}
-		if err != nil || len(records) < page {
-			return err
+		if err != nil {
+			return fmt.Errorf("read history: %w", err)
+		}
+		if len(records) < page {
+			return nil
 		}
 	}
 }
 
-// LoadLock folds a lock's history from its last checkpoint. One that nobody has ever claimed has none.
-func LoadLock(ctx context.Context, store Store, name lock.Name) (*lock.State, error) {
-	stream := name.Stream()
-	checkpoint, err := store.Checkpoint(ctx, stream.UID)
+func readHead(ctx context.Context, store Store, uid string) (Head, error) {
+	heads, err := store.Heads(ctx, uid)
 	if err != nil {
-		return nil, err
+		return Head{}, err
 	}
-	state := projections.LockFrom(stream, checkpoint)
-	return state, CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
+	if len(heads) == 0 {
+		return Head{}, ErrNotFound
+	}
+	return heads[0], nil
 }
 
 // Explain says what a workflow or a cron is waiting for.
 func Explain(ctx context.Context, store Store, stream events.Stream) (projections.Explanation, error) {
-	heads, err := store.Heads(ctx, stream.UID)
-	if err != nil || len(heads) == 0 {
-		return projections.Explanation{}, cmp.Or(err, ErrNotFound)
+	head, err := readHead(ctx, store, stream.UID)
+	if err != nil {
+		return projections.Explanation{}, err
 	}
 	if stream.Kind == events.KindCron {
 		state, err := LoadCron(ctx, store, stream)
 		if err != nil {
 			return projections.Explanation{}, err
 		}
-		return projections.ExplainCron(state, heads[0].WakeAt), nil
+		return projections.ExplainCron(state, head.WakeAt), nil
 	}
 	state, err := LoadWorkflow(ctx, store, stream)
-	var locks []*lock.State
-	for _, name := range state.AwaitedLocks() {
-		awaited, lockErr := LoadLock(ctx, store, lock.ParseName(name))
-		locks, err = append(locks, awaited), cmp.Or(err, lockErr)
-	}
 	if err != nil {
 		return projections.Explanation{}, err
 	}
-	return projections.ExplainWorkflow(state, store.Now(), heads[0].WakeAt, locks...), nil
+	var locks []*lock.State
+	for _, name := range state.AwaitedLocks() {
+		awaited, err := LoadLock(ctx, store, lock.ParseName(name))
+		if err != nil {
+			return projections.Explanation{}, fmt.Errorf("load lock %s: %w", name, err)
+		}
+		locks = append(locks, awaited)
+	}
+	return projections.ExplainWorkflow(state, store.Now(), head.WakeAt, locks...), nil
 }

@@ -11,7 +11,8 @@ import (
 func logRecord(log zerolog.Logger, stream events.Stream, record events.Record) {
 	var line *zerolog.Event
 	switch e := record.Event.(type) {
-	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored, events.WorkflowDeleted, events.TTLExpired:
+	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored,
+		events.WorkflowDeleted, events.TTLExpired:
 		line = log.Info()
 	case events.PodLost:
 		line = log.Warn().Str("pod", e.Pod).Str("reason", e.Reason)
@@ -34,5 +35,6 @@ func logRecord(log zerolog.Logger, stream events.Stream, record events.Record) {
 	default:
 		return
 	}
-	line.Str("kind", string(stream.Kind)).Str("namespace", stream.Namespace).Str("name", stream.Name).Msg(events.Name(record.Event))
+	line.Str("kind", string(stream.Kind)).Str("namespace", stream.Namespace).Str("name", stream.Name).
+		Msg(events.Name(record.Event))
 }

@@ -38,7 +38,12 @@ const (
 // It follows as many as it has room for, and reads the others at each visit. It also passes on a shim's complaint
 // that it cannot deliver its outputs. Nothing depends on it: SaveLog records whatever it has missed.
 type logKeeper struct {
-	controller *Controller
+	store    Store
+	cluster  Cluster
+	executor Executor
+	queue    *reconcileQueue
+	// logBytes is Policy.LogBytes.
+	logBytes int
 
 	mu   sync.Mutex
 	logs map[logKey]*runningLog
@@ -75,13 +80,16 @@ func (l *runningLog) pause(now time.Time) time.Duration {
 	return min(max(now.Sub(l.startedAt)/visitsPerAge, shortestVisitPause), longestVisitPause)
 }
 
-func newLogKeeper(c *Controller) *logKeeper {
-	return &logKeeper{controller: c, logs: map[logKey]*runningLog{}, followedOnNode: map[string]int{}}
+func newLogKeeper(store Store, cluster Cluster, executor Executor, queue *reconcileQueue, logBytes int) *logKeeper {
+	return &logKeeper{
+		store: store, cluster: cluster, executor: executor, queue: queue, logBytes: logBytes,
+		logs: map[logKey]*runningLog{}, followedOnNode: map[string]int{},
+	}
 }
 
 // notice takes any news of a pod, from the watch or from a check.
 func (k *logKeeper) notice(seen *corev1.Pod) {
-	ref, now := pod.RefOf(seen), k.controller.Store.Now()
+	ref, now := pod.RefOf(seen), k.store.Now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, container := range pod.Logged(seen) {
@@ -110,7 +118,7 @@ func (k *logKeeper) notice(seen *corev1.Pod) {
 
 // visitDue also forgets the logs that are over, or are now another replica's.
 func (k *logKeeper) visitDue(own events.Shards) {
-	now := k.controller.Store.Now()
+	now := k.store.Now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var due []*runningLog
@@ -123,7 +131,11 @@ func (k *logKeeper) visitDue(own events.Shards) {
 		}
 	}
 	slices.SortFunc(due, func(a, b *runningLog) int {
-		return cmp.Or(a.dueAt.Compare(b.dueAt), cmp.Compare(a.key.pod.UID, b.key.pod.UID), cmp.Compare(a.key.container, b.key.container))
+		return cmp.Or(
+			a.dueAt.Compare(b.dueAt),
+			cmp.Compare(a.key.pod.UID, b.key.pod.UID),
+			cmp.Compare(a.key.container, b.key.container),
+		)
 	})
 	for _, log := range due {
 		k.visit(log, now)
@@ -144,11 +156,11 @@ func (k *logKeeper) visit(log *runningLog, now time.Time) {
 		return
 	}
 	log.dueAt = now.Add(log.pause(now))
-	place := Place{Lane: LaneLogs, Namespace: log.key.pod.Owner.Namespace}
+	place := Place{Queue: QueueLogs, Namespace: log.key.pod.Owner.Namespace}
 	if k.mayFollow(log) {
-		place.Lane = LaneFollowedLogs
+		place.Queue = QueueFollowedLogs
 		k.setFollowing(log, true)
-		k.controller.Executor.Go(place, func(ctx context.Context) {
+		k.executor.Go(place, func(ctx context.Context) {
 			k.read(ctx, log, true)
 			k.change(func() { k.setFollowing(log, false) })
 		})
@@ -156,7 +168,7 @@ func (k *logKeeper) visit(log *runningLog, now time.Time) {
 	}
 	log.visiting = true
 	onlySave := log.following || !log.running
-	k.controller.Executor.Go(place, func(ctx context.Context) {
+	k.executor.Go(place, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		if !onlySave {
@@ -169,7 +181,7 @@ func (k *logKeeper) visit(log *runningLog, now time.Time) {
 }
 
 func (k *logKeeper) mayFollow(log *runningLog) bool {
-	if !log.isStep || log.following || !log.running || k.controller.Policy.LogBytes == 0 {
+	if !log.isStep || log.following || !log.running || k.logBytes == 0 {
 		return false
 	}
 	if log.doomed {
@@ -211,7 +223,7 @@ func (k *logKeeper) tailOf(key logKey) *logTail {
 func (k *logKeeper) read(ctx context.Context, log *runningLog, follow bool) {
 	var saved []byte
 	if earlier := k.tailOf(log.key); earlier != nil {
-		if k.save(ctx, log.key, earlier) != nil {
+		if err := k.save(ctx, log.key, earlier); err != nil {
 			return
 		}
 		saved = earlier.savedLine()
@@ -219,15 +231,15 @@ func (k *logKeeper) read(ctx context.Context, log *runningLog, follow bool) {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	k.change(func() { log.stopReading = stop })
-	tail := newLogTail(max(k.controller.Policy.LogBytes, pod.ComplaintBytes), follow, saved)
-	stream, err := k.controller.Cluster.Logs(reading, log.key.pod, tail.options(log.key.container))
+	tail := newLogTail(max(k.logBytes, pod.ComplaintBytes), follow, saved)
+	stream, err := k.cluster.Logs(reading, log.key.pod, tail.options(log.key.container))
 	if err == nil {
 		k.change(func() { log.tail = tail })
 		_ = tail.read(stream) // What came before a failure is still worth saving.
 		_ = k.save(ctx, log.key, tail)
 	}
 	if errors.Is(err, ErrNotFound) || tail.sawTheEnd() {
-		k.change(func() { log.running, log.dueAt = false, k.controller.Store.Now().Add(shortestVisitPause) })
+		k.change(func() { log.running, log.dueAt = false, k.store.Now().Add(shortestVisitPause) })
 	}
 }
 
@@ -237,10 +249,10 @@ func (k *logKeeper) save(ctx context.Context, key logKey, tail *logTail) error {
 	if len(news) == 0 {
 		return nil
 	}
-	if limit := k.controller.Policy.LogBytes; limit > 0 {
+	if limit := k.logBytes; limit > 0 {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if _, err := k.controller.addToSavedLog(ctx, key, text, limit); err != nil {
+		if _, err := k.addToSavedLog(ctx, key, text, limit); err != nil {
 			return err
 		}
 	}
@@ -251,16 +263,17 @@ func (k *logKeeper) save(ctx context.Context, key logKey, tail *logTail) error {
 	return nil
 }
 
-// passOn has the workflow commit on hearing of it: a Wakeline that cannot loses count of how long the trouble has lasted.
+// passOn has the workflow commit on hearing of it: a Wakeline that cannot loses count of how long the trouble
+// has lasted.
 func (k *logKeeper) passOn(key logKey, cause string) {
 	owner := key.pod.Owner
-	k.controller.post(events.Stream{UID: owner.UID, Namespace: owner.Namespace}, func(mail *mailbox) {
+	k.queue.post(events.Stream{UID: owner.UID, Namespace: owner.Namespace}, func(mail *mailbox) {
 		mail.hints, mail.due = append(mail.hints, workflow.DeliveryFailing{Pod: key.pod.Name, Cause: cause}), true
 	})
 	k.change(func() {
 		if log := k.logs[key]; log != nil {
 			log.complained = true
-			log.dueAt = moment.Earliest(log.dueAt, k.controller.Store.Now().Add(shortestVisitPause))
+			log.dueAt = moment.Earliest(log.dueAt, k.store.Now().Add(shortestVisitPause))
 		}
 	})
 }

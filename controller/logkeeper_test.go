@@ -22,13 +22,13 @@ type silentNode struct {
 	Cluster
 	Executor
 	now  time.Time
-	jobs map[Lane][]func(context.Context)
+	jobs map[Queue][]func(context.Context)
 }
 
 func (n *silentNode) Now() time.Time { return n.now }
 
 func (n *silentNode) Go(place Place, job func(context.Context)) {
-	n.jobs[place.Lane] = append(n.jobs[place.Lane], job)
+	n.jobs[place.Queue] = append(n.jobs[place.Queue], job)
 }
 
 func (*silentNode) Logs(context.Context, pod.Ref, corev1.PodLogOptions) (io.ReadCloser, error) {
@@ -36,8 +36,8 @@ func (*silentNode) Logs(context.Context, pod.Ref, corev1.PodLogOptions) (io.Read
 }
 
 func keeperOnANode(logBytes int) (*logKeeper, *silentNode) {
-	node := &silentNode{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), jobs: map[Lane][]func(context.Context){}}
-	return New(Config{Store: node, Cluster: node, Executor: node, Policy: Policy{LogBytes: logBytes}}).logs, node
+	node := &silentNode{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), jobs: map[Queue][]func(context.Context){}}
+	return newLogKeeper(node, node, node, nil, logBytes), node
 }
 
 func podIn(name string, state corev1.ContainerState) *corev1.Pod {
@@ -68,12 +68,12 @@ func TestANodeHasFewFollowersButADeletedPodGetsOneAtOnce(t *testing.T) {
 	}
 	node.now = node.now.Add(firstVisit)
 	keeper.visitDue(events.AllShards)
-	assert.Equal(t, []int{8, 12}, []int{len(node.jobs[LaneFollowedLogs]), len(node.jobs[LaneLogs])})
+	assert.Equal(t, []int{8, 12}, []int{len(node.jobs[QueueFollowedLogs]), len(node.jobs[QueueLogs])})
 
 	drained := podIn("drained", isRunning)
 	drained.DeletionTimestamp = &metav1.Time{Time: node.now}
 	keeper.notice(drained)
-	assert.Len(t, node.jobs[LaneFollowedLogs], 9)
+	assert.Len(t, node.jobs[QueueFollowedLogs], 9)
 }
 
 func TestReadsBackOffWithAge(t *testing.T) {
@@ -82,7 +82,7 @@ func TestReadsBackOffWithAge(t *testing.T) {
 	for ; node.now.Sub(start) < 2*time.Hour; node.now = node.now.Add(time.Second) {
 		keeper.notice(podIn("long", isRunning))
 		keeper.visitDue(events.AllShards)
-		for _, read := range node.jobs[LaneLogs] {
+		for _, read := range node.jobs[QueueLogs] {
 			read(t.Context())
 			readsInHour[int(node.now.Sub(start).Hours())]++
 		}

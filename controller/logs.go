@@ -22,11 +22,11 @@ type logKey struct {
 	container string
 }
 
-// saveLog completes what was saved of each container's log while it ran, and says what is missing.
-func (c *Controller) saveLog(ctx context.Context, e workflow.SaveLog) (events.LogSaved, error) {
+// complete adds to what was saved of each container's log while it ran, and says what is missing.
+func (k *logKeeper) complete(ctx context.Context, e workflow.SaveLog) (events.LogSaved, error) {
 	saved := events.LogSaved{Pod: e.Pod.Name}
 	for _, container := range e.Containers {
-		one, err := c.saveContainerLog(ctx, e, logKey{e.Pod, container})
+		one, err := k.completeContainer(ctx, e, logKey{e.Pod, container})
 		if err != nil {
 			return saved, err
 		}
@@ -38,19 +38,19 @@ func (c *Controller) saveLog(ctx context.Context, e workflow.SaveLog) (events.Lo
 	return saved, nil
 }
 
-func (c *Controller) saveContainerLog(ctx context.Context, e workflow.SaveLog, key logKey) (events.LogSaved, error) {
-	followed := c.logs.tailOf(key)
+func (k *logKeeper) completeContainer(ctx context.Context, e workflow.SaveLog, key logKey) (events.LogSaved, error) {
+	followed := k.tailOf(key)
 	if followed != nil {
 		if slices.Contains(e.Started, key.container) {
 			awaitEnd(followed)
 		}
-		if err := c.logs.save(ctx, key, followed); err != nil {
+		if err := k.save(ctx, key, followed); err != nil {
 			return events.LogSaved{}, err
 		}
 	}
 	sawTheEnd := followed != nil && followed.sawTheEnd()
 
-	served, unread := c.readLog(ctx, key, e.Bytes)
+	served, unread := k.readLog(ctx, key, e.Bytes)
 	isGone := errors.Is(unread, ErrNotFound)
 	if unread != nil && !isGone && !sawTheEnd && !e.LastTry {
 		return events.LogSaved{}, unread
@@ -58,8 +58,9 @@ func (c *Controller) saveContainerLog(ctx context.Context, e workflow.SaveLog, k
 	// A kubelet that does not answer may have used up the call's time.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	kept, err := c.addToSavedLog(ctx, key, served, e.Bytes)
-	saved := events.LogSaved{Bytes: len(kept.lines), Cut: kept.cut, Rotated: !served.cut && len(kept.lines) > len(served.lines)}
+	kept, err := k.addToSavedLog(ctx, key, served, e.Bytes)
+	rotated := !served.cut && len(kept.lines) > len(served.lines)
+	saved := events.LogSaved{Bytes: len(kept.lines), Cut: kept.cut, Rotated: rotated}
 	missing := "the end of the log may be missing: "
 	if len(kept.lines) == 0 {
 		missing = "the log was lost: "
@@ -88,9 +89,9 @@ func awaitEnd(tail *logTail) {
 }
 
 // readLog gives the end of what the kubelet serves, which is only the newest file of a log that it has rotated.
-func (c *Controller) readLog(ctx context.Context, key logKey, limit int) (logText, error) {
+func (k *logKeeper) readLog(ctx context.Context, key logKey, limit int) (logText, error) {
 	tail := newLogTail(limit, false, nil)
-	log, err := c.Cluster.Logs(ctx, key.pod, tail.options(key.container))
+	log, err := k.cluster.Logs(ctx, key.pod, tail.options(key.container))
 	if err == nil {
 		err = tail.read(log)
 	}
@@ -99,10 +100,10 @@ func (c *Controller) readLog(ctx context.Context, key logKey, limit int) (logTex
 }
 
 // addToSavedLog gives what the store has afterwards.
-func (c *Controller) addToSavedLog(ctx context.Context, key logKey, text logText, limit int) (kept logText, err error) {
+func (k *logKeeper) addToSavedLog(ctx context.Context, key logKey, text logText, limit int) (kept logText, err error) {
 	err = untilNoConflict(ctx, func() error {
 		var earlier logText
-		stored, err := c.Store.SavedLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container)
+		stored, err := k.store.SavedLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container)
 		if err == nil {
 			earlier, err = decompressed(stored)
 		}
@@ -113,7 +114,7 @@ func (c *Controller) addToSavedLog(ctx context.Context, key logKey, text logText
 		if bytes.Equal(kept.lines, earlier.lines) {
 			return nil
 		}
-		return c.Store.SaveLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container, stored, kept.compressed())
+		return k.store.SaveLog(ctx, key.pod.Owner.UID, key.pod.Name, key.container, stored, kept.compressed())
 	})
 	return kept, err
 }

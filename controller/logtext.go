@@ -61,7 +61,8 @@ func (t logText) join(other logText) logText {
 		return later
 	}
 	note := "\n" + timeOf(later.lines).Format(time.RFC3339Nano) + " " + gapNote
-	return logText{lines: slices.Concat(bytes.TrimSuffix(earlier.lines, []byte("\n")), []byte(note), later.lines), cut: earlier.cut}
+	before := bytes.TrimSuffix(earlier.lines, []byte("\n"))
+	return logText{lines: slices.Concat(before, []byte(note), later.lines), cut: earlier.cut}
 }
 
 // extendedBy joins other to t, if it has t's last line.

@@ -20,14 +20,14 @@ func TestANamespaceWithTooMuchWaitingIsRefusedAndNoOther(t *testing.T) {
 	submit := func(namespace, name string) error {
 		manifest := &spec.Workflow{Spec: spec.WorkflowSpec{Entrypoint: "a", Templates: []spec.Template{{Name: "a", Container: &corev1.Container{Image: "a"}}}}}
 		manifest.Metadata.Namespace, manifest.Metadata.Name = namespace, name
-		_, err := c.Submit(t.Context(), controller.Request{}, manifest)
+		_, err := c.Submissions.Submit(t.Context(), controller.Request{}, manifest)
 		return err
 	}
 	for range 20_000 {
-		workers.Go(controller.Place{Lane: controller.LanePods, Namespace: "busy"}, nil)
+		workers.Go(controller.Place{Queue: controller.QueuePods, Namespace: "busy"}, nil)
 	}
 	assert.NoError(t, submit("busy", "last"))
-	workers.Go(controller.Place{Lane: controller.LaneLooks, Namespace: "busy"}, nil)
+	workers.Go(controller.Place{Queue: controller.QueueReconciles, Namespace: "busy"}, nil)
 	assert.ErrorIs(t, submit("busy", "refused"), controller.ErrBusy)
 	_, err := store.Find(t.Context(), events.KindWorkflow, "busy", "refused", false)
 	assert.ErrorIs(t, err, controller.ErrNotFound)

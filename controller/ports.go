@@ -26,6 +26,9 @@ var (
 	ErrExists = errors.New("already exists")
 )
 
+// clock is a Store, for a part that only tells the time by it.
+type clock interface{ Now() time.Time }
+
 // Store keeps the histories. storetest.Run holds every implementation to the same behaviour.
 type Store interface {
 	// Now is the store's clock, which every due time is on, to the microsecond.
@@ -84,7 +87,8 @@ type Head struct {
 type Cluster interface {
 	// CreatePod gives the pod that exists afterwards, which an earlier call may have made.
 	CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error)
-	// FindPods asks the cluster itself, not a cache, for the owner's pods of those names. It may give others of its pods too.
+	// FindPods asks the cluster itself, not a cache, for the owner's pods of those names. It may give others of its
+	// pods too.
 	FindPods(ctx context.Context, owner pod.Owner, names []string) ([]*corev1.Pod, error)
 	// StopPod ends a pod's containers and keeps their logs.
 	StopPod(ctx context.Context, ref pod.Ref) error
@@ -98,7 +102,7 @@ type Cluster interface {
 	// CreateObject makes a volume claim or an anchor, and gives the UID of the one that exists afterwards.
 	CreateObject(ctx context.Context, wanted metav1.Object) (uid string, err error)
 	DeleteObject(ctx context.Context, ref pod.ObjectRef) error
-	// Objects lists the installation's claims and anchors.
+	// Objects lists the installation's volume claims and anchors.
 	Objects(ctx context.Context) ([]pod.ObjectRef, error)
 	// ConfigMap gives nil for one that does not exist.
 	ConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error)
@@ -124,31 +128,30 @@ type PodListener interface {
 	Shards() (events.Shards, <-chan struct{})
 }
 
-// Lane keeps one kind of slow work from holding up another.
-type Lane int
+// Queue is a work queue, with workers of its own. It keeps one kind of slow work from holding up another.
+type Queue int
 
-// The lanes.
+// The work queues.
 const (
-	LaneLooks Lane = iota
-	LanePods
-	LaneCleanUp
-	LaneLookups
-	LaneImages
-	LaneLogs
-	LaneFollowedLogs
-	laneCount
+	QueueReconciles Queue = iota
+	QueuePods
+	QueueCleanUp
+	QueueLookups
+	QueueImages
+	QueueLogs
+	QueueFollowedLogs
+	queueCount
 )
 
-// LaneNames are for metrics.
-var LaneNames = [laneCount]string{
-	LaneLooks: "looks", LanePods: "pods", LaneCleanUp: "clean-up", LaneLookups: "lookups",
-	LaneLogs: "logs", LaneFollowedLogs: "followed-logs",
-	LaneImages: "images",
+// QueueNames are for metrics.
+var QueueNames = [queueCount]string{
+	QueueReconciles: "looks", QueuePods: "pods", QueueCleanUp: "clean-up", QueueLookups: "lookups",
+	QueueLogs: "logs", QueueFollowedLogs: "followed-logs", QueueImages: "images",
 }
 
 // Place says when a job is served.
 type Place struct {
-	Lane      Lane
+	Queue     Queue
 	Namespace string
 	// Fresh is set for a workflow that has no pod yet.
 	Fresh bool
@@ -158,7 +161,7 @@ type Place struct {
 type Executor interface {
 	Go(place Place, job func(context.Context))
 	// Waiting counts a namespace's jobs that have not begun.
-	Waiting(lane Lane, namespace string) int
+	Waiting(queue Queue, namespace string) int
 }
 
 // Peers are the replicas that share a store.
@@ -175,7 +178,7 @@ type Peers interface {
 // News is what one replica has committed.
 type News struct {
 	Changed []events.Stream `json:"changed,omitempty"`
-	// Due are the shards that have a stream to look at now.
+	// Due are the shards that have a stream to reconcile now.
 	Due events.Shards `json:"due,omitempty"`
 }
 

@@ -23,26 +23,25 @@ type ResubmitOptions struct {
 	Name string
 }
 
-// Resubmit starts a new workflow from the manifest of another, which may have been removed. Stored templates are pinned anew.
-func (c *Controller) Resubmit(ctx context.Context, request Request, identity events.Stream, options ResubmitOptions) (projections.Listing, error) {
-	old, err := LoadWorkflow(ctx, c.Store, identity)
-	switch {
-	case err != nil:
+// Resubmit starts a new workflow from the manifest of another, which may have been removed. Stored templates are
+// pinned anew.
+func (s *Submissions) Resubmit(
+	ctx context.Context, request Request, identity events.Stream, options ResubmitOptions,
+) (projections.Listing, error) {
+	old, err := LoadWorkflow(ctx, s.store, identity)
+	if err != nil {
 		return projections.Listing{}, err
-	case old.Imported != nil && options.Memoized:
-		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow was imported from Argo, and its steps' results cannot be reused; resubmit it to run every step"}
-	case old.Imported != nil && old.Manifest == nil:
-		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow was imported from Argo with fields that Wakeline refuses: " + old.Imported.Unsupported}
-	case old.Manifest == nil:
-		return projections.Listing{}, &workflow.Refusal{Reason: "the workflow's manifest cannot be read: " + old.Halted}
-	case options.Memoized && !old.Phase.Unsuccessful():
-		return projections.Listing{}, &workflow.Refusal{Reason: fmt.Sprintf("workflow must be Failed or in Error to resubmit in memoized mode, and is %s", old.Phase)}
-	case options.Memoized:
+	}
+	if reason := whyNotResubmit(old, options.Memoized); reason != "" {
+		return projections.Listing{}, &workflow.Refusal{Reason: reason}
+	}
+	if options.Memoized {
 		request.reusable = old.Results(len(options.Parameters) > 0)
 	}
 	manifest := old.Manifest
 	meta := &manifest.Metadata
-	meta.Name, meta.GenerateName, manifest.Spec.Shutdown = options.Name, cmp.Or(meta.GenerateName, identity.Name+"-"), ""
+	meta.Name, meta.GenerateName = options.Name, cmp.Or(meta.GenerateName, identity.Name+"-")
+	manifest.Spec.Shutdown = ""
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelResubmittedFrom: identity.Name})
 	if old.Finished() {
 		manifest.Spec.Suspend = nil
@@ -53,5 +52,19 @@ func (c *Controller) Resubmit(ctx context.Context, request Request, identity eve
 	if err := (spec.SubmitOptions{Parameters: options.Parameters}).Apply(manifest); err != nil {
 		return projections.Listing{}, err
 	}
-	return c.Submit(ctx, request, manifest)
+	return s.Submit(ctx, request, manifest)
+}
+
+func whyNotResubmit(old *workflow.State, memoized bool) string {
+	switch {
+	case old.Imported != nil && memoized:
+		return "the workflow was imported from Argo, and its steps' results cannot be reused; resubmit it to run every step"
+	case old.Imported != nil && old.Manifest == nil:
+		return "the workflow was imported from Argo with fields that Wakeline refuses: " + old.Imported.Unsupported
+	case old.Manifest == nil:
+		return "the workflow's manifest cannot be read: " + old.Halted
+	case memoized && !old.Phase.Unsuccessful():
+		return fmt.Sprintf("workflow must be Failed or in Error to resubmit in memoized mode, and is %s", old.Phase)
+	}
+	return ""
 }

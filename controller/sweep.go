@@ -3,28 +3,44 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/wakeline/wakeline/domain/pod"
 )
 
-// sweepAfter leaves a finished workflow time to clean up by itself, which its history then shows.
-const sweepAfter = time.Minute
+const (
+	sweepInterval = time.Minute
+	// sweepAfter leaves a finished workflow time to clean up by itself, which its history then shows.
+	sweepAfter = time.Minute
+)
 
-// Sweep deletes what a finished workflow has left behind: an object whose creation landed after its
+// sweeper deletes what a finished workflow has left behind: an object whose creation landed after its
 // clean-up, or a pod stuck on a dead machine. Objects of a workflow that the store does not know, as
 // after a restore, are reported and left alone.
-func (c *Controller) Sweep(ctx context.Context) error {
-	c.dropForeign()
-	pods, budgets, err := c.Cluster.Inventory(ctx)
+type sweeper struct {
+	store   Store
+	cluster Cluster
+	lease   *Lease
+	cache   *streamCache
+	meter   Meter
+	log     zerolog.Logger
+}
+
+func (s *sweeper) sweep(ctx context.Context) error {
+	own, _ := s.lease.Shards()
+	s.cache.keepOnly(own)
+	pods, budgets, err := s.cluster.Inventory(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("list pods and budgets: %w", err)
 	}
-	objects, err := c.Cluster.Objects(ctx)
+	objects, err := s.cluster.Objects(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("list volume claims and anchors: %w", err)
 	}
 	owners := map[string]pod.Owner{}
 	for _, object := range objects {
@@ -34,36 +50,37 @@ func (c *Controller) Sweep(ctx context.Context) error {
 		owner := pod.RefOf(each).Owner
 		owners[owner.UID] = owner
 	}
-	maps.DeleteFunc(owners, func(uid string, _ pod.Owner) bool { return !c.holds(uid) })
+	maps.DeleteFunc(owners, func(uid string, _ pod.Owner) bool { return !s.lease.holds(uid) })
 	// Every replica counts every budget, so that a leak shows even if no replica takes care of its shard.
 	for _, budget := range budgets {
 		owners[budget.Owner.UID] = budget.Owner
 	}
-	over, unknown, err := c.longFinished(ctx, owners)
+	over, unknown, err := s.longFinished(ctx, owners)
 	if err != nil {
 		return err
 	}
-	c.Meter.Swept(countLeaked(budgets, over, unknown))
-	maps.DeleteFunc(over, func(uid string, _ Head) bool { return !c.holds(uid) })
-	now := c.Store.Now()
+	s.meter.Swept(countLeaked(budgets, over, unknown))
+	maps.DeleteFunc(over, func(uid string, _ Head) bool { return !s.lease.holds(uid) })
+	now := s.store.Now()
 	for _, each := range pods {
 		ref, seen := pod.RefOf(each), pod.Observe(each)
 		head, isOver := over[ref.Owner.UID]
 		isOver = isOver && (!pod.IsCollector(each) || head.WakeAt.IsZero())
 		overdue := seen.Deleting != "" && now.Sub(seen.GoneBy) > sweepAfter && len(each.Finalizers) == 0
 		if isOver && (overdue || seen.Deleting == "" && (!head.Live || seen.End.Phase == "")) {
-			c.Log.Warn().Str("namespace", each.Namespace).Str("pod", each.Name).Msg("deleting a pod that its workflow no longer wants")
-			err = errors.Join(err, c.Cluster.DeletePod(ctx, ref, overdue))
+			s.log.Warn().Str("namespace", each.Namespace).Str("pod", each.Name).
+				Msg("deleting a pod that its workflow no longer wants")
+			err = errors.Join(err, s.cluster.DeletePod(ctx, ref, overdue))
 		}
 	}
 	for _, budget := range budgets {
 		if _, isOver := over[budget.Owner.UID]; isOver {
-			err = errors.Join(err, c.Cluster.DeleteBudget(ctx, budget))
+			err = errors.Join(err, s.cluster.DeleteBudget(ctx, budget))
 		}
 	}
 	for _, object := range objects {
 		if head, isOver := over[object.Owner.UID]; isOver && !head.Live {
-			err = errors.Join(err, c.Cluster.DeleteObject(ctx, object))
+			err = errors.Join(err, s.cluster.DeleteObject(ctx, object))
 		}
 	}
 	return err
@@ -81,21 +98,24 @@ func countLeaked(budgets []pod.Ref, over map[string]Head, unknown map[string]pod
 }
 
 // longFinished gives the heads of those owners that finished a while ago, and the unknown ones, which it reports.
-func (c *Controller) longFinished(ctx context.Context, owners map[string]pod.Owner) (over map[string]Head, unknown map[string]pod.Owner, _ error) {
+func (s *sweeper) longFinished(
+	ctx context.Context, owners map[string]pod.Owner,
+) (over map[string]Head, unknown map[string]pod.Owner, _ error) {
 	over, unknown = map[string]Head{}, maps.Clone(owners)
 	for uids := range slices.Chunk(slices.Sorted(maps.Keys(owners)), 1_000) {
-		heads, err := c.Store.Heads(ctx, uids...)
+		heads, err := s.store.Heads(ctx, uids...)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, head := range heads {
-			if delete(unknown, head.Stream.UID); head.Phase.Finished() && c.Store.Now().Sub(head.FinishedAt) > sweepAfter {
+			delete(unknown, head.Stream.UID)
+			if head.Phase.Finished() && s.store.Now().Sub(head.FinishedAt) > sweepAfter {
 				over[head.Stream.UID] = head
 			}
 		}
 	}
 	for _, owner := range unknown {
-		c.Log.Warn().Str("namespace", owner.Namespace).Str("name", owner.Name).Str("uid", owner.UID).
+		s.log.Warn().Str("namespace", owner.Namespace).Str("name", owner.Name).Str("uid", owner.UID).
 			Msg("the cluster has objects of a workflow that the database does not know; they are left alone")
 	}
 	return over, unknown, nil

@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
@@ -18,47 +15,12 @@ import (
 // ErrModified says that an update was made from a version that somebody has edited since.
 var ErrModified = errors.New("the object has been modified; apply your changes to the latest version and try again")
 
-// FindLive is Store.Find without the fallback to what has been removed.
-func (c *Controller) FindLive(ctx context.Context, kind events.Kind, namespace, name string) (projections.Listing, error) {
-	if kind == events.KindClusterTemplate {
-		namespace = ""
-	}
-	// The name may come from a manifest, or from a step's output, and be anything.
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return projections.Listing{}, ErrNotFound
-	}
-	listing, err := c.Store.Find(ctx, kind, namespace, name, true)
-	if err == nil && !listing.Live {
-		err = ErrNotFound
-	}
-	return listing, err
-}
-
-func (c *Controller) findTemplate(ctx context.Context, namespace string, origin events.Origin) (*events.PinnedTemplate, error) {
-	listing, err := c.FindLive(ctx, origin.Kind, namespace, origin.Name)
-	if errors.Is(err, ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("look up %s %q: %w", origin.Kind, origin.Name, err)
-	}
-	return &events.PinnedTemplate{
-		Kind: origin.Kind, Name: origin.Name, UID: listing.Stream.UID, Version: listing.Version,
-		Spec: projections.ObjectOf(listing).Spec,
-	}, nil
-}
-
-func (c *Controller) pin(ctx context.Context, namespace string, s *spec.WorkflowSpec, known spec.Library) (spec.Pins, error) {
-	return spec.Pin(s, known, func(origin events.Origin) (*events.PinnedTemplate, error) {
-		return c.findTemplate(ctx, namespace, origin)
-	})
-}
-
-// CreateTemplate stores a WorkflowTemplate or a ClusterWorkflowTemplate.
-func (c *Controller) CreateTemplate(ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate) (projections.Listing, error) {
-	if _, err := c.check(ctx, request, spec.ManifestOf(kind, manifest)); err != nil {
-		return projections.Listing{}, err
-	}
-	return c.createStored(ctx, request, kind, manifest.Header, manifest.Spec)
+// Templates stores WorkflowTemplates and ClusterWorkflowTemplates. Bindings keeps its own the same way.
+type Templates struct {
+	store     Store
+	committer *committer
+	catalog   *Catalog
+	admission *admission
 }
 
 // storedManifest is a template or a binding, as its history holds it.
@@ -67,34 +29,66 @@ type storedManifest struct {
 	Spec any `json:"spec"`
 }
 
-func (c *Controller) createStored(ctx context.Context, request Request, kind events.Kind, given spec.Header, body any) (projections.Listing, error) {
-	return c.create(request, kind, given, func(identity events.Stream, header spec.Header) (projections.Listing, error) {
-		encoded, err := json.Marshal(storedManifest{header, body})
-		if err != nil || request.DryRun || request.Lint {
-			return c.preview(identity, header, encoded), err
-		}
-		return c.appendToTemplate(ctx, template.New(identity), request.Actor, events.TemplateCreated{Manifest: encoded})
-	})
+// Create stores a WorkflowTemplate or a ClusterWorkflowTemplate.
+func (t *Templates) Create(
+	ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate,
+) (projections.Listing, error) {
+	return t.create(ctx, request, kind, spec.ManifestOf(kind, manifest), storedManifest{manifest.Header, manifest.Spec})
 }
 
-// UpdateTemplate stores a new version. If the manifest has a resourceVersion, it must be the latest.
-func (c *Controller) UpdateTemplate(ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate) (projections.Listing, error) {
-	if _, err := c.check(ctx, request, spec.ManifestOf(kind, manifest)); err != nil {
+// Update stores a new version. If the manifest has a resourceVersion, it must be the latest.
+func (t *Templates) Update(
+	ctx context.Context, request Request, kind events.Kind, manifest *spec.WorkflowTemplate,
+) (projections.Listing, error) {
+	return t.update(ctx, request, kind, spec.ManifestOf(kind, manifest), storedManifest{manifest.Header, manifest.Spec})
+}
+
+// Delete removes a stored template or a binding. Its history stays.
+func (t *Templates) Delete(ctx context.Context, actor string, kind events.Kind, namespace, name string) error {
+	_, err := t.edit(ctx, actor, kind, namespace, name, func(projections.Listing) (events.Event, error) {
+		return events.TemplateDeleted{}, nil
+	})
+	return err
+}
+
+// DeleteListed is Delete for the very version that is listed. It gives ErrConflict if that is not the latest.
+func (t *Templates) DeleteListed(ctx context.Context, actor string, l projections.Listing) error {
+	_, err := t.append(ctx, listedTemplate(l), actor, events.TemplateDeleted{})
+	return err
+}
+
+func (t *Templates) create(
+	ctx context.Context, request Request, kind events.Kind, checked spec.Manifest, given storedManifest,
+) (projections.Listing, error) {
+	if _, err := t.catalog.check(ctx, request, checked); err != nil {
 		return projections.Listing{}, err
 	}
-	return c.updateStored(ctx, request, kind, manifest.Header, manifest.Spec)
+	store := func(identity events.Stream, header spec.Header) (projections.Listing, error) {
+		encoded, err := json.Marshal(storedManifest{header, given.Spec})
+		if err != nil || request.DryRun || request.Lint {
+			return t.admission.preview(identity, header, encoded), err
+		}
+		return t.append(ctx, template.New(identity), request.Actor, events.TemplateCreated{Manifest: encoded})
+	}
+	return t.admission.create(request, kind, given.Header, store)
 }
 
-func (c *Controller) updateStored(ctx context.Context, request Request, kind events.Kind, given spec.Header, body any) (projections.Listing, error) {
+func (t *Templates) update(
+	ctx context.Context, request Request, kind events.Kind, checked spec.Manifest, given storedManifest,
+) (projections.Listing, error) {
+	if _, err := t.catalog.check(ctx, request, checked); err != nil {
+		return projections.Listing{}, err
+	}
 	meta := given.Metadata
-	return c.editTemplate(ctx, request.Actor, kind, meta.Namespace, meta.Name, func(current projections.Listing) (events.Event, error) {
+	replace := func(current projections.Listing) (events.Event, error) {
 		if editedSince(meta.ResourceVersion, current.Version) {
 			return nil, ErrModified
 		}
-		header := storedHeader(given, kind, current.Labels[spec.LabelCreator])
-		encoded, err := json.Marshal(storedManifest{header, body})
+		header := storedHeader(given.Header, kind, current.Labels[spec.LabelCreator])
+		encoded, err := json.Marshal(storedManifest{header, given.Spec})
 		return events.TemplateUpdated{Manifest: encoded}, err
-	})
+	}
+	return t.edit(ctx, request.Actor, kind, meta.Namespace, meta.Name, replace)
 }
 
 func editedSince(resourceVersion string, lastEdit int) bool {
@@ -102,44 +96,39 @@ func editedSince(resourceVersion string, lastEdit int) bool {
 	return resourceVersion != "" && (err != nil || seen < lastEdit)
 }
 
-// DeleteTemplate removes a stored template or a binding. Its history stays.
-func (c *Controller) DeleteTemplate(ctx context.Context, actor string, kind events.Kind, namespace, name string) error {
-	_, err := c.editTemplate(ctx, actor, kind, namespace, name, func(projections.Listing) (events.Event, error) {
-		return events.TemplateDeleted{}, nil
-	})
-	return err
-}
-
 // listedTemplate needs no history, since a listing holds all of a template's state.
 func listedTemplate(l projections.Listing) *template.State {
 	return &template.State{Stream: l.Stream, Version: l.Version, Live: true, CreatedAt: l.CreatedAt, Manifest: l.Manifest}
 }
 
-func (c *Controller) editTemplate(
-	ctx context.Context, actor string, kind events.Kind, namespace, name string, edit func(projections.Listing) (events.Event, error),
+func (t *Templates) edit(
+	ctx context.Context, actor string, kind events.Kind, namespace, name string,
+	edit func(projections.Listing) (events.Event, error),
 ) (listing projections.Listing, err error) {
 	err = untilNoConflict(ctx, func() error {
-		current, err := c.FindLive(ctx, kind, namespace, name)
+		current, err := t.catalog.FindLive(ctx, kind, namespace, name)
 		if err != nil {
 			return err
 		}
-		if err := checkLastEvent(ctx, c.Store, current.Stream.UID, current.Version); err != nil {
+		if err := checkLastEvent(ctx, t.store, current.Stream.UID, current.Version); err != nil {
 			return err
 		}
 		event, err := edit(current)
 		if err != nil {
 			return err
 		}
-		listing, err = c.appendToTemplate(ctx, listedTemplate(current), actor, event)
+		listing, err = t.append(ctx, listedTemplate(current), actor, event)
 		return err
 	})
 	return listing, err
 }
 
-func (c *Controller) appendToTemplate(ctx context.Context, state *template.State, actor string, event events.Event) (projections.Listing, error) {
+func (t *Templates) append(
+	ctx context.Context, state *template.State, actor string, event events.Event,
+) (projections.Listing, error) {
 	change := Change{Stream: state.Stream, Expected: state.Version}
-	journal := events.NewJournal(state.Version, c.Store.Now(), state.Apply)
+	journal := events.NewJournal(state.Version, t.store.Now(), state.Apply)
 	journal.EmitAs(actor, event)
 	change.Records, change.Listing = journal.Records, projections.OfTemplate(state)
-	return change.Listing, c.commit(ctx, change)
+	return change.Listing, t.committer.commit(ctx, change)
 }

@@ -7,27 +7,27 @@ import (
 	"time"
 )
 
-// workersPerLane is sized for waiting, not for computing: looks wait for a shared commit, and the rest
+// workersPerQueue is sized for waiting, not for computing: reconciles wait for a shared commit, and the rest
 // for the cluster. More creates at once finish no sooner, and their bursts make an API server drop its watchers.
-var workersPerLane = [laneCount]int{
-	LaneLooks: 64, LanePods: 16, LaneCleanUp: 16, LaneLookups: 8, LaneLogs: 16, LaneFollowedLogs: mostWithDoomed,
-	LaneImages: 64,
+var workersPerQueue = [queueCount]int{
+	QueueReconciles: 64, QueuePods: 16, QueueCleanUp: 16, QueueLookups: 8,
+	QueueLogs: 16, QueueFollowedLogs: mostWithDoomed, QueueImages: 64,
 }
 
-// workersPerNamespace limits a lane whose jobs wait for servers that a tenant chooses.
-var workersPerNamespace = [laneCount]int{LaneImages: 8}
+// workersPerNamespace limits a work queue whose jobs wait for servers that a tenant chooses.
+var workersPerNamespace = [queueCount]int{QueueImages: 8}
 
 // turnsPerFreshJob keeps new work from starving behind a large workflow of its namespace.
 const turnsPerFreshJob = 4
 
-// Workers is the Executor of a real service: a fixed number of goroutines for each lane. Namespaces take
-// turns, and within one, work that is under way goes before new work. A queue holds at most one look, and
-// one window of each kind of task, for each stream.
+// Workers is the Executor of a real service: a fixed number of goroutines for each work queue. Namespaces take
+// turns, and within one, work that is under way goes before new work. A queue holds at most one reconcile, and
+// one window of each kind of effect, for each stream.
 type Workers struct {
-	lanes [laneCount]lane
+	queues [queueCount]workQueue
 }
 
-type lane struct {
+type workQueue struct {
 	mu      sync.Mutex
 	arrived *sync.Cond
 	// turns has the namespaces that have jobs, the next to be served first.
@@ -53,70 +53,71 @@ type job struct {
 // NewWorkers makes workers that take jobs at once and do them from Run on.
 func NewWorkers() *Workers {
 	w := &Workers{}
-	for i := range w.lanes {
-		w.lanes[i].arrived, w.lanes[i].byNamespace = sync.NewCond(&w.lanes[i].mu), map[string]*namespaceJobs{}
-		w.lanes[i].share, w.lanes[i].held = workersPerNamespace[i], map[string]int{}
+	for i := range w.queues {
+		w.queues[i].arrived, w.queues[i].byNamespace = sync.NewCond(&w.queues[i].mu), map[string]*namespaceJobs{}
+		w.queues[i].share, w.queues[i].held = workersPerNamespace[i], map[string]int{}
 	}
 	return w
 }
 
 // Go queues a job.
 func (w *Workers) Go(place Place, do func(context.Context)) {
-	l := &w.lanes[place.Lane]
-	l.mu.Lock()
-	jobs := l.byNamespace[place.Namespace]
+	q := &w.queues[place.Queue]
+	q.mu.Lock()
+	jobs := q.byNamespace[place.Namespace]
 	if jobs == nil {
 		jobs = &namespaceJobs{name: place.Namespace}
-		l.byNamespace[jobs.name], l.turns = jobs, append(l.turns, jobs)
+		q.byNamespace[jobs.name], q.turns = jobs, append(q.turns, jobs)
 	}
-	if l.waiting++; place.Fresh {
+	q.waiting++
+	if place.Fresh {
 		jobs.fresh = append(jobs.fresh, job{do, time.Now()})
 	} else {
 		jobs.underWay = append(jobs.underWay, job{do, time.Now()})
 	}
-	l.mu.Unlock()
-	l.arrived.Signal()
+	q.mu.Unlock()
+	q.arrived.Signal()
 }
 
 // Waiting counts a namespace's jobs that no worker has taken yet.
-func (w *Workers) Waiting(which Lane, namespace string) int {
-	l := &w.lanes[which]
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if jobs := l.byNamespace[namespace]; jobs != nil {
+func (w *Workers) Waiting(which Queue, namespace string) int {
+	q := &w.queues[which]
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if jobs := q.byNamespace[namespace]; jobs != nil {
 		return len(jobs.underWay) + len(jobs.fresh)
 	}
 	return 0
 }
 
-// Backlog counts all the jobs that wait in a lane, and says how long the oldest has.
-func (w *Workers) Backlog(which Lane) (waiting int, oldest time.Duration) {
-	l := &w.lanes[which]
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, jobs := range l.turns {
+// Backlog counts all the jobs that wait in a work queue, and says how long the oldest has.
+func (w *Workers) Backlog(which Queue) (waiting int, oldest time.Duration) {
+	q := &w.queues[which]
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, jobs := range q.turns {
 		for _, queue := range [][]job{jobs.underWay, jobs.fresh} {
 			if len(queue) > 0 {
 				oldest = max(oldest, time.Since(queue[0].queuedAt))
 			}
 		}
 	}
-	return l.waiting, oldest
+	return q.waiting, oldest
 }
 
 // Run works until ctx ends. Jobs that are left are dropped: each stream's wake time stands for them.
 func (w *Workers) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	for i := range w.lanes {
-		l := &w.lanes[i]
+	for i := range w.queues {
+		q := &w.queues[i]
 		context.AfterFunc(ctx, func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.arrived.Broadcast()
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.arrived.Broadcast()
 		})
-		for range workersPerLane[i] {
+		for range workersPerQueue[i] {
 			workers.Go(func() {
-				for do := l.next(ctx); do != nil; do = l.next(ctx) {
+				for do := q.next(ctx); do != nil; do = q.next(ctx) {
 					do(ctx)
 				}
 			})
@@ -125,48 +126,48 @@ func (w *Workers) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-func (l *lane) next(ctx context.Context) func(context.Context) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for !slices.ContainsFunc(l.turns, l.isBelowShare) && ctx.Err() == nil {
-		l.arrived.Wait()
+func (q *workQueue) next(ctx context.Context) func(context.Context) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !slices.ContainsFunc(q.turns, q.isBelowShare) && ctx.Err() == nil {
+		q.arrived.Wait()
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	for !l.isBelowShare(l.turns[0]) {
-		l.turns = append(l.turns[1:], l.turns[0])
+	for !q.isBelowShare(q.turns[0]) {
+		q.turns = append(q.turns[1:], q.turns[0])
 	}
-	jobs := l.turns[0]
+	jobs := q.turns[0]
 	taken := jobs.take()
-	l.turns, l.waiting = l.turns[1:], l.waiting-1
+	q.turns, q.waiting = q.turns[1:], q.waiting-1
 	if len(jobs.underWay)+len(jobs.fresh) > 0 {
-		l.turns = append(l.turns, jobs)
+		q.turns = append(q.turns, jobs)
 	} else {
-		delete(l.byNamespace, jobs.name)
+		delete(q.byNamespace, jobs.name)
 	}
-	if l.share == 0 {
+	if q.share == 0 {
 		return taken.do
 	}
-	l.held[jobs.name]++
+	q.held[jobs.name]++
 	return func(ctx context.Context) {
-		defer l.release(jobs.name)
+		defer q.release(jobs.name)
 		taken.do(ctx)
 	}
 }
 
-func (l *lane) isBelowShare(jobs *namespaceJobs) bool {
-	return l.share == 0 || l.held[jobs.name] < l.share
+func (q *workQueue) isBelowShare(jobs *namespaceJobs) bool {
+	return q.share == 0 || q.held[jobs.name] < q.share
 }
 
-func (l *lane) release(namespace string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.held[namespace]--
-	if l.held[namespace] == 0 {
-		delete(l.held, namespace)
+func (q *workQueue) release(namespace string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.held[namespace]--
+	if q.held[namespace] == 0 {
+		delete(q.held, namespace)
 	}
-	l.arrived.Signal()
+	q.arrived.Signal()
 }
 
 func (n *namespaceJobs) take() (taken job) {

@@ -20,13 +20,13 @@ func placeInLine(ahead, last Place) (served int) {
 	}
 	workers.Go(last, func(context.Context) { reached = true })
 	for !reached {
-		workers.lanes[last.Lane].next(context.Background())(context.Background())
+		workers.queues[last.Queue].next(context.Background())(context.Background())
 	}
 	return served
 }
 
 func TestWhoIsServedFirst(t *testing.T) {
-	busy := Place{Lane: LanePods, Namespace: "busy"}
+	busy := Place{Queue: QueuePods, Namespace: "busy"}
 	fresh, other := busy, busy
 	fresh.Fresh, other.Namespace, other.Fresh = true, "other", true
 	assert.Equal(t, []int{1, 0, 3}, []int{
@@ -39,17 +39,17 @@ func TestOneNamespacesHangingRegistriesLeaveWorkersForOthers(t *testing.T) {
 		workers, answer := NewWorkers(), make(chan struct{})
 		go workers.Run(t.Context())
 		for range 1_000 {
-			workers.Go(Place{Lane: LaneImages, Namespace: "stuck"}, func(context.Context) { <-answer })
+			workers.Go(Place{Queue: QueueImages, Namespace: "stuck"}, func(context.Context) { <-answer })
 		}
 		synctest.Wait()
-		workers.Go(Place{Lane: LaneImages, Namespace: "other"}, func(context.Context) {})
+		workers.Go(Place{Queue: QueueImages, Namespace: "other"}, func(context.Context) {})
 		synctest.Wait()
-		assert.Zero(t, workers.Waiting(LaneImages, "other"))
-		assert.Equal(t, 992, workers.Waiting(LaneImages, "stuck"))
+		assert.Zero(t, workers.Waiting(QueueImages, "other"))
+		assert.Equal(t, 992, workers.Waiting(QueueImages, "stuck"))
 
 		close(answer)
 		synctest.Wait()
-		assert.Zero(t, workers.Waiting(LaneImages, "stuck"))
+		assert.Zero(t, workers.Waiting(QueueImages, "stuck"))
 	})
 }
 

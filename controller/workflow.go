@@ -1,21 +1,84 @@
 package controller
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-func (c *Controller) moveWorkflow(ctx context.Context, s *stream, mail mailbox) error {
+// Workflows decides, appends and acts for the workflows that exist, whether for the loop or for a user.
+type Workflows struct {
+	clock     clock
+	lease     *Lease
+	turns     *turns
+	committer *committer
+	locks     *Locks
+	caches    *Caches
+	effects   *dispatcher
+}
+
+// Command gives a workflow an input of a user's, and returns its listing once that is committed.
+func (w *Workflows) Command(
+	ctx context.Context, identity events.Stream, input workflow.Input,
+) (projections.Listing, error) {
+	return w.CommandIf(ctx, identity, func(*workflow.State) error { return nil }, input)
+}
+
+// Execute is Command for one that the workflow may not allow, which gives a *workflow.Refusal.
+func (w *Workflows) Execute(
+	ctx context.Context, identity events.Stream, command workflow.Command,
+) (projections.Listing, error) {
+	return w.CommandIf(ctx, identity, func(state *workflow.State) error { return state.Check(command) }, command)
+}
+
+// CommandIf is Command, unless check refuses the state that the input would be committed on. It then gives check's
+// error. check may be called more than once, and must neither change nor keep the state.
+func (w *Workflows) CommandIf(
+	ctx context.Context, identity events.Stream, check func(*workflow.State) error, input workflow.Input,
+) (projections.Listing, error) {
+	var listing projections.Listing
+	var refusal error
+	err := w.turns.command(ctx, identity, func(s *stream) error {
+		inputs := []workflow.Input{input}
+		refusal = check(s.workflow)
+		if refusal != nil {
+			inputs = nil // The commit still shows that the refusal came from the latest state.
+		}
+		if err := w.decide(ctx, s, mailbox{due: true}, inputs...); err != nil {
+			return err
+		}
+		listing = projections.OfWorkflow(s.workflow, 0)
+		return nil
+	})
+	if err != nil {
+		return projections.Listing{}, err
+	}
+	return listing, refusal
+}
+
+// View lends view a workflow's state, no older than the listing. That of a running workflow is already
+// folded. view must be quick, and must neither change nor keep it.
+func (w *Workflows) View(ctx context.Context, of projections.Listing, view func(*workflow.State)) error {
+	return w.turns.command(ctx, of.Stream, func(s *stream) error {
+		if s.workflow.Version < of.Version {
+			if err := w.turns.catchUp(ctx, s); err != nil {
+				return err
+			}
+		}
+		view(s.workflow)
+		return nil
+	})
+}
+
+func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) error {
 	inputs := slices.Clone(mail.hints)
-	if s.workflow.Halted != "" && mail.due && !s.wakeAt.After(c.Store.Now()) {
+	if s.workflow.Halted != "" && mail.due && !s.wakeAt.After(w.clock.Now()) {
 		inputs = slices.Insert(inputs, 0, workflow.Input(workflow.Resume{}))
 	}
 	for _, ended := range mail.outcomes {
@@ -25,148 +88,70 @@ func (c *Controller) moveWorkflow(ctx context.Context, s *stream, mail mailbox) 
 			mail.due = true // Have the store say whether this state is still the latest.
 		}
 	}
-	return c.decideWorkflow(ctx, s, mail, inputs...)
+	return w.decide(ctx, s, mail, inputs...)
 }
 
-// decideWorkflow decides, appends and then acts. It acts only on a state whose version the store has
-// just confirmed, so never from a cached view.
-func (c *Controller) decideWorkflow(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
-	now := c.Store.Now()
-	turn := beginTurn(s.workflow, now, inputs...)
-	defer c.putLocksAway(turn)
-	if err := c.settleLocks(ctx, turn, mail.due); err != nil {
+// decide decides, appends and then acts. It acts only on a state whose version the store has just confirmed, so never
+// from a cached view. It needs the stream's turn.
+func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
+	now := w.clock.Now()
+	decided := decide(s.workflow, now, inputs...)
+	locks := w.locks.begin()
+	defer locks.end()
+	if err := locks.settle(ctx, decided, mail.due); err != nil {
 		return err
 	}
-	change := turn.change()
+	change := decided.change()
 	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
 	var effects []workflow.Effect
-	if c.holds(s.uid) {
+	if w.lease.holds(s.uid) {
 		effects = ledger.choose(s.workflow, now)
 		change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
 	} else {
-		c.handOver(&change, now)
+		w.handOver(&change, now)
 	}
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
-	if len(change.Records) > 0 || len(effects) > 0 || mail.due || !wakesInTime || turn.desk != nil {
-		if err := c.commitTurn(ctx, turn, change); err != nil {
+	if len(change.Records) > 0 || len(effects) > 0 || mail.due || !wakesInTime || locks.isOpen() {
+		entries, err := w.caches.changes(ctx, decided)
+		if err != nil {
 			return err
+		}
+		// The workflow, its caches and its locks share one transaction.
+		if err := locks.commit(ctx, append(entries, change)...); err != nil {
+			return fmt.Errorf("append: %w", err)
 		}
 		s.wakeAt = change.WakeAt
 	}
 	s.effects = ledger
-	c.act(s, effects, now)
+	w.effects.dispatch(s, effects, now)
 	return nil
 }
 
-// commitTurn appends to the workflow, its locks and its caches in one transaction.
-func (c *Controller) commitTurn(ctx context.Context, turn *turn, own Change) error {
-	entries, err := c.cacheChanges(ctx, turn)
-	if err != nil {
-		return err
-	}
-	if err := c.commitWithLocks(ctx, turn.desk, append(entries, own)...); err != nil {
-		return err
-	}
-	turn.committed = true
-	return nil
-}
-
-// handOver has a stream's own replica look at once, since only that acts on it, and may have a stale state.
-func (c *Controller) handOver(change *Change, now time.Time) {
-	if !change.WakeAt.IsZero() && !c.holds(change.Stream.UID) {
+// handOver has a stream's own replica reconcile at once, since only that acts on it, and may have a stale state.
+func (w *Workflows) handOver(change *Change, now time.Time) {
+	if !change.WakeAt.IsZero() && !w.lease.holds(change.Stream.UID) {
 		change.WakeAt, change.Nudge = now, append(change.Nudge, change.Stream.UID)
 	}
 }
 
-// act starts what follows a commit.
-func (c *Controller) act(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
-	for _, effect := range effects {
-		c.dispatch(s, effect, confirmedAt)
+// start commits a workflow's first change, with any others, and starts to act on it.
+func (w *Workflows) start(ctx context.Context, first opening, others ...Change) error {
+	w.handOver(&first.change, first.now)
+	changes := append(slices.Clip(others), first.change)
+	if !w.lease.isAssigned(first.state.Stream.UID) {
+		return w.committer.commit(ctx, changes...)
 	}
-}
-
-// turn is the decisions about one workflow that share a commit.
-type turn struct {
-	state   *workflow.State
-	now     time.Time
-	records []events.Record
-
-	expected             int
-	wasFinished, wasLive bool
-
-	// desk is set once the turn has the locks to itself.
-	desk      *lock.Desk
-	committed bool
-}
-
-func beginTurn(state *workflow.State, now time.Time, inputs ...workflow.Input) *turn {
-	t := &turn{state: state, now: now, expected: state.Version, wasFinished: state.Finished(), wasLive: state.Live}
-	t.decide(inputs...)
-	return t
-}
-
-func (t *turn) decide(inputs ...workflow.Input) {
-	t.records = append(t.records, t.state.Decide(t.now, inputs...)...)
-}
-
-func (t *turn) change() Change {
-	state := t.state
-	change := Change{Stream: state.Stream, Expected: t.expected, Records: t.records, WakeAt: state.NextWake(t.now)}
-	if len(t.records) > 0 {
-		change.Listing = projections.OfWorkflow(state, t.expected)
-	}
-	if state.Cron != "" && (state.Finished() != t.wasFinished || state.Live != t.wasLive) {
-		change.Nudge = []string{state.Cron}
-	}
-	return change
-}
-
-// commitOpening commits a workflow's first change, with any others, and starts to act on it.
-func (c *Controller) commitOpening(ctx context.Context, state *workflow.State, now time.Time, opening Change, others ...Change) error {
-	if c.handOver(&opening, now); !c.isAssigned(state.Stream.UID) {
-		return c.commit(ctx, append(others, opening)...)
-	}
-	// Holding the turn keeps a look from loading what is in hand already.
-	s := c.acquire(state.Stream)
-	defer c.release(s)
-	return c.takeTurn(ctx, s, func() error {
-		if err := c.commit(ctx, append(others, opening)...); err != nil {
+	// Holding the turn keeps a reconcile from loading what is in hand already.
+	return w.turns.takeNew(ctx, first.state.Stream, func(s *stream) error {
+		if err := w.committer.commit(ctx, changes...); err != nil {
 			return err
 		}
-		if s.workflow, s.wakeAt = state, opening.WakeAt; c.holds(s.uid) {
-			c.act(s, s.effects.choose(state, now), now)
+		s.workflow, s.wakeAt = first.state, first.change.WakeAt
+		if w.lease.holds(s.uid) {
+			w.effects.dispatch(s, s.effects.choose(s.workflow, first.now), first.now)
 		}
 		return nil
 	})
-}
-
-// CommandWorkflow gives a workflow an input of a user's, and returns its listing once that is committed.
-func (c *Controller) CommandWorkflow(ctx context.Context, identity events.Stream, input workflow.Input) (listing projections.Listing, err error) {
-	err = c.command(ctx, identity, func(s *stream) error {
-		if err := c.decideWorkflow(ctx, s, mailbox{due: true}, input); err != nil {
-			return err
-		}
-		listing = projections.OfWorkflow(s.workflow, 0)
-		return nil
-	})
-	return listing, err
-}
-
-// Execute is CommandWorkflow for a command that the workflow may not allow, which gives a *workflow.Refusal.
-func (c *Controller) Execute(ctx context.Context, identity events.Stream, command workflow.Command) (listing projections.Listing, err error) {
-	var refusal error
-	err = c.command(ctx, identity, func(s *stream) error {
-		inputs := []workflow.Input{command}
-		if refusal = s.workflow.Check(command); refusal != nil {
-			inputs = nil // The commit still shows that the refusal came from the latest state.
-		}
-		if err := c.decideWorkflow(ctx, s, mailbox{due: true}, inputs...); err != nil {
-			return err
-		}
-		listing = projections.OfWorkflow(s.workflow, 0)
-		return nil
-	})
-	return listing, cmp.Or(err, refusal)
 }

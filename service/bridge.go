@@ -17,10 +17,6 @@ func withBridge(ctx context.Context, options Options, store *postgres.Store, eng
 	if err != nil {
 		return nil, err
 	}
-	others := engine.Committed
-	engine.Committed = func(change controller.Change) {
-		others(change)
-		mirrors.Committed(change)
-	}
+	engine.OnCommit(mirrors.Committed)
 	return mirrors.Run, nil
 }

@@ -25,7 +25,7 @@ func work(ctx context.Context, engine *controller.Controller, workers *controlle
 	var parts sync.WaitGroup
 	parts.Go(func() { workers.Run(ctx) })
 	parts.Go(func() { engine.Run(ctx) })
-	if peers, hasPeers := engine.Peers.(*postgres.Peers); hasPeers {
+	if peers, hasPeers := engine.Lease.Peers().(*postgres.Peers); hasPeers {
 		parts.Go(func() {
 			peers.Run(ctx, func(news controller.News) {
 				engine.Hear(news)
@@ -38,7 +38,7 @@ func work(ctx context.Context, engine *controller.Controller, workers *controlle
 	parts.Wait()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignTimeout)
 	defer cancel()
-	if err := engine.Resign(patience); err != nil {
+	if err := engine.Lease.Resign(patience); err != nil {
 		engine.Log.Warn().Err(err).Msg("cannot resign; the others take over when the lease ends")
 	}
 }

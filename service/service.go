@@ -129,7 +129,7 @@ func Run(ctx context.Context, options Options) error {
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { work(working, engine, workers, changes); return nil })
-	parts.Go(func() error { return cluster.Watch(working, engine) })
+	parts.Go(func() error { return cluster.Watch(working, engine.Pods) })
 	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })
 	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })

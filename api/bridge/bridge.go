@@ -57,7 +57,7 @@ type Bridge struct {
 
 // New fails on Argo's own definitions unless there is an instance id. A cluster that does not answer is no failure.
 func New(ctx context.Context, config *rest.Config, store Store, engine *controller.Controller) (*Bridge, error) {
-	cluster, err := newClient(config, engine.Pods.InstanceID)
+	cluster, err := newClient(config, engine.PodSettings.InstanceID)
 	if err != nil {
 		return nil, err
 	}
@@ -77,21 +77,21 @@ func New(ctx context.Context, config *rest.Config, store Store, engine *controll
 
 // kinds has templates before what refers to them.
 func (b *Bridge) kinds() []events.Kind {
-	if len(b.engine.Pods.Namespaces) > 0 {
+	if len(b.engine.PodSettings.Namespaces) > 0 {
 		return allKinds[1:]
 	}
 	return allKinds
 }
 
 func (b *Bridge) namespaces() []string {
-	if chosen := b.engine.Pods.Namespaces; len(chosen) > 0 {
+	if chosen := b.engine.PodSettings.Namespaces; len(chosen) > 0 {
 		return chosen
 	}
 	return []string{metav1.NamespaceAll}
 }
 
 func (b *Bridge) covers(k key) bool {
-	return slices.Contains(b.kinds(), k.kind) && b.engine.Pods.Covers(k.namespace)
+	return slices.Contains(b.kinds(), k.kind) && b.engine.PodSettings.Covers(k.namespace)
 }
 
 // Committed never blocks. The replica that commits a change mirrors it, and that is the stream's owner except for

@@ -51,7 +51,7 @@ func (b *Bridge) compareSoon() {
 // keepComparing hands a comparison's names over as the workers have room, so that news never waits behind them.
 func (b *Bridge) keepComparing(ctx context.Context) {
 	for ctx.Err() == nil {
-		shards, changed := b.engine.Shards()
+		shards, changed := b.engine.Lease.Shards()
 		due, again := b.compare(ctx, shards), time.After(compareEvery)
 		for waiting := true; waiting; {
 			for ; len(due) > 0 && b.agenda.Len() < 4*workers; due = due[1:] {

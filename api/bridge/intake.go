@@ -57,7 +57,7 @@ func (p *pass) absorbReferences(ctx context.Context) (bool, error) {
 	if p.given.runs == nil {
 		return true, nil
 	}
-	return p.engine.EachReference(ctx, p.namespace, p.given.runs, func(origin events.Origin) error {
+	return p.engine.Catalog.EachReference(ctx, p.namespace, p.given.runs, func(origin events.Origin) error {
 		k := key{kind: origin.Kind, name: origin.Name}
 		if origin.Kind == events.KindTemplate {
 			k.namespace = p.namespace
@@ -94,7 +94,7 @@ func (p *pass) absorbEdit(ctx context.Context) error {
 		if says.Suspend {
 			command = cron.Suspend
 		}
-		listing, err := p.engine.CommandCron(ctx, p.stream.Stream, Actor, command)
+		listing, err := p.engine.Crons.Command(ctx, p.stream.Stream, Actor, command)
 		if err != nil {
 			return err
 		}
@@ -123,24 +123,24 @@ func (p *pass) createOrUpdate(ctx context.Context, request controller.Request) (
 	version := strconv.Itoa(p.stream.Version)
 	switch m := p.given.value.(type) {
 	case *spec.Workflow:
-		return p.engine.Submit(ctx, request, m)
+		return p.engine.Submissions.Submit(ctx, request, m)
 	case *spec.CronWorkflow:
-		if err := p.engine.CheckStrictCron(ctx, m); err != nil {
+		if err := p.engine.Catalog.CheckStrictCron(ctx, m); err != nil {
 			return projections.Listing{}, err
 		} else if m.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.UpdateCron(ctx, request, m)
+			return p.engine.Crons.Update(ctx, request, m)
 		}
-		return p.engine.CreateCron(ctx, request, m)
+		return p.engine.Crons.Create(ctx, request, m)
 	case *spec.WorkflowTemplate:
 		if m.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.UpdateTemplate(ctx, request, p.kind, m)
+			return p.engine.Templates.Update(ctx, request, p.kind, m)
 		}
-		return p.engine.CreateTemplate(ctx, request, p.kind, m)
+		return p.engine.Templates.Create(ctx, request, p.kind, m)
 	default:
 		binding := m.(*spec.WorkflowEventBinding)
 		if binding.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.UpdateBinding(ctx, request, binding)
+			return p.engine.Bindings.Update(ctx, request, binding)
 		}
-		return p.engine.CreateBinding(ctx, request, binding)
+		return p.engine.Bindings.Create(ctx, request, binding)
 	}
 }

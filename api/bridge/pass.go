@@ -197,11 +197,11 @@ func (p *pass) absorbDeletion(ctx context.Context) error {
 func (p *pass) removeStream(ctx context.Context) (err error) {
 	switch p.kind {
 	case events.KindWorkflow:
-		_, err = p.engine.CommandWorkflow(ctx, p.stream.Stream, workflow.Delete{Actor: Actor})
+		_, err = p.engine.Workflows.Command(ctx, p.stream.Stream, workflow.Delete{Actor: Actor})
 	case events.KindCron:
-		_, err = p.engine.CommandCron(ctx, p.stream.Stream, Actor, cron.Delete)
+		_, err = p.engine.Crons.Command(ctx, p.stream.Stream, Actor, cron.Delete)
 	default:
-		err = p.engine.DeleteListed(ctx, Actor, p.stream)
+		err = p.engine.Templates.DeleteListed(ctx, Actor, p.stream)
 	}
 	return err
 }

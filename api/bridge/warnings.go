@@ -15,7 +15,7 @@ func (p *pass) warnings(ctx context.Context) ([]projections.Condition, error) {
 	}
 	manifest := spec.ManifestOf(p.kind, p.given.value)
 	manifest.DecodeFaults = p.given.faults
-	warnings, err := p.engine.Warnings(ctx, manifest)
+	warnings, err := p.engine.Catalog.Warnings(ctx, manifest)
 	if len(warnings) == 0 {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (b *Bridge) hear(kind events.Kind, item any, gone bool) {
 		b.agenda.retryInvalid()
 	}
 	k := key{kind, meta.GetNamespace(), meta.GetName()}
-	if shards, _ := b.engine.Shards(); !shards.Has(streamOf(meta)) {
+	if shards, _ := b.engine.Lease.Shards(); !shards.Has(streamOf(meta)) {
 		return
 	} else if gone {
 		b.agenda.Add(k)

@@ -86,7 +86,7 @@ func start(t *testing.T, url string, hangs bool) *engine {
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: zerolog.Nop(), Peers: store.Peers(), Replica: "only",
 		Committed: e.count,
 	})
-	cluster.listener = e.Controller
+	cluster.listener = e.Pods
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { workers.Run(ctx) })
@@ -128,7 +128,7 @@ func (e *engine) submit(manifest *spec.Workflow, count int64, gate func() bool) 
 	for range 32 {
 		clients.Go(func() {
 			for sent.Add(1) <= count && gate() {
-				if _, err := e.Submit(e.t.Context(), controller.Request{Actor: "user"}, manifest); err != nil {
+				if _, err := e.Submissions.Submit(e.t.Context(), controller.Request{Actor: "user"}, manifest); err != nil {
 					e.t.Error(err)
 				}
 			}

@@ -109,7 +109,7 @@ func newFaulty(t *testing.T) *faulty {
 
 func (f *faulty) Go(_ controller.Place, job func(context.Context)) { f.jobs = append(f.jobs, job) }
 
-func (f *faulty) Waiting(controller.Lane, string) int { return len(f.jobs) }
+func (f *faulty) Waiting(controller.Queue, string) int { return len(f.jobs) }
 
 // work does all that is due, as of that long ago.
 func (f *faulty) work(ago time.Duration) {
@@ -123,7 +123,7 @@ func (f *faulty) work(ago time.Duration) {
 func (f *faulty) submit(text string) {
 	manifest := &spec.Workflow{}
 	require.NoError(f.t, yaml.Unmarshal([]byte(`{metadata: {name: job, namespace: team}, spec: {entrypoint: main, `+text+`}}`), manifest))
-	_, err := f.engine.Submit(f.t.Context(), controller.Request{}, manifest)
+	_, err := f.engine.Submissions.Submit(f.t.Context(), controller.Request{}, manifest)
 	require.NoError(f.t, err)
 	f.work(f.store.lag)
 }
@@ -133,7 +133,7 @@ func (f *faulty) createCron() {
 	manifest := &spec.CronWorkflow{}
 	require.NoError(f.t, yaml.Unmarshal([]byte(`{metadata: {name: hourly, namespace: team}, spec: {schedules: ["@every 1h"], concurrencyPolicy: Forbid,
 		startingDeadlineSeconds: 3000, workflowSpec: {entrypoint: main, templates: [{name: main, suspend: {}}]}}}`), manifest))
-	_, err := f.engine.CreateCron(f.t.Context(), controller.Request{}, manifest)
+	_, err := f.engine.Crons.Create(f.t.Context(), controller.Request{}, manifest)
 	require.NoError(f.t, err)
 	f.work(f.store.lag)
 }

@@ -109,7 +109,7 @@ func (c *cluster) complete(p *simulatedPod) {
 	p.unreportedExit = exit
 	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
 		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-		_ = server.controller.Announced(ctx, heads[0].Stream, p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
+		_ = server.controller.Pods.Announced(ctx, heads[0].Stream, p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
 		if mainState(p).Running != nil && p.nextAt.IsZero() {
 			c.after(p, c.upTo(time.Second), func() { c.exit(p, exit) })
 		}
@@ -150,6 +150,6 @@ func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
 		return "", false
 	}
 	heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-	_, err := server.controller.CommandWorkflow(ctx, heads[0].Stream, workflow.Upload{Pod: p.Name, Report: report})
+	_, err := server.controller.Workflows.Command(ctx, heads[0].Stream, workflow.Upload{Pod: p.Name, Report: report})
 	return protocol.Report{Uploaded: true}.Framed(), err == nil
 }

@@ -28,7 +28,7 @@ func (w *world) planOperations(span time.Duration) {
 			workflow.Retry{Actor: user, RestartSuccessful: true, Selector: selector("templateName=t" + pick(w, "0", "1", "2", "3"))},
 			workflow.Retry{Actor: user, Parameters: map[string]string{"library": libraryName}})
 		w.planOnAny(w.upTo(2*span), func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
-			return c.Execute(ctx, stream, command)
+			return c.Workflows.Execute(ctx, stream, command)
 		})
 	}
 	if w.chance(0.15) {
@@ -36,12 +36,12 @@ func (w *world) planOperations(span time.Duration) {
 			if !w.ledger.workflows[stream.UID].Finished() {
 				return projections.Listing{}, nil
 			}
-			return c.Resubmit(ctx, request, stream, controller.ResubmitOptions{Memoized: true, Name: "again"})
+			return c.Submissions.Resubmit(ctx, request, stream, controller.ResubmitOptions{Memoized: true, Name: "again"})
 		})
 	}
 	if w.chance(0.1) {
 		w.plan(w.upTo(span), func(c *controller.Controller) (projections.Listing, error) {
-			return projections.Listing{}, c.ClearCache(ctx, user, namespace, cacheName)
+			return projections.Listing{}, c.Caches.Clear(ctx, user, namespace, cacheName)
 		})
 	}
 }
@@ -64,7 +64,7 @@ func (w *world) planApprovals() {
 		}
 		if state.Suspended || slices.ContainsFunc(state.Nodes, func(n *workflow.Node) bool { return n.Type == events.NodeSuspend && n.Phase == events.Running }) {
 			w.plan(time.Second, func(c *controller.Controller) (projections.Listing, error) {
-				return c.Execute(ctx, head.Stream, workflow.ResumeAll{Actor: user})
+				return c.Workflows.Execute(ctx, head.Stream, workflow.ResumeAll{Actor: user})
 			})
 		}
 	}

@@ -41,7 +41,7 @@ type process struct {
 func (p *process) Go(_ controller.Place, job func(context.Context)) { p.jobs = append(p.jobs, job) }
 
 // Waiting claims a long queue at times, so that pods are also built late.
-func (p *process) Waiting(controller.Lane, string) int { return pick(p.world, 0, 0, 0, 1_000) }
+func (p *process) Waiting(controller.Queue, string) int { return pick(p.world, 0, 0, 0, 1_000) }
 
 func (p *process) start() {
 	p.dead, p.jobs, p.watched, p.mustPoll = false, nil, nil, true
@@ -67,9 +67,9 @@ func (p *process) crash() {
 
 // tell queues a watch event, which may be lost or repeated. A nil after is a removal.
 func (p *process) tell(before, after *corev1.Pod) {
-	deliver := func() { p.controller.PodChanged(before, after) }
+	deliver := func() { p.controller.Pods.PodChanged(before, after) }
 	if after == nil {
-		deliver = func() { p.controller.PodRemoved(before) }
+		deliver = func() { p.controller.Pods.PodRemoved(before) }
 	}
 	for send := !p.dead && !p.chance(p.odds.loseWatch); send; send = p.chance(p.odds.repeatWatch) {
 		p.watched = append(p.watched, deliver)
@@ -130,7 +130,7 @@ func (p *process) nextChange() (next time.Time) {
 	if p.mustPoll {
 		next = p.now
 	}
-	shards, _ := p.controller.Shards()
+	shards, _ := p.controller.Lease.Shards()
 	for _, head := range p.store.All() {
 		if shards.Has(head.Stream.UID) {
 			next = moment.Earliest(next, head.WakeAt)

@@ -30,14 +30,14 @@ func (w *world) plan(after time.Duration, do func(*controller.Controller) (proje
 
 func (w *world) planUsers() {
 	w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
-		return c.CreateTemplate(ctx, request, events.KindTemplate, w.generateLibrary())
+		return c.Templates.Create(ctx, request, events.KindTemplate, w.generateLibrary())
 	})
 	w.plan(0, func(c *controller.Controller) (projections.Listing, error) {
-		return projections.Listing{}, c.SetLimit(ctx, user, namespace, storedSemaphore, new(semaphoreLimit))
+		return projections.Listing{}, c.Locks.SetLimit(ctx, user, namespace, storedSemaphore, new(semaphoreLimit))
 	})
 	if w.chance(0.2) {
 		w.plan(w.upTo(time.Minute), func(c *controller.Controller) (projections.Listing, error) {
-			return c.UpdateTemplate(ctx, request, events.KindTemplate, w.generateLibrary())
+			return c.Templates.Update(ctx, request, events.KindTemplate, w.generateLibrary())
 		})
 	}
 	span := time.Minute
@@ -58,36 +58,36 @@ func (w *world) planWorkflow(after time.Duration) {
 	manifest := &spec.Workflow{}
 	manifest.Metadata.Namespace, manifest.Metadata.Name = namespace, pick(w, "a", "b")
 	manifest.Spec, manifest.Metadata.Annotations = w.generateSpec(2)
-	w.plan(after, func(c *controller.Controller) (projections.Listing, error) { return c.Submit(ctx, request, manifest) })
+	w.plan(after, func(c *controller.Controller) (projections.Listing, error) { return c.Submissions.Submit(ctx, request, manifest) })
 	if !w.chance(0.3) {
 		return
 	}
 	input := pick[workflow.Input](w, workflow.Delete{Actor: user}, workflow.Shutdown{Actor: user, Strategy: pick(w, spec.ShutdownStop, spec.ShutdownTerminate)})
 	after += w.upTo(pick(w, time.Second, 20*time.Second))
 	w.plan(after, func(c *controller.Controller) (projections.Listing, error) {
-		found, err := c.FindLive(ctx, events.KindWorkflow, namespace, manifest.Metadata.Name)
+		found, err := c.Catalog.FindLive(ctx, events.KindWorkflow, namespace, manifest.Metadata.Name)
 		if err != nil {
 			return found, err
 		}
 		w.ledger.disturbed[found.Stream.UID] = true
-		return c.CommandWorkflow(ctx, found.Stream, input)
+		return c.Workflows.Command(ctx, found.Stream, input)
 	})
 	if w.chance(0.5) {
-		w.plan(after+w.upTo(5*time.Second), func(c *controller.Controller) (projections.Listing, error) { return c.Submit(ctx, request, manifest) })
+		w.plan(after+w.upTo(5*time.Second), func(c *controller.Controller) (projections.Listing, error) { return c.Submissions.Submit(ctx, request, manifest) })
 	}
 }
 
 func (w *world) planCron(span time.Duration) {
 	w.plan(time.Second, func(c *controller.Controller) (projections.Listing, error) {
-		return c.CreateCron(ctx, request, w.generateCron())
+		return c.Crons.Create(ctx, request, w.generateCron())
 	})
 	command := func(after time.Duration, command cron.Command) {
 		w.plan(after, func(c *controller.Controller) (projections.Listing, error) {
-			found, err := c.FindLive(ctx, events.KindCron, namespace, "cron")
+			found, err := c.Catalog.FindLive(ctx, events.KindCron, namespace, "cron")
 			if err != nil {
 				return found, err
 			}
-			return c.CommandCron(ctx, found.Stream, user, command)
+			return c.Crons.Command(ctx, found.Stream, user, command)
 		})
 	}
 	switch at := w.upTo(span); w.random.IntN(8) {
@@ -98,7 +98,7 @@ func (w *world) planCron(span time.Duration) {
 		command(at, cron.Backfill{Start: w.now.Add(-time.Minute)}.Command)
 	case 2:
 		w.plan(at, func(c *controller.Controller) (projections.Listing, error) {
-			return c.UpdateCron(ctx, request, w.generateCron())
+			return c.Crons.Update(ctx, request, w.generateCron())
 		})
 	case 3:
 		command(at, cron.Delete)
@@ -106,7 +106,7 @@ func (w *world) planCron(span time.Duration) {
 		// A tick that refers to it then fails, and so may any workflow.
 		w.ledger.libraryMayBeGone = true
 		w.plan(at, func(c *controller.Controller) (projections.Listing, error) {
-			return projections.Listing{}, c.DeleteTemplate(ctx, user, events.KindTemplate, namespace, libraryName)
+			return projections.Listing{}, c.Templates.Delete(ctx, user, events.KindTemplate, namespace, libraryName)
 		})
 	}
 }
@@ -144,18 +144,18 @@ func (w *world) eachLive(kind events.Kind, do func(*controller.Controller, event
 
 func (w *world) suspendCrons() {
 	w.eachLive(events.KindCron, func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
-		return c.CommandCron(ctx, stream, user, cron.Suspend)
+		return c.Crons.Command(ctx, stream, user, cron.Suspend)
 	})
 }
 
 func (w *world) deleteEverything() {
 	w.eachLive(events.KindCron, func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
-		return c.CommandCron(ctx, stream, user, cron.Delete)
+		return c.Crons.Command(ctx, stream, user, cron.Delete)
 	})
 	w.eachLive(events.KindWorkflow, func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
 		if w.ledger.workflows[stream.UID].Cron != "" {
 			return projections.Listing{}, nil // Its cron's deletion must see to it.
 		}
-		return c.CommandWorkflow(ctx, stream, workflow.Delete{Actor: user})
+		return c.Workflows.Command(ctx, stream, workflow.Delete{Actor: user})
 	})
 }

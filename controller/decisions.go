@@ -1,0 +1,42 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// decisions are those about one workflow that share a commit.
+type decisions struct {
+	state   *workflow.State
+	now     time.Time
+	records []events.Record
+
+	// These are from before the first decision.
+	expected             int
+	wasFinished, wasLive bool
+}
+
+func decide(state *workflow.State, now time.Time, inputs ...workflow.Input) *decisions {
+	d := &decisions{state: state, now: now, expected: state.Version, wasFinished: state.Finished(), wasLive: state.Live}
+	d.add(inputs...)
+	return d
+}
+
+func (d *decisions) add(inputs ...workflow.Input) {
+	d.records = append(d.records, d.state.Decide(d.now, inputs...)...)
+}
+
+func (d *decisions) change() Change {
+	state := d.state
+	change := Change{Stream: state.Stream, Expected: d.expected, Records: d.records, WakeAt: state.NextWake(d.now)}
+	if len(d.records) > 0 {
+		change.Listing = projections.OfWorkflow(state, d.expected)
+	}
+	if state.Cron != "" && (state.Finished() != d.wasFinished || state.Live != d.wasLive) {
+		change.Nudge = []string{state.Cron}
+	}
+	return change
+}

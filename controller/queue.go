@@ -1,0 +1,153 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// mailbox is what has come in for a stream since its last reconcile began.
+type mailbox struct {
+	// hints come from the watch. outcomes come from effects, and must be committed before those are repeated.
+	hints    []workflow.Input
+	outcomes []outcome
+	// due says that the wake time has passed, and nudges is the store's count as of then.
+	due    bool
+	nudges int
+	// version is the latest that a poll has seen, which another replica's command may have written.
+	version int
+	// since is when the first hint or outcome came in.
+	since time.Time
+}
+
+func (m *mailbox) isEmpty() bool { return len(m.hints) == 0 && len(m.outcomes) == 0 && !m.due }
+
+// putBack returns earlier mail that a reconcile has failed to commit.
+func (m *mailbox) putBack(earlier mailbox) {
+	m.hints = slices.Concat(earlier.hints, m.hints)
+	m.outcomes = slices.Concat(earlier.outcomes, m.outcomes)
+	m.due = m.due || earlier.due
+	m.since = cmp.Or(earlier.since, m.since)
+}
+
+// inbox is a stream's place in the reconcileQueue.
+type inbox struct {
+	mail mailbox
+	// queued is set from when a reconcile is asked for until one ends with an empty mailbox.
+	queued bool
+	// asideUntil puts off the next try of a stalled stream.
+	asideUntil time.Time
+}
+
+// reconcileQueue sees that a reconcile follows whatever is posted to a stream. It has at most one queued or under way
+// for each stream, which holds that stream in the cache.
+type reconcileQueue struct {
+	cache     *streamCache
+	executor  Executor
+	clock     clock
+	reconcile func(context.Context, *stream, mailbox) error
+
+	// mu also guards every stream's inbox.
+	mu sync.Mutex
+	// stalled are the streams whose reconcile failed. The next poll that reaches the store tries them again.
+	stalled []*stream
+}
+
+// post puts something in a stream's mailbox.
+func (q *reconcileQueue) post(identity events.Stream, put func(*mailbox)) {
+	s := q.cache.acquire(identity)
+	q.mu.Lock()
+	put(&s.inbox.mail)
+	wasQueued := s.inbox.queued
+	s.inbox.queued = true
+	q.mu.Unlock()
+	if wasQueued {
+		q.cache.release(s)
+	} else {
+		q.enqueue(s)
+	}
+}
+
+// postHints passes on news of a workflow's pods.
+func (q *reconcileQueue) postHints(owner pod.Owner, hints ...workflow.Input) {
+	q.post(events.Stream{UID: owner.UID, Namespace: owner.Namespace}, func(mail *mailbox) {
+		mail.hints = append(mail.hints, hints...)
+		q.noteArrival(mail)
+	})
+}
+
+// postOutcome passes on how an effect ended.
+func (q *reconcileQueue) postOutcome(s *stream, ended outcome) {
+	q.post(s.identity(), func(mail *mailbox) {
+		mail.outcomes = append(mail.outcomes, ended)
+		q.noteArrival(mail)
+	})
+}
+
+func (q *reconcileQueue) noteArrival(mail *mailbox) {
+	if mail.since.IsZero() {
+		mail.since = q.clock.Now()
+	}
+}
+
+func (q *reconcileQueue) enqueue(s *stream) {
+	q.executor.Go(Place{Queue: QueueReconciles, Namespace: s.namespace}, func(ctx context.Context) { q.serve(ctx, s) })
+}
+
+// serve reconciles once with whatever has come in. If that fails, the mail is kept for the next time.
+func (q *reconcileQueue) serve(ctx context.Context, s *stream) {
+	q.mu.Lock()
+	mail := s.inbox.mail
+	s.inbox.mail = mailbox{nudges: mail.nudges}
+	q.mu.Unlock()
+
+	err := q.reconcile(ctx, s, mail)
+	_, crashed := errors.AsType[*panicError](err)
+	stalled := err != nil && !errors.Is(err, ErrConflict)
+
+	q.mu.Lock()
+	if err != nil && !crashed {
+		s.inbox.mail.putBack(mail)
+	}
+	if errors.Is(err, events.ErrNewerFormat) {
+		s.inbox.asideUntil = q.clock.Now().Add(asideFor)
+	}
+	if stalled {
+		q.stalled = append(q.stalled, s)
+	}
+	again := stalled || !s.inbox.mail.isEmpty()
+	s.inbox.queued = again
+	q.mu.Unlock()
+
+	if !again {
+		q.cache.release(s)
+	} else if !stalled {
+		q.enqueue(s)
+	}
+}
+
+// retryStalled leaves the streams that are still set aside.
+func (q *reconcileQueue) retryStalled() {
+	now := q.clock.Now()
+	var ready, aside []*stream
+	q.mu.Lock()
+	for _, s := range q.stalled {
+		if s.inbox.asideUntil.After(now) {
+			aside = append(aside, s)
+		} else {
+			ready = append(ready, s)
+		}
+	}
+	q.stalled = aside
+	q.mu.Unlock()
+	for _, s := range ready {
+		q.enqueue(s)
+	}
+}

@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
+)
+
+// reconciler moves a stream by its kind.
+type reconciler struct {
+	store     Store
+	lease     *Lease
+	turns     *turns
+	workflows *Workflows
+	crons     *Crons
+	locks     *Locks
+	meter     Meter
+	log       zerolog.Logger
+}
+
+// reconcile takes one turn. After ErrConflict it should be repeated at once, and after any other error later.
+func (r *reconciler) reconcile(ctx context.Context, s *stream, mail mailbox) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := r.turns.take(ctx, s, func() error {
+		if err := r.move(ctx, s, mail); err != nil {
+			return fmt.Errorf("reconcile %s: %w", s.describe(), err)
+		}
+		return nil
+	})
+	switch {
+	case err == nil && !mail.since.IsZero():
+		r.meter.Reacted(r.store.Now().Sub(mail.since))
+	case errors.Is(err, ErrNotFound):
+		return nil // Not this database's. The sweep reports its objects.
+	case err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, context.Canceled):
+		r.log.Warn().Err(err).Str("uid", s.uid).Msg("a reconcile failed, and will be repeated")
+	}
+	return err
+}
+
+// move loads the stream if need be.
+func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
+	if len(mail.outcomes) == 0 && !r.lease.isAssigned(s.uid) {
+		return nil // Its shard has gone to another replica since it was queued.
+	}
+	if s.workflow != nil && mail.version > s.workflow.Version {
+		if err := r.turns.catchUp(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.workflow == nil && s.cron == nil {
+		head, err := readHead(ctx, r.store, s.uid)
+		if err != nil {
+			return err
+		}
+		s.known = head.Stream
+		if head.Stream.Kind == events.KindLock {
+			return r.locks.reconcile(ctx, lock.NameOf(head.Stream))
+		}
+		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
+			return nil // Late news of a finished workflow's pods is not worth a load.
+		}
+		if err := r.turns.load(ctx, s, head.Stream); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.cron != nil:
+		return r.crons.reconcile(ctx, s.cron, mail.nudges)
+	case s.workflow != nil:
+		return r.workflows.reconcile(ctx, s, mail)
+	}
+	return nil
+}
+
+// halt records that a turn has panicked. It needs the turn.
+func (r *reconciler) halt(ctx context.Context, s *stream, reason string) error {
+	s.effects = effectLedger{}
+	head, err := readHead(ctx, r.store, s.uid)
+	if err != nil {
+		return err
+	}
+	if err := r.turns.load(ctx, s, head.Stream); err != nil {
+		return err
+	}
+	switch {
+	case s.cron != nil:
+		return r.crons.halt(ctx, s.cron, head, reason)
+	case s.workflow != nil:
+		return r.workflows.decide(ctx, s, mailbox{due: true}, workflow.Halt{Reason: reason})
+	}
+	return nil
+}
