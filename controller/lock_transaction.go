@@ -63,7 +63,7 @@ func (tx *lockTransaction) open(ctx context.Context, name lock.Name) (_ *lock.Op
 func (tx *lockTransaction) settle(ctx context.Context, decided *decisions, due bool) error {
 	state, policy := decided.state, &tx.locks.policy
 	waits := due && state.Halted == "" && len(state.AwaitedLocks()) > 0
-	for round := 0; state.HasUnsettledClaims() || (waits && round == 0); round++ {
+	for round := 0; state.HasUnsettledLocks() || (waits && round == 0); round++ {
 		if !tx.isOpen() {
 			tx.exclude()
 			tx.opened.Usable = slices.Concat(policy.SharedNamespaces, []string{state.Stream.Namespace, policy.Namespace})
@@ -77,12 +77,12 @@ func (tx *lockTransaction) settle(ctx context.Context, decided *decisions, due b
 				return err
 			}
 		}
-		fresh := state.SettleClaims(tx.opened, round < grantRounds)
+		fresh := state.SettleLocks(tx.opened, round < grantRounds)
 		tx.readOperatorLimits()
 		if round == grantRounds {
 			return nil
 		}
-		decided.add(workflow.GrantClaims{Desk: tx.opened, Fresh: fresh})
+		decided.add(workflow.GrantLocks{Desk: tx.opened, Fresh: fresh})
 	}
 	return nil
 }

@@ -3,12 +3,8 @@ package workflow
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -45,32 +41,4 @@ func settable(labels map[string]string) map[string]string {
 		return strings.HasPrefix(key, spec.LabelCreator) || expression.HasTags(key+value)
 	})
 	return labels
-}
-
-// computedLabels are those of workflowMetadata that need the workflow's parameters.
-func (s *State) computedLabels(scope *expression.Scope) (map[string]string, error) {
-	declared := s.Program.Spec.WorkflowMetadata
-	if declared == nil {
-		return nil, nil
-	}
-	labels, err := expression.RenderFields(scope, declared.Labels, nil, expression.Strict)
-	if err != nil {
-		return nil, fmt.Errorf("spec.workflowMetadata.labels%w", err)
-	}
-	labels = spec.Union(labels)
-	for _, key := range slices.Sorted(maps.Keys(declared.LabelsFrom)) {
-		if labels[key], err = evaluateToText(declared.LabelsFrom[key].Expression, scope); err != nil {
-			return nil, fmt.Errorf("spec.workflowMetadata.labelsFrom[%s]: %w", key, err)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
-			return nil, fmt.Errorf("spec.workflowMetadata: label %s=%q: %s", expression.Abbreviate(key), expression.Abbreviate(labels[key]), faults[0])
-		}
-	}
-	maps.DeleteFunc(labels, func(key, value string) bool {
-		earlier, has := s.Manifest.Metadata.Labels[key]
-		return has && earlier == value
-	})
-	return settable(labels), nil
 }

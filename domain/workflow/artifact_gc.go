@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -28,6 +27,12 @@ const (
 // collection deletes artifacts after the workflow's end, by one pod at a time. Deleting twice does no harm, so
 // that pod is simply created until it is seen to have ended.
 type collection struct {
+	run       *facts
+	journal   *journal
+	scopes    *scopes
+	cleanup   *cleanup
+	artifacts *artifacts
+
 	outputs []*collectable
 	byName  map[events.OutputRef]*collectable
 	running *events.ArtifactGCStarted
@@ -65,42 +70,28 @@ func hasCollectable(outputs events.Outputs) bool {
 	return slices.ContainsFunc(outputs.Artifacts, isCollectable)
 }
 
-// gcOf lays an artifact's own settings over the workflow's. Its strategy is empty for never.
-func (s *State) gcOf(own *spec.ArtifactGC) spec.WorkflowArtifactGC {
-	gc := *cmp.Or(s.Program.Spec.ArtifactGC, &spec.WorkflowArtifactGC{})
-	if own != nil {
-		gc.Strategy, gc.ServiceAccountName = cmp.Or(own.Strategy, gc.Strategy), cmp.Or(own.ServiceAccountName, gc.ServiceAccountName)
-		gc.PodMetadata.Labels = spec.Union(gc.PodMetadata.Labels, own.PodMetadata.Labels)
-		gc.PodMetadata.Annotations = spec.Union(gc.PodMetadata.Annotations, own.PodMetadata.Annotations)
-	}
-	if gc.Strategy == spec.Never {
-		gc.Strategy = ""
-	}
-	return gc
-}
-
 func (c *collectable) ownGC() *spec.ArtifactGC {
 	return cmp.Or(c.node.routine.Outputs.FindArtifact(c.artifact.Name), &spec.Artifact{}).ArtifactGC
 }
 
-// Collecting reports whether a pod is deleting artifacts.
-func (s *State) Collecting() bool { return s.collection.running != nil }
+func (c *collection) isRunning() bool { return c.running != nil }
 
-func (s *State) applyCollection(event events.Event, at time.Time) {
-	c := &s.collection
+func (c *collection) apply(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.ArtifactGCStarted:
 		c.running, c.since, c.retryAt, c.polledAt, c.pods = &e, at, time.Time{}, time.Time{}, c.pods+1
 		c.batch = nil
-		for _, ref := range s.Collected() {
+		for _, ref := range c.run.Collected() {
 			c.byName[ref].attempted = true
 			c.batch = append(c.batch, c.byName[ref])
 		}
+	case events.WorkflowRetried:
+		c.retryAt = time.Time{}
 	case events.ArtifactsDeleted:
-		s.endCollector(at, true)
+		c.endCollector(at, true)
 		c.failures = 0
 	case events.ArtifactGCFailed:
-		s.endCollector(at, e.RetryAt.IsZero())
+		c.endCollector(at, e.RetryAt.IsZero())
 		c.failures, c.retryAt = c.failures+1, e.RetryAt
 		if e.RetryAt.IsZero() {
 			c.failures = 0
@@ -108,33 +99,30 @@ func (s *State) applyCollection(event events.Event, at time.Time) {
 	}
 }
 
-func (s *State) endCollector(at time.Time, settled bool) {
-	c := &s.collection
+func (c *collection) endCollector(at time.Time, settled bool) {
 	for _, output := range c.batch {
 		output.settled = settled
 	}
-	p := &Pod{Pod: &history.Pod{Name: c.running.Pod}}
-	s.pods[p.Name], c.running = p, nil
-	s.scheduleDeletion(p, at, at)
+	c.cleanup.deleteCollector(c.running.Pod, at)
+	c.running = nil
 }
 
-func (d *decision) collectArtifacts() {
-	c := &d.collection
-	if c.running != nil && moment.Reached(c.since.Add(collectorTimeout), d.now) {
-		d.collectorFailed(fmt.Sprintf("pod %s did not end within %s", c.running.Pod, collectorTimeout))
+func (c *collection) collect() {
+	if c.running != nil && moment.Reached(c.since.Add(collectorTimeout), c.journal.now) {
+		c.collectorFailed(fmt.Sprintf("pod %s did not end within %s", c.running.Pod, collectorTimeout))
 	}
-	if !d.Finished() || c.running != nil || c.retryAt.After(d.now) {
+	if !c.run.Finished() || c.running != nil || c.retryAt.After(c.journal.now) {
 		return
 	}
 	var started events.ArtifactGCStarted
 	var first *collectable
 	for _, output := range c.outputs {
-		if output.settled || (d.Live && output.artifact.GC != spec.OnWorkflowCompletion) {
+		if output.settled || (c.run.Live && output.artifact.GC != spec.OnWorkflowCompletion) {
 			continue
 		}
 		if first == nil {
 			first = output
-			started.Pod, started.Strategy = fmt.Sprintf("%s-artgc-%s-%d", d.Stream.Name, d.Stream.UID[:5], c.pods), output.artifact.GC
+			started.Pod, started.Strategy = fmt.Sprintf("%s-artgc-%s-%d", c.run.Stream.Name, c.run.Stream.UID[:5], c.pods), output.artifact.GC
 		} else if !reflect.DeepEqual(output.ownGC(), first.ownGC()) {
 			continue // It needs another pod.
 		}
@@ -144,44 +132,44 @@ func (d *decision) collectArtifacts() {
 		}
 	}
 	if first != nil {
-		d.Emit(started)
+		c.journal.Emit(started)
 	}
 }
 
-func (d *decision) collectorSeen(seen pod.Observation) {
-	switch d.collection.polledAt = d.now; seen.End.Phase {
+func (c *collection) collectorSeen(seen pod.Observation) {
+	c.polledAt = c.journal.now
+	switch seen.End.Phase {
 	case "":
 	case events.Succeeded:
-		d.Emit(events.ArtifactsDeleted{Pod: seen.Name})
+		c.journal.Emit(events.ArtifactsDeleted{Pod: seen.Name})
 	default:
-		d.collectorFailed(seen.End.Message)
+		c.collectorFailed(seen.End.Message)
 	}
 }
 
-func (d *decision) collectorFailed(reason string) {
-	c := &d.collection
+func (c *collection) collectorFailed(reason string) {
 	failed := events.ArtifactGCFailed{Pod: c.running.Pod, Reason: reason}
-	if !d.gcOf(nil).ForceFinalizerRemoval && c.failures+1 < maxCollectorFailures {
-		failed.RetryAt = d.now.Add(min(time.Hour, time.Minute<<min(c.failures, 6)))
+	if !c.artifacts.gcOf(nil).ForceFinalizerRemoval && c.failures+1 < maxCollectorFailures {
+		failed.RetryAt = c.journal.now.Add(min(time.Hour, time.Minute<<min(c.failures, 6)))
 	}
-	d.Emit(failed)
+	c.journal.Emit(failed)
 }
 
-// nextLook is when the collector is asked for, or the next one started.
-func (c *collection) nextLook() time.Time {
+// nextPoll is when the collector is asked for, or the next one started.
+func (c *collection) nextPoll() time.Time {
 	if c.running != nil {
 		return c.polledAt.Add(Beat)
 	}
 	return c.retryAt
 }
 
-func (s *State) prepareCollector(settings pod.Settings) (Action, error) {
-	c, scope := &s.collection, s.workflowScope(s.collection.since)
-	request := pod.CollectRequest{Owner: s.Owner(), Name: c.running.Pod, Scope: scope}
+func (c *collection) prepare(settings pod.Settings) (Action, error) {
+	scope := c.scopes.ofWorkflow(c.since)
+	request := pod.CollectRequest{Owner: c.run.Owner(), Name: c.running.Pod, Scope: scope}
 	for _, output := range c.batch {
 		request.Artifacts = append(request.Artifacts, output.artifact)
 	}
-	gc, options := s.gcOf(c.batch[0].ownGC()), s.Program.Spec.WorkflowPodOptions
+	gc, options := c.artifacts.gcOf(c.batch[0].ownGC()), c.run.Program.Spec.WorkflowPodOptions
 	options.PodSpecPatch, options.Volumes = "", nil
 	var errs [3]error
 	request.GC.ArtifactGC, errs[0] = expression.RenderFields(scope, gc.ArtifactGC, field.NewPath("artifactGC"), expression.Lenient)

@@ -16,6 +16,14 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// artifacts says where artifacts are read from and written to.
+type artifacts struct {
+	run     *facts
+	journal *journal
+	scopes  *scopes
+	lookups *lookups
+}
+
 // artifactValue is an artifact as a variable. Only a variable can be one, so no step's text can pose as a location.
 type artifactValue struct{ events.Artifact }
 
@@ -61,15 +69,19 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 }
 
 // sourceOf gives the bytes that an argument, an input or the output of steps stands for: a location and how it is packed.
-func (d *decision) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
+func (a *artifacts) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
 	if own := declared.Location; declared.From != "" || declared.FromExpression != "" {
 		source, err = referredArtifact(declared, scope)
-	} else if own, source.Tags, err = resolveLocation(own, expression.Written, scope, reader); err == nil {
+	} else {
+		own, source.Tags, err = resolveLocation(own, expression.Written, scope, reader)
+		if err != nil {
+			return source, err
+		}
 		// An empty key would otherwise stand for the whole bucket.
 		if own.NamesNothing() && (own.S3 == nil || declared.SubPath == "") {
 			return source, errNotSupplied
 		}
-		source.Location, err = d.locate(own.Declared(), reader, waiter)
+		source.Location, err = a.locate(own.Declared(), reader, waiter)
 	}
 	if err != nil {
 		return source, err
@@ -132,15 +144,15 @@ func within(source events.Artifact, subPath string, scope *expression.Scope) (ev
 	return source, nil
 }
 
-// resolveArtifacts leaves out an argument whose step did not produce it, if the callee can do without.
-func (d *decision) resolveArtifacts(declared []spec.Artifact, callee *spec.Routine, scope *expression.Scope, waiter *Node) (map[string]events.Artifact, error) {
+// resolve leaves out an argument whose step did not produce it, if the callee can do without.
+func (a *artifacts) resolve(declared []spec.Artifact, callee *spec.Routine, scope *expression.Scope, waiter *Node) (map[string]events.Artifact, error) {
 	var resolved []events.Artifact
 	for _, argument := range declared {
 		input := callee.Inputs.FindArtifact(argument.Name)
 		if input == nil {
 			continue
 		}
-		source, err := d.sourceOf(argument, scope, nil, waiter)
+		source, err := a.sourceOf(argument, scope, nil, waiter)
 		isAbsent := errors.Is(err, expression.ErrAbsent) || errors.Is(err, errNotSupplied)
 		switch {
 		case err == nil:
@@ -154,16 +166,16 @@ func (d *decision) resolveArtifacts(declared []spec.Artifact, callee *spec.Routi
 	return artifactsByName(resolved), nil
 }
 
-// bindArtifacts gives a drafted node its input artifacts. An argument brings the bytes, and the input says where they go.
-func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) error {
+// bind gives a drafted node its input artifacts. An argument brings the bytes, and the input says where they go.
+func (a *artifacts) bind(n *Node, arguments map[string]events.Artifact) error {
 	for _, input := range n.routine.Inputs.Artifacts {
-		scope := d.nodeScope(n, d.now, "artifacts."+input.Name)
+		scope := a.scopes.ofNode(n, a.journal.now, "artifacts."+input.Name)
 		bound, err := arguments[input.Name], error(nil)
 		switch {
 		case bound.IsZero() && input.Declared().IsZero() && (input.Optional || bound.Optional || n.IsAttempt()):
 			continue
 		case bound.IsZero():
-			bound, err = d.sourceOf(input, scope, n, n.asker().owner)
+			bound, err = a.sourceOf(input, scope, n, n.asker().owner)
 		default:
 			bound, err = receiveArtifact(bound, input, scope, n)
 		}
@@ -185,12 +197,12 @@ func (d *decision) bindArtifacts(n *Node, arguments map[string]events.Artifact) 
 	return nil
 }
 
-// passOnArtifacts gives the output artifacts of steps or a DAG, and the fault of the first that it leaves out. One
+// passOn gives the output artifacts of steps or a DAG, and the fault of the first that it leaves out. One
 // whose step did not produce it is just absent too.
-func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, first error) {
+func (a *artifacts) passOn(n *Node) (outputs []events.Artifact, first error) {
 	for _, declared := range n.routine.Outputs.Artifacts {
-		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
-		source, err := d.sourceOf(declared, scope, n, n)
+		scope := a.scopes.ofNode(n, a.journal.now, "outputs."+declared.Name, a.scopes.callsOf(n, nil))
+		source, err := a.sourceOf(declared, scope, n, n)
 		if errors.Is(err, expression.ErrAbsent) || (err != nil && declared.Optional) {
 			continue
 		} else if err != nil {
@@ -202,4 +214,18 @@ func (d *decision) passOnArtifacts(n *Node) (outputs []events.Artifact, first er
 		outputs = append(outputs, source)
 	}
 	return outputs, first
+}
+
+// gcOf lays an artifact's own settings over the workflow's. Its strategy is empty for never.
+func (a *artifacts) gcOf(own *spec.ArtifactGC) spec.WorkflowArtifactGC {
+	gc := *cmp.Or(a.run.Program.Spec.ArtifactGC, &spec.WorkflowArtifactGC{})
+	if own != nil {
+		gc.Strategy, gc.ServiceAccountName = cmp.Or(own.Strategy, gc.Strategy), cmp.Or(own.ServiceAccountName, gc.ServiceAccountName)
+		gc.PodMetadata.Labels = spec.Union(gc.PodMetadata.Labels, own.PodMetadata.Labels)
+		gc.PodMetadata.Annotations = spec.Union(gc.PodMetadata.Annotations, own.PodMetadata.Annotations)
+	}
+	if gc.Strategy == spec.Never {
+		gc.Strategy = ""
+	}
+	return gc
 }

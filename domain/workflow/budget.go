@@ -11,9 +11,12 @@ import (
 
 // budget is the workflow's PodDisruptionBudget.
 type budget struct {
-	// livePods counts a pod from its node's start to its end. One that is being evicted still counts:
-	// otherwise each eviction would lower the budget and allow the next.
-	livePods     int
+	run     *facts
+	journal *journal
+	control *control
+	scopes  *scopes
+	pods    *podTracker
+
 	minAvailable int
 	// From a translation until its deletion the object may exist, so that deletion is owed in the end.
 	translated, created bool
@@ -21,8 +24,7 @@ type budget struct {
 	stale bool
 }
 
-func (s *State) applyBudget(event events.Event) {
-	b := &s.budget
+func (b *budget) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.PDBTranslated:
 		b.translated, b.stale, b.minAvailable = true, true, e.MinAvailable
@@ -30,36 +32,39 @@ func (s *State) applyBudget(event events.Event) {
 		b.created, b.stale = true, e.MinAvailable != b.minAvailable
 	case events.PDBUpdated:
 		b.stale = e.MinAvailable != b.minAvailable
+	case events.WorkflowRetried:
+		// A deletion may be under way, so whatever was there is made again.
+		b.created, b.stale = false, b.translated
 	case events.PDBDeleted:
 		b.translated, b.created, b.stale = false, false, false
 	}
 }
 
-func (s *State) wantsBudget() bool {
-	return s.Program.Spec.PodDisruptionBudget != nil && s.Phase == events.Running && s.Live
+func (b *budget) isWanted() bool {
+	return b.run.Program.Spec.PodDisruptionBudget != nil && b.run.Phase == events.Running && b.run.Live
 }
 
-// awaitsBudget holds the first pods back, so that none runs unprotected.
-func (s *State) awaitsBudget() bool { return s.wantsBudget() && !s.budget.created }
+// isAwaited holds the first pods back, so that none runs unprotected.
+func (b *budget) isAwaited() bool { return b.isWanted() && !b.created }
 
-func (s *State) declaredBudget() (*policyv1.PodDisruptionBudgetSpec, error) {
+func (b *budget) declared() (*policyv1.PodDisruptionBudgetSpec, error) {
 	path := field.NewPath("spec", "podDisruptionBudget")
-	return expression.RenderFields(s.workflowScope(s.StartedAt), s.Program.Spec.PodDisruptionBudget, path, expression.Strict)
+	return expression.RenderFields(b.scopes.ofWorkflow(b.run.StartedAt), b.run.Program.Spec.PodDisruptionBudget, path, expression.Strict)
 }
 
-func (d *decision) translateBudget() {
-	if !d.wantsBudget() || (d.windDown.final && !d.budget.translated) {
+func (b *budget) translate() {
+	if !b.isWanted() || (b.control.windDown.final && !b.translated) {
 		return
 	}
-	declared, err := d.declaredBudget()
+	declared, err := b.declared()
 	var minAvailable int
 	if err == nil {
-		minAvailable, err = pod.MinAvailable(declared, d.budget.livePods)
+		minAvailable, err = pod.MinAvailable(declared, b.pods.guarded)
 	}
 	if err != nil {
-		d.abort("podDisruptionBudget: %v", err)
-	} else if !d.budget.translated || minAvailable != d.budget.minAvailable {
-		d.Emit(events.PDBTranslated{Declared: pod.DescribeBudget(declared), LivePods: d.budget.livePods, MinAvailable: minAvailable})
+		b.control.abort("podDisruptionBudget: %v", err)
+	} else if !b.translated || minAvailable != b.minAvailable {
+		b.journal.Emit(events.PDBTranslated{Declared: pod.DescribeBudget(declared), LivePods: b.pods.guarded, MinAvailable: minAvailable})
 	}
 }
 
@@ -68,12 +73,12 @@ type BudgetApplied struct {
 	MinAvailable int `json:"minAvailable,omitzero"`
 }
 
-func (i BudgetApplied) decide(d *decision) {
+func (i BudgetApplied) decide(s *State) {
 	switch {
-	case !d.budget.translated:
-	case !d.budget.created:
-		d.Emit(events.PDBCreated{MinAvailable: i.MinAvailable})
-	case d.budget.stale || i.MinAvailable != d.budget.minAvailable:
-		d.Emit(events.PDBUpdated{MinAvailable: i.MinAvailable})
+	case !s.budget.translated:
+	case !s.budget.created:
+		s.journal.Emit(events.PDBCreated{MinAvailable: i.MinAvailable})
+	case s.budget.stale || i.MinAvailable != s.budget.minAvailable:
+		s.journal.Emit(events.PDBUpdated{MinAvailable: i.MinAvailable})
 	}
 }

@@ -3,16 +3,29 @@ package workflow
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
+// sequencer runs the steps or the tasks of a template, and their loops.
+type sequencer struct {
+	journal  *journal
+	schedule *schedule
+	control  *control
+	scopes   *scopes
+	tree     *tree
+	throttle *throttle
+	binder   *binder
+	finisher *finisher
+	podRules *podRules
+	runner   *runner
+	hooks    *hooks
+}
+
 // stopsStarting says why a Steps or DAG node starts no more calls, if that is so.
-func (d *decision) stopsStarting(n *Node) reason {
-	if cut := d.cutOff(n); cut.given() {
+func (sq *sequencer) stopsStarting(n *Node) reason {
+	if cut := sq.control.cutOff(n); cut.given() {
 		return cut
 	}
 	if broken := n.frame.broken; broken != nil {
@@ -30,15 +43,19 @@ func (n *Node) atParallelism() bool {
 	return limit != nil && int64(n.frame.active) >= *limit
 }
 
-func (d *decision) startReadyCalls(n *Node) {
-	for n.frame.ready.len() > 0 && !d.stopsStarting(n).given() && !n.atParallelism() && d.mayStartIn(n) {
+func (sq *sequencer) startReadyCalls(n *Node) {
+	for n.frame.ready.len() > 0 && !sq.stopsStarting(n).given() && !n.atParallelism() {
+		if err := sq.throttle.awaitRoom(n); err != nil {
+			return
+		}
 		c := n.frame.ready.first()
-		place := d.placeNext(c)
-		switch err := d.startCall(c, place); {
+		place := sq.placeNext(c)
+		err := sq.startCall(c, place)
+		switch {
 		case isWaiting(err):
 			return
 		case err != nil:
-			d.reject(place, err)
+			sq.runner.reject(place, err)
 		}
 	}
 }
@@ -54,7 +71,7 @@ func (c *call) parent() *Node {
 func (c *call) nodeName() string { return c.parent().Name + "." + c.Name }
 
 // placeNext places the call's own node or, once its loop is expanded, its next item's.
-func (d *decision) placeNext(c *call) events.Placement {
+func (sq *sequencer) placeNext(c *call) events.Placement {
 	parent, name := c.parent(), c.nodeName()
 	if c.step.Items != nil {
 		name = fmt.Sprintf("%s(%d:%s)", name, c.nextItem(), spec.ItemLabel(c.step.Items[c.nextItem()]))
@@ -62,7 +79,7 @@ func (d *decision) placeNext(c *call) events.Placement {
 	if c.node != nil {
 		parent = c.node
 	}
-	place := d.place(name, parent, c.Name)
+	place := sq.tree.place(name, parent, c.Name)
 	place.Template = c.Template
 	if c.step.Items != nil {
 		place.Item = new(c.nextItem())
@@ -71,37 +88,24 @@ func (d *decision) placeNext(c *call) events.Placement {
 }
 
 // startCall gives the call, or its next item, a node; or else it expands the call's loop.
-func (d *decision) startCall(c *call, place events.Placement) error {
+func (sq *sequencer) startCall(c *call, place events.Placement) error {
 	if c.step.Items == nil && !c.dependsHolds() {
-		d.Emit(events.NodeOmitted{Placement: place, Message: "omitted: depends condition not met"})
+		sq.journal.Emit(events.NodeOmitted{Placement: place, Message: "omitted: depends condition not met"})
 		return nil
 	}
-	scope := d.callScope(c, c.nextItem(), d.now, place.Node)
+	scope := sq.scopes.ofCall(c, c.nextItem(), sq.journal.now, place.Node)
 	if c.step.Items == nil && c.Loops() {
-		return d.expandLoop(c, place, scope)
+		return sq.expandLoop(c, place, scope)
 	}
-	if skipped, err := d.skipUnlessWhen(c, place, scope); skipped || err != nil {
+	skipped, err := sq.skipUnlessWhen(c, place, scope)
+	if skipped || err != nil {
 		return err
 	}
-	routine, given, err := d.resolveCall(c, scope)
+	routine, given, err := sq.binder.resolveCall(c, scope)
 	if err != nil {
 		return err
 	}
-	return d.start(place, routine, given)
-}
-
-// resolveCall gives the template that a call names, and its arguments.
-func (d *decision) resolveCall(c *call, scope *expression.Scope) (*spec.Routine, arguments, error) {
-	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
-	if err != nil {
-		return nil, arguments{}, err
-	}
-	routine, err := d.Program.Callee(c.owner.routine, c.Call, target)
-	if err != nil {
-		return nil, arguments{}, d.askIfNotLookedUp(err, c.owner)
-	}
-	given, err := d.resolveArguments(c.Arguments, routine, scope, asker{c.owner, c.Name})
-	return routine, given, err
+	return sq.runner.start(place, routine, given)
 }
 
 // evaluateWhen also gives the condition as it was substituted.
@@ -114,11 +118,11 @@ func (c *call) evaluateWhen(scope *expression.Scope) (holds bool, when string, e
 	return holds, when, err
 }
 
-func (d *decision) skipUnlessWhen(c *call, place events.Placement, scope *expression.Scope) (skipped bool, err error) {
+func (sq *sequencer) skipUnlessWhen(c *call, place events.Placement, scope *expression.Scope) (skipped bool, err error) {
 	holds, when, err := c.evaluateWhen(scope)
 	if err != nil || holds {
 		return false, err
 	}
-	d.Emit(events.NodeSkipped{Placement: place, Message: fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))})
+	sq.journal.Emit(events.NodeSkipped{Placement: place, Message: fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))})
 	return true, nil
 }

@@ -14,15 +14,15 @@ const Beat = 15 * time.Second
 // PodMissed is a watch's hint that a pod is gone. The pod is asked for before anything follows.
 type PodMissed struct{ Name string }
 
-func (i PodMissed) decide(d *decision) {
-	if p := d.pods[i.Name]; d.livePods.has(p) {
-		d.suspect(p)
+func (i PodMissed) decide(s *State) {
+	if p := s.pods.byName[i.Name]; s.pods.live.has(p) {
+		s.pods.suspect(p)
 	}
 }
 
-func (d *decision) suspect(p *Pod) {
-	p.suspectedAt = d.now
-	d.suspects.add(p)
+func (pt *podTracker) suspect(p *Pod) {
+	p.suspectedAt = pt.journal.now
+	pt.suspects.add(p)
 }
 
 // CheckPods asks the cluster itself, not a cache, for pods. Its result is PodsChecked.
@@ -37,25 +37,25 @@ type CheckPods struct {
 	signalled map[string]bool
 }
 
-func (s *State) nextCheck() time.Time {
-	if s.livePods.len() == 0 {
+func (pt *podTracker) nextCheck() time.Time {
+	if pt.live.len() == 0 {
 		return time.Time{}
 	}
-	if s.checkedAt.Before(s.deadline) {
-		return moment.Earliest(s.checkedAt.Add(Beat), s.deadline)
+	if pt.checkedAt.Before(pt.control.deadline) {
+		return moment.Earliest(pt.checkedAt.Add(Beat), pt.control.deadline)
 	}
-	return s.checkedAt.Add(Beat)
+	return pt.checkedAt.Add(Beat)
 }
 
-func (s *State) prepareCheck(now time.Time) CheckPods {
-	check := CheckPods{Owner: s.Owner(), began: now, whole: !s.nextCheck().After(now), signalled: map[string]bool{}}
-	asked := &s.suspects
+func (pt *podTracker) prepareCheck(now time.Time) CheckPods {
+	check := CheckPods{Owner: pt.run.Owner(), began: now, whole: !pt.nextCheck().After(now), signalled: map[string]bool{}}
+	asked := &pt.suspects
 	if check.whole {
-		asked = &s.livePods
+		asked = &pt.live
 	}
 	for p := range asked.all() {
-		if p.UID != "" || p.stop != nil || s.suspects.has(p) {
-			check.Pods = append(check.Pods, s.refOf(p))
+		if p.UID != "" || p.stop != nil || pt.suspects.has(p) {
+			check.Pods = append(check.Pods, pt.run.refOf(p))
 		}
 		if p.stop != nil && p.stop.signalled {
 			check.signalled[p.Name] = true
@@ -70,23 +70,20 @@ type PodsChecked struct {
 	Found map[string]pod.Observation
 }
 
-func (i PodsChecked) decide(d *decision) {
+func (i PodsChecked) decide(s *State) {
 	if i.Check.whole {
-		d.checkedAt = i.Check.began
+		s.pods.markChecked(i.Check.began)
 	}
 	for _, asked := range i.Check.Pods {
-		p := d.pods[asked.Name]
-		if !d.livePods.has(p) {
+		p := s.pods.byName[asked.Name]
+		if !s.pods.live.has(p) {
 			continue
 		}
-		if p.verifiedAt = i.Check.began; !p.suspectedAt.After(p.verifiedAt) && asked.UID == p.UID {
-			d.suspects.remove(p)
-		}
-		d.touch(p.node)
+		s.pods.verify(p, asked, i.Check.began)
 		if seen, found := i.Found[asked.Name]; found && (asked.UID == "" || asked.UID == seen.UID) {
-			d.take(PodSeen{seen})
+			s.take(PodSeen{seen})
 		} else if asked.UID != "" || i.Check.signalled[p.Name] {
-			d.take(podMissing{p.Name})
+			s.take(podMissing{p.Name})
 		}
 	}
 }
@@ -94,4 +91,16 @@ func (i PodsChecked) decide(d *decision) {
 // Recheck has every live pod asked for: this process has missed news of them.
 type Recheck struct{}
 
-func (Recheck) decide(d *decision) { d.checkedAt = time.Time{} }
+func (Recheck) decide(s *State) { s.pods.markChecked(time.Time{}) }
+
+// markChecked says when all the live pods were last asked for. The zero time has that done again.
+func (pt *podTracker) markChecked(at time.Time) { pt.checkedAt = at }
+
+// verify notes a check, which lifts the suspicions that are older than it.
+func (pt *podTracker) verify(p *Pod, asked pod.Ref, began time.Time) {
+	p.verifiedAt = began
+	if !p.suspectedAt.After(began) && asked.UID == p.UID {
+		pt.suspects.remove(p)
+	}
+	pt.schedule.touch(p.node)
+}

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -14,9 +13,21 @@ import (
 
 const defaultDeleteDelay = 5 * time.Second
 
+// cleanup applies podGC and ttlStrategy.
+type cleanup struct {
+	run     *facts
+	journal *journal
+	scopes  *scopes
+	pods    *podTracker
+	logs    *podLogs
+
+	// toDelete has the soonest first.
+	toDelete queue[*Pod]
+}
+
 // expiry is when ttlStrategy removes a workflow that finishes now, or the zero time.
-func (d *decision) expiry(phase events.Phase) time.Time {
-	return expiryOf(d.Program.Spec.TTLStrategy, phase, d.now)
+func (cl *cleanup) expiry(phase events.Phase) time.Time {
+	return expiryOf(cl.run.Program.Spec.TTLStrategy, phase, cl.journal.now)
 }
 
 func expiryOf(ttl *spec.TTLStrategy, phase events.Phase, finishedAt time.Time) time.Time {
@@ -32,44 +43,44 @@ func expiryOf(ttl *spec.TTLStrategy, phase events.Phase, finishedAt time.Time) t
 }
 
 // expire goes by this stream's own end, so no timer can remove another run of the same name.
-func (d *decision) expire() {
-	if d.Live && d.Finished() && moment.Reached(d.ExpiresAt, d.now) {
-		d.Emit(events.TTLExpired{DueAt: d.ExpiresAt})
+func (cl *cleanup) expire() {
+	if cl.run.Live && cl.run.Finished() && moment.Reached(cl.run.ExpiresAt, cl.journal.now) {
+		cl.journal.Emit(events.TTLExpired{DueAt: cl.run.ExpiresAt})
 	}
 }
 
 // collectPod applies the podGC strategies that go by one pod's end.
-func (d *decision) collectPod(n *Node) {
-	if d.collects(spec.OnPodCompletion) || (d.collects(spec.OnPodSuccess) && n.Phase == events.Succeeded) {
-		d.collect(n)
+func (cl *cleanup) collectPod(n *Node) {
+	if cl.collects(spec.OnPodCompletion) || (cl.collects(spec.OnPodSuccess) && n.Phase == events.Succeeded) {
+		cl.collect(n)
 	}
 }
 
 // collectWorkflowPods applies the podGC strategies that go by the workflow's end.
-func (d *decision) collectWorkflowPods() {
-	if d.collects(spec.OnWorkflowCompletion) || (d.collects(spec.OnWorkflowSuccess) && d.Phase == events.Succeeded) {
-		for _, n := range d.allNodes() {
+func (cl *cleanup) collectWorkflowPods() {
+	if cl.collects(spec.OnWorkflowCompletion) || (cl.collects(spec.OnWorkflowSuccess) && cl.run.Phase == events.Succeeded) {
+		for _, n := range cl.run.allNodes() {
 			if n.Pod != nil {
-				d.collect(n)
+				cl.collect(n)
 			}
 		}
 	}
 }
 
-func (d *decision) collects(strategy string) bool {
-	return d.Program.Spec.PodGC != nil && d.Program.Spec.PodGC.Strategy == strategy
+func (cl *cleanup) collects(strategy string) bool {
+	return cl.run.Program.Spec.PodGC != nil && cl.run.Program.Spec.PodGC.Strategy == strategy
 }
 
-func (d *decision) collect(n *Node) {
-	gc := d.Program.Spec.PodGC
-	if n.Pod.deleteAt.IsZero() && d.selects(gc.LabelSelector, n) {
-		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: d.now.Add(d.deleteDelay())})
+func (cl *cleanup) collect(n *Node) {
+	gc := cl.run.Program.Spec.PodGC
+	if n.Pod.deleteAt.IsZero() && cl.scopes.selects(gc.LabelSelector, n) {
+		cl.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: cl.journal.now.Add(cl.deleteDelay())})
 	}
 }
 
 // deleteDelay is the default one unless the spec has one that can be read, as under Argo.
-func (s *State) deleteDelay() time.Duration {
-	text, _ := s.workflowScope(s.StartedAt).Render(s.Program.Spec.PodGC.DeleteDelayDuration, expression.Lenient)
+func (cl *cleanup) deleteDelay() time.Duration {
+	text, _ := cl.scopes.ofWorkflow(cl.run.StartedAt).Render(cl.run.Program.Spec.PodGC.DeleteDelayDuration, expression.Lenient)
 	delay, err := spec.ParseDuration(text)
 	if err != nil {
 		return defaultDeleteDelay
@@ -77,13 +88,44 @@ func (s *State) deleteDelay() time.Duration {
 	return delay
 }
 
-// selects reports whether a selector matches the node's pod. No selector matches all, and one that
-// cannot be read matches none.
-func (d *decision) selects(declared *metav1.LabelSelector, n *Node) bool {
-	if declared == nil {
-		return true
+// retire makes every pod unwanted. One that is still running is deleted as its node is stopped.
+func (cl *cleanup) retire(at time.Time) {
+	for _, n := range cl.run.allNodes() {
+		if n.Pod != nil && n.Finished() {
+			cl.scheduleDeletion(n.Pod, at, at)
+		}
 	}
-	declared, _ = expression.RenderFields(d.workflowScope(d.StartedAt), declared, nil, expression.Lenient)
-	selector, err := metav1.LabelSelectorAsSelector(declared)
-	return err == nil && selector.Matches(d.podLabels(n))
+}
+
+// deleteCollector is for artifactGC's pod, which no node has.
+func (cl *cleanup) deleteCollector(name string, at time.Time) {
+	p := &Pod{Pod: &history.Pod{Name: name}}
+	cl.pods.register(p)
+	cl.scheduleDeletion(p, at, at)
+}
+
+func (cl *cleanup) apply(event events.Event, at time.Time) {
+	switch e := event.(type) {
+	case events.PodCleanupScheduled:
+		cl.pods.byName[e.Pod].force = e.Force
+		cl.scheduleDeletion(cl.pods.byName[e.Pod], e.DueAt, at)
+	case events.PodDeleted:
+		cl.pods.byName[e.Pod].deleted = true
+		cl.toDelete.remove(cl.pods.byName[e.Pod])
+	}
+}
+
+// scheduleDeletion keeps toDelete sorted cheaply: a workflow has one delay, so a deletion is either
+// due now or later than all before it.
+func (cl *cleanup) scheduleDeletion(p *Pod, dueAt, now time.Time) {
+	cl.logs.hurry(p, now)
+	if p.deleted || (cl.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
+		return
+	}
+	p.deleteAt = dueAt
+	if dueAt.After(now) {
+		cl.toDelete.add(p)
+	} else {
+		cl.toDelete.addFirst(p)
+	}
 }

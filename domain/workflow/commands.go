@@ -17,7 +17,7 @@ func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 
 // Check gives a *Refusal for a command that must not be given to Decide.
 func (s *State) Check(command Command) error {
-	s.resolve()
+	s.resolution.resolve()
 	switch {
 	case s.Imported != nil:
 		return refuse("workflow %q was imported from Argo, which ran it; it can only be resubmitted", s.Stream.Name)

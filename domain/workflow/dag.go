@@ -8,27 +8,30 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (d *decision) advanceDAG(n *Node) {
-	d.startReadyCalls(n)
-	stopped := d.stopsStarting(n)
+func (sq *sequencer) advanceDAG(n *Node) {
+	sq.startReadyCalls(n)
+	stopped := sq.stopsStarting(n)
 	if stopped.given() && n.frame.active == 0 {
 		// A loop whose other items will now never start has nothing left to wake it.
 		for _, child := range n.Children {
 			if child.Type == events.NodeTaskGroup {
-				d.advance(child)
+				sq.runner.advance(child)
 			}
 		}
 	}
+	if n.unfinished > 0 || (!stopped.given() && n.frame.ready.len() > 0) {
+		return
+	}
+	sq.podRules.dismissDaemons(n)
 	switch {
-	case n.unfinished > 0 || (!stopped.given() && n.frame.ready.len() > 0):
-	case d.awaitsDaemons(n):
+	case n.frame.hasDaemonLeft():
 	case stopped.given():
-		d.endWithOutputs(n, events.Failed, stopped)
+		sq.finisher.endWithOutputs(n, events.Failed, stopped)
 	default:
 		if culprits := n.decidingFailures(); len(culprits) > 0 {
-			d.endWithOutputs(n, culprits[0].Phase, childFailed(culprits...))
+			sq.finisher.endWithOutputs(n, culprits[0].Phase, childFailed(culprits...))
 		} else {
-			d.endWithOutputs(n, events.Succeeded, reason{})
+			sq.finisher.endWithOutputs(n, events.Succeeded, reason{})
 		}
 	}
 }
@@ -68,14 +71,14 @@ func (f *frame) failureBehind(task *spec.Call, known map[*spec.Call]*Node) *Node
 	return failed
 }
 
-func (d *decision) advanceTaskGroup(n *Node) {
-	switch stopped := d.stopsStarting(n.Boundary); {
+func (sq *sequencer) advanceTaskGroup(n *Node) {
+	switch stopped := sq.stopsStarting(n.Boundary); {
 	case n.unfinished > 0:
 	case len(n.Children) == len(n.call.step.Items):
 		failed := slices.DeleteFunc(slices.Clone(n.Children), func(item *Node) bool { return !item.Phase.Unsuccessful() })
-		d.end(loopPhase(n.Children), reason{cause: events.CauseStepFailed, culprits: failed}.endOf(n))
+		sq.finisher.end(loopPhase(n.Children), reason{cause: events.CauseStepFailed, culprits: failed}.endOf(n))
 	case stopped.given():
-		d.fail(n, stopped)
+		sq.finisher.fail(n, stopped)
 	}
 }
 

@@ -29,7 +29,7 @@ type effectRule interface {
 
 // refusable is a rule that can take a permanent failure as an answer. Any other effect is simply tried again.
 type refusable interface {
-	refused(d *decision, failure EffectFailed)
+	refused(s *State, failure EffectFailed)
 }
 
 // polled is a rule that is owed at times which only one process knows. needed goes by the history alone.
@@ -121,7 +121,7 @@ func (s *State) Prepare(effect Effect, settings pod.Settings, now time.Time) (Ac
 	if !known {
 		return nil, fmt.Errorf("there is no effect of the kind %q", effect.Kind)
 	}
-	s.resolve()
+	s.resolution.resolve()
 	return rule.prepare(s, effect.Target, settings, now)
 }
 
@@ -141,20 +141,20 @@ type EffectDone struct {
 	Fact   events.Event
 }
 
-func (i EffectDone) decide(d *decision) {
-	d.take(effectRecovered{i.Effect})
+func (i EffectDone) decide(s *State) {
+	s.take(effectRecovered{i.Effect})
 	if i.Result != nil {
-		d.take(i.Result)
+		s.take(i.Result)
 	} else {
-		d.take(factReported{i.Effect, i.Fact})
+		s.take(factReported{i.Effect, i.Fact})
 	}
 }
 
 type effectRecovered struct{ Effect }
 
-func (i effectRecovered) decide(d *decision) {
-	if _, hadFailed := d.failures[i.Effect]; hadFailed {
-		d.Emit(events.EffectRecovered{Effect: string(i.Kind), Target: i.Target})
+func (i effectRecovered) decide(s *State) {
+	if _, hadFailed := s.failures.byEffect[i.Effect]; hadFailed {
+		s.journal.Emit(events.EffectRecovered{Effect: string(i.Kind), Target: i.Target})
 	}
 }
 
@@ -163,9 +163,9 @@ type factReported struct {
 	fact events.Event
 }
 
-func (i factReported) decide(d *decision) {
-	if d.Owes(i.Effect, d.now) {
-		d.Emit(i.fact)
+func (i factReported) decide(s *State) {
+	if s.Owes(i.Effect, s.journal.now) {
+		s.journal.Emit(i.fact)
 	}
 }
 
@@ -179,20 +179,20 @@ type EffectFailed struct {
 	Final     bool `json:"final,omitzero"`
 }
 
-func (i EffectFailed) decide(d *decision) {
-	if !d.Owes(i.Effect, d.now) {
+func (i EffectFailed) decide(s *State) {
+	if !s.Owes(i.Effect, s.journal.now) {
 		return
 	}
 	if rule, takesRefusal := rulesByKind[i.Effect.Kind].(refusable); takesRefusal && i.Permanent {
-		rule.refused(d, i)
+		rule.refused(s, i)
 		return
 	}
-	i.note(d)
+	i.note(s)
 }
 
 // note records the error if it has changed.
-func (i EffectFailed) note(d *decision) {
-	if !sameTrouble(d.failures[i.Effect].message, i.Error) {
-		d.Emit(events.EffectFailed{Effect: string(i.Effect.Kind), Target: i.Effect.Target, Error: i.Error})
+func (i EffectFailed) note(s *State) {
+	if !sameTrouble(s.failures.byEffect[i.Effect].message, i.Error) {
+		s.journal.Emit(events.EffectFailed{Effect: string(i.Effect.Kind), Target: i.Effect.Target, Error: i.Error})
 	}
 }

@@ -15,21 +15,6 @@ const (
 	EffectReadCache      EffectKind = "ReadCache"
 )
 
-// due gives those of a kind among the oldest open questions, so that all kinds share the limit.
-func (l *lookups) due(kind EffectKind, limit int) []string {
-	var targets []string
-	for effect := range l.open.all() {
-		if limit == 0 {
-			break
-		}
-		limit--
-		if effect.Kind == kind {
-			targets = append(targets, effect.Target)
-		}
-	}
-	return targets
-}
-
 type readConfigMap struct{}
 
 func (readConfigMap) traits() Traits { return Traits{Kind: EffectReadConfigMap, Queue: QueueLookups} }
@@ -46,9 +31,9 @@ func (readConfigMap) prepare(s *State, target string, _ pod.Settings, _ time.Tim
 	return ReadConfigMap{s.Stream.Namespace, s.lookups.questions[Effect{EffectReadConfigMap, target}].configMap}, nil
 }
 
-func (readConfigMap) refused(d *decision, failure EffectFailed) {
-	asked := d.lookups.questions[failure.Effect].configMap
-	d.Emit(events.ConfigMapRead{ConfigMapQuestion: asked, Problem: failure.Error})
+func (readConfigMap) refused(s *State, failure EffectFailed) {
+	asked := s.lookups.questions[failure.Effect].configMap
+	s.journal.Emit(events.ConfigMapRead{ConfigMapQuestion: asked, Problem: failure.Error})
 }
 
 type readTemplate struct{}
@@ -80,11 +65,11 @@ func (readRepository) owed(s *State, target string, _ time.Time) bool {
 }
 
 func (readRepository) prepare(s *State, _ string, _ pod.Settings, _ time.Time) (Action, error) {
-	return s.prepareRepository()
+	return s.lookups.prepareRepository()
 }
 
-func (readRepository) refused(d *decision, failure EffectFailed) {
-	d.Emit(events.RepositoryRead{Problem: failure.Error})
+func (readRepository) refused(s *State, failure EffectFailed) {
+	s.journal.Emit(events.RepositoryRead{Problem: failure.Error})
 }
 
 type readCache struct{}

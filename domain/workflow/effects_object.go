@@ -24,21 +24,21 @@ func (applyBudget) traits() Traits {
 func (r applyBudget) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }
 
 func (applyBudget) owed(s *State, _ string, _ time.Time) bool {
-	return s.wantsBudget() && s.budget.stale
+	return s.budget.isWanted() && s.budget.stale
 }
 
 func (applyBudget) prepare(s *State, _ string, settings pod.Settings, _ time.Time) (Action, error) {
-	declared, err := s.declaredBudget()
+	declared, err := s.budget.declared()
 	return ApplyBudget{pod.Budget(s.Owner(), settings.Installation, declared, s.budget.minAvailable)}, err
 }
 
 // refused ends only a workflow that has never had its budget.
-func (applyBudget) refused(d *decision, failure EffectFailed) {
-	if d.budget.created || d.windDown.final {
-		failure.note(d)
+func (applyBudget) refused(s *State, failure EffectFailed) {
+	if s.budget.created || s.control.windDown.final {
+		failure.note(s)
 		return
 	}
-	d.abort("podDisruptionBudget: %s", failure.Error)
+	s.control.abort("podDisruptionBudget: %s", failure.Error)
 }
 
 type deleteBudget struct{}
@@ -51,7 +51,7 @@ func (deleteBudget) traits() Traits {
 func (r deleteBudget) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }
 
 func (deleteBudget) owed(s *State, _ string, _ time.Time) bool {
-	return s.budget.translated && !s.wantsBudget()
+	return s.budget.translated && !s.budget.isWanted()
 }
 
 func (deleteBudget) prepare(s *State, _ string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -75,21 +75,21 @@ func (createObject) traits() Traits {
 }
 
 func (createObject) due(s *State, _ time.Time, _ int) []string {
-	return dueObjects(s.objects, s.owesCreation)
+	return dueObjects(s.objects.all, s.objects.owesCreation)
 }
 
 func (createObject) owed(s *State, target string, _ time.Time) bool {
-	return s.owesCreation(s.object(target))
+	return s.objects.owesCreation(s.objects.find(target))
 }
 
 func (createObject) prepare(s *State, target string, settings pod.Settings, _ time.Time) (Action, error) {
-	o := s.object(target)
-	wanted, err := s.prepareObject(o, settings.Installation)
+	o := s.objects.find(target)
+	wanted, err := s.objects.prepare(o, settings.Installation)
 	return CreateObject{o.kind, wanted}, err
 }
 
-func (createObject) refused(d *decision, failure EffectFailed) {
-	d.abort("%s: %s", failure.Effect.Target, failure.Error)
+func (createObject) refused(s *State, failure EffectFailed) {
+	s.control.abort("%s: %s", failure.Effect.Target, failure.Error)
 }
 
 type deleteObject struct{}
@@ -99,15 +99,15 @@ func (deleteObject) traits() Traits {
 }
 
 func (deleteObject) due(s *State, _ time.Time, _ int) []string {
-	return dueObjects(s.objects, s.owesDeletion)
+	return dueObjects(s.objects.all, s.objects.owesDeletion)
 }
 
 func (deleteObject) owed(s *State, target string, _ time.Time) bool {
-	return s.owesDeletion(s.object(target))
+	return s.objects.owesDeletion(s.objects.find(target))
 }
 
 func (deleteObject) prepare(s *State, target string, _ pod.Settings, _ time.Time) (Action, error) {
-	o := s.object(target)
+	o := s.objects.find(target)
 	return DeleteObject{pod.ObjectRef{Kind: o.kind, Ref: pod.Ref{Owner: s.Owner(), Name: o.name}}}, nil
 }
 

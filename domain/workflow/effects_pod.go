@@ -38,25 +38,25 @@ func (createPod) traits() Traits {
 }
 
 func (r createPod) due(s *State, now time.Time, limit int) []string {
-	return duePods(&s.toCreate, limit, func(p *Pod) bool { return r.isWanted(s, p, now) })
+	return duePods(&s.pods.toCreate, limit, func(p *Pod) bool { return r.isWanted(s, p, now) })
 }
 
 func (r createPod) owed(s *State, name string, now time.Time) bool {
-	p := s.pods[name]
-	return s.toCreate.has(p) && r.isWanted(s, p, now)
+	p := s.pods.byName[name]
+	return s.pods.toCreate.has(p) && r.isWanted(s, p, now)
 }
 
 func (createPod) isWanted(s *State, p *Pod, now time.Time) bool {
-	isTooLate := moment.Reached(moment.Earliest(p.node.timer(), s.deadlineOver(p.node)), now)
-	return !isTooLate && !s.awaitsBudget() && s.awaitedObject() == nil && !s.windsDown(p.node)
+	isTooLate := moment.Reached(moment.Earliest(p.node.timer(), s.control.deadlineOver(p.node)), now)
+	return !isTooLate && !s.budget.isAwaited() && s.objects.awaited() == nil && !s.control.windsDown(p.node)
 }
 
 func (createPod) prepare(s *State, name string, settings pod.Settings, now time.Time) (Action, error) {
-	return s.preparePod(s.pods[name].node, settings, now)
+	return s.builder.prepare(s.pods.byName[name].node, settings, now)
 }
 
-func (createPod) refused(d *decision, failure EffectFailed) {
-	d.podRefused(d.pods[failure.Effect.Target].node, failure.Error, failure.Final)
+func (createPod) refused(s *State, failure EffectFailed) {
+	s.podRules.refused(s.pods.byName[failure.Effect.Target].node, failure.Error, failure.Final)
 }
 
 type stopPod struct{}
@@ -64,13 +64,15 @@ type stopPod struct{}
 func (stopPod) traits() Traits { return Traits{Kind: EffectStopPod, Touches: "pod", Queue: QueuePods} }
 
 func (stopPod) due(s *State, _ time.Time, limit int) []string {
-	return duePods(&s.toStop, limit, func(*Pod) bool { return true })
+	return duePods(&s.pods.toStop, limit, func(*Pod) bool { return true })
 }
 
-func (stopPod) owed(s *State, name string, _ time.Time) bool { return s.toStop.has(s.pods[name]) }
+func (stopPod) owed(s *State, name string, _ time.Time) bool {
+	return s.pods.toStop.has(s.pods.byName[name])
+}
 
 func (stopPod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
-	p := s.pods[name]
+	p := s.pods.byName[name]
 	neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
 	return StopPod{Pod: s.refOf(p), Delete: neverRan || (!s.Live && s.logBytes == 0)}, nil
 }
@@ -80,16 +82,16 @@ type saveLog struct{}
 func (saveLog) traits() Traits { return Traits{Kind: EffectSaveLog, Queue: QueueCleanUp} }
 
 func (saveLog) due(s *State, now time.Time, limit int) []string {
-	return duePods(&s.toSave, limit, func(p *Pod) bool { return !p.saveAt.After(now) })
+	return duePods(&s.logs.toSave, limit, func(p *Pod) bool { return !p.saveAt.After(now) })
 }
 
 func (saveLog) owed(s *State, name string, now time.Time) bool {
-	p := s.pods[name]
-	return s.toSave.has(p) && !p.saveAt.After(now)
+	p := s.pods.byName[name]
+	return s.logs.toSave.has(p) && !p.saveAt.After(now)
 }
 
 func (saveLog) prepare(s *State, name string, _ pod.Settings, now time.Time) (Action, error) {
-	return s.prepareSaveLog(Effect{EffectSaveLog, name}, now), nil
+	return s.logs.prepare(Effect{EffectSaveLog, name}, now), nil
 }
 
 type deletePod struct{}
@@ -100,17 +102,17 @@ func (deletePod) traits() Traits {
 
 // due passes over a pod whose log goes first, so that it holds up no other.
 func (deletePod) due(s *State, now time.Time, limit int) []string {
-	names := duePods(&s.toDelete, limit, func(p *Pod) bool { return s.toSave.has(p) || !p.deleteAt.After(now) })
-	return slices.DeleteFunc(names, func(name string) bool { return s.toSave.has(s.pods[name]) })
+	names := duePods(&s.cleanup.toDelete, limit, func(p *Pod) bool { return s.logs.toSave.has(p) || !p.deleteAt.After(now) })
+	return slices.DeleteFunc(names, func(name string) bool { return s.logs.toSave.has(s.pods.byName[name]) })
 }
 
 func (deletePod) owed(s *State, name string, now time.Time) bool {
-	p := s.pods[name]
-	return s.toDelete.has(p) && !p.deleteAt.After(now) && !s.toSave.has(p)
+	p := s.pods.byName[name]
+	return s.cleanup.toDelete.has(p) && !p.deleteAt.After(now) && !s.logs.toSave.has(p)
 }
 
 func (deletePod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
-	p := s.pods[name]
+	p := s.pods.byName[name]
 	return DeletePod{Pod: s.refOf(p), Force: p.force}, nil
 }
 
@@ -124,13 +126,13 @@ func (checkPods) traits() Traits {
 func (r checkPods) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }
 
 func (checkPods) owed(s *State, _ string, now time.Time) bool {
-	return s.suspects.len() > 0 || moment.Reached(s.nextCheck(), now)
+	return s.pods.suspects.len() > 0 || moment.Reached(s.pods.nextCheck(), now)
 }
 
-func (checkPods) needed(s *State) bool { return s.livePods.len() > 0 }
+func (checkPods) needed(s *State) bool { return s.pods.live.len() > 0 }
 
 func (checkPods) prepare(s *State, _ string, _ pod.Settings, now time.Time) (Action, error) {
-	return s.prepareCheck(now), nil
+	return s.pods.prepareCheck(now), nil
 }
 
 // collectArtifacts creates artifactGC's pod, again and again until that is seen to have ended.
@@ -141,20 +143,22 @@ func (collectArtifacts) traits() Traits {
 }
 
 func (r collectArtifacts) due(s *State, now time.Time, _ int) []string {
-	if !s.Collecting() || !r.owed(s, s.collection.running.Pod, now) {
+	if !s.collection.isRunning() || !r.owed(s, s.collection.running.Pod, now) {
 		return nil
 	}
 	return []string{s.collection.running.Pod}
 }
 
 func (collectArtifacts) owed(s *State, name string, now time.Time) bool {
-	return s.Collecting() && s.collection.running.Pod == name && !s.collection.nextLook().After(now)
+	return s.collection.isRunning() && s.collection.running.Pod == name && !s.collection.nextPoll().After(now)
 }
 
-func (collectArtifacts) needed(s *State) bool { return s.Collecting() }
+func (collectArtifacts) needed(s *State) bool { return s.collection.isRunning() }
 
 func (collectArtifacts) prepare(s *State, _ string, settings pod.Settings, _ time.Time) (Action, error) {
-	return s.prepareCollector(settings)
+	return s.collection.prepare(settings)
 }
 
-func (collectArtifacts) refused(d *decision, failure EffectFailed) { d.collectorFailed(failure.Error) }
+func (collectArtifacts) refused(s *State, failure EffectFailed) {
+	s.collection.collectorFailed(failure.Error)
+}

@@ -3,7 +3,6 @@ package workflow
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
@@ -11,9 +10,26 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// explainer says what nodes and timers wait for.
+type explainer struct {
+	run        *facts
+	schedule   *schedule
+	failures   *effectFailures
+	control    *control
+	pods       *podTracker
+	cleanup    *cleanup
+	budget     *budget
+	objects    *objectSet
+	collection *collection
+	tree       *tree
+	throttle   *throttle
+
+	owes func(Effect, time.Time) bool
+}
+
 // Explain lists all that the workflow is waiting for. wakeAt is its stored wake time, and locks are its AwaitedLocks.
 func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.Wait {
-	s.resolve()
+	s.resolution.resolve()
 	var waits []explain.Wait
 	for _, effect := range s.Owed(now, MaxNodes) {
 		if wait, tell := s.explainEffect(effect); tell {
@@ -28,17 +44,17 @@ func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.W
 		})
 	}
 	for _, n := range s.Nodes {
-		if wait := s.explainNode(n, now); wait.For != "" {
+		if wait := s.explainer.node(n, now); wait.For != "" {
 			wait.Subject = n.Name
 			waits = append(waits, wait)
 		}
 	}
-	return slices.Concat(s.explainClaims(locks), waits, s.explainTimers(now))
+	return slices.Concat(s.locks.explain(locks), waits, s.explainer.timers(now))
 }
 
 // explainEffect leaves out what a node tells better, and routine checks.
 func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
-	if failed, isFailing := s.failures[effect]; isFailing {
+	if failed, isFailing := s.failures.byEffect[effect]; isFailing {
 		return explain.Wait{
 			Subject: effect.Target, For: fmt.Sprintf("%s, which keeps failing: %s", effect.Kind, failed.message),
 			Since: failed.since, Next: "it is tried again", Trouble: true,
@@ -48,11 +64,11 @@ func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
 	return explain.Wait{Subject: effect.Target, For: string(effect.Kind), Next: "it is done, at the latest"}, tell
 }
 
-func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
+func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 	switch {
-	case n.Finished() || !s.mayMove() || s.isInsideHeld(n) || (n.Held && !s.starved.has(n)): // Its claim or its lookup tells.
+	case n.Finished() || !ex.throttle.mayMove() || ex.tree.isInsideHeld(n) || (n.Held && !ex.schedule.starved.has(n)): // Its lock request or its lookup tells.
 	case n.Pod != nil:
-		return s.explainPod(n, now)
+		return ex.pod(n, now)
 	case n.suspension != nil && n.suspension.length != nil && !n.Held:
 		return explain.Wait{For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds", At: n.suspension.resumeAt}
 	case n.suspension != nil && !n.Held:
@@ -64,8 +80,8 @@ func (s *State) explainNode(n *Node, now time.Time) explain.Wait {
 		}
 	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
 		return heldBack(n, "the template's", *n.routine.Parallelism)
-	case !s.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.Held):
-		return heldBack(n, "the workflow's", *s.Program.Spec.Parallelism)
+	case !ex.throttle.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.Held):
+		return heldBack(n, "the workflow's", *ex.run.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}
 }
@@ -74,31 +90,31 @@ func heldBack(n *Node, whose string, limit int64) explain.Wait {
 	return explain.Wait{For: fmt.Sprintf("room under %s parallelism of %d", whose, limit), Since: n.StartedAt, Next: "a step starts when another ends"}
 }
 
-func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
+func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 	p := n.Pod
 	wait := explain.Wait{Since: n.StartedAt, At: n.timer()}
 	if !wait.At.IsZero() {
 		wait.Next = "it is stopped if it gets no further"
 	}
 	create := Effect{EffectCreatePod, p.Name}
-	_, createFails := s.failures[create]
+	_, createFails := ex.failures.byEffect[create]
 	switch {
 	case p.stop != nil:
 		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
 	case !p.LostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
-	case createFails && s.Owes(create, now): // The effect tells it.
-	case p.UID == "" && s.awaitsBudget():
+	case createFails && ex.owes(create, now): // The effect tells it.
+	case p.UID == "" && ex.budget.isAwaited():
 		wait.For = "the disruption budget, before pod " + p.Name + " is created"
-	case p.UID == "" && s.awaitedObject() != nil:
-		wait.For = s.awaitedObject().target() + ", before pod " + p.Name + " is created"
+	case p.UID == "" && ex.objects.awaited() != nil:
+		wait.For = ex.objects.awaited().target() + ", before pod " + p.Name + " is created"
 	case p.UID == "":
 		wait.For = "pod " + p.Name + " to be created"
 	case n.Phase == events.Pending && n.Message != "":
 		wait.For, wait.Trouble = fmt.Sprintf("pod %s to start: %s", p.Name, n.Message), true
 	case n.Phase == events.Pending:
 		wait.For = "pod " + p.Name + " to start"
-	case s.undeliveredPods.has(p):
+	case ex.pods.undelivered.has(p):
 		return p.undelivered.explain(p.Name)
 	case p.serving:
 		wait.For, wait.Next = "the steps that use it as a daemon", "it is stopped when they have ended"
@@ -110,72 +126,26 @@ func (s *State) explainPod(n *Node, now time.Time) explain.Wait {
 	return wait
 }
 
-func (s *State) explainTimers(now time.Time) (waits []explain.Wait) {
-	if !s.Finished() && !s.windingDown() && !s.deadline.IsZero() {
-		waits = append(waits, explain.Wait{For: "its steps, within activeDeadlineSeconds", Since: s.StartedAt, Next: "the workflow is stopped", At: s.deadline})
+func (ex *explainer) timers(now time.Time) (waits []explain.Wait) {
+	if !ex.run.Finished() && !ex.control.windingDown() && !ex.control.deadline.IsZero() {
+		waits = append(waits, explain.Wait{For: "its steps, within activeDeadlineSeconds", Since: ex.run.StartedAt, Next: "the workflow is stopped", At: ex.control.deadline})
 	}
-	if s.isPaused() && !s.Finished() {
+	if ex.control.isPaused() && !ex.run.Finished() {
 		waits = append(waits, explain.Wait{For: "a user to resume it: it is suspended"})
 	}
-	if c := &s.collection; c.running != nil {
+	if c := ex.collection; c.running != nil {
 		waits = append(waits, explain.Wait{Subject: c.running.Pod, For: "artifactGC's pod to finish", Since: c.since})
 	} else if !c.retryAt.IsZero() {
-		waits = append(waits, explain.Wait{For: "artifactGC, which has failed: " + s.CollectionProblem, Next: "it is tried again", At: c.retryAt, Trouble: true})
+		waits = append(waits, explain.Wait{For: "artifactGC, which has failed: " + ex.run.CollectionProblem, Next: "it is tried again", At: c.retryAt, Trouble: true})
 	}
-	for p := range s.toDelete.all() {
+	for p := range ex.cleanup.toDelete.all() {
 		// artifactGC's pod has no node. It is due at once, which a clock that is behind may put after now.
 		if p.node != nil && p.deleteAt.After(now) {
 			waits = append(waits, explain.Wait{Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted", At: p.deleteAt})
 		}
 	}
-	if s.Live && !s.ExpiresAt.IsZero() {
-		waits = append(waits, explain.Wait{For: "its time to live", Since: s.FinishedAt, Next: "the workflow and its pods are removed", At: s.ExpiresAt})
+	if ex.run.Live && !ex.run.ExpiresAt.IsZero() {
+		waits = append(waits, explain.Wait{For: "its time to live", Since: ex.run.FinishedAt, Next: "the workflow and its pods are removed", At: ex.run.ExpiresAt})
 	}
 	return waits
-}
-
-func (s *State) explainClaims(locks []*lock.State) (waits []explain.Wait) {
-	for _, l := range locks {
-		name, holders := l.Name().String(), s.describeHolders(l)
-		for c := range s.claims.open.all() {
-			if c.Held || !slices.Contains(c.Locks, name) {
-				continue
-			}
-			place := "about to queue"
-			if at := l.Place(c.Ticket); at > 0 {
-				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
-			}
-			waits = append(waits, explain.Wait{
-				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
-				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
-			})
-		}
-	}
-	return waits
-}
-
-// describeHolders names none of another namespace, which the reader may have no right to see.
-func (s *State) describeHolders(l *lock.State) string {
-	const named = 5
-	limit, known := l.Limit()
-	switch {
-	case !known && l.Reading != nil:
-		return "its limit cannot be read: " + l.Reading.Problem
-	case !known:
-		return "its limit is being read"
-	case len(l.Holders) == 0:
-		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
-	}
-	var names []string
-	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
-		name, isNear := strings.CutPrefix(holder.Holder, s.Stream.Namespace+"/")
-		if !isNear {
-			name = "a workflow of another namespace"
-		}
-		names = append(names, name)
-	}
-	if more := len(l.Holders) - named; more > 0 {
-		names = append(names, fmt.Sprintf("%d more", more))
-	}
-	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
 }

@@ -21,21 +21,21 @@ var strftimeLayouts = map[string]string{
 }
 
 // globalsAt offers workflow.*. Most of it never changes once the workflow has started, and is built once.
-func (s *State) globalsAt(now time.Time) expression.Source {
-	return s.globalsWith(func() expression.Variables { return s.changingGlobals(now) })
+func (sp *scopes) globalsAt(now time.Time) expression.Source {
+	return sp.globalsWith(func() expression.Variables { return sp.changingGlobals(now) })
 }
 
 // globalsOf offers a pod workflow.* as it was when the pod was decided on.
-func (s *State) globalsOf(n *Node, now time.Time) expression.Source {
+func (sp *scopes) globalsOf(n *Node, now time.Time) expression.Source {
 	recorded := n.globals
-	if recorded == nil && n.assumedGlobals != nil && s.needsRepository(n.routine) {
+	if recorded == nil && n.assumedGlobals != nil && sp.run.needsRepository(n.routine) {
 		recorded = n.assumedGlobals
 	}
 	if recorded == nil {
-		return s.globalsAt(now)
+		return sp.globalsAt(now)
 	}
-	return s.globalsWith(func() expression.Variables {
-		variables := expression.Variables{"workflow.duration": s.durationAt(now)}
+	return sp.globalsWith(func() expression.Variables {
+		variables := expression.Variables{"workflow.duration": sp.durationAt(now)}
 		for name, value := range recorded {
 			if isChanging(name) {
 				variables[name] = expression.Constant(value)
@@ -52,7 +52,7 @@ func isChanging(name string) bool {
 	return isGlobal && (member == "duration" || member == "status" || member == "failures" || member == "outputs")
 }
 
-func (s *State) globalsWith(changing func() expression.Variables) expression.Source {
+func (sp *scopes) globalsWith(changing func() expression.Variables) expression.Source {
 	const outputs = "workflow.outputs.parameters."
 	return func(name string) expression.Variables {
 		switch {
@@ -66,45 +66,45 @@ func (s *State) globalsWith(changing func() expression.Variables) expression.Sou
 			return changing()
 		case name == "workflow":
 			all := changing()
-			maps.Copy(all, s.fixedGlobals())
+			maps.Copy(all, sp.fixedGlobals())
 			return all
 		}
-		return s.fixedGlobals()
+		return sp.fixedGlobals()
 	}
 }
 
-func (s *State) durationAt(now time.Time) expression.Value {
-	elapsed := now.Sub(cmp.Or(s.StartedAt, now))
+func (sp *scopes) durationAt(now time.Time) expression.Value {
+	elapsed := now.Sub(cmp.Or(sp.run.StartedAt, now))
 	return expression.Constant(strconv.FormatFloat(elapsed.Seconds(), 'f', 6, 64))
 }
 
-func (s *State) changingGlobals(now time.Time) expression.Variables {
+func (sp *scopes) changingGlobals(now time.Time) expression.Variables {
 	variables := expression.Variables{
-		"workflow.duration": s.durationAt(now),
-		"workflow.status":   expression.Constant(string(s.Phase)),
-		"workflow.failures": s.failuresVariable,
+		"workflow.duration": sp.durationAt(now),
+		"workflow.status":   expression.Constant(string(sp.run.Phase)),
+		"workflow.failures": sp.failuresVariable,
 	}
-	if len(s.Nodes) > 0 && s.Nodes[0].Finished() {
-		phase, _ := s.outcome()
+	if len(sp.run.Nodes) > 0 && sp.run.Nodes[0].Finished() {
+		phase, _ := sp.control.outcome()
 		variables["workflow.status"] = expression.Constant(string(phase))
 	}
-	for _, output := range s.Outputs {
+	for _, output := range sp.run.Outputs {
 		variables["workflow.outputs.parameters."+output.Name] = expression.Constant(output.Value)
 	}
-	addArtifactVariables(variables, "workflow.outputs.artifacts.", s.OutputArtifacts)
+	addArtifactVariables(variables, "workflow.outputs.artifacts.", sp.run.OutputArtifacts)
 	return variables
 }
 
-func (s *State) fixedGlobals() expression.Variables {
-	if s.globals != nil {
-		return s.globals
+func (sp *scopes) fixedGlobals() expression.Variables {
+	if sp.globals != nil {
+		return sp.globals
 	}
 	variables := expression.Variables{}
 	set := func(name, value string) { variables["workflow."+name] = expression.Constant(value) }
-	meta, merged, created := &cmp.Or(s.Manifest, &spec.Workflow{}).Metadata, s.Program.Spec, s.CreatedAt.UTC()
-	set("name", s.Stream.Name)
-	set("namespace", s.Stream.Namespace)
-	set("uid", s.Stream.UID)
+	meta, merged, created := &cmp.Or(sp.run.Manifest, &spec.Workflow{}).Metadata, sp.run.Program.Spec, sp.run.CreatedAt.UTC()
+	set("name", sp.run.Stream.Name)
+	set("namespace", sp.run.Stream.Namespace)
+	set("uid", sp.run.Stream.UID)
 	setWritten := func(name, text string) { variables["workflow."+name] = expression.Constant(expression.Written(text)) }
 	setWritten("serviceAccountName", merged.ServiceAccountName)
 	setWritten("mainEntrypoint", merged.Entrypoint)
@@ -135,13 +135,13 @@ func (s *State) fixedGlobals() expression.Variables {
 	}
 	variables["workflow.annotations"] = func() any { return annotationsJSON(meta.Annotations, authored) }
 	variables["workflow.annotations.json"] = variables["workflow.annotations"]
-	variables["workflow.parameters"] = func() any { return parametersJSON(s.Parameters, merged.Arguments.Parameters) }
+	variables["workflow.parameters"] = func() any { return parametersJSON(sp.run.Parameters, merged.Arguments.Parameters) }
 	variables["workflow.parameters.json"] = variables["workflow.parameters"]
-	for _, parameter := range s.Parameters {
+	for _, parameter := range sp.run.Parameters {
 		variables["workflow.parameters."+parameter.Name] = expression.Constant(textOf(parameter))
 	}
-	if !s.StartedAt.IsZero() {
-		s.globals = variables
+	if !sp.run.StartedAt.IsZero() {
+		sp.globals = variables
 	}
 	return variables
 }

@@ -22,30 +22,30 @@ var changesUnseen = regexp.MustCompile(`\bworkflow\W+(duration|failures|outputs)
 // pollsPerAge makes a hook late by about a hundredth of its owner's age, so that a long wait costs no more than the Beat.
 const pollsPerAge = 100
 
-func (d *decision) pollIfChanging(owner *Node, hook spec.Hook) {
+func (hk *hooks) pollIfChanging(owner *Node, hook spec.Hook) {
 	if owner.Finished() || !changesUnseen.MatchString(hook.Expression) {
 		return
 	}
-	age := min(d.now.Sub(owner.StartedAt), d.now.Sub(d.StartedAt))
+	age := min(hk.journal.now.Sub(owner.StartedAt), hk.journal.now.Sub(hk.run.StartedAt))
 	interval := min(max(time.Second, (age/pollsPerAge).Truncate(time.Second)), Beat)
-	d.hookPoll.owners.add(owner)
-	d.hookPoll.at = moment.Earliest(d.hookPoll.at, d.now.Add(interval))
+	hk.poll.owners.add(owner)
+	hk.poll.at = moment.Earliest(hk.poll.at, hk.journal.now.Add(interval))
 }
 
-func (s *State) hasPolledHook(n *Node) bool {
-	handlers := s.handlersOf(n)
+func (hk *hooks) hasPolledHook(n *Node) bool {
+	handlers := hk.handlersOf(n)
 	isPolled := func(name string) bool { return changesUnseen.MatchString(handlers.Hook(name).Expression) }
-	return n.awaitsHooks && !n.Finished() && slices.ContainsFunc(s.hookNames(n), isPolled)
+	return n.awaitsHooks && !n.Finished() && slices.ContainsFunc(hk.names(n), isPolled)
 }
 
-func (d *decision) pollHooks() {
-	if !moment.Reached(d.hookPoll.at, d.now) {
+func (hk *hooks) pollDue() {
+	if !moment.Reached(hk.poll.at, hk.journal.now) {
 		return
 	}
-	for owner := range d.hookPoll.owners.all() {
+	for owner := range hk.poll.owners.all() {
 		if !owner.isOver() {
-			d.agenda.add(owner)
+			hk.schedule.enqueue(owner)
 		}
 	}
-	d.hookPoll = hookPoll{}
+	hk.poll = hookPoll{}
 }

@@ -1,12 +1,8 @@
 package workflow
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -18,20 +14,36 @@ import (
 // A hook's node hangs beside its owner, not inside it: the owner has its outcome whatever its hooks do.
 // What follows the owner waits for HooksFinished. The workflow's own hooks are those of its root.
 
-func (s *State) handlersOf(n *Node) spec.Handlers {
+// hooks starts exit handlers and lifecycle hooks.
+type hooks struct {
+	run      *facts
+	journal  *journal
+	schedule *schedule
+	control  *control
+	scopes   *scopes
+	lookups  *lookups
+	tree     *tree
+	throttle *throttle
+	binder   *binder
+	runner   *runner
+
+	poll hookPoll
+}
+
+func (hk *hooks) handlersOf(n *Node) spec.Handlers {
 	switch {
 	case n.call != nil && !n.IsAttempt():
 		return n.call.Handlers
-	case n.Name == s.Stream.Name:
-		return s.Program.Spec.Handlers
+	case n.Name == hk.run.Stream.Name:
+		return hk.run.Program.Spec.Handlers
 	}
 	return spec.Handlers{}
 }
 
-// hookNames gives a DAG's loop its task's hooks, and each item the exit hook again, as Argo does. A hook
+// names gives a DAG's loop its task's hooks, and each item the exit hook again, as Argo does. A hook
 // that reads the item can only be the items'.
-func (s *State) hookNames(n *Node) []string {
-	handlers := s.handlersOf(n)
+func (hk *hooks) names(n *Node) []string {
+	handlers := hk.handlersOf(n)
 	return slices.DeleteFunc(handlers.HookNames(), func(name string) bool {
 		if n.Type == events.NodeTaskGroup {
 			return handlers.Hook(name).ReadsItem()
@@ -51,42 +63,43 @@ func (n *Node) hasRunningHook() bool {
 	return slices.ContainsFunc(n.Hooks, func(hook *Node) bool { return !hook.Finished() })
 }
 
-// advanceHooks starts the hooks that have come true, and says when no other will.
-func (d *decision) advanceHooks(n *Node) {
-	for _, name := range d.hookNames(n) {
+// advance starts the hooks that have come true, and says when no other will.
+func (hk *hooks) advance(n *Node) {
+	for _, name := range hk.names(n) {
 		// The workflow's exit handler comes after all else.
 		tooEarly := name == spec.ExitHook && (!n.Finished() || (n.call == nil && n.hasRunningHook()))
 		if tooEarly || n.hook(name) != nil {
 			continue
 		}
-		place := d.placeHook(n, name)
-		if d.cutOff(d.draft(place)).given() {
+		place := hk.place(n, name)
+		if hk.control.cutOff(hk.tree.draft(place)).given() {
 			continue
 		}
-		switch err := d.startHookIfDue(n, d.handlersOf(n).Hook(name), place); {
+		err := hk.startIfDue(n, hk.handlersOf(n).Hook(name), place)
+		switch {
 		case isWaiting(err):
 			return
 		case err != nil:
-			d.reject(place, err)
+			hk.runner.reject(place, err)
 		}
 	}
 	if n.Finished() && !n.hasRunningHook() {
-		d.Emit(events.HooksFinished{Node: n.Name})
+		hk.journal.Emit(events.HooksFinished{Node: n.Name})
 	}
 }
 
-func (s *State) placeHook(owner *Node, name string) events.Placement {
+func (hk *hooks) place(owner *Node, name string) events.Placement {
 	suffix := ".hooks." + name
 	if name == spec.ExitHook {
 		suffix = ".onExit"
 	}
-	place := s.place(owner.Name+suffix, owner, "")
+	place := hk.tree.place(owner.Name+suffix, owner, "")
 	place.Hook = name
 	return place
 }
 
-func (d *decision) startHookIfDue(owner *Node, hook spec.Hook, place events.Placement) error {
-	scope := d.hookScope(owner, d.now, place.Node)
+func (hk *hooks) startIfDue(owner *Node, hook spec.Hook, place events.Placement) error {
+	scope := hk.scopes.ofHook(owner, hk.journal.now, place.Node)
 	if hook.Expression != "" {
 		source, err := scope.Render(hook.Expression, expression.Arguments)
 		due := false
@@ -97,12 +110,12 @@ func (d *decision) startHookIfDue(owner *Node, hook spec.Hook, place events.Plac
 			return fmt.Errorf("expression %q: %w", expression.Abbreviate(hook.Expression), err)
 		}
 		if !due {
-			d.pollIfChanging(owner, hook)
+			hk.pollIfChanging(owner, hook)
 			return nil
 		}
 	}
-	if !d.mayStartIn(owner) {
-		return errWaiting
+	if err := hk.throttle.awaitRoom(owner); err != nil {
+		return err
 	}
 	target, err := expression.RenderFields(scope, hook.Target, field.NewPath(place.Hook), expression.Strict)
 	if err != nil {
@@ -112,59 +125,16 @@ func (d *decision) startHookIfDue(owner *Node, hook spec.Hook, place events.Plac
 	if owner.Boundary != nil {
 		origin = owner.Boundary.routine.Origin
 	}
-	routine, err := d.Program.Resolve(origin, target)
+	routine, err := hk.run.Program.Resolve(origin, target)
 	if err != nil {
-		return d.askIfNotLookedUp(err, owner)
+		return hk.lookups.askIfNotLookedUp(err, owner)
 	}
-	arguments, err := d.resolveArguments(hook.Arguments, routine, scope, asker{owner, place.Hook})
+	arguments, err := hk.binder.resolveArguments(hook.Arguments, routine, scope, asker{owner, place.Hook})
 	if place.Hook == spec.ExitHook && len(hook.Arguments.Parameters)+len(hook.Arguments.Artifacts) == 0 {
-		arguments, err = d.workflowArguments(routine, owner)
+		arguments, err = hk.binder.workflowArguments(routine, owner)
 	}
 	if err != nil {
 		return err
 	}
-	return d.start(place, routine, arguments)
-}
-
-// hookScope is what the owner's step sees, and the owner itself as it stands.
-func (s *State) hookScope(owner *Node, now time.Time, node string) *expression.Scope {
-	if owner.call == nil {
-		scope := s.workflowScope(now)
-		scope.Seed += node
-		return scope
-	}
-	own := expression.Variables{}
-	s.addNodeVariables(own, owner.call, owner, owner.Type == events.NodeTaskGroup && owner.Finished())
-	// A hook is there to report a failure, so an output that the owner did not produce must not stop it.
-	for name, value := range own {
-		if strings.Contains(name, ".outputs.") && owner.Type != events.NodeTaskGroup && value() == nil {
-			own[name] = expression.Constant("")
-		}
-	}
-	scope := s.callScope(owner.call, owner.Item, now, node)
-	scope.Sources = slices.Insert(scope.Sources, 0, expression.Source(own.Source))
-	return scope
-}
-
-// failuresVariable is workflow.failures: JSON, and then quoted, as in Argo.
-func (s *State) failuresVariable() any {
-	type failed struct {
-		DisplayName  string       `json:"displayName"`
-		Message      string       `json:"message"`
-		TemplateName string       `json:"templateName"`
-		Phase        events.Phase `json:"phase"`
-		PodName      string       `json:"podName"`
-		FinishedAt   string       `json:"finishedAt"`
-	}
-	var failures []failed
-	for _, n := range s.Nodes {
-		if n.Phase.Unsuccessful() {
-			entry := failed{n.ShortName(), n.Message, n.Template, n.Phase, n.ID, n.FinishedAt.UTC().Format(time.RFC3339)}
-			if n.Pod != nil {
-				entry.PodName = n.Pod.Name
-			}
-			failures = append(failures, entry)
-		}
-	}
-	return strconv.Quote(string(must(json.Marshal(failures))))
+	return hk.runner.start(place, routine, arguments)
 }

@@ -8,9 +8,9 @@ type ImageRead struct {
 }
 
 // decide keeps the first answer, since every step of a loop asks at once. Only a Problem gives way to a later one.
-func (i ImageRead) decide(d *decision) {
-	known, isKnown := d.lookups.entrypoints[i.Read.Image]
-	if !d.Finished() && (!isKnown || known.Problem != "" && i.Read.Problem == "") {
-		d.Emit(i.Read)
+func (i ImageRead) decide(s *State) {
+	known, isKnown := s.lookups.entrypoints[i.Read.Image]
+	if !s.Finished() && (!isKnown || known.Problem != "" && i.Read.Problem == "") {
+		s.journal.Emit(i.Read)
 	}
 }

@@ -96,7 +96,8 @@ func (r *ArgoRun) Imported(header spec.Header) (events.WorkflowImported, error) 
 		Spec json.RawMessage `json:"spec"`
 	}{header, r.Spec})
 	manifest, ran, faults := readImported(e)
-	if e.ExpiresAt = expiryOf(cmp.Or(ran, &manifest.Spec).TTLStrategy, e.Phase, e.FinishedAt); len(faults) > 0 {
+	e.ExpiresAt = expiryOf(cmp.Or(ran, &manifest.Spec).TTLStrategy, e.Phase, e.FinishedAt)
+	if len(faults) > 0 {
 		e.Unsupported = faults.Error()
 	}
 	return e, err
@@ -119,13 +120,4 @@ type Import struct {
 	Event events.WorkflowImported `json:"-"`
 }
 
-func (i Import) decide(d *decision) { d.EmitAs(i.Actor, i.Event) }
-
-// applyImported gives the index no node, pod, object or collectable artifact, so it never owes an effect.
-func (s *State) applyImported(e events.WorkflowImported) {
-	manifest, merged, _ := readImported(e)
-	s.Program = spec.NewProgram(cmp.Or(merged, &manifest.Spec), spec.Library{})
-	if e.Unsupported == "" {
-		s.Manifest = manifest // Half of one must not be resubmitted.
-	}
-}
+func (i Import) decide(s *State) { s.journal.EmitAs(i.Actor, i.Event) }

@@ -3,14 +3,36 @@ package workflow
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
+
+// lifecycle starts the workflow and gives it its outcome.
+type lifecycle struct {
+	run      *facts
+	journal  *journal
+	halt     *halt
+	control  *control
+	scopes   *scopes
+	lookups  *lookups
+	cleanup  *cleanup
+	objects  *objectSet
+	metrics  *metrics
+	locks    *lockRequests
+	tree     *tree
+	throttle *throttle
+	binder   *binder
+	runner   *runner
+	reviser  *reviser
+}
 
 // Submit opens the stream. It is the first input, and comes once.
 type Submit struct {
@@ -18,11 +40,11 @@ type Submit struct {
 	Event events.WorkflowSubmitted `json:"-"`
 }
 
-func (i Submit) decide(d *decision) {
-	d.EmitAs(i.Actor, i.Event)
-	d.checkedAt = d.now
-	if strategy := d.Manifest.Spec.Shutdown; strategy != "" {
-		Shutdown{Actor: i.Actor, Strategy: strategy}.decide(d)
+func (i Submit) decide(s *State) {
+	s.journal.EmitAs(i.Actor, i.Event)
+	s.pods.markChecked(s.journal.now)
+	if strategy := s.Manifest.Spec.Shutdown; strategy != "" {
+		Shutdown{Actor: i.Actor, Strategy: strategy}.decide(s)
 	}
 }
 
@@ -33,13 +55,13 @@ type Shutdown struct {
 	Message  string `json:"message,omitzero"`
 }
 
-func (i Shutdown) decide(d *decision) {
+func (i Shutdown) decide(s *State) {
 	switch {
-	case d.Finished():
-	case d.Halted != "":
-		d.EmitAs(i.Actor, events.WorkflowAbandoned{})
-	case d.Shutdown != i.Strategy && d.Shutdown != spec.ShutdownTerminate:
-		d.EmitAs(i.Actor, events.ShutdownRequested{
+	case s.Finished():
+	case s.Halted != "":
+		s.journal.EmitAs(i.Actor, events.WorkflowAbandoned{})
+	case s.Shutdown != i.Strategy && s.Shutdown != spec.ShutdownTerminate:
+		s.journal.EmitAs(i.Actor, events.ShutdownRequested{
 			Strategy: i.Strategy, Message: cmp.Or(i.Message, fmt.Sprintf("Stopped with strategy '%s'", i.Strategy)),
 		})
 	}
@@ -52,42 +74,31 @@ type Delete struct {
 	OnlyFinished bool `json:"onlyFinished,omitzero"`
 }
 
-func (i Delete) decide(d *decision) {
-	if d.Live && (d.Finished() || !i.OnlyFinished) {
-		d.EmitAs(i.Actor, events.WorkflowDeleted{})
+func (i Delete) decide(s *State) {
+	if s.Live && (s.Finished() || !i.OnlyFinished) {
+		s.journal.EmitAs(i.Actor, events.WorkflowDeleted{})
 	}
-}
-
-func (d *decision) abort(format string, args ...any) {
-	if !d.windDown.final && !d.Finished() {
-		d.Emit(events.WorkflowAborted{Message: fmt.Sprintf(format, args...)})
-	}
-}
-
-// enforceDeadline reports whether it has begun to wind the workflow down.
-func (d *decision) enforceDeadline() bool {
-	exceeded := !d.windingDown() && moment.Reached(d.deadline, d.now)
-	if exceeded {
-		d.Emit(events.DeadlineExceeded{Message: "Step exceeded its deadline"})
-	}
-	return exceeded
 }
 
 // begin starts the workflow and then its root, as soon as what they read is known and it is their turn.
-func (d *decision) begin() {
-	if d.StartedAt.IsZero() && !d.windingDown() {
-		d.abortUnlessWaiting(d.startWorkflow())
+func (lc *lifecycle) begin() {
+	if lc.run.StartedAt.IsZero() && !lc.control.windingDown() {
+		lc.control.abortUnlessWaiting(lc.startWorkflow())
 	}
-	if d.Phase == events.Running && !d.windingDown() {
-		d.abortUnlessWaiting(d.reviseOutdated())
+	if lc.run.Phase == events.Running && !lc.control.windingDown() {
+		lc.control.abortUnlessWaiting(lc.reviser.reviseOutdated())
 	}
-	if len(d.Nodes) == 0 && d.Phase == events.Running && !d.windingDown() && !d.enforceDeadline() && !d.isPaused() {
-		d.abortUnlessWaiting(d.startRoot())
+	if len(lc.run.Nodes) > 0 || lc.run.Phase != events.Running {
+		return
+	}
+	lc.control.enforceDeadline()
+	if !lc.control.windingDown() && !lc.control.isPaused() {
+		lc.control.abortUnlessWaiting(lc.startRoot())
 	}
 }
 
-func (d *decision) startWorkflow() error {
-	parameters, err := d.resolveGlobals()
+func (lc *lifecycle) startWorkflow() error {
+	parameters, err := lc.binder.resolveGlobals()
 	if err != nil {
 		return err
 	}
@@ -95,107 +106,100 @@ func (d *decision) startWorkflow() error {
 	for _, parameter := range parameters {
 		own["workflow.parameters."+parameter.Name] = expression.Constant(textOf(parameter))
 	}
-	scope, started := d.workflowScope(d.now, own.Source), events.WorkflowStarted{Parameters: parameters}
-	if started.Labels, err = d.computedLabels(scope); err != nil {
+	scope, started := lc.scopes.ofWorkflow(lc.journal.now, own.Source), events.WorkflowStarted{Parameters: parameters}
+	started.Labels, err = lc.computedLabels(scope)
+	if err != nil {
 		return err
 	}
-	claims, err := d.claimTemplates(scope)
+	claims, err := lc.objects.claimTemplates(scope)
 	for _, claim := range claims {
-		volume := events.Volume{Name: claim.Name, Claim: pod.ClaimName(d.Owner(), claim.Name)}
+		volume := events.Volume{Name: claim.Name, Claim: pod.ClaimName(lc.run.Owner(), claim.Name)}
 		started.Volumes = append(started.Volumes, volume)
 	}
 	if err == nil {
-		err = d.awaitNamedRepository()
+		err = lc.lookups.awaitNamedRepository()
 	}
 	if err == nil {
-		err = d.awaitOwnLocks(scope)
+		err = lc.locks.awaitOwn(scope)
 	}
 	if err != nil {
 		return err
 	}
-	if seconds := d.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
-		started.Deadline = d.now.Add(time.Duration(*seconds) * time.Second)
+	if seconds := lc.run.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
+		started.Deadline = lc.journal.now.Add(time.Duration(*seconds) * time.Second)
 	}
-	d.Emit(started)
-	d.emitWorkflowMetrics(atStart)
+	lc.journal.Emit(started)
+	lc.metrics.emitOfWorkflow(atStart)
 	return nil
 }
 
-func (d *decision) abortUnlessWaiting(err error) {
-	if err != nil && !isWaiting(err) {
-		d.abort("%v", err)
-	}
-}
-
-func (d *decision) startRoot() error {
-	routine, given, err := d.resolveEntrypoint()
+func (lc *lifecycle) startRoot() error {
+	routine, given, err := lc.binder.resolveEntrypoint()
 	if err != nil {
 		return err
 	}
-	return d.start(d.place(d.Stream.Name, nil, ""), routine, given)
+	return lc.runner.start(lc.tree.place(lc.run.Stream.Name, nil, ""), routine, given)
 }
 
-func (d *decision) resolveEntrypoint() (*spec.Routine, arguments, error) {
-	entrypoint, err := d.workflowScope(d.now).Render(d.Program.Spec.Entrypoint, expression.Strict)
-	if err != nil {
-		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
-	}
-	routine, err := d.Program.Routine(events.Origin{}, entrypoint)
-	if err != nil {
-		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
-	}
-	given, err := d.workflowArguments(routine, nil)
-	return routine, given, err
-}
-
-// outcome is the root's, unless a wind-down cut that short or came before it began.
-func (s *State) outcome() (events.Phase, events.WorkflowEnd) {
-	if len(s.Nodes) > 0 {
-		if root := s.Nodes[0]; !s.windingDown() || root.Phase == events.Succeeded || root.FinishedAt.Before(s.windDown.since) {
-			return root.Phase, blame(root)
-		}
-	}
-	return s.windDown.phase, events.WorkflowEnd{Message: s.windDown.message, Cause: s.windDown.cause}
-}
-
-func (s *State) isReadyToEnd() bool {
-	neverStarts := len(s.Nodes) == 0 && s.windingDown()
-	return (!s.hasWorkLeft() || neverStarts) && !s.isPaused() && s.mayMove()
-}
-
-// verdict is the outcome once the root's hooks have run. An exit handler can spoil a success, and never rescues a
-// failure. Other hooks need only have started.
-func (s *State) verdict() (events.Phase, events.WorkflowEnd) {
-	phase, end := s.outcome()
-	if phase != events.Succeeded {
-		return phase, end
-	}
-	for _, hook := range s.Nodes[0].Hooks {
-		if hook.Phase.Unsuccessful() && (hook.Hook == spec.ExitHook || hook.Type == events.NodeTypeSkipped) {
-			phase, end = hook.Phase, blame(hook)
-		}
-	}
-	return phase, end
+func (lc *lifecycle) isReadyToEnd() bool {
+	neverStarts := len(lc.run.Nodes) == 0 && lc.control.windingDown()
+	return (!lc.run.hasWorkLeft() || neverStarts) && !lc.control.isPaused() && lc.throttle.mayMove()
 }
 
 // conclude gives the workflow its outcome, which never waits for clean-up.
-func (d *decision) conclude() {
-	if !d.isReadyToEnd() {
+func (lc *lifecycle) conclude() {
+	if !lc.isReadyToEnd() {
 		return
 	}
-	phase, end := d.verdict()
-	end.ExpiresAt = d.expiry(phase)
+	phase, end := lc.control.verdict()
+	end.ExpiresAt = lc.cleanup.expiry(phase)
 	switch phase {
 	case events.Succeeded:
-		d.Emit(events.WorkflowSucceeded{WorkflowEnd: end})
+		lc.journal.Emit(events.WorkflowSucceeded{WorkflowEnd: end})
 	case events.Failed:
-		d.Emit(events.WorkflowFailed{WorkflowEnd: end})
+		lc.journal.Emit(events.WorkflowFailed{WorkflowEnd: end})
 	default:
-		d.Emit(events.WorkflowErrored{WorkflowEnd: end})
+		lc.journal.Emit(events.WorkflowErrored{WorkflowEnd: end})
 	}
-	for _, own := range d.claims.own {
-		d.releaseClaim(own)
+	for _, own := range lc.locks.own {
+		lc.locks.release(own)
 	}
-	d.emitWorkflowMetrics(atEnd)
-	d.collectWorkflowPods()
+	lc.metrics.emitOfWorkflow(atEnd)
+	lc.cleanup.collectWorkflowPods()
+}
+
+// computedLabels are those of workflowMetadata that need the workflow's parameters.
+func (lc *lifecycle) computedLabels(scope *expression.Scope) (map[string]string, error) {
+	declared := lc.run.Program.Spec.WorkflowMetadata
+	if declared == nil {
+		return nil, nil
+	}
+	labels, err := expression.RenderFields(scope, declared.Labels, nil, expression.Strict)
+	if err != nil {
+		return nil, fmt.Errorf("spec.workflowMetadata.labels%w", err)
+	}
+	labels = spec.Union(labels)
+	for _, key := range slices.Sorted(maps.Keys(declared.LabelsFrom)) {
+		labels[key], err = evaluateToText(declared.LabelsFrom[key].Expression, scope)
+		if err != nil {
+			return nil, fmt.Errorf("spec.workflowMetadata.labelsFrom[%s]: %w", key, err)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
+			return nil, fmt.Errorf("spec.workflowMetadata: label %s=%q: %s", expression.Abbreviate(key), expression.Abbreviate(labels[key]), faults[0])
+		}
+	}
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		earlier, has := lc.run.Manifest.Metadata.Labels[key]
+		return has && earlier == value
+	})
+	return settable(labels), nil
+}
+
+func (lc *lifecycle) whileHalted() {
+	lc.cleanup.expire()
+	if !lc.run.Live && !lc.halt.abandoned {
+		lc.journal.Emit(events.WorkflowAbandoned{})
+	}
 }

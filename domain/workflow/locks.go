@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
@@ -17,8 +19,8 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// Claim is a request for locks, by a node or by the workflow.
-type Claim struct {
+// LockRequest is a request for locks, by a node or by the workflow.
+type LockRequest struct {
 	events.Claim
 	*history.LockRequest
 	// Node is nil for the workflow's own.
@@ -28,98 +30,104 @@ type Claim struct {
 	awaited, released bool
 }
 
-// claims are the requests that have not been released.
-type claims struct {
-	open      queue[*Claim]
-	byRequest map[int]*Claim
+// lockRequests are the requests that have not been released.
+type lockRequests struct {
+	run      *facts
+	journal  *journal
+	schedule *schedule
+	scopes   *scopes
+
+	open      queue[*LockRequest]
+	byRequest map[int]*LockRequest
 	// own are the workflow's, which it takes one after another.
-	own []*Claim
-	// awaited counts the waiting claims of each lock.
+	own []*LockRequest
+	// awaited counts the waiting requests of each lock.
 	awaited map[string]int
 	// unsettled are those that this process has not yet seen into their queues, or out of them.
-	unsettled queue[*Claim]
+	unsettled queue[*LockRequest]
 }
 
-// Claims gives the requests that wait or hold, the oldest first.
-func (s *State) Claims() []*Claim { return slices.Collect(s.claims.open.all()) }
-
-func (s *State) applyLock(event events.Event, at time.Time) {
+func (lr *lockRequests) apply(event events.Event, at time.Time) {
 	switch e := event.(type) {
+	case events.WorkflowRetried:
+		lr.own = nil
 	case events.LockRequested:
-		s.addClaim(e, at)
+		lr.add(e, at)
 	case events.LockAwaited:
-		s.claims.byRequest[e.Request].awaited = true
+		lr.byRequest[e.Request].awaited = true
 	case events.LockAcquired:
-		c := s.claims.byRequest[e.Request]
-		s.endWait(c)
+		c := lr.byRequest[e.Request]
+		lr.endWait(c)
 		if c.Node != nil {
-			s.touch(c.Node)
+			lr.schedule.touch(c.Node)
 		}
 	case events.LockReleased:
-		c := s.claims.byRequest[e.Request]
+		c := lr.byRequest[e.Request]
 		c.released = true
 		if !c.Held {
-			s.endWait(c)
+			lr.endWait(c)
 		}
-		s.claims.open.remove(c)
-		delete(s.claims.byRequest, e.Request)
+		lr.open.remove(c)
+		delete(lr.byRequest, e.Request)
 	}
 }
 
-func (s *State) addClaim(e events.LockRequested, at time.Time) {
-	request := s.Locks[s.Version]
-	c := &Claim{LockRequest: request, Node: s.Node(e.Node), since: at, Claim: events.Claim{
-		Ticket: events.Ticket{Workflow: s.Stream.UID, Request: s.Version}, Locks: e.Locks,
-		Holder: s.HolderOf(request), SubmittedAt: s.CreatedAt,
-		Priority: int(*cmp.Or(s.Program.Spec.Priority, new(int32))),
+func (lr *lockRequests) add(e events.LockRequested, at time.Time) {
+	request := lr.run.Locks[lr.run.Version]
+	c := &LockRequest{LockRequest: request, Node: lr.run.Node(e.Node), since: at, Claim: events.Claim{
+		Ticket: events.Ticket{Workflow: lr.run.Stream.UID, Request: lr.run.Version}, Locks: e.Locks,
+		Holder: lr.run.HolderOf(request), SubmittedAt: lr.run.CreatedAt,
+		Priority: int(*cmp.Or(lr.run.Program.Spec.Priority, new(int32))),
 	}}
 	if c.Node == nil {
-		s.claims.own = append(s.claims.own, c)
+		lr.own = append(lr.own, c)
 	} else {
-		c.Within, c.Node.claim = s.locksAround(c.Node), c
+		c.Within, c.Node.lockRequest = lr.around(c.Node), c
 	}
 	for _, name := range c.Locks {
-		s.claims.awaited[name]++
+		lr.awaited[name]++
 	}
-	s.claims.byRequest[c.Request] = c
-	s.claims.open.add(c)
-	s.claims.unsettled.add(c)
+	lr.byRequest[c.Request] = c
+	lr.open.add(c)
+	lr.unsettled.add(c)
 }
 
-func (s *State) endWait(c *Claim) {
-	s.claims.unsettled.remove(c)
+func (lr *lockRequests) endWait(c *LockRequest) {
+	lr.unsettled.remove(c)
 	for _, name := range c.Locks {
-		if s.claims.awaited[name]--; s.claims.awaited[name] == 0 {
-			delete(s.claims.awaited, name)
+		lr.awaited[name]--
+		if lr.awaited[name] == 0 {
+			delete(lr.awaited, name)
 		}
 	}
 }
 
-// locksAround are those that stay held for as long as the node runs.
-func (s *State) locksAround(n *Node) (names []string) {
+// around are those that stay held for as long as the node runs.
+func (lr *lockRequests) around(n *Node) (names []string) {
 	for ; n != nil; n = n.Parent {
-		if n.claim != nil && n.claim.Held {
-			names = append(names, n.claim.Locks...)
+		if n.lockRequest != nil && n.lockRequest.Held {
+			names = append(names, n.lockRequest.Locks...)
 		}
 		if n.Owner != nil {
 			n = n.Owner // A hook's owner does not wait for it, but what is around the owner does.
 		}
 	}
-	for _, own := range s.claims.own[min(len(s.queues), len(s.claims.own)):] {
+	for _, own := range lr.own[min(len(lr.run.queues), len(lr.own)):] {
 		names = append(names, own.Locks...)
 	}
 	return names
 }
 
-func (s *State) lockNames(declared *spec.Synchronization, scope *expression.Scope) (names []string, err error) {
+func (lr *lockRequests) names(declared *spec.Synchronization, scope *expression.Scope) (names []string, err error) {
 	if declared == nil {
 		return nil, nil
 	}
-	if declared, err = expression.RenderFields(scope, declared, field.NewPath("synchronization"), expression.Strict); err != nil {
+	declared, err = expression.RenderFields(scope, declared, field.NewPath("synchronization"), expression.Strict)
+	if err != nil {
 		return nil, err
 	}
 	add := func(namespace string, kind lock.Type, key string) {
-		name := lock.Name{Namespace: cmp.Or(namespace, s.Stream.Namespace), Type: kind, Key: key}
+		name := lock.Name{Namespace: cmp.Or(namespace, lr.run.Stream.Namespace), Type: kind, Key: key}
 		names, err = append(names, name.String()), errors.Join(err, name.Check())
 	}
 	for _, mutex := range declared.Mutexes {
@@ -139,80 +147,75 @@ func (s *State) lockNames(declared *spec.Synchronization, scope *expression.Scop
 	return slices.Compact(names), nil
 }
 
-// awaitOwnLocks takes the operator's limits before the workflow's locks: one that held a mutex while it
+// awaitOwn takes the operator's limits before the workflow's locks: one that held a mutex while it
 // queued could keep those that run from ever ending.
-func (d *decision) awaitOwnLocks(scope *expression.Scope) error {
-	own := d.claims.own
+func (lr *lockRequests) awaitOwn(scope *expression.Scope) error {
+	own := lr.own
 	switch {
 	case len(own) > 0 && !own[len(own)-1].Held:
 		return errWaiting
-	case len(own) < len(d.queues):
-		d.Emit(events.LockRequested{Locks: []string{d.queues[len(own)]}})
+	case len(own) < len(lr.run.queues):
+		lr.journal.Emit(events.LockRequested{Locks: []string{lr.run.queues[len(own)]}})
 		return errWaiting
-	case len(own) > len(d.queues):
+	case len(own) > len(lr.run.queues):
 		return nil
 	}
-	names, err := d.lockNames(d.Program.Spec.Synchronization, scope)
+	names, err := lr.names(lr.run.Program.Spec.Synchronization, scope)
 	if len(names) == 0 {
 		return err
 	}
-	d.Emit(events.LockRequested{Locks: names})
+	lr.journal.Emit(events.LockRequested{Locks: names})
 	return errWaiting
 }
 
-func (d *decision) awaitLocks(n *Node) error {
-	if n.claim != nil && n.claim.Held {
+func (lr *lockRequests) await(n *Node) error {
+	if n.lockRequest != nil && n.lockRequest.Held {
 		return nil
-	} else if n.claim != nil {
+	} else if n.lockRequest != nil {
 		return errWaiting
 	}
-	names, err := d.lockNames(n.routine.Synchronization, d.nodeScope(n, n.StartedAt, "locks"))
+	names, err := lr.names(n.routine.Synchronization, lr.scopes.ofNode(n, n.StartedAt, "locks"))
 	if len(names) == 0 {
 		return err
 	}
-	for _, held := range d.locksAround(n) {
+	for _, held := range lr.around(n) {
 		if lock.ParseName(held).Type == lock.Mutex && slices.Contains(names, held) {
 			return fmt.Errorf("synchronization: the workflow holds %s around this step, which would wait for it for ever", held)
 		}
 	}
-	d.Emit(events.LockRequested{Node: n.Name, Locks: names})
+	lr.journal.Emit(events.LockRequested{Node: n.Name, Locks: names})
 	return errWaiting
 }
 
-func (d *decision) releaseClaim(c *Claim) {
+func (lr *lockRequests) release(c *LockRequest) {
 	if c != nil && !c.released {
-		d.Emit(events.LockReleased{Node: c.nodeName(), Request: c.Request})
-		d.claims.unsettled.add(c)
+		lr.journal.Emit(events.LockReleased{Node: c.nodeName(), Request: c.Request})
+		lr.unsettled.add(c)
 	}
 }
 
-func (c *Claim) nodeName() string {
+func (c *LockRequest) nodeName() string {
 	if c.Node == nil {
 		return ""
 	}
 	return c.Node.Name
 }
 
-// AwaitedLocks names those that some claim waits for.
-func (s *State) AwaitedLocks() []string { return slices.Sorted(maps.Keys(s.claims.awaited)) }
+func (lr *lockRequests) awaitedNames() []string { return slices.Sorted(maps.Keys(lr.awaited)) }
 
-// HasUnsettledClaims reports whether the locks must be told of something. A release must reach them in the
-// transaction that records it.
-func (s *State) HasUnsettledClaims() bool { return s.claims.unsettled.len() > 0 && s.Halted == "" }
+func (lr *lockRequests) hasUnsettled() bool { return lr.unsettled.len() > 0 && lr.run.Halted == "" }
 
-// LocksToSettle names those that the desk must have for SettleClaims and GrantClaims.
-func (s *State) LocksToSettle() []string {
-	names := s.AwaitedLocks()
-	for c := range s.claims.unsettled.all() {
+func (lr *lockRequests) namesToSettle() []string {
+	names := lr.awaitedNames()
+	for c := range lr.unsettled.all() {
 		names = append(names, c.Locks...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// SettleClaims takes released claims off their locks and, with queue, puts new ones in line. It gives those.
-func (s *State) SettleClaims(desk *lock.Desk, queue bool) (fresh []*Claim) {
-	for c := range s.claims.unsettled.all() {
+func (lr *lockRequests) settle(desk *lock.Desk, queue bool) (fresh []*LockRequest) {
+	for c := range lr.unsettled.all() {
 		switch {
 		case c.released:
 			desk.End(c.Claim)
@@ -224,22 +227,22 @@ func (s *State) SettleClaims(desk *lock.Desk, queue bool) (fresh []*Claim) {
 		default:
 			fresh = append(fresh, c)
 		}
-		s.claims.unsettled.remove(c)
+		lr.unsettled.remove(c)
 	}
 	return fresh
 }
 
-// GrantClaims takes the locks whose turn has come. Fresh is what SettleClaims gave.
-type GrantClaims struct {
+// GrantLocks takes the locks whose turn has come. Fresh is what SettleLocks gave.
+type GrantLocks struct {
 	Desk  *lock.Desk
-	Fresh []*Claim
+	Fresh []*LockRequest
 }
 
-func (i GrantClaims) decide(d *decision) {
-	var candidates []*Claim
-	for _, name := range d.AwaitedLocks() {
+func (i GrantLocks) decide(s *State) {
+	var candidates []*LockRequest
+	for _, name := range s.locks.awaitedNames() {
 		for _, entry := range i.Desk.Lock(name).Due() {
-			if c := d.claims.byRequest[entry.Request]; c != nil && entry.Workflow == d.Stream.UID {
+			if c := s.locks.byRequest[entry.Request]; c != nil && entry.Workflow == s.Stream.UID {
 				candidates = append(candidates, c)
 			}
 		}
@@ -249,12 +252,12 @@ func (i GrantClaims) decide(d *decision) {
 			continue
 		}
 		if refusal := i.Desk.Refusal(c.Claim); refusal != "" {
-			d.take(lockAnswered{Request: c.Request, Refusal: refusal})
+			s.take(lockAnswered{Request: c.Request, Refusal: refusal})
 		} else if blocker := i.Desk.Blocker(c.Claim); blocker == nil {
 			i.Desk.Grant(c.Claim)
-			d.take(lockAnswered{Request: c.Request, Granted: true})
+			s.take(lockAnswered{Request: c.Request, Granted: true})
 		} else if !c.awaited {
-			d.take(lockAnswered{Request: c.Request, Wait: blocker.WaitMessage()})
+			s.take(lockAnswered{Request: c.Request, Wait: blocker.WaitMessage()})
 		}
 	}
 }
@@ -267,22 +270,60 @@ type lockAnswered struct {
 	Wait    string `json:"wait,omitzero"`
 }
 
-func (i lockAnswered) decide(d *decision) {
-	switch c := d.claims.byRequest[i.Request]; {
+func (i lockAnswered) decide(s *State) {
+	switch c := s.locks.byRequest[i.Request]; {
 	case c == nil || c.Held:
 	case i.Refusal != "":
-		d.refuseClaim(c, i.Refusal)
+		s.finisher.refuseLocks(c, i.Refusal)
 	case i.Granted:
-		d.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
+		s.journal.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
 	default:
-		d.Emit(events.LockAwaited{Node: c.nodeName(), Request: c.Request, Message: i.Wait})
+		s.journal.Emit(events.LockAwaited{Node: c.nodeName(), Request: c.Request, Message: i.Wait})
 	}
 }
 
-func (d *decision) refuseClaim(c *Claim, refusal string) {
-	if c.Node == nil || len(c.Node.Children) > 0 {
-		d.abort("%s", refusal) // A node that a retry has reopened cannot end before what it contains.
-	} else {
-		d.end(events.Error, events.NodeEnd{Node: c.Node.Name, Message: refusal, Cause: events.CauseLockRefused})
+func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
+	for _, l := range locks {
+		name, holders := l.Name().String(), lr.describeHolders(l)
+		for c := range lr.open.all() {
+			if c.Held || !slices.Contains(c.Locks, name) {
+				continue
+			}
+			place := "about to queue"
+			if at := l.Place(c.Ticket); at > 0 {
+				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
+			}
+			waits = append(waits, explain.Wait{
+				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
+				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
+			})
+		}
 	}
+	return waits
+}
+
+// describeHolders names none of another namespace, which the reader may have no right to see.
+func (lr *lockRequests) describeHolders(l *lock.State) string {
+	const named = 5
+	limit, known := l.Limit()
+	switch {
+	case !known && l.Reading != nil:
+		return "its limit cannot be read: " + l.Reading.Problem
+	case !known:
+		return "its limit is being read"
+	case len(l.Holders) == 0:
+		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
+	}
+	var names []string
+	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
+		name, isNear := strings.CutPrefix(holder.Holder, lr.run.Stream.Namespace+"/")
+		if !isNear {
+			name = "a workflow of another namespace"
+		}
+		names = append(names, name)
+	}
+	if more := len(l.Holders) - named; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -19,6 +18,16 @@ const (
 	logPatience = time.Minute
 )
 
+// podLogs has the pods whose logs are yet to be saved, the soonest first.
+type podLogs struct {
+	run      *facts
+	failures *effectFailures
+	scopes   *scopes
+	pods     *podTracker
+
+	toSave queue[*Pod]
+}
+
 // SaveLog keeps the last Bytes of each container's log, and gives the fact LogSaved. With LastTry, so does a failure.
 type SaveLog struct {
 	Pod        pod.Ref
@@ -29,57 +38,49 @@ type SaveLog struct {
 	LastTry bool
 }
 
-// keepLog is for a pod that has just ended. One that never had a machine has no log.
-func (s *State) keepLog(p *Pod, at time.Time) {
-	if s.logBytes == 0 || p.UID == "" || p.node.Host == "" {
+// keep is for a pod that has just ended. One that never had a machine has no log.
+func (pl *podLogs) keep(p *Pod, at time.Time) {
+	if pl.run.logBytes == 0 || p.UID == "" || p.node.Host == "" {
 		return
 	}
 	p.saveAt = at.Add(logDelay)
-	s.toSave.add(p)
+	pl.toSave.add(p)
 	if p.node.Phase != events.Succeeded || !p.LostAt.IsZero() {
-		s.hurryLog(p, at)
+		pl.hurry(p, at)
 	}
 }
 
-func (s *State) hurryLog(p *Pod, now time.Time) {
+func (pl *podLogs) hurry(p *Pod, now time.Time) {
 	switch {
-	case !s.toSave.has(p):
+	case !pl.toSave.has(p):
 	case p.force:
-		s.toSave.remove(p)
+		pl.toSave.remove(p)
 	default:
 		p.saveAt = now
-		s.toSave.addFirst(p)
+		pl.toSave.addFirst(p)
 	}
 }
 
-func (s *State) prepareSaveLog(effect Effect, now time.Time) SaveLog {
-	p := s.pods[effect.Target]
-	names := s.stepContainers(p.node)
+func (pl *podLogs) prepare(effect Effect, now time.Time) SaveLog {
+	p := pl.pods.byName[effect.Target]
+	names := pl.scopes.stepContainers(p.node)
 	for _, extra := range slices.Concat(p.node.routine.InitContainers, p.node.routine.Sidecars) {
-		name, _ := s.nodeScope(p.node, p.node.StartedAt, "pod").Render(extra.Name, expression.Lenient)
+		name, _ := pl.scopes.ofNode(p.node, p.node.StartedAt, "pod").Render(extra.Name, expression.Lenient)
 		names = append(names, name)
 	}
-	failingSince := cmp.Or(s.failures[effect].since, now)
-	save := SaveLog{Pod: s.refOf(p), Containers: names, Bytes: s.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
+	failingSince := cmp.Or(pl.failures.byEffect[effect].since, now)
+	save := SaveLog{Pod: pl.run.refOf(p), Containers: names, Bytes: pl.run.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
 	if p.ran || p.node.ExitCode != nil || p.node.Phase == events.Succeeded {
-		save.Started = s.stepContainers(p.node)
+		save.Started = pl.scopes.stepContainers(p.node)
 	}
 	return save
 }
 
-// stepContainers are those that do the step's own work.
-func (s *State) stepContainers(n *Node) []string {
-	if members := s.memberNames(n); members != nil {
-		return members
-	}
-	return []string{spec.MainContainer}
-}
-
-func (s *State) applyLog(event events.Event) {
+func (pl *podLogs) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.PodRunning:
-		s.Node(e.Node).Pod.ran = true
+		pl.run.Node(e.Node).Pod.ran = true
 	case events.LogSaved:
-		s.toSave.remove(s.pods[e.Pod])
+		pl.toSave.remove(pl.pods.byName[e.Pod])
 	}
 }

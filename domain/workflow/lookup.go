@@ -3,6 +3,7 @@ package workflow
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,11 @@ func isWaiting(err error) bool { return errors.Is(err, errWaiting) }
 
 // lookups are what Decide has asked of the outside, and the answers.
 type lookups struct {
+	run      *facts
+	journal  *journal
+	schedule *schedule
+	scopes   *scopes
+
 	open        queue[Effect]
 	questions   map[Effect]question
 	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
@@ -54,13 +60,6 @@ func (n *Node) asker() asker {
 	return asker{n.Owner, n.Hook}
 }
 
-func newLookups() lookups {
-	return lookups{
-		questions: map[Effect]question{}, entrypoints: map[string]pod.Entrypoint{},
-		configMaps: map[events.ConfigMapQuestion]events.ConfigMapRead{},
-	}
-}
-
 func configMapEffect(q events.ConfigMapQuestion) Effect {
 	return Effect{EffectReadConfigMap, fmt.Sprintf("%s/%s for %s.%s", q.Name, q.Key, q.Node, q.Step)}
 }
@@ -69,49 +68,59 @@ func templateEffect(origin events.Origin) Effect {
 	return Effect{EffectReadTemplate, string(origin.Kind) + "/" + origin.Name}
 }
 
-func (s *State) applyLookup(event events.Event) {
+func (lk *lookups) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.ConfigMapRequested:
-		s.ask(configMapEffect(e.ConfigMapQuestion), question{configMap: e.ConfigMapQuestion}, e.Node)
+		lk.ask(configMapEffect(e.ConfigMapQuestion), question{configMap: e.ConfigMapQuestion}, e.Node)
 	case events.TemplateRequested:
-		s.ask(templateEffect(e.Origin), question{template: e.Origin}, e.Node)
+		lk.ask(templateEffect(e.Origin), question{template: e.Origin}, e.Node)
 	case events.ConfigMapRead:
-		s.lookups.configMaps[e.ConfigMapQuestion] = e
-		s.answer(configMapEffect(e.ConfigMapQuestion))
+		lk.configMaps[e.ConfigMapQuestion] = e
+		lk.answer(configMapEffect(e.ConfigMapQuestion))
 	case events.TemplateRead:
-		if s.Program.Library[e.Origin] = nil; e.Pinned != nil {
-			s.pin(*e.Pinned)
-		}
-		s.answer(templateEffect(e.Origin))
+		lk.answer(templateEffect(e.Origin))
 	case events.RepositoryRequested:
-		s.ask(repositoryEffect, question{}, e.Node)
+		lk.ask(repositoryEffect, question{}, e.Node)
 	case events.RepositoryRead:
-		s.lookups.repository = &e
-		s.answer(repositoryEffect)
+		lk.repository = &e
+		lk.answer(repositoryEffect)
+	case events.WorkflowRetried:
+		lk.forgetAnswers(e)
 	case events.EntrypointRead:
-		s.lookups.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd, User: e.User, Problem: e.Problem}
+		lk.entrypoints[e.Image] = pod.Entrypoint{Entrypoint: e.Entrypoint, Cmd: e.Cmd, User: e.User, Problem: e.Problem}
 	}
 }
 
-func (s *State) ask(effect Effect, q question, waiter string) {
-	q.waiters = s.lookups.questions[effect].waiters
-	if n := s.Node(waiter); n != nil {
+// forgetAnswers has a retried workflow read anew what it had missed, and what its parameters may change.
+func (lk *lookups) forgetAnswers(retried events.WorkflowRetried) {
+	clear(lk.questions)
+	maps.DeleteFunc(lk.configMaps, func(q events.ConfigMapQuestion, read events.ConfigMapRead) bool {
+		return q.Node != "" || !readsParameters(read.Value)
+	})
+	if retried.AskRepository || lk.run.Repository.IsZero() {
+		lk.repository = nil
+	}
+}
+
+func (lk *lookups) ask(effect Effect, q question, waiter string) {
+	q.waiters = lk.questions[effect].waiters
+	if n := lk.run.Node(waiter); n != nil {
 		q.waiters = append(q.waiters, n)
 	}
-	s.lookups.questions[effect] = q
-	s.lookups.open.add(effect)
+	lk.questions[effect] = q
+	lk.open.add(effect)
 }
 
-func (s *State) answer(effect Effect) {
-	for _, waiter := range s.lookups.questions[effect].waiters {
-		s.touch(waiter)
+func (lk *lookups) answer(effect Effect) {
+	for _, waiter := range lk.questions[effect].waiters {
+		lk.schedule.touch(waiter)
 	}
-	delete(s.lookups.questions, effect)
-	s.lookups.open.remove(effect)
+	delete(lk.questions, effect)
+	lk.open.remove(effect)
 }
 
 // readConfigMap gives the value or the default as it is written: whoever labels a ConfigMap for parameters is an author.
-func (d *decision) readConfigMap(
+func (lk *lookups) readConfigMap(
 	from *spec.ValueFrom, scope *expression.Scope, by asker,
 ) (written string, isDefault bool, err error) {
 	ref, err := expression.RenderFields(scope, from.ConfigMapKeyRef, field.NewPath("configMapKeyRef"), expression.Strict)
@@ -122,10 +131,10 @@ func (d *decision) readConfigMap(
 	if by.owner != nil {
 		q.Node = by.owner.Name
 	}
-	switch read, answered := d.lookups.configMaps[q]; {
+	switch read, answered := lk.configMaps[q]; {
 	case !answered:
-		if !d.lookups.open.has(configMapEffect(q)) {
-			d.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
+		if !lk.open.has(configMapEffect(q)) {
+			lk.journal.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
 		}
 		return "", false, errWaiting
 	case read.Missing && from.Default != nil:
@@ -154,13 +163,63 @@ func (e ReadConfigMap) Answer(found *corev1.ConfigMap) events.ConfigMapRead {
 }
 
 // askIfNotLookedUp asks for a stored template that only now has a name, and passes any other error on.
-func (d *decision) askIfNotLookedUp(err error, waiter *Node) error {
+func (lk *lookups) askIfNotLookedUp(err error, waiter *Node) error {
 	unknown, mustAsk := errors.AsType[*spec.NotLookedUpError](err)
 	if !mustAsk {
 		return err
 	}
-	if !slices.Contains(d.lookups.questions[templateEffect(unknown.Origin)].waiters, waiter) {
-		d.Emit(events.TemplateRequested{Node: waiter.Name, Origin: unknown.Origin})
+	if !slices.Contains(lk.questions[templateEffect(unknown.Origin)].waiters, waiter) {
+		lk.journal.Emit(events.TemplateRequested{Node: waiter.Name, Origin: unknown.Origin})
 	}
 	return errWaiting
+}
+
+func (lk *lookups) closeAll() { lk.open = queue[Effect]{} }
+
+// due gives those of a kind among the oldest open questions, so that all kinds share the limit.
+func (l *lookups) due(kind EffectKind, limit int) []string {
+	var targets []string
+	for effect := range l.open.all() {
+		if limit == 0 {
+			break
+		}
+		limit--
+		if effect.Kind == kind {
+			targets = append(targets, effect.Target)
+		}
+	}
+	return targets
+}
+
+func (lk *lookups) prepareRepository() (Action, error) {
+	path := field.NewPath("spec", "artifactRepositoryRef")
+	ref, err := expression.RenderFields(lk.scopes.ofArguments(), lk.run.Program.Spec.ArtifactRepositoryRef, path, expression.Strict)
+	return ReadRepository{Namespace: lk.run.Stream.Namespace, Ref: ref}, err
+}
+
+// awaitRepository asks once for each waiter. A nil waiter is the workflow itself.
+func (lk *lookups) awaitRepository(waiter *Node) error {
+	if lk.repository != nil {
+		return nil
+	}
+	asked, isOpen := lk.questions[repositoryEffect]
+	switch {
+	case waiter != nil && !slices.Contains(asked.waiters, waiter):
+		lk.journal.Emit(events.RepositoryRequested{Node: waiter.Name})
+	case !isOpen:
+		lk.journal.Emit(events.RepositoryRequested{})
+	}
+	return errWaiting
+}
+
+// awaitNamedRepository reads the repository before the start if the workflow names one, or it may want every log.
+func (lk *lookups) awaitNamedRepository() error {
+	named := lk.run.Program.Spec.ArtifactRepositoryRef != nil
+	if !named && !lk.run.askRepository {
+		return nil
+	}
+	if err := lk.awaitRepository(nil); err != nil || !named || lk.repository.Problem == "" {
+		return err
+	}
+	return errors.New("spec.artifactRepositoryRef: " + lk.repository.Problem)
 }

@@ -13,26 +13,27 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (d *decision) expandLoop(c *call, place events.Placement, scope *expression.Scope) error {
+func (sq *sequencer) expandLoop(c *call, place events.Placement, scope *expression.Scope) error {
 	items, tags, err := loopItems(c, scope)
 	if err != nil {
 		// A loop that `when` turns off as a whole need not have a list.
-		if skipped, _ := d.skipUnlessWhen(c, place, scope); skipped {
+		skipped, _ := sq.skipUnlessWhen(c, place, scope)
+		if skipped {
 			return nil
 		}
 		return err
 	}
 	if len(items) == 0 {
-		d.Emit(events.NodeSkipped{Placement: place, Message: "Skipped, empty params"})
+		sq.journal.Emit(events.NodeSkipped{Placement: place, Message: "Skipped, empty params"})
 		return nil
 	}
 	if c.owner.Type == events.NodeDAG {
-		group := d.draft(place)
+		group := sq.tree.draft(place)
 		group.Type = events.NodeTaskGroup
-		place.Hooked = len(d.hookNames(group)) > 0
-		d.Emit(events.NodeStarted{Placement: place, Type: events.NodeTaskGroup})
+		place.Hooked = len(sq.hooks.names(group)) > 0
+		sq.journal.Emit(events.NodeStarted{Placement: place, Type: events.NodeTaskGroup})
 	}
-	d.Emit(events.LoopExpanded{Node: c.owner.Name, Step: c.Name, Items: items, Tags: tags})
+	sq.journal.Emit(events.LoopExpanded{Node: c.owner.Name, Step: c.Name, Items: items, Tags: tags})
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
@@ -9,35 +8,24 @@ import (
 // The containers of a set are nodes inside their pod's, in the order of their declaration. They only show
 // how far it has got: the outcome is the pod's.
 
-func (s *State) memberNames(n *Node) (names []string) {
-	if set := n.routine.ContainerSet; set != nil {
-		scope := s.nodeScope(n, n.StartedAt, "pod")
-		for _, member := range set.Containers {
-			name, _ := scope.Render(member.Name, expression.Lenient)
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (d *decision) addMembers(n *Node) {
+func (pr *podRules) addMembers(n *Node) {
 	if len(n.Children) > 0 {
 		return
 	}
-	for _, name := range d.memberNames(n) {
-		d.Emit(events.NodeStarted{Placement: d.place(n.Name+"."+name, n, ""), Type: events.NodeContainer, DisplayName: name})
+	for _, name := range pr.scopes.memberNames(n) {
+		pr.journal.Emit(events.NodeStarted{Placement: pr.tree.place(n.Name+"."+name, n, ""), Type: events.NodeContainer, DisplayName: name})
 	}
 }
 
-func (d *decision) noteMembers(n *Node, seen []pod.Member) {
-	d.addMembers(n)
+func (pr *podRules) noteMembers(n *Node, seen []pod.Member) {
+	pr.addMembers(n)
 	for _, member := range seen {
 		switch node := n.member(member.Name); {
 		case node == nil || node.Finished():
 		case member.Phase.Finished():
-			d.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message, Cause: events.CausePodFailed})
+			pr.finisher.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message, Cause: events.CausePodFailed})
 		case member.Phase == events.Running && node.Phase == events.Pending:
-			d.Emit(events.ContainerRunning{Node: node.Name})
+			pr.journal.Emit(events.ContainerRunning{Node: node.Name})
 		}
 	}
 }
@@ -49,13 +37,4 @@ func (n *Node) member(container string) *Node {
 		}
 	}
 	return nil
-}
-
-// endMembers leaves none waiting for a pod that is over.
-func (d *decision) endMembers(n *Node, phase events.Phase, why reason) {
-	for _, child := range n.Children {
-		if child.Type == events.NodeContainer && !child.Finished() {
-			d.end(phase, why.endOf(child))
-		}
-	}
 }

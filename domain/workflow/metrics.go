@@ -17,6 +17,16 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// metrics emits a manifest's own metrics.
+type metrics struct {
+	run     *facts
+	journal *journal
+	scopes  *scopes
+
+	// gauges has the record that started the realtime gauges of each node.
+	gauges map[string]events.Record
+}
+
 // occasion is when metrics are emitted.
 type occasion int
 
@@ -28,26 +38,25 @@ const (
 	atEnd
 )
 
-func (s *State) applyMetrics(record events.Record) {
+func (m *metrics) apply(record events.Record) {
 	e, emitted := record.Event.(events.MetricsEmitted)
 	if !emitted {
 		return
 	}
 	if len(e.Samples) > 0 && e.Samples[0].Kind == events.GaugeRealtime {
-		s.gauges[e.Node] = record
+		m.gauges[e.Node] = record
 	}
 }
 
-// RealtimeGauges gives the records that started the gauges which are still counting.
-func (s *State) RealtimeGauges() []events.Record {
-	return slices.SortedFunc(maps.Values(s.gauges), func(a, b events.Record) int { return cmp.Compare(a.Version, b.Version) })
+func (m *metrics) realtimeGauges() []events.Record {
+	return slices.SortedFunc(maps.Values(m.gauges), func(a, b events.Record) int { return cmp.Compare(a.Version, b.Version) })
 }
 
-func (d *decision) emitNodeMetrics(n *Node, when occasion) {
+func (m *metrics) emitOfNode(n *Node, when occasion) {
 	if n.routine == nil || n.routine.Metrics == nil || n.IsAttempt() != (when == afterAttempt) {
 		return
 	}
-	variables := d.outcomeVariables(n.Phase, n.StartedAt, n.TotalUsage())
+	variables := m.outcomeVariables(n.Phase, n.StartedAt, n.TotalUsage())
 	set := func(name, value string) { variables[name] = expression.Constant(value) }
 	if !n.IsAttempt() {
 		set("retries", "0")
@@ -55,28 +64,29 @@ func (d *decision) emitNodeMetrics(n *Node, when occasion) {
 	if n.retry != nil {
 		set("retries", strconv.Itoa(max(0, len(n.Children)-1)))
 	}
-	if set("exitCode", ""); n.ExitCode != nil {
+	set("exitCode", "")
+	if n.ExitCode != nil {
 		set("exitCode", strconv.Itoa(*n.ExitCode))
 	}
 	variables["outputs.result"] = optional(n.Outputs.Result)
 	for _, produced := range n.Outputs.Parameters {
 		set("outputs.parameters."+produced.Name, produced.Value)
 	}
-	d.emitMetrics(n.Name, n.routine.Metrics, when, d.nodeScope(n, d.now, "metrics", variables.Source, d.globalsAt(d.now)))
+	m.emit(n.Name, n.routine.Metrics, when, m.scopes.ofNode(n, m.journal.now, "metrics", variables.Source, m.scopes.globalsAt(m.journal.now)))
 }
 
-func (d *decision) emitWorkflowMetrics(when occasion) {
-	if declared := d.Program.Spec.Metrics; declared != nil {
-		variables := d.outcomeVariables(d.Phase, cmp.Or(d.StartedAt, d.now), d.Usage)
+func (m *metrics) emitOfWorkflow(when occasion) {
+	if declared := m.run.Program.Spec.Metrics; declared != nil {
+		variables := m.outcomeVariables(m.run.Phase, cmp.Or(m.run.StartedAt, m.journal.now), m.run.Usage)
 		variables["workflow.status"] = variables["status"]
-		d.emitMetrics("", declared, when, d.workflowScope(d.now, variables.Source))
+		m.emit("", declared, when, m.scopes.ofWorkflow(m.journal.now, variables.Source))
 	}
 }
 
-func (d *decision) outcomeVariables(phase events.Phase, startedAt time.Time, usage map[string]int64) expression.Variables {
+func (m *metrics) outcomeVariables(phase events.Phase, startedAt time.Time, usage map[string]int64) expression.Variables {
 	variables := expression.Variables{
 		"status":   expression.Constant(string(phase)),
-		"duration": expression.Constant(strconv.FormatFloat(d.now.Sub(startedAt).Seconds(), 'f', 6, 64)),
+		"duration": expression.Constant(strconv.FormatFloat(m.journal.now.Sub(startedAt).Seconds(), 'f', 6, 64)),
 	}
 	for resource, amount := range history.AddUsage(map[string]int64{"cpu": 0, "memory": 0}, usage) {
 		variables["resourcesDuration."+resource] = expression.Constant(strconv.FormatInt(amount, 10))
@@ -84,7 +94,7 @@ func (d *decision) outcomeVariables(phase events.Phase, startedAt time.Time, usa
 	return variables
 }
 
-func (d *decision) emitMetrics(node string, declared *spec.Metrics, when occasion, scope *expression.Scope) {
+func (m *metrics) emit(node string, declared *spec.Metrics, when occasion, scope *expression.Scope) {
 	emitted := events.MetricsEmitted{Node: node}
 	for _, metric := range declared.Prometheus {
 		realtime := metric.Gauge != nil && metric.Gauge.Realtime
@@ -104,7 +114,7 @@ func (d *decision) emitMetrics(node string, declared *spec.Metrics, when occasio
 		}
 	}
 	if len(emitted.Samples) > 0 || emitted.Problem != "" {
-		d.Emit(emitted)
+		m.journal.Emit(emitted)
 	}
 }
 
@@ -145,3 +155,7 @@ func sampleOf(declared spec.Metric, ofWorkflow bool, scope *expression.Scope) (e
 	}
 	return sample, nil
 }
+
+func (m *metrics) stopGauges() { clear(m.gauges) }
+
+func (m *metrics) stopGaugesOf(n *Node) { delete(m.gauges, n.Name) }

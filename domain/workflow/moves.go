@@ -60,32 +60,10 @@ type madeMove struct {
 }
 
 // take decides an input, and notes it as a move if it emitted anything by itself.
-func (d *decision) take(input Input) {
-	first, movesBefore := len(d.Records), len(d.moves)
-	input.decide(d)
-	if len(d.Records) > first && len(d.moves) == movesBefore {
-		d.moves = append(d.moves, madeMove{input, first, len(d.Records)})
-	}
-}
-
-func (d *decision) recordMoves() {
-	for _, move := range d.moves {
-		input := move.input
-		if long, isAbridged := input.(abridged); isAbridged {
-			input = long.recorded()
-		}
-		stored := storedMove[Input]{Name: moveNames[reflect.TypeOf(input)]}
-		if stored.Name == "" {
-			panic(fmt.Sprintf("%T emits events, and is not among moveTypes", input))
-		}
-		if !reflect.ValueOf(input).IsZero() {
-			stored.With = input
-		}
-		if d.room <= move.end {
-			stored.Room = new(max(0, d.room-move.first))
-		}
-		d.Records[move.first].Input = must(json.Marshal(stored))
-	}
+func (s *State) take(input Input) {
+	first := len(s.journal.Records)
+	input.decide(s)
+	s.journal.note(input, first)
 }
 
 // readMove gives the move that made the records, of which the first holds it.
@@ -115,4 +93,24 @@ func decodeStrictly(encoded []byte, target any) error {
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(target)
+}
+
+func (j *journal) recordMoves() {
+	for _, move := range j.moves {
+		input := move.input
+		if long, isAbridged := input.(abridged); isAbridged {
+			input = long.recorded()
+		}
+		stored := storedMove[Input]{Name: moveNames[reflect.TypeOf(input)]}
+		if stored.Name == "" {
+			panic(fmt.Sprintf("%T emits events, and is not among moveTypes", input))
+		}
+		if !reflect.ValueOf(input).IsZero() {
+			stored.With = input
+		}
+		if j.room <= move.end {
+			stored.Room = new(max(0, j.room-move.first))
+		}
+		j.Records[move.first].Input = must(json.Marshal(stored))
+	}
 }

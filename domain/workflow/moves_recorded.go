@@ -90,7 +90,7 @@ func (i reportUploaded) restored(_ *State, made []events.Record) Input {
 
 // restored gives the observation its pod's UID: one of any other pod would have emitted nothing.
 func (seen podObserved) restored(s *State, made []events.Record) Input {
-	p := s.pods[seen.Name]
+	p := s.pods.byName[seen.Name]
 	if p == nil || p.node == nil {
 		return seen
 	}
@@ -112,16 +112,16 @@ type recordedAdvance struct {
 
 func (m advanceNode) recorded() Input { return recordedAdvance{m.node.Name, m.podChecked} }
 
-func (m recordedAdvance) decide(d *decision) {
-	n := d.Node(m.Node)
-	if n == nil || !d.mayMove() {
+func (m recordedAdvance) decide(s *State) {
+	n := s.Node(m.Node)
+	if n == nil || !s.throttle.mayMove() {
 		return
 	}
 	if p := n.Pod; p != nil && m.PodChecked {
-		p.verifiedAt = d.now
+		p.verifiedAt = s.journal.now
 		defer func() { p.verifiedAt = time.Time{} }()
 	}
-	d.advance(n)
+	s.runner.advance(n)
 }
 
 // recordedCacheFound has the shape of an entry's outputs and none of their values, which are another run's unless the
@@ -161,6 +161,6 @@ func (i recordedCacheFound) restored(_ *State, made []events.Record) Input {
 	return i
 }
 
-func (i recordedCacheFound) decide(d *decision) {
-	CacheFound{Request: ReadCache{Node: i.Node, Key: i.Key}, Entry: i.Entry}.decide(d)
+func (i recordedCacheFound) decide(s *State) {
+	CacheFound{Request: ReadCache{Node: i.Node, Key: i.Key}, Entry: i.Entry}.decide(s)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
-	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -39,8 +38,8 @@ type Node struct {
 	suspension *suspension
 
 	// plannedPod is the pod that a held node gets at its admission.
-	plannedPod *Pod
-	claim      *Claim
+	plannedPod  *Pod
+	lockRequest *LockRequest
 
 	// globals stand in for the workflow's changing variables in all that a pod is told, and for its own names.
 	globals, assumedGlobals events.Globals
@@ -176,5 +175,3 @@ func (n *Node) timer() time.Time {
 	}
 	return n.deadline.At
 }
-
-func (s *State) refOf(p *Pod) pod.Ref { return pod.Ref{Owner: s.Owner(), Name: p.Name, UID: p.UID} }

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,15 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
+
+// objectSet has the workflow's volume claims and its anchor.
+type objectSet struct {
+	run     *facts
+	control *control
+	scopes  *scopes
+
+	all []*object
+}
 
 // object is a volume claim or the anchor. From when it is wanted it may exist, so its deletion is owed in the end.
 type object struct {
@@ -31,74 +41,105 @@ func (o *object) target() string { return string(o.kind) + "/" + o.name }
 
 func (o *object) isAwaited() bool { return o.uid == "" && !o.superseded }
 
-func (s *State) object(target string) *object {
-	if at := slices.IndexFunc(s.objects, func(o *object) bool { return o.target() == target }); at >= 0 {
-		return s.objects[at]
+func (ob *objectSet) find(target string) *object {
+	if at := slices.IndexFunc(ob.all, func(o *object) bool { return o.target() == target }); at >= 0 {
+		return ob.all[at]
 	}
 	return nil
 }
 
-func (s *State) want(wanted object) {
-	if s.object(wanted.target()) == nil {
-		s.objects = append(s.objects, &wanted)
+func (ob *objectSet) want(wanted object) {
+	if ob.find(wanted.target()) == nil {
+		ob.all = append(ob.all, &wanted)
 	}
 }
 
-func (s *State) anchor() object { return object{kind: pod.KindAnchor, name: pod.AnchorName(s.Owner())} }
+func (ob *objectSet) anchor() object {
+	return object{kind: pod.KindAnchor, name: pod.AnchorName(ob.run.Owner())}
+}
 
 func needsAnchor(routine *spec.Routine) bool {
 	return routine.Resource != nil && routine.Resource.SetOwnerReference
 }
 
-func (s *State) applyObject(event events.Event) {
+func (ob *objectSet) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.WorkflowStarted:
-		for _, volume := range s.Volumes {
-			s.want(object{kind: pod.KindClaim, name: volume.Claim, volume: volume.Name})
+		for _, volume := range ob.run.Volumes {
+			ob.want(object{kind: pod.KindClaim, name: volume.Claim, volume: volume.Name})
 		}
-		for _, o := range s.objects {
-			isWanted := slices.ContainsFunc(s.Volumes, func(volume history.Volume) bool { return volume.Claim == o.name })
+		for _, o := range ob.all {
+			isWanted := slices.ContainsFunc(ob.run.Volumes, func(volume history.Volume) bool { return volume.Claim == o.name })
 			o.superseded = o.kind == pod.KindClaim && !isWanted
 		}
+	case events.WorkflowRetried:
+		// A deletion may be under way, so whatever was there is made again.
+		for _, o := range ob.all {
+			o.uid, o.deleted = "", false
+		}
 	case events.ObjectCreated:
-		s.object(e.Kind + "/" + e.Name).uid = e.UID
+		ob.find(e.Kind + "/" + e.Name).uid = e.UID
 	case events.ObjectDeleted:
-		s.object(e.Kind + "/" + e.Name).deleted = true
+		ob.find(e.Kind + "/" + e.Name).deleted = true
 	}
 }
 
-func (s *State) owesCreation(o *object) bool {
-	return o != nil && o.isAwaited() && s.Phase == events.Running && !s.windDown.final
+func (ob *objectSet) owesCreation(o *object) bool {
+	return o != nil && o.isAwaited() && ob.run.Phase == events.Running && !ob.control.windDown.final
 }
 
-func (s *State) owesDeletion(o *object) bool {
-	if o == nil || o.deleted || !s.Finished() {
+func (ob *objectSet) owesDeletion(o *object) bool {
+	if o == nil || o.deleted || !ob.run.Finished() {
 		return false
 	}
-	gc := s.Program.Spec.VolumeClaimGC
-	collected := s.Phase == events.Succeeded || (gc != nil && gc.Strategy == spec.OnWorkflowCompletion)
-	return !s.Live || (o.kind == pod.KindClaim && collected)
+	gc := ob.run.Program.Spec.VolumeClaimGC
+	collected := ob.run.Phase == events.Succeeded || (gc != nil && gc.Strategy == spec.OnWorkflowCompletion)
+	return !ob.run.Live || (o.kind == pod.KindClaim && collected)
 }
 
-// awaitedObject holds pods back until what they refer to exists.
-func (s *State) awaitedObject() *object {
-	if at := slices.IndexFunc(s.objects, (*object).isAwaited); at >= 0 {
-		return s.objects[at]
+// awaited holds pods back until what they refer to exists.
+func (ob *objectSet) awaited() *object {
+	if at := slices.IndexFunc(ob.all, (*object).isAwaited); at >= 0 {
+		return ob.all[at]
 	}
 	return nil
 }
 
-func (s *State) claimTemplates(scope *expression.Scope) ([]corev1.PersistentVolumeClaim, error) {
-	return expression.RenderFields(scope, s.Program.Spec.VolumeClaimTemplates, field.NewPath("spec", "volumeClaimTemplates"), expression.Strict)
+func (ob *objectSet) claimTemplates(scope *expression.Scope) ([]corev1.PersistentVolumeClaim, error) {
+	return expression.RenderFields(scope, ob.run.Program.Spec.VolumeClaimTemplates, field.NewPath("spec", "volumeClaimTemplates"), expression.Strict)
 }
 
-func (s *State) prepareObject(o *object, installation string) (metav1.Object, error) {
+func (ob *objectSet) prepare(o *object, installation string) (metav1.Object, error) {
 	if o.kind == pod.KindAnchor {
-		return pod.Anchor(s.Owner(), installation), nil
+		return pod.Anchor(ob.run.Owner(), installation), nil
 	}
-	templates, err := s.claimTemplates(s.workflowScope(s.StartedAt))
+	templates, err := ob.claimTemplates(ob.scopes.ofWorkflow(ob.run.StartedAt))
 	if at := slices.IndexFunc(templates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == o.volume }); at >= 0 {
-		return pod.Claim(s.Owner(), installation, templates[at]), err
+		return pod.Claim(ob.run.Owner(), installation, templates[at]), err
 	}
 	return nil, fmt.Errorf("no template gives the name %q any longer", o.volume)
+}
+
+// checkKeptClaims refuses parameters that ask for another spec of a claim that the retry finds as it was.
+func (ob *objectSet) checkKeptClaims(changed map[string]string) error {
+	if len(changed) == 0 || len(ob.run.Program.Spec.VolumeClaimTemplates) == 0 {
+		return nil
+	}
+	before, errBefore := ob.claimTemplates(ob.scopes.ofWorkflow(ob.run.StartedAt))
+	after, errAfter := ob.claimTemplates(ob.scopes.withParameters(changed))
+	if errBefore != nil || errAfter != nil {
+		return nil //nolint:nilerr // The workflow's start reports it.
+	}
+	for _, template := range after {
+		name := pod.ClaimName(ob.run.Owner(), template.Name)
+		kept := ob.find((&object{kind: pod.KindClaim, name: name}).target())
+		differs := slices.ContainsFunc(before, func(old corev1.PersistentVolumeClaim) bool {
+			return old.Name == template.Name && !reflect.DeepEqual(old.Spec, template.Spec)
+		})
+		if differs && kept != nil && kept.uid != "" && !ob.owesDeletion(kept) && !kept.deleted {
+			return refuse("parameters: they change the spec of the volume claim %s, which a retry keeps as it is; "+
+				"edit the claim and retry without them, or resubmit", name)
+		}
+	}
+	return nil
 }

@@ -11,23 +11,19 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// endWithOutputs finishes a Steps or DAG node, with the outputs that can be worked out. One that cannot spoils a
-// success, and is only left out of a failure.
-func (d *decision) endWithOutputs(n *Node, phase events.Phase, why reason) {
-	parameters, parametersErr := d.passOnParameters(n)
-	artifacts, artifactsErr := d.passOnArtifacts(n)
-	if err := cmp.Or(parametersErr, artifactsErr); err != nil && phase == events.Succeeded {
-		phase, why = events.Error, reason{cause: events.CauseOutputs, message: err.Error()}
-	}
-	end := why.endOf(n)
-	end.Outputs = events.Outputs{Parameters: parameters, Artifacts: artifacts}
-	d.end(phase, end)
+// outputRules works out what nodes give: their outputs and their progress.
+type outputRules struct {
+	run       *facts
+	journal   *journal
+	scopes    *scopes
+	pods      *podTracker
+	artifacts *artifacts
 }
 
 // passOnParameters gives the output parameters of steps or a DAG, and the fault of the first that it leaves out.
-func (d *decision) passOnParameters(n *Node) (outputs []events.Parameter, first error) {
+func (ou *outputRules) passOnParameters(n *Node) (outputs []events.Parameter, first error) {
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
-		scope := d.nodeScope(n, d.now, "outputs."+declared.Name, d.callsOf(n, nil))
+		scope := ou.scopes.ofNode(n, ou.journal.now, "outputs."+declared.Name, ou.scopes.callsOf(n, nil))
 		var value string
 		var err error
 		if declared.Value != nil {
@@ -42,30 +38,6 @@ func (d *decision) passOnParameters(n *Node) (outputs []events.Parameter, first 
 		outputs = append(outputs, output(declared, value, scope))
 	}
 	return outputs, first
-}
-
-// missingOutput stands in for an output that a node has not produced: its default or, for a pod that has failed
-// without a report, its value. It gives nil if there is neither.
-func (s *State) missingOutput(n *Node, declared spec.Parameter) any {
-	var written *string
-	switch {
-	case declared.ValueFrom != nil:
-		written = declared.ValueFrom.Default
-	case n.Phase.Unsuccessful() && n.routine != nil && n.routine.RunsPod():
-		written = declared.Value
-	}
-	if written == nil {
-		return nil
-	}
-	text := expression.Written(*written)
-	if n.routine == nil {
-		return text // It never ran, so it has no variables of its own.
-	}
-	text, err := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name).Resolve(text, expression.Lenient)
-	if err != nil {
-		return nil
-	}
-	return text
 }
 
 func output(declared spec.Parameter, value string, scope *expression.Scope) events.Parameter {
@@ -85,14 +57,14 @@ func (n *Node) mustReport() bool {
 		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool { return p.ValueFrom != nil })
 }
 
-// podOutputs takes from a report what the template declares, and no more: the step could have written it.
-func (s *State) podOutputs(n *Node, report podReport) (outputs events.Outputs, problem string) {
+// ofPod takes from a report what the template declares, and no more: the step could have written it.
+func (ou *outputRules) ofPod(n *Node, report podReport) (outputs events.Outputs, problem string) {
 	problem = report.Problem
 	if n.capturesResult() {
 		outputs.Result = report.outputs.Result
 	}
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
-		scope := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name)
+		scope := ou.scopes.ofNode(n, n.StartedAt, "outputs."+declared.Name)
 		value, produced := report.outputs.Parameters[declared.Name]
 		if declared.Value != nil {
 			rendered, err := scope.Render(*declared.Value, expression.Lenient)
@@ -105,7 +77,7 @@ func (s *State) podOutputs(n *Node, report podReport) (outputs events.Outputs, p
 		}
 	}
 	var unsaved string
-	outputs.Artifacts, unsaved = s.savedArtifacts(n, report.outputs.Artifacts)
+	outputs.Artifacts, unsaved = ou.artifacts.savedArtifacts(n, report.outputs.Artifacts)
 	return outputs, cmp.Or(problem, unsaved)
 }
 
@@ -137,9 +109,9 @@ func readReport(terminationMessage string) *podReport {
 	return &report
 }
 
-// outputsAtExit gives the outputs that a node's end should carry, and says what is missing.
-func (d *decision) outputsAtExit(n *Node, report podReport) (events.Outputs, string) {
-	d.noteProgress(events.ActorController, n, report.Progress)
+// atExit gives the outputs that a node's end should carry, and says what is missing.
+func (ou *outputRules) atExit(n *Node, report podReport) (events.Outputs, string) {
+	ou.noteProgress(events.ActorController, n, report.Progress)
 	switch upload := n.Pod.Upload; {
 	case upload != nil:
 		return events.Outputs{}, upload.Problem
@@ -148,7 +120,7 @@ func (d *decision) outputsAtExit(n *Node, report podReport) (events.Outputs, str
 	case report.Uploaded:
 		report.Problem = "the step's uploaded outputs are not in the history"
 	}
-	return d.podOutputs(n, report)
+	return ou.ofPod(n, report)
 }
 
 // Upload is a pod's progress, or a report that was too large for its termination message, of which the first counts.
@@ -157,21 +129,48 @@ type Upload struct {
 	Report protocol.Report
 }
 
-func (i Upload) decide(d *decision) { d.take(reportUploaded{i.Pod, newReport(i.Report)}) }
+func (i Upload) decide(s *State) { s.take(reportUploaded{i.Pod, newReport(i.Report)}) }
 
 type reportUploaded struct {
 	Pod    string    `json:"pod"`
 	Report podReport `json:"report"`
 }
 
-func (i reportUploaded) decide(d *decision) {
-	p, actor := d.pods[i.Pod], "pod/"+i.Pod
-	if !d.livePods.has(p) || p.Upload != nil {
+func (i reportUploaded) decide(s *State) { s.outputs.receiveUpload(i) }
+
+func (ou *outputRules) receiveUpload(i reportUploaded) {
+	p, actor := ou.pods.byName[i.Pod], "pod/"+i.Pod
+	if !ou.pods.live.has(p) || p.Upload != nil {
 		return
 	}
-	d.noteProgress(actor, p.node, i.Report.Progress)
+	ou.noteProgress(actor, p.node, i.Report.Progress)
 	if !i.Report.Interim {
-		outputs, problem := d.podOutputs(p.node, i.Report)
-		d.EmitAs(actor, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
+		outputs, problem := ou.ofPod(p.node, i.Report)
+		ou.journal.EmitAs(actor, events.OutputsReceived{Node: p.node.Name, Outputs: outputs, Problem: problem})
 	}
+}
+
+// ofSuspend gives what a Suspend node would end with, given these values too, and names one that has none.
+func (ou *outputRules) ofSuspend(n *Node, supplied map[string]string) (outputs events.Outputs, missing error) {
+	values, inputs := spec.Union(byName(n.Outputs.Parameters), supplied), byName(n.Inputs)
+	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		scope := ou.scopes.ofNode(n, n.StartedAt, "outputs."+declared.Name)
+		value, has := values[declared.Name]
+		if own := cmp.Or(declared.Value, cmp.Or(declared.ValueFrom, &spec.ValueFrom{}).Default); !has && own != nil {
+			rendered, err := scope.Render(*own, expression.Lenient)
+			value, has = rendered, err == nil
+		} else if !has {
+			value, has = inputs[declared.Name]
+		}
+		if has {
+			outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+		} else if missing == nil {
+			missing = refuse("output parameter %q of %s has not been supplied, and has no default", declared.Name, n.Name)
+		}
+	}
+	return outputs, missing
+}
+
+func (ou *outputRules) waitingSuspends() []*Node {
+	return slices.DeleteFunc(slices.Clone(ou.run.Nodes), func(n *Node) bool { return n.suspension == nil || n.Phase != events.Running })
 }

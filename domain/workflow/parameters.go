@@ -6,12 +6,23 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
 var errNotSupplied = errors.New("was not supplied")
+
+// binder works out what a template is called with.
+type binder struct {
+	run       *facts
+	journal   *journal
+	scopes    *scopes
+	lookups   *lookups
+	artifacts *artifacts
+}
 
 func byName(parameters []events.Parameter) map[string]string {
 	values := make(map[string]string, len(parameters))
@@ -27,25 +38,26 @@ type arguments struct {
 	artifacts  map[string]events.Artifact
 }
 
-func (d *decision) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (given arguments, err error) {
-	if given.parameters, err = d.resolveParameters(declared, callee, scope, by); err == nil {
-		given.artifacts, err = d.resolveArtifacts(declared.Artifacts, callee, scope, by.owner)
+func (bd *binder) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (given arguments, err error) {
+	given.parameters, err = bd.resolveParameters(declared, callee, scope, by)
+	if err == nil {
+		given.artifacts, err = bd.artifacts.resolve(declared.Artifacts, callee, scope, by.owner)
 	}
 	return given, err
 }
 
 // workflowArguments are the entrypoint's, and those of an exit handler that has none of its own.
-func (d *decision) workflowArguments(callee *spec.Routine, waiter *Node) (arguments, error) {
-	artifacts, err := d.resolveArtifacts(d.Program.Spec.Arguments.Artifacts, callee, d.workflowScope(d.StartedAt), waiter)
-	return arguments{textsByName(d.Parameters), artifacts}, err
+func (bd *binder) workflowArguments(callee *spec.Routine, waiter *Node) (arguments, error) {
+	artifacts, err := bd.artifacts.resolve(bd.run.Program.Spec.Arguments.Artifacts, callee, bd.scopes.ofWorkflow(bd.run.StartedAt), waiter)
+	return arguments{textsByName(bd.run.Parameters), artifacts}, err
 }
 
 // resolveParameters leaves out an argument that is nothing but an absent output, if the input has a
 // value of its own to fall back on.
-func (d *decision) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]expression.Text, error) {
+func (bd *binder) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]expression.Text, error) {
 	arguments := make(map[string]expression.Text, len(declared.Parameters))
 	for _, argument := range declared.Parameters {
-		value, err := d.argumentValue(&argument, callee, scope, by)
+		value, err := bd.argumentValue(&argument, callee, scope, by)
 		if errors.Is(err, expression.ErrAbsent) && argument.Value != nil {
 			_, isSole := expression.SoleVariable(*argument.Value)
 			if input := callee.Inputs.Find(argument.Name); isSole && (input == nil || hasOwnValue(input)) {
@@ -67,7 +79,7 @@ func hasOwnValue(input *spec.Parameter) bool {
 	return input.Value != nil || input.Default != nil || input.ValueFrom != nil
 }
 
-func (d *decision) argumentValue(
+func (bd *binder) argumentValue(
 	argument *spec.Parameter, callee *spec.Routine, scope *expression.Scope, by asker,
 ) (expression.Text, error) {
 	switch {
@@ -75,7 +87,7 @@ func (d *decision) argumentValue(
 		later := leftToCallee(callee, argument.Name, scope)
 		return scope.Defer(expression.Written(*argument.Value), expression.Arguments, later)
 	case argument.ConfigMapKeyRef() != nil:
-		written, isDefault, err := d.readConfigMap(argument.ValueFrom, scope, by)
+		written, isDefault, err := bd.lookups.readConfigMap(argument.ValueFrom, scope, by)
 		if isDefault {
 			return scope.Defer(expression.Written(written), expression.Lenient, leftToAttempt(scope))
 		}
@@ -84,16 +96,16 @@ func (d *decision) argumentValue(
 		value, err := computedValue(argument.ValueFrom, scope)
 		return expression.Data(value), err
 	}
-	return d.declaredValue(argument, scope, by, leftToAttempt(scope))
+	return bd.declaredValue(argument, scope, by, leftToAttempt(scope))
 }
 
 // declaredValue is what a parameter says of itself: its ConfigMap, else its value, else its default.
-func (d *decision) declaredValue(
+func (bd *binder) declaredValue(
 	parameter *spec.Parameter, scope *expression.Scope, by asker, later func(string) bool,
 ) (expression.Text, error) {
 	written := cmp.Or(parameter.Value, parameter.Default)
 	if parameter.ConfigMapKeyRef() != nil {
-		read, _, err := d.readConfigMap(parameter.ValueFrom, scope, by)
+		read, _, err := bd.lookups.readConfigMap(parameter.ValueFrom, scope, by)
 		if err != nil {
 			return expression.Text{}, err
 		}
@@ -106,22 +118,22 @@ func (d *decision) declaredValue(
 }
 
 // bindInputs gives a drafted node its inputs, each of which may read the others.
-func (d *decision) bindInputs(n *Node, arguments map[string]expression.Text) error {
+func (bd *binder) bindInputs(n *Node, arguments map[string]expression.Text) error {
 	declared := n.routine.Inputs.Parameters
 	if len(declared) == 0 {
 		return nil
 	}
-	scope := d.nodeScope(n, d.now, "inputs")
+	scope := bd.scopes.ofNode(n, bd.journal.now, "inputs")
 	inputs := newParameterSet("inputs.parameters", declared, func(input *spec.Parameter) (expression.Text, error) {
 		later := leftByNode(n, scope)
 		if given, passed := arguments[input.Name]; passed {
 			return scope.Defer(given, expression.Lenient, later)
 		}
-		return d.declaredValue(input, scope, n.asker(), later)
+		return bd.declaredValue(input, scope, n.asker(), later)
 	})
 	// An inline template's own values read the inputs of the template around it before its own.
 	if n.call != nil && n.call.Inline != nil {
-		outer := &expression.Scope{Sources: d.sourcesOf(n.call.owner)}
+		outer := &expression.Scope{Sources: bd.scopes.sourcesOf(n.call.owner)}
 		inputs.isOuter = func(name string) bool {
 			_, passed := arguments[name]
 			_, found := outer.Lookup("inputs.parameters." + name)
@@ -178,4 +190,56 @@ func evaluateToText(source string, scope *expression.Scope) (string, error) {
 		return "", fmt.Errorf("expression %q: %w", expression.Abbreviate(source), err)
 	}
 	return fmt.Sprint(value), nil
+}
+
+// resolveCall gives the template that a call names, and its arguments.
+func (bd *binder) resolveCall(c *call, scope *expression.Scope) (*spec.Routine, arguments, error) {
+	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
+	if err != nil {
+		return nil, arguments{}, err
+	}
+	routine, err := bd.run.Program.Callee(c.owner.routine, c.Call, target)
+	if err != nil {
+		return nil, arguments{}, bd.lookups.askIfNotLookedUp(err, c.owner)
+	}
+	given, err := bd.resolveArguments(c.Arguments, routine, scope, asker{c.owner, c.Name})
+	return routine, given, err
+}
+
+func (bd *binder) resolveEntrypoint() (*spec.Routine, arguments, error) {
+	entrypoint, err := bd.scopes.ofWorkflow(bd.journal.now).Render(bd.run.Program.Spec.Entrypoint, expression.Strict)
+	if err != nil {
+		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	routine, err := bd.run.Program.Routine(events.Origin{}, entrypoint)
+	if err != nil {
+		return nil, arguments{}, fmt.Errorf("spec.entrypoint: %w", err)
+	}
+	given, err := bd.workflowArguments(routine, nil)
+	return routine, given, err
+}
+
+// bind gives a drafted node its inputs, and sees that the repository is known if it will need that.
+func (bd *binder) bind(n *Node, given arguments) (err error) {
+	if err := bd.bindInputs(n, given.parameters); err != nil {
+		return err
+	}
+	n.routine, err = bd.namedRoutine(n)
+	if err != nil {
+		return err
+	}
+	if bd.run.needsRepository(n.routine) {
+		if err := bd.lookups.awaitRepository(n.asker().owner); err != nil {
+			return err
+		}
+	}
+	return bd.artifacts.bind(n, given.artifacts)
+}
+
+// namedRoutine substitutes the names in the routine of a node that has its inputs. A Retry node leaves that to each attempt.
+func (bd *binder) namedRoutine(n *Node) (*spec.Routine, error) {
+	if n.Type == events.NodeRetry {
+		return n.routine, nil
+	}
+	return n.routine.Named(func() *expression.Scope { return bd.scopes.ofNode(n, n.StartedAt, "names") })
 }

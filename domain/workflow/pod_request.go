@@ -3,6 +3,7 @@ package workflow
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,8 +14,21 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
-func (s *State) preparePod(n *Node, settings pod.Settings, now time.Time) (Action, error) {
-	request, err := s.podRequest(n, now)
+// podBuilder turns a node's template into a request for a pod.
+type podBuilder struct {
+	run       *facts
+	journal   *journal
+	control   *control
+	scopes    *scopes
+	lookups   *lookups
+	objects   *objectSet
+	artifacts *artifacts
+
+	podTexts podTexts
+}
+
+func (pb *podBuilder) prepare(n *Node, settings pod.Settings, now time.Time) (Action, error) {
+	request, err := pb.request(n, now)
 	if err != nil {
 		return nil, err
 	}
@@ -25,15 +39,15 @@ func (s *State) preparePod(n *Node, settings pod.Settings, now time.Time) (Actio
 	return CreatePod{built}, err
 }
 
-// podRequest substitutes the node's template as of the node's start, so that a restart builds the same pod.
-func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
+// request substitutes the node's template as of the node's start, so that a restart builds the same pod.
+func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 	// Volumes may be named by what the steps before made, at any level.
-	scope := s.nodeScope(n, n.StartedAt, "pod")
-	volumeScope := s.nodeScope(n, n.StartedAt, "volumes")
+	scope := pb.scopes.ofNode(n, n.StartedAt, "pod")
+	volumeScope := pb.scopes.ofNode(n, n.StartedAt, "volumes")
 	for inner := n; inner.call != nil; inner = inner.call.owner {
-		volumeScope.Sources = append(volumeScope.Sources, s.callsOf(inner.call.owner, inner.call))
+		volumeScope.Sources = append(volumeScope.Sources, pb.scopes.callsOf(inner.call.owner, inner.call))
 	}
-	template, options := *n.routine.Template, s.Program.Spec.WorkflowPodOptions
+	template, options := *n.routine.Template, pb.run.Program.Spec.WorkflowPodOptions
 	template.Inputs, template.PodSpecPatch, options.PodSpecPatch = spec.Parameters{}, "", ""
 	template.Metrics, template.Memoize, template.Synchronization = nil, nil, nil
 	template.Volumes, options.Volumes = nil, nil
@@ -41,52 +55,106 @@ func (s *State) podRequest(n *Node, now time.Time) (pod.Request, error) {
 	template, errs[0] = expression.RenderFields(scope, template, nil, expression.Lenient)
 	options, errs[1] = expression.RenderFields(scope, options, field.NewPath("spec"), expression.Lenient)
 	template.Volumes, errs[2] = expression.RenderFields(volumeScope, n.routine.Volumes, field.NewPath("volumes"), expression.Lenient)
-	options.Volumes, errs[3] = expression.RenderFields(volumeScope, s.Program.Spec.Volumes, field.NewPath("spec", "volumes"), expression.Lenient)
-	template.PodSpecPatch, options.PodSpecPatch = n.routine.PodSpecPatch, s.Program.Spec.PodSpecPatch
+	options.Volumes, errs[3] = expression.RenderFields(volumeScope, pb.run.Program.Spec.Volumes, field.NewPath("spec", "volumes"), expression.Lenient)
+	template.PodSpecPatch, options.PodSpecPatch = n.routine.PodSpecPatch, pb.run.Program.Spec.PodSpecPatch
 
-	options.Volumes = append(options.Volumes, pod.ClaimVolumes(s.LiveVolumes())...)
+	options.Volumes = append(options.Volumes, pod.ClaimVolumes(pb.run.LiveVolumes())...)
 
 	request := pod.Request{
-		Owner: s.Owner(), Name: n.Pod.Name, NodeName: n.Name, NodeID: n.ID,
+		Owner: pb.run.Owner(), Name: n.Pod.Name, NodeName: n.Name, NodeID: n.ID,
 		Workflow: options, Template: &template, Scope: scope,
-		CaptureResult: n.capturesResult(), AvoidHosts: s.hostsToAvoid(n), Entrypoints: s.lookups.entrypoints,
-		Deadline: moment.Earliest(n.deadline.At, s.deadlineOver(n)),
+		CaptureResult: n.capturesResult(), AvoidHosts: pb.hostsToAvoid(n), Entrypoints: pb.lookups.entrypoints,
+		Deadline: moment.Earliest(n.deadline.At, pb.control.deadlineOver(n)),
 	}
 	if b := n.Boundary; b != nil {
-		request.Enclosing, errs[4] = expression.RenderFields(s.enclosingScope(n), b.routine.Scheduling, nil, expression.Lenient)
+		request.Enclosing, errs[4] = expression.RenderFields(pb.scopes.enclosing(n), b.routine.Scheduling, nil, expression.Lenient)
 	}
-	request.ActiveSeconds, errs[5] = s.activeSeconds(n, now)
-	errs[6] = s.addArtifacts(n, &request)
-	if anchor := s.anchor(); needsAnchor(n.routine) {
-		request.Anchor = pod.AnchorReference(s.Owner(), s.object(anchor.target()).uid)
+	request.ActiveSeconds, errs[5] = pb.activeSeconds(n, now)
+	errs[6] = pb.addArtifacts(n, &request)
+	if anchor := pb.objects.anchor(); needsAnchor(n.routine) {
+		request.Anchor = pod.AnchorReference(pb.run.Owner(), pb.objects.find(anchor.target()).uid)
 	}
 	return request, errors.Join(errs[:]...)
 }
 
-func (s *State) addArtifacts(n *Node, request *pod.Request) error {
-	plan, err := s.savingsOf(n)
+func (pb *podBuilder) addArtifacts(n *Node, request *pod.Request) error {
+	plan, err := pb.artifacts.savingsOf(n)
 	if err != nil {
 		return err
 	}
 	request.Inputs, request.Outputs, request.Logs = n.InputArtifacts, plan.outputs, plan.logs
 	if len(plan.inOrder) > 0 {
-		if archive, err := s.archiveOf(n); err == nil { // Outputs that each name their whole location need none.
+		if archive, err := pb.artifacts.archiveOf(n); err == nil { // Outputs that each name their whole location need none.
 			request.Archive = archive
 		}
 	}
-	request.Source, err = s.dataSource(n, request.Template.Data)
+	request.Source, err = pb.artifacts.dataSource(n, request.Template.Data)
 	return err
 }
 
 // activeSeconds is the template's own limit, or what is left of a deadline around it.
-func (s *State) activeSeconds(n *Node, now time.Time) (int64, error) {
-	limits, err := s.timeLimits(n)
+func (pb *podBuilder) activeSeconds(n *Node, now time.Time) (int64, error) {
+	limits, err := pb.timeLimits(n)
 	seconds := int64(limits.ActiveSeconds)
-	if deadline := moment.Earliest(n.deadline.At, s.deadlineOver(n)); !deadline.IsZero() {
+	if deadline := moment.Earliest(n.deadline.At, pb.control.deadlineOver(n)); !deadline.IsZero() {
 		// The kubelet counts whole seconds from the pod's start. Two more let Wakeline's own timer go first.
 		if left := int64(max(0, deadline.Sub(now).Seconds())) + 2; seconds == 0 || left < seconds {
 			seconds = left
 		}
 	}
 	return min(seconds, math.MaxInt32), err
+}
+
+// retryRules reads a Retry node's strategy, once an attempt has failed.
+func (pb *podBuilder) retryRules(n *Node, scope *expression.Scope) (spec.RetryRules, error) {
+	path := field.NewPath("retryStrategy")
+	strategy, err := expression.RenderFields(scope, pb.run.Program.RetryStrategy(n.routine), path, expression.Lenient)
+	if err != nil {
+		return spec.RetryRules{}, err
+	}
+	rules, faults := strategy.Rules(path, false)
+	return rules, faults.Err()
+}
+
+// attemptRules are the rules that a later attempt runs under. Scheduling it has shown that they can be read.
+func (pb *podBuilder) attemptRules(attempt *Node) spec.RetryRules {
+	if !attempt.IsAttempt() || attempt.Position == 0 {
+		return spec.RetryRules{}
+	}
+	rules, _ := pb.retryRules(attempt, pb.scopes.ofNode(attempt, attempt.StartedAt, "retry"))
+	return rules
+}
+
+// hostsToAvoid are the machines on which the earlier attempts failed, of this node or of one around it.
+func (pb *podBuilder) hostsToAvoid(n *Node) (hosts []string) {
+	var collect func(*Node)
+	collect = func(n *Node) {
+		if n.Pod != nil && n.Host != "" && n.Phase.Unsuccessful() && !slices.Contains(hosts, n.Host) {
+			hosts = append(hosts, n.Host)
+		}
+		for _, child := range n.Children {
+			collect(child)
+		}
+	}
+	for ; n != nil; n = n.Parent {
+		if pb.attemptRules(n).AvoidFailedHosts {
+			for _, earlier := range n.Parent.Children[:n.Position] {
+				collect(earlier)
+			}
+		}
+	}
+	return hosts
+}
+
+func (pb *podBuilder) timeLimits(n *Node) (spec.TimeLimits, error) {
+	declared := spec.Template{Timeout: n.routine.Timeout, PendingTimeout: n.routine.PendingTimeout, ActiveDeadlineSeconds: n.routine.ActiveDeadlineSeconds}
+	if declared.Timeout == "" && declared.PendingTimeout == "" && declared.ActiveDeadlineSeconds == nil {
+		return spec.TimeLimits{}, nil
+	}
+	rendered, err := expression.RenderFields(pb.scopes.ofNode(n, n.StartedAt, "limits"), declared, nil, expression.Strict)
+	if err != nil {
+		return spec.TimeLimits{}, err
+	}
+	limits, faults := rendered.TimeLimits(nil, false)
+	return limits, faults.Err()
 }

@@ -36,18 +36,18 @@ func (known *podTexts) of(program *spec.Program, routine *spec.Routine) []spec.P
 	return (*known)[routine]
 }
 
-// foreseePod gives nothing for a node that runs no pod.
-func (d *decision) foreseePod(n *Node) foreseenPod {
+// foresee gives nothing for a node that runs no pod.
+func (pb *podBuilder) foresee(n *Node) foreseenPod {
 	var foreseen foreseenPod
 	if n.Pod == nil && n.plannedPod == nil {
 		return foreseen
 	}
-	scope := d.nodeScope(n, n.StartedAt, "pod", func(name string) expression.Variables {
-		foreseen.noteGlobals(d.State, name, n.StartedAt)
+	scope := pb.scopes.ofNode(n, n.StartedAt, "pod", func(name string) expression.Variables {
+		foreseen.noteGlobals(pb.scopes.changingGlobals, name, n.StartedAt)
 		foreseen.noteNames(n, name)
 		return nil
 	})
-	for _, written := range d.podTexts.of(d.Program, n.routine) {
+	for _, written := range pb.podTexts.of(pb.run.Program, n.routine) {
 		// An error comes again when the pod is built, and ends the node then.
 		text, _ := scope.Resolve(written.Text, expression.Lenient)
 		if written.KeepsTags {
@@ -61,8 +61,8 @@ func (d *decision) foreseePod(n *Node) foreseenPod {
 	if n.Boundary != nil {
 		inherited = spec.TextsOf(n.Boundary.routine.Scheduling, nil)
 	}
-	if d.needsRepository(n.routine) {
-		inherited = append(inherited, spec.TextsOf(d.Repository.KeyFormat, nil)...)
+	if pb.run.needsRepository(n.routine) {
+		inherited = append(inherited, spec.TextsOf(pb.run.Repository.KeyFormat, nil)...)
 	}
 	for _, written := range inherited {
 		_, _ = scope.Resolve(written.Text, expression.Lenient) // Only what it reads matters.
@@ -71,12 +71,12 @@ func (d *decision) foreseePod(n *Node) foreseenPod {
 }
 
 // noteGlobals keeps the changing variables that go by a name. workflow.duration follows from the node's start.
-func (f *foreseenPod) noteGlobals(s *State, name string, now time.Time) {
+func (f *foreseenPod) noteGlobals(changing func(time.Time) expression.Variables, name string, now time.Time) {
 	if name == "workflow.duration" || (name != "workflow" && !isChanging(name)) {
 		return
 	}
 	f.keep(nil)
-	for variable, value := range s.changingGlobals(now) {
+	for variable, value := range changing(now) {
 		if variable != "workflow.duration" && (expression.Covers(name, variable) || expression.Covers(variable, name)) {
 			f.globals[variable] = fmt.Sprint(value())
 		}
@@ -110,10 +110,10 @@ func (f *foreseenPod) noteTags(field string, tags []string) {
 	}
 }
 
-func (d *decision) warnOfTags(n *Node, foreseen foreseenPod) {
+func (pb *podBuilder) warnOfTags(n *Node, foreseen foreseenPod) {
 	for _, tag := range foreseen.unresolved {
 		template := cmp.Or(n.Template, "inline")
-		d.warn(n, fmt.Sprintf("template %q: %s cannot be resolved, and reaches the pod as text", template, tag))
+		pb.warn(n, fmt.Sprintf("template %q: %s cannot be resolved, and reaches the pod as text", template, tag))
 	}
 }
 
@@ -152,21 +152,20 @@ func (n *Node) namesAsTold() map[string]string {
 	return names
 }
 
-func (s *State) fixGlobals(n *Node, globals events.Globals) {
-	n.globals = globals
-	for _, value := range globals {
-		s.valueBytes += len(value)
-	}
-}
-
 // assumeGlobals is for a history that has no record of them. Its pod was built as it was created, so the keys that
 // it writes to hold the global outputs of that time.
-func (s *State) assumeGlobals(n *Node, createdAt time.Time) {
-	if !s.predatesGlobals || n.globals != nil || len(s.Outputs) == 0 {
+func (pb *podBuilder) assumeGlobals(n *Node, createdAt time.Time) {
+	if !pb.run.predatesGlobals || n.globals != nil || len(pb.run.Outputs) == 0 {
 		return
 	}
 	var then foreseenPod
-	then.noteGlobals(s, "workflow.outputs", createdAt)
-	then.noteGlobals(s, "workflow.status", createdAt)
+	then.noteGlobals(pb.scopes.changingGlobals, "workflow.outputs", createdAt)
+	then.noteGlobals(pb.scopes.changingGlobals, "workflow.status", createdAt)
 	n.assumedGlobals = then.globals
+}
+
+func (pb *podBuilder) apply(event events.Event, at time.Time) {
+	if created, is := event.(events.PodCreated); is {
+		pb.assumeGlobals(pb.run.Node(created.Node), at)
+	}
 }

@@ -25,16 +25,31 @@ const (
 	stopTimeout = 10 * time.Minute
 )
 
+// podRules decides what follows from what pods do, and when they are stopped.
+type podRules struct {
+	run      *facts
+	journal  *journal
+	control  *control
+	scopes   *scopes
+	pods     *podTracker
+	logs     *podLogs
+	cleanup  *cleanup
+	tree     *tree
+	outputs  *outputRules
+	finisher *finisher
+	builder  *podBuilder
+}
+
 // PodSeen is what the cluster says of a pod. It may be old, and may come twice.
 type PodSeen struct{ pod.Observation }
 
-func (seen PodSeen) decide(d *decision) {
+func (seen PodSeen) decide(s *State) {
 	observed := podObserved{Observation: seen.Observation}
 	// A set without a main container has a report and no exit code.
 	if end := seen.End; end.Exited || end.TerminationMessage != "" {
 		observed.Report = readReport(end.TerminationMessage)
 	}
-	d.take(observed)
+	s.take(observed)
 }
 
 // podObserved is PodSeen with its termination message read. Report is nil unless the step has run to an end.
@@ -43,43 +58,47 @@ type podObserved struct {
 	Report *podReport `json:"report,omitzero"`
 }
 
-func (seen podObserved) decide(d *decision) {
-	if d.Collecting() && d.collection.running.Pod == seen.Name {
-		d.collectorSeen(seen.Observation)
+func (seen podObserved) decide(s *State) {
+	if s.collection.isRunning() && s.collection.running.Pod == seen.Name {
+		s.collection.collectorSeen(seen.Observation)
 		return
 	}
-	p := d.pods[seen.Name]
-	if !d.livePods.has(p) || (p.UID != "" && p.UID != seen.UID) {
+	s.podRules.observe(seen)
+}
+
+func (pr *podRules) observe(seen podObserved) {
+	p := pr.pods.byName[seen.Name]
+	if !pr.pods.live.has(p) || (p.UID != "" && p.UID != seen.UID) {
 		return
 	}
 	n := p.node
 	if p.UID == "" {
-		d.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
+		pr.journal.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
 		for _, warning := range seen.Warnings {
-			d.warn(n, warning)
+			pr.builder.warn(n, warning)
 		}
 	}
 	if !seen.End.NeverStarted {
-		d.noteMembers(n, seen.Members)
+		pr.noteMembers(n, seen.Members)
 	}
 	if seen.End.Phase != "" {
-		d.podEnded(n, seen)
+		pr.ended(n, seen)
 		return
 	}
 	if seen.Started && n.Phase == events.Pending {
-		d.Emit(events.PodRunning{Node: n.Name, Host: seen.Host})
+		pr.journal.Emit(events.PodRunning{Node: n.Name, Host: seen.Host})
 	}
 	if seen.Deleting == "" {
-		d.noteReady(n, seen.ReadyAt)
+		pr.noteReady(n, seen.ReadyAt)
 	}
 	switch {
 	case !p.LostAt.IsZero():
 	case seen.Deleting != "":
-		d.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
+		pr.journal.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
-		d.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
-	case n.Phase == events.Pending && n.Message == "" && d.now.Sub(p.createdAt) >= slowStart:
-		d.Emit(events.PodWaiting{Node: n.Name, Reason: "the pod is slow to start, as for a large image or a volume that does not mount; its Kubernetes events say why"})
+		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
+	case n.Phase == events.Pending && n.Message == "" && pr.journal.now.Sub(p.createdAt) >= slowStart:
+		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: "the pod is slow to start, as for a large image or a volume that does not mount; its Kubernetes events say why"})
 	}
 }
 
@@ -95,11 +114,11 @@ func sameTrouble(a, b string) bool {
 	return essence(a) == essence(b)
 }
 
-func (d *decision) podEnded(n *Node, seen podObserved) {
+func (pr *podRules) ended(n *Node, seen podObserved) {
 	p, end := n.Pod, seen.End
-	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && !d.cutOff(n).given() {
-		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
-		d.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", d.podName(n), d.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
+	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && !pr.control.cutOff(n).given() {
+		pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
+		pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
 		return
 	}
 	phase := end.Phase
@@ -112,7 +131,7 @@ func (d *decision) podEnded(n *Node, seen podObserved) {
 	}
 	if seen.Report != nil {
 		var problem string
-		result.Outputs, problem = d.outputsAtExit(n, *seen.Report)
+		result.Outputs, problem = pr.outputs.atExit(n, *seen.Report)
 		if problem != "" && phase == events.Succeeded {
 			phase, result.Cause, result.Message = events.Error, events.CauseOutputs, problem
 		}
@@ -127,29 +146,29 @@ func (d *decision) podEnded(n *Node, seen podObserved) {
 		}
 	case end.Lost:
 		result.Cause = events.CausePodLost
-		d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: end.Message})
+		pr.journal.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: end.Message})
 	case phase == events.Succeeded && n.routine.IsDaemon():
 		phase, result.Cause, result.Message = events.Failed, events.CauseDaemonExited, "the daemon exited by itself"
 	}
-	d.end(phase, result)
+	pr.finisher.end(phase, result)
 	switch {
 	case end.Lingering:
-		d.Emit(events.PodStopRequested{Node: n.Name, Reason: "the step has ended and its pod has not"})
+		pr.journal.Emit(events.PodStopRequested{Node: n.Name, Reason: "the step has ended and its pod has not"})
 	case end.Lost && !end.Exited:
-		d.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now})
+		pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
 	}
-	d.collectPod(n)
+	pr.cleanup.collectPod(n)
 }
 
-// podRefused ends a node whose pod cannot be made. If a value that a patch gave is in the refusal, it
+// refused ends a node whose pod cannot be made. If a value that a patch gave is in the refusal, it
 // says which tag that came from.
-func (d *decision) podRefused(n *Node, refusal string, final bool) {
-	if patches := d.Program.Spec.PodSpecPatch + "\n" + n.routine.PodSpecPatch; final && !strings.Contains(refusal, "podSpecPatch") {
+func (pr *podRules) refused(n *Node, refusal string, final bool) {
+	if patches := pr.run.Program.Spec.PodSpecPatch + "\n" + n.routine.PodSpecPatch; final && !strings.Contains(refusal, "podSpecPatch") {
 		if _, values, isInvalid := strings.Cut(refusal, "Invalid value"); isInvalid {
-			refusal += spec.TagValues(patches, d.nodeScope(n, n.StartedAt, "pod"), values)
+			refusal += spec.TagValues(patches, pr.scopes.ofNode(n, n.StartedAt, "pod"), values)
 		}
 	}
-	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Cause: events.CausePodRefused, Final: final})
+	pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Cause: events.CausePodRefused, Final: final})
 }
 
 // podMissing is a live pod that was asked for, and is not there.
@@ -157,51 +176,51 @@ type podMissing struct {
 	Pod string `json:"pod"`
 }
 
-func (i podMissing) decide(d *decision) {
-	if p := d.pods[i.Pod]; d.livePods.has(p) {
-		d.podGone(p.node)
+func (i podMissing) decide(s *State) {
+	if p := s.pods.byName[i.Pod]; s.pods.live.has(p) {
+		s.podRules.gone(p.node)
 	}
 }
 
-// podGone ends a node whose pod the cluster no longer has.
-func (d *decision) podGone(n *Node) {
+// gone ends a node whose pod the cluster no longer has.
+func (pr *podRules) gone(n *Node) {
 	if n.Pod.stop != nil {
-		d.endStopped(n)
+		pr.endStopped(n)
 		return
 	}
 	reason := pod.MessageDeleted
 	if !n.Pod.LostAt.IsZero() {
 		reason = n.Message
 	}
-	d.Emit(events.PodLost{Node: n.Name, Pod: n.Pod.Name, Reason: reason})
-	d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
+	pr.journal.Emit(events.PodLost{Node: n.Name, Pod: n.Pod.Name, Reason: reason})
+	pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
 }
 
-func (d *decision) endStopped(n *Node) {
+func (pr *podRules) endStopped(n *Node) {
 	phase, why := n.Pod.stop.outcome()
-	d.end(phase, why.endOf(n))
+	pr.finisher.end(phase, why.endOf(n))
 }
 
-// advancePod acts on a timer only once the pod has been asked for since it fell due: the pod may have
+// advance acts on a timer only once the pod has been asked for since it fell due: the pod may have
 // started, or finished in time, while nobody was watching.
-func (d *decision) advancePod(n *Node) {
-	d.addMembers(n)
+func (pr *podRules) advance(n *Node) {
+	pr.addMembers(n)
 	p, due := n.Pod, n.timer()
 	switch {
-	case d.windsDown(n) && p.stop == nil && p.serving:
-		d.dismiss(n) // A daemon that is ready has done what was asked of it.
-	case d.windsDown(n) && p.stop == nil:
-		d.requestStop(n, d.windDown.cause, d.windDown.podMessage)
-	case !moment.Reached(due, d.now):
+	case pr.control.windsDown(n) && p.stop == nil && p.serving:
+		pr.dismiss(n) // A daemon that is ready has done what was asked of it.
+	case pr.control.windsDown(n) && p.stop == nil:
+		pr.requestStop(n, pr.control.windDown.cause, pr.control.windDown.podMessage)
+	case !moment.Reached(due, pr.journal.now):
 	case !n.wasCheckedSinceDue():
-		d.suspect(p)
-	case p.stop != nil || moment.Reached(p.LostAt, d.now):
-		d.abandonPod(n)
-	case moment.Reached(n.deadline.At, d.now):
-		d.requestStop(n, events.CauseDeadline, n.deadline.Message)
+		pr.pods.suspect(p)
+	case p.stop != nil || moment.Reached(p.LostAt, pr.journal.now):
+		pr.abandon(n)
+	case moment.Reached(n.deadline.At, pr.journal.now):
+		pr.requestStop(n, events.CauseDeadline, n.deadline.Message)
 	default:
 		message := "timeout: the pod was Pending for longer than pendingTimeout: " + n.Message
-		d.requestStop(n, events.CauseDeadline, strings.TrimSuffix(message, ": "))
+		pr.requestStop(n, events.CauseDeadline, strings.TrimSuffix(message, ": "))
 	}
 }
 
@@ -210,25 +229,25 @@ func (n *Node) wasCheckedSinceDue() bool {
 	return n.Pod != nil && !due.IsZero() && !n.Pod.verifiedAt.Before(due)
 }
 
-func (d *decision) requestStop(n *Node, cause events.Cause, reason string) {
-	d.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, Cause: cause, GiveUpAt: d.now.Add(stopTimeout)})
+func (pr *podRules) requestStop(n *Node, cause events.Cause, reason string) {
+	pr.journal.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, Cause: cause, GiveUpAt: pr.journal.now.Add(stopTimeout)})
 }
 
-// abandonPod gives up on a pod that has outlived its grace period, as on a dead machine.
-func (d *decision) abandonPod(n *Node) {
+// abandon gives up on a pod that has outlived its grace period, as on a dead machine.
+func (pr *podRules) abandon(n *Node) {
 	p := n.Pod
 	reason := cmp.Or(n.Message, "the pod was told to stop") + ", and did not end within its grace period"
-	d.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: reason})
+	pr.journal.Emit(events.PodLost{Node: n.Name, Pod: p.Name, Reason: reason})
 	if p.stop != nil {
-		d.endStopped(n)
+		pr.endStopped(n)
 	} else {
-		d.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
+		pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
 	}
-	cleanup := events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: d.now, Force: true}
-	if d.toSave.has(p) {
+	cleanup := events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now, Force: true}
+	if pr.logs.toSave.has(p) {
 		cleanup.LogProblem = "the end of the log may be missing: the pod's node stopped answering"
 	}
-	d.Emit(cleanup)
+	pr.journal.Emit(cleanup)
 }
 
 // PodSignalled is the result of StopPod. Grace is how long the pod may take to end.
@@ -237,15 +256,17 @@ type PodSignalled struct {
 	Grace time.Duration `json:"grace,omitzero"`
 }
 
-func (i PodSignalled) decide(d *decision) {
-	p := d.pods[i.Pod]
-	if !d.toStop.has(p) {
+func (i PodSignalled) decide(s *State) { s.podRules.signalled(i) }
+
+func (pr *podRules) signalled(i PodSignalled) {
+	p := pr.pods.byName[i.Pod]
+	if !pr.pods.toStop.has(p) {
 		return
 	}
 	signalled := events.PodSignalled{Node: p.node.Name}
 	if !p.node.Finished() {
-		signalled.GiveUpAt = d.now.Add(i.Grace + stopSlack)
-		d.suspect(p) // It may never have existed.
+		signalled.GiveUpAt = pr.journal.now.Add(i.Grace + stopSlack)
+		pr.pods.suspect(p) // It may never have existed.
 	}
-	d.Emit(signalled)
+	pr.journal.Emit(signalled)
 }

@@ -15,20 +15,20 @@ const maxProgressReports = 1_000
 var progressText = regexp.MustCompile(`^(\d{1,12})/(\d{1,12})$`)
 
 // noteProgress passes over what is not N/M, as Argo does.
-func (d *decision) noteProgress(actor string, n *Node, text string) {
+func (ou *outputRules) noteProgress(actor string, n *Node, text string) {
 	parts := progressText.FindStringSubmatch(text)
 	if parts == nil || n.progressReports >= maxProgressReports {
 		return
 	}
 	progress := events.Progress{Done: must(strconv.Atoi(parts[1])), Total: must(strconv.Atoi(parts[2]))}
 	if progress.Total > 0 && progress.Done <= progress.Total && progress != n.Progress {
-		d.EmitAs(actor, events.ProgressReported{Node: n.Name, Progress: progress})
+		ou.journal.EmitAs(actor, events.ProgressReported{Node: n.Name, Progress: progress})
 	}
 }
 
-func (d *decision) noteDeclaredProgress(n *Node) {
+func (ou *outputRules) noteDeclaredProgress(n *Node) {
 	if declared := n.routine.Metadata.Annotations[spec.AnnotationProgress]; declared != "" && n.retry == nil && n.routine.RunsPod() {
-		text, _ := d.nodeScope(n, n.StartedAt, "pod").Render(declared, expression.Lenient)
-		d.noteProgress(events.ActorController, n, text)
+		text, _ := ou.scopes.ofNode(n, n.StartedAt, "pod").Render(declared, expression.Lenient)
+		ou.noteProgress(events.ActorController, n, text)
 	}
 }

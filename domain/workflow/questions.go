@@ -6,15 +6,12 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
-// Questions are the outputs that a user has yet to supply to a Suspend node. The Value of each is what it would
-// be left to itself.
-func (s *State) Questions(node string) (questions []spec.Parameter) {
-	s.resolve()
-	n := s.Node(node)
+func (ou *outputRules) questions(node string) (questions []spec.Parameter) {
+	n := ou.run.Node(node)
 	if n == nil || n.suspension == nil || n.Finished() {
 		return nil
 	}
-	unanswered, _ := s.suspendOutputs(n, nil)
+	unanswered, _ := ou.ofSuspend(n, nil)
 	defaults, supplied := byName(unanswered.Parameters), byName(n.Outputs.Parameters)
 	for _, output := range n.routine.Outputs.Parameters.Parameters {
 		if _, answered := supplied[output.Name]; answered || output.ValueFrom == nil || output.ValueFrom.Supplied == nil {

@@ -69,15 +69,15 @@ func (r *Replay) fold(record events.Record) *Difference {
 		return found
 	}
 	if phase := endingPhase(record.Event); phase != "" {
-		folded, _ := r.state.verdict()
-		if phase != folded || !r.state.isReadyToEnd() {
+		folded, _ := r.state.control.verdict()
+		if phase != folded || !r.state.lifecycle.isReadyToEnd() {
 			found.Problem = fmt.Sprintf("the events before it do not fold to the phase %s", phase)
 			return found
 		}
 	}
 	r.state.Apply(record)
-	r.state.resolve()
-	found.Problem = r.state.halt.corrupt
+	r.state.resolution.resolve()
+	found.Problem = r.state.unusable
 	if found.Problem != "" {
 		return found
 	}
@@ -112,7 +112,7 @@ func (r *Replay) checkMove(next *events.Record) *Difference {
 		return nil
 	}
 	r.passOverPolledHooks()
-	return r.compare(now, math.MaxInt, nil, (*decision).followUp)
+	return r.compare(now, math.MaxInt, nil, (*State).followUp)
 }
 
 func (r *Replay) remake(now time.Time) *Difference {
@@ -142,18 +142,17 @@ func (r *Replay) remake(now time.Time) *Difference {
 // passOverPolledHooks leaves the moves that any process would have made by now: when it polls hooks is its own affair.
 func (r *Replay) passOverPolledHooks() {
 	s := r.state
-	for n := range s.agenda.all() {
-		if s.hasPolledHook(n) {
-			s.agenda.remove(n)
+	for n := range s.schedule.agenda.all() {
+		if s.hooks.hasPolledHook(n) {
+			s.schedule.dequeue(n)
 		}
 	}
 }
 
 // compare runs rules for as long as they emit the wanted records. A panic is the only way to stop them.
-func (r *Replay) compare(now time.Time, room int, wanted []events.Record, rules func(*decision)) (found *Difference) {
-	r.state.checkedAt = time.Time{} // As in a process that has just loaded the workflow, a check of the pods is owed.
-	d := &decision{State: r.state, now: now, room: room}
-	d.Journal = events.NewJournal(r.state.Version, now, func(decided events.Record) {
+func (r *Replay) compare(now time.Time, room int, wanted []events.Record, rules func(*State)) (found *Difference) {
+	r.state.pods.markChecked(time.Time{}) // As in a process that has just loaded the workflow, a check of the pods is owed.
+	r.state.journal.open(r.state.Version, now, room, func(decided events.Record) {
 		if len(wanted) == 0 || !sameRecord(decided, wanted[0]) {
 			panic(decided)
 		}
@@ -173,7 +172,8 @@ func (r *Replay) compare(now time.Time, room int, wanted []events.Record, rules 
 			found.Problem = fmt.Sprintf("the rules fail: %v", cause)
 		}
 	}()
-	rules(d)
+	defer r.state.journal.close()
+	rules(r.state)
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -65,60 +64,27 @@ func (e ReadRepository) Answer(found *corev1.ConfigMap, operators events.Reposit
 	return events.RepositoryRead{Repository: repository}
 }
 
-func (s *State) prepareRepository() (Action, error) {
-	path := field.NewPath("spec", "artifactRepositoryRef")
-	ref, err := expression.RenderFields(s.argumentScope(), s.Program.Spec.ArtifactRepositoryRef, path, expression.Strict)
-	return ReadRepository{Namespace: s.Stream.Namespace, Ref: ref}, err
-}
-
-// awaitRepository asks once for each waiter. A nil waiter is the workflow itself.
-func (d *decision) awaitRepository(waiter *Node) error {
-	if d.lookups.repository != nil {
-		return nil
-	}
-	asked, isOpen := d.lookups.questions[repositoryEffect]
-	switch {
-	case waiter != nil && !slices.Contains(asked.waiters, waiter):
-		d.Emit(events.RepositoryRequested{Node: waiter.Name})
-	case !isOpen:
-		d.Emit(events.RepositoryRequested{})
-	}
-	return errWaiting
-}
-
-// awaitNamedRepository reads the repository before the start if the workflow names one, or it may want every log.
-func (d *decision) awaitNamedRepository() error {
-	named := d.Program.Spec.ArtifactRepositoryRef != nil
-	if !named && !d.askRepository {
-		return nil
-	}
-	if err := d.awaitRepository(nil); err != nil || !named || d.lookups.repository.Problem == "" {
-		return err
-	}
-	return errors.New("spec.artifactRepositoryRef: " + d.lookups.repository.Problem)
-}
-
 // archiveOf gives the location that a node's key-only artifacts borrow. Its key is the folder for its outputs.
-func (s *State) archiveOf(n *Node) (events.Location, error) {
+func (a *artifacts) archiveOf(n *Node) (events.Location, error) {
 	var own events.Location
-	scope, err := s.workflowScope(s.StartedAt), error(nil)
+	scope, err := a.scopes.ofWorkflow(a.run.StartedAt), error(nil)
 	if n != nil {
-		scope = s.nodeScope(n, n.StartedAt, "archive")
+		scope = a.scopes.ofNode(n, n.StartedAt, "archive")
 		if declared := n.routine.ArchiveLocation; declared != nil {
 			own, err = expression.RenderFields(scope, declared.Declared(), field.NewPath("archiveLocation"), expression.Lenient)
 		}
 	}
-	folder, formatErr := scope.Render(cmp.Or(s.Repository.KeyFormat, spec.DefaultKeyFormat), expression.Lenient)
-	switch read := s.lookups.repository; {
+	folder, formatErr := scope.Render(cmp.Or(a.run.Repository.KeyFormat, spec.DefaultKeyFormat), expression.Lenient)
+	switch read := a.lookups.repository; {
 	case err != nil || formatErr != nil:
 		return own, cmp.Or(err, formatErr)
 	case own.IsZero() || isKeyOnly(own):
 		if read != nil && read.Problem != "" {
 			return own, errors.New("the artifact repository: " + read.Problem)
-		} else if s.Repository.IsZero() {
+		} else if a.run.Repository.IsZero() {
 			return own, errNoRepository
 		}
-		own = borrow(own, s.Repository.Location)
+		own = borrow(own, a.run.Repository.Location)
 	}
 	return own.WithKey(cmp.Or(own.Key(), folder)), nil
 }
@@ -137,26 +103,26 @@ func borrow(location, store events.Location) events.Location {
 }
 
 // locate completes a location that is read. n is the node that reads it, or nil for an argument.
-func (d *decision) locate(location events.Location, n, waiter *Node) (events.Location, error) {
+func (a *artifacts) locate(location events.Location, n, waiter *Node) (events.Location, error) {
 	if !isKeyOnly(location) {
 		return location, nil
 	}
-	if err := d.awaitRepository(waiter); err != nil {
+	if err := a.lookups.awaitRepository(waiter); err != nil {
 		return location, err
 	}
-	archive, err := d.archiveOf(n)
+	archive, err := a.archiveOf(n)
 	return borrow(location, archive), err
 }
 
 // placeOutput completes a location that is written. Without a key, it is file in the node's own folder.
-func (s *State) placeOutput(location events.Location, n *Node, file string) (events.Location, error) {
+func (a *artifacts) placeOutput(location events.Location, n *Node, file string) (events.Location, error) {
 	if !location.IsZero() && (location.S3 == nil || !isKeyOnly(location) && location.Key() != "") {
 		return location, nil
 	}
-	archive, err := s.archiveOf(n)
+	archive, err := a.archiveOf(n)
 	switch {
 	case location.S3 != nil && !isKeyOnly(location):
-		folder, err := s.nodeScope(n, n.StartedAt, "archive").Render(spec.DefaultKeyFormat, expression.Lenient)
+		folder, err := a.scopes.ofNode(n, n.StartedAt, "archive").Render(spec.DefaultKeyFormat, expression.Lenient)
 		return location.WithKey(path.Join(folder, file)), err
 	case err != nil:
 		return location, err

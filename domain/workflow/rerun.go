@@ -26,11 +26,11 @@ func (i Retry) check(s *State) error {
 		return refuse("Cannot retry a workflow in phase %s; one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
 	case !i.Selector.IsZero() && len(chosen) == 0:
 		return refuse("nodeFieldSelector: no node matches %s", expression.Abbreviate(i.Selector.terms.String()))
-	case s.resolution.problem != "":
-		return refuse("%s", s.resolution.problem)
+	case s.problem != "":
+		return refuse("%s", s.problem)
 	case s.HasNamesakes():
 		return refuse("two of the workflow's nodes have one name, so a retry would pass over one of them; resubmit it")
-	case s.Collecting():
+	case s.collection.isRunning():
 		return refuse("the workflow's artifacts are being deleted; retry when that is done")
 	}
 	for _, name := range slices.Sorted(maps.Keys(i.Parameters)) {
@@ -41,36 +41,36 @@ func (i Retry) check(s *State) error {
 			return refuse("parameters: %s: %v", name, err)
 		}
 	}
-	return s.checkKeptClaims(i.Parameters)
+	return s.objects.checkKeptClaims(i.Parameters)
 }
 
-func (i Retry) decide(d *decision) {
+func (i Retry) decide(s *State) {
 	plan := rerun{chosen: map[*Node]bool{}, aroundChosen: map[*Node]bool{}}
-	plan.revises = len(i.Parameters) > 0 || d.revision.hasChangedParameters
+	plan.revises = len(i.Parameters) > 0 || s.revision.hasChangedParameters
 	if i.RestartSuccessful {
-		for _, n := range i.Selector.among(d.Nodes) {
+		for _, n := range i.Selector.among(s.Nodes) {
 			plan.choose(n)
 		}
 	}
-	for _, output := range d.collection.outputs {
-		if output.attempted && d.Node(output.node.Name) == output.node {
+	for _, output := range s.collection.outputs {
+		if output.attempted && s.Node(output.node.Name) == output.node {
 			plan.choose(output.node) // What follows it would not find its artifact.
 		}
 	}
-	if len(d.Nodes) > 0 {
-		plan.visitRoot(d.Nodes[0])
+	if len(s.Nodes) > 0 {
+		plan.visitRoot(s.Nodes[0])
 	}
 	for _, name := range slices.Sorted(maps.Keys(i.Parameters)) {
 		plan.Parameters = append(plan.Parameters, events.Parameter{Name: name, Value: i.Parameters[name]})
 	}
 	for _, name := range plan.Reopened {
-		if plan.revises && d.mayChange(d.Node(name)) {
+		if plan.revises && s.reviser.mayChange(s.Node(name)) {
 			plan.Outdated = append(plan.Outdated, name)
 		}
 	}
-	plan.AskRepository = len(i.Parameters) > 0 && holdTags(d.Program.Spec.ArtifactRepositoryRef)
-	d.EmitAs(i.Actor, plan.WorkflowRetried)
-	d.checkedAt = d.now
+	plan.AskRepository = len(i.Parameters) > 0 && holdTags(s.Program.Spec.ArtifactRepositoryRef)
+	s.journal.EmitAs(i.Actor, plan.WorkflowRetried)
+	s.pods.markChecked(s.journal.now)
 }
 
 // rerun works out which nodes a retry removes and which it reopens.
@@ -91,7 +91,8 @@ func (r *rerun) choose(n *Node) {
 			n = outer
 		}
 	}
-	for r.chosen[n] = true; n != nil; n = n.Parent {
+	r.chosen[n] = true
+	for ; n != nil; n = n.Parent {
 		if n.Owner != nil {
 			r.chosen[n], n = true, n.Owner
 			for outer := n.Parent; outer != nil; outer = outer.Parent {
@@ -106,7 +107,8 @@ func (r *rerun) choose(n *Node) {
 func (r *rerun) remove(n *Node) { r.Removed = append(r.Removed, n.Name) }
 
 func (r *rerun) visitRoot(root *Node) {
-	if r.visit(root) {
+	runsAgain := r.visit(root)
+	if runsAgain {
 		return
 	}
 	for _, hook := range root.Hooks {
@@ -169,7 +171,8 @@ func (r *rerun) redo(n *Node) {
 
 func (r *rerun) redoGroups(steps *Node) {
 	for i, group := range steps.Children {
-		if r.visit(group) {
+		runsAgain := r.visit(group)
+		if runsAgain {
 			for _, later := range steps.Children[i+1:] {
 				r.remove(later)
 			}

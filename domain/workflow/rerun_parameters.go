@@ -2,14 +2,10 @@ package workflow
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -22,7 +18,7 @@ func choiceHasTags(c *spec.Call) bool {
 }
 
 // mayChange reports whether anything that was decided at the start of a reopened node can depend on parameters.
-func (s *State) mayChange(n *Node) bool {
+func (re *reviser) mayChange(n *Node) bool {
 	r := n.routine
 	if r == nil {
 		return false
@@ -34,10 +30,10 @@ func (s *State) mayChange(n *Node) bool {
 	if n.call != nil {
 		decided = append(decided, n.call.When, n.call.Target)
 	} else {
-		decided = append(decided, s.Program.Spec.Entrypoint)
+		decided = append(decided, re.run.Program.Spec.Entrypoint)
 	}
 	hasInputs := len(r.Inputs.Parameters)+len(r.Inputs.Artifacts) > 0
-	hasTaggedNames := !reflect.DeepEqual(r.Template, must(s.routineOf(n)).Template)
+	hasTaggedNames := !reflect.DeepEqual(r.Template, must(re.run.routineOf(n)).Template)
 	hasTaggedLoop := slices.ContainsFunc(r.Calls, func(c *spec.Call) bool { return c.Loops() && choiceHasTags(c) })
 	return hasInputs || hasTaggedNames || hasTaggedLoop || holdTags(decided...)
 }
@@ -110,48 +106,4 @@ func holdsSuccess(n *Node) bool {
 		return n.Phase == events.Succeeded
 	}
 	return slices.ContainsFunc(n.Children, holdsSuccess)
-}
-
-// checkKeptClaims refuses parameters that ask for another spec of a claim that the retry finds as it was.
-func (s *State) checkKeptClaims(changed map[string]string) error {
-	if len(changed) == 0 || len(s.Program.Spec.VolumeClaimTemplates) == 0 {
-		return nil
-	}
-	before, errBefore := s.claimTemplates(s.workflowScope(s.StartedAt))
-	after, errAfter := s.claimTemplates(s.scopeWith(changed))
-	if errBefore != nil || errAfter != nil {
-		return nil //nolint:nilerr // The workflow's start reports it.
-	}
-	for _, template := range after {
-		name := pod.ClaimName(s.Owner(), template.Name)
-		kept := s.object((&object{kind: pod.KindClaim, name: name}).target())
-		differs := slices.ContainsFunc(before, func(old corev1.PersistentVolumeClaim) bool {
-			return old.Name == template.Name && !reflect.DeepEqual(old.Spec, template.Spec)
-		})
-		if differs && kept != nil && kept.uid != "" && !s.owesDeletion(kept) && !kept.deleted {
-			return refuse("parameters: they change the spec of the volume claim %s, which a retry keeps as it is; "+
-				"edit the claim and retry without them, or resubmit", name)
-		}
-	}
-	return nil
-}
-
-// scopeWith foresees the workflow's variables after a retry has changed parameters, and those written in terms of them.
-func (s *State) scopeWith(changed map[string]string) *expression.Scope {
-	values := maps.Clone(changed)
-	foreseen := expression.Variables{}
-	scope := s.workflowScope(s.StartedAt, foreseen.Source)
-	declared := s.Program.Spec.Arguments.Parameters
-	for settled := 0; settled <= len(declared); settled++ {
-		for name, value := range values {
-			foreseen["workflow.parameters."+name] = expression.Constant(value)
-		}
-		for _, argument := range declared {
-			_, isChanged := changed[argument.Name]
-			if !isChanged && argument.Value != nil && !slices.Contains(s.Literal, argument.Name) {
-				values[argument.Name], _ = scope.Render(*argument.Value, expression.Lenient)
-			}
-		}
-	}
-	return scope
 }

@@ -1,8 +1,6 @@
 package workflow
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,11 +15,12 @@ import (
 
 // resolution is the work of finding the templates that nodes run.
 type resolution struct {
+	run    *facts
+	scopes *scopes
+
 	pending []unresolved
 	// plans has the plan that each template was last run with.
 	plans map[*spec.Routine]*history.Plan
-	// problem says why today's rules cannot use the manifest. A finished workflow does without it.
-	problem string
 }
 
 // unresolved is a node, with the values that the names in its template were made of. A retry may have changed them.
@@ -30,25 +29,23 @@ type unresolved struct {
 	inputs, parameters []events.Parameter
 }
 
-func (r *resolution) fail(problem string) { r.problem = cmp.Or(r.problem, problem) }
-
 // resolve must come before any rule that reads a node's routine, or a call's declaration.
-func (s *State) resolve() {
-	for _, next := range s.resolution.pending {
-		if err := s.resolveNode(next); err != nil {
-			s.resolution.fail(fmt.Sprintf("the template of %s cannot be used: %v", next.node.Name, err))
+func (rs *resolution) resolve() {
+	for _, next := range rs.pending {
+		if err := rs.resolveNode(next); err != nil {
+			rs.run.noteProblem(fmt.Sprintf("the template of %s cannot be used: %v", next.node.Name, err))
 			next.node.standIn()
 		}
 	}
-	s.resolution.pending = nil
-	if s.resolution.problem != "" && !s.Finished() {
-		s.corrupt(s.resolution.problem)
+	rs.pending = nil
+	if rs.run.problem != "" && !rs.run.Finished() {
+		rs.run.markUnusable(rs.run.problem)
 	}
 }
 
-func (s *State) resolveNode(next unresolved) error {
+func (rs *resolution) resolveNode(next unresolved) error {
 	n := next.node
-	declared, err := s.routineOf(n)
+	declared, err := rs.run.routineOf(n)
 	if err != nil {
 		return err
 	}
@@ -56,14 +53,14 @@ func (s *State) resolveNode(next unresolved) error {
 	if n.retry == nil {
 		// The decision to start the node has checked the names.
 		n.routine, _ = declared.Named(func() *expression.Scope {
-			return s.nodeScope(n, n.StartedAt, "names", next.variables().Source)
+			return rs.scopes.ofNode(n, n.StartedAt, "names", next.variables().Source)
 		})
 	}
 	if n.Plan != nil {
-		if s.resolution.plans == nil {
-			s.resolution.plans = map[*spec.Routine]*history.Plan{}
+		if rs.plans == nil {
+			rs.plans = map[*spec.Routine]*history.Plan{}
 		}
-		s.resolution.plans[declared] = n.Plan
+		rs.plans[declared] = n.Plan
 	}
 	if n.frame == nil {
 		return nil
@@ -89,14 +86,6 @@ func (u unresolved) variables() expression.Variables {
 	return variables
 }
 
-// routineOf gives the template that a node runs, before its names are substituted.
-func (s *State) routineOf(n *Node) (*spec.Routine, error) {
-	if n.call != nil && n.call.Inline != nil {
-		return s.Program.Callee(n.call.owner.routine, n.call.Call, spec.Target{})
-	}
-	return s.Program.Routine(n.Origin, n.Template)
-}
-
 // standIn gives a node a template that says nothing, which is enough to clean up after it.
 func (n *Node) standIn() {
 	n.routine = &spec.Routine{Template: &spec.Template{Name: n.Template}, Origin: n.Origin}
@@ -108,12 +97,6 @@ func (n *Node) standIn() {
 	}
 }
 
-// decode gives nil for what today's types cannot hold, and notes that.
-func decode[T any](r *resolution, what string, encoded json.RawMessage) *T {
-	decoded := new(T)
-	if err := json.Unmarshal(encoded, decoded); err != nil {
-		r.fail(fmt.Sprintf("%s cannot be read: %v", what, err))
-		return nil
-	}
-	return decoded
+func (rs *resolution) postpone(n *Node, inputs []events.Parameter) {
+	rs.pending = append(rs.pending, unresolved{n, inputs, rs.run.Parameters})
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"time"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -13,20 +12,31 @@ import (
 // A retry makes pods anew, and reopens the templates around them. Those keep what was decided at their start, so
 // after a change of parameters that is decided again, from the root down, before anything moves.
 
+// reviser carries a retry's parameters into the nodes that it has reopened.
+type reviser struct {
+	run      *facts
+	journal  *journal
+	revision *revision
+	scopes   *scopes
+	cache    *cache
+	binder   *binder
+	planner  *planner
+}
+
 // otherWorkError says that a reopened node cannot go on with what it contains, and must start over.
 type otherWorkError string
 
 func (e otherWorkError) Error() string { return string(e) }
 
-func (d *decision) reviseOutdated() error {
-	for d.revision.outdated.len() > 0 {
-		n := d.revision.outdated.first()
-		err := d.revise(n)
+func (re *reviser) reviseOutdated() error {
+	for re.revision.outdated.len() > 0 {
+		n := re.revision.outdated.first()
+		err := re.revise(n)
 		if reason, isOtherWork := errors.AsType[otherWorkError](err); isOtherWork {
 			if n.IsAttempt() {
 				n = n.Parent
 			}
-			d.Emit(events.NodesWithdrawn{Removed: []string{n.Name}, Reason: string(reason)})
+			re.journal.Emit(events.NodesWithdrawn{Removed: []string{n.Name}, Reason: string(reason)})
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
@@ -34,38 +44,33 @@ func (d *decision) reviseOutdated() error {
 	return nil
 }
 
-func (d *decision) revise(n *Node) error {
-	revised, err := d.asOf(n.StartedAt).revisionOf(n)
+func (re *reviser) revise(n *Node) error {
+	var revised events.NodeRevised
+	var err error
+	re.journal.asOf(n.StartedAt, func() { revised, err = re.revisionOf(n) })
 	if err != nil {
 		return err
 	}
-	d.Emit(revised)
+	re.journal.Emit(revised)
 	if n.frame == nil {
 		return nil
 	}
-	d.withdrawUnwanted(n)
+	re.withdrawUnwanted(n)
 	for i := range n.frame.calls {
 		c := &n.frame.calls[i]
 		if !c.loopsAgain() {
 			continue
 		}
-		if err := d.reviseLoop(c); err != nil {
+		if err := re.reviseLoop(c); err != nil {
 			return fmt.Errorf("%s: %w", c.Name, err)
 		}
 	}
 	return nil
 }
 
-// asOf has expressions read another time, so that a value made from the clock does not change with the parameters.
-func (d *decision) asOf(then time.Time) *decision {
-	earlier := *d
-	earlier.now = then
-	return &earlier
-}
-
 // revisionOf goes through a node's start again, on a copy.
-func (d *decision) revisionOf(n *Node) (events.NodeRevised, error) {
-	routine, given, err := d.resolveAgain(n)
+func (re *reviser) revisionOf(n *Node) (events.NodeRevised, error) {
+	routine, given, err := re.resolveAgain(n)
 	if err != nil {
 		return events.NodeRevised{}, err
 	}
@@ -75,21 +80,21 @@ func (d *decision) revisionOf(n *Node) (events.NodeRevised, error) {
 	draft := *n
 	draft.Node = new(*n.Node)
 	draft.routine, draft.Inputs, draft.InputArtifacts = routine, nil, nil
-	if err := d.bind(&draft, given); err != nil {
+	if err := re.binder.bind(&draft, given); err != nil {
 		return events.NodeRevised{}, err
 	}
 	if !reflect.DeepEqual(draft.routine.Template, n.routine.Template) {
 		return events.NodeRevised{}, otherWorkError("its steps or its artifacts have other names")
 	}
 	if n.Memo != nil {
-		requested, err := d.cacheRequest(&draft)
+		requested, err := re.cache.request(&draft)
 		if err != nil || requested.CacheKey != n.Memo.CacheKey {
 			// Results of the old values must not be saved under the new key.
 			return events.NodeRevised{}, otherWorkError("it has another memoize key")
 		}
 	}
 	var started events.NodeStarted
-	err = d.describe(&draft, given, &started)
+	err = re.planner.describe(&draft, given, &started)
 	return events.NodeRevised{
 		Node: n.Name, DisplayName: started.DisplayName, Inputs: draft.Inputs, Artifacts: draft.InputArtifacts,
 		PerAttempt: started.PerAttempt, Targets: started.Targets,
@@ -97,14 +102,14 @@ func (d *decision) revisionOf(n *Node) (events.NodeRevised, error) {
 }
 
 // resolveAgain gives the template and the arguments that the node would start with now.
-func (d *decision) resolveAgain(n *Node) (*spec.Routine, arguments, error) {
+func (re *reviser) resolveAgain(n *Node) (*spec.Routine, arguments, error) {
 	switch {
 	case n.IsAttempt():
 		return n.Parent.routine, attemptArguments(n.Parent), nil
 	case n.call == nil:
-		return d.resolveEntrypoint()
+		return re.binder.resolveEntrypoint()
 	}
-	scope := d.callScope(n.call, n.Item, d.now, n.Name)
+	scope := re.scopes.ofCall(n.call, n.Item, re.journal.now, n.Name)
 	holds, _, err := n.call.evaluateWhen(scope)
 	if err != nil {
 		return nil, arguments{}, err
@@ -112,11 +117,11 @@ func (d *decision) resolveAgain(n *Node) (*spec.Routine, arguments, error) {
 	if !holds {
 		return nil, arguments{}, otherWorkError("its `when` is false")
 	}
-	return d.resolveCall(n.call, scope)
+	return re.binder.resolveCall(n.call, scope)
 }
 
 // withdrawUnwanted keeps a DAG from going on with reopened tasks that its targets no longer need.
-func (d *decision) withdrawUnwanted(n *Node) {
+func (re *reviser) withdrawUnwanted(n *Node) {
 	var unwanted []string
 	for _, task := range n.Children {
 		if n.Type == events.NodeDAG && !task.Finished() && !task.call.step.Wanted {
@@ -124,6 +129,6 @@ func (d *decision) withdrawUnwanted(n *Node) {
 		}
 	}
 	if len(unwanted) > 0 {
-		d.Emit(events.NodesWithdrawn{Removed: unwanted, Reason: "no target needs it"})
+		re.journal.Emit(events.NodesWithdrawn{Removed: unwanted, Reason: "no target needs it"})
 	}
 }

@@ -24,8 +24,8 @@ func (c *call) loopsAgain() bool {
 }
 
 // reviseLoop works out a loop's list again, and gives its places to the nodes that have those items.
-func (d *decision) reviseLoop(c *call) error {
-	scope := d.callScope(c, len(c.step.Items), c.group().StartedAt, c.nodeName())
+func (re *reviser) reviseLoop(c *call) error {
+	scope := re.scopes.ofCall(c, len(c.step.Items), c.group().StartedAt, c.nodeName())
 	items, tags, err := loopItems(c, scope)
 	if err != nil {
 		// As at its start, a loop that `when` turns off as a whole need not have a list.
@@ -53,7 +53,7 @@ func (d *decision) reviseLoop(c *call) error {
 	}
 	sameList := slices.EqualFunc(items, c.step.Items, func(a, b spec.Item) bool { return spec.ItemText(a) == spec.ItemText(b) })
 	if !sameList || len(revised.Removed) > 0 {
-		d.Emit(revised)
+		re.journal.Emit(revised)
 	}
 	return nil
 }

@@ -21,40 +21,32 @@ type savings struct {
 	inOrder []events.Artifact
 }
 
-func (s *State) archivesLogs(routine *spec.Routine) bool {
-	asked := cmp.Or(cmp.Or(routine.ArchiveLocation, &spec.Location{}).ArchiveLogs, s.Program.Spec.ArchiveLogs, new(false))
-	return routine.RunsPod() && routine.HTTP == nil && (*asked || s.Repository.ArchiveLogs)
-}
-
-// needsRepository reports whether a routine may borrow a location at a time when it can no longer wait for one.
-func (s *State) needsRepository(routine *spec.Routine) bool {
-	return routine.Data != nil || s.archivesLogs(routine) ||
-		slices.ContainsFunc(routine.Outputs.Artifacts, func(a spec.Artifact) bool { return routine.RunsPod() || a.S3 != nil })
-}
-
-func (s *State) savingsOf(n *Node) (plan savings, err error) {
+func (a *artifacts) savingsOf(n *Node) (plan savings, err error) {
 	for _, declared := range n.routine.Outputs.Artifacts {
 		where := field.NewPath("outputs", "artifacts").Child(declared.Name)
-		if declared, err = expression.RenderFields(s.nodeScope(n, n.StartedAt, where.String()), declared, where, expression.Lenient); err != nil {
+		declared, err = expression.RenderFields(a.scopes.ofNode(n, n.StartedAt, where.String()), declared, where, expression.Lenient)
+		if err != nil {
 			return plan, err
 		}
 		output := events.Artifact{
 			Name: declared.Name, GlobalName: declared.GlobalName, Archive: declared.Archive, Path: declared.Path,
-			Optional: declared.Optional, GC: s.gcOf(declared.ArtifactGC).Strategy,
+			Optional: declared.Optional, GC: a.gcOf(declared.ArtifactGC).Strategy,
 		}
-		if output.Location, err = s.placeOutput(declared.Declared(), n, fileOf(declared)); err != nil {
+		output.Location, err = a.placeOutput(declared.Declared(), n, fileOf(declared))
+		if err != nil {
 			return plan, fmt.Errorf("%s: %w", where, err)
 		}
 		plan.outputs = append(plan.outputs, output)
 	}
 	plan.inOrder = slices.Clone(plan.outputs)
-	if !s.archivesLogs(n.routine) {
+	if !a.run.archivesLogs(n.routine) {
 		return plan, nil
 	}
 	plan.logs = map[string]events.Artifact{}
-	for _, container := range s.stepContainers(n) {
-		log := events.Artifact{Name: container + "-logs", Archive: &events.Archive{None: &struct{}{}}, GC: s.gcOf(nil).Strategy}
-		if log.Location, err = s.placeOutput(events.Location{}, n, container+".log"); err != nil {
+	for _, container := range a.scopes.stepContainers(n) {
+		log := events.Artifact{Name: container + "-logs", Archive: &events.Archive{None: &struct{}{}}, GC: a.gcOf(nil).Strategy}
+		log.Location, err = a.placeOutput(events.Location{}, n, container+".log")
+		if err != nil {
 			return plan, fmt.Errorf("archiveLogs: %w", err)
 		}
 		plan.logs[container], plan.inOrder = log, append(plan.inOrder, log)
@@ -73,8 +65,8 @@ func fileOf(output spec.Artifact) string {
 }
 
 // savedArtifacts keeps those that a report names, and says which required one it does not.
-func (s *State) savedArtifacts(n *Node, reported []string) (saved []events.Artifact, problem string) {
-	plan, err := s.savingsOf(n)
+func (a *artifacts) savedArtifacts(n *Node, reported []string) (saved []events.Artifact, problem string) {
+	plan, err := a.savingsOf(n)
 	if err != nil {
 		return nil, err.Error()
 	}
@@ -89,7 +81,7 @@ func (s *State) savedArtifacts(n *Node, reported []string) (saved []events.Artif
 }
 
 // dataSource is what a data template lists.
-func (s *State) dataSource(n *Node, data *spec.Data) (events.Location, error) {
+func (a *artifacts) dataSource(n *Node, data *spec.Data) (events.Location, error) {
 	if data == nil || data.Source.ArtifactPaths == nil {
 		return events.Location{}, nil
 	}
@@ -97,6 +89,6 @@ func (s *State) dataSource(n *Node, data *spec.Data) (events.Location, error) {
 	if !declared.IsZero() && !isKeyOnly(declared) {
 		return declared, nil
 	}
-	archive, err := s.archiveOf(n)
+	archive, err := a.archiveOf(n)
 	return borrow(declared, archive), err
 }

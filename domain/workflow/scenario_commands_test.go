@@ -79,12 +79,12 @@ func (d *driver) awaitedLocks() (locks []*lock.State) {
 }
 
 func (d *driver) settleLocks() {
-	for d.state.HasUnsettledClaims() {
+	for d.state.HasUnsettledLocks() {
 		desk := &lock.Desk{Now: d.now, Usable: []string{"ns"}}
 		for _, name := range d.state.LocksToSettle() {
 			desk.Add(d.lock(name))
 		}
-		d.record(d.state.Decide(d.now, workflow.GrantClaims{Desk: desk, Fresh: d.state.SettleClaims(desk, true)}))
+		d.record(d.state.Decide(d.now, workflow.GrantLocks{Desk: desk, Fresh: d.state.SettleLocks(desk, true)}))
 	}
 }
 

@@ -1,150 +1,160 @@
 package workflow
 
 import (
-	"time"
-
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
-// State is a workflow's history, and an index of what can move. Its exported fields are for reading.
+// State is a workflow's history, and the concerns that index it and decide on it. Its exported fields are for reading.
+//
+// A concern changes only its own fields, and holds the others that it uses, which are among those above it. Only
+// runner, sequencer, retrier and hooks call each other.
 type State struct {
-	*history.Workflow
-	// Nodes are the history's, each with its part of the index.
-	Nodes []*Node
-	// Halted is the history's reason, or else why today's rules cannot go on from it.
-	Halted string
+	*facts
+	journal journal
 
-	// Manifest is the history's, decoded. It is nil if that cannot be done, or would leave out what Wakeline refuses.
-	Manifest *spec.Workflow
-	Program  *spec.Program
-	// Literal names the parameters that are data, and not read for tags.
-	Literal []string
-
-	resolution resolution
-	// predatesGlobals is set on a history whose pods have no record of the variables that they read.
-	predatesGlobals bool
-
-	hasHadPod  bool
-	valueBytes int
-	seed       string
-	deadline   time.Time
-	windDown   windDown
+	// These keep an index, which Apply brings up to date, or answer from one.
+	schedule   schedule
 	halt       halt
+	failures   effectFailures
+	revision   revision
+	control    control
+	scopes     scopes
+	resolution resolution
+	lookups    lookups
+	pods       podTracker
+	logs       podLogs
+	cleanup    cleanup
 	budget     budget
-	objects    []*object
+	objects    objectSet
+	metrics    metrics
+	locks      lockRequests
+	cache      cache
+	artifacts  artifacts
 	collection collection
-	claims     claims
-	gauges     map[string]events.Record
+	tree       tree
 
-	queues        []string
-	logBytes      int
-	askRepository bool
-	reusable      map[string]*events.Result
-	revision      revision
-
-	// made has every node of every run, by its Serial.
-	made []*Node
-	pods map[string]*Pod
-
-	// agenda has the nodes that may be able to move, and starved those that wait for spec.parallelism
-	// or for the workflow to be resumed.
-	agenda, starved queue[*Node]
-	timers          timers
-	livePods        queue[*Pod]
-	// waitingPods have a reason for not having started, and undeliveredPods cannot deliver their outputs.
-	waitingPods, undeliveredPods queue[*Pod]
-	// servingPods are the daemons that are ready. They take no room, or what follows them could never start.
-	servingPods int
-
-	toCreate, toStop, toSave, toDelete queue[*Pod]
-	lookups                            lookups
-	failures                           map[Effect]failure
-
-	// What follows is known to this process alone. Without it, a State checks its pods afresh.
-	checkedAt time.Time
-	suspects  queue[*Pod]
-	hookPoll  hookPoll
-	globals   expression.Variables
-	podTexts  podTexts
-}
-
-// windDown is why nothing new may start, if that is so.
-type windDown struct {
-	since time.Time
-	phase events.Phase
-	cause events.Cause
-	// message is the workflow's, and podMessage that of a pod which is stopped.
-	message, podMessage string
-	// final stops exit handlers too.
-	final bool
-}
-
-// failure is the last error of an effect that is still owed.
-type failure struct {
-	message string
-	since   time.Time
+	// These move nodes, and the workflow as a whole.
+	throttle  throttle
+	binder    binder
+	outputs   outputRules
+	finisher  finisher
+	builder   podBuilder
+	podRules  podRules
+	planner   planner
+	runner    runner
+	sequencer sequencer
+	retrier   retrier
+	hooks     hooks
+	reviser   reviser
+	lifecycle lifecycle
+	explainer explainer
 }
 
 // New is the state of a stream before its first event.
 func New(stream events.Stream) *State {
-	return &State{
-		Workflow: history.New(stream), pods: map[string]*Pod{},
-		lookups: newLookups(), failures: map[Effect]failure{}, gauges: map[string]events.Record{},
-		claims: claims{byRequest: map[int]*Claim{}, awaited: map[string]int{}},
+	s := &State{facts: &facts{Workflow: history.New(stream)}}
+	s.wireIndexes()
+	s.wireRules()
+	return s
+}
+
+func (s *State) wireIndexes() {
+	s.failures = effectFailures{byEffect: map[Effect]failure{}}
+	s.revision = revision{run: s.facts}
+	s.control = control{run: s.facts, journal: &s.journal, schedule: &s.schedule}
+	s.scopes = scopes{run: s.facts, control: &s.control}
+	s.resolution = resolution{run: s.facts, scopes: &s.scopes}
+	s.lookups = lookups{
+		run: s.facts, journal: &s.journal, schedule: &s.schedule, scopes: &s.scopes,
+		questions: map[Effect]question{}, entrypoints: map[string]pod.Entrypoint{},
+		configMaps: map[events.ConfigMapQuestion]events.ConfigMapRead{},
+	}
+	s.pods = podTracker{
+		run: s.facts, journal: &s.journal, schedule: &s.schedule, control: &s.control,
+		byName: map[string]*Pod{},
+	}
+	s.logs = podLogs{run: s.facts, failures: &s.failures, scopes: &s.scopes, pods: &s.pods}
+	s.cleanup = cleanup{run: s.facts, journal: &s.journal, scopes: &s.scopes, pods: &s.pods, logs: &s.logs}
+	s.budget = budget{run: s.facts, journal: &s.journal, control: &s.control, scopes: &s.scopes, pods: &s.pods}
+	s.objects = objectSet{run: s.facts, control: &s.control, scopes: &s.scopes}
+	s.metrics = metrics{run: s.facts, journal: &s.journal, scopes: &s.scopes, gauges: map[string]events.Record{}}
+	s.locks = lockRequests{
+		run: s.facts, journal: &s.journal, schedule: &s.schedule, scopes: &s.scopes,
+		byRequest: map[int]*LockRequest{}, awaited: map[string]int{},
+	}
+	s.cache = cache{run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups}
+	s.artifacts = artifacts{run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups}
+	s.collection = collection{
+		run: s.facts, journal: &s.journal, scopes: &s.scopes, cleanup: &s.cleanup, artifacts: &s.artifacts,
+	}
+	s.tree = tree{
+		run: s.facts, schedule: &s.schedule, revision: &s.revision, resolution: &s.resolution, lookups: &s.lookups,
+		pods: &s.pods, logs: &s.logs, cleanup: &s.cleanup, objects: &s.objects, metrics: &s.metrics,
+		collection: &s.collection,
 	}
 }
 
-// History is what has happened, without the index.
-func (s *State) History() *history.Workflow { return s.Workflow }
-
-// Owner is what the workflow's objects are labelled with.
-func (s *State) Owner() pod.Owner {
-	return pod.Owner{Namespace: s.Stream.Namespace, Name: s.Stream.Name, UID: s.Stream.UID}
-}
-
-// Node finds a node by name, or gives nil.
-func (s *State) Node(name string) *Node { return s.indexed(s.Workflow.Node(name)) }
-
-// indexed gives nil for nil, and for a node that no rule can move, as an imported one.
-func (s *State) indexed(n *history.Node) *Node {
-	if n == nil || n.Serial >= len(s.made) {
-		return nil
+func (s *State) wireRules() {
+	s.throttle = throttle{
+		run: s.facts, journal: &s.journal, schedule: &s.schedule, revision: &s.revision, control: &s.control,
+		pods: &s.pods, tree: &s.tree,
 	}
-	return s.made[n.Serial]
-}
-
-func (s *State) allIndexed(nodes []*history.Node) []*Node {
-	indexed := make([]*Node, 0, len(nodes))
-	for _, n := range nodes {
-		if found := s.indexed(n); found != nil {
-			indexed = append(indexed, found)
-		}
+	s.binder = binder{
+		run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups, artifacts: &s.artifacts,
 	}
-	return indexed
-}
-
-// HasHadPod reports whether any of the workflow's pods has been created.
-func (s *State) HasHadPod() bool { return s.hasHadPod }
-
-func (s *State) windingDown() bool { return !s.windDown.since.IsZero() }
-
-// mayMove is false while the workflow queues for its start, which after a retry it does with nodes in its tree,
-// and until those have their new values.
-func (s *State) mayMove() bool {
-	return (!s.StartedAt.IsZero() && s.revision.outdated.len() == 0) || s.windingDown()
-}
-
-// windsDown reports whether the workflow's wind-down reaches the node.
-func (s *State) windsDown(n *Node) bool { return s.windingDown() && (!n.handler || s.windDown.final) }
-
-// deadlineOver is the workflow's deadline, if the node is bound by it.
-func (s *State) deadlineOver(n *Node) time.Time {
-	if n.handler {
-		return time.Time{}
+	s.outputs = outputRules{
+		run: s.facts, journal: &s.journal, scopes: &s.scopes, pods: &s.pods, artifacts: &s.artifacts,
 	}
-	return s.deadline
+	s.finisher = finisher{
+		run: s.facts, journal: &s.journal, control: &s.control, metrics: &s.metrics, locks: &s.locks,
+		cache: &s.cache, artifacts: &s.artifacts, outputs: &s.outputs,
+	}
+	s.builder = podBuilder{
+		run: s.facts, journal: &s.journal, control: &s.control, scopes: &s.scopes, lookups: &s.lookups,
+		objects: &s.objects, artifacts: &s.artifacts,
+	}
+	s.podRules = podRules{
+		run: s.facts, journal: &s.journal, control: &s.control, scopes: &s.scopes, pods: &s.pods, logs: &s.logs,
+		cleanup: &s.cleanup, tree: &s.tree, outputs: &s.outputs, finisher: &s.finisher, builder: &s.builder,
+	}
+	s.planner = planner{
+		run: s.facts, journal: &s.journal, scopes: &s.scopes, resolution: &s.resolution, artifacts: &s.artifacts,
+		builder: &s.builder,
+	}
+	s.runner = runner{
+		run: s.facts, journal: &s.journal, control: &s.control, metrics: &s.metrics, locks: &s.locks,
+		cache: &s.cache, tree: &s.tree, throttle: &s.throttle, binder: &s.binder, outputs: &s.outputs,
+		finisher: &s.finisher, builder: &s.builder, podRules: &s.podRules, planner: &s.planner,
+		sequencer: &s.sequencer, retrier: &s.retrier, hooks: &s.hooks,
+	}
+	s.sequencer = sequencer{
+		journal: &s.journal, schedule: &s.schedule, control: &s.control, scopes: &s.scopes, tree: &s.tree,
+		throttle: &s.throttle, binder: &s.binder, finisher: &s.finisher, podRules: &s.podRules, runner: &s.runner,
+		hooks: &s.hooks,
+	}
+	s.retrier = retrier{
+		journal: &s.journal, control: &s.control, scopes: &s.scopes, metrics: &s.metrics, tree: &s.tree,
+		throttle: &s.throttle, finisher: &s.finisher, builder: &s.builder, runner: &s.runner,
+	}
+	s.hooks = hooks{
+		run: s.facts, journal: &s.journal, schedule: &s.schedule, control: &s.control, scopes: &s.scopes,
+		lookups: &s.lookups, tree: &s.tree, throttle: &s.throttle, binder: &s.binder, runner: &s.runner,
+	}
+	s.reviser = reviser{
+		run: s.facts, journal: &s.journal, revision: &s.revision, scopes: &s.scopes, cache: &s.cache,
+		binder: &s.binder, planner: &s.planner,
+	}
+	s.lifecycle = lifecycle{
+		run: s.facts, journal: &s.journal, halt: &s.halt, control: &s.control, scopes: &s.scopes,
+		lookups: &s.lookups, cleanup: &s.cleanup, objects: &s.objects, metrics: &s.metrics, locks: &s.locks,
+		tree: &s.tree, throttle: &s.throttle, binder: &s.binder, runner: &s.runner, reviser: &s.reviser,
+	}
+	s.explainer = explainer{
+		run: s.facts, schedule: &s.schedule, failures: &s.failures, control: &s.control, pods: &s.pods,
+		cleanup: &s.cleanup, budget: &s.budget, objects: &s.objects, collection: &s.collection, tree: &s.tree,
+		throttle: &s.throttle,
+		owes:     s.Owes,
+	}
 }

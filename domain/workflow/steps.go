@@ -7,45 +7,46 @@ import (
 )
 
 // advanceSteps runs the groups in order. A group's node is moved from here, by its Steps node.
-func (d *decision) advanceSteps(n *Node) {
+func (sq *sequencer) advanceSteps(n *Node) {
 	if group := n.lastChild(); group == nil || group.Finished() {
-		failure := d.stopsStarting(n)
+		failure := sq.stopsStarting(n)
 		if group != nil && group.Phase.Unsuccessful() {
 			failure = passOn(group)
 		}
 		if failure.given() || len(n.Children) == len(n.routine.Groups) {
-			d.endSteps(n, failure)
+			sq.endSteps(n, failure)
 			return
 		}
-		if d.isPaused() {
-			d.starved.add(n)
+		if sq.control.isPaused() {
+			sq.schedule.starve(n)
 			return
 		}
 		name := fmt.Sprintf("%s[%d]", n.Name, len(n.Children))
-		d.Emit(events.NodeStarted{Placement: d.place(name, n, ""), Type: events.NodeStepGroup})
+		sq.journal.Emit(events.NodeStarted{Placement: sq.tree.place(name, n, ""), Type: events.NodeStepGroup})
 	}
-	d.startReadyCalls(n)
-	group, stopped := n.lastChild(), d.stopsStarting(n)
+	sq.startReadyCalls(n)
+	group, stopped := n.lastChild(), sq.stopsStarting(n)
 	if group.unfinished > 0 || (n.frame.ready.len() > 0 && !stopped.given()) {
 		return
 	}
 	if stopped.given() {
-		d.fail(group, stopped)
+		sq.finisher.fail(group, stopped)
 	} else if failed := unexcusedFailures(group); len(failed) > 0 {
-		d.fail(group, childFailed(failed...))
+		sq.finisher.fail(group, childFailed(failed...))
 	} else {
-		d.end(events.Succeeded, events.NodeEnd{Node: group.Name})
+		sq.finisher.end(events.Succeeded, events.NodeEnd{Node: group.Name})
 	}
-	d.agenda.addFirst(n)
+	sq.schedule.enqueueFirst(n)
 }
 
-func (d *decision) endSteps(n *Node, failure reason) {
+func (sq *sequencer) endSteps(n *Node, failure reason) {
+	sq.podRules.dismissDaemons(n)
 	switch {
-	case d.awaitsDaemons(n):
+	case n.frame.hasDaemonLeft():
 	case failure.given():
-		d.endWithOutputs(n, events.Failed, failure)
+		sq.finisher.endWithOutputs(n, events.Failed, failure)
 	default:
-		d.endWithOutputs(n, events.Succeeded, reason{})
+		sq.finisher.endWithOutputs(n, events.Succeeded, reason{})
 	}
 }
 

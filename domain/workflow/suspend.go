@@ -2,13 +2,11 @@ package workflow
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -17,65 +15,6 @@ import (
 type suspension struct {
 	length   *time.Duration
 	resumeAt time.Time
-}
-
-// isPaused lets a stop or a deadline through, so that the exit handler runs and the workflow ends.
-func (s *State) isPaused() bool { return s.Suspended && !s.windingDown() }
-
-func (d *decision) describeSuspend(n *Node, started *events.NodeStarted) error {
-	text, err := d.nodeScope(n, d.now, "suspend").Render(n.routine.Suspend.Duration, expression.Strict)
-	if err != nil {
-		return fmt.Errorf("suspend.duration: %w", err)
-	} else if text == "" {
-		return nil
-	}
-	length, err := spec.ParseDuration(text)
-	if err != nil {
-		return fmt.Errorf("suspend.duration: %q %w", expression.Abbreviate(text), err)
-	}
-	started.ResumeAfter = new(length.Seconds())
-	return nil
-}
-
-func (d *decision) advanceSuspend(n *Node) {
-	switch {
-	case d.cutOff(n).given():
-		outputs, _ := d.suspendOutputs(n, nil) // A failure has those that there are.
-		end := d.cutOff(n).endOf(n)
-		end.Outputs = outputs
-		d.end(events.Failed, end)
-	case moment.Reached(n.suspension.resumeAt, d.now):
-		if outputs, err := d.suspendOutputs(n, nil); err != nil {
-			d.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Cause: events.CauseOutputs, Outputs: outputs})
-		} else {
-			d.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
-		}
-	}
-}
-
-// suspendOutputs gives what a Suspend node would end with, given these values too, and names one that has none.
-func (s *State) suspendOutputs(n *Node, supplied map[string]string) (outputs events.Outputs, missing error) {
-	values, inputs := spec.Union(byName(n.Outputs.Parameters), supplied), byName(n.Inputs)
-	for _, declared := range n.routine.Outputs.Parameters.Parameters {
-		scope := s.nodeScope(n, n.StartedAt, "outputs."+declared.Name)
-		value, has := values[declared.Name]
-		if own := cmp.Or(declared.Value, cmp.Or(declared.ValueFrom, &spec.ValueFrom{}).Default); !has && own != nil {
-			rendered, err := scope.Render(*own, expression.Lenient)
-			value, has = rendered, err == nil
-		} else if !has {
-			value, has = inputs[declared.Name]
-		}
-		if has {
-			outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
-		} else if missing == nil {
-			missing = refuse("output parameter %q of %s has not been supplied, and has no default", declared.Name, n.Name)
-		}
-	}
-	return outputs, missing
-}
-
-func (s *State) waitingSuspends() []*Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n *Node) bool { return n.suspension == nil || n.Phase != events.Running })
 }
 
 // Suspend lets pods carry on, and starts nothing new.
@@ -90,9 +29,9 @@ func (Suspend) check(s *State) error {
 	return nil
 }
 
-func (i Suspend) decide(d *decision) {
-	if !d.Suspended {
-		d.EmitAs(i.Actor, events.WorkflowSuspended{})
+func (i Suspend) decide(s *State) {
+	if !s.Suspended {
+		s.journal.EmitAs(i.Actor, events.WorkflowSuspended{})
 	}
 }
 
@@ -103,9 +42,9 @@ type Unsuspend struct {
 
 func (Unsuspend) check(*State) error { return nil }
 
-func (i Unsuspend) decide(d *decision) {
-	if d.Suspended && !d.Finished() {
-		d.EmitAs(i.Actor, events.WorkflowResumed{})
+func (i Unsuspend) decide(s *State) {
+	if s.Suspended && !s.Finished() {
+		s.journal.EmitAs(i.Actor, events.WorkflowResumed{})
 	}
 }
 
@@ -115,19 +54,19 @@ type ResumeAll struct {
 }
 
 func (ResumeAll) check(s *State) error {
-	for _, n := range s.waitingSuspends() {
-		if _, err := s.suspendOutputs(n, nil); err != nil {
+	for _, n := range s.outputs.waitingSuspends() {
+		if _, err := s.outputs.ofSuspend(n, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (i ResumeAll) decide(d *decision) {
-	Unsuspend(i).decide(d)
-	for _, n := range d.waitingSuspends() {
-		outputs, _ := d.suspendOutputs(n, nil)
-		d.endAs(i.Actor, events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
+func (i ResumeAll) decide(s *State) {
+	Unsuspend(i).decide(s)
+	for _, n := range s.outputs.waitingSuspends() {
+		outputs, _ := s.outputs.ofSuspend(n, nil)
+		s.finisher.endAs(i.Actor, events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
 	}
 }
 
@@ -141,7 +80,7 @@ type SetNodes struct {
 }
 
 func (i SetNodes) check(s *State) error {
-	nodes := i.Selector.among(s.waitingSuspends())
+	nodes := i.Selector.among(s.outputs.waitingSuspends())
 	switch {
 	case i.Selector.IsZero():
 		return refuse("nodeFieldSelector: is required")
@@ -154,7 +93,7 @@ func (i SetNodes) check(s *State) error {
 		if err := i.checkOutputs(n); err != nil {
 			return err
 		}
-		if _, err := s.suspendOutputs(n, i.Outputs); err != nil && i.Phase == events.Succeeded {
+		if _, err := s.outputs.ofSuspend(n, i.Outputs); err != nil && i.Phase == events.Succeeded {
 			return err
 		}
 	}
@@ -180,8 +119,8 @@ func (i SetNodes) checkOutputs(n *Node) error {
 	return nil
 }
 
-func (i SetNodes) decide(d *decision) {
-	for _, n := range i.Selector.among(d.waitingSuspends()) {
+func (i SetNodes) decide(s *State) {
+	for _, n := range i.Selector.among(s.outputs.waitingSuspends()) {
 		supplied, had := events.OutputsSupplied{Node: n.Name}, byName(n.Outputs.Parameters)
 		for _, name := range slices.Sorted(maps.Keys(i.Outputs)) {
 			if _, has := had[name]; !has {
@@ -192,11 +131,11 @@ func (i SetNodes) decide(d *decision) {
 			supplied.Message = i.Message
 		}
 		if len(supplied.Parameters) > 0 || supplied.Message != "" {
-			d.EmitAs(i.Actor, supplied)
+			s.journal.EmitAs(i.Actor, supplied)
 		}
 		if i.Phase != "" {
-			outputs, _ := d.suspendOutputs(n, nil)
-			d.endAs(i.Actor, i.Phase, events.NodeEnd{
+			outputs, _ := s.outputs.ofSuspend(n, nil)
+			s.finisher.endAs(i.Actor, i.Phase, events.NodeEnd{
 				Node: n.Name, Message: i.Message, Cause: events.CauseSetByUser, Outputs: outputs,
 			})
 		}

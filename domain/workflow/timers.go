@@ -32,7 +32,8 @@ func (t *timers) set(node *Node, at time.Time) {
 	if !node.wakeAt.IsZero() {
 		heap.Remove(t, node.timerIndex)
 	}
-	if node.wakeAt = at; !at.IsZero() {
+	node.wakeAt = at
+	if !at.IsZero() {
 		heap.Push(t, node)
 	}
 }

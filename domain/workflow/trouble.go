@@ -18,19 +18,19 @@ func (s *State) Trouble() *explain.Trouble {
 	if c := &s.collection; c.failures > 0 && s.Finished() {
 		return &explain.Trouble{Kind: string(EffectCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem), Since: s.FinishedAt}
 	}
-	if s.undeliveredPods.len() > 0 && s.Halted == "" {
-		p := s.undeliveredPods.first()
+	if s.pods.undelivered.len() > 0 && s.Halted == "" {
+		p := s.pods.undelivered.first()
 		return &explain.Trouble{Kind: explain.TroubleUndelivered, Subject: p.Name, Reason: expression.Abbreviate(p.undelivered.cause), Since: p.undelivered.since}
 	}
-	if s.waitingPods.len() > 0 && s.Halted == "" {
-		p := s.waitingPods.first()
+	if s.pods.waiting.len() > 0 && s.Halted == "" {
+		p := s.pods.waiting.first()
 		return &explain.Trouble{Kind: explain.TroublePodWaiting, Subject: p.Name, Reason: expression.Abbreviate(p.node.Message), Since: p.waitingSince}
 	}
 	return nil
 }
 
 func (s *State) longestFailing() (worst *explain.Trouble) {
-	for effect, failed := range s.failures {
+	for effect, failed := range s.failures.byEffect {
 		if !s.stillNeeds(effect) {
 			continue
 		}

@@ -27,21 +27,17 @@ type undelivered struct {
 // DeliveryFailing says that a shim has just written in its log that it cannot deliver its outputs.
 type DeliveryFailing struct{ Pod, Cause string }
 
-func (i DeliveryFailing) decide(d *decision) {
-	p := d.pods[i.Pod]
-	if !d.awaitsDelivery(p) {
+func (i DeliveryFailing) decide(s *State) {
+	p := s.pods.byName[i.Pod]
+	if !s.pods.awaitsDelivery(p) {
 		return
 	}
 	trouble := &p.undelivered
-	if d.now.Sub(trouble.heardAt) > longestSilence {
-		trouble.watchedFrom = d.now
+	if s.journal.now.Sub(trouble.heardAt) > longestSilence {
+		trouble.watchedFrom = s.journal.now
 	}
-	trouble.heardAt = d.now
-	d.take(deliveryWatched{Pod: i.Pod, Cause: i.Cause, For: d.now.Sub(trouble.watchedFrom)})
-}
-
-func (s *State) awaitsDelivery(p *Pod) bool {
-	return s.livePods.has(p) && p.node.Phase == events.Running && p.Upload == nil && p.stop == nil && p.LostAt.IsZero()
+	trouble.heardAt = s.journal.now
+	s.take(deliveryWatched{Pod: i.Pod, Cause: i.Cause, For: s.journal.now.Sub(trouble.watchedFrom)})
 }
 
 // deliveryWatched is DeliveryFailing, with how long this process has seen that go on.
@@ -51,34 +47,21 @@ type deliveryWatched struct {
 	For   time.Duration `json:"for,omitzero"`
 }
 
-func (i deliveryWatched) decide(d *decision) {
-	p := d.pods[i.Pod]
-	if !d.awaitsDelivery(p) {
+func (i deliveryWatched) decide(s *State) { s.podRules.watchDelivery(i) }
+
+func (pr *podRules) watchDelivery(i deliveryWatched) {
+	p := pr.pods.byName[i.Pod]
+	if !pr.pods.awaitsDelivery(p) {
 		return
 	}
 	if p.undelivered.since.IsZero() || !sameTrouble(p.undelivered.cause, i.Cause) {
-		d.Emit(events.OutputsUndelivered{Node: p.node.Name, Cause: i.Cause})
+		pr.journal.Emit(events.OutputsUndelivered{Node: p.node.Name, Cause: i.Cause})
 	}
 	if i.For >= deliveryPatience {
-		d.Emit(events.PodStopRequested{
+		pr.journal.Emit(events.PodStopRequested{
 			Node: p.node.Name, Reason: events.OutputsUndelivered{Cause: p.undelivered.cause}.Message(),
-			Cause: events.CauseOutputs, GiveUpAt: d.now.Add(stopTimeout), Errored: true,
+			Cause: events.CauseOutputs, GiveUpAt: pr.journal.now.Add(stopTimeout), Errored: true,
 		})
-	}
-}
-
-func (s *State) applyDelivery(event events.Event, at time.Time) {
-	switch e := event.(type) {
-	case events.OutputsUndelivered:
-		n := s.Node(e.Node)
-		trouble := &n.Pod.undelivered
-		if trouble.since.IsZero() {
-			trouble.since = at
-		}
-		trouble.cause = e.Cause
-		s.undeliveredPods.add(n.Pod)
-	case events.OutputsReceived:
-		s.undeliveredPods.remove(s.Node(e.Node).Pod)
 	}
 }
 

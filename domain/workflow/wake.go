@@ -26,26 +26,26 @@ func (s *State) NextWake(now time.Time) time.Time {
 		}
 		return wake
 	}
-	if s.toDelete.len() > 0 && s.toDelete.first().deleteAt.After(now) {
-		wake = moment.Earliest(wake, s.toDelete.first().deleteAt)
+	if s.cleanup.toDelete.len() > 0 && s.cleanup.toDelete.first().deleteAt.After(now) {
+		wake = moment.Earliest(wake, s.cleanup.toDelete.first().deleteAt)
 	}
-	if s.toSave.len() > 0 && s.toSave.first().saveAt.After(now) {
-		wake = moment.Earliest(wake, s.toSave.first().saveAt)
+	if s.logs.toSave.len() > 0 && s.logs.toSave.first().saveAt.After(now) {
+		wake = moment.Earliest(wake, s.logs.toSave.first().saveAt)
 	}
-	if next := s.collection.nextLook(); next.After(now) {
+	if next := s.collection.nextPoll(); next.After(now) {
 		wake = moment.Earliest(wake, next)
 	}
 	if s.Finished() {
 		return wake
 	}
-	if s.HasUnsettledClaims() || s.mayMove() && (s.agenda.len() > 0 || s.canFeedStarved()) {
+	if s.locks.hasUnsettled() || s.throttle.mayMove() && (s.schedule.agenda.len() > 0 || s.throttle.canFeedStarved()) {
 		return now
 	}
-	if !s.windingDown() && s.deadline.After(now) {
-		wake = moment.Earliest(wake, s.deadline)
+	if !s.control.windingDown() && s.control.deadline.After(now) {
+		wake = moment.Earliest(wake, s.control.deadline)
 	}
-	if s.nextCheck().After(now) {
-		wake = moment.Earliest(wake, s.nextCheck())
+	if s.pods.nextCheck().After(now) {
+		wake = moment.Earliest(wake, s.pods.nextCheck())
 	}
-	return moment.Earliest(wake, s.timers.next(), s.hookPoll.at)
+	return moment.Earliest(wake, s.schedule.timers.next(), s.hooks.poll.at)
 }

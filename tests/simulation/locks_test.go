@@ -29,7 +29,7 @@ func (w *world) checkLocks(changes []controller.Change) {
 	held, waiting := map[string]int{}, map[string]int{}
 	for _, uid := range slices.Sorted(maps.Keys(w.ledger.workflows)) {
 		state := w.ledger.workflows[uid]
-		for _, claim := range state.Claims() {
+		for _, claim := range state.LockRequests() {
 			if state.Finished() || (claim.Node != nil && claim.Node.Finished()) {
 				w.fail("leak: %s has ended, and still claims %v", claim.Holder, claim.Locks)
 			}
@@ -60,7 +60,7 @@ func (w *world) checkLockEvent(l *lock.State, event events.Event) {
 // checkHoldsLocks runs when a pod is about to be given to a node.
 func (w *world) checkHoldsLocks(state *workflow.State, n *workflow.Node) {
 	holds := func(node *workflow.Node) bool {
-		return slices.ContainsFunc(state.Claims(), func(claim *workflow.Claim) bool { return claim.Held && claim.Node == node })
+		return slices.ContainsFunc(state.LockRequests(), func(claim *workflow.LockRequest) bool { return claim.Held && claim.Node == node })
 	}
 	if state.Program.Spec.Synchronization != nil && !holds(nil) {
 		w.fail("%s runs without its workflow's lock", n.Name)

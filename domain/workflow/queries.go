@@ -1,0 +1,68 @@
+package workflow
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/wakeline/wakeline/domain/history"
+	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+)
+
+// HasHadPod reports whether any of the workflow's pods has been created.
+func (s *State) HasHadPod() bool { return s.pods.anyCreated }
+
+// Collecting reports whether a pod is deleting artifacts.
+func (s *State) Collecting() bool { return s.collection.isRunning() }
+
+// RealtimeGauges gives the records that started the gauges which are still counting.
+func (s *State) RealtimeGauges() []events.Record { return s.metrics.realtimeGauges() }
+
+// PodLabels are those that the manifest gives a node's pod, whether or not that still exists.
+func (s *State) PodLabels(n *history.Node) labels.Set {
+	s.resolution.resolve()
+	if indexed := s.indexed(n); indexed != nil {
+		return s.scopes.podLabels(indexed)
+	}
+	return nil
+}
+
+// Questions are the outputs that a user has yet to supply to a Suspend node. The Value of each is what it would
+// be left to itself.
+func (s *State) Questions(node string) []spec.Parameter {
+	s.resolution.resolve()
+	return s.outputs.questions(node)
+}
+
+// Results are the pods' that a memoized resubmission can take over.
+func (s *State) Results(changesParameters bool) []events.Result {
+	s.resolution.resolve()
+	return s.cache.results(changesParameters)
+}
+
+// EntryFor gives what must be saved in the transaction of an OutputsMemoized.
+func (s *State) EntryFor(memoized events.OutputsMemoized) events.CacheEntrySaved {
+	n := s.Node(memoized.Node)
+	run := events.Run{Name: s.Stream.Name, UID: s.Stream.UID}
+	return events.CacheEntrySaved{Workflow: run, Outputs: n.Outputs, ExitCode: n.ExitCode}
+}
+
+// LockRequests gives those that wait or hold, the oldest first.
+func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.open.all()) }
+
+// AwaitedLocks names those that some request waits for.
+func (s *State) AwaitedLocks() []string { return s.locks.awaitedNames() }
+
+// HasUnsettledLocks reports whether the locks must be told of something. A release must reach them in the
+// transaction that records it.
+func (s *State) HasUnsettledLocks() bool { return s.locks.hasUnsettled() }
+
+// LocksToSettle names those that must be open for SettleLocks and GrantLocks.
+func (s *State) LocksToSettle() []string { return s.locks.namesToSettle() }
+
+// SettleLocks takes released requests off their locks and, with queue, puts new ones in line. It gives those.
+func (s *State) SettleLocks(locks *lock.Desk, queue bool) []*LockRequest {
+	return s.locks.settle(locks, queue)
+}

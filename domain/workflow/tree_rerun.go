@@ -1,0 +1,155 @@
+package workflow
+
+import (
+	"time"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+func (t *tree) applyRetried(e events.WorkflowRetried, at time.Time) {
+	t.removed = 0
+	t.dropRemoved(at)
+	for _, name := range e.Reopened {
+		t.reopen(t.run.Node(name))
+	}
+	for _, name := range e.Reopened {
+		t.recount(t.run.Node(name))
+	}
+}
+
+// dropRemoved gives the nodes that the history has just taken out of the tree. The owner of a hook among them has
+// hooks to run again.
+func (t *tree) dropRemoved(at time.Time) []*Node {
+	removed := t.run.allIndexed(t.run.EarlierRuns[len(t.run.EarlierRuns)-1].Nodes[t.removed:])
+	t.removed += len(removed)
+	t.run.dropNodes()
+	for _, n := range removed {
+		if owner := n.Owner; owner != nil && t.run.Node(owner.Name) == owner {
+			owner.Hooks, owner.awaitsHooks = t.run.allIndexed(owner.Node.Hooks), true
+			t.schedule.touch(owner)
+		}
+		// A signal is recorded by the node's name, which is about to be another's.
+		if t.pods.toStop.has(n.Pod) {
+			t.pods.cancelStop(n.Pod)
+			t.cleanup.scheduleDeletion(n.Pod, at, at)
+		}
+	}
+	return removed
+}
+
+func (t *tree) reopen(n *Node) {
+	n.deadline, n.awaitsHooks, n.lockRequest = events.Deadline{}, n.Hooked, nil
+	if n.retry != nil {
+		n.retry.dueAt = time.Time{}
+	}
+	t.schedule.touch(n)
+}
+
+// recount works out again what a reopened node keeps count of.
+func (t *tree) recount(n *Node) {
+	n.Children, n.unfinished = t.run.allIndexed(n.Node.Children), 0
+	for _, child := range n.Children {
+		if !child.isOver() {
+			n.unfinished++
+		}
+	}
+	f := n.frame
+	if f == nil {
+		return
+	}
+	*f = frame{calls: f.calls}
+	for i := range f.calls {
+		c := &f.calls[i]
+		t.relink(c)
+		for _, run := range append([]*Node{c.node}, c.runs...) {
+			if run != nil && run.IsRun() && !run.isOver() {
+				f.active++
+			}
+		}
+	}
+	for i := range f.calls {
+		c := &f.calls[i]
+		c.waitingFor = 0
+		for _, need := range c.step.Needs {
+			if node := f.calls[need].node; node == nil || !node.isOver() {
+				c.waitingFor++
+			}
+		}
+		inOpenGroup := n.Type == events.NodeSteps && c.step.Group == len(n.Children)-1 && !n.lastChild().Finished()
+		if c.hasMoreToStart() && (inOpenGroup || n.Type == events.NodeDAG && c.step.Wanted && c.waitingFor == 0) {
+			f.ready.add(c)
+		}
+	}
+}
+
+// relink gives a call the nodes that its step still has. The items that have none are to do again.
+func (t *tree) relink(c *call) {
+	c.gathered, c.digest, c.redo = nil, nil, nil
+	c.node, c.runs = t.run.indexed(c.step.Node), t.run.allIndexed(c.step.Runs())
+	done := make([]bool, len(c.step.Items))
+	for _, run := range c.runs {
+		done[run.Item] = true
+	}
+	for item, isDone := range done {
+		if !isDone {
+			c.redo = append(c.redo, item)
+		}
+	}
+}
+
+func (c *call) hasMoreToStart() bool {
+	if c.step.Items != nil {
+		return len(c.runs) < len(c.step.Items) && (c.node == nil || !c.node.Finished())
+	}
+	return c.node == nil
+}
+
+func (t *tree) applyRerun(event events.Event, at time.Time) {
+	switch e := event.(type) {
+	case events.WorkflowRetried:
+		t.applyRetried(e, at)
+	case events.NodeRevised:
+		t.applyNodeRevised(e)
+	case events.LoopRevised:
+		t.countItems(e.Items)
+		t.withdraw(at)
+		t.recountAround(t.run.Node(e.Node))
+	case events.NodesWithdrawn:
+		withdrawn := t.withdraw(at)
+		if boundary := withdrawn[0].Boundary; boundary != nil {
+			t.recountAround(boundary)
+		}
+	}
+}
+
+func (t *tree) applyNodeRevised(e events.NodeRevised) {
+	n := t.run.Node(e.Node)
+	t.valueBytes += sizeOf(events.Outputs{Parameters: e.Inputs, Artifacts: e.Artifacts, Result: &e.DisplayName})
+	if n.retry != nil {
+		n.retry.perAttempt = e.PerAttempt
+	}
+	if n.Type == events.NodeDAG {
+		t.recount(n)
+	}
+}
+
+// withdraw gives the nodes that the history has just handed to the earlier run, which must move no more.
+func (t *tree) withdraw(at time.Time) []*Node {
+	withdrawn := t.dropRemoved(at)
+	for _, n := range withdrawn {
+		n.awaitsHooks = false
+		t.revision.settle(n)
+		t.schedule.touch(n)
+	}
+	return withdrawn
+}
+
+// recountAround recounts a reopened Steps or DAG node, and its groups.
+func (t *tree) recountAround(owner *Node) {
+	for _, child := range t.run.allIndexed(owner.Node.Children) {
+		if child.Type == events.NodeStepGroup || child.Type == events.NodeTaskGroup {
+			t.recount(child)
+		}
+	}
+	t.recount(owner)
+}
