@@ -21,6 +21,8 @@ type PlannedStep struct {
 	// Group is a step's. Needs are the places in the plan of the tasks that a task waits for.
 	Group int   `json:"group,omitempty"`
 	Needs []int `json:"needs,omitempty"`
+	// Tolerates are the phases, of Failed and Error, after which continueOn lets the others go on.
+	Tolerates []Phase `json:"tolerates,omitempty"`
 	// Template and TemplateRef are as written. The step's node says what they came to.
 	Template    string       `json:"template,omitempty"`
 	TemplateRef *TemplateRef `json:"templateRef,omitempty"`

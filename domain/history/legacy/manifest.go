@@ -43,6 +43,7 @@ type step struct {
 	Name, Template string
 	TemplateRef    *events.TemplateRef
 	Inline         *template
+	ContinueOn     struct{ Failed, Error bool }
 	Depends        string
 	Dependencies   []string
 }
@@ -169,9 +170,14 @@ func (s shape) addSteps(steps []*step, group int, render func(string) string) {
 		declared = cmp.Or(declared, &step{})
 		name := render(declared.Name)
 		s.steps[name] = declared
-		s.plan.Steps = append(s.plan.Steps, events.PlannedStep{
-			Name: name, Group: group, Template: declared.Template, TemplateRef: declared.TemplateRef,
-		})
+		planned := events.PlannedStep{Name: name, Group: group, Template: declared.Template, TemplateRef: declared.TemplateRef}
+		if declared.ContinueOn.Failed {
+			planned.Tolerates = append(planned.Tolerates, events.Failed)
+		}
+		if declared.ContinueOn.Error {
+			planned.Tolerates = append(planned.Tolerates, events.Error)
+		}
+		s.plan.Steps = append(s.plan.Steps, planned)
 	}
 }
 
