@@ -20,8 +20,10 @@ const (
 	// Extension ends the names of the files that are looked for in a folder.
 	Extension = ".jsonl"
 
-	formatName    = "wakeline-history"
-	formatVersion = 1
+	formatName = "wakeline-history"
+	// The lines of both versions are alike. Version 2 keeps a file from the release that reads only 1, which would
+	// drop the fields that it does not know. Later readers drop none, so a new format level needs no new version.
+	oldestVersion, formatVersion = 1, 2
 	// maxLineBytes is above the largest event, a loop's items or a resubmission's results.
 	maxLineBytes = 1 << 30
 )
@@ -93,8 +95,8 @@ func NewReader(from io.Reader) (*Reader, error) {
 		return nil, err
 	case json.Unmarshal(line, &head) != nil || head.Format != formatName:
 		return nil, errors.New("it is not a history that `wakeline export` wrote")
-	case head.Version != formatVersion:
-		return nil, fmt.Errorf("its formatVersion is %d, and this release reads %d", head.Version, formatVersion)
+	case head.Version < oldestVersion || head.Version > formatVersion:
+		return nil, fmt.Errorf("its formatVersion is %d, and this release reads up to %d", head.Version, formatVersion)
 	case head.Kind != events.KindWorkflow:
 		return nil, fmt.Errorf("it is the history of a %q, not of a Workflow", head.Kind)
 	}

@@ -49,8 +49,9 @@ func TestTheReleasesHistoriesAreOnlyFolded(t *testing.T) {
 	}
 }
 
+// recorded gives one of the exports that the release made.
 func recorded(t *testing.T, name string) string {
-	text, err := os.ReadFile("testdata/" + name + Extension)
+	text, err := os.ReadFile("../tests/upgrade/testdata/86e170a/exports/" + name + Extension)
 	require.NoError(t, err)
 	return string(text)
 }
@@ -96,7 +97,7 @@ func differenceAfter(t *testing.T, text string, edit func([]projections.Entry) [
 }
 
 func TestAHistoryOfTheReleasesThatFoldsToAnotherResultIsShown(t *testing.T) {
-	text := recorded(t, "first-release/lookups")
+	text := recorded(t, "lookups")
 	for want, edit := range map[string]func([]projections.Entry) []projections.Entry{
 		"the events before it do not fold to the phase Succeeded": func(entries []projections.Entry) []projections.Entry {
 			entries[indexOf(t, entries, "WorkflowErrored", "")].Type = "WorkflowSucceeded"
@@ -119,11 +120,11 @@ func TestAHistoryOfTheReleasesThatFoldsToAnotherResultIsShown(t *testing.T) {
 }
 
 func TestAFileThatIsNotWholeIsRefused(t *testing.T) {
-	text := recorded(t, "first-release/stopped")
+	text := recorded(t, "stopped")
 	lines := strings.SplitAfter(text, "\n")
 	for want, broken := range map[string]string{
 		"not a history":                 "kind: Workflow\n",
-		"formatVersion is 2":            strings.Replace(text, `"formatVersion":1`, `"formatVersion":2`, 1),
+		"formatVersion is 3":            strings.Replace(text, `"formatVersion":1`, `"formatVersion":3`, 1),
 		"not of a Workflow":             strings.Replace(text, `"kind":"Workflow"`, `"kind":"Lock"`, 1),
 		"cut short after event 3":       strings.Join(lines[:4], ""),
 		"line 5: unexpected end":        strings.Join(lines[:4], "") + lines[4][:20],
