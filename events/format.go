@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"sync"
 )
 
 // Format is what one release reads.
@@ -34,9 +35,7 @@ func (f Format) Decode(stored Encoded) Event {
 	}
 	stored.Payload, _ = SplitInput(stored.Payload)
 	target := reflect.New(eventType)
-	decoder := json.NewDecoder(bytes.NewReader(stored.Payload))
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(target.Interface()) == nil {
+	if decodeWhole(stored.Payload, target.Interface()) == nil {
 		return target.Elem().Interface().(Event)
 	}
 	// The error for an unknown field has no type. It is the one that goes away when such fields are allowed.
@@ -44,6 +43,35 @@ func (f Format) Decode(stored Encoded) Event {
 		return Unreadable{Type: stored.Type, Cause: err.Error()}
 	}
 	return newer(stored)
+}
+
+// strictDecoder is kept for the next payload, since making one costs a fifth of what decoding does.
+type strictDecoder struct {
+	source  bytes.Reader
+	decoder *json.Decoder
+}
+
+var strictDecoders = sync.Pool{New: func() any {
+	strict := &strictDecoder{}
+	strict.decoder = json.NewDecoder(&strict.source)
+	strict.decoder.DisallowUnknownFields()
+	return strict
+}}
+
+// decodeWhole is json.Unmarshal, but fails at a field that into does not have.
+func decodeWhole(payload []byte, into any) error {
+	strict := strictDecoders.Get().(*strictDecoder)
+	strict.source.Reset(payload)
+	start := strict.decoder.InputOffset()
+	if err := strict.decoder.Decode(into); err != nil {
+		return err
+	}
+	// Anything left over would be read as the start of the next payload.
+	if strict.decoder.InputOffset()-start == int64(len(payload)) {
+		strict.source.Reset(nil)
+		strictDecoders.Put(strict)
+	}
+	return nil
 }
 
 func newer(stored Encoded) Unreadable {

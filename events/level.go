@@ -59,10 +59,13 @@ func declaredLevel(field reflect.StructField) Level {
 	return Level(level)
 }
 
+// Allows is how a rule asks the writable level whether it may use an addition. The zero value allows Floor.
+func (l Level) Allows(needed Level) bool { return needed <= max(l, Floor) }
+
 // Admit gives ErrLevelTooHigh if any of the records is of a higher level.
 func (l Level) Admit(records []Record) error {
 	for _, record := range records {
-		if needed := LevelOf(record.Event); needed > l {
+		if needed := LevelOf(record.Event); !l.Allows(needed) {
 			return fmt.Errorf("%s needs format level %d: %w", Name(record.Event), needed, ErrLevelTooHigh)
 		}
 	}
