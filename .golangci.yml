@@ -77,6 +77,7 @@ linters:
             - github.com/wakeline/wakeline/domain
             - github.com/wakeline/wakeline/events
             - github.com/wakeline/wakeline/projections
+            - github.com/wakeline/wakeline/shim/protocol
           deny:
             - {pkg: github.com/wakeline/wakeline, desc: the controller declares the interfaces that it needs}
             - {pkg: k8s.io/client-go, desc: that is an adapter's}

@@ -40,6 +40,14 @@ func (s *step) furnish() error {
 			complain(err) // Few steps need it.
 		}
 	}
+	for name, value := range s.Variables {
+		if _, isSet := os.LookupEnv(name); isSet {
+			continue
+		}
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
 	for path, content := range s.LargeArguments {
 		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 			return fmt.Errorf("an argument is too large for Linux, and cannot be put in a file: %w", err)

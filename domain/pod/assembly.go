@@ -37,7 +37,6 @@ func newAssembly(pod *corev1.Pod, r Request, written *spec.Template, settings Se
 
 func (a *assembly) assemble() error {
 	a.patches = takeHelperPatches(a.spec, a.Template)
-	a.addArgoVariables()
 	addShim := a.addShim
 	if isWindows(a.spec) {
 		addShim = a.doWithoutShim
@@ -57,6 +56,7 @@ func (a *assembly) addShim() error {
 	if err != nil {
 		return err
 	}
+	a.addArgoVariables(wrapped)
 	a.addArgoFiles()
 	inputs, err := a.placeInputs(slices.Contains(wrapped, spec.MainContainer))
 	if err != nil {
@@ -86,6 +86,7 @@ func (a *assembly) doWithoutShim() error {
 	case a.CaptureResult:
 		needy = "outputs.result"
 	default:
+		a.addArgoVariables(nil)
 		return nil
 	}
 	return fmt.Errorf("%s: %s", needy, spec.NotOnWindows)

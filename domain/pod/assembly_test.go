@@ -78,11 +78,12 @@ func TestContainersHaveArgosVariablesAndFolder(t *testing.T) {
 			"ARGO_CONTAINER_NAME": name, "ARGO_NODE_ID": "job-7", "ARGO_WORKFLOW_NAME": "job", "ARGO_INCLUDE_SCRIPT_OUTPUT": "false",
 			"ARGO_PROGRESS_FILE": "/var/run/argo/progress", "ARGO_TERMINATION_GRACE_PERIOD_SECONDS": "7",
 		} {
-			assert.Equal(t, want, variable(each, key).Value, "%s of %s", key, name)
+			assert.Equal(t, want, instructions(t, built, name).Variables[key], "%s of %s", key, name)
+			assert.Equal(t, name == "main", variable(each, key).Value == want, "only main has the kubelet expand one")
 		}
 		assert.Contains(t, each.VolumeMounts, corev1.VolumeMount{Name: "wakeline-argo", MountPath: "/var/run/argo"})
 	}
-	assert.Equal(t, "2030-01-02T03:04:05Z", variable(container(t, built, "side"), "ARGO_DEADLINE").Value)
+	assert.Equal(t, "2030-01-02T03:04:05Z", instructions(t, built, "side").Variables["ARGO_DEADLINE"])
 	assert.Equal(t, "own", variable(container(t, built, "main"), "ARGO_DEADLINE").Value)
 	shown := carried[spec.Template](t, container(t, built, "first"), "ARGO_TEMPLATE")
 	assert.Equal(t, []string{"work", "folder"}, []string{shown.Name, shown.ArchiveLocation.S3.Key})

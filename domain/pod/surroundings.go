@@ -1,9 +1,12 @@
 package pod
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,35 +16,63 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// addArgoVariables gives the user's containers what Argo would. They come first, so that others can refer to them.
-func (a *assembly) addArgoVariables() {
+// argoVariables are what Argo gives a user's container.
+func (a *assembly) argoVariables(container string) map[string]string {
 	if a.written.RunsAction() {
-		return
+		return nil
 	}
-	shared := []corev1.EnvVar{
-		{Name: "ARGO_NODE_ID", Value: a.NodeID},
-		{Name: "ARGO_WORKFLOW_NAME", Value: a.Owner.Name},
-		{Name: "ARGO_DEADLINE", Value: a.Deadline.UTC().Format(time.RFC3339)},
-		{Name: "ARGO_INCLUDE_SCRIPT_OUTPUT", Value: strconv.FormatBool(a.CaptureResult)},
-		{Name: "ARGO_PROGRESS_FILE", Value: protocol.ProgressPath},
-		{Name: "ARGO_PROGRESS_FILE_TICK_DURATION", Value: "3s"},
-		{Name: "ARGO_PROGRESS_PATCH_TICK_DURATION", Value: "1m0s"},
+	variables := map[string]string{
+		"ARGO_CONTAINER_NAME":               container,
+		"ARGO_NODE_ID":                      a.NodeID,
+		"ARGO_WORKFLOW_NAME":                a.Owner.Name,
+		"ARGO_DEADLINE":                     a.Deadline.UTC().Format(time.RFC3339),
+		"ARGO_INCLUDE_SCRIPT_OUTPUT":        strconv.FormatBool(a.CaptureResult),
+		"ARGO_PROGRESS_FILE":                protocol.ProgressPath,
+		"ARGO_PROGRESS_FILE_TICK_DURATION":  "3s",
+		"ARGO_PROGRESS_PATCH_TICK_DURATION": "1m0s",
 	}
 	if grace := a.spec.TerminationGracePeriodSeconds; grace != nil {
-		shared = append(shared, corev1.EnvVar{Name: "ARGO_TERMINATION_GRACE_PERIOD_SECONDS", Value: strconv.FormatInt(*grace, 10)})
+		variables["ARGO_TERMINATION_GRACE_PERIOD_SECONDS"] = strconv.FormatInt(*grace, 10)
 	}
+	return variables
+}
+
+// addArgoVariables puts them in the pod only where no shim sets them, or where the kubelet needs them: the API server
+// tracks each variable on every write. They come first, so that others can refer to them.
+func (a *assembly) addArgoVariables(wrapped []string) {
 	for _, container := range a.userContainers() {
-		offerVariables(container, append([]corev1.EnvVar{{Name: "ARGO_CONTAINER_NAME", Value: container.Name}}, shared...)...)
+		if slices.Contains(wrapped, container.Name) && !kubeletMayReadArgoVariables(container) {
+			continue
+		}
+		variables := a.argoVariables(container.Name)
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			offerVariable(container, corev1.EnvVar{Name: name, Value: variables[name]})
+		}
 	}
 	for i := range a.spec.InitContainers {
-		offerVariables(&a.spec.InitContainers[i], a.templateVariable())
+		offerVariable(&a.spec.InitContainers[i], a.templateVariable())
 	}
 }
 
-// offerVariables leaves out those that the container sets itself.
-func offerVariables(container *corev1.Container, offered ...corev1.EnvVar) {
-	offered = slices.DeleteFunc(offered, func(variable corev1.EnvVar) bool { return hasVariable(container.Env, variable.Name) })
-	container.Env = slices.Concat(offered, container.Env)
+// kubeletMayReadArgoVariables reports whether it expands one, or runs a command beside the shim's.
+func kubeletMayReadArgoVariables(container *corev1.Container) bool {
+	texts := slices.Concat(container.Command, container.Args)
+	for _, variable := range container.Env {
+		texts = append(texts, variable.Value)
+	}
+	for _, mount := range container.VolumeMounts {
+		texts = append(texts, mount.SubPathExpr)
+	}
+	hasProbes := cmp.Or(container.StartupProbe, container.ReadinessProbe, container.LivenessProbe) != nil
+	expandsOne := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "$(ARGO_") })
+	return expandsOne || hasProbes || container.Lifecycle != nil
+}
+
+// offerVariable leaves alone one that the container sets itself.
+func offerVariable(container *corev1.Container, offered corev1.EnvVar) {
+	if !hasVariable(container.Env, offered.Name) {
+		container.Env = slices.Insert(container.Env, 0, offered)
+	}
 }
 
 func hasVariable(variables []corev1.EnvVar, name string) bool {

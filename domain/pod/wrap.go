@@ -15,7 +15,7 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// AnnotationWrap, if "false", leaves the shim out of every container that has no outputs.
+// AnnotationWrap set to "false" leaves the shim out of every container that has no outputs.
 const AnnotationWrap = "wakeline.io/wrap"
 
 // savingSeconds are added to the grace period of a pod that has outputs, so that those are saved even if the command
@@ -135,7 +135,11 @@ func (w wrapping) instruct(container *corev1.Container, instructions protocol.In
 }
 
 func (w wrapping) instructions(container *corev1.Container) (protocol.Instructions, error) {
-	instructions := protocol.Instructions{Folder: protocol.ContainerFolder(container.Name), GraceSeconds: int64(w.grace.Seconds())}
+	instructions := protocol.Instructions{
+		Folder:       protocol.ContainerFolder(container.Name),
+		GraceSeconds: int64(w.grace.Seconds()),
+		Variables:    w.argoVariables(container.Name),
+	}
 	index := slices.Index(w.steps, container.Name)
 	if index < 0 {
 		return instructions, nil

@@ -8,6 +8,8 @@ type Instructions struct {
 	Folder string `json:"folder,omitempty"`
 	// GraceSeconds is how long the command has from SIGTERM to SIGKILL. The pod may have longer, for its outputs.
 	GraceSeconds int64 `json:"grace,omitempty"`
+	// Variables are for the command, unless its container has them.
+	Variables map[string]string `json:"variables,omitempty"`
 	// Adopt lists inputs that another user has loaded, for a step that is root to take over.
 	Adopt []string `json:"adopt,omitempty"`
 	// LargeArguments are files to write first, by their paths.
