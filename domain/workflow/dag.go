@@ -76,6 +76,7 @@ func (sq *sequencer) advanceTaskGroup(n *Node) {
 	case n.unfinished > 0:
 	case len(n.Children) == len(n.call.step.Items):
 		failed := slices.DeleteFunc(slices.Clone(n.Children), func(item *Node) bool { return !item.Phase.Unsuccessful() })
+		slices.Reverse(failed) // The last gives the loop its phase.
 		sq.finisher.end(loopPhase(n.Children), reason{cause: events.CauseStepFailed, culprits: failed}.endOf(n))
 	case stopped.given():
 		sq.finisher.fail(n, stopped)

@@ -50,6 +50,11 @@ func planOfCalls(routine *spec.Routine) events.Plan {
 			Name: c.Name, Group: c.Group, Needs: placesOf(c.Needs),
 			Template: c.Template, TemplateRef: (*events.TemplateRef)(c.TemplateRef),
 		}
+		for _, phase := range []events.Phase{events.Failed, events.Error} {
+			if c.Excuses(phase) {
+				plan.Steps[i].Tolerates = append(plan.Steps[i].Tolerates, phase)
+			}
+		}
 	}
 	if routine.DAG != nil {
 		plan.Targets = placesOf(routine.Leaves())

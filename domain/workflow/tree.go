@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"slices"
 	"sort"
 	"time"
 
@@ -271,7 +272,7 @@ func (t *tree) daemonReady(n *Node) {
 }
 
 func (t *tree) daemonEnded(n *Node) {
-	if n.Phase.Unsuccessful() && !n.call.Excuses(n.Phase) {
+	if n.Phase.Unsuccessful() && !slices.Contains(n.Step.Tolerates, n.Phase) {
 		n.Boundary.frame.broken = n
 	}
 	t.schedule.touch(n.Boundary)
