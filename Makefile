@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test browser-test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
+.PHONY: build run demo test race browser-test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -18,6 +18,15 @@ demo: tools build
 # Every test that needs no cluster.
 test: tools
 	go test ./...
+
+# The controller, the store and the API under the race detector, which needs a C compiler. The end-to-end tests among
+# these build the service with it too.
+race: export CGO_ENABLED := 1
+race: export GOFLAGS += -race
+race: export GORACE := halt_on_error=1
+race: tools
+	go test ./controller/... ./adapters/postgres/... ./api/... ./app/...
+	go test -count 1 -run 'Watch|Concurrent|Replica' ./tests/local
 
 # The dashboard, in Chromium.
 browser-test: tools
@@ -68,7 +77,7 @@ cluster:
 	.ci/serve
 
 conformance:
-	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(addprefix $(CONFORMANCE)/,core recovery language reports)
+	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(addprefix $(CONFORMANCE)/,core recovery language reports field)
 
 cluster-test:
 	$(on_cluster) go test -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
