@@ -34,7 +34,8 @@ type Difference struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Check feeds the history's recorded inputs to today's rules. It reads on after a difference, to see that the file is whole.
+// Check feeds the history's recorded inputs to today's rules. It reads on after a difference, to see that the file
+// is whole.
 func (r *Reader) Check() (Verdict, error) {
 	replay := workflow.NewReplay(r.Stream)
 	err := r.Each(func(entry projections.Entry) bool {
@@ -47,7 +48,10 @@ func (r *Reader) Check() (Verdict, error) {
 	verdict := Verdict{Namespace: r.Stream.Namespace, Name: r.Stream.Name, UID: r.Stream.UID, Events: r.count}
 	verdict.Folded = replay.Folded()
 	if found := replay.Finish(); found != nil {
-		shown := &Difference{Version: found.Version, Time: found.Time, Recorded: entryOf(found.Recorded), Decided: entryOf(found.Decided), Problem: found.Problem}
+		shown := &Difference{
+			Version: found.Version, Time: found.Time, Recorded: entryOf(found.Recorded),
+			Decided: entryOf(found.Decided), Problem: found.Problem,
+		}
 		if shown.Recorded != nil && shown.Decided != nil && shown.Recorded.Type == shown.Decided.Type {
 			shown.Changes = projections.DiffJSON(shown.Recorded.Data, shown.Decided.Data)
 		}

@@ -72,7 +72,8 @@ func (w *Writer) Add(entry projections.Entry) {
 
 // Close marks the history as whole. It does not close what it writes to.
 func (w *Writer) Close() error {
-	if w.write(trailer{&w.count}); w.err != nil {
+	w.write(trailer{&w.count})
+	if w.err != nil {
 		return w.err
 	}
 	return w.buffer.Flush()
@@ -100,7 +101,10 @@ func NewReader(from io.Reader) (*Reader, error) {
 	case head.Kind != events.KindWorkflow:
 		return nil, fmt.Errorf("it is the history of a %q, not of a Workflow", head.Kind)
 	}
-	r := &Reader{Stream: events.Stream{UID: head.UID, Kind: head.Kind, Namespace: head.Namespace, Name: head.Name}, lines: bufio.NewScanner(first)}
+	r := &Reader{
+		Stream: events.Stream{UID: head.UID, Kind: head.Kind, Namespace: head.Namespace, Name: head.Name},
+		lines:  bufio.NewScanner(first),
+	}
 	r.lines.Buffer(nil, maxLineBytes)
 	return r, nil
 }

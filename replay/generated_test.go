@@ -33,7 +33,9 @@ func submit(t testing.TB, name, manifest string) *run {
 	require.NoError(t, yaml.Unmarshal([]byte("spec: "+manifest), &parsed))
 	submitted, err := workflow.Admit(parsed, spec.Pins{}, "seed")
 	require.NoError(t, err)
-	r := &run{State: workflow.New(events.Stream{UID: "0123456789", Kind: events.KindWorkflow, Namespace: "default", Name: name})}
+	r := &run{
+		State: workflow.New(events.Stream{UID: "0123456789", Kind: events.KindWorkflow, Namespace: "default", Name: name}),
+	}
 	r.now, r.writer = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), NewWriter(&r.file, r.Stream)
 	r.decide(workflow.Submit{Actor: "user", Event: submitted})
 	return r
@@ -53,7 +55,9 @@ func (r *run) finish(tick time.Duration, fails func(*workflow.Node) bool) *run {
 		for ; next < len(r.Nodes) && len(ended) < batch; next++ {
 			if n := r.Nodes[next]; n.Pod != nil {
 				seen := pod.Observation{Name: n.Pod.Name, UID: "uid", Host: "host", Started: true}
-				started, seen.End = append(started, workflow.PodSeen{Observation: seen}), pod.End{Phase: events.Succeeded, Exited: true}
+				started, seen.End = append(started, workflow.PodSeen{Observation: seen}), pod.End{
+					Phase: events.Succeeded, Exited: true,
+				}
 				if fails != nil && fails(n) {
 					seen.End = pod.End{Phase: events.Failed, Exited: true, ExitCode: 1, Message: "exit code 1"}
 				}
@@ -89,7 +93,9 @@ func requireSame(t testing.TB, text string) {
 	if found := verdict.Difference; found != nil {
 		none := &projections.Entry{}
 		t.Fatalf("event %d: %s\nrecorded %s %s\ndecided %s %s", found.Version, found.Problem,
-			cmp.Or(found.Recorded, none).Type, cmp.Or(found.Recorded, none).Data, cmp.Or(found.Decided, none).Type, cmp.Or(found.Decided, none).Data)
+			cmp.Or(
+				found.Recorded, none,
+			).Type, cmp.Or(found.Recorded, none).Data, cmp.Or(found.Decided, none).Type, cmp.Or(found.Decided, none).Data)
 	}
 }
 
@@ -194,10 +200,16 @@ func TestHaltsAndRefusalsPass(t *testing.T) {
 		r.decide(inputs...)
 		return r
 	}
-	removed := workflow.EffectDone{Effect: workflow.Effect{Kind: workflow.EffectRemoveObjects}, Fact: events.ObjectsRemoved{}}
-	for _, end := range []workflow.Input{workflow.Delete{Actor: "user"}, workflow.Shutdown{Actor: "user", Strategy: spec.ShutdownTerminate}} {
+	removed := workflow.EffectDone{
+		Effect: workflow.Effect{Kind: workflow.EffectRemoveObjects}, Fact: events.ObjectsRemoved{},
+	}
+	for _, end := range []workflow.Input{workflow.Delete{Actor: "user"}, workflow.Shutdown{
+		Actor: "user", Strategy: spec.ShutdownTerminate,
+	}} {
 		r := submit(t, "halted", wide(2, "1", "", "leaf"))
-		for _, input := range []workflow.Input{workflow.Halt{Reason: "a fault"}, workflow.Resume{}, workflow.Halt{Reason: "again"}, end, removed} {
+		for _, input := range []workflow.Input{workflow.Halt{
+			Reason: "a fault",
+		}, workflow.Resume{}, workflow.Halt{Reason: "again"}, end, removed} {
 			later(r, input)
 		}
 		text := r.text(t)
@@ -207,24 +219,33 @@ func TestHaltsAndRefusalsPass(t *testing.T) {
 
 	r := submit(t, "refused", wide(1, "bad", `podSpecPatch: "hostname: {{workflow.parameters.tag}}",`, "leaf"))
 	create := workflow.Effect{Kind: workflow.EffectCreatePod, Target: r.Nodes[2].Pod.Name}
-	text := later(r, workflow.EffectFailed{Effect: create, Error: `Invalid value: "bad"`, Permanent: true, Final: true}).text(t)
+	text := later(r, workflow.EffectFailed{
+		Effect: create, Error: `Invalid value: "bad"`, Permanent: true, Final: true,
+	}).text(t)
 	require.Contains(t, text, " gave ")
 	requireSame(t, text)
 }
 
 func TestDiffSumsUpALargeLoop(t *testing.T) {
 	good := fold(t, submit(t, "monday", wide(200, "1", "", "leaf")).finish(time.Second, nil).text(t))
-	bad := fold(t, submit(t, "tuesday", wide(210, "2", "", "leaf")).finish(time.Second, func(n *workflow.Node) bool { return n.Position == 199 }).text(t))
+	bad := fold(t, submit(t, "tuesday", wide(210, "2", "", "leaf")).finish(time.Second, func(n *workflow.Node) bool {
+		return n.Position == 199
+	}).text(t))
 	diff := projections.DiffRuns(good, bad)
 	assert.Equal(t, []projections.Change{{Path: "tag", A: new("1"), B: new("2")}}, diff.Arguments)
-	assert.Equal(t, []projections.Change{{Path: "templates[main].dag.tasks[each].withSequence.count", A: new("200"), B: new("210")}}, diff.Spec)
+	assert.Equal(t, []projections.Change{{
+		Path: "templates[main].dag.tasks[each].withSequence.count", A: new("200"), B: new("210"),
+	}}, diff.Spec)
 	assert.Equal(t, []projections.Change{{Path: "leaf.main", A: new("tool:1"), B: new("tool:2")}}, diff.Images)
 	assert.Equal(t, []projections.LoopDiff{{
 		Path: "each", Differing: 11, Listed: 5,
 		A: map[events.Phase]int{events.Succeeded: 200}, B: map[events.Phase]int{events.Succeeded: 209, events.Failed: 1},
 	}}, diff.Loops)
 	require.Len(t, diff.Nodes, 6)
-	assert.Equal(t, []string{".", "each(199)", "each(200)"}, []string{diff.Nodes[0].Path, diff.Nodes[1].Path, diff.Nodes[2].Path})
+	assert.Equal(
+		t, []string{".", "each(199)", "each(200)"},
+		[]string{diff.Nodes[0].Path, diff.Nodes[1].Path, diff.Nodes[2].Path},
+	)
 	assert.Contains(t, diff.Nodes[1].Changes, projections.Change{Path: "exitCode", A: new("0"), B: new("1")})
 	assert.Nil(t, diff.Nodes[2].A)
 	assert.Equal(t, []int{199, 6}, []int{diff.Same, diff.Omitted})

@@ -84,7 +84,9 @@ func rewritten(t *testing.T, text string, edit func([]projections.Entry) []proje
 }
 
 func indexOf(t *testing.T, entries []projections.Entry, eventType, holding string) int {
-	at := slices.IndexFunc(entries, func(e projections.Entry) bool { return e.Type == eventType && bytes.Contains(e.Data, []byte(holding)) })
+	at := slices.IndexFunc(entries, func(e projections.Entry) bool {
+		return e.Type == eventType && bytes.Contains(e.Data, []byte(holding))
+	})
 	require.GreaterOrEqual(t, at, 0, "no %s has %s", eventType, holding)
 	return at
 }

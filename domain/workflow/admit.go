@@ -23,7 +23,8 @@ func Admit(manifest spec.Workflow, templates spec.Pins, seed string) (events.Wor
 	}
 	meta, added := &manifest.Metadata, cmp.Or(merged.WorkflowMetadata, &spec.WorkflowMetadata{})
 	meta.Labels = spec.Union(meta.Labels, settable(added.Labels))
-	meta.Annotations = spec.Union(meta.Annotations, added.Annotations, map[string]string{spec.AnnotationPodNameFormat: "v2"})
+	podNames := map[string]string{spec.AnnotationPodNameFormat: "v2"}
+	meta.Annotations = spec.Union(meta.Annotations, added.Annotations, podNames)
 	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil && ref.ClusterScope {
 		meta.Labels[spec.LabelClusterTemplate] = ref.Name
 	} else if ref != nil {

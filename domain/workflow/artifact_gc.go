@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -122,7 +121,8 @@ func (c *collection) collect() {
 		}
 		if first == nil {
 			first = output
-			started.Pod, started.Strategy = fmt.Sprintf("%s-artgc-%s-%d", c.run.Stream.Name, c.run.Stream.UID[:5], c.pods), output.artifact.GC
+			started.Pod = fmt.Sprintf("%s-artgc-%s-%d", c.run.Stream.Name, c.run.Stream.UID[:5], c.pods)
+			started.Strategy = output.artifact.GC
 		} else if !reflect.DeepEqual(output.ownGC(), first.ownGC()) {
 			continue // It needs another pod.
 		}
@@ -171,11 +171,16 @@ func (c *collection) prepare(settings pod.Settings) (Action, error) {
 	}
 	gc, options := c.artifacts.gcOf(c.batch[0].ownGC()), c.run.Program.Spec.WorkflowPodOptions
 	options.PodSpecPatch, options.Volumes = "", nil
-	var errs [3]error
-	request.GC.ArtifactGC, errs[0] = expression.RenderFields(scope, gc.ArtifactGC, field.NewPath("artifactGC"), expression.Lenient)
-	request.Workflow, errs[1] = expression.RenderFields(scope, options, field.NewPath("spec"), expression.Lenient)
+	var err error
+	request.GC.ArtifactGC, err = renderLeniently(scope, gc.ArtifactGC, field.NewPath("artifactGC"))
+	if err != nil {
+		return nil, err
+	}
+	request.Workflow, err = renderLeniently(scope, options, field.NewPath("spec"))
+	if err != nil {
+		return nil, err
+	}
 	request.GC.PodSpecPatch = gc.PodSpecPatch
-	var built CreatePod
-	built.Pod, errs[2] = pod.Collector(request, settings)
-	return built, cmp.Or(errs[:]...)
+	built, err := pod.Collector(request, settings)
+	return CreatePod{built}, err
 }

@@ -69,7 +69,9 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 }
 
 // sourceOf gives the bytes that an argument, an input or the output of steps stands for: a location and how it is packed.
-func (a *artifacts) sourceOf(declared spec.Artifact, scope *expression.Scope, reader, waiter *Node) (source events.Artifact, err error) {
+func (a *artifacts) sourceOf(
+	declared spec.Artifact, scope *expression.Scope, reader, waiter *Node,
+) (source events.Artifact, err error) {
 	if own := declared.Location; declared.From != "" || declared.FromExpression != "" {
 		source, err = referredArtifact(declared, scope)
 	} else {
@@ -88,7 +90,8 @@ func (a *artifacts) sourceOf(declared spec.Artifact, scope *expression.Scope, re
 	} else if source.IsZero() {
 		return source, errNotSupplied
 	}
-	source.Name, source.Archive, source.Optional = declared.Name, cmp.Or(declared.Archive, source.Archive), declared.Optional
+	source.Name, source.Optional = declared.Name, declared.Optional
+	source.Archive = cmp.Or(declared.Archive, source.Archive)
 	return within(source, declared.SubPath, scope)
 }
 
@@ -110,7 +113,9 @@ func resolveLocation[T any](
 }
 
 // receiveArtifact takes an argument for an input. A Retry node has narrowed it for its attempts.
-func receiveArtifact(given events.Artifact, input spec.Artifact, scope *expression.Scope, n *Node) (events.Artifact, error) {
+func receiveArtifact(
+	given events.Artifact, input spec.Artifact, scope *expression.Scope, n *Node,
+) (events.Artifact, error) {
 	if tags := given.Tags; len(tags) > 0 {
 		var err error
 		marked := func(text string) expression.Text { return expression.Marked(text, tags) }
@@ -145,7 +150,9 @@ func within(source events.Artifact, subPath string, scope *expression.Scope) (ev
 }
 
 // resolve leaves out an argument whose step did not produce it, if the callee can do without.
-func (a *artifacts) resolve(declared []spec.Artifact, callee *spec.Routine, scope *expression.Scope, waiter *Node) (map[string]events.Artifact, error) {
+func (a *artifacts) resolve(
+	declared []spec.Artifact, callee *spec.Routine, scope *expression.Scope, waiter *Node,
+) (map[string]events.Artifact, error) {
 	var resolved []events.Artifact
 	for _, argument := range declared {
 		input := callee.Inputs.FindArtifact(argument.Name)
@@ -220,7 +227,8 @@ func (a *artifacts) passOn(n *Node) (outputs []events.Artifact, first error) {
 func (a *artifacts) gcOf(own *spec.ArtifactGC) spec.WorkflowArtifactGC {
 	gc := *cmp.Or(a.run.Program.Spec.ArtifactGC, &spec.WorkflowArtifactGC{})
 	if own != nil {
-		gc.Strategy, gc.ServiceAccountName = cmp.Or(own.Strategy, gc.Strategy), cmp.Or(own.ServiceAccountName, gc.ServiceAccountName)
+		gc.Strategy = cmp.Or(own.Strategy, gc.Strategy)
+		gc.ServiceAccountName = cmp.Or(own.ServiceAccountName, gc.ServiceAccountName)
 		gc.PodMetadata.Labels = spec.Union(gc.PodMetadata.Labels, own.PodMetadata.Labels)
 		gc.PodMetadata.Annotations = spec.Union(gc.PodMetadata.Annotations, own.PodMetadata.Annotations)
 	}

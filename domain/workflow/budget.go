@@ -4,7 +4,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
@@ -49,7 +48,7 @@ func (b *budget) isAwaited() bool { return b.isWanted() && !b.created }
 
 func (b *budget) declared() (*policyv1.PodDisruptionBudgetSpec, error) {
 	path := field.NewPath("spec", "podDisruptionBudget")
-	return expression.RenderFields(b.scopes.ofWorkflow(b.run.StartedAt), b.run.Program.Spec.PodDisruptionBudget, path, expression.Strict)
+	return renderStrictly(b.scopes.ofWorkflow(b.run.StartedAt), b.run.Program.Spec.PodDisruptionBudget, path)
 }
 
 func (b *budget) translate() {
@@ -64,7 +63,9 @@ func (b *budget) translate() {
 	if err != nil {
 		b.control.abort("podDisruptionBudget: %v", err)
 	} else if !b.translated || minAvailable != b.minAvailable {
-		b.journal.Emit(events.PDBTranslated{Declared: pod.DescribeBudget(declared), LivePods: b.pods.guarded, MinAvailable: minAvailable})
+		b.journal.Emit(events.PDBTranslated{
+			Declared: pod.DescribeBudget(declared), LivePods: b.pods.guarded, MinAvailable: minAvailable,
+		})
 	}
 }
 

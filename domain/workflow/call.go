@@ -44,11 +44,11 @@ func (n *Node) atParallelism() bool {
 }
 
 func (sq *sequencer) startReadyCalls(n *Node) {
-	for n.frame.ready.len() > 0 && !sq.stopsStarting(n).given() && !n.atParallelism() {
+	for n.frame.ready.Len() > 0 && !sq.stopsStarting(n).given() && !n.atParallelism() {
 		if err := sq.throttle.awaitRoom(n); err != nil {
 			return
 		}
-		c := n.frame.ready.first()
+		c := n.frame.ready.First()
 		place := sq.placeNext(c)
 		err := sq.startCall(c, place)
 		switch {
@@ -123,6 +123,7 @@ func (sq *sequencer) skipUnlessWhen(c *call, place events.Placement, scope *expr
 	if err != nil || holds {
 		return false, err
 	}
-	sq.journal.Emit(events.NodeSkipped{Placement: place, Message: fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))})
+	message := fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))
+	sq.journal.Emit(events.NodeSkipped{Placement: place, Message: message})
 	return true, nil
 }

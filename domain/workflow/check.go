@@ -15,14 +15,14 @@ const Beat = 15 * time.Second
 type PodMissed struct{ Name string }
 
 func (i PodMissed) decide(s *State) {
-	if p := s.pods.byName[i.Name]; s.pods.live.has(p) {
+	if p := s.pods.byName[i.Name]; s.pods.live.Has(p) {
 		s.pods.suspect(p)
 	}
 }
 
 func (pt *podTracker) suspect(p *Pod) {
 	p.suspectedAt = pt.journal.now
-	pt.suspects.add(p)
+	pt.suspects.Add(p)
 }
 
 // CheckPods asks the cluster itself, not a cache, for pods. Its result is PodsChecked.
@@ -38,7 +38,7 @@ type CheckPods struct {
 }
 
 func (pt *podTracker) nextCheck() time.Time {
-	if pt.live.len() == 0 {
+	if pt.live.Len() == 0 {
 		return time.Time{}
 	}
 	if pt.checkedAt.Before(pt.control.deadline) {
@@ -53,8 +53,8 @@ func (pt *podTracker) prepareCheck(now time.Time) CheckPods {
 	if check.whole {
 		asked = &pt.live
 	}
-	for p := range asked.all() {
-		if p.UID != "" || p.stop != nil || pt.suspects.has(p) {
+	for p := range asked.All() {
+		if p.UID != "" || p.stop != nil || pt.suspects.Has(p) {
 			check.Pods = append(check.Pods, pt.run.refOf(p))
 		}
 		if p.stop != nil && p.stop.signalled {
@@ -76,7 +76,7 @@ func (i PodsChecked) decide(s *State) {
 	}
 	for _, asked := range i.Check.Pods {
 		p := s.pods.byName[asked.Name]
-		if !s.pods.live.has(p) {
+		if !s.pods.live.Has(p) {
 			continue
 		}
 		s.pods.verify(p, asked, i.Check.began)
@@ -100,7 +100,7 @@ func (pt *podTracker) markChecked(at time.Time) { pt.checkedAt = at }
 func (pt *podTracker) verify(p *Pod, asked pod.Ref, began time.Time) {
 	p.verifiedAt = began
 	if !p.suspectedAt.After(began) && asked.UID == p.UID {
-		pt.suspects.remove(p)
+		pt.suspects.Remove(p)
 	}
 	pt.schedule.touch(p.node)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -22,7 +23,7 @@ type cleanup struct {
 	logs    *podLogs
 
 	// toDelete has the soonest first.
-	toDelete queue[*Pod]
+	toDelete ordered.Set[*Pod]
 }
 
 // expiry is when ttlStrategy removes a workflow that finishes now, or the zero time.
@@ -74,13 +75,16 @@ func (cl *cleanup) collects(strategy string) bool {
 func (cl *cleanup) collect(n *Node) {
 	gc := cl.run.Program.Spec.PodGC
 	if n.Pod.deleteAt.IsZero() && cl.scopes.selects(gc.LabelSelector, n) {
-		cl.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: n.Pod.Name, DueAt: cl.journal.now.Add(cl.deleteDelay())})
+		cl.journal.Emit(events.PodCleanupScheduled{
+			Node: n.Name, Pod: n.Pod.Name, DueAt: cl.journal.now.Add(cl.deleteDelay()),
+		})
 	}
 }
 
 // deleteDelay is the default one unless the spec has one that can be read, as under Argo.
 func (cl *cleanup) deleteDelay() time.Duration {
-	text, _ := cl.scopes.ofWorkflow(cl.run.StartedAt).Render(cl.run.Program.Spec.PodGC.DeleteDelayDuration, expression.Lenient)
+	scope := cl.scopes.ofWorkflow(cl.run.StartedAt)
+	text, _ := scope.Render(cl.run.Program.Spec.PodGC.DeleteDelayDuration, expression.Lenient)
 	delay, err := spec.ParseDuration(text)
 	if err != nil {
 		return defaultDeleteDelay
@@ -111,7 +115,7 @@ func (cl *cleanup) apply(event events.Event, at time.Time) {
 		cl.scheduleDeletion(cl.pods.byName[e.Pod], e.DueAt, at)
 	case events.PodDeleted:
 		cl.pods.byName[e.Pod].deleted = true
-		cl.toDelete.remove(cl.pods.byName[e.Pod])
+		cl.toDelete.Remove(cl.pods.byName[e.Pod])
 	}
 }
 
@@ -119,13 +123,13 @@ func (cl *cleanup) apply(event events.Event, at time.Time) {
 // due now or later than all before it.
 func (cl *cleanup) scheduleDeletion(p *Pod, dueAt, now time.Time) {
 	cl.logs.hurry(p, now)
-	if p.deleted || (cl.toDelete.has(p) && !p.deleteAt.After(dueAt)) {
+	if p.deleted || (cl.toDelete.Has(p) && !p.deleteAt.After(dueAt)) {
 		return
 	}
 	p.deleteAt = dueAt
 	if dueAt.After(now) {
-		cl.toDelete.add(p)
+		cl.toDelete.Add(p)
 	} else {
-		cl.toDelete.addFirst(p)
+		cl.toDelete.AddFirst(p)
 	}
 }

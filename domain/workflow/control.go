@@ -100,10 +100,29 @@ func (ct *control) abortUnlessWaiting(err error) {
 	}
 }
 
+func (ct *control) windingDown() bool { return !ct.windDown.since.IsZero() }
+
+// windsDown reports whether the workflow's wind-down reaches the node.
+func (ct *control) windsDown(n *Node) bool {
+	return ct.windingDown() && (!n.handler || ct.windDown.final)
+}
+
+// deadlineOver is the workflow's deadline, if the node is bound by it.
+func (ct *control) deadlineOver(n *Node) time.Time {
+	if n.handler {
+		return time.Time{}
+	}
+	return ct.deadline
+}
+
+// isPaused lets a stop or a deadline through, so that the exit handler runs and the workflow ends.
+func (ct *control) isPaused() bool { return ct.run.Suspended && !ct.windingDown() }
+
 // outcome is the root's, unless a wind-down cut that short or came before it began.
 func (ct *control) outcome() (events.Phase, events.WorkflowEnd) {
 	if len(ct.run.Nodes) > 0 {
-		if root := ct.run.Nodes[0]; !ct.windingDown() || root.Phase == events.Succeeded || root.FinishedAt.Before(ct.windDown.since) {
+		root := ct.run.Nodes[0]
+		if !ct.windingDown() || root.Phase == events.Succeeded || root.FinishedAt.Before(ct.windDown.since) {
 			return root.Phase, blame(root)
 		}
 	}
@@ -124,21 +143,3 @@ func (ct *control) verdict() (events.Phase, events.WorkflowEnd) {
 	}
 	return phase, end
 }
-
-func (ct *control) windingDown() bool { return !ct.windDown.since.IsZero() }
-
-// windsDown reports whether the workflow's wind-down reaches the node.
-func (ct *control) windsDown(n *Node) bool {
-	return ct.windingDown() && (!n.handler || ct.windDown.final)
-}
-
-// deadlineOver is the workflow's deadline, if the node is bound by it.
-func (ct *control) deadlineOver(n *Node) time.Time {
-	if n.handler {
-		return time.Time{}
-	}
-	return ct.deadline
-}
-
-// isPaused lets a stop or a deadline through, so that the exit handler runs and the workflow ends.
-func (ct *control) isPaused() bool { return ct.run.Suspended && !ct.windingDown() }

@@ -38,6 +38,9 @@ func (pr *podRules) dismiss(n *Node) {
 	case n.retry != nil:
 		pr.dismiss(last)
 	case n.Pod.stop == nil:
-		pr.journal.Emit(events.PodStopRequested{Node: n.Name, Reason: "the daemon is no longer needed", GiveUpAt: pr.journal.now.Add(stopTimeout), Dismissed: true})
+		pr.journal.Emit(events.PodStopRequested{
+			Node: n.Name, Reason: "the daemon is no longer needed", GiveUpAt: pr.journal.now.Add(stopTimeout),
+			Dismissed: true,
+		})
 	}
 }

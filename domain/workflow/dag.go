@@ -19,7 +19,7 @@ func (sq *sequencer) advanceDAG(n *Node) {
 			}
 		}
 	}
-	if n.unfinished > 0 || (!stopped.given() && n.frame.ready.len() > 0) {
+	if n.unfinished > 0 || (!stopped.given() && n.frame.ready.Len() > 0) {
 		return
 	}
 	sq.podRules.dismissDaemons(n)
@@ -108,7 +108,8 @@ func (c *call) dependsHolds() bool {
 		case expression.AnySucceeded:
 			return slices.ContainsFunc(need.runs, func(n *Node) bool { return n.Phase == events.Succeeded })
 		case expression.AllFailed:
-			return len(need.runs) > 0 && !slices.ContainsFunc(need.runs, func(n *Node) bool { return n.Phase != events.Failed })
+			hasNotFailed := func(n *Node) bool { return n.Phase != events.Failed }
+			return len(need.runs) > 0 && !slices.ContainsFunc(need.runs, hasNotFailed)
 		}
 		return string(phase) == string(operand.Result)
 	})

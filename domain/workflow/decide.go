@@ -51,7 +51,7 @@ func (s *State) followUp() {
 		s.take(begin{})
 		s.workOffAgenda()
 		// Its last pods may have finished in time while nobody was watching, so they are asked for first.
-		if s.pods.live.len() == 0 || !s.pods.checkedAt.Before(s.control.deadline) {
+		if s.pods.live.Len() == 0 || !s.pods.checkedAt.Before(s.control.deadline) {
 			s.take(checkDeadline{})
 			s.workOffAgenda()
 		}

@@ -24,7 +24,7 @@ func (readConfigMap) due(s *State, _ time.Time, limit int) []string {
 }
 
 func (readConfigMap) owed(s *State, target string, _ time.Time) bool {
-	return s.lookups.open.has(Effect{EffectReadConfigMap, target})
+	return s.lookups.open.Has(Effect{EffectReadConfigMap, target})
 }
 
 func (readConfigMap) prepare(s *State, target string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -45,7 +45,7 @@ func (readTemplate) due(s *State, _ time.Time, limit int) []string {
 }
 
 func (readTemplate) owed(s *State, target string, _ time.Time) bool {
-	return s.lookups.open.has(Effect{EffectReadTemplate, target})
+	return s.lookups.open.Has(Effect{EffectReadTemplate, target})
 }
 
 func (readTemplate) prepare(s *State, target string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -61,7 +61,7 @@ func (readRepository) due(s *State, _ time.Time, limit int) []string {
 }
 
 func (readRepository) owed(s *State, target string, _ time.Time) bool {
-	return s.lookups.open.has(Effect{EffectReadRepository, target})
+	return s.lookups.open.Has(Effect{EffectReadRepository, target})
 }
 
 func (readRepository) prepare(s *State, _ string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -81,7 +81,7 @@ func (readCache) due(s *State, _ time.Time, limit int) []string {
 }
 
 func (readCache) owed(s *State, target string, _ time.Time) bool {
-	return s.lookups.open.has(Effect{EffectReadCache, target})
+	return s.lookups.open.Has(Effect{EffectReadCache, target})
 }
 
 func (readCache) prepare(s *State, target string, _ pod.Settings, _ time.Time) (Action, error) {

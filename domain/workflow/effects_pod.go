@@ -6,6 +6,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -20,9 +21,9 @@ const (
 )
 
 // duePods names the pods at the front of a queue, up to the first that is not due.
-func duePods(pods *queue[*Pod], limit int, isDue func(*Pod) bool) []string {
+func duePods(pods *ordered.Set[*Pod], limit int, isDue func(*Pod) bool) []string {
 	var names []string
-	for p := range pods.all() {
+	for p := range pods.All() {
 		if len(names) == limit || !isDue(p) {
 			break
 		}
@@ -43,7 +44,7 @@ func (r createPod) due(s *State, now time.Time, limit int) []string {
 
 func (r createPod) owed(s *State, name string, now time.Time) bool {
 	p := s.pods.byName[name]
-	return s.pods.toCreate.has(p) && r.isWanted(s, p, now)
+	return s.pods.toCreate.Has(p) && r.isWanted(s, p, now)
 }
 
 func (createPod) isWanted(s *State, p *Pod, now time.Time) bool {
@@ -68,7 +69,7 @@ func (stopPod) due(s *State, _ time.Time, limit int) []string {
 }
 
 func (stopPod) owed(s *State, name string, _ time.Time) bool {
-	return s.pods.toStop.has(s.pods.byName[name])
+	return s.pods.toStop.Has(s.pods.byName[name])
 }
 
 func (stopPod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -87,7 +88,7 @@ func (saveLog) due(s *State, now time.Time, limit int) []string {
 
 func (saveLog) owed(s *State, name string, now time.Time) bool {
 	p := s.pods.byName[name]
-	return s.logs.toSave.has(p) && !p.saveAt.After(now)
+	return s.logs.toSave.Has(p) && !p.saveAt.After(now)
 }
 
 func (saveLog) prepare(s *State, name string, _ pod.Settings, now time.Time) (Action, error) {
@@ -102,13 +103,15 @@ func (deletePod) traits() Traits {
 
 // due passes over a pod whose log goes first, so that it holds up no other.
 func (deletePod) due(s *State, now time.Time, limit int) []string {
-	names := duePods(&s.cleanup.toDelete, limit, func(p *Pod) bool { return s.logs.toSave.has(p) || !p.deleteAt.After(now) })
-	return slices.DeleteFunc(names, func(name string) bool { return s.logs.toSave.has(s.pods.byName[name]) })
+	names := duePods(&s.cleanup.toDelete, limit, func(p *Pod) bool {
+		return s.logs.toSave.Has(p) || !p.deleteAt.After(now)
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return s.logs.toSave.Has(s.pods.byName[name]) })
 }
 
 func (deletePod) owed(s *State, name string, now time.Time) bool {
 	p := s.pods.byName[name]
-	return s.cleanup.toDelete.has(p) && !p.deleteAt.After(now) && !s.logs.toSave.has(p)
+	return s.cleanup.toDelete.Has(p) && !p.deleteAt.After(now) && !s.logs.toSave.Has(p)
 }
 
 func (deletePod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
@@ -126,10 +129,10 @@ func (checkPods) traits() Traits {
 func (r checkPods) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }
 
 func (checkPods) owed(s *State, _ string, now time.Time) bool {
-	return s.pods.suspects.len() > 0 || moment.Reached(s.pods.nextCheck(), now)
+	return s.pods.suspects.Len() > 0 || moment.Reached(s.pods.nextCheck(), now)
 }
 
-func (checkPods) needed(s *State) bool { return s.pods.live.len() > 0 }
+func (checkPods) needed(s *State) bool { return s.pods.live.Len() > 0 }
 
 func (checkPods) prepare(s *State, _ string, _ pod.Settings, now time.Time) (Action, error) {
 	return s.pods.prepareCheck(now), nil

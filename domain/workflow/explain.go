@@ -3,6 +3,7 @@ package workflow
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
@@ -66,11 +67,15 @@ func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
 
 func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 	switch {
-	case n.Finished() || !ex.throttle.mayMove() || ex.tree.isInsideHeld(n) || (n.Held && !ex.schedule.starved.has(n)): // Its lock request or its lookup tells.
+	case n.Finished() || !ex.throttle.mayMove() || ex.tree.isInsideHeld(n):
+	case n.Held && !ex.schedule.starved.Has(n): // Its lock request or its lookup tells.
 	case n.Pod != nil:
 		return ex.pod(n, now)
 	case n.suspension != nil && n.suspension.length != nil && !n.Held:
-		return explain.Wait{For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds", At: n.suspension.resumeAt}
+		return explain.Wait{
+			For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds",
+			At: n.suspension.resumeAt,
+		}
 	case n.suspension != nil && !n.Held:
 		return explain.Wait{For: "a user to resume it, or to set its outputs", Since: n.StartedAt}
 	case n.retry != nil && !n.retry.dueAt.IsZero():
@@ -78,16 +83,23 @@ func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 			For:   fmt.Sprintf("its backoff, after attempt %d ended with: %s", len(n.Children), n.lastChild().Message),
 			Since: n.retry.since, Next: fmt.Sprintf("attempt %d starts", len(n.Children)+1), At: n.retry.dueAt,
 		}
-	case n.frame != nil && n.frame.ready.len() > 0 && n.atParallelism():
+	case n.frame != nil && n.frame.ready.Len() > 0 && n.atParallelism():
 		return heldBack(n, "the template's", *n.routine.Parallelism)
-	case !ex.throttle.hasRoomForPod() && (n.frame != nil && n.frame.ready.len() > 0 || n.retry != nil && n.unfinished == 0 || n.Held):
+	case !ex.throttle.hasRoomForPod() && n.hasSomethingToStart():
 		return heldBack(n, "the workflow's", *ex.run.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}
 }
 
+func (n *Node) hasSomethingToStart() bool {
+	return n.Held || (n.frame != nil && n.frame.ready.Len() > 0) || (n.retry != nil && n.unfinished == 0)
+}
+
 func heldBack(n *Node, whose string, limit int64) explain.Wait {
-	return explain.Wait{For: fmt.Sprintf("room under %s parallelism of %d", whose, limit), Since: n.StartedAt, Next: "a step starts when another ends"}
+	return explain.Wait{
+		For: fmt.Sprintf("room under %s parallelism of %d", whose, limit), Since: n.StartedAt,
+		Next: "a step starts when another ends",
+	}
 }
 
 func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
@@ -100,7 +112,8 @@ func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 	_, createFails := ex.failures.byEffect[create]
 	switch {
 	case p.stop != nil:
-		wait.For, wait.Since, wait.Next = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason), p.stop.since, "the step fails, at the latest"
+		wait.For = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason)
+		wait.Since, wait.Next = p.stop.since, "the step fails, at the latest"
 	case !p.LostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
 	case createFails && ex.owes(create, now): // The effect tells it.
@@ -114,7 +127,7 @@ func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 		wait.For, wait.Trouble = fmt.Sprintf("pod %s to start: %s", p.Name, n.Message), true
 	case n.Phase == events.Pending:
 		wait.For = "pod " + p.Name + " to start"
-	case ex.pods.undelivered.has(p):
+	case ex.pods.undelivered.Has(p):
 		return p.undelivered.explain(p.Name)
 	case p.serving:
 		wait.For, wait.Next = "the steps that use it as a daemon", "it is stopped when they have ended"
@@ -128,7 +141,10 @@ func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 
 func (ex *explainer) timers(now time.Time) (waits []explain.Wait) {
 	if !ex.run.Finished() && !ex.control.windingDown() && !ex.control.deadline.IsZero() {
-		waits = append(waits, explain.Wait{For: "its steps, within activeDeadlineSeconds", Since: ex.run.StartedAt, Next: "the workflow is stopped", At: ex.control.deadline})
+		waits = append(waits, explain.Wait{
+			For: "its steps, within activeDeadlineSeconds", Since: ex.run.StartedAt, Next: "the workflow is stopped",
+			At: ex.control.deadline,
+		})
 	}
 	if ex.control.isPaused() && !ex.run.Finished() {
 		waits = append(waits, explain.Wait{For: "a user to resume it: it is suspended"})
@@ -136,16 +152,71 @@ func (ex *explainer) timers(now time.Time) (waits []explain.Wait) {
 	if c := ex.collection; c.running != nil {
 		waits = append(waits, explain.Wait{Subject: c.running.Pod, For: "artifactGC's pod to finish", Since: c.since})
 	} else if !c.retryAt.IsZero() {
-		waits = append(waits, explain.Wait{For: "artifactGC, which has failed: " + ex.run.CollectionProblem, Next: "it is tried again", At: c.retryAt, Trouble: true})
+		waits = append(waits, explain.Wait{
+			For: "artifactGC, which has failed: " + ex.run.CollectionProblem, Next: "it is tried again", At: c.retryAt,
+			Trouble: true,
+		})
 	}
-	for p := range ex.cleanup.toDelete.all() {
+	for p := range ex.cleanup.toDelete.All() {
 		// artifactGC's pod has no node. It is due at once, which a clock that is behind may put after now.
 		if p.node != nil && p.deleteAt.After(now) {
-			waits = append(waits, explain.Wait{Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted", At: p.deleteAt})
+			waits = append(waits, explain.Wait{
+				Subject: p.Name, For: "podGC's delay", Since: p.node.FinishedAt, Next: "the pod is deleted",
+				At: p.deleteAt,
+			})
 		}
 	}
 	if ex.run.Live && !ex.run.ExpiresAt.IsZero() {
-		waits = append(waits, explain.Wait{For: "its time to live", Since: ex.run.FinishedAt, Next: "the workflow and its pods are removed", At: ex.run.ExpiresAt})
+		waits = append(waits, explain.Wait{
+			For: "its time to live", Since: ex.run.FinishedAt, Next: "the workflow and its pods are removed",
+			At: ex.run.ExpiresAt,
+		})
 	}
 	return waits
+}
+
+func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
+	for _, l := range locks {
+		name, holders := l.Name().String(), lr.describeHolders(l)
+		for c := range lr.open.All() {
+			if c.Held || !slices.Contains(c.Locks, name) {
+				continue
+			}
+			place := "about to queue"
+			if at := l.Place(c.Ticket); at > 0 {
+				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
+			}
+			waits = append(waits, explain.Wait{
+				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
+				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
+			})
+		}
+	}
+	return waits
+}
+
+// describeHolders names none of another namespace, which the reader may have no right to see.
+func (lr *lockRequests) describeHolders(l *lock.State) string {
+	const named = 5
+	limit, known := l.Limit()
+	switch {
+	case !known && l.Reading != nil:
+		return "its limit cannot be read: " + l.Reading.Problem
+	case !known:
+		return "its limit is being read"
+	case len(l.Holders) == 0:
+		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
+	}
+	var names []string
+	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
+		name, isNear := strings.CutPrefix(holder.Holder, lr.run.Stream.Namespace+"/")
+		if !isNear {
+			name = "a workflow of another namespace"
+		}
+		names = append(names, name)
+	}
+	if more := len(l.Holders) - named; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
 }

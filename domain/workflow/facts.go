@@ -132,7 +132,9 @@ func (f *facts) archivesLogs(routine *spec.Routine) bool {
 // needsRepository reports whether a routine may borrow a location at a time when it can no longer wait for one.
 func (f *facts) needsRepository(routine *spec.Routine) bool {
 	return routine.Data != nil || f.archivesLogs(routine) ||
-		slices.ContainsFunc(routine.Outputs.Artifacts, func(output spec.Artifact) bool { return routine.RunsPod() || output.S3 != nil })
+		slices.ContainsFunc(routine.Outputs.Artifacts, func(output spec.Artifact) bool {
+			return routine.RunsPod() || output.S3 != nil
+		})
 }
 
 // History is what has happened, without the index.

@@ -101,7 +101,8 @@ func (sp *scopes) fixedGlobals() expression.Variables {
 	}
 	variables := expression.Variables{}
 	set := func(name, value string) { variables["workflow."+name] = expression.Constant(value) }
-	meta, merged, created := &cmp.Or(sp.run.Manifest, &spec.Workflow{}).Metadata, sp.run.Program.Spec, sp.run.CreatedAt.UTC()
+	meta := &cmp.Or(sp.run.Manifest, &spec.Workflow{}).Metadata
+	merged, created := sp.run.Program.Spec, sp.run.CreatedAt.UTC()
 	set("name", sp.run.Stream.Name)
 	set("namespace", sp.run.Stream.Namespace)
 	set("uid", sp.run.Stream.UID)

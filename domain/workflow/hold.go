@@ -17,7 +17,9 @@ func (rn *runner) advanceHeld(n *Node) {
 	case cut.given():
 		rn.finisher.fail(n, cut)
 	case reused != nil && len(n.Children) == 0:
-		rn.finisher.end(events.Succeeded, events.NodeEnd{Node: n.Name, Message: "original pod: " + reused.ID, Outputs: reused.Outputs, ExitCode: reused.ExitCode})
+		rn.finisher.end(events.Succeeded, events.NodeEnd{
+			Node: n.Name, Message: "original pod: " + reused.ID, Outputs: reused.Outputs, ExitCode: reused.ExitCode,
+		})
 	default:
 		rn.admit(n)
 	}
@@ -36,7 +38,9 @@ func (rn *runner) admit(n *Node) {
 	case err != nil && len(n.Children) > 0:
 		rn.control.abort("%s: %v", n.Name, err)
 	case err != nil:
-		rn.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Cause: events.CauseInvalid, Final: true})
+		rn.finisher.end(events.Error, events.NodeEnd{
+			Node: n.Name, Message: err.Error(), Cause: events.CauseInvalid, Final: true,
+		})
 	default:
 		foreseen := rn.builder.foresee(n)
 		rn.journal.Emit(events.NodeAdmitted{Node: n.Name, Globals: foreseen.globals})

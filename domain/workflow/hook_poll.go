@@ -7,12 +7,13 @@ import (
 
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 )
 
 // hookPoll has hooks evaluated again that can come true while their owner does not move. It leaves no record: a
-// process that has just loaded the workflow looks at all its hooks, and so takes the polling up.
+// process that has just loaded the workflow evaluates all its hooks, and so takes the polling up.
 type hookPoll struct {
-	owners queue[*Node]
+	owners ordered.Set[*Node]
 	at     time.Time
 }
 
@@ -28,7 +29,7 @@ func (hk *hooks) pollIfChanging(owner *Node, hook spec.Hook) {
 	}
 	age := min(hk.journal.now.Sub(owner.StartedAt), hk.journal.now.Sub(hk.run.StartedAt))
 	interval := min(max(time.Second, (age/pollsPerAge).Truncate(time.Second)), Beat)
-	hk.poll.owners.add(owner)
+	hk.poll.owners.Add(owner)
 	hk.poll.at = moment.Earliest(hk.poll.at, hk.journal.now.Add(interval))
 }
 
@@ -42,7 +43,7 @@ func (hk *hooks) pollDue() {
 	if !moment.Reached(hk.poll.at, hk.journal.now) {
 		return
 	}
-	for owner := range hk.poll.owners.all() {
+	for owner := range hk.poll.owners.All() {
 		if !owner.isOver() {
 			hk.schedule.enqueue(owner)
 		}

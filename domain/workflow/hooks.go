@@ -48,7 +48,8 @@ func (hk *hooks) names(n *Node) []string {
 		if n.Type == events.NodeTaskGroup {
 			return handlers.Hook(name).ReadsItem()
 		}
-		return n.Parent != nil && n.Parent.Type == events.NodeTaskGroup && name != spec.ExitHook && !handlers.Hook(name).ReadsItem()
+		return n.Parent != nil && n.Parent.Type == events.NodeTaskGroup && name != spec.ExitHook &&
+			!handlers.Hook(name).ReadsItem()
 	})
 }
 
@@ -117,7 +118,7 @@ func (hk *hooks) startIfDue(owner *Node, hook spec.Hook, place events.Placement)
 	if err := hk.throttle.awaitRoom(owner); err != nil {
 		return err
 	}
-	target, err := expression.RenderFields(scope, hook.Target, field.NewPath(place.Hook), expression.Strict)
+	target, err := renderStrictly(scope, hook.Target, field.NewPath(place.Hook))
 	if err != nil {
 		return err
 	}

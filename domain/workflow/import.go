@@ -56,15 +56,18 @@ func (r *ArgoRun) Check() error {
 	case r.Metadata.CreationTimestamp.IsZero():
 		return refuse("metadata.creationTimestamp: is required")
 	case !status.HasEnded():
-		return refuse("status.phase: only a run that has ended can be imported, and this is %q", expression.Abbreviate(string(status.Phase)))
+		return refuse("status.phase: only a run that has ended can be imported, and this is %q",
+			expression.Abbreviate(string(status.Phase)))
 	case len(r.Spec) == 0:
 		return refuse("spec: is required")
 	case len(status.Nodes) == 0 && status.CompressedNodes != "":
 		return refuse("status.compressedNodes: must be expanded into status.nodes")
 	case len(status.Nodes) == 0 && status.OffloadVersion != "":
-		return refuse("status.offloadNodeStatusVersion: the nodes are in Argo's database; import this run from Argo's server")
+		return refuse("status.offloadNodeStatusVersion: the nodes are in Argo's database; " +
+			"import this run from Argo's server")
 	case len(status.Nodes) == 0 && (status.Phase == events.Succeeded || history.ReadProgress(status.Progress).Total > 0):
-		return refuse("status.nodes: are missing, as in a list of Argo's archive; import this run from Argo's server, or from `argo archive get`")
+		return refuse("status.nodes: are missing, as in a list of Argo's archive; " +
+			"import this run from Argo's server, or from `argo archive get`")
 	}
 	header := r.Header
 	header.Metadata.Finalizers, header.Metadata.OwnerReferences = nil, nil
@@ -87,8 +90,10 @@ func (r *ArgoRun) Imported(header spec.Header) (events.WorkflowImported, error) 
 	stored := func(at time.Time) time.Time { return at.UTC().Truncate(time.Microsecond) }
 	e := events.WorkflowImported{
 		Phase: status.Phase, Message: status.Message, CreatedAt: stored(created), StartedAt: stored(status.StartedAt),
-		FinishedAt: stored(cmp.Or(status.FinishedAt, status.StartedAt, created)), Progress: history.ReadProgress(status.Progress), Usage: status.ResourcesDuration,
-		Bucket: status.Repository.ArtifactRepository.S3, MergedSpec: status.StoredSpec, Nodes: status.Nodes, Outputs: status.Outputs,
+		FinishedAt: stored(cmp.Or(status.FinishedAt, status.StartedAt, created)),
+		Progress:   history.ReadProgress(status.Progress), Usage: status.ResourcesDuration,
+		Bucket: status.Repository.ArtifactRepository.S3, MergedSpec: status.StoredSpec, Nodes: status.Nodes,
+		Outputs: status.Outputs,
 	}
 	var err error
 	e.Manifest, err = json.Marshal(struct {

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,52 +31,6 @@ type lifecycle struct {
 	binder   *binder
 	runner   *runner
 	reviser  *reviser
-}
-
-// Submit opens the stream. It is the first input, and comes once.
-type Submit struct {
-	Actor string                   `json:"actor,omitzero"`
-	Event events.WorkflowSubmitted `json:"-"`
-}
-
-func (i Submit) decide(s *State) {
-	s.journal.EmitAs(i.Actor, i.Event)
-	s.pods.markChecked(s.journal.now)
-	if strategy := s.Manifest.Spec.Shutdown; strategy != "" {
-		Shutdown{Actor: i.Actor, Strategy: strategy}.decide(s)
-	}
-}
-
-// Shutdown stops or terminates the workflow. It does nothing to one that has finished.
-type Shutdown struct {
-	Actor    string `json:"actor,omitzero"`
-	Strategy string `json:"strategy,omitzero"`
-	Message  string `json:"message,omitzero"`
-}
-
-func (i Shutdown) decide(s *State) {
-	switch {
-	case s.Finished():
-	case s.Halted != "":
-		s.journal.EmitAs(i.Actor, events.WorkflowAbandoned{})
-	case s.Shutdown != i.Strategy && s.Shutdown != spec.ShutdownTerminate:
-		s.journal.EmitAs(i.Actor, events.ShutdownRequested{
-			Strategy: i.Strategy, Message: cmp.Or(i.Message, fmt.Sprintf("Stopped with strategy '%s'", i.Strategy)),
-		})
-	}
-}
-
-// Delete takes the workflow off the live listing, and stops it if it is running.
-type Delete struct {
-	Actor string `json:"actor,omitzero"`
-	// OnlyFinished spares one that has been retried since the caller looked.
-	OnlyFinished bool `json:"onlyFinished,omitzero"`
-}
-
-func (i Delete) decide(s *State) {
-	if s.Live && (s.Finished() || !i.OnlyFinished) {
-		s.journal.EmitAs(i.Actor, events.WorkflowDeleted{})
-	}
 }
 
 // begin starts the workflow and then its root, as soon as what they read is known and it is their turn.
@@ -174,7 +127,7 @@ func (lc *lifecycle) computedLabels(scope *expression.Scope) (map[string]string,
 	if declared == nil {
 		return nil, nil
 	}
-	labels, err := expression.RenderFields(scope, declared.Labels, nil, expression.Strict)
+	labels, err := renderStrictly(scope, declared.Labels, nil)
 	if err != nil {
 		return nil, fmt.Errorf("spec.workflowMetadata.labels%w", err)
 	}
@@ -186,8 +139,10 @@ func (lc *lifecycle) computedLabels(scope *expression.Scope) (map[string]string,
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
-			return nil, fmt.Errorf("spec.workflowMetadata: label %s=%q: %s", expression.Abbreviate(key), expression.Abbreviate(labels[key]), faults[0])
+		faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...)
+		if len(faults) > 0 {
+			return nil, fmt.Errorf("spec.workflowMetadata: label %s=%q: %s",
+				expression.Abbreviate(key), expression.Abbreviate(labels[key]), faults[0])
 		}
 	}
 	maps.DeleteFunc(labels, func(key, value string) bool {

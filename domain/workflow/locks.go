@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -37,14 +36,14 @@ type lockRequests struct {
 	schedule *schedule
 	scopes   *scopes
 
-	open      queue[*LockRequest]
+	open      ordered.Set[*LockRequest]
 	byRequest map[int]*LockRequest
 	// own are the workflow's, which it takes one after another.
 	own []*LockRequest
 	// awaited counts the waiting requests of each lock.
 	awaited map[string]int
 	// unsettled are those that this process has not yet seen into their queues, or out of them.
-	unsettled queue[*LockRequest]
+	unsettled ordered.Set[*LockRequest]
 }
 
 func (lr *lockRequests) apply(event events.Event, at time.Time) {
@@ -67,7 +66,7 @@ func (lr *lockRequests) apply(event events.Event, at time.Time) {
 		if !c.Held {
 			lr.endWait(c)
 		}
-		lr.open.remove(c)
+		lr.open.Remove(c)
 		delete(lr.byRequest, e.Request)
 	}
 }
@@ -88,12 +87,12 @@ func (lr *lockRequests) add(e events.LockRequested, at time.Time) {
 		lr.awaited[name]++
 	}
 	lr.byRequest[c.Request] = c
-	lr.open.add(c)
-	lr.unsettled.add(c)
+	lr.open.Add(c)
+	lr.unsettled.Add(c)
 }
 
 func (lr *lockRequests) endWait(c *LockRequest) {
-	lr.unsettled.remove(c)
+	lr.unsettled.Remove(c)
 	for _, name := range c.Locks {
 		lr.awaited[name]--
 		if lr.awaited[name] == 0 {
@@ -122,7 +121,7 @@ func (lr *lockRequests) names(declared *spec.Synchronization, scope *expression.
 	if declared == nil {
 		return nil, nil
 	}
-	declared, err = expression.RenderFields(scope, declared, field.NewPath("synchronization"), expression.Strict)
+	declared, err = renderStrictly(scope, declared, field.NewPath("synchronization"))
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +179,8 @@ func (lr *lockRequests) await(n *Node) error {
 	}
 	for _, held := range lr.around(n) {
 		if lock.ParseName(held).Type == lock.Mutex && slices.Contains(names, held) {
-			return fmt.Errorf("synchronization: the workflow holds %s around this step, which would wait for it for ever", held)
+			return fmt.Errorf("synchronization: the workflow holds %s around this step, which would wait for it for ever",
+				held)
 		}
 	}
 	lr.journal.Emit(events.LockRequested{Node: n.Name, Locks: names})
@@ -190,7 +190,7 @@ func (lr *lockRequests) await(n *Node) error {
 func (lr *lockRequests) release(c *LockRequest) {
 	if c != nil && !c.released {
 		lr.journal.Emit(events.LockReleased{Node: c.nodeName(), Request: c.Request})
-		lr.unsettled.add(c)
+		lr.unsettled.Add(c)
 	}
 }
 
@@ -202,128 +202,3 @@ func (c *LockRequest) nodeName() string {
 }
 
 func (lr *lockRequests) awaitedNames() []string { return slices.Sorted(maps.Keys(lr.awaited)) }
-
-func (lr *lockRequests) hasUnsettled() bool { return lr.unsettled.len() > 0 && lr.run.Halted == "" }
-
-func (lr *lockRequests) namesToSettle() []string {
-	names := lr.awaitedNames()
-	for c := range lr.unsettled.all() {
-		names = append(names, c.Locks...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (lr *lockRequests) settle(desk *lock.Desk, queue bool) (fresh []*LockRequest) {
-	for c := range lr.unsettled.all() {
-		switch {
-		case c.released:
-			desk.End(c.Claim)
-		case !queue:
-			continue
-		case desk.Refusal(c.Claim) == "":
-			desk.Queue(c.Claim)
-			fallthrough
-		default:
-			fresh = append(fresh, c)
-		}
-		lr.unsettled.remove(c)
-	}
-	return fresh
-}
-
-// GrantLocks takes the locks whose turn has come. Fresh is what SettleLocks gave.
-type GrantLocks struct {
-	Desk  *lock.Desk
-	Fresh []*LockRequest
-}
-
-func (i GrantLocks) decide(s *State) {
-	var candidates []*LockRequest
-	for _, name := range s.locks.awaitedNames() {
-		for _, entry := range i.Desk.Lock(name).Due() {
-			if c := s.locks.byRequest[entry.Request]; c != nil && entry.Workflow == s.Stream.UID {
-				candidates = append(candidates, c)
-			}
-		}
-	}
-	for _, c := range append(candidates, i.Fresh...) {
-		if c.Held || c.released {
-			continue
-		}
-		if refusal := i.Desk.Refusal(c.Claim); refusal != "" {
-			s.take(lockAnswered{Request: c.Request, Refusal: refusal})
-		} else if blocker := i.Desk.Blocker(c.Claim); blocker == nil {
-			i.Desk.Grant(c.Claim)
-			s.take(lockAnswered{Request: c.Request, Granted: true})
-		} else if !c.awaited {
-			s.take(lockAnswered{Request: c.Request, Wait: blocker.WaitMessage()})
-		}
-	}
-}
-
-// lockAnswered is what the locks' own streams have said of a request.
-type lockAnswered struct {
-	Request int    `json:"request"`
-	Granted bool   `json:"granted,omitzero"`
-	Refusal string `json:"refusal,omitzero"`
-	Wait    string `json:"wait,omitzero"`
-}
-
-func (i lockAnswered) decide(s *State) {
-	switch c := s.locks.byRequest[i.Request]; {
-	case c == nil || c.Held:
-	case i.Refusal != "":
-		s.finisher.refuseLocks(c, i.Refusal)
-	case i.Granted:
-		s.journal.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
-	default:
-		s.journal.Emit(events.LockAwaited{Node: c.nodeName(), Request: c.Request, Message: i.Wait})
-	}
-}
-
-func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
-	for _, l := range locks {
-		name, holders := l.Name().String(), lr.describeHolders(l)
-		for c := range lr.open.all() {
-			if c.Held || !slices.Contains(c.Locks, name) {
-				continue
-			}
-			place := "about to queue"
-			if at := l.Place(c.Ticket); at > 0 {
-				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
-			}
-			waits = append(waits, explain.Wait{
-				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
-				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
-			})
-		}
-	}
-	return waits
-}
-
-// describeHolders names none of another namespace, which the reader may have no right to see.
-func (lr *lockRequests) describeHolders(l *lock.State) string {
-	const named = 5
-	limit, known := l.Limit()
-	switch {
-	case !known && l.Reading != nil:
-		return "its limit cannot be read: " + l.Reading.Problem
-	case !known:
-		return "its limit is being read"
-	case len(l.Holders) == 0:
-		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
-	}
-	var names []string
-	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
-		name, isNear := strings.CutPrefix(holder.Holder, lr.run.Stream.Namespace+"/")
-		if !isNear {
-			name = "a workflow of another namespace"
-		}
-		names = append(names, name)
-	}
-	if more := len(l.Holders) - named; more > 0 {
-		names = append(names, fmt.Sprintf("%d more", more))
-	}
-	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -25,7 +26,7 @@ type podLogs struct {
 	scopes   *scopes
 	pods     *podTracker
 
-	toSave queue[*Pod]
+	toSave ordered.Set[*Pod]
 }
 
 // SaveLog keeps the last Bytes of each container's log, and gives the fact LogSaved. With LastTry, so does a failure.
@@ -44,7 +45,7 @@ func (pl *podLogs) keep(p *Pod, at time.Time) {
 		return
 	}
 	p.saveAt = at.Add(logDelay)
-	pl.toSave.add(p)
+	pl.toSave.Add(p)
 	if p.node.Phase != events.Succeeded || !p.LostAt.IsZero() {
 		pl.hurry(p, at)
 	}
@@ -52,12 +53,12 @@ func (pl *podLogs) keep(p *Pod, at time.Time) {
 
 func (pl *podLogs) hurry(p *Pod, now time.Time) {
 	switch {
-	case !pl.toSave.has(p):
+	case !pl.toSave.Has(p):
 	case p.force:
-		pl.toSave.remove(p)
+		pl.toSave.Remove(p)
 	default:
 		p.saveAt = now
-		pl.toSave.addFirst(p)
+		pl.toSave.AddFirst(p)
 	}
 }
 
@@ -69,7 +70,9 @@ func (pl *podLogs) prepare(effect Effect, now time.Time) SaveLog {
 		names = append(names, name)
 	}
 	failingSince := cmp.Or(pl.failures.byEffect[effect].since, now)
-	save := SaveLog{Pod: pl.run.refOf(p), Containers: names, Bytes: pl.run.logBytes, LastTry: now.Sub(failingSince) >= logPatience}
+	save := SaveLog{
+		Pod: pl.run.refOf(p), Containers: names, Bytes: pl.run.logBytes, LastTry: now.Sub(failingSince) >= logPatience,
+	}
 	if p.ran || p.node.ExitCode != nil || p.node.Phase == events.Succeeded {
 		save.Started = pl.scopes.stepContainers(p.node)
 	}
@@ -81,6 +84,6 @@ func (pl *podLogs) apply(event events.Event) {
 	case events.PodRunning:
 		pl.run.Node(e.Node).Pod.ran = true
 	case events.LogSaved:
-		pl.toSave.remove(pl.pods.byName[e.Pod])
+		pl.toSave.Remove(pl.pods.byName[e.Pod])
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -33,7 +34,7 @@ type lookups struct {
 	schedule *schedule
 	scopes   *scopes
 
-	open        queue[Effect]
+	open        ordered.Set[Effect]
 	questions   map[Effect]question
 	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
 	entrypoints map[string]pod.Entrypoint
@@ -108,7 +109,7 @@ func (lk *lookups) ask(effect Effect, q question, waiter string) {
 		q.waiters = append(q.waiters, n)
 	}
 	lk.questions[effect] = q
-	lk.open.add(effect)
+	lk.open.Add(effect)
 }
 
 func (lk *lookups) answer(effect Effect) {
@@ -116,14 +117,14 @@ func (lk *lookups) answer(effect Effect) {
 		lk.schedule.touch(waiter)
 	}
 	delete(lk.questions, effect)
-	lk.open.remove(effect)
+	lk.open.Remove(effect)
 }
 
 // readConfigMap gives the value or the default as it is written: whoever labels a ConfigMap for parameters is an author.
 func (lk *lookups) readConfigMap(
 	from *spec.ValueFrom, scope *expression.Scope, by asker,
 ) (written string, isDefault bool, err error) {
-	ref, err := expression.RenderFields(scope, from.ConfigMapKeyRef, field.NewPath("configMapKeyRef"), expression.Strict)
+	ref, err := renderStrictly(scope, from.ConfigMapKeyRef, field.NewPath("configMapKeyRef"))
 	if err != nil {
 		return "", false, err
 	}
@@ -133,7 +134,7 @@ func (lk *lookups) readConfigMap(
 	}
 	switch read, answered := lk.configMaps[q]; {
 	case !answered:
-		if !lk.open.has(configMapEffect(q)) {
+		if !lk.open.Has(configMapEffect(q)) {
 			lk.journal.Emit(events.ConfigMapRequested{ConfigMapQuestion: q})
 		}
 		return "", false, errWaiting
@@ -153,7 +154,8 @@ func (e ReadConfigMap) Answer(found *corev1.ConfigMap) events.ConfigMapRead {
 	q := e.Question
 	read := events.ConfigMapRead{ConfigMapQuestion: q, Missing: true}
 	if found == nil || found.Labels[labelConfigMapType] != typeParameter {
-		read.Problem = fmt.Sprintf("there is no ConfigMap %q with the label %s=%s", q.Name, labelConfigMapType, typeParameter)
+		read.Problem = fmt.Sprintf("there is no ConfigMap %q with the label %s=%s",
+			q.Name, labelConfigMapType, typeParameter)
 	} else if value, has := found.Data[q.Key]; has {
 		read.Value, read.Missing = value, false
 	} else {
@@ -174,12 +176,12 @@ func (lk *lookups) askIfNotLookedUp(err error, waiter *Node) error {
 	return errWaiting
 }
 
-func (lk *lookups) closeAll() { lk.open = queue[Effect]{} }
+func (lk *lookups) closeAll() { lk.open = ordered.Set[Effect]{} }
 
 // due gives those of a kind among the oldest open questions, so that all kinds share the limit.
 func (l *lookups) due(kind EffectKind, limit int) []string {
 	var targets []string
-	for effect := range l.open.all() {
+	for effect := range l.open.All() {
 		if limit == 0 {
 			break
 		}
@@ -193,7 +195,7 @@ func (l *lookups) due(kind EffectKind, limit int) []string {
 
 func (lk *lookups) prepareRepository() (Action, error) {
 	path := field.NewPath("spec", "artifactRepositoryRef")
-	ref, err := expression.RenderFields(lk.scopes.ofArguments(), lk.run.Program.Spec.ArtifactRepositoryRef, path, expression.Strict)
+	ref, err := renderStrictly(lk.scopes.ofArguments(), lk.run.Program.Spec.ArtifactRepositoryRef, path)
 	return ReadRepository{Namespace: lk.run.Stream.Namespace, Ref: ref}, err
 }
 

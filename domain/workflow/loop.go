@@ -42,7 +42,7 @@ func loopItems(c *call, scope *expression.Scope) (items []spec.Item, tags []stri
 	switch {
 	case c.WithSequence != nil:
 		path := field.NewPath("withSequence")
-		sequence, err := expression.RenderFields(scope, c.WithSequence, path, expression.Strict)
+		sequence, err := renderStrictly(scope, c.WithSequence, path)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -72,7 +72,8 @@ func loopItems(c *call, scope *expression.Scope) (items []spec.Item, tags []stri
 
 func parseItems(text string) (items []spec.Item, err error) {
 	if err := json.Unmarshal([]byte(text), &items); err != nil {
-		return nil, fmt.Errorf("withParam value could not be parsed as a JSON list: %s", expression.Abbreviate(strings.TrimSpace(text)))
+		return nil, fmt.Errorf("withParam value could not be parsed as a JSON list: %s",
+			expression.Abbreviate(strings.TrimSpace(text)))
 	}
 	if len(items) > spec.MaxLoopItems {
 		return nil, fmt.Errorf("withParam has %d items, and a loop may have %d", len(items), spec.MaxLoopItems)

@@ -13,7 +13,9 @@ func (pr *podRules) addMembers(n *Node) {
 		return
 	}
 	for _, name := range pr.scopes.memberNames(n) {
-		pr.journal.Emit(events.NodeStarted{Placement: pr.tree.place(n.Name+"."+name, n, ""), Type: events.NodeContainer, DisplayName: name})
+		pr.journal.Emit(events.NodeStarted{
+			Placement: pr.tree.place(n.Name+"."+name, n, ""), Type: events.NodeContainer, DisplayName: name,
+		})
 	}
 }
 
@@ -23,7 +25,9 @@ func (pr *podRules) noteMembers(n *Node, seen []pod.Member) {
 		switch node := n.member(member.Name); {
 		case node == nil || node.Finished():
 		case member.Phase.Finished():
-			pr.finisher.end(member.Phase, events.NodeEnd{Node: node.Name, Message: member.Message, Cause: events.CausePodFailed})
+			pr.finisher.end(member.Phase, events.NodeEnd{
+				Node: node.Name, Message: member.Message, Cause: events.CausePodFailed,
+			})
 		case member.Phase == events.Running && node.Phase == events.Pending:
 			pr.journal.Emit(events.ContainerRunning{Node: node.Name})
 		}

@@ -69,14 +69,16 @@ func (ca *cache) await(n *Node) error {
 
 func (ca *cache) request(n *Node) (events.CacheRequested, error) {
 	path := field.NewPath("memoize")
-	declared, err := expression.RenderFields(ca.scopes.ofNode(n, n.StartedAt, "memoize"), n.routine.Memoize, path, expression.Strict)
+	declared, err := renderStrictly(ca.scopes.ofNode(n, n.StartedAt, "memoize"), n.routine.Memoize, path)
 	if err != nil {
 		return events.CacheRequested{}, err
 	}
-	requested := events.CacheRequested{Node: n.Name, CacheKey: events.CacheKey{Cache: declared.Cache.ConfigMap.Name, Key: declared.Key}}
+	key := events.CacheKey{Cache: declared.Cache.ConfigMap.Name, Key: declared.Key}
+	requested := events.CacheRequested{Node: n.Name, CacheKey: key}
 	for _, word := range [][2]string{{"key", requested.Key}, {"cache.configMap.name", requested.Cache}} {
 		if !cacheWord.MatchString(word[1]) {
-			return requested, fmt.Errorf("%s: %q must match %s", path.Child(word[0]), expression.Abbreviate(word[1]), cacheWord)
+			return requested, fmt.Errorf("%s: %q must match %s",
+				path.Child(word[0]), expression.Abbreviate(word[1]), cacheWord)
 		}
 	}
 	if declared.MaxAge != "" {
@@ -104,7 +106,8 @@ func (i CacheFound) decide(s *State) {
 		s.journal.Emit(events.CacheRead{Node: n.Name, Reason: reason})
 		return
 	}
-	s.journal.Emit(events.CacheRead{Node: n.Name, Hit: true, Reason: "saved by " + i.Entry.Workflow.Name + " at " + i.Entry.SavedAt.Format(time.RFC3339)})
+	source := "saved by " + i.Entry.Workflow.Name + " at " + i.Entry.SavedAt.Format(time.RFC3339)
+	s.journal.Emit(events.CacheRead{Node: n.Name, Hit: true, Reason: source})
 	s.finisher.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: i.Entry.Outputs, ExitCode: i.Entry.ExitCode})
 }
 

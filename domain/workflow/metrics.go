@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/metric"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -49,7 +48,9 @@ func (m *metrics) apply(record events.Record) {
 }
 
 func (m *metrics) realtimeGauges() []events.Record {
-	return slices.SortedFunc(maps.Values(m.gauges), func(a, b events.Record) int { return cmp.Compare(a.Version, b.Version) })
+	return slices.SortedFunc(maps.Values(m.gauges), func(a, b events.Record) int {
+		return cmp.Compare(a.Version, b.Version)
+	})
 }
 
 func (m *metrics) emitOfNode(n *Node, when occasion) {
@@ -72,7 +73,8 @@ func (m *metrics) emitOfNode(n *Node, when occasion) {
 	for _, produced := range n.Outputs.Parameters {
 		set("outputs.parameters."+produced.Name, produced.Value)
 	}
-	m.emit(n.Name, n.routine.Metrics, when, m.scopes.ofNode(n, m.journal.now, "metrics", variables.Source, m.scopes.globalsAt(m.journal.now)))
+	scope := m.scopes.ofNode(n, m.journal.now, "metrics", variables.Source, m.scopes.globalsAt(m.journal.now))
+	m.emit(n.Name, n.routine.Metrics, when, scope)
 }
 
 func (m *metrics) emitOfWorkflow(when occasion) {
@@ -96,16 +98,16 @@ func (m *metrics) outcomeVariables(phase events.Phase, startedAt time.Time, usag
 
 func (m *metrics) emit(node string, declared *spec.Metrics, when occasion, scope *expression.Scope) {
 	emitted := events.MetricsEmitted{Node: node}
-	for _, metric := range declared.Prometheus {
-		realtime := metric.Gauge != nil && metric.Gauge.Realtime
+	for _, each := range declared.Prometheus {
+		realtime := each.Gauge != nil && each.Gauge.Realtime
 		if when != atEnd && realtime != (when == atStart) {
 			continue
 		}
-		sample, err := sampleOf(metric, node == "", scope)
+		sample, err := metric.Sample(each, node == "", scope)
 		switch {
-		case errors.Is(err, errNotWanted):
+		case errors.Is(err, metric.ErrNotWanted):
 		case err != nil:
-			emitted.Problem = cmp.Or(emitted.Problem, fmt.Sprintf("metric %s: %v", metric.Name, err))
+			emitted.Problem = cmp.Or(emitted.Problem, fmt.Sprintf("metric %s: %v", each.Name, err))
 		case when == atStart:
 			sample.Kind = events.GaugeRealtime
 			fallthrough
@@ -116,44 +118,6 @@ func (m *metrics) emit(node string, declared *spec.Metrics, when occasion, scope
 	if len(emitted.Samples) > 0 || emitted.Problem != "" {
 		m.journal.Emit(emitted)
 	}
-}
-
-var errNotWanted = errors.New("its `when` is false")
-
-func sampleOf(declared spec.Metric, ofWorkflow bool, scope *expression.Scope) (events.Sample, error) {
-	when, err := scope.Render(declared.When, expression.Strict)
-	if err != nil {
-		return events.Sample{}, fmt.Errorf("when: %w", err)
-	}
-	if wanted, err := expression.When(when); !wanted {
-		return events.Sample{}, cmp.Or(err, errNotWanted)
-	}
-	if err := declared.Check(ofWorkflow); err != nil {
-		return events.Sample{}, err
-	}
-	metric, err := expression.RenderFields(scope, declared, nil, expression.Strict)
-	if err != nil {
-		return events.Sample{}, err
-	}
-	sample, text := events.Sample{Name: metric.Name, Help: metric.Help, Labels: map[string]string{}}, ""
-	for _, label := range metric.Labels {
-		sample.Labels[label.Key] = label.Value
-	}
-	switch {
-	case metric.Counter != nil:
-		sample.Kind, text = events.Counter, metric.Counter.Value
-	case metric.Histogram != nil:
-		sample.Kind, text, sample.Buckets = events.Histogram, metric.Histogram.Value, metric.Histogram.Buckets
-	case metric.Gauge != nil && metric.Gauge.Realtime:
-		sample.Kind, text = events.GaugeSet, metric.Gauge.Value
-	case metric.Gauge != nil:
-		sample.Kind, text = cmp.Or(events.MetricKind(metric.Gauge.Operation), events.GaugeSet), metric.Gauge.Value
-	}
-	sample.Value, err = strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(sample.Value) || math.IsInf(sample.Value, 0) || (sample.Kind == events.Counter && sample.Value < 0) {
-		return sample, fmt.Errorf("%q is not a number that it can take", expression.Abbreviate(text))
-	}
-	return sample, nil
 }
 
 func (m *metrics) stopGauges() { clear(m.gauges) }

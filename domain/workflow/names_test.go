@@ -41,7 +41,10 @@ func (g *namer) names() []string {
 }
 
 func (g *namer) handlers() string {
-	return g.pick("", "onExit: leaf, ", "hooks: {x: {template: leaf, expression: 'true'}, onExit: {template: leaf, expression: 'true'}}, ")
+	return g.pick(
+		"", "onExit: leaf, ",
+		"hooks: {x: {template: leaf, expression: 'true'}, onExit: {template: leaf, expression: 'true'}}, ",
+	)
 }
 
 func (g *namer) template(depth int) string {
@@ -56,7 +59,9 @@ func (g *namer) template(depth int) string {
 	}
 	name := fmt.Sprint("t", len(g.templates))
 	body := fmt.Sprintf(g.pick("dag: {tasks: [%s]}", "dag: {tasks: [%s]}", "steps: [[%s]]"), strings.Join(calls, ", "))
-	g.templates = append(g.templates, fmt.Sprintf("{%sname: %s, %s}", g.pick("", "", "retryStrategy: {limit: 0}, "), name, body))
+	g.templates = append(
+		g.templates, fmt.Sprintf("{%sname: %s, %s}", g.pick("", "", "retryStrategy: {limit: 0}, "), name, body),
+	)
 	return name
 }
 

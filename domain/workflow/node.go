@@ -8,6 +8,7 @@ import (
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -54,7 +55,7 @@ type Node struct {
 type frame struct {
 	calls []call
 	// ready are the calls that may start, or that have items left to start.
-	ready queue[*call]
+	ready ordered.Set[*call]
 	// active counts the nodes that template parallelism goes by, and failed is the first that failFast does.
 	active  int
 	failed  *Node
@@ -155,7 +156,7 @@ func (n *Node) lastChild() *Node {
 	return n.Children[len(n.Children)-1]
 }
 
-// timer is when the node must next be looked at if nothing is heard.
+// timer is when the node must next have a turn if nothing is heard.
 func (n *Node) timer() time.Time {
 	switch p := n.Pod; {
 	case n.Finished():

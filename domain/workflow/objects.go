@@ -69,7 +69,9 @@ func (ob *objectSet) apply(event events.Event) {
 			ob.want(object{kind: pod.KindClaim, name: volume.Claim, volume: volume.Name})
 		}
 		for _, o := range ob.all {
-			isWanted := slices.ContainsFunc(ob.run.Volumes, func(volume history.Volume) bool { return volume.Claim == o.name })
+			isWanted := slices.ContainsFunc(ob.run.Volumes, func(volume history.Volume) bool {
+				return volume.Claim == o.name
+			})
 			o.superseded = o.kind == pod.KindClaim && !isWanted
 		}
 	case events.WorkflowRetried:
@@ -106,7 +108,7 @@ func (ob *objectSet) awaited() *object {
 }
 
 func (ob *objectSet) claimTemplates(scope *expression.Scope) ([]corev1.PersistentVolumeClaim, error) {
-	return expression.RenderFields(scope, ob.run.Program.Spec.VolumeClaimTemplates, field.NewPath("spec", "volumeClaimTemplates"), expression.Strict)
+	return renderStrictly(scope, ob.run.Program.Spec.VolumeClaimTemplates, field.NewPath("spec", "volumeClaimTemplates"))
 }
 
 func (ob *objectSet) prepare(o *object, installation string) (metav1.Object, error) {

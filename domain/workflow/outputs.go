@@ -48,13 +48,16 @@ func output(declared spec.Parameter, value string, scope *expression.Scope) even
 // capturesResult reports whether anything reads the standard output of a pod's node.
 func (n *Node) capturesResult() bool {
 	r := n.routine
-	return r.HTTP != nil || r.Data != nil || r.MetricsReadResult() || (n.call != nil && n.call.owner.routine.UsesResult(n.call.Call))
+	return r.HTTP != nil || r.Data != nil || r.MetricsReadResult() ||
+		(n.call != nil && n.call.owner.routine.UsesResult(n.call.Call))
 }
 
 // mustReport reports whether a pod's outputs are missing if it leaves no report.
 func (n *Node) mustReport() bool {
 	return n.capturesResult() || len(n.routine.Outputs.Artifacts) > 0 ||
-		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool { return p.ValueFrom != nil })
+		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool {
+			return p.ValueFrom != nil
+		})
 }
 
 // ofPod takes from a report what the template declares, and no more: the step could have written it.
@@ -140,7 +143,7 @@ func (i reportUploaded) decide(s *State) { s.outputs.receiveUpload(i) }
 
 func (ou *outputRules) receiveUpload(i reportUploaded) {
 	p, actor := ou.pods.byName[i.Pod], "pod/"+i.Pod
-	if !ou.pods.live.has(p) || p.Upload != nil {
+	if !ou.pods.live.Has(p) || p.Upload != nil {
 		return
 	}
 	ou.noteProgress(actor, p.node, i.Report.Progress)
@@ -172,5 +175,7 @@ func (ou *outputRules) ofSuspend(n *Node, supplied map[string]string) (outputs e
 }
 
 func (ou *outputRules) waitingSuspends() []*Node {
-	return slices.DeleteFunc(slices.Clone(ou.run.Nodes), func(n *Node) bool { return n.suspension == nil || n.Phase != events.Running })
+	return slices.DeleteFunc(slices.Clone(ou.run.Nodes), func(n *Node) bool {
+		return n.suspension == nil || n.Phase != events.Running
+	})
 }

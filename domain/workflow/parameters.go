@@ -38,7 +38,9 @@ type arguments struct {
 	artifacts  map[string]events.Artifact
 }
 
-func (bd *binder) resolveArguments(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (given arguments, err error) {
+func (bd *binder) resolveArguments(
+	declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker,
+) (given arguments, err error) {
 	given.parameters, err = bd.resolveParameters(declared, callee, scope, by)
 	if err == nil {
 		given.artifacts, err = bd.artifacts.resolve(declared.Artifacts, callee, scope, by.owner)
@@ -48,13 +50,16 @@ func (bd *binder) resolveArguments(declared spec.Parameters, callee *spec.Routin
 
 // workflowArguments are the entrypoint's, and those of an exit handler that has none of its own.
 func (bd *binder) workflowArguments(callee *spec.Routine, waiter *Node) (arguments, error) {
-	artifacts, err := bd.artifacts.resolve(bd.run.Program.Spec.Arguments.Artifacts, callee, bd.scopes.ofWorkflow(bd.run.StartedAt), waiter)
+	scope := bd.scopes.ofWorkflow(bd.run.StartedAt)
+	artifacts, err := bd.artifacts.resolve(bd.run.Program.Spec.Arguments.Artifacts, callee, scope, waiter)
 	return arguments{textsByName(bd.run.Parameters), artifacts}, err
 }
 
 // resolveParameters leaves out an argument that is nothing but an absent output, if the input has a
 // value of its own to fall back on.
-func (bd *binder) resolveParameters(declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker) (map[string]expression.Text, error) {
+func (bd *binder) resolveParameters(
+	declared spec.Parameters, callee *spec.Routine, scope *expression.Scope, by asker,
+) (map[string]expression.Text, error) {
 	arguments := make(map[string]expression.Text, len(declared.Parameters))
 	for _, argument := range declared.Parameters {
 		value, err := bd.argumentValue(&argument, callee, scope, by)
@@ -150,7 +155,8 @@ func (bd *binder) bindInputs(n *Node, arguments map[string]expression.Text) erro
 func perAttemptInputs(routine *spec.Routine, given arguments) (names []string) {
 	for _, input := range routine.Inputs.Parameters {
 		own := cmp.Or(input.Value, input.Default)
-		if _, passed := given.parameters[input.Name]; !passed && input.ValueFrom == nil && own != nil && expression.HasTags(*own) {
+		_, passed := given.parameters[input.Name]
+		if !passed && input.ValueFrom == nil && own != nil && expression.HasTags(*own) {
 			names = append(names, input.Name)
 		}
 	}
@@ -194,7 +200,7 @@ func evaluateToText(source string, scope *expression.Scope) (string, error) {
 
 // resolveCall gives the template that a call names, and its arguments.
 func (bd *binder) resolveCall(c *call, scope *expression.Scope) (*spec.Routine, arguments, error) {
-	target, err := expression.RenderFields(scope, c.Target, field.NewPath(c.Name), expression.Strict)
+	target, err := renderStrictly(scope, c.Target, field.NewPath(c.Name))
 	if err != nil {
 		return nil, arguments{}, err
 	}
@@ -236,7 +242,8 @@ func (bd *binder) bind(n *Node, given arguments) (err error) {
 	return bd.artifacts.bind(n, given.artifacts)
 }
 
-// namedRoutine substitutes the names in the routine of a node that has its inputs. A Retry node leaves that to each attempt.
+// namedRoutine substitutes the names in the routine of a node that has its inputs. A Retry node leaves that to each
+// attempt.
 func (bd *binder) namedRoutine(n *Node) (*spec.Routine, error) {
 	if n.Type == events.NodeRetry {
 		return n.routine, nil

@@ -29,7 +29,10 @@ func parametersJSON(parameters []events.Parameter, declared []spec.Parameter) ex
 			declaration.Default = nil // Its tags would reach the step unresolved.
 		}
 		texts[i] = textOf(parameter)
-		list[i] = listedParameter{parameter.Name, declaration.Default, parameter.Value, declaration.Enum, declaration.Description}
+		list[i] = listedParameter{
+			Name: parameter.Name, Default: declaration.Default, Value: parameter.Value,
+			Enum: declaration.Enum, Description: declaration.Description,
+		}
 	}
 	return expression.Marked(string(must(json.Marshal(list))), expression.DistinctTags(texts...))
 }

@@ -173,7 +173,9 @@ func (pn *planner) describeLimits(n *Node, started *events.NodeStarted) error {
 	}
 	started.StartBy = after(limits.Pending)
 	if at := after(limits.Timeout); !at.IsZero() && moment.Earliest(at, started.Deadline.At).Equal(at) {
-		started.Deadline = events.Deadline{At: at, Message: fmt.Sprintf("timeout: the step exceeded its deadline of %s", limits.Timeout)}
+		started.Deadline = events.Deadline{
+			At: at, Message: fmt.Sprintf("timeout: the step exceeded its deadline of %s", limits.Timeout),
+		}
 	}
 	return err
 }

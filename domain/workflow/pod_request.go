@@ -52,10 +52,10 @@ func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 	template.Metrics, template.Memoize, template.Synchronization = nil, nil, nil
 	template.Volumes, options.Volumes = nil, nil
 	var errs [7]error
-	template, errs[0] = expression.RenderFields(scope, template, nil, expression.Lenient)
-	options, errs[1] = expression.RenderFields(scope, options, field.NewPath("spec"), expression.Lenient)
-	template.Volumes, errs[2] = expression.RenderFields(volumeScope, n.routine.Volumes, field.NewPath("volumes"), expression.Lenient)
-	options.Volumes, errs[3] = expression.RenderFields(volumeScope, pb.run.Program.Spec.Volumes, field.NewPath("spec", "volumes"), expression.Lenient)
+	template, errs[0] = renderLeniently(scope, template, nil)
+	options, errs[1] = renderLeniently(scope, options, field.NewPath("spec"))
+	template.Volumes, errs[2] = renderLeniently(volumeScope, n.routine.Volumes, field.NewPath("volumes"))
+	options.Volumes, errs[3] = renderLeniently(volumeScope, pb.run.Program.Spec.Volumes, field.NewPath("spec", "volumes"))
 	template.PodSpecPatch, options.PodSpecPatch = n.routine.PodSpecPatch, pb.run.Program.Spec.PodSpecPatch
 
 	options.Volumes = append(options.Volumes, pod.ClaimVolumes(pb.run.LiveVolumes())...)
@@ -67,7 +67,7 @@ func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 		Deadline: moment.Earliest(n.deadline.At, pb.control.deadlineOver(n)),
 	}
 	if b := n.Boundary; b != nil {
-		request.Enclosing, errs[4] = expression.RenderFields(pb.scopes.enclosing(n), b.routine.Scheduling, nil, expression.Lenient)
+		request.Enclosing, errs[4] = renderLeniently(pb.scopes.enclosing(n), b.routine.Scheduling, nil)
 	}
 	request.ActiveSeconds, errs[5] = pb.activeSeconds(n, now)
 	errs[6] = pb.addArtifacts(n, &request)
@@ -108,7 +108,7 @@ func (pb *podBuilder) activeSeconds(n *Node, now time.Time) (int64, error) {
 // retryRules reads a Retry node's strategy, once an attempt has failed.
 func (pb *podBuilder) retryRules(n *Node, scope *expression.Scope) (spec.RetryRules, error) {
 	path := field.NewPath("retryStrategy")
-	strategy, err := expression.RenderFields(scope, pb.run.Program.RetryStrategy(n.routine), path, expression.Lenient)
+	strategy, err := renderLeniently(scope, pb.run.Program.RetryStrategy(n.routine), path)
 	if err != nil {
 		return spec.RetryRules{}, err
 	}
@@ -147,11 +147,14 @@ func (pb *podBuilder) hostsToAvoid(n *Node) (hosts []string) {
 }
 
 func (pb *podBuilder) timeLimits(n *Node) (spec.TimeLimits, error) {
-	declared := spec.Template{Timeout: n.routine.Timeout, PendingTimeout: n.routine.PendingTimeout, ActiveDeadlineSeconds: n.routine.ActiveDeadlineSeconds}
+	declared := spec.Template{
+		Timeout: n.routine.Timeout, PendingTimeout: n.routine.PendingTimeout,
+		ActiveDeadlineSeconds: n.routine.ActiveDeadlineSeconds,
+	}
 	if declared.Timeout == "" && declared.PendingTimeout == "" && declared.ActiveDeadlineSeconds == nil {
 		return spec.TimeLimits{}, nil
 	}
-	rendered, err := expression.RenderFields(pb.scopes.ofNode(n, n.StartedAt, "limits"), declared, nil, expression.Strict)
+	rendered, err := renderStrictly(pb.scopes.ofNode(n, n.StartedAt, "limits"), declared, nil)
 	if err != nil {
 		return spec.TimeLimits{}, err
 	}

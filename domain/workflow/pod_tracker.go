@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -15,10 +16,10 @@ type podTracker struct {
 	control  *control
 
 	byName           map[string]*Pod
-	live             queue[*Pod]
-	toCreate, toStop queue[*Pod]
+	live             ordered.Set[*Pod]
+	toCreate, toStop ordered.Set[*Pod]
 	// waiting pods have a reason for not having started, and undelivered ones cannot deliver their outputs.
-	waiting, undelivered queue[*Pod]
+	waiting, undelivered ordered.Set[*Pod]
 	// serving counts the daemons that are ready. They take no room, or what follows them could never start.
 	serving int
 	// guarded counts the live pods that the disruption budget selects. One that is being evicted still counts: otherwise
@@ -28,7 +29,7 @@ type podTracker struct {
 
 	// These are known to this process alone. Without them, it checks the pods afresh.
 	checkedAt time.Time
-	suspects  queue[*Pod]
+	suspects  ordered.Set[*Pod]
 }
 
 func (pt *podTracker) apply(event events.Event, at time.Time) {
@@ -36,14 +37,14 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 	case events.PodCreated:
 		n := pt.run.Node(e.Node)
 		n.Pod.createdAt, pt.anyCreated = at, true
-		pt.toCreate.remove(n.Pod)
+		pt.toCreate.Remove(n.Pod)
 	case events.PodWaiting:
 		n := pt.run.Node(e.Node)
 		n.Pod.waitingSince = cmp.Or(n.Pod.waitingSince, at)
-		pt.waiting.add(n.Pod)
+		pt.waiting.Add(n.Pod)
 	case events.PodRunning:
 		n := pt.run.Node(e.Node)
-		pt.waiting.remove(n.Pod)
+		pt.waiting.Remove(n.Pod)
 		pt.schedule.touch(n)
 	case events.DaemonReady:
 		pt.run.Node(e.Node).Pod.serving = true
@@ -61,36 +62,36 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 		n.Pod.stop = &stop{
 			reason: e.Reason, cause: e.Cause, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored,
 		}
-		pt.toCreate.remove(n.Pod)
-		pt.toStop.add(n.Pod)
+		pt.toCreate.Remove(n.Pod)
+		pt.toStop.Add(n.Pod)
 		pt.schedule.touch(n)
 	case events.PodSignalled:
 		n := pt.run.Node(e.Node)
 		n.Pod.stop.signalled, n.Pod.stop.giveUpAt = true, e.GiveUpAt
-		pt.toStop.remove(n.Pod)
+		pt.toStop.Remove(n.Pod)
 		pt.schedule.touch(n)
 	case events.PodDeleted:
-		pt.toStop.remove(pt.byName[e.Pod])
+		pt.toStop.Remove(pt.byName[e.Pod])
 	}
 }
 
 func (pt *podTracker) add(p *Pod) {
 	p.node.Pod = p
 	pt.register(p)
-	pt.live.add(p)
-	pt.toCreate.add(p)
+	pt.live.Add(p)
+	pt.toCreate.Add(p)
 	if !p.unguarded {
 		pt.guarded++
 	}
 }
 
 func (pt *podTracker) release(p *Pod) {
-	pt.live.remove(p)
-	pt.toCreate.remove(p)
-	pt.toStop.remove(p)
-	pt.suspects.remove(p)
-	pt.waiting.remove(p)
-	pt.undelivered.remove(p)
+	pt.live.Remove(p)
+	pt.toCreate.Remove(p)
+	pt.toStop.Remove(p)
+	pt.suspects.Remove(p)
+	pt.waiting.Remove(p)
+	pt.undelivered.Remove(p)
 	if !p.unguarded {
 		pt.guarded--
 	}
@@ -101,10 +102,10 @@ func (pt *podTracker) release(p *Pod) {
 
 func (pt *podTracker) register(p *Pod) { pt.byName[p.Name] = p }
 
-func (pt *podTracker) cancelStop(p *Pod) { pt.toStop.remove(p) }
+func (pt *podTracker) cancelStop(p *Pod) { pt.toStop.Remove(p) }
 
 func (pt *podTracker) awaitsDelivery(p *Pod) bool {
-	return pt.live.has(p) && p.node.Phase == events.Running && p.Upload == nil && p.stop == nil && p.LostAt.IsZero()
+	return pt.live.Has(p) && p.node.Phase == events.Running && p.Upload == nil && p.stop == nil && p.LostAt.IsZero()
 }
 
 func (pt *podTracker) applyDelivery(event events.Event, at time.Time) {
@@ -116,8 +117,8 @@ func (pt *podTracker) applyDelivery(event events.Event, at time.Time) {
 			trouble.since = at
 		}
 		trouble.cause = e.Cause
-		pt.undelivered.add(n.Pod)
+		pt.undelivered.Add(n.Pod)
 	case events.OutputsReceived:
-		pt.undelivered.remove(pt.run.Node(e.Node).Pod)
+		pt.undelivered.Remove(pt.run.Node(e.Node).Pod)
 	}
 }

@@ -68,7 +68,7 @@ func (seen podObserved) decide(s *State) {
 
 func (pr *podRules) observe(seen podObserved) {
 	p := pr.pods.byName[seen.Name]
-	if !pr.pods.live.has(p) || (p.UID != "" && p.UID != seen.UID) {
+	if !pr.pods.live.Has(p) || (p.UID != "" && p.UID != seen.UID) {
 		return
 	}
 	n := p.node
@@ -94,11 +94,15 @@ func (pr *podRules) observe(seen podObserved) {
 	switch {
 	case !p.LostAt.IsZero():
 	case seen.Deleting != "":
-		pr.journal.Emit(events.PodTerminating{Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack)})
+		pr.journal.Emit(events.PodTerminating{
+			Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack),
+		})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
 		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
 	case n.Phase == events.Pending && n.Message == "" && pr.journal.now.Sub(p.createdAt) >= slowStart:
-		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: "the pod is slow to start, as for a large image or a volume that does not mount; its Kubernetes events say why"})
+		const slow = "the pod is slow to start, as for a large image or a volume that does not mount; " +
+			"its Kubernetes events say why"
+		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: slow})
 	}
 }
 
@@ -116,9 +120,11 @@ func sameTrouble(a, b string) bool {
 
 func (pr *podRules) ended(n *Node, seen podObserved) {
 	p, end := n.Pod, seen.End
-	if end.NeverStarted && n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements && !pr.control.cutOff(n).given() {
+	isReplaceable := n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements
+	if end.NeverStarted && isReplaceable && !pr.control.cutOff(n).given() {
 		pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
-		pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1), Reason: end.Message})
+		next := fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1)
+		pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: next, Reason: end.Message})
 		return
 	}
 	phase := end.Phase
@@ -163,12 +169,15 @@ func (pr *podRules) ended(n *Node, seen podObserved) {
 // refused ends a node whose pod cannot be made. If a value that a patch gave is in the refusal, it
 // says which tag that came from.
 func (pr *podRules) refused(n *Node, refusal string, final bool) {
-	if patches := pr.run.Program.Spec.PodSpecPatch + "\n" + n.routine.PodSpecPatch; final && !strings.Contains(refusal, "podSpecPatch") {
+	patches := pr.run.Program.Spec.PodSpecPatch + "\n" + n.routine.PodSpecPatch
+	if final && !strings.Contains(refusal, "podSpecPatch") {
 		if _, values, isInvalid := strings.Cut(refusal, "Invalid value"); isInvalid {
 			refusal += spec.TagValues(patches, pr.scopes.ofNode(n, n.StartedAt, "pod"), values)
 		}
 	}
-	pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: refusal, Cause: events.CausePodRefused, Final: final})
+	pr.finisher.end(events.Error, events.NodeEnd{
+		Node: n.Name, Message: refusal, Cause: events.CausePodRefused, Final: final,
+	})
 }
 
 // podMissing is a live pod that was asked for, and is not there.
@@ -177,7 +186,7 @@ type podMissing struct {
 }
 
 func (i podMissing) decide(s *State) {
-	if p := s.pods.byName[i.Pod]; s.pods.live.has(p) {
+	if p := s.pods.byName[i.Pod]; s.pods.live.Has(p) {
 		s.podRules.gone(p.node)
 	}
 }
@@ -230,7 +239,9 @@ func (n *Node) wasCheckedSinceDue() bool {
 }
 
 func (pr *podRules) requestStop(n *Node, cause events.Cause, reason string) {
-	pr.journal.Emit(events.PodStopRequested{Node: n.Name, Reason: reason, Cause: cause, GiveUpAt: pr.journal.now.Add(stopTimeout)})
+	pr.journal.Emit(events.PodStopRequested{
+		Node: n.Name, Reason: reason, Cause: cause, GiveUpAt: pr.journal.now.Add(stopTimeout),
+	})
 }
 
 // abandon gives up on a pod that has outlived its grace period, as on a dead machine.
@@ -244,7 +255,7 @@ func (pr *podRules) abandon(n *Node) {
 		pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
 	}
 	cleanup := events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now, Force: true}
-	if pr.logs.toSave.has(p) {
+	if pr.logs.toSave.Has(p) {
 		cleanup.LogProblem = "the end of the log may be missing: the pod's node stopped answering"
 	}
 	pr.journal.Emit(cleanup)
@@ -260,7 +271,7 @@ func (i PodSignalled) decide(s *State) { s.podRules.signalled(i) }
 
 func (pr *podRules) signalled(i PodSignalled) {
 	p := pr.pods.byName[i.Pod]
-	if !pr.pods.toStop.has(p) {
+	if !pr.pods.toStop.Has(p) {
 		return
 	}
 	signalled := events.PodSignalled{Node: p.node.Name}

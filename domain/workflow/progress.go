@@ -27,7 +27,8 @@ func (ou *outputRules) noteProgress(actor string, n *Node, text string) {
 }
 
 func (ou *outputRules) noteDeclaredProgress(n *Node) {
-	if declared := n.routine.Metadata.Annotations[spec.AnnotationProgress]; declared != "" && n.retry == nil && n.routine.RunsPod() {
+	declared := n.routine.Metadata.Annotations[spec.AnnotationProgress]
+	if declared != "" && n.retry == nil && n.routine.RunsPod() {
 		text, _ := ou.scopes.ofNode(n, n.StartedAt, "pod").Render(declared, expression.Lenient)
 		ou.noteProgress(events.ActorController, n, text)
 	}

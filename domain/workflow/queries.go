@@ -50,7 +50,7 @@ func (s *State) EntryFor(memoized events.OutputsMemoized) events.CacheEntrySaved
 }
 
 // LockRequests gives those that wait or hold, the oldest first.
-func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.open.all()) }
+func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.open.All()) }
 
 // AwaitedLocks names those that some request waits for.
 func (s *State) AwaitedLocks() []string { return s.locks.awaitedNames() }

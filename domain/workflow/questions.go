@@ -18,7 +18,9 @@ func (ou *outputRules) questions(node string) (questions []spec.Parameter) {
 			continue
 		}
 		input := cmp.Or(n.routine.Inputs.Find(output.Name), &output)
-		question := spec.Parameter{Name: output.Name, Description: cmp.Or(output.Description, input.Description), Enum: output.Enum}
+		question := spec.Parameter{
+			Name: output.Name, Description: cmp.Or(output.Description, input.Description), Enum: output.Enum,
+		}
 		if len(question.Enum) == 0 {
 			question.Enum = input.Enum
 		}

@@ -142,7 +142,7 @@ func (r *Replay) remake(now time.Time) *Difference {
 // passOverPolledHooks leaves the moves that any process would have made by now: when it polls hooks is its own affair.
 func (r *Replay) passOverPolledHooks() {
 	s := r.state
-	for n := range s.schedule.agenda.all() {
+	for n := range s.schedule.agenda.All() {
 		if s.hooks.hasPolledHook(n) {
 			s.schedule.dequeue(n)
 		}

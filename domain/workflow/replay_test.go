@@ -94,7 +94,9 @@ func TestReplayCatchesAMoveThatTodayWouldBeMadeSooner(t *testing.T) {
 }
 
 func TestAnInputHoldsNothingThatAStepReported(t *testing.T) {
-	report := protocol.Report{Result: new("uncaptured"), Parameters: map[string]string{"kept": "declared", "x": "undeclared"}}
+	report := protocol.Report{
+		Result: new("uncaptured"), Parameters: map[string]string{"kept": "declared", "x": "undeclared"},
+	}
 	for _, uploads := range []bool{false, true} {
 		d := newDriver(t, oneStep)
 		d.decide(d.submit)

@@ -22,7 +22,8 @@ const (
 
 var (
 	repositoryEffect = Effect{Kind: EffectReadRepository}
-	errNoRepository  = errors.New("there is no artifact repository: give a full location, or configure one in the ConfigMap " + defaultRepositories)
+	errNoRepository  = errors.New("there is no artifact repository: " +
+		"give a full location, or configure one in the ConfigMap " + defaultRepositories)
 )
 
 // ReadRepository gives the fact that its Answer makes. Ref is nil for the namespace's default.
@@ -71,7 +72,7 @@ func (a *artifacts) archiveOf(n *Node) (events.Location, error) {
 	if n != nil {
 		scope = a.scopes.ofNode(n, n.StartedAt, "archive")
 		if declared := n.routine.ArchiveLocation; declared != nil {
-			own, err = expression.RenderFields(scope, declared.Declared(), field.NewPath("archiveLocation"), expression.Lenient)
+			own, err = renderLeniently(scope, declared.Declared(), field.NewPath("archiveLocation"))
 		}
 	}
 	folder, formatErr := scope.Render(cmp.Or(a.run.Repository.KeyFormat, spec.DefaultKeyFormat), expression.Lenient)

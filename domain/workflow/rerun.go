@@ -23,7 +23,8 @@ func (i Retry) check(s *State) error {
 	chosen := i.Selector.among(s.Nodes)
 	switch {
 	case !s.Finished() || (s.Phase == events.Succeeded && (!i.RestartSuccessful || i.Selector.IsZero())):
-		return refuse("Cannot retry a workflow in phase %s; one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
+		return refuse("Cannot retry a workflow in phase %s; "+
+			"one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
 	case !i.Selector.IsZero() && len(chosen) == 0:
 		return refuse("nodeFieldSelector: no node matches %s", expression.Abbreviate(i.Selector.terms.String()))
 	case s.problem != "":

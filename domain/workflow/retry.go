@@ -105,7 +105,9 @@ func (rt *retrier) scheduleRetry(n *Node) {
 	case wait == 0:
 		rt.journal.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures})
 	default:
-		rt.journal.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures, Backoff: wait.String(), DueAt: dueAt.Truncate(time.Microsecond)})
+		rt.journal.Emit(events.RetryScheduled{
+			Node: n.Name, Attempt: failures, Backoff: wait.String(), DueAt: dueAt.Truncate(time.Microsecond),
+		})
 	}
 	if !n.Finished() {
 		rt.metrics.emitOfNode(last, afterAttempt)
@@ -126,8 +128,9 @@ func (rt *retrier) afterAttemptScope(n *Node) *expression.Scope {
 	return rt.scopes.ofNode(n, rt.journal.now, "retry", variables.Source)
 }
 
-var transientMessage = regexp.MustCompile(`(?i)connection (reset|refused|timed out|closed)|i/o timeout|tls handshake timeout|` +
-	`request timed out|too many requests|service unavailable|temporary failure|unexpected EOF|exceeded quota|http2: `)
+var transientMessage = regexp.MustCompile(`(?i)connection (reset|refused|timed out|closed)|` +
+	`i/o timeout|tls handshake timeout|request timed out|too many requests|` +
+	`service unavailable|temporary failure|unexpected EOF|exceeded quota|http2: `)
 
 func policyAllows(policy string, attempt *Node) bool {
 	switch policy {

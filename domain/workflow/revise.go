@@ -29,8 +29,8 @@ type otherWorkError string
 func (e otherWorkError) Error() string { return string(e) }
 
 func (re *reviser) reviseOutdated() error {
-	for re.revision.outdated.len() > 0 {
-		n := re.revision.outdated.first()
+	for re.revision.outdated.Len() > 0 {
+		n := re.revision.outdated.First()
 		err := re.revise(n)
 		if reason, isOtherWork := errors.AsType[otherWorkError](err); isOtherWork {
 			if n.IsAttempt() {

@@ -51,7 +51,9 @@ func (re *reviser) reviseLoop(c *call) error {
 	if len(items) == 0 && c.node != nil {
 		revised.Removed = []string{c.node.Name}
 	}
-	sameList := slices.EqualFunc(items, c.step.Items, func(a, b spec.Item) bool { return spec.ItemText(a) == spec.ItemText(b) })
+	sameList := slices.EqualFunc(items, c.step.Items, func(a, b spec.Item) bool {
+		return spec.ItemText(a) == spec.ItemText(b)
+	})
 	if !sameList || len(revised.Removed) > 0 {
 		re.journal.Emit(revised)
 	}

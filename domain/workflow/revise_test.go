@@ -82,8 +82,10 @@ var revisedCases = map[string]struct {
 	},
 	"a stored template": {
 		templates: `- {name: main, TAKES, steps: [[{name: a, templateRef: {name: lib, template: pair}, PASS}]]}`,
-		stored:    "---\nkind: WorkflowTemplate\nname: lib\nspec:\n templates:" + strings.ReplaceAll(revisedTail, "\n-", "\n -"),
-		want:      []string{"second=good"},
+		stored: "---\nkind: WorkflowTemplate\nname: lib\nspec:\n templates:" + strings.ReplaceAll(
+			revisedTail, "\n-", "\n -",
+		),
+		want: []string{"second=good"},
 	},
 	"an argument that waits for a ConfigMap": {
 		templates: `- name: main
@@ -250,7 +252,10 @@ templates:
 		d.execute([]string{"submit"})
 		d.finishPods(hasBadInput)
 		d.execute([]string{"retry", "-", "p=good"})
-		assert.Equal(t, isRefused, strings.Contains(d.said.String(), "they change the spec of the volume claim w-data"), d.said.String())
+		assert.Equal(
+			t, isRefused, strings.Contains(d.said.String(), "they change the spec of the volume claim w-data"),
+			d.said.String(),
+		)
 	}
 }
 

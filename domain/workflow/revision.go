@@ -1,6 +1,9 @@
 package workflow
 
-import "github.com/wakeline/wakeline/events"
+import (
+	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
+	"github.com/wakeline/wakeline/events"
+)
 
 // revision is the work of carrying a retry's parameters into the nodes that it has reopened.
 type revision struct {
@@ -8,20 +11,20 @@ type revision struct {
 
 	// hasChangedParameters stays set: a later retry may reopen a node that started before the change.
 	hasChangedParameters bool
-	outdated             queue[*Node]
+	outdated             ordered.Set[*Node]
 }
 
 func (rv *revision) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.WorkflowRetried:
 		rv.hasChangedParameters = rv.hasChangedParameters || len(e.Parameters) > 0
-		rv.outdated = queue[*Node]{}
+		rv.outdated = ordered.Set[*Node]{}
 		for _, name := range e.Outdated {
-			rv.outdated.add(rv.run.Node(name))
+			rv.outdated.Add(rv.run.Node(name))
 		}
 	case events.NodeRevised:
 		rv.settle(rv.run.Node(e.Node))
 	}
 }
 
-func (rv *revision) settle(n *Node) { rv.outdated.remove(n) }
+func (rv *revision) settle(n *Node) { rv.outdated.Remove(n) }

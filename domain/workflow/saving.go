@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -24,7 +23,7 @@ type savings struct {
 func (a *artifacts) savingsOf(n *Node) (plan savings, err error) {
 	for _, declared := range n.routine.Outputs.Artifacts {
 		where := field.NewPath("outputs", "artifacts").Child(declared.Name)
-		declared, err = expression.RenderFields(a.scopes.ofNode(n, n.StartedAt, where.String()), declared, where, expression.Lenient)
+		declared, err = renderLeniently(a.scopes.ofNode(n, n.StartedAt, where.String()), declared, where)
 		if err != nil {
 			return plan, err
 		}
@@ -44,7 +43,9 @@ func (a *artifacts) savingsOf(n *Node) (plan savings, err error) {
 	}
 	plan.logs = map[string]events.Artifact{}
 	for _, container := range a.scopes.stepContainers(n) {
-		log := events.Artifact{Name: container + "-logs", Archive: &events.Archive{None: &struct{}{}}, GC: a.gcOf(nil).Strategy}
+		log := events.Artifact{
+			Name: container + "-logs", Archive: &events.Archive{None: &struct{}{}}, GC: a.gcOf(nil).Strategy,
+		}
 		log.Location, err = a.placeOutput(events.Location{}, n, container+".log")
 		if err != nil {
 			return plan, fmt.Errorf("archiveLogs: %w", err)

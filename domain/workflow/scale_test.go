@@ -19,7 +19,10 @@ const work = "{name: work, inputs: {parameters: [{name: in, default: x}]}, conta
 // shapes give a workflow of about size pods, and the name of its pod number i.
 var shapes = map[string]func(size int) (string, func(i int) string){
 	"fan-out": func(size int) (string, func(int) string) {
-		return fmt.Sprintf("{entrypoint: m, templates: [{name: m, steps: [[{name: s, template: work, withSequence: {count: %d}}]]}, %s]}", size, work),
+		return fmt.Sprintf(
+				"{entrypoint: m, templates: [{name: m, steps: [[{name: s, template: work, withSequence: {count: %d}}]]}, %s]}",
+				size, work,
+			),
 			func(i int) string { return fmt.Sprintf("w[0].s(%d:%[1]d)", i) }
 	},
 	"limited loop in a DAG": func(size int) (string, func(int) string) {
@@ -31,12 +34,14 @@ var shapes = map[string]func(size int) (string, func(i int) string){
 		for i := 1; i < size; i++ {
 			tasks = append(tasks, fmt.Sprintf("{name: t%d, template: work, depends: t%d, arguments: {parameters: [{name: in, value: '{{=tasks.t%[2]d.status}}'}]}}", i, i-1))
 		}
-		return fmt.Sprintf("{entrypoint: m, templates: [{name: m, dag: {tasks: [%s]}}, %s]}", strings.Join(tasks, ","), work),
+		return fmt.Sprintf("{entrypoint: m, templates: [{name: m, dag: {tasks: [%s]}}, %s]}",
+				strings.Join(tasks, ","), work),
 			func(i int) string { return fmt.Sprint("w.t", i) }
 	},
 }
 
-// Allocations stand for work, since they do not depend on the machine. Both sizes are past the cache of compiled expressions.
+// Allocations stand for work, since they do not depend on the machine. Both sizes are past the cache of compiled
+// expressions.
 func TestOnePodCostsTheSameInAnyWorkflow(t *testing.T) {
 	for name, shape := range shapes {
 		cost := func(size int) float64 {

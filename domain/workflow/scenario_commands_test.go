@@ -29,7 +29,9 @@ func (d *driver) operate(words []string) {
 	case "resume":
 		d.command(workflow.ResumeAll{})
 	case "set":
-		d.command(workflow.SetNodes{Selector: d.selector(words[1]), Phase: events.Phase(strings.Trim(words[2], "-")), Outputs: pairs(words[3:])})
+		d.command(workflow.SetNodes{
+			Selector: d.selector(words[1]), Phase: events.Phase(strings.Trim(words[2], "-")), Outputs: pairs(words[3:]),
+		})
 	case "retry":
 		words = append(words, "-")
 		d.command(workflow.Retry{RestartSuccessful: true, Selector: d.selector(words[1]), Parameters: pairs(words[2:])})

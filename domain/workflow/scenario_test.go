@@ -90,10 +90,15 @@ func newDriver(t testing.TB, manifests string) *driver {
 		require.NoError(t, document.Decode(&pinned).Err())
 		stored[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = &pinned
 	}
-	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (*events.PinnedTemplate, error) { return stored[origin], nil })
+	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (*events.PinnedTemplate, error) {
+		return stored[origin], nil
+	})
 	require.NoError(t, err)
 	require.NoError(t, spec.ValidateWorkflow(&manifest, pins.Library).Err())
-	d := &driver{TB: t, now: epoch, pods: map[string]pod.Observation{}, state: workflow.New(events.Stream{UID: "0000000", Namespace: "ns", Name: "w"})}
+	d := &driver{
+		TB: t, now: epoch, pods: map[string]pod.Observation{},
+		state: workflow.New(events.Stream{UID: "0000000", Namespace: "ns", Name: "w"}),
+	}
 	d.locks, d.cache = map[string]*lock.State{}, map[events.CacheKey]*workflow.CacheEntry{}
 	d.submit.Event, err = workflow.Admit(manifest, pins, "seed")
 	require.NoError(t, err)
@@ -138,7 +143,9 @@ func (d *driver) execute(words []string) {
 		d.decide(workflow.Shutdown{Strategy: spec.ShutdownTerminate})
 	case "explain":
 		for _, wait := range d.state.Explain(d.now, time.Time{}, d.awaitedLocks()...) {
-			d.say(wait.Subject, "waits for", wait.For, map[bool]string{false: "until " + wait.At.Sub(epoch).String()}[wait.At.IsZero()])
+			d.say(wait.Subject, "waits for", wait.For, map[bool]string{
+				false: "until " + wait.At.Sub(epoch).String(),
+			}[wait.At.IsZero()])
 		}
 	default:
 		d.operate(words)
@@ -186,7 +193,9 @@ func (d *driver) decide(inputs ...workflow.Input) {
 		inputs = nil
 		for _, effect := range d.state.Owed(d.now, 64) {
 			if action, err := d.state.Prepare(effect, pod.Settings{}, d.now); err != nil {
-				inputs = append(inputs, workflow.EffectFailed{Effect: effect, Error: err.Error(), Permanent: true, Final: true})
+				inputs = append(inputs, workflow.EffectFailed{
+					Effect: effect, Error: err.Error(), Permanent: true, Final: true,
+				})
 			} else {
 				done := d.perform(action)
 				done.Effect = effect
@@ -213,7 +222,9 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 		if main := pod.MainOf(&e.Pod.Spec); pod.IsCollector(e.Pod) {
 			d.collector = e.Pod.Name
 		} else if len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
-			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{true: main.Resources.Limits.Memory().String()}[len(main.Resources.Limits) > 0])
+			d.say("  pod", strings.Join(main.Args, " "), map[bool]string{
+				true: main.Resources.Limits.Memory().String(),
+			}[len(main.Resources.Limits) > 0])
 		}
 		return workflow.EffectDone{Result: workflow.PodSeen{Observation: d.pods[e.Pod.Name]}}
 	case workflow.ReadEntrypoint:
@@ -233,7 +244,9 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 		return workflow.EffectDone{Fact: events.PDBDeleted{}}
 	case workflow.ReadConfigMap:
 		found := &corev1.ConfigMap{Data: map[string]string{"key": "{{workflow.name}}"}}
-		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": map[bool]string{true: "Parameter"}[e.Question.Name == "labelled"]}
+		found.Labels = map[string]string{"workflows.argoproj.io/configmap-type": map[bool]string{
+			true: "Parameter",
+		}[e.Question.Name == "labelled"]}
 		return workflow.EffectDone{Fact: e.Answer(found)}
 	case workflow.ReadRepository:
 		operators := spec.Repository{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
@@ -286,7 +299,8 @@ func (d *driver) describe(event events.Event) {
 	for _, sample := range fields.Samples {
 		words = append(words, fmt.Sprint(sample.Name, " ", sample.Labels, " ", sample.Kind, " ", sample.Value))
 	}
-	if words = slices.Concat(words, fields.Removed, fields.Locks); strings.HasPrefix(name, "Object") || name == "MetricsEmitted" {
+	if words = slices.Concat(words, fields.Removed, fields.Locks); strings.HasPrefix(name, "Object") ||
+		name == "MetricsEmitted" {
 		words = append(words, fields.Name, fields.Problem)
 	}
 	if fields.MinAvailable != nil {

@@ -9,12 +9,9 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/history"
-	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -55,7 +52,8 @@ func (sp *scopes) under(
 func (sp *scopes) ofCall(c *call, item int, now time.Time, node string) *expression.Scope {
 	scope := sp.ofNode(c.owner, now, node, itemSource(c, item), sp.callsOf(c.owner, c))
 	// As in Argo, steps.name is the step's own name only if no step called the template that it is in.
-	scope.Sources = append(scope.Sources, expression.Variables{c.owner.routine.Family() + ".name": expression.Constant(c.Name)}.Source)
+	ownName := expression.Variables{c.owner.routine.Family() + ".name": expression.Constant(c.Name)}
+	scope.Sources = append(scope.Sources, ownName.Source)
 	return scope
 }
 
@@ -147,7 +145,9 @@ func itemSource(c *call, index int) expression.Source {
 			return nil
 		}
 		item := c.step.Items[index]
-		variables := expression.Variables{"item": func() any { return expression.Marked(spec.ItemText(item), c.step.ItemTags) }}
+		variables := expression.Variables{
+			"item": func() any { return expression.Marked(spec.ItemText(item), c.step.ItemTags) },
+		}
 		for key, value := range spec.ItemFields(item) {
 			variables["item."+key] = func() any { return expression.Marked(spec.FieldText(value), c.step.ItemTags) }
 		}
@@ -155,128 +155,11 @@ func itemSource(c *call, index int) expression.Source {
 	}
 }
 
-// callsOf offers the variables of those calls of a Steps or DAG node that viewer sees. It builds only
-// the ones that are asked for.
-func (sp *scopes) callsOf(owner *Node, viewer *call) expression.Source {
-	return func(name string) expression.Variables {
-		routine := owner.routine
-		if !expression.Covers(routine.Family(), name) {
-			return nil
-		}
-		asked := routine.Calls
-		if parts := strings.SplitN(name, ".", 3); len(parts) > 1 {
-			asked = []*spec.Call{routine.Call(parts[1])}
-		}
-		variables := expression.Variables{}
-		for _, declared := range asked {
-			if declared == nil || (viewer != nil && !routine.Sees(viewer.Call, declared)) {
-				continue
-			}
-			if c := &owner.frame.calls[declared.Index]; c.summary() != nil {
-				sp.addNodeVariables(variables, c, c.summary(), c.Loops())
-			}
-		}
-		return variables
-	}
-}
-
-// addNodeVariables describes a call by one of its nodes. It defines every output for every way of not
-// running: a gathered list is empty, and anything else has its default or is absent.
-func (sp *scopes) addNodeVariables(variables expression.Variables, c *call, n *Node, gathers bool) {
-	set := func(member string, value expression.Value) {
-		variables[c.owner.routine.Family()+"."+c.Name+"."+member] = value
-	}
-	set("id", expression.Constant(n.ID))
-	set("status", expression.Constant(string(n.Phase)))
-	set("startedAt", func() any { return n.StartedAt.UTC().Format(time.RFC3339) })
-	set("finishedAt", func() any { return n.FinishedAt.UTC().Format(time.RFC3339) })
-	set("hostNodeName", expression.Constant(n.Host))
-	if n.Address != "" {
-		set("ip", expression.Constant(n.Address))
-	} else {
-		set("ip", expression.Constant(nil))
-	}
-	set("exitCode", func() any {
-		if n.ExitCode == nil {
-			return nil
-		}
-		return strconv.Itoa(*n.ExitCode)
-	})
-	if gathers {
-		gathered := []string{"result", "parameters"}
-		for _, declared := range sp.declaredOutputs(c).Parameters {
-			gathered = append(gathered, "parameters."+declared.Name)
-		}
-		for _, output := range gathered {
-			set("outputs."+output, func() any { return c.gather(output) })
-		}
-		return
-	}
-	set("outputs.result", optional(n.Outputs.Result))
-	declared := sp.declaredOutputs(c)
-	for _, artifact := range declared.Artifacts {
-		set("outputs.artifacts."+artifact.Name, expression.Constant(nil))
-	}
-	addArtifactVariables(variables, c.owner.routine.Family()+"."+c.Name+".outputs.artifacts.", n.Outputs.Artifacts)
-	for _, declared := range declared.Parameters {
-		set("outputs.parameters."+declared.Name, func() any { return sp.missingOutput(n, declared) })
-	}
-	for _, produced := range n.Outputs.Parameters {
-		set("outputs.parameters."+produced.Name, expression.Constant(produced.Value))
-	}
-}
-
-func optional(value *string) expression.Value {
-	if value == nil {
-		return expression.Constant(nil)
-	}
-	return expression.Constant(*value)
-}
-
-// summary is the node that speaks for a finished call. A loop in steps has none, so one is made up.
-func (c *call) summary() *Node {
-	if c.node != nil && (c.node.Finished() || c.node.Daemoned) {
-		return c.node
-	}
-	if c.digest == nil && c.node == nil && len(c.runs) > 0 && c.runs[0].Parent.Finished() {
-		group := c.runs[0].Parent
-		c.digest = &Node{Node: &history.Node{ID: group.ID, Outcome: group.Outcome}}
-		c.digest.Phase = loopPhase(c.runs)
-	}
-	return c.digest
-}
-
-// declaredOutputs are those of the template that the call ran, or would have.
-func (sp *scopes) declaredOutputs(c *call) spec.Parameters {
-	if !c.Dynamic() {
-		if routine, err := sp.run.Program.Callee(c.owner.routine, c.Call, c.Target); err == nil {
-			return routine.Outputs.Parameters
-		}
-	}
-	for _, n := range append([]*Node{c.node}, c.runs...) {
-		if n != nil && n.routine != nil {
-			return n.routine.Outputs.Parameters
-		}
-	}
-	return spec.Parameters{}
-}
-
 // apply drops what was built for the run before a retry.
 func (sp *scopes) apply(event events.Event) {
 	if _, isRetry := event.(events.WorkflowRetried); isRetry {
 		sp.globals = nil
 	}
-}
-
-// selects reports whether a selector matches the node's pod. No selector matches all, and one that
-// cannot be read matches none.
-func (sp *scopes) selects(declared *metav1.LabelSelector, n *Node) bool {
-	if declared == nil {
-		return true
-	}
-	declared, _ = expression.RenderFields(sp.ofWorkflow(sp.run.StartedAt), declared, nil, expression.Lenient)
-	selector, err := metav1.LabelSelectorAsSelector(declared)
-	return err == nil && selector.Matches(sp.podLabels(n))
 }
 
 // ofHook is what the owner's step sees, and the owner itself as it stands.
@@ -322,58 +205,8 @@ func (sp *scopes) failuresVariable() any {
 	return strconv.Quote(string(must(json.Marshal(failures))))
 }
 
-// stepContainers are those that do the step's own work.
-func (sp *scopes) stepContainers(n *Node) []string {
-	if members := sp.memberNames(n); members != nil {
-		return members
-	}
-	return []string{spec.MainContainer}
-}
-
-func (sp *scopes) memberNames(n *Node) (names []string) {
-	if set := n.routine.ContainerSet; set != nil {
-		scope := sp.ofNode(n, n.StartedAt, "pod")
-		for _, member := range set.Containers {
-			name, _ := scope.Render(member.Name, expression.Lenient)
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// missingOutput stands in for an output that a node has not produced: its default or, for a pod that has failed
-// without a report, its value. It gives nil if there is neither.
-func (sp *scopes) missingOutput(n *Node, declared spec.Parameter) any {
-	var written *string
-	switch {
-	case declared.ValueFrom != nil:
-		written = declared.ValueFrom.Default
-	case n.Phase.Unsuccessful() && n.routine != nil && n.routine.RunsPod():
-		written = declared.Value
-	}
-	if written == nil {
-		return nil
-	}
-	text := expression.Written(*written)
-	if n.routine == nil {
-		return text // It never ran, so it has no variables of its own.
-	}
-	text, err := sp.ofNode(n, n.StartedAt, "outputs."+declared.Name).Resolve(text, expression.Lenient)
-	if err != nil {
-		return nil
-	}
-	return text
-}
-
-func (sp *scopes) podLabels(n *Node) labels.Set {
-	sets := [2]spec.Metadata{sp.run.Program.Spec.PodMetadata, n.routine.Metadata}
-	for i := range sets {
-		sets[i], _ = expression.RenderFields(sp.ofNode(n, n.StartedAt, "labels"), sets[i], nil, expression.Lenient)
-	}
-	return pod.Labels(sp.run.Owner(), "", sets[0], sets[1])
-}
-
-// withParameters foresees the workflow's variables after a retry has changed parameters, and those written in terms of them.
+// withParameters foresees the workflow's variables after a retry has changed parameters, and those written in terms
+// of them.
 func (sp *scopes) withParameters(changed map[string]string) *expression.Scope {
 	values := maps.Clone(changed)
 	foreseen := expression.Variables{}
@@ -408,4 +241,14 @@ func (sp *scopes) ofArguments() *expression.Scope {
 		written["workflow.parameters."+argument.Name] = expression.Constant(text)
 	}
 	return sp.ofWorkflow(sp.run.CreatedAt, written.Source)
+}
+
+// renderLeniently substitutes the tags in a value's fields, and leaves as text those that the scope lacks.
+func renderLeniently[T any](scope *expression.Scope, value T, path *field.Path) (T, error) {
+	return expression.RenderFields(scope, value, path, expression.Lenient)
+}
+
+// renderStrictly takes a tag that the scope lacks for an error.
+func renderStrictly[T any](scope *expression.Scope, value T, path *field.Path) (T, error) {
+	return expression.RenderFields(scope, value, path, expression.Strict)
 }

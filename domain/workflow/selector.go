@@ -12,7 +12,9 @@ import (
 // Selector picks nodes. The zero value is no selector.
 type Selector struct{ terms fields.Selector }
 
-var selectable = regexp.MustCompile(`^(id|name|displayName|templateName|phase|templateRef\.(name|template)|inputs\.parameters\.[-\w]+\.value)$`)
+var selectable = regexp.MustCompile(
+	`^(id|name|displayName|templateName|phase|templateRef\.(name|template)|inputs\.parameters\.[-\w]+\.value)$`,
+)
 
 // ParseSelector reads Argo's nodeFieldSelector. An error is a *Refusal.
 func ParseSelector(text string) (Selector, error) {
@@ -23,7 +25,8 @@ func ParseSelector(text string) (Selector, error) {
 	for _, term := range terms.Requirements() {
 		if !selectable.MatchString(term.Field) {
 			return Selector{}, refuse("nodeFieldSelector: %q is not one of id, name, displayName, templateName, phase, "+
-				"templateRef.name, templateRef.template and inputs.parameters.NAME.value", expression.Abbreviate(term.Field))
+				"templateRef.name, templateRef.template and inputs.parameters.NAME.value",
+				expression.Abbreviate(term.Field))
 		}
 	}
 	if terms.Empty() {
@@ -40,7 +43,10 @@ func (s Selector) among(nodes []*Node) []*Node {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
-		facts := fields.Set{"id": n.ID, "name": n.Name, "displayName": n.ShortName(), "templateName": n.Template, "phase": string(n.Phase)}
+		facts := fields.Set{
+			"id": n.ID, "name": n.Name, "displayName": n.ShortName(), "templateName": n.Template,
+			"phase": string(n.Phase),
+		}
 		if ref := n.TemplateRef(); ref != nil {
 			facts["templateRef.name"], facts["templateRef.template"] = ref.Name, ref.Template
 		}

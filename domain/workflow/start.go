@@ -39,7 +39,8 @@ func (rn *runner) start(place events.Placement, routine *spec.Routine, given arg
 		n.Template, place.Template = "", ""
 	}
 	if n.depth >= MaxDepth {
-		return fmt.Errorf("Maximum recursion depth exceeded: templates are nested %d deep", MaxDepth) //nolint:staticcheck // Argo's message.
+		//nolint:staticcheck // Argo's message.
+		return fmt.Errorf("Maximum recursion depth exceeded: templates are nested %d deep", MaxDepth)
 	}
 	if err := rn.run.Program.CheckStart(routine); err != nil {
 		return err
@@ -123,7 +124,9 @@ func (rn *runner) advanceSuspend(n *Node) {
 		rn.finisher.end(events.Failed, end)
 	case moment.Reached(n.suspension.resumeAt, rn.journal.now):
 		if outputs, err := rn.outputs.ofSuspend(n, nil); err != nil {
-			rn.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: err.Error(), Cause: events.CauseOutputs, Outputs: outputs})
+			rn.finisher.end(events.Error, events.NodeEnd{
+				Node: n.Name, Message: err.Error(), Cause: events.CauseOutputs, Outputs: outputs,
+			})
 		} else {
 			rn.finisher.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
 		}

@@ -26,7 +26,7 @@ func (sq *sequencer) advanceSteps(n *Node) {
 	}
 	sq.startReadyCalls(n)
 	group, stopped := n.lastChild(), sq.stopsStarting(n)
-	if group.unfinished > 0 || (n.frame.ready.len() > 0 && !stopped.given()) {
+	if group.unfinished > 0 || (n.frame.ready.Len() > 0 && !stopped.given()) {
 		return
 	}
 	if stopped.given() {

@@ -87,7 +87,8 @@ func (i SetNodes) check(s *State) error {
 	case i.Phase != "" && i.Phase != events.Succeeded && !i.Phase.Unsuccessful():
 		return refuse("phase: %q is not one of Succeeded, Failed, Error", expression.Abbreviate(string(i.Phase)))
 	case len(nodes) == 0:
-		return refuse("nodeFieldSelector: no Suspend node that is waiting matches %s", expression.Abbreviate(i.Selector.terms.String()))
+		return refuse("nodeFieldSelector: no Suspend node that is waiting matches %s",
+			expression.Abbreviate(i.Selector.terms.String()))
 	}
 	for _, n := range nodes {
 		if err := i.checkOutputs(n); err != nil {
@@ -111,7 +112,8 @@ func (i SetNodes) checkOutputs(n *Node) error {
 		}
 		// A form's choices are the enum of the input of the same name.
 		for _, choices := range []*spec.Parameter{declared, cmp.Or(n.routine.Inputs.Find(name), declared)} {
-			if err := choices.CheckEnum(i.Outputs[name]); err != nil && !slices.ContainsFunc(choices.Enum, expression.HasTags) {
+			err := choices.CheckEnum(i.Outputs[name])
+			if err != nil && !slices.ContainsFunc(choices.Enum, expression.HasTags) {
 				return refuse("outputParameters: %s: %v", name, err)
 			}
 		}

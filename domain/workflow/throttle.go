@@ -13,11 +13,11 @@ type throttle struct {
 
 func (th *throttle) hasRoomForPod() bool {
 	limit := th.run.Program.Spec.Parallelism
-	return limit == nil || int64(th.pods.live.len()-th.pods.serving) < *limit
+	return limit == nil || int64(th.pods.live.Len()-th.pods.serving) < *limit
 }
 
 func (th *throttle) canFeedStarved() bool {
-	return th.schedule.starved.len() > 0 && th.hasRoomForPod() && !th.control.isPaused()
+	return th.schedule.starved.Len() > 0 && th.hasRoomForPod() && !th.control.isPaused()
 }
 
 // awaitRoom gives errWaiting unless the workflow as a whole has room for another node, and then sees that n gets
@@ -43,5 +43,5 @@ func (th *throttle) awaitRoom(n *Node) error {
 // mayMove is false while the workflow queues for its start, which after a retry it does with nodes in its tree,
 // and until those have their new values.
 func (th *throttle) mayMove() bool {
-	return (!th.run.StartedAt.IsZero() && th.revision.outdated.len() == 0) || th.control.windingDown()
+	return (!th.run.StartedAt.IsZero() && th.revision.outdated.Len() == 0) || th.control.windingDown()
 }

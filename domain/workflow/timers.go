@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// timers is a heap of the nodes that must be looked at by some time.
+// timers is a heap of the nodes that must have a turn by some time.
 type timers []*Node
 
 func (t timers) Len() int           { return len(t) }

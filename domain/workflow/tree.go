@@ -103,7 +103,7 @@ func (t *tree) addNode() *Node {
 			c.addRun(n)
 		}
 		if len(c.runs) == len(c.step.Items) {
-			n.Boundary.frame.ready.remove(c)
+			n.Boundary.frame.ready.Remove(c)
 		}
 	}
 	return n
@@ -176,13 +176,13 @@ func newFrame(owner *Node) *frame {
 func (f *frame) offerGroup(group int) {
 	first := sort.Search(len(f.calls), func(i int) bool { return f.calls[i].step.Group >= group })
 	for i := first; i < len(f.calls) && f.calls[i].step.Group == group; i++ {
-		f.ready.add(&f.calls[i])
+		f.ready.Add(&f.calls[i])
 	}
 }
 
 func (f *frame) offer(task *call) {
 	if task.step.Wanted && task.waitingFor == 0 && task.hasMoreToStart() {
-		f.ready.add(task)
+		f.ready.Add(task)
 	}
 }
 
@@ -236,7 +236,7 @@ func (t *tree) finishCall(n *Node) {
 	if n.call.node != n {
 		return
 	}
-	f.ready.remove(n.call)
+	f.ready.Remove(n.call)
 	for _, dependent := range n.Boundary.Plan.Dependents[n.Step.Index] {
 		f.calls[dependent].waitingFor--
 		f.offer(&f.calls[dependent])

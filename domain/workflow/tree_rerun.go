@@ -29,7 +29,7 @@ func (t *tree) dropRemoved(at time.Time) []*Node {
 			t.schedule.touch(owner)
 		}
 		// A signal is recorded by the node's name, which is about to be another's.
-		if t.pods.toStop.has(n.Pod) {
+		if t.pods.toStop.Has(n.Pod) {
 			t.pods.cancelStop(n.Pod)
 			t.cleanup.scheduleDeletion(n.Pod, at, at)
 		}
@@ -77,7 +77,7 @@ func (t *tree) recount(n *Node) {
 		}
 		inOpenGroup := n.Type == events.NodeSteps && c.step.Group == len(n.Children)-1 && !n.lastChild().Finished()
 		if c.hasMoreToStart() && (inOpenGroup || n.Type == events.NodeDAG && c.step.Wanted && c.waitingFor == 0) {
-			f.ready.add(c)
+			f.ready.Add(c)
 		}
 	}
 }

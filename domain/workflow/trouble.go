@@ -16,15 +16,24 @@ func (s *State) Trouble() *explain.Trouble {
 		return failing
 	}
 	if c := &s.collection; c.failures > 0 && s.Finished() {
-		return &explain.Trouble{Kind: string(EffectCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem), Since: s.FinishedAt}
+		return &explain.Trouble{
+			Kind: string(EffectCollectArtifacts), Reason: expression.Abbreviate(s.CollectionProblem),
+			Since: s.FinishedAt,
+		}
 	}
-	if s.pods.undelivered.len() > 0 && s.Halted == "" {
-		p := s.pods.undelivered.first()
-		return &explain.Trouble{Kind: explain.TroubleUndelivered, Subject: p.Name, Reason: expression.Abbreviate(p.undelivered.cause), Since: p.undelivered.since}
+	if s.pods.undelivered.Len() > 0 && s.Halted == "" {
+		p := s.pods.undelivered.First()
+		return &explain.Trouble{
+			Kind: explain.TroubleUndelivered, Subject: p.Name, Reason: expression.Abbreviate(p.undelivered.cause),
+			Since: p.undelivered.since,
+		}
 	}
-	if s.pods.waiting.len() > 0 && s.Halted == "" {
-		p := s.pods.waiting.first()
-		return &explain.Trouble{Kind: explain.TroublePodWaiting, Subject: p.Name, Reason: expression.Abbreviate(p.node.Message), Since: p.waitingSince}
+	if s.pods.waiting.Len() > 0 && s.Halted == "" {
+		p := s.pods.waiting.First()
+		return &explain.Trouble{
+			Kind: explain.TroublePodWaiting, Subject: p.Name, Reason: expression.Abbreviate(p.node.Message),
+			Since: p.waitingSince,
+		}
 	}
 	return nil
 }
@@ -34,8 +43,11 @@ func (s *State) longestFailing() (worst *explain.Trouble) {
 		if !s.stillNeeds(effect) {
 			continue
 		}
-		found := &explain.Trouble{Kind: string(effect.Kind), Subject: expression.Abbreviate(effect.Target), Reason: expression.Abbreviate(failed.message), Since: failed.since}
-		if worst == nil || cmp.Or(found.Since.Compare(worst.Since), cmp.Compare(found.Kind, worst.Kind), cmp.Compare(found.Subject, worst.Subject), cmp.Compare(found.Reason, worst.Reason)) < 0 {
+		found := &explain.Trouble{
+			Kind: string(effect.Kind), Subject: expression.Abbreviate(effect.Target),
+			Reason: expression.Abbreviate(failed.message), Since: failed.since,
+		}
+		if worst == nil || compareTrouble(found, worst) < 0 {
 			worst = found
 		}
 	}
@@ -48,4 +60,12 @@ func (s *State) stillNeeds(effect Effect) bool {
 		return rule.needed(s)
 	}
 	return s.Owes(effect, s.UpdatedAt)
+}
+
+// compareTrouble puts the older first, and leaves no tie.
+func compareTrouble(a, b *explain.Trouble) int {
+	return cmp.Or(
+		a.Since.Compare(b.Since), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Reason, b.Reason),
+	)
 }

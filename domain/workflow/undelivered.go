@@ -67,8 +67,10 @@ func (pr *podRules) watchDelivery(i deliveryWatched) {
 
 func (u undelivered) explain(podName string) explain.Wait {
 	return explain.Wait{
-		For: fmt.Sprintf("pod %s to deliver its outputs, but it cannot reach --callback-url: %s", podName, u.cause), Since: u.since,
-		Next:    fmt.Sprintf("it keeps trying, and ends in Error once Wakeline has seen that fail for %.0f minutes on end", deliveryPatience.Minutes()),
+		For:   fmt.Sprintf("pod %s to deliver its outputs, but it cannot reach --callback-url: %s", podName, u.cause),
+		Since: u.since,
+		Next: fmt.Sprintf("it keeps trying, and ends in Error once Wakeline has seen that fail for %.0f minutes on end",
+			deliveryPatience.Minutes()),
 		Trouble: true,
 	}
 }

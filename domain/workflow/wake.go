@@ -26,11 +26,11 @@ func (s *State) NextWake(now time.Time) time.Time {
 		}
 		return wake
 	}
-	if s.cleanup.toDelete.len() > 0 && s.cleanup.toDelete.first().deleteAt.After(now) {
-		wake = moment.Earliest(wake, s.cleanup.toDelete.first().deleteAt)
+	if s.cleanup.toDelete.Len() > 0 && s.cleanup.toDelete.First().deleteAt.After(now) {
+		wake = moment.Earliest(wake, s.cleanup.toDelete.First().deleteAt)
 	}
-	if s.logs.toSave.len() > 0 && s.logs.toSave.first().saveAt.After(now) {
-		wake = moment.Earliest(wake, s.logs.toSave.first().saveAt)
+	if s.logs.toSave.Len() > 0 && s.logs.toSave.First().saveAt.After(now) {
+		wake = moment.Earliest(wake, s.logs.toSave.First().saveAt)
 	}
 	if next := s.collection.nextPoll(); next.After(now) {
 		wake = moment.Earliest(wake, next)
@@ -38,7 +38,7 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.Finished() {
 		return wake
 	}
-	if s.locks.hasUnsettled() || s.throttle.mayMove() && (s.schedule.agenda.len() > 0 || s.throttle.canFeedStarved()) {
+	if s.locks.hasUnsettled() || s.throttle.mayMove() && (s.schedule.agenda.Len() > 0 || s.throttle.canFeedStarved()) {
 		return now
 	}
 	if !s.control.windingDown() && s.control.deadline.After(now) {
