@@ -15,7 +15,7 @@ import (
 type lockTransaction struct {
 	locks *Locks
 	// opened is set once the transaction has the locks to itself.
-	opened    *lock.Desk
+	opened    *lock.Transaction
 	committed bool
 }
 
@@ -27,7 +27,7 @@ func (tx *lockTransaction) isOpen() bool { return tx.opened != nil }
 // exclude waits for this process's other transactions.
 func (tx *lockTransaction) exclude() {
 	tx.locks.mu.Lock()
-	tx.opened = &lock.Desk{Now: tx.locks.store.Now()}
+	tx.opened = &lock.Transaction{Now: tx.locks.store.Now()}
 }
 
 // end keeps the locks folded only if the store has what they say.
@@ -82,7 +82,7 @@ func (tx *lockTransaction) settle(ctx context.Context, decided *decisions, due b
 		if round == grantRounds {
 			return nil
 		}
-		decided.add(workflow.GrantLocks{Desk: tx.opened, Fresh: fresh})
+		decided.add(workflow.GrantLocks{Locks: tx.opened, Fresh: fresh})
 	}
 	return nil
 }

@@ -18,15 +18,15 @@ func (lr *lockRequests) namesToSettle() []string {
 	return slices.Compact(names)
 }
 
-func (lr *lockRequests) settle(desk *lock.Desk, queue bool) (fresh []*LockRequest) {
+func (lr *lockRequests) settle(tx *lock.Transaction, queue bool) (fresh []*LockRequest) {
 	for c := range lr.unsettled.All() {
 		switch {
 		case c.released:
-			desk.End(c.Claim)
+			tx.End(c.Claim)
 		case !queue:
 			continue
-		case desk.Refusal(c.Claim) == "":
-			desk.Queue(c.Claim)
+		case tx.Refusal(c.Claim) == "":
+			tx.Queue(c.Claim)
 			fallthrough
 		default:
 			fresh = append(fresh, c)
@@ -38,14 +38,14 @@ func (lr *lockRequests) settle(desk *lock.Desk, queue bool) (fresh []*LockReques
 
 // GrantLocks takes the locks whose turn has come. Fresh is what SettleLocks gave.
 type GrantLocks struct {
-	Desk  *lock.Desk
+	Locks *lock.Transaction
 	Fresh []*LockRequest
 }
 
 func (i GrantLocks) decide(s *State) {
 	var candidates []*LockRequest
 	for _, name := range s.locks.awaitedNames() {
-		for _, entry := range i.Desk.Lock(name).Due() {
+		for _, entry := range i.Locks.Lock(name).Due() {
 			if c := s.locks.byRequest[entry.Request]; c != nil && entry.Workflow == s.Stream.UID {
 				candidates = append(candidates, c)
 			}
@@ -55,10 +55,10 @@ func (i GrantLocks) decide(s *State) {
 		if c.Held || c.released {
 			continue
 		}
-		if refusal := i.Desk.Refusal(c.Claim); refusal != "" {
+		if refusal := i.Locks.Refusal(c.Claim); refusal != "" {
 			s.take(lockAnswered{Request: c.Request, Refusal: refusal})
-		} else if blocker := i.Desk.Blocker(c.Claim); blocker == nil {
-			i.Desk.Grant(c.Claim)
+		} else if blocker := i.Locks.Blocker(c.Claim); blocker == nil {
+			i.Locks.Grant(c.Claim)
 			s.take(lockAnswered{Request: c.Request, Granted: true})
 		} else if !c.awaited {
 			s.take(lockAnswered{Request: c.Request, Wait: blocker.WaitMessage()})

@@ -63,6 +63,6 @@ func (s *State) HasUnsettledLocks() bool { return s.locks.hasUnsettled() }
 func (s *State) LocksToSettle() []string { return s.locks.namesToSettle() }
 
 // SettleLocks takes released requests off their locks and, with queue, puts new ones in line. It gives those.
-func (s *State) SettleLocks(locks *lock.Desk, queue bool) []*LockRequest {
+func (s *State) SettleLocks(locks *lock.Transaction, queue bool) []*LockRequest {
 	return s.locks.settle(locks, queue)
 }

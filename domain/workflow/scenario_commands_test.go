@@ -82,11 +82,11 @@ func (d *driver) awaitedLocks() (locks []*lock.State) {
 
 func (d *driver) settleLocks() {
 	for d.state.HasUnsettledLocks() {
-		desk := &lock.Desk{Now: d.now, Usable: []string{"ns"}}
+		tx := &lock.Transaction{Now: d.now, Usable: []string{"ns"}}
 		for _, name := range d.state.LocksToSettle() {
-			desk.Add(d.lock(name))
+			tx.Add(d.lock(name))
 		}
-		d.record(d.state.Decide(d.now, workflow.GrantLocks{Desk: desk, Fresh: d.state.SettleLocks(desk, true)}))
+		d.record(d.state.Decide(d.now, workflow.GrantLocks{Locks: tx, Fresh: d.state.SettleLocks(tx, true)}))
 	}
 }
 

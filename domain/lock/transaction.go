@@ -11,9 +11,9 @@ import (
 // Beat is how often a lock that is in use reads its limit again, and checks that its holders still run.
 const Beat = 15 * time.Second
 
-// Desk is the locks of one transaction. It applies events as it goes: if they are not committed, the
+// Transaction has the locks of one commit. It applies events as it goes: if they are not committed, the
 // states must be thrown away.
-type Desk struct {
+type Transaction struct {
 	// Usable are the namespaces whose locks the claimant may have.
 	Usable []string
 	Now    time.Time
@@ -22,7 +22,7 @@ type Desk struct {
 	byName map[string]*Open
 }
 
-// Open is one lock of a Desk.
+// Open is one lock of a Transaction.
 type Open struct {
 	*State
 	*events.Journal
@@ -30,36 +30,36 @@ type Open struct {
 }
 
 // Add takes a lock as the store has it now.
-func (d *Desk) Add(state *State) *Open {
-	open := &Open{State: state, Journal: events.NewJournal(state.Version, d.Now, state.Apply), wasDue: map[*Entry]bool{}}
+func (t *Transaction) Add(state *State) *Open {
+	open := &Open{State: state, Journal: events.NewJournal(state.Version, t.Now, state.Apply), wasDue: map[*Entry]bool{}}
 	for _, entry := range state.Due() {
 		open.wasDue[entry] = true
 	}
-	if d.byName == nil {
-		d.byName = map[string]*Open{}
+	if t.byName == nil {
+		t.byName = map[string]*Open{}
 	}
-	d.open, d.byName[state.Name().String()] = append(d.open, open), open
+	t.open, t.byName[state.Name().String()] = append(t.open, open), open
 	return open
 }
 
 // Lock gives one that was added, or nil.
-func (d *Desk) Lock(name string) *Open { return d.byName[name] }
+func (t *Transaction) Lock(name string) *Open { return t.byName[name] }
 
-// All are in the order of their adding. A nil desk has none.
-func (d *Desk) All() []*Open {
-	if d == nil {
+// All are in the order of their adding. A nil transaction has none.
+func (t *Transaction) All() []*Open {
+	if t == nil {
 		return nil
 	}
-	return d.open
+	return t.open
 }
 
 // Refusal says why a claim can never be granted, or nothing.
-func (d *Desk) Refusal(claim events.Claim) string {
+func (t *Transaction) Refusal(claim events.Claim) string {
 	for _, text := range claim.Locks {
-		if name := ParseName(text); name.Type != Parallelism && !slices.Contains(d.Usable, name.Namespace) {
+		if name := ParseName(text); name.Type != Parallelism && !slices.Contains(t.Usable, name.Namespace) {
 			return fmt.Sprintf("lock %s: the operator has not shared the locks of namespace %s", text, name.Namespace)
 		}
-		if refusal := d.byName[text].Refusal(); refusal != "" {
+		if refusal := t.byName[text].Refusal(); refusal != "" {
 			return fmt.Sprintf("lock %s: %s", text, refusal)
 		}
 	}
@@ -67,18 +67,18 @@ func (d *Desk) Refusal(claim events.Claim) string {
 }
 
 // Queue puts a claim in each of its queues, unless it is there.
-func (d *Desk) Queue(claim events.Claim) {
+func (t *Transaction) Queue(claim events.Claim) {
 	for _, name := range claim.Locks {
-		if open := d.byName[name]; open.index()[claim.Ticket] == nil {
+		if open := t.byName[name]; open.index()[claim.Ticket] == nil {
 			open.Emit(events.ClaimQueued{Claim: claim})
 		}
 	}
 }
 
 // Blocker gives the first of a queued claim's locks that has no room for it, or nil.
-func (d *Desk) Blocker(claim events.Claim) *State {
+func (t *Transaction) Blocker(claim events.Claim) *State {
 	for _, name := range claim.Locks {
-		open := d.byName[name]
+		open := t.byName[name]
 		if !slices.ContainsFunc(open.Due(), func(entry *Entry) bool { return entry.Ticket == claim.Ticket }) {
 			return open.State
 		}
@@ -87,16 +87,16 @@ func (d *Desk) Blocker(claim events.Claim) *State {
 }
 
 // Grant gives a claim all of its locks.
-func (d *Desk) Grant(claim events.Claim) {
+func (t *Transaction) Grant(claim events.Claim) {
 	for _, name := range claim.Locks {
-		d.byName[name].Emit(events.ClaimGranted{Ticket: claim.Ticket})
+		t.byName[name].Emit(events.ClaimGranted{Ticket: claim.Ticket})
 	}
 }
 
 // End takes a claim off those of its locks that have it.
-func (d *Desk) End(claim events.Claim) {
+func (t *Transaction) End(claim events.Claim) {
 	for _, name := range claim.Locks {
-		if open := d.byName[name]; open.index()[claim.Ticket] != nil {
+		if open := t.byName[name]; open.index()[claim.Ticket] != nil {
 			open.Emit(events.ClaimEnded{Ticket: claim.Ticket})
 		}
 	}
