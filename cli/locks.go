@@ -49,7 +49,7 @@ func locksCommand() *cobra.Command {
 }
 
 func lockRows(status projections.LockStatus) (rows [][]string) {
-	add := func(claims []projections.LockClaim, total int, role func(place int) string) {
+	add := func(claims []projections.LockRequest, total int, role func(place int) string) {
 		for i, claim := range claims {
 			rows = append(rows, []string{"", "", role(i + 1), claim.Holder, age(claim.Since)})
 		}

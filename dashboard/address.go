@@ -22,7 +22,8 @@ func (a Address) With(pairs ...string) string {
 	for pair := range slices.Chunk(pairs, 2) {
 		query.Set(pair[0], pair[1])
 	}
-	if maps.DeleteFunc(query, func(_ string, values []string) bool { return len(values) == 0 || values[0] == "" }); len(query) == 0 {
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return len(values) == 0 || values[0] == "" })
+	if len(query) == 0 {
 		return a.Base + a.Path
 	}
 	return a.Base + a.Path + "?" + query.Encode()

@@ -65,7 +65,8 @@ func cronOf(f Frame, schedule Schedule) Cron {
 	}
 	for _, tick := range schedule.Ticks {
 		cell := Tick{Look: Look{looks[tick.Outcome], string(tick.Outcome)}, Tick: tick, Took: elapsed(tick.Began, tick.Ended, f.Now)}
-		if cell.Reason = cut(300, tick.Reason); tick.Outcome == projections.TickRan {
+		cell.Reason = cut(300, tick.Reason)
+		if tick.Outcome == projections.TickRan {
 			cell.Look, cell.Href = lookOf(tick.Phase), f.Of(events.Stream{UID: tick.Run.UID, Kind: events.KindWorkflow, Namespace: s.Stream.Namespace, Name: tick.Run.Name})
 		}
 		c.Strip = append(c.Strip, cell)
@@ -107,7 +108,8 @@ func OneCron(f Frame, schedule Schedule) Page {
 		Runs: f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name), Manifest: cut(longestDocument, yamlOf(s.Manifest)),
 	}
 	v.Latest = slices.Clone(v.Strip)
-	if slices.Reverse(v.Latest); s.Live && !s.Corrupt {
+	slices.Reverse(v.Latest)
+	if s.Live && !s.Corrupt {
 		v.Actions = cronActions(f, s)
 	}
 	return Page{Frame: f, Title: s.Stream.Name, Section: "Crons", Refresh: 2 * time.Second, Body: v, view: "cron"}

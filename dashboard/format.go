@@ -36,7 +36,8 @@ func plural(n int, noun string) string {
 func cut(longest int, text string) string {
 	characters, last := 0, 0
 	for at := range text {
-		if characters++; characters > longest {
+		characters++
+		if characters > longest {
 			return text[:last] + "…"
 		}
 		last = at

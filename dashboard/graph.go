@@ -126,10 +126,12 @@ func (p *painter) opens(part *projections.Part, depth int) bool {
 // fit cuts the texts to the box's final width. A frame has both on one line.
 func (b *Box) fit() {
 	room := float64(b.Width - textMargins)
-	if b.Label = cut(int(room/labelCharacter), b.Label); b.Inner != nil {
+	b.Label = cut(int(room/labelCharacter), b.Label)
+	if b.Inner != nil {
 		room -= labelCharacter * float64(utf8.RuneCountInString(b.Label)+1)
 	}
-	if b.Detail = cut(int(room/detailCharacter), b.Detail); room < 3*detailCharacter {
+	b.Detail = cut(int(room/detailCharacter), b.Detail)
+	if room < 3*detailCharacter {
 		b.Detail = ""
 	}
 }

@@ -120,7 +120,8 @@ func Audit(f Frame, found projections.AuditPage, kinds []events.Kind, problem st
 	for _, entry := range found.Events {
 		stream := events.Stream{UID: entry.UID, Kind: entry.Kind, Namespace: entry.Namespace, Name: entry.Name}
 		event := eventOf(stream, entry.Entry)
-		if event.Object = (Link{Text: entry.Name, Href: f.Of(stream)}); stream.Kind == events.KindWorkflow {
+		event.Object = (Link{Text: entry.Name, Href: f.Of(stream)})
+		if stream.Kind == events.KindWorkflow {
 			event.Object.Href = f.Of(stream, "at", strconv.Itoa(entry.Version))
 		}
 		v.Rows = append(v.Rows, event)

@@ -38,7 +38,8 @@ func arrange(layers [][]*slot) (_ [][]*slot, width, height int) {
 		stack(layer)
 		widest := slices.MaxFunc(layer, func(a, b *slot) int { return a.width - b.width }).width
 		for _, s := range layer {
-			if s.x = width; s.isLane || s.width*2 > widest {
+			s.x = width
+			if s.isLane || s.width*2 > widest {
 				s.width = widest
 			}
 			top, bottom = min(top, s.y), max(bottom, s.y+s.height)

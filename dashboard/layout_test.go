@@ -58,7 +58,8 @@ func TestFoldingKeepsWhatHasFailedInSight(t *testing.T) {
 	}{"side by side": {false, []string{"989 more"}}, "one after another": {true, []string{"680 more", "280 more"}}} {
 		parts := make([]*projections.Part, 1000)
 		for i := range parts {
-			if parts[i] = (&projections.Part{Key: fmt.Sprint(i), Phase: events.Succeeded}); c.needsLast && i > 0 {
+			parts[i] = (&projections.Part{Key: fmt.Sprint(i), Phase: events.Succeeded})
+			if c.needsLast && i > 0 {
 				parts[i].Needs = parts[i-1 : i]
 			}
 		}
@@ -67,7 +68,8 @@ func TestFoldingKeepsWhatHasFailedInSight(t *testing.T) {
 		shown := slices.Concat(folded.layers...)
 		var folds []string
 		for _, part := range shown {
-			if assert.Subset(t, shown, folded.needsOf(part), name); isFold(part) {
+			assert.Subset(t, shown, folded.needsOf(part), name)
+			if isFold(part) {
 				folds = append(folds, part.Label)
 			}
 		}

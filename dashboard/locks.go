@@ -17,17 +17,17 @@ type Lock struct {
 	projections.LockStatus
 	UID, Namespace, Key, Type string
 	Meter                     Meter
-	Held, Queued              Claims
+	Held, Queued              Requests
 }
 
-// Claims are the first of a list, which has More.
-type Claims struct {
-	Rows []Claim
+// Requests are the first of a list, which has More.
+type Requests struct {
+	Rows []Request
 	More int
 }
 
-// Claim is a holder or a waiter.
-type Claim struct {
+// Request is a holder or a waiter.
+type Request struct {
 	Link
 	Priority int
 	For      string
@@ -44,7 +44,7 @@ func Locks(f Frame, found Found, sees func(namespace string) bool) Page {
 		name := lock.NameOf(listing.Stream)
 		l := Lock{UID: listing.Stream.UID, Namespace: name.Namespace, Key: name.Key, Type: lockTypes[name.Type]}
 		_ = json.Unmarshal(listing.Status, &l.LockStatus) // Its name is still worth showing.
-		l.Held, l.Queued = claimsOf(f, l.Holders, l.Holding, sees), claimsOf(f, l.Queue, l.Waiting, sees)
+		l.Held, l.Queued = requestsOf(f, l.Holders, l.Holding, sees), requestsOf(f, l.Queue, l.Waiting, sees)
 		if l.Limit != nil {
 			l.Meter = meterOf(projections.Tally{Running: l.Holding, Ahead: max(0, *l.Limit-l.Holding)})
 			l.Meter.Text = count(l.Holding) + " of " + count(*l.Limit) + " held"
@@ -58,16 +58,16 @@ func Locks(f Frame, found Found, sees func(namespace string) bool) Page {
 	}{locks, moreOf(f, found)}}
 }
 
-func claimsOf(f Frame, listed []projections.LockClaim, total int, sees func(string) bool) Claims {
-	claims := Claims{More: total - len(listed)}
-	for _, claim := range listed {
-		namespace, rest, _ := strings.Cut(claim.Holder, "/")
+func requestsOf(f Frame, listed []projections.LockRequest, total int, sees func(string) bool) Requests {
+	requests := Requests{More: total - len(listed)}
+	for _, request := range listed {
+		namespace, rest, _ := strings.Cut(request.Holder, "/")
 		name, node, _ := strings.Cut(rest, "/")
-		row := Claim{Link: Link{Text: "a workflow of another namespace"}, Priority: claim.Priority, For: elapsed(claim.Since, time.Time{}, f.Now)}
+		row := Request{Link: Link{Text: "a workflow of another namespace"}, Priority: request.Priority, For: elapsed(request.Since, time.Time{}, f.Now)}
 		if sees(namespace) {
-			row.Link = Link{Text: name, Href: f.Of(events.Stream{UID: claim.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name}, "node", node)}
+			row.Link = Link{Text: name, Href: f.Of(events.Stream{UID: request.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name}, "node", node)}
 		}
-		claims.Rows = append(claims.Rows, row)
+		requests.Rows = append(requests.Rows, row)
 	}
-	return claims
+	return requests
 }

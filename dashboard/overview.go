@@ -171,7 +171,8 @@ func (m measure) chart(f Frame, s Situation) Chart {
 			"namespace", f.Namespace, "phase", m.phase, "since", b.From.UTC().Format(time.RFC3339), "until", b.From.Add(s.Window.Step).UTC().Format(time.RFC3339))}
 		height := 0.0
 		for layer, value := range m.values(b) {
-			if height += value; value > 0 {
+			height += value
+			if value > 0 {
 				column.Bars = append(column.Bars, Bar{
 					Class: m.Legend[layer].Class, X: percent(float64(i)+0.12, columns), Width: percent(0.76, columns),
 					Y: percent(top-height, top), Height: percent(value, top),

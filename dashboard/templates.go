@@ -94,7 +94,8 @@ type TemplateView struct {
 func Template(f Frame, listing projections.Listing, history []events.Record, runs Found) Page {
 	stream := listing.Stream
 	v := TemplateView{Stored: storedOf(f, listing), Deleted: !listing.Live, Runs: tableOf(f, runs), Shown: history[len(history)-1].Version}
-	if v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "template", stream.Name); stream.Kind == events.KindClusterTemplate {
+	v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "template", stream.Name)
+	if stream.Kind == events.KindClusterTemplate {
 		v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "label", spec.LabelClusterTemplate+"="+stream.Name)
 	}
 	switch {
@@ -115,8 +116,10 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 	state := template.New(stream)
 	for i, record := range history {
 		before := state.Manifest
-		if state.Apply(record); record.Version == v.Shown {
-			if v.Manifest = cut(longestDocument, yamlOf(state.Manifest)); i > 0 {
+		state.Apply(record)
+		if record.Version == v.Shown {
+			v.Manifest = cut(longestDocument, yamlOf(state.Manifest))
+			if i > 0 {
 				v.Changes = differences(yamlOf(before), yamlOf(state.Manifest))
 			}
 		}

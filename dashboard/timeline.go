@@ -80,7 +80,8 @@ func (c *charter) addRows(around *projections.Part, depth int) {
 		room = rowsOfLoop
 	}
 	var rest []*projections.Part
-	if room = max(1, min(room, mostRows-len(c.Rows))); len(parts) > room+1 {
+	room = max(1, min(room, mostRows-len(c.Rows)))
+	if len(parts) > room+1 {
 		slices.SortStableFunc(parts, func(a, b *projections.Part) int { return c.weightOf(b) - c.weightOf(a) })
 		parts, rest = parts[:room], []*projections.Part{foldOf(parts[room:])}
 	}

@@ -139,7 +139,8 @@ type WorkflowsView struct {
 // Workflows shows live and expired runs in one list.
 func Workflows(f Frame, found Found) Page {
 	v := WorkflowsView{Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes, Ages: Ages, Problem: found.Problem}
-	if v.Origins = true; f.With("namespace", "", "after", "") != f.To(f.Path) {
+	v.Origins = true
+	if f.With("namespace", "", "after", "") != f.To(f.Path) {
 		v.Clear = f.To(f.Path, "namespace", f.Namespace)
 	}
 	return Page{Frame: f, Title: "Workflows", Section: "Workflows", Refresh: 2 * time.Second, Body: v, view: "workflows"}

@@ -1,6 +1,6 @@
 package events
 
-// Cause says why a node or a workflow did not succeed. Programs read it, and people read the message beside it.
+// Cause says why a node, a workflow or a tick did not succeed. Programs read it, and people the message beside it.
 type Cause string
 
 // The causes.
@@ -29,6 +29,9 @@ const (
 	CauseShutdown Cause = "Shutdown"
 	// CauseAborted is a workflow that could not go on.
 	CauseAborted Cause = "Aborted"
+
+	// CauseWhenFalse is a tick that its cron's `when` has skipped.
+	CauseWhenFalse Cause = "WhenFalse"
 
 	// CauseUnknown stands for one that an earlier release, or Argo, did not record.
 	CauseUnknown Cause = "Unknown"

@@ -60,6 +60,8 @@ type CronTickSkipped struct {
 	Tick
 	Reason    string `json:"reason"`
 	BlockedBy []Run  `json:"blockedBy,omitempty"`
+	// Cause is set if no run blocks it.
+	Cause Cause `json:"cause,omitempty" level:"2"`
 }
 
 // CronTickFailed says that a tick's workflow could not be submitted.

@@ -1,8 +1,8 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history/legacy"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -41,7 +42,7 @@ func CronTrouble(s *cron.State) *explain.Trouble {
 	case idle.Ticks == 0 || !s.SuspendedAt.IsZero() || s.Stopped != "":
 	case idle.Error:
 		return &explain.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
-	case !strings.HasPrefix(idle.Reason, "when "):
+	case cmp.Or(idle.Cause, legacy.CauseOfSkip(idle.Reason)) != events.CauseWhenFalse:
 		return &explain.Trouble{Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since}
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// listedClaims bounds each list of a LockStatus, so that a change to a lock costs the same at any length of its queue.
-const listedClaims = 20
+// listedRequests bounds each list of a LockStatus, so that a change to a lock costs the same at any length of its queue.
+const listedRequests = 20
 
 // LockStatus is the status of a lock's listing.
 type LockStatus struct {
@@ -20,15 +20,15 @@ type LockStatus struct {
 	// Limit is unset while it is not known. Problem may say why.
 	Limit   *int   `json:"limit,omitempty"`
 	Problem string `json:"problem,omitempty"`
-	// Holding and Waiting count the claims, of which Holders and Queue have the first few.
-	Holding int         `json:"holding"`
-	Waiting int         `json:"waiting"`
-	Holders []LockClaim `json:"holders,omitempty"`
-	Queue   []LockClaim `json:"queue,omitempty"`
+	// Holding and Waiting count the requests, of which Holders and Queue have the first few.
+	Holding int           `json:"holding"`
+	Waiting int           `json:"waiting"`
+	Holders []LockRequest `json:"holders,omitempty"`
+	Queue   []LockRequest `json:"queue,omitempty"`
 }
 
-// LockClaim is a holder or a waiter.
-type LockClaim struct {
+// LockRequest is a holder or a waiter.
+type LockRequest struct {
 	// Holder is NAMESPACE/WORKFLOW, and /NODE-ID for a node. UID is the workflow's.
 	Holder   string    `json:"holder"`
 	UID      string    `json:"uid"`
@@ -40,7 +40,7 @@ type LockClaim struct {
 func OfLock(s *lock.State, since int) Listing {
 	status := LockStatus{
 		Name: s.Name().String(), Problem: s.Refusal(),
-		Holding: len(s.Holders), Waiting: len(s.Queue), Holders: firstClaims(s.Holders), Queue: firstClaims(s.Queue),
+		Holding: len(s.Holders), Waiting: len(s.Queue), Holders: firstRequests(s.Holders), Queue: firstRequests(s.Queue),
 	}
 	if limit, known := s.Limit(); known {
 		status.Limit = &limit
@@ -56,11 +56,11 @@ func OfLock(s *lock.State, since int) Listing {
 	return listing
 }
 
-func firstClaims(entries []*lock.Entry) (claims []LockClaim) {
-	for _, entry := range entries[:min(len(entries), listedClaims)] {
-		claims = append(claims, LockClaim{Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since})
+func firstRequests(entries []*lock.Entry) (requests []LockRequest) {
+	for _, entry := range entries[:min(len(entries), listedRequests)] {
+		requests = append(requests, LockRequest{Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since})
 	}
-	return claims
+	return requests
 }
 
 // LockFrom gives the state to fold a lock's later events into.
@@ -68,7 +68,7 @@ func LockFrom(stream events.Stream, stored json.RawMessage) *lock.State {
 	return restore(stored, lock.New(stream))
 }
 
-// Synchronization is Argo's view of a workflow's own claims.
+// Synchronization is Argo's view of a workflow's own lock requests.
 type Synchronization struct {
 	Mutex     Holdings[MutexHolding]     `json:"mutex,omitzero"`
 	Semaphore Holdings[SemaphoreHolding] `json:"semaphore,omitzero"`

@@ -25,7 +25,8 @@ func ObjectOf(listing Listing) Object[json.RawMessage] {
 	meta := &object.Metadata
 	meta.Name, meta.Namespace, meta.UID = listing.Stream.Name, listing.Stream.Namespace, types.UID(listing.Stream.UID)
 	meta.ResourceVersion, meta.CreationTimestamp = strconv.Itoa(listing.Version), metav1.NewTime(listing.CreatedAt)
-	if meta.Labels = listing.Labels; !listing.Live {
+	meta.Labels = listing.Labels
+	if !listing.Live {
 		meta.Labels = spec.Union(meta.Labels, map[string]string{LabelArchivingStatus: Persisted})
 	}
 	return object

@@ -45,7 +45,7 @@ func TroubleOf(listing Listing) *explain.Trouble {
 	var status struct {
 		Trouble *explain.Trouble `json:"trouble"`
 		Problem string           `json:"problem"`
-		Queue   []LockClaim      `json:"queue"`
+		Queue   []LockRequest    `json:"queue"`
 	}
 	_ = json.Unmarshal(listing.Status, &status) // A template has none.
 	if status.Problem != "" && len(status.Queue) > 0 {

@@ -19,7 +19,7 @@ type Window struct {
 	Count     int
 }
 
-// WindowUntil has its buckets on round times, so that they stay put from one look to the next. The last one holds now.
+// WindowUntil has its buckets on round times, so that they stay put from one request to the next. The last one holds now.
 func WindowUntil(now time.Time, step time.Duration, count int) Window {
 	return Window{From: now.Truncate(step).Add(-step * time.Duration(count-1)), Step: step, Count: count}
 }
@@ -97,7 +97,8 @@ func CommonFailures(failures []Failure, limit int) []CommonFailure {
 			places[key], common = len(common), append(common, CommonFailure{Step: key[0], Message: key[1], Latest: failure})
 		}
 		group := &common[places[key]]
-		if group.Count++; failure.At.After(group.Latest.At) {
+		group.Count++
+		if failure.At.After(group.Latest.At) {
 			group.Latest = failure
 		}
 	}

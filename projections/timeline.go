@@ -42,7 +42,8 @@ func TimelineOf(history []events.Record, now time.Time) Timeline {
 		case events.NodeStarted:
 			delete(t.running, e.Node) // A retry of the workflow uses the name again.
 			delete(t.backoff, e.Node)
-			if delete(t.admitted, e.Node); e.Held {
+			delete(t.admitted, e.Node)
+			if e.Held {
 				t.admitted[e.Node] = time.Time{}
 			}
 		case events.NodeAdmitted:

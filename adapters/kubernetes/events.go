@@ -50,7 +50,7 @@ func (a *Announcer) Committed(change controller.Change) {
 		case events.PodCreated, events.NodeSucceeded:
 			a.lastPod.Store(time.Now().UnixMilli())
 		}
-		if event := projections.Announcement(change.Stream, record); event != nil {
+		if event := projections.KubernetesEvent(change.Stream, record); event != nil {
 			select {
 			case a.queue <- event:
 			default:

@@ -71,9 +71,10 @@ type Queued struct {
 type Idle struct {
 	Ticks int
 	Since time.Time
-	// Reason is the last one's. Error says that it could not be submitted.
+	// Reason and Cause are the last one's. Error says that it could not be submitted.
 	Reason string
 	Error  bool
+	Cause  events.Cause `json:",omitempty"`
 }
 
 // New is the state of a stream before its first event.
@@ -143,11 +144,11 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 			s.LastScheduled = e.ScheduledTime
 		}
 	case events.CronTickSkipped:
-		s.idle(e.Tick, e.Reason, false)
+		s.idle(e.Tick, Idle{Reason: e.Reason, Cause: e.Cause})
 	case events.CronTickMissed:
-		s.idle(e.Tick, e.Reason, false)
+		s.idle(e.Tick, Idle{Reason: e.Reason})
 	case events.CronTickFailed:
-		s.idle(e.Tick, e.Error, true)
+		s.idle(e.Tick, Idle{Reason: e.Error, Error: true})
 		s.Failed++
 	case events.CronTickQueued:
 		s.settle(e.Tick)
@@ -167,15 +168,15 @@ func (s *State) settle(tick events.Tick) {
 	}
 }
 
-func (s *State) idle(tick events.Tick, reason string, isError bool) {
+func (s *State) idle(tick events.Tick, last Idle) {
 	s.settle(tick)
-	if tick.FromBacklog && !isError {
+	if tick.FromBacklog && !last.Error {
 		return
 	}
 	if s.Idle.Ticks++; s.Idle.Ticks == 1 {
 		s.Idle.Since = tick.ScheduledTime
 	}
-	s.Idle.Reason, s.Idle.Error = reason, isError
+	s.Idle.Reason, s.Idle.Error, s.Idle.Cause = last.Reason, last.Error, last.Cause
 }
 
 func (s *State) applyRun(event events.Event, at time.Time) {

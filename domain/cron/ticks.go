@@ -103,7 +103,8 @@ func (s *State) judgeConditions(tick events.Tick, now time.Time) events.Event {
 	case err != nil:
 		return events.CronTickFailed{Tick: tick, Error: "when: " + err.Error()}
 	case !holds:
-		return events.CronTickSkipped{Tick: tick, Reason: fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))}
+		reason := fmt.Sprintf("when '%s' evaluated false", expression.Abbreviate(when))
+		return events.CronTickSkipped{Tick: tick, Reason: reason, Cause: events.CauseWhenFalse}
 	case s.Manifest.Spec.ConcurrencyPolicy == spec.ConcurrencyForbid && len(s.Active) > 0:
 		skipped := events.CronTickSkipped{Tick: tick}
 		var names []string

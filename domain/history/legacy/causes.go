@@ -105,3 +105,11 @@ func (c *Completer) failWorkflow(end events.WorkflowEnd) events.WorkflowEnd {
 	}
 	return end
 }
+
+// CauseOfSkip gives the cause of a cron's skipped tick from its reason.
+func CauseOfSkip(reason string) events.Cause {
+	if strings.HasPrefix(reason, "when ") {
+		return events.CauseWhenFalse
+	}
+	return ""
+}

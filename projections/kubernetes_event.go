@@ -12,53 +12,53 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-const longestAnnouncement = 1024
+const longestEventMessage = 1024
 
-// Announcement is a record as a Kubernetes event, with Argo's reasons and messages. It is nil for a record
+// KubernetesEvent is a record as a Kubernetes event, with Argo's reasons and messages. It is nil for a record
 // that neither starts nor ends a workflow.
-func Announcement(stream events.Stream, record events.Record) *corev1.Event {
+func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 	switch e := record.Event.(type) {
 	case events.WorkflowStarted:
-		return announce(stream, record, corev1.EventTypeNormal, "WorkflowRunning", "Workflow Running")
+		return eventAbout(stream, record, corev1.EventTypeNormal, "WorkflowRunning", "Workflow Running")
 	case events.WorkflowSucceeded:
-		return announce(stream, record, corev1.EventTypeNormal, "WorkflowSucceeded", "Workflow completed")
+		return eventAbout(stream, record, corev1.EventTypeNormal, "WorkflowSucceeded", "Workflow completed")
 	case events.DeadlineExceeded:
-		return announce(stream, record, corev1.EventTypeWarning, "WorkflowTimedOut", "Workflow timed out")
+		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowTimedOut", "Workflow timed out")
 	case events.WorkflowFailed:
-		return announce(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
+		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
 	case events.WorkflowErrored:
-		return announce(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
+		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
 	case events.WorkflowAbandoned:
-		return announce(stream, record, corev1.EventTypeWarning, "WorkflowFailed", "Workflow was halted, and then ended")
+		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", "Workflow was halted, and then ended")
 	}
 	return nil
 }
 
-func announce(stream events.Stream, record events.Record, kind, reason, message string) *corev1.Event {
+func eventAbout(stream events.Stream, record events.Record, kind, reason, message string) *corev1.Event {
 	at := metav1.NewTime(record.Time)
 	return &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: stream.Namespace, Name: fmt.Sprintf("%s.%s.%d", stream.Name, stream.UID, record.Version)},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: spec.APIVersion, Kind: string(stream.Kind), Namespace: stream.Namespace, Name: stream.Name, UID: types.UID(stream.UID),
 		},
-		Type: kind, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), longestAnnouncement)], ""),
+		Type: kind, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), longestEventMessage)], ""),
 		Source: corev1.EventSource{Component: "wakeline"}, ReportingController: "wakeline",
 		FirstTimestamp: at, LastTimestamp: at, Count: 1,
 	}
 }
 
-// Narrator announces a workflow's nodes and pods too. It must be given the records in order, from the first.
+// Narrator gives events about a workflow's nodes and pods too. It must be given the records in order, from the first.
 type Narrator struct {
 	Stream events.Stream
 	// pods has the pod of each node that has not ended.
 	pods map[string]events.PodCreated
 }
 
-// Tell gives nil for a record that is not announced.
+// Tell gives nil for a record that has no Kubernetes event.
 func (n *Narrator) Tell(record events.Record) *corev1.Event {
 	switch e := record.Event.(type) {
 	case events.NodeStarted:
-		return announce(n.Stream, record, corev1.EventTypeNormal, "WorkflowNodeRunning", "Running node "+e.Node)
+		return eventAbout(n.Stream, record, corev1.EventTypeNormal, "WorkflowNodeRunning", "Running node "+e.Node)
 	case events.NodeSucceeded:
 		return n.ofEnd(record, corev1.EventTypeNormal, events.Succeeded, e.NodeEnd)
 	case events.NodeFailed:
@@ -80,18 +80,18 @@ func (n *Narrator) Tell(record events.Record) *corev1.Event {
 	case events.PodLost:
 		return n.ofPod(record, corev1.EventTypeWarning, e.Node, e.Reason)
 	}
-	return Announcement(n.Stream, record)
+	return KubernetesEvent(n.Stream, record)
 }
 
 func (n *Narrator) ofEnd(record events.Record, kind string, phase events.Phase, end events.NodeEnd) *corev1.Event {
 	delete(n.pods, end.Node)
 	message := strings.TrimSuffix(fmt.Sprintf("%s node %s: %s", phase, end.Node, end.Message), ": ")
-	return announce(n.Stream, record, kind, "WorkflowNode"+string(phase), message)
+	return eventAbout(n.Stream, record, kind, "WorkflowNode"+string(phase), message)
 }
 
 // ofPod is about the workflow while the node has no pod yet.
 func (n *Narrator) ofPod(record events.Record, kind, node, message string) *corev1.Event {
-	event := announce(n.Stream, record, kind, events.Name(record.Event), message)
+	event := eventAbout(n.Stream, record, kind, events.Name(record.Event), message)
 	if created, has := n.pods[node]; has {
 		event.InvolvedObject = corev1.ObjectReference{
 			APIVersion: "v1", Kind: "Pod", Namespace: n.Stream.Namespace, Name: created.Pod, UID: types.UID(created.UID),
