@@ -30,7 +30,8 @@ func (s *step) runMember() (int, error) {
 		code, failure = s.runCommand()
 	}
 	_, err = state.WriteString(strconv.Itoa(code))
-	if err = errors.Join(err, state.Close()); err != nil {
+	err = errors.Join(err, state.Close())
+	if err != nil {
 		return exitShimFailed, fmt.Errorf("the other containers cannot be told of this one's end: %w", err)
 	}
 	outlast(s.Member, s.signals)

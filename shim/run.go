@@ -47,7 +47,8 @@ func Run(instructions protocol.Instructions, command []string, stdout io.Writer)
 		return ended.code
 	}
 	var err error
-	if success.Message, err = s.conclude(ended, lastProgress()); err != nil {
+	success.Message, err = s.conclude(ended, lastProgress())
+	if err != nil {
 		complain(err) // Wakeline finds no report, and says so.
 	} else if ended.code == 0 && s.Announces && !s.signals.haveInterrupted() {
 		success.FinishedAt = time.Now()
@@ -63,7 +64,8 @@ func (s *step) work() outcome {
 	s.copyOutput()
 	var ended outcome
 	if s.Saving != nil {
-		if s.saver, ended.failure = s.joinSaver(); ended.failure != nil {
+		s.saver, ended.failure = s.joinSaver()
+		if ended.failure != nil {
 			ended.code, ended.interrupted = s.signals.stopCode(), true
 			return ended
 		}

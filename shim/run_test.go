@@ -55,7 +55,8 @@ func TestALargeResultIsUploadedUntilItIsAccepted(t *testing.T) {
 		var report protocol.Report
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 		assert.Equal(t, "Bearer token", r.Header.Get("Authorization"))
-		if received = append(received, report); len(received) == 1 {
+		received = append(received, report)
+		if len(received) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))

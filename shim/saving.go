@@ -57,7 +57,8 @@ func (l *saverLink) handOver(failed bool) saverRequest {
 	_, err := l.Write([]byte{ended})
 	for requests := json.NewDecoder(l); err == nil; {
 		var request saverRequest
-		if err = requests.Decode(&request); err != nil {
+		err = requests.Decode(&request)
+		if err != nil {
 			break
 		}
 		if request.Open == nil {

@@ -29,7 +29,8 @@ func attach(command *exec.Cmd, stdout, stderr io.Writer) (*streams, error) {
 	}
 	command.Stdin, command.SysProcAttr = os.Stdin, &syscall.SysProcAttr{Setpgid: true}
 	var err error
-	if command.Stdout, err = s.fileFor(stdout); err != nil {
+	command.Stdout, err = s.fileFor(stdout)
+	if err != nil {
 		return nil, err
 	}
 	command.Stderr, err = s.fileFor(stderr)

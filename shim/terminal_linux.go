@@ -39,7 +39,8 @@ func (s *streams) attachTerminal(command *exec.Cmd, stdout, stderr io.Writer) er
 		stopResizing()
 		restore()
 	}
-	if master, err = withDeadlines(master); err != nil {
+	master, err = withDeadlines(master)
+	if err != nil {
 		return err
 	}
 	command.Stdin, command.Stdout, command.Stderr = terminal, terminal, terminal

@@ -25,7 +25,8 @@ func retry(ctx context.Context, do func() error) error {
 	pauses.InitialInterval, pauses.Multiplier = firstPause, 2
 	var last error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		if last = do(); last != nil && !transient(last) {
+		last = do()
+		if last != nil && !transient(last) {
 			return struct{}{}, backoff.Permanent(last)
 		}
 		return struct{}{}, last

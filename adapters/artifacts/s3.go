@@ -68,7 +68,8 @@ func (t *transfer) s3Transport(bucket events.S3Bucket) (*http.Transport, error) 
 		return transport, err
 	}
 	// The public authorities stay, for STS.
-	if transport.TLSClientConfig.RootCAs, err = x509.SystemCertPool(); err != nil {
+	transport.TLSClientConfig.RootCAs, err = x509.SystemCertPool()
+	if err != nil {
 		return nil, err
 	}
 	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(authority)) {
@@ -106,7 +107,8 @@ func (s *s3Store) walk(ctx context.Context, prefix string, visit func(string) er
 			if object.Err != nil {
 				return object.Err
 			}
-			if stopped = visit(object.Key); stopped != nil {
+			stopped = visit(object.Key)
+			if stopped != nil {
 				break
 			}
 			last = object.Key

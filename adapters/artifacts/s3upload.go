@@ -171,7 +171,8 @@ func (m multipart) sendParts(ctx context.Context, first part, next func() (part,
 		if current.last {
 			break
 		}
-		if err = ctx.Err(); err == nil {
+		err = ctx.Err()
+		if err == nil {
 			current, err = next()
 		}
 	}

@@ -74,7 +74,8 @@ func (t *transfer) secrets(keys ...*events.SecretKey) ([]string, error) {
 }
 
 func (t *transfer) conceal(credential string) {
-	if credential = strings.TrimSpace(credential); credential != "" {
+	credential = strings.TrimSpace(credential)
+	if credential != "" {
 		t.credentials = append(t.credentials, credential)
 	}
 }

@@ -54,7 +54,8 @@ func New(config *rest.Config, installation string, images *registry.Resolver, na
 	if len(namespaces) == 0 {
 		c.namespaces = []string{metav1.NamespaceAll}
 	}
-	if c.core, err = coreclient.NewForConfigAndClient(config, client); err != nil {
+	c.core, err = coreclient.NewForConfigAndClient(config, client)
+	if err != nil {
 		return nil, err
 	}
 	c.owners = newPodOwners(c.core.Namespaces())

@@ -26,7 +26,8 @@ func NewReviewer(config *rest.Config) (_ *Reviewer, err error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS = "wakeline", -1 // The API's own limits bound the calls.
 	r := &Reviewer{}
-	if r.tokens, err = authenticationclient.NewForConfig(config); err != nil {
+	r.tokens, err = authenticationclient.NewForConfig(config)
+	if err != nil {
 		return nil, err
 	}
 	r.rights, err = authorizationclient.NewForConfig(config)
@@ -53,7 +54,8 @@ func (r *Reviewer) ReviewToken(ctx context.Context, token access.Secret) (access
 // ReviewAccess asks about Argo's resources, which RBAC decides on whether or not their definitions are installed.
 func (r *Reviewer) ReviewAccess(ctx context.Context, user access.User, action access.Action) (bool, error) {
 	about := &authorizationv1.ResourceAttributes{Group: "argoproj.io", Verb: action.Verb, Namespace: action.Namespace, Name: action.Name}
-	if about.Resource, about.Subresource, _ = strings.Cut(action.Resource, "/"); about.Resource == "pods" {
+	about.Resource, about.Subresource, _ = strings.Cut(action.Resource, "/")
+	if about.Resource == "pods" {
 		about.Group = ""
 	}
 	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{

@@ -108,7 +108,8 @@ func (c *Cluster) startWatch(
 		awaited, giveUp := context.WithCancel(ctx)
 		defer giveUp()
 		err = cmp.Or(err, forward(informer, listener), informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
-			if cache.DefaultWatchErrorHandler(ctx, r, err); apierrors.IsForbidden(err) {
+			cache.DefaultWatchErrorHandler(ctx, r, err)
+			if apierrors.IsForbidden(err) {
 				giveUp()
 			}
 		}))

@@ -64,12 +64,14 @@ func seekToFirstWanted(file *os.File, options corev1.PodLogOptions) error {
 		line, err := lines.ReadString('\n')
 		stamp, _, _ := strings.Cut(line, " ")
 		if at, _ := time.Parse(time.RFC3339Nano, stamp); line != "" && !at.Before(since) {
-			if starts = append(starts, offset); options.TailLines == nil {
+			starts = append(starts, offset)
+			if options.TailLines == nil {
 				break
 			}
 			starts = starts[max(0, len(starts)-int(*options.TailLines)):]
 		}
-		if offset += int64(len(line)); err != nil {
+		offset += int64(len(line))
+		if err != nil {
 			break
 		}
 	}

@@ -102,10 +102,12 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		Sidecar:      container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways,
 		LogAsMessage: container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError,
 	}
-	if planned.Readiness, err = readinessOf(container, environment); err != nil {
+	planned.Readiness, err = readinessOf(container, environment)
+	if err != nil {
 		return planned, err
 	}
-	if planned.Command, err = r.command(container, environment); err != nil {
+	planned.Command, err = r.command(container, environment)
+	if err != nil {
 		return planned, err
 	}
 	temporary := p.folder.path("tmp", container.Name)
@@ -113,7 +115,8 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		return planned, err
 	}
 	mounts, sources, err := r.mounts(p, container, environment)
-	if planned.Sources = sources; err != nil {
+	planned.Sources = sources
+	if err != nil {
 		return planned, err
 	}
 	workingDir := filepath.Join("/", container.WorkingDir)

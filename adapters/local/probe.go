@@ -66,7 +66,8 @@ func (s *supervisor) probe(ctx context.Context, p process, tell func(ready bool)
 	probe, ready, contrary := p.Readiness, false, int32(0)
 	for wait := seconds(probe.InitialDelaySeconds, 0); sleep(ctx, wait); {
 		try, cancel := context.WithTimeout(ctx, seconds(probe.TimeoutSeconds, 1))
-		if contrary++; s.passes(try, p) == ready {
+		contrary++
+		if s.passes(try, p) == ready {
 			contrary = 0
 		}
 		cancel()
@@ -74,7 +75,8 @@ func (s *supervisor) probe(ctx context.Context, p process, tell func(ready bool)
 			ready, contrary = !ready, 0
 			tell(ready)
 		}
-		if wait = unreadyEvery; ready || contrary > 0 {
+		wait = unreadyEvery
+		if ready || contrary > 0 {
 			wait = seconds(probe.PeriodSeconds, 10)
 		}
 	}

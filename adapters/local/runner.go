@@ -56,7 +56,8 @@ type Runner struct {
 func New(options Options) (*Runner, error) {
 	r := &Runner{Options: options, pods: map[types.NamespacedName]*localPod{}, wake: make(chan struct{}, 1)}
 	var err error
-	if r.bubblewrap, err = findBubblewrap(); err != nil {
+	r.bubblewrap, err = findBubblewrap()
+	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(filepath.Join(options.Folder, objectsFolder), 0o700); err != nil {

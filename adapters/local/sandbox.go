@@ -109,10 +109,12 @@ func (s *supervisor) start(p process, command []string) (*sandbox, error) {
 	if err == nil {
 		box.output, err = box.command.StdoutPipe()
 	}
-	if box.command.Stderr = box.command.Stdout; err == nil {
+	box.command.Stderr = box.command.Stdout
+	if err == nil {
 		err = box.command.Start()
 	}
-	if closeFiles(); err != nil {
+	closeFiles()
+	if err != nil {
 		return nil, err
 	}
 	var started struct {
@@ -142,7 +144,8 @@ func copyWithTimestamps(log io.Writer, output io.Reader) {
 		} else if len(piece) > 0 {
 			_, _ = fmt.Fprintf(log, "%s %s", time.Now().UTC().Format(time.RFC3339Nano), piece)
 		}
-		if midLine = errors.Is(err, bufio.ErrBufferFull); err != nil && !midLine {
+		midLine = errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !midLine {
 			return
 		}
 	}

@@ -38,7 +38,8 @@ func Supervise(path string) error {
 	s := &supervisor{folder: folder(path)}
 	s.status = corev1.PodStatus{Phase: corev1.PodPending, StartTime: &metav1.Time{Time: time.Now()}, PodIP: podIP, HostIP: podIP}
 	// From this status on, nobody starts the pod again.
-	if s.fault = errors.Join(s.save(), s.folder.read(planFile, &s.plan)); s.fault == nil {
+	s.fault = errors.Join(s.save(), s.folder.read(planFile, &s.plan))
+	if s.fault == nil {
 		s.runPod()
 	}
 	if s.fault != nil {
@@ -78,7 +79,8 @@ func (s *supervisor) runPod() {
 	failed := slices.ContainsFunc(s.status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 		return status.State.Terminated == nil || status.State.Terminated.ExitCode != 0
 	})
-	if s.status.Phase = corev1.PodSucceeded; failed || s.status.Reason != "" {
+	s.status.Phase = corev1.PodSucceeded
+	if failed || s.status.Reason != "" {
 		s.status.Phase = corev1.PodFailed
 	}
 }
@@ -162,7 +164,8 @@ func (s *supervisor) save() error {
 // runContainer reports whether the container exited with 0.
 func (s *supervisor) runContainer(ctx context.Context, p process, status *corev1.ContainerStatus, started func()) bool {
 	log, err := os.OpenFile(s.folder.logPath(p.Name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if s.fail(err); err != nil {
+	s.fail(err)
+	if err != nil {
 		return false
 	}
 	defer log.Close() //nolint:errcheck // Its writes are not buffered.
@@ -177,14 +180,16 @@ func (s *supervisor) runContainer(ctx context.Context, p process, status *corev1
 				status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: exit.StartedAt}}
 				status.Started, status.Ready = new(true), p.Readiness == nil
 			})
-			if started(); p.Readiness != nil {
+			started()
+			if p.Readiness != nil {
 				prober.Go(func() { s.probe(probing, p, func(ready bool) { s.update(func() { status.Ready = ready }) }) })
 			}
 		},
 	})
 	stopProbing()
 	prober.Wait()
-	if exit.FinishedAt = metav1.Now(); exit.ExitCode != 0 {
+	exit.FinishedAt = metav1.Now()
+	if exit.ExitCode != 0 {
 		exit.Reason = "Error"
 	}
 	if err == nil {

@@ -41,7 +41,8 @@ func (s source) isOptional() bool { return s.optional != nil && *s.optional }
 
 func (r *Runner) value(from source, key string) (value string, found bool, err error) {
 	data, err := r.data(from)
-	if value, found = data[key]; err == nil && !found && !from.isOptional() {
+	value, found = data[key]
+	if err == nil && !found && !from.isOptional() {
 		err = fmt.Errorf("%s %q has no key %q", from.kind, from.name, key)
 	}
 	return value, found, err
@@ -168,7 +169,8 @@ func (r *Runner) projectedFiles(p *corev1.Pod, volume *corev1.ProjectedVolumeSou
 		case from.DownwardAPI != nil:
 			more, err = fieldFiles(p, from.DownwardAPI.Items, volume.DefaultMode)
 		}
-		if files = append(files, more...); err != nil {
+		files = append(files, more...)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -87,7 +87,8 @@ func (r *Runner) tend(listener controller.PodListener) bool {
 func (r *Runner) supervise(p *localPod) bool {
 	// The lock comes first: a status that is read after its supervisor has gone is the last.
 	lock, err := p.folder.lock()
-	if p.pod = p.current(); err != nil {
+	p.pod = p.current()
+	if err != nil {
 		return errors.Is(err, syscall.EWOULDBLOCK)
 	}
 	defer lock.Close() //nolint:errcheck // The supervisor has its own copy.

@@ -33,7 +33,8 @@ func Workflow(binding *spec.WorkflowEventBinding, event Event, now time.Time, se
 		if argument.ValueFrom != nil {
 			argument.Value, argument.ValueFrom = new(e.argument(path, argument.ValueFrom)), nil
 		}
-		if room -= len(*argument.Value); room < 0 {
+		room -= len(*argument.Value)
+		if room < 0 {
 			e.note(path, fmt.Errorf("the arguments are over %d MiB", spec.MaxManifestBytes>>20))
 			break
 		}

@@ -28,7 +28,8 @@ func ReadEvent(namespace, discriminator string, headers map[string][]string, bod
 	}
 	metadata := map[string]any{}
 	for name, values := range headers {
-		if name = strings.ToLower(name); spec.OffersHeader(name) {
+		name = strings.ToLower(name)
+		if spec.OffersHeader(name) {
 			list := make([]any, len(values))
 			for i, value := range values {
 				list[i] = value

@@ -82,7 +82,8 @@ func (b Backfill) Command(s *State, now time.Time) (events.Event, error) {
 	}
 	requested := events.CronBackfillRequested{Parallelism: max(1, b.Parallelism)}
 	for tick := s.TickAfter(b.Start.Add(-time.Nanosecond)); !tick.IsZero() && !tick.After(b.End); tick = s.TickAfter(tick) {
-		if requested.Times = append(requested.Times, tick); len(s.Backlog)+len(requested.Times) > MaxBacklog {
+		requested.Times = append(requested.Times, tick)
+		if len(s.Backlog)+len(requested.Times) > MaxBacklog {
 			return nil, spec.Faults{{Path: "start", Message: fmt.Sprintf("a cron can have %d ticks waiting; choose a shorter range", MaxBacklog)}}
 		}
 	}

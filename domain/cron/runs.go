@@ -129,7 +129,8 @@ func (s *State) ToDelete() (runs []events.Run) {
 	kept := map[bool]int32{}
 	for _, run := range slices.SortedStableFunc(slices.Values(s.Kept), func(a, b KeptRun) int { return b.FinishedAt.Compare(a.FinishedAt) }) {
 		succeeded := run.Phase == events.Succeeded
-		if kept[succeeded]++; kept[succeeded] > room[succeeded] {
+		kept[succeeded]++
+		if kept[succeeded] > room[succeeded] {
 			runs = append(runs, run.Run)
 		}
 	}

@@ -25,19 +25,22 @@ const (
 type meter struct{ iterations, made, read int }
 
 func (m *meter) iterate() {
-	if m.iterations++; m.iterations > maxIterations {
+	m.iterations++
+	if m.iterations > maxIterations {
 		panic(fmt.Sprintf("the expression loops more than %d times", maxIterations))
 	}
 }
 
 func (m *meter) chargeMade(bytes int) {
-	if m.made += bytes; m.made > maxMadeBytes {
+	m.made += bytes
+	if m.made > maxMadeBytes {
 		panic(fmt.Sprintf("the values that the expression makes are over the limit of %d MiB in all", maxMadeBytes>>20))
 	}
 }
 
 func (m *meter) chargeRead(bytes int) {
-	if m.read += bytes; m.read > maxReadBytes {
+	m.read += bytes
+	if m.read > maxReadBytes {
 		panic(fmt.Sprintf("the expression's work is over the limit of reading %d GiB", maxReadBytes>>30))
 	}
 }
@@ -64,7 +67,8 @@ type scale int
 
 func (s *scale) add(value any, depth int) {
 	// The depth stands for indentation.
-	if *s += scale(elementBytes + depth); *s > maxValueBytes || depth > maxValueDepth {
+	*s += scale(elementBytes + depth)
+	if *s > maxValueBytes || depth > maxValueDepth {
 		panic(fmt.Sprintf("a value is over the limit of %d MiB, nested %d deep", maxValueBytes>>20, maxValueDepth))
 	}
 	switch value := value.(type) {

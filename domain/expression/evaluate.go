@@ -58,7 +58,8 @@ func compile(source string) (*compiled, error) {
 	}
 	// Metering hides the types of values, so faults in those are looked for without it.
 	withoutClock := expr.DisableBuiltin("now")
-	if _, err = expr.Compile(source, withoutClock); err == nil {
+	_, err = expr.Compile(source, withoutClock)
+	if err == nil {
 		options := []expr.Option{withoutClock, expr.Patch(localIsUTC{}), expr.Patch(joinLabelKeys{})}
 		result.program, err = expr.Compile(source, append(options, metering...)...)
 	}

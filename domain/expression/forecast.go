@@ -189,7 +189,8 @@ func (m *meter) guarded(name string, function any) any {
 		for i := range in {
 			arguments[i] = in[i].Interface()
 		}
-		if foresee(m, arguments); original.Type().IsVariadic() {
+		foresee(m, arguments)
+		if original.Type().IsVariadic() {
 			return original.CallSlice(in)
 		}
 		return original.Call(in)

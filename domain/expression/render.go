@@ -46,7 +46,8 @@ func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
 		next := Text{[]part{p}}
 		if p.isTag {
 			var err error
-			if next, err = s.resolveTag(p, mode); err != nil {
+			next, err = s.resolveTag(p, mode)
+			if err != nil {
 				return Text{}, err
 			}
 		}

@@ -61,7 +61,8 @@ func (s *State) Apply(record events.Record) {
 		if entry := s.index()[e.Ticket]; !s.dequeue(entry) {
 			s.Holders = slices.DeleteFunc(s.Holders, func(holder *Entry) bool { return holder == entry })
 		}
-		if delete(s.entries, e.Ticket); s.Idle() {
+		delete(s.entries, e.Ticket)
+		if s.Idle() {
 			s.Reading = nil
 		}
 	case events.LimitRead:

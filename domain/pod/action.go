@@ -101,7 +101,8 @@ func actionOf(r Request) (Action, error) {
 	}
 	action := &ResourceAction{Resource: *r.Template.Resource, Namespace: r.Owner.Namespace, Folder: actionFolder}
 	if action.SetOwnerReference {
-		if action.Owner = r.Anchor; r.Anchor == nil {
+		action.Owner = r.Anchor
+		if r.Anchor == nil {
 			return Action{}, errors.New("resource.setOwnerReference: the workflow has no object to be the owner")
 		}
 	}

@@ -95,10 +95,12 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 	}
 	addMountedVolumes(&pod.Spec, r.Workflow.Volumes)
 	var err error
-	if pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Workflow.PodSpecPatch, r.Scope); err != nil {
+	pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Workflow.PodSpecPatch, r.Scope)
+	if err != nil {
 		return nil, fmt.Errorf("spec.podSpecPatch: %w", err)
 	}
-	if pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Template.PodSpecPatch, r.Scope); err != nil {
+	pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Template.PodSpecPatch, r.Scope)
+	if err != nil {
 		return nil, fmt.Errorf("podSpecPatch: %w", err)
 	}
 	for _, name := range stepContainers(r.Template) {

@@ -82,7 +82,8 @@ func (a *assembly) addSaver(w wrapping) error {
 	w.addReporting(&instructions)
 	if a.Template.ContainerSet != nil {
 		var err error
-		if instructions.Member, err = w.member(slices.Index(a.steps, a.reporter)); err != nil {
+		instructions.Member, err = w.member(slices.Index(a.steps, a.reporter))
+		if err != nil {
 			return err
 		}
 	}

@@ -80,14 +80,16 @@ func (d *decoder) leave() { d.depth-- }
 
 // allocate reports whether there is room for that many values of a type.
 func (d *decoder) allocate(count int, of reflect.Type) bool {
-	if d.allocated += count * int(of.Size()); d.allocated > maxDecodedBytes {
+	d.allocated += count * int(of.Size())
+	if d.allocated > maxDecodedBytes {
 		d.faults, d.budget = Faults{{Message: "the manifest has too many objects: they would take over 128 MiB of memory"}}, -1
 	}
 	return d.budget >= 0
 }
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) {
-	if node = d.enter(node); node == nil {
+	node = d.enter(node)
+	if node == nil {
 		return
 	}
 	defer d.leave()
@@ -279,7 +281,8 @@ func (d *decoder) entries(node *yaml.Node, path *field.Path) []entry {
 }
 
 func (d *decoder) mergedEntries(source *yaml.Node, path *field.Path) []entry {
-	if source = d.enter(source); source == nil {
+	source = d.enter(source)
+	if source == nil {
 		return nil
 	}
 	defer d.leave()
@@ -292,7 +295,8 @@ func (d *decoder) mergedEntries(source *yaml.Node, path *field.Path) []entry {
 
 // plain gives a node of no fixed shape, such as a loop's item, as a value that encodes to JSON.
 func (d *decoder) plain(node *yaml.Node, path *field.Path) any {
-	if node = d.enter(node); node == nil {
+	node = d.enter(node)
+	if node == nil {
 		return nil
 	}
 	defer d.leave()

@@ -75,7 +75,8 @@ func withLikelyCause(err error, text []byte) error {
 	stopped, number := 1, 0
 	_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &stopped) // It names no line for the first.
 	for line := range bytes.Lines(text) {
-		switch number++; {
+		number++
+		switch {
 		case number < stopped-1 || number > stopped+1:
 		case bytes.HasPrefix(line, []byte("```")):
 			return fmt.Errorf("%w; line %d is a Markdown code fence", err, number)

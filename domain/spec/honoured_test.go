@@ -98,7 +98,8 @@ func fieldsThatAreRead(t *testing.T) map[string]bool {
 	for decoder := json.NewDecoder(bytes.NewReader(listing)); decoder.More(); {
 		var listed listedPackage
 		require.NoError(t, decoder.Decode(&listed))
-		if exports[listed.ImportPath] = listed.Export; !strings.HasPrefix(listed.ImportPath, module) {
+		exports[listed.ImportPath] = listed.Export
+		if !strings.HasPrefix(listed.ImportPath, module) {
 			continue
 		}
 		parsed := make([]*ast.File, len(listed.GoFiles))

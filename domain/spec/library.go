@@ -37,7 +37,8 @@ func Pin(s *WorkflowSpec, known Library, find func(events.Origin) (*events.Pinne
 			continue
 		}
 		pinned, err := find(wanted[0])
-		if pins.Library[wanted[0]] = nil; err != nil {
+		pins.Library[wanted[0]] = nil
+		if err != nil {
 			return pins, err
 		} else if pinned == nil {
 			continue

@@ -31,7 +31,8 @@ func (s *WorkflowSpec) Merged(library Library) (merged *WorkflowSpec, err error)
 	}
 	merged = s
 	for _, base := range layers {
-		if merged, err = merged.over(base); err != nil {
+		merged, err = merged.over(base)
+		if err != nil {
 			return nil, err
 		}
 		merged.Suspend, merged.WorkflowTemplateRef = s.Suspend, s.WorkflowTemplateRef
@@ -50,7 +51,8 @@ func (s *WorkflowSpec) over(base *WorkflowSpec) (*WorkflowSpec, error) {
 		return nil, err
 	}
 	merged.Handlers = s.Handlers.over(base.Handlers)
-	if merged.Templates, err = mergeNamed(s.Templates, base.Templates, func(t *Template) string { return t.Name }, overlay); err != nil {
+	merged.Templates, err = mergeNamed(s.Templates, base.Templates, func(t *Template) string { return t.Name }, overlay)
+	if err != nil {
 		return nil, err
 	}
 	arguments := &merged.Arguments

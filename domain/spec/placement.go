@@ -104,7 +104,8 @@ func withDefaults(template, defaults *Template) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	if merged.Steps = template.Steps; keepsTasks {
+	merged.Steps = template.Steps
+	if keepsTasks {
 		merged.DAG.Tasks = template.DAG.Tasks
 	}
 	return merged, nil

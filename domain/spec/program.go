@@ -40,7 +40,8 @@ func (p *Program) Routine(origin events.Origin, name string) (*Routine, error) {
 	source, where := p.Spec, ""
 	if origin != (events.Origin{}) {
 		var lookedUp bool
-		if source, lookedUp = p.Library[origin]; !lookedUp {
+		source, lookedUp = p.Library[origin]
+		if !lookedUp {
 			return nil, &NotLookedUpError{origin}
 		}
 		where = fmt.Sprintf(" in %s %q", origin.Kind, origin.Name)

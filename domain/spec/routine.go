@@ -155,13 +155,15 @@ func (r *Routine) inDependencyOrder() []*Call {
 	waiting := make([]int, len(r.Calls))
 	var order []*Call
 	for _, call := range r.Calls {
-		if waiting[call.Index] = len(call.Needs); len(call.Needs) == 0 {
+		waiting[call.Index] = len(call.Needs)
+		if len(call.Needs) == 0 {
 			order = append(order, call)
 		}
 	}
 	for i := 0; i < len(order); i++ {
 		for _, dependent := range order[i].Dependents {
-			if waiting[dependent.Index]--; waiting[dependent.Index] == 0 {
+			waiting[dependent.Index]--
+			if waiting[dependent.Index] == 0 {
 				order = append(order, dependent)
 			}
 		}

@@ -105,7 +105,8 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		v.faults.addError(path, err)
 		return v.faults
 	}
-	if v.checkDefaultsSize(merged, path.Child("templateDefaults")); len(v.faults) > 0 {
+	v.checkDefaultsSize(merged, path.Child("templateDefaults"))
+	if len(v.faults) > 0 {
 		return v.faults
 	}
 	v.program = NewProgram(merged, library)
@@ -122,7 +123,8 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		path := path.Child("templates").Index(i)
 		names.add(&v.faults, path.Child("name"), merged.Templates[i].Name)
 		routine, err := v.program.routineOf(&merged.Templates[i], events.Origin{})
-		if v.faults.addError(path, err); err == nil {
+		v.faults.addError(path, err)
+		if err == nil {
 			v.checkRoutine(routine, path, nil)
 		}
 	}

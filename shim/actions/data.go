@@ -23,7 +23,8 @@ func transform(ctx context.Context, action pod.DataAction, store artifacts.Clien
 		if step.Expression == "" {
 			continue
 		}
-		if data, err = scopeOf(expression.Variables{"data": expression.Constant(data)}).Evaluate(step.Expression); err != nil {
+		data, err = scopeOf(expression.Variables{"data": expression.Constant(data)}).Evaluate(step.Expression)
+		if err != nil {
 			return fmt.Errorf("error processing data step %d: %w", i, err)
 		}
 	}

@@ -69,11 +69,13 @@ func requestOf(ctx context.Context, template spec.HTTP, secret secretReader) (*h
 	for _, header := range template.Headers {
 		value := header.Value
 		if isSecret(header) {
-			if value, err = secret(*header.ValueFrom.SecretKeyRef); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			value, err = secret(*header.ValueFrom.SecretKeyRef)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, fmt.Errorf("http.headers.%s: %w", header.Name, err)
 			}
 			// A Secret that was made from a file ends in a newline, which no header may hold.
-			if value = strings.TrimSpace(value); value == "" {
+			value = strings.TrimSpace(value)
+			if value == "" {
 				continue
 			}
 		}

@@ -48,7 +48,8 @@ func Main(arguments []string) int {
 	case command == "delete":
 		err = m.Delete(ctx)
 	case command == "install":
-		if err = m.Load(ctx); err == nil {
+		err = m.Load(ctx)
+		if err == nil {
 			return shim.Main(arguments, nil)
 		}
 	default:

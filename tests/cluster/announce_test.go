@@ -65,7 +65,8 @@ func TestAnAnnouncedStepsLogIsThereAtOnce(t *testing.T) {
 	for i, settings := range []string{"", "podGC: {strategy: OnPodCompletion, deleteDelayDuration: 0s},", "ttlStrategy: {secondsAfterCompletion: 0},"} {
 		name := fmt.Sprint("job-", i)
 		f.Apply(onePod(name, settings, shell("echo ran | tee /tmp/out")+withOutput))
-		if f.Until(workflows, name, harness.Finished); settings != "" {
+		f.Until(workflows, name, harness.Finished)
+		if settings != "" {
 			f.Until(workflows, name, harness.Has[events.PodDeleted](1))
 		}
 		_, log := f.Send(http.MethodGet, f.Route(workflows, name, "log"), "", "")

@@ -140,7 +140,8 @@ func TestReplicasTakeEachObjectInOnceWhileOneIsKilled(t *testing.T) {
 		var creating sync.WaitGroup
 		creating.Go(func() { b.apply(batch...) })
 		b.Until(workflows, fmt.Sprint("rest-", round, "-0"), harness.Has[events.TTLExpired](1))
-		if other.Kill(); round < rounds-1 {
+		other.Kill()
+		if round < rounds-1 {
 			other.Restart()
 		}
 		creating.Wait()

@@ -110,7 +110,8 @@ spec:
 		ended, uploading := 0, false
 		for _, pod := range f.pods("job") {
 			log, _ := f.kube.CoreV1().Pods(f.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "main"}).DoRaw(t.Context())
-			if uploading = uploading || strings.Contains(string(log), "sending the outputs again"); pod.Status.Phase == corev1.PodSucceeded {
+			uploading = uploading || strings.Contains(string(log), "sending the outputs again")
+			if pod.Status.Phase == corev1.PodSucceeded {
 				ended++
 			}
 		}

@@ -112,7 +112,8 @@ func killAtRandom(ctx context.Context, t *testing.T, replicas []*harness.Server)
 	stayDown := func() { pause(context.WithoutCancel(ctx), 2*time.Second, 9*time.Second) }
 	for pause(ctx, 5*time.Second, 25*time.Second) {
 		victim, replica := []string{"wakeline", "replica", "replica", "frozen replica", "postgres", "apiserver"}[rand.IntN(6)], replicas[rand.IntN(len(replicas))]
-		switch kills[victim]++; victim {
+		kills[victim]++
+		switch victim {
 		case "replica":
 			replica.Kill()
 			stayDown()

@@ -45,7 +45,8 @@ func succeeded(created corev1.Pod) *corev1.Pod {
 }
 
 func (c *nowhere) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
-	if wanted.UID = types.UID(wanted.Name); !c.hangs {
+	wanted.UID = types.UID(wanted.Name)
+	if !c.hangs {
 		// Not at once, so that its creation and its end are recorded apart, as a real pod's are.
 		time.AfterFunc(10*time.Millisecond, func() { c.listener.PodChanged(wanted, succeeded(*wanted)) })
 	}
@@ -55,7 +56,8 @@ func (c *nowhere) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod,
 func (c *nowhere) FindPods(_ context.Context, _ pod.Owner, names []string) (found []*corev1.Pod, _ error) {
 	for _, name := range names {
 		var each corev1.Pod
-		if each.Name, each.UID = name, types.UID(name); !c.hangs {
+		each.Name, each.UID = name, types.UID(name)
+		if !c.hangs {
 			each = *succeeded(each)
 		}
 		found = append(found, &each)

@@ -134,7 +134,8 @@ func TestAWatchGivesTheStateAndThenItsChanges(t *testing.T) {
 		var object projections.Workflow
 		require.NoError(t, json.Unmarshal(event.Object, &object))
 		require.Empty(t, object.Spec)
-		switch seen = slices.Compact(append(seen, event.Type+" "+string(object.Status.Phase))); seen[len(seen)-1] {
+		seen = slices.Compact(append(seen, event.Type+" "+string(object.Status.Phase)))
+		switch seen[len(seen)-1] {
 		case "ADDED Running":
 			m.run("stop", "job")
 		case "MODIFIED Failed":
@@ -196,7 +197,8 @@ func TestBadRequestsGetClearErrors(t *testing.T) {
 func TestTheArchiveHasFinishedWorkflowsLiveOrNot(t *testing.T) {
 	m := startDev(t)
 	for _, name := range []string{"a1", "a2", "b1", "waiting"} {
-		if m.Apply(gate(name, "")); name != "waiting" {
+		m.Apply(gate(name, ""))
+		if name != "waiting" {
 			m.Until(workflows, name, harness.Has[events.NodeStarted](1))
 			m.run("resume", name)
 		}
@@ -254,7 +256,8 @@ func TestEventsAreStreamedFromTheHistory(t *testing.T) {
 	reasons := func(selector, last string) (seen []string) {
 		done, query := errors.New("done"), url.Values{"listOptions.fieldSelector": {selector}}
 		require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/stream/events/default", query, func(event corev1.Event) error {
-			if seen = append(seen, event.Reason); event.Reason == last {
+			seen = append(seen, event.Reason)
+			if event.Reason == last {
 				return done
 			} else if event.Reason == "WorkflowRunning" {
 				m.run("terminate", "job")

@@ -56,7 +56,8 @@ func TestAuditSelectsPagesAndFollows(t *testing.T) {
 	var streamed []string
 	query := url.Values{"follow": {"true"}, "type": {"WorkflowSubmitted,WorkflowDeleted"}}
 	_ = client.Stream(ctx, m.Client, "/api/v1/audit-stream/default", query, func(entry projections.AuditEntry) error {
-		if streamed = append(streamed, entry.Type); len(streamed) == 2 {
+		streamed = append(streamed, entry.Type)
+		if len(streamed) == 2 {
 			stop()
 			return nil
 		}

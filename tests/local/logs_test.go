@@ -57,7 +57,8 @@ func TestFollowingGivesDeletedPodsAndThenLiveOnes(t *testing.T) {
 	m.Until(workflows, "job", harness.Has[events.PodDeleted](1))
 	var lines []string
 	require.NoError(t, client.Stream(t.Context(), m.Client, m.Route(workflows, "job", "log"), url.Values{"logOptions.follow": {"true"}}, func(entry wire.LogEntry) error {
-		if lines = append(lines, entry.Content); entry.Content == "now" {
+		lines = append(lines, entry.Content)
+		if entry.Content == "now" {
 			m.run("terminate", "job")
 		}
 		return nil

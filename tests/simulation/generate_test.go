@@ -64,7 +64,8 @@ func (w *world) generateSpec(depth int) (spec.WorkflowSpec, map[string]string) {
 		s.Arguments.Parameters = append(s.Arguments.Parameters, fromConfigMap("absent"))
 		s.Arguments.Find("absent").ValueFrom.ConfigMapKeyRef.Key = "absent"
 	}
-	if g.addSettings(&s); g.flaky {
+	g.addSettings(&s)
+	if g.flaky {
 		return s, map[string]string{annotationMustSucceed: afterRetry}
 	}
 	return s, map[string]string{annotationMustSucceed: strconv.FormatBool(g.benign)}
@@ -163,7 +164,8 @@ func (g *generator) handlers(owner string, probability float64) (handlers spec.H
 		if g.chance(0.3) {
 			hook.Expression = "float(workflow.duration) > 5"
 		}
-		if hook.TemplateRef = (&spec.TemplateRef{Name: "{{workflow.parameters.library}}", Template: "shared"}); !g.benign && g.chance(0.2) {
+		hook.TemplateRef = (&spec.TemplateRef{Name: "{{workflow.parameters.library}}", Template: "shared"})
+		if !g.benign && g.chance(0.2) {
 			hook.Expression = "int(" + owner + ".status) > 0"
 		}
 		handlers.Hooks = map[string]spec.Hook{"watch": hook}

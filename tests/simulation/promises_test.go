@@ -105,7 +105,8 @@ type createCall struct {
 // a create that another controller has overtaken a moment ago is excused.
 func (w *world) checkCreation(ref pod.Ref, asked createCall) {
 	overtaken := len(w.processes) > 1 && asked.at.Sub(w.ledger.recorded[podKey(ref)]) <= controller.ConfirmedFor
-	if w.ledger.createCalls[podKey(ref)]++; w.calm && w.ledger.createCalls[podKey(ref)] > 1 {
+	w.ledger.createCalls[podKey(ref)]++
+	if w.calm && w.ledger.createCalls[podKey(ref)] > 1 {
 		w.fail("work is proportional to the change: %s was created twice", ref.Name)
 	}
 	if asked.afterRecording && !overtaken && w.cluster.find(ref) == nil {

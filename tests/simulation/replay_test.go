@@ -59,7 +59,8 @@ func TestReplayRaisesNoFalseAlarm(t *testing.T) {
 		if found := firstDifference(stream, history); found != nil {
 			t.Errorf("seed %d, %s, event %d: %s\nrecorded %s\ndecided  %s",
 				seed, stream.Name, found.Version, found.Problem, described(found.Recorded), described(found.Decided))
-			if alarms++; alarms == 10 {
+			alarms++
+			if alarms == 10 {
 				t.FailNow()
 			}
 		}
@@ -117,7 +118,8 @@ func TestReplayFindsEveryAlteration(t *testing.T) {
 				edits["dropped"] = slices.Delete(slices.Clone(history), at, at+1)
 			}
 			for how, edited := range edits {
-				if tried++; firstDifference(stream, edited) == nil {
+				tried++
+				if firstDifference(stream, edited) == nil {
 					t.Errorf("seed %d, %s: event %d was %s unnoticed: %s", seed, stream.Name, at+1, how, described(&history[at]))
 				}
 			}

@@ -57,7 +57,8 @@ func (w *world) checkTicks(history []events.Record) {
 			if len(run.EarlierRuns) > 0 {
 				firstEnd = run.EarlierRuns[0].FinishedAt
 			}
-			if ran[e.ScheduledTime] = true; firstEnd.After(lastEnd) {
+			ran[e.ScheduledTime] = true
+			if firstEnd.After(lastEnd) {
 				lastEnd = firstEnd
 			}
 		}

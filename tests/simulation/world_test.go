@@ -65,7 +65,8 @@ func newWorld(seed uint64) *world {
 	w.cluster = &cluster{world: w}
 	// Each seed leaves some kinds of fault out, so that the others get further.
 	some := func(most float64) float64 { return []float64{0, most / 5, most}[w.random.IntN(3)] }
-	if w.calm = w.chance(0.1); !w.calm {
+	w.calm = w.chance(0.1)
+	if !w.calm {
 		w.odds = odds{some(0.02), some(0.1), some(0.1), some(0.3), []float64{0, 0.2, 1}[w.random.IntN(3)], some(0.3), some(0.01), some(0.3)}
 	}
 	for len(w.processes) == 0 || (len(w.processes) == 1 && !w.calm && w.chance(0.4)) {
@@ -121,7 +122,8 @@ func (w *world) run() (violation string) {
 func (w *world) stepWhile(act string, goOn func() bool) {
 	const mostSteps, longest = 60_000, 2 * time.Hour
 	for giveUpAt := w.now.Add(longest); w.violation == "" && goOn(); {
-		if w.steps++; w.steps > mostSteps || w.now.After(giveUpAt) {
+		w.steps++
+		if w.steps > mostSteps || w.now.After(giveUpAt) {
 			w.fail("never stuck: no end to %s", act)
 		} else if w.chance(w.odds.pause) {
 			w.now = w.now.Add(w.upTo(pick(w, time.Second, 5*time.Second, 20*time.Second)))
@@ -178,7 +180,8 @@ func (w *world) advance() bool {
 
 // interleave lets others act in the middle of a call.
 func (w *world) interleave() {
-	if w.depth++; w.depth <= 2 && w.chance(w.odds.interleave) {
+	w.depth++
+	if w.depth <= 2 && w.chance(w.odds.interleave) {
 		for range 1 + w.random.IntN(6) {
 			w.step()
 		}

@@ -49,7 +49,8 @@ func newAccess(source events.Git, secret func(*events.SecretKey) (string, error)
 	a := access{origin: origin, ignoreHostKey: source.InsecureIgnoreHostKey}
 	a.basic.Username, a.basic.Password = strings.TrimRight(user, "\r\n"), strings.TrimRight(password, "\r\n")
 	if key != "" {
-		if a.key, err = ssh.ParsePrivateKey([]byte(key)); err != nil {
+		a.key, err = ssh.ParsePrivateKey([]byte(key))
+		if err != nil {
 			return access{}, fmt.Errorf("sshPrivateKeySecret: %w", err)
 		}
 	}

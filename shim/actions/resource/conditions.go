@@ -26,10 +26,12 @@ const (
 type conditions struct{ success, failure []labels.Requirement }
 
 func parseConditions(success, failure string) (parsed conditions, err error) {
-	if parsed.success, err = labels.ParseToRequirements(success); err != nil {
+	parsed.success, err = labels.ParseToRequirements(success)
+	if err != nil {
 		return parsed, fmt.Errorf("success condition '%s' failed to parse: %w", success, err)
 	}
-	if parsed.failure, err = labels.ParseToRequirements(failure); err != nil {
+	parsed.failure, err = labels.ParseToRequirements(failure)
+	if err != nil {
 		return parsed, fmt.Errorf("fail condition '%s' failed to parse: %w", failure, err)
 	}
 	return parsed, nil
@@ -70,7 +72,8 @@ func (c conditions) await(ctx context.Context, objects []*unstructured.Unstructu
 				unmet = append(unmet, object)
 			}
 		}
-		if waiting = unmet; len(waiting) == 0 {
+		waiting = unmet
+		if len(waiting) == 0 {
 			return nil
 		}
 		select {

@@ -75,7 +75,8 @@ func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		}
 		if request.GetBody != nil {
 			request = request.Clone(request.Context())
-			if request.Body, err = request.GetBody(); err != nil {
+			request.Body, err = request.GetBody()
+			if err != nil {
 				return nil, err
 			}
 		}

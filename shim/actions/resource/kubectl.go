@@ -56,7 +56,8 @@ func (k *kubectl) run(manifest []byte) (printed []byte, err error) {
 	}
 	root.SetArgs(k.arguments(manifest, path))
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
-		if k.client, err = k.connect(); err != nil {
+		k.client, err = k.connect()
+		if err != nil {
 			return err
 		}
 		return k.addOwner(manifest, path)

@@ -120,7 +120,8 @@ func (r *result) read(printed []byte, log io.Writer) error {
 	for len(printed) > 0 {
 		if printed[0] != '{' {
 			var line []byte
-			if line, printed, _ = bytes.Cut(printed, []byte("\n")); len(line) > 0 {
+			line, printed, _ = bytes.Cut(printed, []byte("\n"))
+			if len(line) > 0 {
 				fmt.Fprintf(log, "%s\n", line)
 			}
 			continue

@@ -274,7 +274,8 @@ func TestAWriteIsRepeatedOnlyIfItWasNeverSent(t *testing.T) {
 		transport := patientTransport{transportFunc(func(request *http.Request) (*http.Response, error) {
 			body, _ := io.ReadAll(request.Body)
 			assert.Equal(t, "body", string(body))
-			if attempts++; attempts > 1 {
+			attempts++
+			if attempts > 1 {
 				return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 			} else if test.err != nil {
 				return nil, test.err
