@@ -77,11 +77,11 @@ func (t *Template) misplacedFields() []fieldGroup {
 	return []fieldGroup{forPods}
 }
 
-func (v *validator) checkPlacement(t *Template, path *field.Path) {
+func checkPlacement(faults *Faults, t *Template, path *field.Path) {
 	for _, group := range t.misplacedFields() {
 		for _, name := range group.names {
 			if t.has(name) {
-				v.faults.add(path.Child(name), "%s", group.why)
+				faults.add(path.Child(name), "%s", group.why)
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 		v.faults.addError(path, err)
 		return v.faults
 	}
-	v.checkDefaultsSize(merged, path.Child("templateDefaults"))
+	checkDefaultsSize(&v.faults, merged, path.Child("templateDefaults"))
 	if len(v.faults) > 0 {
 		return v.faults
 	}
@@ -174,14 +174,14 @@ func (v *validator) awaitSubmitter(faults Faults) {
 }
 
 // checkDefaultsSize bounds what templateDefaults come to, since each template gets a copy.
-func (v *validator) checkDefaultsSize(s *WorkflowSpec, path *field.Path) {
+func checkDefaultsSize(faults *Faults, s *WorkflowSpec, path *field.Path) {
 	if s.TemplateDefaults == nil {
 		return
 	}
 	templates := 0
 	s.eachTemplate(func([]*Call) { templates++ })
 	if templates*len(compactJSON(s.TemplateDefaults)) > maxDefaultedBytes {
-		v.faults.add(path, "comes to over %d MiB once copied into %d templates", maxDefaultedBytes>>20, templates)
+		faults.add(path, "comes to over %d MiB once copied into %d templates", maxDefaultedBytes>>20, templates)
 	}
 }
 

@@ -38,20 +38,20 @@ func (f *Faults) addObjectCondition(path *field.Path, condition string) {
 	}
 }
 
-func (v *validator) checkHTTP(request *HTTP, path *field.Path) {
-	v.failures().addURL(path.Child("url"), request.URL)
+func checkHTTP(failures *Faults, request *HTTP, path *field.Path) {
+	failures.addURL(path.Child("url"), request.URL)
 	if method := request.Method; method != "" && !expression.HasTags(method) && !httpguts.ValidHeaderFieldName(method) {
-		v.failures().add(path.Child("method"), "%q is not a method such as GET or POST", expression.Abbreviate(method))
+		failures.add(path.Child("method"), "%q is not a method such as GET or POST", expression.Abbreviate(method))
 	}
-	atLeast(v.failures(), path.Child("timeoutSeconds"), request.TimeoutSeconds, 1)
-	v.failures().addExpression(path.Child("successCondition"), request.SuccessCondition)
+	atLeast(failures, path.Child("timeoutSeconds"), request.TimeoutSeconds, 1)
+	failures.addExpression(path.Child("successCondition"), request.SuccessCondition)
 	for i, header := range request.Headers {
 		path := path.Child("headers").Index(i)
 		if !expression.HasTags(header.Name) && !httpguts.ValidHeaderFieldName(header.Name) {
-			v.failures().add(path.Child("name"), "%q is not the name of a header", expression.Abbreviate(header.Name))
+			failures.add(path.Child("name"), "%q is not the name of a header", expression.Abbreviate(header.Name))
 		}
 		if from := header.ValueFrom; from != nil {
-			v.failures().addSecrets(path.Child("valueFrom", "secretKeyRef"), from.SecretKeyRef)
+			failures.addSecrets(path.Child("valueFrom", "secretKeyRef"), from.SecretKeyRef)
 		}
 	}
 }
@@ -67,18 +67,18 @@ func (f *Faults) addURL(path *field.Path, address string) {
 	}
 }
 
-func (v *validator) checkData(data *Data, path *field.Path) {
+func checkData(failures *Faults, data *Data, path *field.Path) {
 	switch source, path := data.Source.ArtifactPaths, path.Child("source", "artifactPaths"); {
 	case source == nil:
-		v.failures().add(path, "is required")
+		failures.add(path, "is required")
 	case source.S3 == nil:
-		v.failures().add(path.Child("s3"), "is required, since only a bucket can be listed")
+		failures.add(path.Child("s3"), "is required, since only a bucket can be listed")
 	default:
-		v.failures().addLocation(source.Location, path)
+		failures.addLocation(source.Location, path)
 	}
 	for i, step := range data.Transformation {
 		path := path.Child("transformation").Index(i).Child("expression")
-		v.failures().addRequired(path, step.Expression)
-		v.failures().addExpression(path, step.Expression)
+		failures.addRequired(path, step.Expression)
+		failures.addExpression(path, step.Expression)
 	}
 }

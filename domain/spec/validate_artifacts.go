@@ -42,28 +42,28 @@ func (f *Faults) addReadLocation(artifact *Artifact, at *field.Path) {
 	}
 }
 
-func (v *validator) checkArtifactPath(artifact *Artifact, at *field.Path) {
+func checkArtifactPath(faults *Faults, artifact *Artifact, at *field.Path) {
 	switch place := path.Clean(artifact.Path); {
 	case artifact.Path == "":
-		v.faults.add(at.Child("path"), "is required")
+		faults.add(at.Child("path"), "is required")
 	case place == "/" || place == ".." || strings.HasPrefix(place, "../"):
-		v.faults.add(at.Child("path"), "%q is not a place for an artifact", expression.Abbreviate(artifact.Path))
+		faults.add(at.Child("path"), "%q is not a place for an artifact", expression.Abbreviate(artifact.Path))
 	}
 }
 
 func (v *validator) checkOutputArtifacts(r *Routine, outputs *field.Path, caller *visibility) {
 	v.checkArtifacts(r.Outputs.Artifacts, outputs, func(output *Artifact, at *field.Path) {
 		v.failures().addLocation(output.Location, at)
-		v.checkGlobalName(output.GlobalName, at)
+		checkGlobalName(&v.faults, output.GlobalName, at)
 		if !r.RunsPod() {
 			output.refuse(&v.faults, at, "is only for the template whose pod saves the artifact", "path")
 			v.checkArtifactSource(output, at, &visibility{routine: r, outer: caller})
 			return
 		}
-		v.checkArtifactPath(output, at)
+		checkArtifactPath(&v.faults, output, at)
 		output.refuse(v.failures(), at, "can only be read, so it is not for outputs", "git", "raw")
 		if output.ArtifactGC != nil {
-			v.checkArtifactGC(output.ArtifactGC, at.Child("artifactGC"))
+			checkArtifactGC(&v.faults, output.ArtifactGC, at.Child("artifactGC"))
 		}
 	})
 }
@@ -114,14 +114,14 @@ func (v *validator) checkArtifactSource(artifact *Artifact, at *field.Path, sees
 	}
 }
 
-func (v *validator) checkArtifactGC(gc *ArtifactGC, at *field.Path) {
-	v.faults.addTaggedChoice(at.Child("strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowDeletion, Never)
+func checkArtifactGC(faults *Faults, gc *ArtifactGC, at *field.Path) {
+	faults.addTaggedChoice(at.Child("strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowDeletion, Never)
 }
 
-func (v *validator) checkArchiveLocation(location *Location, at *field.Path) {
+func checkArchiveLocation(failures *Faults, location *Location, at *field.Path) {
 	if location != nil {
-		v.failures().addLocation(*location, at)
-		(&Artifact{Location: *location}).refuse(v.failures(), at, "can only be read, so it is not for outputs", "git", "raw")
+		failures.addLocation(*location, at)
+		(&Artifact{Location: *location}).refuse(failures, at, "can only be read, so it is not for outputs", "git", "raw")
 	}
 }
 

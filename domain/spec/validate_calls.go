@@ -201,15 +201,15 @@ func (v *validator) checkDAG(r *Routine, template *field.Path) {
 	}
 	if !expression.HasTags(r.DAG.Target) {
 		for name := range strings.FieldsSeq(r.DAG.Target) {
-			v.findCall(r, name, path.Child("target"))
+			findCall(&v.faults, r, name, path.Child("target"))
 		}
 	}
-	v.checkAcyclic(r, path.Child("tasks"))
+	checkAcyclic(&v.faults, r, path.Child("tasks"))
 }
 
-func (v *validator) checkAcyclic(r *Routine, path *field.Path) {
+func checkAcyclic(faults *Faults, r *Routine, path *field.Path) {
 	if cycle := r.findCycle(); cycle != nil {
-		v.faults.add(path, "dependency cycle: %s", expression.Abbreviate(strings.Join(cycle, " -> ")))
+		faults.add(path, "dependency cycle: %s", expression.Abbreviate(strings.Join(cycle, " -> ")))
 	}
 }
 
@@ -219,12 +219,12 @@ func (v *validator) checkDependencies(r *Routine, call *Call, path *field.Path) 
 		return
 	}
 	for i, name := range call.Dependencies {
-		v.findCall(r, name, path.Child("dependencies").Index(i))
+		findCall(&v.faults, r, name, path.Child("dependencies").Index(i))
 	}
 	depends, err := expression.ParseDepends(call.Depends)
 	v.faults.addError(path.Child("depends"), err)
 	for _, operand := range depends.Operands {
-		need := v.findCall(r, operand.Task, path.Child("depends"))
+		need := findCall(&v.faults, r, operand.Task, path.Child("depends"))
 		aboutItems := operand.Result == expression.AnySucceeded || operand.Result == expression.AllFailed
 		switch {
 		case need == nil:
@@ -236,10 +236,10 @@ func (v *validator) checkDependencies(r *Routine, call *Call, path *field.Path) 
 	}
 }
 
-func (v *validator) findCall(r *Routine, name string, path *field.Path) *Call {
+func findCall(faults *Faults, r *Routine, name string, path *field.Path) *Call {
 	call := r.Call(name)
-	if call == nil && len(v.faults) <= maxFaults {
-		v.faults.add(path, "there is no %s %q%s", strings.TrimSuffix(r.Family(), "s"), expression.Abbreviate(name),
+	if call == nil && len(*faults) <= maxFaults {
+		faults.add(path, "there is no %s %q%s", strings.TrimSuffix(r.Family(), "s"), expression.Abbreviate(name),
 			suggest(name, slices.Collect(maps.Keys(r.byName))))
 	}
 	return call

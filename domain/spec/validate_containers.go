@@ -69,7 +69,7 @@ func (v *validator) checkContainerSet(r *Routine, path *field.Path, names contai
 			}
 		}
 	}
-	v.checkAcyclic(newRoutine(&Template{DAG: order}, events.Origin{}), members)
+	checkAcyclic(&v.faults, newRoutine(&Template{DAG: order}, events.Origin{}), members)
 	if !names[MainContainer] && len(r.Inputs.Artifacts)+len(r.Outputs.Artifacts)+len(r.Outputs.Parameters.Parameters) > 0 {
 		v.faults.add(members, "needs a container named main, which has the input artifacts and the outputs")
 	}

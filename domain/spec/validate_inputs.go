@@ -24,7 +24,7 @@ func (v *validator) checkInputs(r *Routine, inputs *field.Path) {
 			input.refuse(&v.faults, at, "is only for templates that run a pod", "path")
 			return
 		}
-		v.checkArtifactPath(input, at)
+		checkArtifactPath(&v.faults, input, at)
 		if mode := input.Mode; mode != nil && (*mode < 0 || *mode > 0o777) {
 			v.warnings.add(at.Child("mode"), "%d gives the permissions %#o; write 0755, or 493 in JSON, for rwxr-xr-x",
 				*mode, *mode&0o777)

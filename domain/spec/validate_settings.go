@@ -36,27 +36,27 @@ func (v *validator) checkSettings(s *WorkflowSpec, path *field.Path) {
 		var faults Faults
 		faults.addDuration(path.Child("deleteDelayDuration"), gc.DeleteDelayDuration)
 		v.warnings.addAll(faults, "the default delay applies")
-		v.checkSelector(gc.LabelSelector, path.Child("labelSelector"))
+		checkSelector(&v.faults, gc.LabelSelector, path.Child("labelSelector"))
 	}
 	if budget, path := s.PodDisruptionBudget, path.Child("podDisruptionBudget"); budget != nil {
 		if (budget.MinAvailable == nil) == (budget.MaxUnavailable == nil) {
 			v.faults.add(path, "needs either minAvailable or maxUnavailable")
 		}
-		v.checkAmount(budget.MinAvailable, path.Child("minAvailable"))
-		v.checkAmount(budget.MaxUnavailable, path.Child("maxUnavailable"))
-		v.checkSelector(budget.Selector, path.Child("selector"))
+		checkAmount(&v.faults, budget.MinAvailable, path.Child("minAvailable"))
+		checkAmount(&v.faults, budget.MaxUnavailable, path.Child("maxUnavailable"))
+		checkSelector(&v.faults, budget.Selector, path.Child("selector"))
 	}
 	v.checkPatchTags(s.PodSpecPatch, path)
 }
 
 // checkSharedSettings checks what the workflow has in common with others, or leaves behind for them.
 func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
-	v.checkSynchronization(s.Synchronization, path.Child("synchronization"))
+	checkSynchronization(v.failures(), s.Synchronization, path.Child("synchronization"))
 	v.checkMetrics(s.Metrics, path.Child("metrics"), true)
-	v.checkWorkflowMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))
-	v.checkClaims(s, path)
+	checkWorkflowMetadata(&v.faults, s.WorkflowMetadata, path.Child("workflowMetadata"))
+	checkClaims(&v.faults, s, path)
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
-		v.checkArtifactGC(&gc.ArtifactGC, path)
+		checkArtifactGC(&v.faults, &gc.ArtifactGC, path)
 		v.checkPatchTags(gc.PodSpecPatch, path)
 	}
 	tagged := WorkflowSpec{
@@ -86,8 +86,8 @@ func (v *validator) checkRetryStrategy(strategy *RetryStrategy, owner *field.Pat
 	v.warnings.addAll(faults, "a failure ends in Error, and is not retried")
 }
 
-func (v *validator) checkSelector(selector *metav1.LabelSelector, path *field.Path) {
-	v.faults.addAll(metavalidation.ValidateLabelSelector(untagged(selector), metavalidation.LabelSelectorValidationOptions{}, path))
+func checkSelector(faults *Faults, selector *metav1.LabelSelector, path *field.Path) {
+	faults.addAll(metavalidation.ValidateLabelSelector(untagged(selector), metavalidation.LabelSelectorValidationOptions{}, path))
 }
 
 // untagged puts a word that is valid anywhere in the place of each string that has tags.
@@ -100,33 +100,33 @@ func untagged[T any](value T) T {
 	})
 }
 
-func (v *validator) checkAmount(amount *intstr.IntOrString, path *field.Path) {
+func checkAmount(faults *Faults, amount *intstr.IntOrString, path *field.Path) {
 	if amount != nil && !expression.HasTags(amount.StrVal) {
 		_, err := ScaleAmount(amount, 100)
-		v.faults.addError(path, err)
+		faults.addError(path, err)
 	}
 }
 
-func (v *validator) checkSynchronization(locks *Synchronization, path *field.Path) {
+func checkSynchronization(failures *Faults, locks *Synchronization, path *field.Path) {
 	if locks == nil {
 		return
 	}
 	for i, mutex := range locks.Mutexes {
 		path := path.Child("mutexes").Index(i)
-		v.failures().addRequired(path.Child("name"), mutex.Name)
-		v.failures().addDNSLabel(path.Child("namespace"), mutex.Namespace)
+		failures.addRequired(path.Child("name"), mutex.Name)
+		failures.addDNSLabel(path.Child("namespace"), mutex.Namespace)
 	}
 	for i, semaphore := range locks.Semaphores {
 		path := path.Child("semaphores").Index(i)
-		v.failures().addDNSLabel(path.Child("namespace"), semaphore.Namespace)
+		failures.addDNSLabel(path.Child("namespace"), semaphore.Namespace)
 		switch ref := semaphore.ConfigMapKeyRef; {
 		case (ref == nil) == (semaphore.Database == nil):
-			v.failures().add(path, "needs either configMapKeyRef or database")
+			failures.add(path, "needs either configMapKeyRef or database")
 		case ref == nil:
-			v.failures().addRequired(path.Child("database", "key"), semaphore.Database.Key)
+			failures.addRequired(path.Child("database", "key"), semaphore.Database.Key)
 		default:
-			v.failures().addRequired(path.Child("configMapKeyRef", "name"), ref.Name)
-			v.failures().addRequired(path.Child("configMapKeyRef", "key"), ref.Key)
+			failures.addRequired(path.Child("configMapKeyRef", "name"), ref.Name)
+			failures.addRequired(path.Child("configMapKeyRef", "key"), ref.Key)
 		}
 	}
 }
@@ -137,41 +137,41 @@ func (f *Faults) addDNSLabel(path *field.Path, name string) {
 	}
 }
 
-func (v *validator) checkMemoize(memoize *Memoize, path *field.Path) {
+func checkMemoize(failures *Faults, memoize *Memoize, path *field.Path) {
 	if memoize != nil {
-		v.failures().addRequired(path.Child("key"), memoize.Key)
-		v.failures().addRequired(path.Child("cache", "configMap", "name"), memoize.Cache.ConfigMap.Name)
-		v.failures().addDuration(path.Child("maxAge"), memoize.MaxAge)
+		failures.addRequired(path.Child("key"), memoize.Key)
+		failures.addRequired(path.Child("cache", "configMap", "name"), memoize.Cache.ConfigMap.Name)
+		failures.addDuration(path.Child("maxAge"), memoize.MaxAge)
 	}
 }
 
-func (v *validator) checkClaims(s *WorkflowSpec, path *field.Path) {
+func checkClaims(faults *Faults, s *WorkflowSpec, path *field.Path) {
 	names := nameSet{pattern: anyName}
 	for i, claim := range s.VolumeClaimTemplates {
 		path := path.Child("volumeClaimTemplates").Index(i)
-		names.add(&v.faults, path.Child("metadata", "name"), claim.Name)
-		v.faults.addDNSLabel(path.Child("metadata", "name"), claim.Name)
+		names.add(faults, path.Child("metadata", "name"), claim.Name)
+		faults.addDNSLabel(path.Child("metadata", "name"), claim.Name)
 		if len(claim.Finalizers)+len(claim.OwnerReferences) > 0 {
-			v.faults.add(path.Child("metadata"), "finalizers and ownerReferences are not supported by Wakeline")
+			faults.add(path.Child("metadata"), "finalizers and ownerReferences are not supported by Wakeline")
 		}
 	}
 	if gc := s.VolumeClaimGC; gc != nil {
-		v.faults.addChoice(path.Child("volumeClaimGC", "strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowSuccess)
+		faults.addChoice(path.Child("volumeClaimGC", "strategy"), gc.Strategy, OnWorkflowCompletion, OnWorkflowSuccess)
 	}
 }
 
-func (v *validator) checkWorkflowMetadata(meta *WorkflowMetadata, path *field.Path) {
+func checkWorkflowMetadata(faults *Faults, meta *WorkflowMetadata, path *field.Path) {
 	if meta == nil {
 		return
 	}
 	plain := untagged(meta.Metadata)
-	v.faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
-	v.faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))
+	faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
+	faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))
 	for _, name := range slices.Sorted(maps.Keys(meta.LabelsFrom)) {
 		path := path.Child("labelsFrom").Key(name)
-		v.faults.addAll(metavalidation.ValidateLabelName(untagged(name), path))
-		v.faults.addRequired(path.Child("expression"), meta.LabelsFrom[name].Expression)
-		v.faults.addExpression(path.Child("expression"), meta.LabelsFrom[name].Expression)
+		faults.addAll(metavalidation.ValidateLabelName(untagged(name), path))
+		faults.addRequired(path.Child("expression"), meta.LabelsFrom[name].Expression)
+		faults.addExpression(path.Child("expression"), meta.LabelsFrom[name].Expression)
 	}
 }
 

@@ -40,12 +40,12 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 
 // checkBody checks what a template needs in order to start.
 func (v *validator) checkBody(r *Routine, path *field.Path, caller *visibility) {
-	v.checkPlacement(r.Template, path)
+	checkPlacement(&v.faults, r.Template, path)
 	v.checkInputs(r, path.Child("inputs"))
 	v.checkOutputs(r, path.Child("outputs", "parameters"))
 	v.checkOutputArtifacts(r, path.Child("outputs"), caller)
-	v.checkSynchronization(r.Synchronization, path.Child("synchronization"))
-	v.checkMemoize(r.Memoize, path.Child("memoize"))
+	checkSynchronization(v.failures(), r.Synchronization, path.Child("synchronization"))
+	checkMemoize(v.failures(), r.Memoize, path.Child("memoize"))
 	switch {
 	case r.RunsPod():
 		v.checkPod(r, path)
@@ -89,7 +89,7 @@ func (v *validator) checkOutputs(r *Routine, path *field.Path) {
 	for i, output := range r.Outputs.Parameters.Parameters {
 		path, from := path.Index(i), output.ValueFrom
 		names.add(&v.faults, path.Child("name"), output.Name)
-		v.checkGlobalName(output.GlobalName, path)
+		checkGlobalName(&v.faults, output.GlobalName, path)
 		if (output.Value == nil) == (from == nil) {
 			v.faults.add(path, "needs either value or valueFrom")
 		} else if from != nil {
@@ -98,9 +98,9 @@ func (v *validator) checkOutputs(r *Routine, path *field.Path) {
 	}
 }
 
-func (v *validator) checkGlobalName(name string, output *field.Path) {
+func checkGlobalName(faults *Faults, name string, output *field.Path) {
 	if name != "" && !expression.HasTags(name) {
-		(&nameSet{pattern: parameterName}).add(&v.faults, output.Child("globalName"), name)
+		(&nameSet{pattern: parameterName}).add(faults, output.Child("globalName"), name)
 	}
 }
 
@@ -129,13 +129,13 @@ func (v *validator) checkPod(r *Routine, path *field.Path) {
 	_, faults := r.TimeLimits(path, true)
 	v.failures().addFaults(faults)
 	v.checkContainers(r, path)
-	v.checkArchiveLocation(r.ArchiveLocation, path.Child("archiveLocation"))
+	checkArchiveLocation(v.failures(), r.ArchiveLocation, path.Child("archiveLocation"))
 	switch {
 	case r.Resource != nil:
 		v.checkResource(r, path.Child("resource"))
 	case r.HTTP != nil:
-		v.checkHTTP(r.HTTP, path.Child("http"))
+		checkHTTP(v.failures(), r.HTTP, path.Child("http"))
 	case r.Data != nil:
-		v.checkData(r.Data, path.Child("data"))
+		checkData(v.failures(), r.Data, path.Child("data"))
 	}
 }
