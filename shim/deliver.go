@@ -29,7 +29,9 @@ const (
 
 // deliver leaves a small report in the termination message, where it is safe even if Wakeline is down,
 // and uploads a large one.
-func deliver(report protocol.Report, why explanation, instructions protocol.Instructions, stopped <-chan struct{}) (string, error) {
+func deliver(
+	report protocol.Report, why explanation, instructions protocol.Instructions, stopped <-chan struct{},
+) (string, error) {
 	room := instructions.MessageBytes
 	report.Problem = shortened(report.Problem, room/2)
 	message, fits := "", false
@@ -69,7 +71,8 @@ func shortened(text string, size int) string {
 func announce(success protocol.Success, instructions protocol.Instructions) {
 	ctx, cancel := context.WithTimeout(context.Background(), announceTimeout)
 	defer cancel()
-	_, _ = post(ctx, instructions.UploadURL+protocol.SuccessRoute, instructions.Token, success) // The pod's status will say the same.
+	// If this fails, the pod's status will say the same.
+	_, _ = post(ctx, instructions.UploadURL+protocol.SuccessRoute, instructions.Token, success)
 }
 
 // upload tries until Wakeline accepts or refuses, or the container is told to end. Giving up by itself would lose
@@ -109,7 +112,9 @@ func upload(report protocol.Report, instructions protocol.Instructions, stopped 
 	}
 }
 
-func post[Content protocol.Report | protocol.Success](ctx context.Context, url, token string, content Content) (transient bool, err error) {
+func post[Content protocol.Report | protocol.Success](
+	ctx context.Context, url, token string, content Content,
+) (transient bool, err error) {
 	body, err := json.Marshal(content)
 	if err != nil {
 		return false, err
@@ -123,7 +128,9 @@ func post[Content protocol.Report | protocol.Success](ctx context.Context, url, 
 	request.Header.Set("Authorization", "Bearer "+token)
 	// The step's own proxy settings are not meant for this.
 	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true, TLSClientConfig: callbackTLS(),
+		DialContext:       (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DisableKeepAlives: true,
+		TLSClientConfig:   callbackTLS(),
 	}}
 	response, err := client.Do(request)
 	if err != nil {

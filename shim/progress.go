@@ -43,7 +43,8 @@ func sendProgress(ctx context.Context, instructions protocol.Instructions) {
 		}
 		if progress := readProgress(instructions.ProgressPath); progress != "" && progress != sent {
 			// What Wakeline misses is sent at the next turn.
-			if _, err := post(ctx, instructions.UploadURL, instructions.Token, protocol.Report{Interim: true, Progress: progress}); err == nil {
+			interim := protocol.Report{Interim: true, Progress: progress}
+			if _, err := post(ctx, instructions.UploadURL, instructions.Token, interim); err == nil {
 				sent = progress
 			}
 		}
@@ -69,7 +70,8 @@ func readProgress(path string) string {
 	}
 	for _, line := range slices.Backward(lines) {
 		var done, total uint64
-		if _, err := fmt.Sscanf(strings.TrimSpace(line)+"\n", "%d/%d\n", &done, &total); err == nil && done <= total && total > 0 {
+		_, err := fmt.Sscanf(strings.TrimSpace(line)+"\n", "%d/%d\n", &done, &total)
+		if err == nil && done <= total && total > 0 {
 			return fmt.Sprintf("%d/%d", done, total)
 		}
 	}

@@ -48,16 +48,22 @@ type httpStore struct {
 }
 
 func (t *transfer) httpStore(location events.HTTPLocation) (store, error) {
-	if address, err := url.Parse(location.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	address, err := url.Parse(location.URL)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("url is not an http or https URL")
 	}
 	transport := t.newTransport()
-	h := &httpStore{HTTPLocation: location, scratch: t.Scratch, client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}}
+	h := &httpStore{
+		HTTPLocation: location,
+		scratch:      t.Scratch,
+		client:       &http.Client{Transport: transport, CheckRedirect: checkRedirect},
+	}
 	auth := location.Auth
 	if auth == nil {
 		return h, nil
 	}
-	values, err := t.secrets(auth.BasicAuth.UsernameSecret, auth.BasicAuth.PasswordSecret, auth.ClientCert.ClientCertSecret, auth.ClientCert.ClientKeySecret)
+	values, err := t.secrets(auth.BasicAuth.UsernameSecret, auth.BasicAuth.PasswordSecret,
+		auth.ClientCert.ClientCertSecret, auth.ClientCert.ClientKeySecret)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +87,13 @@ func (t *transfer) oauth(options events.OAuth2) (*clientcredentials.Config, erro
 	if err != nil {
 		return nil, err
 	}
-	config := &clientcredentials.Config{ClientID: values[0], ClientSecret: values[1], TokenURL: values[2], Scopes: options.Scopes, EndpointParams: url.Values{}}
+	config := &clientcredentials.Config{
+		ClientID:       values[0],
+		ClientSecret:   values[1],
+		TokenURL:       values[2],
+		Scopes:         options.Scopes,
+		EndpointParams: url.Values{},
+	}
 	switch {
 	case config.ClientID == "" && config.ClientSecret == "" && config.TokenURL == "":
 		return nil, nil
@@ -164,7 +176,8 @@ func (h *httpStore) open(ctx context.Context, _ string) (io.ReadCloser, int64, e
 	return h.send(ctx, http.MethodGet, nil)
 }
 
-// put always goes by way of a file, saveStreamViaFile or not: many servers refuse a body without a length, and some store it as empty.
+// put always goes by way of a file, saveStreamViaFile or not: many servers refuse a body without a length,
+// and some store it as empty.
 func (h *httpStore) put(ctx context.Context, key string, from content) error {
 	if from.file == nil {
 		stream := from.reader()

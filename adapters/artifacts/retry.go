@@ -55,7 +55,8 @@ func transient(err error) bool {
 	case errors.As(err, &status):
 		return busy(int(status))
 	case errors.As(err, &refusal):
-		return busy(refusal.StatusCode) || slices.Contains([]string{"RequestTimeout", "InternalError", "SlowDown", "OperationAborted"}, refusal.Code)
+		return busy(refusal.StatusCode) ||
+			slices.Contains([]string{"RequestTimeout", "InternalError", "SlowDown", "OperationAborted"}, refusal.Code)
 	case errors.As(err, &socket):
 		return socket.Op != "remote error" // That is a TLS alert, such as for a wrong client certificate.
 	case errors.As(err, &request):

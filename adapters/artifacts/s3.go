@@ -103,7 +103,8 @@ func (s *s3Store) walk(ctx context.Context, prefix string, visit func(string) er
 	var last string
 	var stopped error
 	err := retry(ctx, func() error {
-		for object := range s.api.ListObjectsIter(ctx, s.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true, StartAfter: last}) {
+		remaining := minio.ListObjectsOptions{Prefix: prefix, Recursive: true, StartAfter: last}
+		for object := range s.api.ListObjectsIter(ctx, s.Bucket, remaining) {
 			if object.Err != nil {
 				return object.Err
 			}

@@ -20,7 +20,11 @@ func (t *transfer) s3Credentials(bucket events.S3Bucket) (*credentials.Credentia
 	region := awsRegion(bucket)
 	return credentials.New(&assumedRole{caller: identity, STSAssumeRole: credentials.STSAssumeRole{
 		STSEndpoint: stsEndpoint(region),
-		Options:     credentials.STSAssumeRoleOptions{RoleARN: bucket.RoleARN, RoleSessionName: "wakeline", Location: cmp.Or(region, "us-east-1")},
+		Options: credentials.STSAssumeRoleOptions{
+			RoleARN:         bucket.RoleARN,
+			RoleSessionName: "wakeline",
+			Location:        cmp.Or(region, "us-east-1"),
+		},
 	}}), nil
 }
 
@@ -37,7 +41,9 @@ func (t *transfer) s3Identity(bucket events.S3Bucket) (*credentials.Credentials,
 	case access != "" || secret != "" || token != "":
 		return nil, errors.New("accessKeySecret and secretKeySecret must both be given, and not be empty")
 	case t.SecretsOnly:
-		return nil, errors.New("the bucket names no accessKeySecret, and Wakeline's own identity is only for the operator's repository")
+		return nil, errors.New(
+			"the bucket names no accessKeySecret, and Wakeline's own identity is only for the operator's repository",
+		)
 	}
 	return t.ownIdentity(awsRegion(bucket))
 }
@@ -86,7 +92,9 @@ func (a *assumedRole) RetrieveWithCredContext(context *credentials.CredContext) 
 	if err != nil {
 		return credentials.Value{}, err
 	}
-	a.Options.AccessKey, a.Options.SecretKey, a.Options.SessionToken = caller.AccessKeyID, caller.SecretAccessKey, caller.SessionToken
+	a.Options.AccessKey = caller.AccessKeyID
+	a.Options.SecretKey = caller.SecretAccessKey
+	a.Options.SessionToken = caller.SessionToken
 	role, err := a.STSAssumeRole.RetrieveWithCredContext(context)
 	if err != nil {
 		return role, fmt.Errorf("assume role %s: %w", a.Options.RoleARN, err)

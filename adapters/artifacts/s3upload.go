@@ -161,9 +161,10 @@ func (m multipart) sendParts(ctx context.Context, first part, next func() (part,
 		piece, number := current, count
 		group.Go(func() error {
 			return piece.send(ctx, func(body io.Reader, digest string) error {
-				stored, err := m.api.PutObjectPart(ctx, m.Bucket, m.key, m.id, number, body, piece.Size(), minio.PutObjectPartOptions{
+				options := minio.PutObjectPartOptions{
 					Md5Base64: digest, SSE: customerKey(m.options.ServerSideEncryption), DisableContentSha256: true,
-				})
+				}
+				stored, err := m.api.PutObjectPart(ctx, m.Bucket, m.key, m.id, number, body, piece.Size(), options)
 				sent[number-1] = minio.CompletePart{PartNumber: number, ETag: stored.ETag}
 				return err
 			})
@@ -176,5 +177,6 @@ func (m multipart) sendParts(ctx context.Context, first part, next func() (part,
 			current, err = next()
 		}
 	}
-	return sent[:count], cmp.Or(group.Wait(), err)
+	sendErr := group.Wait()
+	return sent[:count], cmp.Or(sendErr, err)
 }

@@ -70,7 +70,8 @@ func (c *Cluster) annotate(ctx context.Context, p *corev1.Pod, annotations map[s
 		return nil
 	}
 	// The UID makes the server refuse the patch for another pod of the same name.
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: p.UID, Annotations: annotations}})
+	changed := metav1.ObjectMeta{UID: p.UID, Annotations: annotations}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: changed})
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,9 @@ func (c *Cluster) Secret(ctx context.Context, namespace, name string) (*corev1.S
 }
 
 // lookUp takes any text for a name, since that comes from a manifest.
-func lookUp[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (*T, error) {
+func lookUp[T any](
+	ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string,
+) (*T, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
@@ -120,7 +122,12 @@ func ignoreGone(err error) error {
 
 // passingRefusals are 403s that end by themselves: a quota frees up or is counted, and a new
 // namespace gets its service account.
-var passingRefusals = []string{"exceeded quota", "status unknown for quota", `serviceaccount "default" not found`, "not yet ready to handle request"}
+var passingRefusals = []string{
+	"exceeded quota",
+	"status unknown for quota",
+	`serviceaccount "default" not found`,
+	"not yet ready to handle request",
+}
 
 // classify marks the answers that asking again will not change.
 func classify(err error) error {
@@ -142,7 +149,8 @@ func classify(err error) error {
 
 // isTooLarge knows the two ways in which etcd's size limit comes back as a 500.
 func isTooLarge(err error) bool {
-	return strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "trying to send message larger than max")
+	return strings.Contains(err.Error(), "request is too large") ||
+		strings.Contains(err.Error(), "trying to send message larger than max")
 }
 
 // nameTaken says why another object has a wanted name. An earlier run's is on its way out; anybody else's is not.

@@ -83,7 +83,8 @@ func (c *Cluster) releaseClaim(ctx context.Context, ref pod.Ref) error {
 	claims := c.core.PersistentVolumeClaims(ref.Owner.Namespace)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		claim, err := claims.Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil || !ref.Matches(claim) || claim.DeletionTimestamp == nil || !slices.Contains(claim.Finalizers, claimProtection) {
+		if err != nil || !ref.Matches(claim) || claim.DeletionTimestamp == nil ||
+			!slices.Contains(claim.Finalizers, claimProtection) {
 			return ignoreGone(err)
 		}
 		if err := c.checkUnused(ctx, claim); err != nil {
@@ -120,7 +121,8 @@ func hasExited(p *corev1.Pod) bool {
 func (c *Cluster) Objects(ctx context.Context) (refs []pod.ObjectRef, _ error) {
 	ours := metav1.ListOptions{LabelSelector: c.ours}
 	for _, namespace := range c.namespaces {
-		claimsErr := eachItem(ctx, c.core.PersistentVolumeClaims(namespace).List, ours, func(claim *corev1.PersistentVolumeClaim) error {
+		claims := c.core.PersistentVolumeClaims(namespace)
+		claimsErr := eachItem(ctx, claims.List, ours, func(claim *corev1.PersistentVolumeClaim) error {
 			refs = append(refs, pod.ObjectRef{Kind: pod.KindClaim, Ref: pod.RefOf(claim)})
 			return nil
 		})
@@ -141,7 +143,10 @@ func (c *Cluster) Objects(ctx context.Context) (refs []pod.ObjectRef, _ error) {
 
 // eachItem lists a page at a time.
 func eachItem[List, Item runtime.Object](
-	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item) error,
+	ctx context.Context,
+	list func(context.Context, metav1.ListOptions) (List, error),
+	options metav1.ListOptions,
+	visit func(Item) error,
 ) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)

@@ -62,7 +62,9 @@ func (o *podOwners) read(ctx context.Context, name string) (owners []metav1.Owne
 		return nil, fmt.Errorf("get the pod's namespace: %w", err)
 	}
 	// blockOwnerDeletion stays unset: some clusters allow it only to those who may change the owner.
-	owners = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: name, UID: namespace.UID, Controller: new(true)}}
+	owners = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Namespace", Name: name, UID: namespace.UID, Controller: new(true)},
+	}
 	o.byNamespace.Set(name, owners, ownerLifetime-time.Since(asked))
 	return owners, nil
 }

@@ -53,13 +53,22 @@ func (r *Reviewer) ReviewToken(ctx context.Context, token access.Secret) (access
 
 // ReviewAccess asks about Argo's resources, which RBAC decides on whether or not their definitions are installed.
 func (r *Reviewer) ReviewAccess(ctx context.Context, user access.User, action access.Action) (bool, error) {
-	about := &authorizationv1.ResourceAttributes{Group: "argoproj.io", Verb: action.Verb, Namespace: action.Namespace, Name: action.Name}
+	about := &authorizationv1.ResourceAttributes{
+		Group:     "argoproj.io",
+		Verb:      action.Verb,
+		Namespace: action.Namespace,
+		Name:      action.Name,
+	}
 	about.Resource, about.Subresource, _ = strings.Cut(action.Resource, "/")
 	if about.Resource == "pods" {
 		about.Group = ""
 	}
 	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		ResourceAttributes: about, User: user.Name, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: about,
+		User:               user.Name,
+		UID:                user.UID,
+		Groups:             user.Groups,
+		Extra:              map[string]authorizationv1.ExtraValue{},
 	}}
 	for key, values := range user.Extra {
 		question.Spec.Extra[key] = values

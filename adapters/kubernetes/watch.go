@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -48,15 +47,27 @@ func (c *Cluster) newInformer(namespace string, shards events.Shards) (cache.Sha
 func trimmed(whole *corev1.Pod) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: whole.Namespace, Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion,
-			DeletionTimestamp: whole.DeletionTimestamp, DeletionGracePeriodSeconds: whole.DeletionGracePeriodSeconds,
-			Finalizers: whole.Finalizers, Annotations: pod.Roles(whole),
-			Labels: map[string]string{pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID], spec.LabelWorkflow: whole.Labels[spec.LabelWorkflow]},
+			Namespace:                  whole.Namespace,
+			Name:                       whole.Name,
+			UID:                        whole.UID,
+			ResourceVersion:            whole.ResourceVersion,
+			DeletionTimestamp:          whole.DeletionTimestamp,
+			DeletionGracePeriodSeconds: whole.DeletionGracePeriodSeconds,
+			Finalizers:                 whole.Finalizers,
+			Annotations:                pod.Roles(whole),
+			Labels: map[string]string{
+				pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID],
+				spec.LabelWorkflow:   whole.Labels[spec.LabelWorkflow],
+			},
 		},
 		Spec: corev1.PodSpec{
-			NodeName: whole.Spec.NodeName, RestartPolicy: whole.Spec.RestartPolicy, Resources: whole.Spec.Resources,
-			ActiveDeadlineSeconds: whole.Spec.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: whole.Spec.TerminationGracePeriodSeconds,
-			InitContainers: trimmedContainers(whole.Spec.InitContainers), Containers: trimmedContainers(whole.Spec.Containers),
+			NodeName:                      whole.Spec.NodeName,
+			RestartPolicy:                 whole.Spec.RestartPolicy,
+			Resources:                     whole.Spec.Resources,
+			ActiveDeadlineSeconds:         whole.Spec.ActiveDeadlineSeconds,
+			TerminationGracePeriodSeconds: whole.Spec.TerminationGracePeriodSeconds,
+			InitContainers:                trimmedContainers(whole.Spec.InitContainers),
+			Containers:                    trimmedContainers(whole.Spec.Containers),
 		},
 		Status: whole.Status,
 	}
@@ -99,20 +110,30 @@ func (c *Cluster) Watch(ctx context.Context, listener controller.PodListener) er
 // startWatch returns once every namespace's watch has caught up, or the shards have changed again. It does not wait
 // for a namespace that it may not read, as one that has been deleted with its Role.
 func (c *Cluster) startWatch(
-	ctx context.Context, running *sync.WaitGroup, listener controller.PodListener, shards events.Shards, changed <-chan struct{},
+	ctx context.Context,
+	running *sync.WaitGroup,
+	listener controller.PodListener,
+	shards events.Shards,
+	changed <-chan struct{},
 ) error {
 	var stores []cache.Store
 	var starting sync.WaitGroup
 	for _, namespace := range c.namespaces {
 		informer, err := c.newInformer(namespace, shards)
+		if err != nil {
+			return err
+		}
+		if err := forward(informer, listener); err != nil {
+			return err
+		}
 		awaited, giveUp := context.WithCancel(ctx)
 		defer giveUp()
-		err = cmp.Or(err, forward(informer, listener), informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
+		err = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 			cache.DefaultWatchErrorHandler(ctx, r, err)
 			if apierrors.IsForbidden(err) {
 				giveUp()
 			}
-		}))
+		})
 		if err != nil {
 			return err
 		}

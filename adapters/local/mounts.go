@@ -64,7 +64,9 @@ func isReadOnly(volume corev1.Volume) bool {
 }
 
 // mounts go outermost first, as a runtime's do.
-func (r *Runner) mounts(p *localPod, container corev1.Container, environment map[string]string) (arguments []string, sources []mountSource, _ error) {
+func (r *Runner) mounts(
+	p *localPod, container corev1.Container, environment map[string]string,
+) (arguments []string, sources []mountSource, _ error) {
 	if runsOwnProgram(container) {
 		for _, program := range ownPrograms {
 			arguments = append(arguments, "--ro-bind", r.Executable, program)
@@ -89,7 +91,8 @@ func (r *Runner) mounts(p *localPod, container corev1.Container, environment map
 		switch {
 		case mount.MountPath == protocol.Folder:
 			// The shim is mounted, not copied. The volume is writable so that there can be a file to mount it on.
-			arguments = append(arguments, "--bind", source.Root, protocol.Folder, "--ro-bind", r.Executable, protocol.InstalledPath)
+			arguments = append(arguments, "--bind", source.Root, protocol.Folder)
+			arguments = append(arguments, "--ro-bind", r.Executable, protocol.InstalledPath)
 		case source.Path == "":
 			arguments = append(arguments, bind, source.Root, mount.MountPath)
 		default:

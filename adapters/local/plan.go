@@ -41,9 +41,11 @@ type process struct {
 }
 
 // What a sandbox sees of this machine: its programs, and the settings that those need. Not the home folders.
-var visible = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store /etc/alternatives /etc/ssl/certs /etc/ssl/openssl.cnf
-	/etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates /etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/passwd /etc/group
-	/etc/localtime /etc/os-release /etc/ld.so.cache /etc/protocols /etc/services`)
+var visible = strings.Fields(`
+	/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store /etc/alternatives /etc/ssl/certs /etc/ssl/openssl.cnf
+	/etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates /etc/resolv.conf /etc/hosts /etc/nsswitch.conf
+	/etc/passwd /etc/group /etc/localtime /etc/os-release /etc/ld.so.cache /etc/protocols /etc/services
+`)
 
 const (
 	// aliasFolder has the names by which images know a program that this machine has under another.
@@ -53,8 +55,9 @@ const (
 
 // isolation is the sandbox that every container starts from. The network is the machine's.
 func isolation() []string {
-	arguments := strings.Fields(`--unshare-user --unshare-pid --unshare-ipc --unshare-uts --cap-drop ALL --die-with-parent --new-session
-		--proc /proc --dev /dev --dir /root --dir /mnt --dir /var/tmp --symlink /usr/bin/python3 ` + aliasFolder + `/python`)
+	arguments := strings.Fields(`--unshare-user --unshare-pid --unshare-ipc --unshare-uts --cap-drop ALL
+		--die-with-parent --new-session --proc /proc --dev /dev --dir /root --dir /mnt --dir /var/tmp
+		--symlink /usr/bin/python3 ` + aliasFolder + `/python`)
 	for _, path := range visible {
 		arguments = append(arguments, "--ro-bind-try", path, path)
 	}
@@ -111,7 +114,9 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		return planned, err
 	}
 	temporary := p.folder.path("tmp", container.Name)
-	if err := errors.Join(os.MkdirAll(temporary, 0o700), os.WriteFile(p.folder.messagePath(container.Name), nil, 0o600)); err != nil {
+	folderErr := os.MkdirAll(temporary, 0o700)
+	messageErr := os.WriteFile(p.folder.messagePath(container.Name), nil, 0o600)
+	if err := errors.Join(folderErr, messageErr); err != nil {
 		return planned, err
 	}
 	mounts, sources, err := r.mounts(p, container, environment)
@@ -120,15 +125,24 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		return planned, err
 	}
 	workingDir := filepath.Join("/", container.WorkingDir)
-	planned.Sandbox = slices.Concat(isolation(), []string{"--hostname", p.pod.Name[:min(len(p.pod.Name), 63)], "--bind", temporary, "/tmp"},
+	planned.Sandbox = slices.Concat(
+		isolation(),
+		[]string{"--hostname", p.pod.Name[:min(len(p.pod.Name), 63)], "--bind", temporary, "/tmp"},
 		mounts,
-		[]string{"--bind", p.folder.messagePath(container.Name), cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)},
-		[]string{"--dir", workingDir, "--chdir", workingDir}, security(p.pod.Spec.SecurityContext, container.SecurityContext))
+		[]string{
+			"--bind",
+			p.folder.messagePath(container.Name),
+			cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault),
+		},
+		[]string{"--dir", workingDir, "--chdir", workingDir},
+		security(p.pod.Spec.SecurityContext, container.SecurityContext),
+	)
 	for name, value := range environment {
 		planned.Sandbox = append(planned.Sandbox, "--setenv", name, value)
 	}
 	// Bubblewrap's arguments are separated by NUL, so one inside a value would become options.
-	if slices.ContainsFunc(slices.Concat(planned.Sandbox, planned.Command), func(text string) bool { return strings.Contains(text, "\x00") }) {
+	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
+	if slices.ContainsFunc(slices.Concat(planned.Sandbox, planned.Command), hasNUL) {
 		return planned, errors.New("a command, a variable or a path holds a NUL byte")
 	}
 	return planned, nil

@@ -67,7 +67,8 @@ func (s *supervisor) probe(ctx context.Context, p process, tell func(ready bool)
 	for wait := seconds(probe.InitialDelaySeconds, 0); sleep(ctx, wait); {
 		try, cancel := context.WithTimeout(ctx, seconds(probe.TimeoutSeconds, 1))
 		contrary++
-		if s.passes(try, p) == ready {
+		passed := s.runProbe(try, p)
+		if passed == ready {
 			contrary = 0
 		}
 		cancel()
@@ -82,7 +83,7 @@ func (s *supervisor) probe(ctx context.Context, p process, tell func(ready bool)
 	}
 }
 
-func (s *supervisor) passes(ctx context.Context, p process) bool {
+func (s *supervisor) runProbe(ctx context.Context, p process) (passed bool) {
 	switch probe := p.Readiness; {
 	case probe.Exec != nil:
 		// It has a sandbox of its own, with the container's /tmp and volumes.
@@ -104,8 +105,10 @@ func answers(ctx context.Context, get *corev1.HTTPGetAction) bool {
 		address = &url.URL{Path: get.Path}
 	}
 	address = &url.URL{
-		Scheme: strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))), Host: net.JoinHostPort(podIP, get.Port.String()),
-		Path: address.Path, RawQuery: address.RawQuery,
+		Scheme:   strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP))),
+		Host:     net.JoinHostPort(podIP, get.Port.String()),
+		Path:     address.Path,
+		RawQuery: address.RawQuery,
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
@@ -118,5 +121,9 @@ func answers(ctx context.Context, get *corev1.HTTPGetAction) bool {
 	// The kubelet checks no certificate either.
 	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	response, err := transport.RoundTrip(request)
-	return err == nil && response.Body.Close() == nil && response.StatusCode >= http.StatusOK && response.StatusCode < http.StatusBadRequest
+	if err != nil {
+		return false
+	}
+	err = response.Body.Close()
+	return err == nil && response.StatusCode >= http.StatusOK && response.StatusCode < http.StatusBadRequest
 }

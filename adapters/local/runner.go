@@ -83,8 +83,10 @@ func New(options Options) (*Runner, error) {
 func findBubblewrap() (string, error) {
 	program, err := exec.LookPath("bwrap")
 	if err != nil {
-		return "", errors.New("bubblewrap is not installed; install it with `sudo apt-get install bubblewrap` (Debian, Ubuntu), " +
-			"`sudo dnf install bubblewrap` (Fedora, RHEL) or `sudo pacman -S bubblewrap` (Arch)")
+		return "", errors.New(
+			"bubblewrap is not installed; install it with `sudo apt-get install bubblewrap` (Debian, Ubuntu), " +
+				"`sudo dnf install bubblewrap` (Fedora, RHEL) or `sudo pacman -S bubblewrap` (Arch)",
+		)
 	}
 	if said, err := exec.Command(program, append(isolation(), "true")...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("bubblewrap cannot make a sandbox here, which needs user namespaces: %s", said)
@@ -171,7 +173,8 @@ func (r *Runner) DeletePod(_ context.Context, ref pod.Ref, _ bool) error {
 		return nil
 	}
 	deleting, grace := p.pod.DeepCopy(), pod.GracePeriod(p.pod)
-	deleting.DeletionTimestamp, deleting.DeletionGracePeriodSeconds = &metav1.Time{Time: time.Now().Add(grace)}, new(int64(grace.Seconds()))
+	deleting.DeletionTimestamp = &metav1.Time{Time: time.Now().Add(grace)}
+	deleting.DeletionGracePeriodSeconds = new(int64(grace.Seconds()))
 	if err := errors.Join(p.folder.write(podFile, deleting), p.folder.write(stopFile, true)); err != nil {
 		return err
 	}
@@ -225,7 +228,8 @@ func (r *Runner) Entrypoint(_ context.Context, query pod.ImageQuery) (pod.Entryp
 func (r *Runner) entrypoint(image string) (pod.Entrypoint, error) {
 	entrypoint, listed := r.Options.Entrypoint(image)
 	if !listed {
-		return entrypoint, fmt.Errorf("command: the local runner does not pull %s, so it cannot run its entrypoint; name a command", image)
+		return entrypoint, fmt.Errorf(
+			"command: the local runner does not pull %s, so it cannot run its entrypoint; name a command", image)
 	}
 	return entrypoint, nil
 }

@@ -104,7 +104,8 @@ func (s *supervisor) start(p process, command []string) (*sandbox, error) {
 		source, err = p.Sources[i].open()
 		files = append(files, source)
 	}
-	box := &sandbox{command: exec.Command(s.Bubblewrap, append([]string{"--args", argumentsDescriptor, "--info-fd", infoDescriptor, "--"}, command...)...)}
+	commandLine := append([]string{"--args", argumentsDescriptor, "--info-fd", infoDescriptor, "--"}, command...)
+	box := &sandbox{command: exec.Command(s.Bubblewrap, commandLine...)}
 	box.command.Env, box.command.ExtraFiles = []string{}, files
 	if err == nil {
 		box.output, err = box.command.StdoutPipe()

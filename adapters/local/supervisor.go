@@ -36,7 +36,12 @@ type supervisor struct {
 func Supervise(path string) error {
 	syscall.CloseOnExec(3)
 	s := &supervisor{folder: folder(path)}
-	s.status = corev1.PodStatus{Phase: corev1.PodPending, StartTime: &metav1.Time{Time: time.Now()}, PodIP: podIP, HostIP: podIP}
+	s.status = corev1.PodStatus{
+		Phase:     corev1.PodPending,
+		StartTime: &metav1.Time{Time: time.Now()},
+		PodIP:     podIP,
+		HostIP:    podIP,
+	}
 	// From this status on, nobody starts the pod again.
 	s.fault = errors.Join(s.save(), s.folder.read(planFile, &s.plan))
 	if s.fault == nil {
@@ -154,10 +159,14 @@ func (s *supervisor) fail(err error) {
 func (s *supervisor) save() error {
 	ready := corev1.ConditionTrue
 	unready := func(status corev1.ContainerStatus) bool { return !status.Ready }
-	if s.status.Phase != corev1.PodRunning || slices.ContainsFunc(slices.Concat(s.status.InitContainerStatuses, s.status.ContainerStatuses), unready) {
+	if s.status.Phase != corev1.PodRunning ||
+		slices.ContainsFunc(slices.Concat(s.status.InitContainerStatuses, s.status.ContainerStatuses), unready) {
 		ready = corev1.ConditionFalse
 	}
-	s.status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}, {Type: corev1.ContainersReady, Status: ready}}
+	s.status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReady, Status: ready},
+		{Type: corev1.ContainersReady, Status: ready},
+	}
 	return s.folder.write(statusFile, s.status)
 }
 
@@ -202,7 +211,9 @@ func (s *supervisor) runContainer(ctx context.Context, p process, status *corev1
 	s.update(func() {
 		// An init container that has done its job counts as ready.
 		isInit := !p.Sidecar && s.status.Phase == corev1.PodPending
-		status.State, status.Started, status.Ready = corev1.ContainerState{Terminated: exit}, new(false), isInit && exit.ExitCode == 0
+		status.State = corev1.ContainerState{Terminated: exit}
+		status.Started = new(false)
+		status.Ready = isInit && exit.ExitCode == 0
 	})
 	return exit.ExitCode == 0
 }

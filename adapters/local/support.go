@@ -19,7 +19,9 @@ var (
 		activeDeadlineSeconds terminationGracePeriodSeconds imagePullSecrets securityContext`)
 	containerFields = strings.Fields(`name image imagePullPolicy command args workingDir env envFrom volumeMounts ports
 		readinessProbe terminationMessagePath terminationMessagePolicy securityContext`)
-	securityFields    = strings.Fields(`runAsUser runAsGroup runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation capabilities`)
+	securityFields = strings.Fields(
+		`runAsUser runAsGroup runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation capabilities`,
+	)
 	mountFields       = strings.Fields(`name mountPath readOnly subPath subPathExpr`)
 	volumeFields      = strings.Fields(`name emptyDir configMap secret downwardAPI projected`)
 	projectionFields  = strings.Fields(`configMap secret downwardAPI`)
@@ -55,7 +57,8 @@ func (r *Runner) unsupportedFields(p *corev1.Pod) []string {
 		}
 	}
 	for i, container := range slices.Concat(podSpec.InitContainers, podSpec.Containers) {
-		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways && i < len(podSpec.InitContainers) {
+		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways &&
+			i < len(podSpec.InitContainers) {
 			container.RestartPolicy = nil
 		}
 		if !runsOwnProgram(container) && !pod.IsOwnContainer(container.Name) {
@@ -75,7 +78,8 @@ func unsupportedContainerFields(container corev1.Container) []string {
 	for _, variable := range container.Env {
 		names = append(names, otherFields(variable.ValueFrom, environmentFields)...)
 	}
-	if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 && port.HostPort != port.ContainerPort }) {
+	isMapped := func(port corev1.ContainerPort) bool { return port.HostPort != 0 && port.HostPort != port.ContainerPort }
+	if slices.ContainsFunc(container.Ports, isMapped) {
 		names = append(names, "ports")
 	}
 	if container.ReadinessProbe != nil && !canProbe(container.ReadinessProbe) {

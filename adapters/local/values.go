@@ -32,7 +32,11 @@ func (r *Runner) data(from source) (map[string]string, error) {
 			data[key] = string(value)
 		}
 	case !from.isOptional():
-		return nil, fmt.Errorf("the local runner has no %s %q; put it in the file that is run, or in one given by --local-objects", from.kind, from.name)
+		return nil, fmt.Errorf(
+			"the local runner has no %s %q; put it in the file that is run, or in one given by --local-objects",
+			from.kind,
+			from.name,
+		)
 	}
 	return data, nil
 }
@@ -88,9 +92,11 @@ func (r *Runner) environment(p *corev1.Pod, container corev1.Container) (map[str
 		value, found, err := expand(variable.Value, environment), true, error(nil)
 		switch from := cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}); {
 		case from.ConfigMapKeyRef != nil:
-			value, found, err = r.value(source{"ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional}, from.ConfigMapKeyRef.Key)
+			value, found, err = r.value(source{"ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional},
+				from.ConfigMapKeyRef.Key)
 		case from.SecretKeyRef != nil:
-			value, found, err = r.value(source{"Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Optional}, from.SecretKeyRef.Key)
+			value, found, err = r.value(source{"Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Optional},
+				from.SecretKeyRef.Key)
 		case from.FieldRef != nil:
 			value, err = fieldOf(p, from.FieldRef)
 		}
@@ -139,7 +145,8 @@ func (r *Runner) writeVolume(p *corev1.Pod, volume corev1.Volume, path string) e
 	}
 	for _, file := range files {
 		mode := os.FileMode(*cmp.Or(file.mode, new(int32(0o644)))) & os.ModePerm
-		err = errors.Join(err, root.MkdirAll(filepath.Dir(file.path), 0o755), root.WriteFile(file.path, []byte(file.content), mode))
+		err = errors.Join(err, root.MkdirAll(filepath.Dir(file.path), 0o755),
+			root.WriteFile(file.path, []byte(file.content), mode))
 	}
 	return errors.Join(err, root.Close())
 }
@@ -147,9 +154,11 @@ func (r *Runner) writeVolume(p *corev1.Pod, volume corev1.Volume, path string) e
 func (r *Runner) volumeFiles(p *corev1.Pod, volume corev1.Volume) (files []volumeFile, err error) {
 	switch {
 	case volume.ConfigMap != nil:
-		return r.keyFiles(source{"ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional}, volume.ConfigMap.Items, volume.ConfigMap.DefaultMode)
+		return r.keyFiles(source{"ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional}, volume.ConfigMap.Items,
+			volume.ConfigMap.DefaultMode)
 	case volume.Secret != nil:
-		return r.keyFiles(source{"Secret", volume.Secret.SecretName, volume.Secret.Optional}, volume.Secret.Items, volume.Secret.DefaultMode)
+		return r.keyFiles(source{"Secret", volume.Secret.SecretName, volume.Secret.Optional}, volume.Secret.Items,
+			volume.Secret.DefaultMode)
 	case volume.DownwardAPI != nil:
 		return fieldFiles(p, volume.DownwardAPI.Items, volume.DownwardAPI.DefaultMode)
 	case volume.Projected != nil:
@@ -163,9 +172,11 @@ func (r *Runner) projectedFiles(p *corev1.Pod, volume *corev1.ProjectedVolumeSou
 		var more []volumeFile
 		switch {
 		case from.ConfigMap != nil:
-			more, err = r.keyFiles(source{"ConfigMap", from.ConfigMap.Name, from.ConfigMap.Optional}, from.ConfigMap.Items, volume.DefaultMode)
+			more, err = r.keyFiles(source{"ConfigMap", from.ConfigMap.Name, from.ConfigMap.Optional},
+				from.ConfigMap.Items, volume.DefaultMode)
 		case from.Secret != nil:
-			more, err = r.keyFiles(source{"Secret", from.Secret.Name, from.Secret.Optional}, from.Secret.Items, volume.DefaultMode)
+			more, err = r.keyFiles(source{"Secret", from.Secret.Name, from.Secret.Optional}, from.Secret.Items,
+				volume.DefaultMode)
 		case from.DownwardAPI != nil:
 			more, err = fieldFiles(p, from.DownwardAPI.Items, volume.DefaultMode)
 		}

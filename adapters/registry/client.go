@@ -115,7 +115,9 @@ func entrypointOf(image v1.Image) (pod.Entrypoint, error) {
 }
 
 // locate says where to ask, and with which of the pod's credentials: those for the mirror, else those for the image.
-func (c *client) locate(ctx context.Context, image string, secrets []corev1.Secret) (name.Reference, authn.Authenticator, error) {
+func (c *client) locate(
+	ctx context.Context, image string, secrets []corev1.Secret,
+) (name.Reference, authn.Authenticator, error) {
 	keychain, err := pullsecrets.NewFromPullSecrets(ctx, secrets)
 	if err != nil {
 		return nil, nil, errors.New("a pull secret is not a Docker configuration")
@@ -153,7 +155,8 @@ func explain(image string, err error) error {
 	switch {
 	case answered:
 		err = fmt.Errorf("the registry answered %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
-		if answer.StatusCode < 500 && answer.StatusCode != http.StatusTooManyRequests && answer.StatusCode != http.StatusRequestTimeout {
+		if answer.StatusCode < 500 && answer.StatusCode != http.StatusTooManyRequests &&
+			answer.StatusCode != http.StatusRequestTimeout {
 			err = &controller.Refusal{Err: err}
 		}
 	case errors.Is(err, errConfined):

@@ -1,7 +1,6 @@
 package registry_test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -70,7 +69,9 @@ func TestAnEntrypointIsReadWithThePodsSecretsAndCached(t *testing.T) {
 		entrypoint, err := resolver.Entrypoint(t.Context(), query, secretsFor("registry.example"))
 		require.NoError(t, err)
 		assert.Equal(t, pod.Entrypoint{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}, User: new("1000")}, entrypoint)
-		afterFirst = cmp.Or(afterFirst, requests.Load())
+		if afterFirst == 0 {
+			afterFirst = requests.Load()
+		}
 	}
 	assert.Equal(t, afterFirst, requests.Load())
 

@@ -84,7 +84,9 @@ func (b Backfill) Command(s *State, now time.Time) (events.Event, error) {
 	for tick := s.TickAfter(b.Start.Add(-time.Nanosecond)); !tick.IsZero() && !tick.After(b.End); tick = s.TickAfter(tick) {
 		requested.Times = append(requested.Times, tick)
 		if len(s.Backlog)+len(requested.Times) > MaxBacklog {
-			return nil, spec.Faults{{Path: "start", Message: fmt.Sprintf("a cron can have %d ticks waiting; choose a shorter range", MaxBacklog)}}
+			return nil, spec.Faults{
+				{Path: "start", Message: fmt.Sprintf("a cron can have %d ticks waiting; choose a shorter range", MaxBacklog)},
+			}
 		}
 	}
 	if len(requested.Times) == 0 {

@@ -69,7 +69,8 @@ func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
 	}
 	meta.Namespace = cron.Metadata.Namespace
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelCron: cron.Metadata.Name})
-	meta.Annotations = spec.Union(meta.Annotations, map[string]string{spec.AnnotationScheduledTime: scheduled.UTC().Format(time.RFC3339)})
+	scheduledTime := map[string]string{spec.AnnotationScheduledTime: scheduled.UTC().Format(time.RFC3339)}
+	meta.Annotations = spec.Union(meta.Annotations, scheduledTime)
 	if creator, known := cron.Metadata.Labels[spec.LabelCreator]; known {
 		meta.Labels[spec.LabelCreator] = creator
 	}
@@ -89,7 +90,9 @@ func (s *State) Settle(now time.Time, launch Launch) []events.Record {
 	journal, run := events.NewJournal(s.Version, now, s.Apply), s.RunFor(launch.Tick)
 	switch {
 	case launch.AlreadyRan:
-		journal.EmitAs(s.Actor(), events.CronTickSkipped{Tick: launch.Tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run}})
+		journal.EmitAs(s.Actor(), events.CronTickSkipped{
+			Tick: launch.Tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run},
+		})
 	case launch.Error != "":
 		journal.EmitAs(s.Actor(), events.CronTickFailed{Tick: launch.Tick, Error: launch.Error})
 	default:
@@ -127,7 +130,8 @@ func (s *State) ToDelete() (runs []events.Run) {
 		room = map[bool]int32{true: s.Manifest.Spec.HistoryLimit(true), false: s.Manifest.Spec.HistoryLimit(false)}
 	}
 	kept := map[bool]int32{}
-	for _, run := range slices.SortedStableFunc(slices.Values(s.Kept), func(a, b KeptRun) int { return b.FinishedAt.Compare(a.FinishedAt) }) {
+	latestFirst := func(a, b KeptRun) int { return b.FinishedAt.Compare(a.FinishedAt) }
+	for _, run := range slices.SortedStableFunc(slices.Values(s.Kept), latestFirst) {
 		succeeded := run.Phase == events.Succeeded
 		kept[succeeded]++
 		if kept[succeeded] > room[succeeded] {

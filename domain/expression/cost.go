@@ -143,7 +143,10 @@ func meterFunction(name string, call func(*meter, []any) (any, error)) expr.Opti
 }
 
 func meterCall(name string, arguments ...ast.Node) ast.Node {
-	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: append(arguments, &ast.IdentifierNode{Value: meterName})}
+	return &ast.CallNode{
+		Callee:    &ast.IdentifierNode{Value: name},
+		Arguments: append(arguments, &ast.IdentifierNode{Value: meterName}),
+	}
 }
 
 var (

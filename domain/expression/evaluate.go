@@ -67,7 +67,8 @@ func compile(source string) (*compiled, error) {
 		return nil, oneLine(err)
 	}
 	if slices.Contains(result.variables, "retries") {
-		_, result.mismatch = expr.Compile(source, withoutClock, expr.Env(map[string]any{"retries": ""}), expr.AllowUndefinedVariables())
+		_, result.mismatch = expr.Compile(source, withoutClock, expr.Env(map[string]any{"retries": ""}),
+			expr.AllowUndefinedVariables())
 	}
 	if len(source) <= longestCached {
 		compilations.Add(source, result)

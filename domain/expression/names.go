@@ -111,7 +111,8 @@ func (joinLabelKeys) Visit(node *ast.Node) {
 	if !isMember || name != "labels" && name != "annotations" {
 		return
 	}
-	if owner, isName := group.Node.(*ast.IdentifierNode); isName && (owner.Value == "workflow" || owner.Value == "cronworkflow") {
+	owner, isName := group.Node.(*ast.IdentifierNode)
+	if isName && (owner.Value == "workflow" || owner.Value == "cronworkflow") {
 		outer.Node, outer.Property = group, &ast.StringNode{Value: key + "." + rest}
 	}
 }

@@ -27,7 +27,8 @@ func (s *Scope) sprigFunction(name string) any {
 	if name == "has" || name == "mustHas" {
 		return hasMember
 	}
-	for _, replacement := range []any{s.clockFunction(name), s.randomFunction(name), orderedFunction(name), boundedFunction(name)} {
+	replacements := []any{s.clockFunction(name), s.randomFunction(name), orderedFunction(name), boundedFunction(name)}
+	for _, replacement := range replacements {
 		if replacement != nil {
 			return replacement
 		}

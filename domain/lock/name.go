@@ -58,7 +58,8 @@ func (n Name) Check() error {
 	case len(validation.IsDNS1123Label(n.Namespace)) > 0:
 		return fmt.Errorf("%q is not the name of a namespace", expression.Abbreviate(n.Namespace))
 	case n.Key == "" || len(n.Key) > maxKeyBytes || strings.ContainsFunc(n.Key, unprintable):
-		return fmt.Errorf("%q is not the name of a lock, which is 1 to %d printable characters", expression.Abbreviate(n.Key), maxKeyBytes)
+		return fmt.Errorf("%q is not the name of a lock, which is 1 to %d printable characters",
+			expression.Abbreviate(n.Key), maxKeyBytes)
 	}
 	return nil
 }

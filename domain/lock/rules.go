@@ -25,7 +25,7 @@ func (s *State) Limit() (limit int, known bool) {
 	return 0, false
 }
 
-// Refusal says why no claim will be granted, however long it waits, or nothing.
+// Refusal says why no request will be granted, however long it waits, or nothing.
 func (s *State) Refusal() string {
 	switch name := s.Name(); {
 	case s.Corrupt != "":
@@ -38,7 +38,7 @@ func (s *State) Refusal() string {
 	return ""
 }
 
-// Due gives the waiting claims that this lock has an answer for: room, or a refusal. A claim keeps its
+// Due gives the waiting requests that this lock has an answer for: room, or a refusal. A request keeps its
 // place while it waits for its other locks, so those behind it wait too.
 func (s *State) Due() []*Entry {
 	if s.Refusal() != "" {
@@ -51,7 +51,7 @@ func (s *State) Due() []*Entry {
 		if ahead-len(wantOthers) >= free {
 			break
 		}
-		// One that waits for what this claim's own templates hold would otherwise wait with it for ever.
+		// One that waits for what this request's own templates hold would otherwise wait with it for ever.
 		for i := 0; len(entry.Within) > 0 && i < len(wantOthers); i++ {
 			if slices.ContainsFunc(wantOthers[i].Locks, func(name string) bool { return slices.Contains(entry.Within, name) }) {
 				ahead--
@@ -87,7 +87,7 @@ func (n Name) ConfigMapKey() (configMap, key string) {
 }
 
 // LimitIn reads a semaphore's limit. found is nil if there is no such ConfigMap. What is not a number is not
-// shown: the claimant may have no right to read it.
+// shown: the requester may have no right to read it.
 func (n Name) LimitIn(found *corev1.ConfigMap) events.LimitRead {
 	configMap, key := n.ConfigMapKey()
 	if found == nil {

@@ -30,7 +30,7 @@ type State struct {
 	inspectAt time.Time
 }
 
-// Entry is a claim that waits or holds, and since when.
+// Entry is a request that waits or holds, and since when.
 type Entry struct {
 	events.Claim
 	Since time.Time
@@ -54,11 +54,16 @@ func (s *State) Apply(record events.Record) {
 		at, _ := slices.BinarySearchFunc(s.Queue, entry, servedFirst)
 		s.index()[e.Ticket], s.Queue = entry, slices.Insert(s.Queue, at, entry)
 	case events.ClaimGranted:
-		if entry := s.index()[e.Ticket]; s.dequeue(entry) {
-			entry.Since, s.Holders = record.Time, append(s.Holders, entry)
+		entry := s.index()[e.Ticket]
+		wasQueued := s.dequeue(entry)
+		if wasQueued {
+			entry.Since = record.Time
+			s.Holders = append(s.Holders, entry)
 		}
 	case events.ClaimEnded:
-		if entry := s.index()[e.Ticket]; !s.dequeue(entry) {
+		entry := s.index()[e.Ticket]
+		wasQueued := s.dequeue(entry)
+		if !wasQueued {
 			s.Holders = slices.DeleteFunc(s.Holders, func(holder *Entry) bool { return holder == entry })
 		}
 		delete(s.entries, e.Ticket)
@@ -84,13 +89,13 @@ func (s *State) index() map[events.Ticket]*Entry {
 	return s.entries
 }
 
-// servedFirst is one order for all locks, so that the first claim of all is first wherever it waits.
+// servedFirst is one order for all locks, so that the first request of all is first wherever it waits.
 func servedFirst(a, b *Entry) int {
 	return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.SubmittedAt.Compare(b.SubmittedAt),
 		cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Request, b.Request))
 }
 
-// Place counts from 1, and is 0 for a claim that is not in the queue.
+// Place counts from 1, and is 0 for a request that is not in the queue.
 func (s *State) Place(ticket events.Ticket) int {
 	if entry := s.index()[ticket]; entry != nil {
 		if at, queued := slices.BinarySearchFunc(s.Queue, entry, servedFirst); queued {

@@ -107,9 +107,13 @@ func actionOf(r Request) (Action, error) {
 		}
 	}
 	if from := action.ManifestFrom; from != nil {
-		at := slices.IndexFunc(r.Inputs, func(input events.Artifact) bool { return from.Artifact != nil && input.Name == from.Artifact.Name })
+		at := slices.IndexFunc(r.Inputs, func(input events.Artifact) bool {
+			return from.Artifact != nil && input.Name == from.Artifact.Name
+		})
 		if at < 0 || r.Inputs[at].Path == "" {
-			return Action{}, errors.New("resource.manifestFrom.artifact: it must name an input artifact that is supplied and has a path")
+			return Action{}, errors.New(
+				"resource.manifestFrom.artifact: it must name an input artifact that is supplied and has a path",
+			)
 		}
 		action.ManifestFrom, action.ManifestPath = nil, r.Inputs[at].Path
 	}
@@ -127,7 +131,8 @@ func actionOf(r Request) (Action, error) {
 func asFiles(declared []spec.Parameter, written []ResourceOutput) []spec.Parameter {
 	parameters := slices.Clone(declared)
 	for _, output := range written {
-		spec.Parameters{Parameters: parameters}.Find(output.Name).ValueFrom = &spec.ValueFrom{Path: output.Path, Default: output.Default}
+		parameter := spec.Parameters{Parameters: parameters}.Find(output.Name)
+		parameter.ValueFrom = &spec.ValueFrom{Path: output.Path, Default: output.Default}
 	}
 	return parameters
 }
@@ -145,7 +150,8 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 		}
 	}
 	for _, key := range keys {
-		variables = withSecret(variables, ActionSecretVariable(*key), events.SecretKey{Name: key.Name, Key: key.Key, Optional: true})
+		variables = withSecret(variables, ActionSecretVariable(*key),
+			events.SecretKey{Name: key.Name, Key: key.Key, Optional: true})
 	}
 	return variables
 }

@@ -16,7 +16,9 @@ const storeVolume = "wakeline-store"
 var unpacked = &events.Archive{None: &struct{}{}}
 
 // addTransfers tells wakeline-artifacts, in that container, of the artifacts, and lets it into their stores.
-func addTransfers(podSpec *corev1.PodSpec, container *corev1.Container, artifacts []events.Artifact, owner Owner, settings Settings) error {
+func addTransfers(
+	podSpec *corev1.PodSpec, container *corev1.Container, artifacts []events.Artifact, owner Owner, settings Settings,
+) error {
 	plan, err := carried(transfer.PlanVariable, transfer.Plan{Owner: owner.UID, Artifacts: artifacts})
 	if err != nil {
 		return err
@@ -40,7 +42,10 @@ func mountStore(podSpec *corev1.PodSpec, container *corev1.Container, owner Owne
 		return errors.New("the artifact is in the folder store of `wakeline dev`, which this service does not have")
 	}
 	mountOnce(podSpec, container, corev1.VolumeMount{Name: storeVolume, MountPath: transfer.StoreFolder}, corev1.VolumeSource{
-		HostPath: &corev1.HostPathVolumeSource{Path: path.Join(settings.ArtifactFolder, owner.Namespace), Type: new(corev1.HostPathDirectoryOrCreate)},
+		HostPath: &corev1.HostPathVolumeSource{
+			Path: path.Join(settings.ArtifactFolder, owner.Namespace),
+			Type: new(corev1.HostPathDirectoryOrCreate),
+		},
 	})
 	return nil
 }

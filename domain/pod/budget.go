@@ -29,7 +29,9 @@ func DescribeBudget(declared *policyv1.PodDisruptionBudgetSpec) string {
 }
 
 // Budget makes the object. A declared selector can only narrow it within the workflow's own pods.
-func Budget(owner Owner, installation string, declared *policyv1.PodDisruptionBudgetSpec, minAvailable int) *policyv1.PodDisruptionBudget {
+func Budget(
+	owner Owner, installation string, declared *policyv1.PodDisruptionBudgetSpec, minAvailable int,
+) *policyv1.PodDisruptionBudget {
 	selector := cmp.Or(declared.Selector.DeepCopy(), &metav1.LabelSelector{})
 	selector.MatchLabels = spec.Union(selector.MatchLabels, map[string]string{LabelWorkflowUID: owner.UID})
 	return &policyv1.PodDisruptionBudget{

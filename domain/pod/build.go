@@ -130,7 +130,10 @@ func metadata(r Request, installation string) metav1.ObjectMeta {
 			r.Workflow.PodMetadata.Annotations,
 			r.Template.Metadata.Annotations,
 			// A name holds its loop's item, which can be larger than annotations may be.
-			map[string]string{spec.AnnotationNodeName: r.NodeName[:min(len(r.NodeName), 8<<10)], spec.AnnotationNodeID: r.NodeID},
+			map[string]string{
+				spec.AnnotationNodeName: r.NodeName[:min(len(r.NodeName), 8<<10)],
+				spec.AnnotationNodeID:   r.NodeID,
+			},
 		),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -38,8 +37,8 @@ func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 		SecurityContext: restricted(r.Workflow.SecurityContext),
 		// A namespace with a quota admits no container without these.
 		Resources: *cmp.Or(settings.Shim.Resources, &corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
+			Requests: cpuAndMemory("50m", "64Mi"),
+			Limits:   cpuAndMemory("200m", "128Mi"),
 		}),
 	}}
 	template.ServiceAccountName, template.PodSpecPatch = r.GC.ServiceAccountName, r.GC.PodSpecPatch

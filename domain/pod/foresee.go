@@ -24,7 +24,9 @@ func Foresee(pod *corev1.Pod, heard protocol.Success) (seen Observation, isSure 
 	for i, status := range exited.Status.ContainerStatuses {
 		if status.Name == spec.MainContainer {
 			exited.Status.ContainerStatuses[i].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-				StartedAt: metav1.NewTime(heard.StartedAt), FinishedAt: metav1.NewTime(heard.FinishedAt), Message: heard.Message,
+				StartedAt:  metav1.NewTime(heard.StartedAt),
+				FinishedAt: metav1.NewTime(heard.FinishedAt),
+				Message:    heard.Message,
 			}}
 		}
 	}

@@ -93,7 +93,7 @@ var (
 	shimNeeds  = needs{memory: resource.MustParse("32Mi"), storage: resource.MustParse("8Mi")}
 	moverNeeds = needs{memory: resource.MustParse("256Mi"), storage: resource.MustParse("16Mi")}
 
-	saverRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
+	saverRequests = cpuAndMemory("100m", "64Mi")
 	saverCPULimit = resource.MustParse("500m")
 )
 
@@ -103,7 +103,10 @@ func (s Shim) initResources(podSpec *corev1.PodSpec, step *corev1.Container, pro
 	if s.Resources != nil {
 		return *s.Resources
 	}
-	own := corev1.ResourceRequirements{Requests: basicResources(step.Resources.Requests), Limits: basicResources(step.Resources.Limits)}
+	own := corev1.ResourceRequirements{
+		Requests: basicResources(step.Resources.Requests),
+		Limits:   basicResources(step.Resources.Limits),
+	}
 	// A container's limit may not be above its pod's.
 	if limit, isSet := own.Limits[corev1.ResourceMemory]; isSet && limit.Cmp(program.memory) < 0 && podSpec.Resources == nil {
 		own.Limits[corev1.ResourceMemory] = program.memory

@@ -63,7 +63,9 @@ func endedByItself(pod *corev1.Pod, status corev1.ContainerStatus) bool {
 func exitedEnd(pod *corev1.Pod, deciding corev1.ContainerStatus, containers []corev1.ContainerStatus) End {
 	exit := deciding.State.Terminated
 	end := End{Phase: events.Failed, Exited: true, ExitCode: int(exit.ExitCode), TerminationMessage: exit.Message}
-	isVouchedFor := !slices.ContainsFunc(containers, func(status corev1.ContainerStatus) bool { return !endedByItself(pod, status) })
+	isVouchedFor := !slices.ContainsFunc(containers, func(status corev1.ContainerStatus) bool {
+		return !endedByItself(pod, status)
+	})
 	didItsWork := isVouchedFor && exit.ExitCode == 0
 	interrupted := slices.IndexFunc(containers, wasInterrupted)
 	switch {
@@ -127,13 +129,15 @@ func isPastDeadline(pod *corev1.Pod, exit *corev1.ContainerStateTerminated) bool
 // awaitsPhase reports whether the pod is about to be terminal. A kubelet that ends a pod reports no exit until all of
 // the containers have one, so an exit beside a running container is not its doing.
 func awaitsPhase(pod *corev1.Pod) bool {
-	return !isTerminal(pod) && pod.DeletionTimestamp == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && isAllStopped(pod)
+	return !isTerminal(pod) && pod.DeletionTimestamp == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways &&
+		isAllStopped(pod)
 }
 
 func isAllStopped(pod *corev1.Pod) bool {
 	isUnfinished := func(container corev1.Container) bool { return !hasRun(statusOf(pod, container.Name)) }
 	isRunning := func(status corev1.ContainerStatus) bool { return status.State.Running != nil }
-	return !slices.ContainsFunc(pod.Spec.Containers, isUnfinished) && !slices.ContainsFunc(pod.Status.InitContainerStatuses, isRunning)
+	return !slices.ContainsFunc(pod.Spec.Containers, isUnfinished) &&
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, isRunning)
 }
 
 func seconds(count *int64) time.Duration {

@@ -33,7 +33,8 @@ func Logged(pod *corev1.Pod) (logged []LoggedContainer) {
 	if IsCollector(pod) {
 		return nil
 	}
-	step, sidecars := firstFilled(namesIn(pod, annotationMembers), []string{spec.MainContainer}), namesIn(pod, annotationSidecars)
+	step := firstFilled(namesIn(pod, annotationMembers), []string{spec.MainContainer})
+	sidecars := namesIn(pod, annotationSidecars)
 	for _, status := range pod.Status.ContainerStatuses {
 		container := LoggedContainer{Name: status.Name, IsStep: slices.Contains(step, status.Name)}
 		if running := status.State.Running; running != nil && !isTerminal(pod) {

@@ -54,7 +54,9 @@ func AnchorName(owner Owner) string { return "wakeline-anchor-" + owner.UID }
 
 // Anchor makes a workflow's anchor.
 func Anchor(owner Owner, installation string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: AnchorName(owner), Labels: owner.labels(installation)}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: AnchorName(owner), Labels: owner.labels(installation)},
+	}
 }
 
 // AnchorReference makes an object depend on the anchor of that UID.

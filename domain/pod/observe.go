@@ -134,8 +134,10 @@ func finalExit(pod *corev1.Pod, status corev1.ContainerStatus) *corev1.Container
 
 // isReady goes by the containers, native sidecars included: the pod's own condition also waits for readiness gates.
 func isReady(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool { return !statusOf(pod, container.Name).Ready }) &&
-		!slices.ContainsFunc(pod.Status.InitContainerStatuses, func(status corev1.ContainerStatus) bool { return !status.Ready && status.State.Terminated == nil })
+	isUnready := func(container corev1.Container) bool { return !statusOf(pod, container.Name).Ready }
+	isAwaited := func(status corev1.ContainerStatus) bool { return !status.Ready && status.State.Terminated == nil }
+	return !slices.ContainsFunc(pod.Spec.Containers, isUnready) &&
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, isAwaited)
 }
 
 // reasonStatusUnknown is the kubelet's stand-in for the exit of a container that it never ran or has lost.
@@ -189,7 +191,8 @@ func deletionReason(pod *corev1.Pod) string {
 func sidecarFailure(pod *corev1.Pod, stepEnded time.Time) string {
 	for _, name := range namesIn(pod, annotationSidecars) {
 		exit := finalExit(pod, statusOf(pod, name))
-		if exit != nil && exit.ExitCode != 0 && exit.ExitCode != exitKilled && exit.ExitCode != exitTerminated && !exit.FinishedAt.After(stepEnded) {
+		if exit != nil && exit.ExitCode != 0 && exit.ExitCode != exitKilled && exit.ExitCode != exitTerminated &&
+			!exit.FinishedAt.After(stepEnded) {
 			return exitMessage(name, exit)
 		}
 	}
@@ -229,7 +232,11 @@ func unexitedEnd(pod *corev1.Pod, containers []corev1.ContainerStatus) End {
 			return End{Phase: events.Error, Message: exitMessage(init.Name, exit)}
 		}
 	}
-	return End{Phase: events.Error, Lost: true, Message: joined("the pod ended and its main container has no exit code", disruption(pod).Message)}
+	return End{
+		Phase:   events.Error,
+		Lost:    true,
+		Message: joined("the pod ended and its main container has no exit code", disruption(pod).Message),
+	}
 }
 
 func waitingReason(pod *corev1.Pod) string {
@@ -249,7 +256,8 @@ func isRoutine(waiting *corev1.ContainerStateWaiting) bool {
 }
 
 func joined(parts ...string) string {
-	return strings.ToValidUTF8(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "), "\uFFFD")
+	filled := slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return strings.ToValidUTF8(strings.Join(filled, ": "), "\uFFFD")
 }
 
 // GracePeriod is how long the pod's containers have between SIGTERM and SIGKILL.

@@ -32,7 +32,10 @@ func (o Owner) Owns(object metav1.Object) bool { return object.GetLabels()[Label
 
 func (o Owner) labels(installation string) map[string]string {
 	return map[string]string{
-		spec.LabelWorkflow: o.Name, LabelWorkflowUID: o.UID, LabelInstallation: installation, LabelShard: strconv.Itoa(events.ShardOf(o.UID)),
+		spec.LabelWorkflow: o.Name,
+		LabelWorkflowUID:   o.UID,
+		LabelInstallation:  installation,
+		LabelShard:         strconv.Itoa(events.ShardOf(o.UID)),
 	}
 }
 

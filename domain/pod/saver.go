@@ -78,7 +78,10 @@ func (a *assembly) addSaver(w wrapping) error {
 	borrowMounts(&saver, reporter, mountsWithOutputs(reporter, w.saving))
 	a.spec.Containers = slices.Insert(a.spec.Containers, 0, saver)
 
-	instructions := protocol.Instructions{MessagePath: corev1.TerminationMessagePathDefault, MessageBytes: assumedMessageBytes(a.spec)}
+	instructions := protocol.Instructions{
+		MessagePath:  corev1.TerminationMessagePathDefault,
+		MessageBytes: assumedMessageBytes(a.spec),
+	}
 	w.addReporting(&instructions)
 	if a.Template.ContainerSet != nil {
 		var err error

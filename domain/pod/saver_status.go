@@ -12,7 +12,8 @@ import (
 )
 
 func hasSaver(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == SaverContainer })
+	isSaver := func(container corev1.Container) bool { return container.Name == SaverContainer }
+	return slices.ContainsFunc(pod.Spec.Containers, isSaver)
 }
 
 // reportersExit is nil while the container that reports has none.

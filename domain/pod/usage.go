@@ -11,8 +11,12 @@ import (
 
 // Argo's figures: what a container that asks for nothing is charged, and the units that are not 1.
 var (
-	assumedRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi")}
-	usageUnits      = map[corev1.ResourceName]int64{corev1.ResourceMemory: 100 << 20, corev1.ResourceStorage: 10 << 30, corev1.ResourceEphemeralStorage: 10 << 30}
+	assumedRequests = cpuAndMemory("100m", "100Mi")
+	usageUnits      = map[corev1.ResourceName]int64{
+		corev1.ResourceMemory:           100 << 20,
+		corev1.ResourceStorage:          10 << 30,
+		corev1.ResourceEphemeralStorage: 10 << 30,
+	}
 )
 
 // usage is, for each resource, the containers' requests times their seconds. A sidecar that still runs
@@ -40,7 +44,8 @@ func usage(pod *corev1.Pod) (used map[string]int64) {
 		maps.Copy(requests, own.Requests)
 		for name, quantity := range requests {
 			// In whole numbers a terabyte for a day would overflow.
-			if amount := int64(float64(quantity.MilliValue()) * float64(seconds) / float64(1000*max(1, usageUnits[name]))); amount > 0 {
+			amount := int64(float64(quantity.MilliValue()) * float64(seconds) / float64(1000*max(1, usageUnits[name])))
+			if amount > 0 {
 				if used == nil {
 					used = map[string]int64{}
 				}
@@ -59,4 +64,11 @@ func secondsRun(state corev1.ContainerState, until time.Time) int64 {
 		return state.Terminated.FinishedAt.Unix() - state.Terminated.StartedAt.Unix()
 	}
 	return 0
+}
+
+func cpuAndMemory(cpu, memory string) corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse(cpu),
+		corev1.ResourceMemory: resource.MustParse(memory),
+	}
 }

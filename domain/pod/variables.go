@@ -51,8 +51,14 @@ func verbatim(texts ...string) []string {
 // checkSizes refuses what Linux or etcd would, whose own errors do not say what is too large.
 func checkSizes(pod *corev1.Pod) error {
 	tooLarge := func(container, place string, size int) error {
-		return fmt.Errorf("container %s: %s has %d bytes, and Linux allows an argument or a variable %d; use so large a value in a script's source, or pass it as an artifact",
-			container, place, size, protocol.MaxArgumentBytes)
+		return fmt.Errorf(
+			"container %s: %s has %d bytes, and Linux allows an argument or a variable %d; "+
+				"use so large a value in a script's source, or pass it as an artifact",
+			container,
+			place,
+			size,
+			protocol.MaxArgumentBytes,
+		)
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, argument := range slices.Concat(container.Command, container.Args) {
@@ -67,7 +73,8 @@ func checkSizes(pod *corev1.Pod) error {
 		}
 	}
 	if size := pod.Size(); size > maxPodBytes {
-		return fmt.Errorf("with its script, arguments and raw artifacts the pod has %d KiB, and Kubernetes stores %d KiB", size>>10, maxPodBytes>>10)
+		return fmt.Errorf("with its script, arguments and raw artifacts the pod has %d KiB, and Kubernetes stores %d KiB",
+			size>>10, maxPodBytes>>10)
 	}
 	return nil
 }

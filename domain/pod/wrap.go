@@ -51,8 +51,14 @@ func (a *assembly) chooseWrapped() (names []string, err error) {
 			names = append(names, container.Name)
 			continue
 		}
-		a.warn("container %s runs without the shim, so SIGTERM reaches only its first process, and it has no progress and no debug pauses; "+
-			"give it a command, since the entrypoint of %s cannot be read: %s", container.Name, container.Image, expression.Abbreviate(problem))
+		a.warn(
+			"container %s runs without the shim, so SIGTERM reaches only its first process, "+
+				"and it has no progress and no debug pauses; "+
+				"give it a command, since the entrypoint of %s cannot be read: %s",
+			container.Name,
+			container.Image,
+			expression.Abbreviate(problem),
+		)
 	}
 	if !slices.Contains(names, a.reporter) && !a.written.RunsAction() {
 		shareProcesses(a.spec)
@@ -152,7 +158,9 @@ func (w wrapping) instructions(container *corev1.Container) (protocol.Instructio
 	}
 	if container.Name == w.reporter {
 		w.addReporting(&instructions)
-		instructions.CaptureResult, instructions.ProgressPath, instructions.Adopt = w.CaptureResult, protocol.ProgressPath, w.adopt
+		instructions.CaptureResult = w.CaptureResult
+		instructions.ProgressPath = protocol.ProgressPath
+		instructions.Adopt = w.adopt
 		instructions.Announces = instructions.UploadURL != "" && !w.Shim.NoAnnouncements && mayAnnounce(w.pod)
 	}
 	if w.Template.ContainerSet == nil {
@@ -198,7 +206,8 @@ func (w wrapping) offloadArguments(container *corev1.Container) (files map[strin
 		}
 		path := fmt.Sprintf("/tmp/argo_arg_%d.txt", len(container.Command)-1+i)
 		files[path], container.Args[i] = argument, "@"+path
-		w.warn("container %s: args[%d] is larger than Linux allows, so the command gets @%s, and must read that file", container.Name, i, path)
+		w.warn("container %s: args[%d] is larger than Linux allows, so the command gets @%s, and must read that file",
+			container.Name, i, path)
 	}
 	return files
 }

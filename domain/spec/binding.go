@@ -49,7 +49,8 @@ func ValidateBinding(manifest *WorkflowEventBinding) Faults {
 		return faults.capped()
 	}
 	if name := submit.WorkflowTemplateRef.Name; len(validation.IsDNS1123Subdomain(name)) > 0 {
-		faults.add(path.Child("workflowTemplateRef", "name"), "%q is not the name of a stored template", expression.Abbreviate(name))
+		faults.add(path.Child("workflowTemplateRef", "name"), "%q is not the name of a stored template",
+			expression.Abbreviate(name))
 	}
 	faults.addEventMetadata(path.Child("metadata"), submit.Metadata)
 	var idle warnings
@@ -109,16 +110,20 @@ func (f *Faults) addEventExpression(path *field.Path, source string) {
 			f.add(path, "an event has no %q, only %s; this is an expression, so text needs quotes of its own",
 				expression.Abbreviate(root), strings.Join(eventVariables, ", "))
 		case root == "metadata" && dotted && !OffersHeader(header):
-			f.add(path, "metadata has no %q: it holds the x- headers in lower case, less those that carry credentials", expression.Abbreviate(header))
+			f.add(path, "metadata has no %q: it holds the x- headers in lower case, less those that carry credentials",
+				expression.Abbreviate(header))
 		}
 	}
 }
 
 var credentialHeader = regexp.MustCompile(
-	`token|secret|passw|credential|cookie|signature|hmac|jwt|assertion|oidc|authoriz|authentic|-(auth|session|cert)(-|$)|key(-|$)`)
+	`token|secret|passw|credential|cookie|signature|hmac|jwt|assertion|oidc|` +
+		`authoriz|authentic|-(auth|session|cert)(-|$)|key(-|$)`,
+)
 
 // OffersHeader reports whether a binding may read the header of that lower-case name.
 func OffersHeader(name string) bool {
 	namesNoSecret := name == "x-event-key" || name == "x-idempotency-key"
-	return strings.HasPrefix(name, "x-") && name == strings.ToLower(name) && (namesNoSecret || !credentialHeader.MatchString(name))
+	return strings.HasPrefix(name, "x-") && name == strings.ToLower(name) &&
+		(namesNoSecret || !credentialHeader.MatchString(name))
 }

@@ -93,7 +93,8 @@ func ValidateCron(manifest *CronWorkflow, library Library) Faults {
 	}
 	s, path := &manifest.Spec, field.NewPath("spec")
 	faults = append(faults, s.validateSchedules(path)...)
-	faults.addChoice(path.Child("concurrencyPolicy"), s.ConcurrencyPolicy, ConcurrencyAllow, ConcurrencyForbid, ConcurrencyReplace)
+	faults.addChoice(path.Child("concurrencyPolicy"), s.ConcurrencyPolicy, ConcurrencyAllow, ConcurrencyForbid,
+		ConcurrencyReplace)
 	atLeast(&faults, path.Child("startingDeadlineSeconds"), s.StartingDeadlineSeconds, 0)
 	var negative Faults
 	atLeast(&negative, path.Child("successfulJobsHistoryLimit"), s.SuccessfulJobsHistoryLimit, 0)

@@ -181,12 +181,13 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, path *field.
 }
 
 func (d *decoder) unreadable(node *yaml.Node, path *field.Path, expected string) {
-	switch count := len(d.faults); node.Kind {
+	switch node.Kind {
 	case yaml.MappingNode:
 		d.faults.add(path, "is a map, not %s", expected)
 	case yaml.SequenceNode:
 		d.faults.add(path, "is a list, not %s", expected)
 	default:
+		count := len(d.faults)
 		d.faults.add(path, "%q is not %s", expression.Abbreviate(node.Value), expected)
 		if len(d.faults) > count {
 			d.faults[count].value = node.Value

@@ -60,7 +60,8 @@ func (f Faults) With(validation Faults) Faults {
 	}
 	all, unread := slices.Clone(f), f.Refusals()
 	for _, fault := range validation {
-		if !slices.ContainsFunc(unread, func(cause Fault) bool { return within(cause.Path, fault.Path) || within(fault.Path, cause.Path) }) {
+		overlaps := func(cause Fault) bool { return within(cause.Path, fault.Path) || within(fault.Path, cause.Path) }
+		if !slices.ContainsFunc(unread, overlaps) {
 			all = append(all, fault)
 		}
 	}
@@ -166,7 +167,8 @@ func suggest(given string, candidates []string) string {
 	}
 	best, bestDistance := "", max(2, len(given)/3)+1
 	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(given), strings.ToLower(candidate)); distance < bestDistance {
+		distance := levenshtein.ComputeDistance(strings.ToLower(given), strings.ToLower(candidate))
+		if distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}

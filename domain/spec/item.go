@@ -118,7 +118,8 @@ func (s *Sequence) Items(path *field.Path, allowTags bool) ([]Item, Faults) {
 	r := textReader{allowTags: allowTags}
 	start, step := r.integer(s.Start, path.Child("start"), 0), 1
 	count := uint(r.count(s.Count, path.Child("count"), 0))
-	if end := r.integer(s.End, path.Child("end"), start); s.End != nil && (!allowTags || s.Start == nil || !expression.HasTags(s.Start.StrVal)) {
+	end := r.integer(s.End, path.Child("end"), start)
+	if s.End != nil && (!allowTags || s.Start == nil || !expression.HasTags(s.Start.StrVal)) {
 		count = min(uint(max(start, end)-min(start, end)), MaxLoopItems) + 1
 		if end < start {
 			step = -1

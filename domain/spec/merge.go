@@ -21,7 +21,8 @@ func (s *WorkflowSpec) Merged(library Library) (merged *WorkflowSpec, err error)
 		}
 		for _, argument := range s.Arguments.Artifacts {
 			if argument.rekeyed && library[ref.Origin()].Arguments.FindArtifact(argument.Name) == nil {
-				return nil, fmt.Errorf("%s %q has no artifact %q among its arguments", ref.Origin().Kind, ref.Name, argument.Name)
+				return nil, fmt.Errorf("%s %q has no artifact %q among its arguments", ref.Origin().Kind, ref.Name,
+					argument.Name)
 			}
 		}
 		layers = append(layers, library[ref.Origin()])
@@ -56,11 +57,13 @@ func (s *WorkflowSpec) over(base *WorkflowSpec) (*WorkflowSpec, error) {
 		return nil, err
 	}
 	arguments := &merged.Arguments
-	arguments.Parameters, err = mergeNamed(s.Arguments.Parameters, base.Arguments.Parameters, func(p *Parameter) string { return p.Name }, overlayParameter)
+	arguments.Parameters, err = mergeNamed(s.Arguments.Parameters, base.Arguments.Parameters,
+		func(p *Parameter) string { return p.Name }, overlayParameter)
 	if err != nil {
 		return nil, err
 	}
-	arguments.Artifacts, err = mergeNamed(s.Arguments.Artifacts, base.Arguments.Artifacts, func(a *Artifact) string { return a.Name }, overlayArtifact)
+	arguments.Artifacts, err = mergeNamed(s.Arguments.Artifacts, base.Arguments.Artifacts,
+		func(a *Artifact) string { return a.Name }, overlayArtifact)
 	return merged, err
 }
 

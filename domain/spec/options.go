@@ -92,7 +92,8 @@ func (s *WorkflowSpec) rekey(name, key string) error {
 	case argument == nil && s.WorkflowTemplateRef == nil:
 		return fmt.Errorf("spec.arguments has no artifact %q", name)
 	case argument == nil:
-		s.Arguments.Artifacts = append(s.Arguments.Artifacts, Artifact{Name: name, Location: Location{S3: &events.S3{Key: key}}, rekeyed: true})
+		s.Arguments.Artifacts = append(s.Arguments.Artifacts,
+			Artifact{Name: name, Location: Location{S3: &events.S3{Key: key}}, rekeyed: true})
 	case argument.S3 != nil:
 		argument.S3 = argument.Declared().WithKey(key).S3
 	case argument.Declared().IsZero():
@@ -123,6 +124,9 @@ func Union(sets ...map[string]string) map[string]string {
 func FromTemplate(origin events.Origin) *Workflow {
 	workflow := &Workflow{}
 	workflow.Metadata.GenerateName = origin.Name + "-"
-	workflow.Spec.WorkflowTemplateRef = &WorkflowTemplateRef{Name: origin.Name, ClusterScope: origin.Kind == events.KindClusterTemplate}
+	workflow.Spec.WorkflowTemplateRef = &WorkflowTemplateRef{
+		Name:         origin.Name,
+		ClusterScope: origin.Kind == events.KindClusterTemplate,
+	}
 	return workflow
 }

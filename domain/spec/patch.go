@@ -67,7 +67,8 @@ func TagValues(patch string, scope *expression.Scope, offending string) string {
 	var said strings.Builder
 	for _, tag := range expression.Tags(patch) {
 		value, err := scope.Render(tag.String(), expression.Strict)
-		if err == nil && offending != "" && strings.Contains(offending, value) && !strings.Contains(said.String(), tag.String()) {
+		if err == nil && offending != "" && strings.Contains(offending, value) &&
+			!strings.Contains(said.String(), tag.String()) {
 			fmt.Fprintf(&said, "; %s gave %q", tag, expression.Abbreviate(value))
 		}
 	}

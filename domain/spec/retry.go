@@ -111,6 +111,9 @@ func (s *MemberRetries) Rules(path *field.Path, allowTags bool) (MemberRules, Fa
 	if s.Retries == nil {
 		r.faults.add(path.Child("retries"), "is required")
 	}
-	rules := MemberRules{Retries: r.count(s.Retries, path.Child("retries"), 0), Wait: r.duration(s.Duration, path.Child("duration"))}
+	rules := MemberRules{
+		Retries: r.count(s.Retries, path.Child("retries"), 0),
+		Wait:    r.duration(s.Duration, path.Child("duration")),
+	}
 	return rules, r.faults
 }

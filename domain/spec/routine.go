@@ -193,7 +193,9 @@ func (r *Routine) UsesResult(call *Call) bool {
 // MetricsReadResult reports whether the template's own metrics may read its result.
 func (t *Template) MetricsReadResult() (reads bool) {
 	expression.EachTag(t.Metrics, nil, func(_ *field.Path, tag expression.Tag) {
-		reads = reads || slices.ContainsFunc(tag.Variables(), func(name string) bool { return expression.Covers(name, "outputs.result") })
+		reads = reads || slices.ContainsFunc(tag.Variables(), func(name string) bool {
+			return expression.Covers(name, "outputs.result")
+		})
 	})
 	return reads
 }

@@ -76,15 +76,18 @@ func (a Strict) Check(s *WorkflowSpec, path *field.Path, library Library, litera
 	for i, argument := range s.Arguments.Parameters {
 		at := path.Child("arguments", "parameters").Index(i)
 		if stored != nil && stored.Arguments.Find(argument.Name) == nil {
-			refuse(at.Child("name"), fmt.Sprintf("takes only the stored template's own arguments, and %q is not one", expression.Abbreviate(argument.Name)))
+			name := expression.Abbreviate(argument.Name)
+			refuse(at.Child("name"), fmt.Sprintf("takes only the stored template's own arguments, and %q is not one", name))
 		}
 		if argument.Value != nil && !slices.Contains(literal, argument.Name) && hasOtherTags(*argument.Value) {
-			refuse(at.Child("value"), "takes no tag in it but workflow.name, .namespace, .uid, .scheduledTime and .creationTimestamp")
+			refuse(at.Child("value"),
+				"takes no tag in it but workflow.name, .namespace, .uid, .scheduledTime and .creationTimestamp")
 		}
 	}
 	for i, argument := range s.Arguments.Artifacts {
 		if stored != nil && stored.Arguments.FindArtifact(argument.Name) == nil {
-			refuse(path.Child("arguments", "artifacts").Index(i).Child("name"), "takes only the stored template's own arguments")
+			refuse(path.Child("arguments", "artifacts").Index(i).Child("name"),
+				"takes only the stored template's own arguments")
 		}
 	}
 	return faults.capped()

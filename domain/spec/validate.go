@@ -130,7 +130,8 @@ func validateSpec(s *WorkflowSpec, path *field.Path, library Library, purpose pu
 	}
 	for i := 0; i < len(v.pending); i++ {
 		routine := v.pending[i]
-		v.checkRoutine(routine, field.NewPath(string(routine.Origin.Kind)).Key(routine.Origin.Name).Child("templates").Key(routine.Name), nil)
+		origin := field.NewPath(string(routine.Origin.Kind)).Key(routine.Origin.Name)
+		v.checkRoutine(routine, origin.Child("templates").Key(routine.Name), nil)
 	}
 	// These come first, since the bound on warnings may cut the others off.
 	var all warnings

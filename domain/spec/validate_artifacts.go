@@ -108,7 +108,8 @@ func (v *validator) checkArtifactSource(artifact *Artifact, at *field.Path, sees
 		v.failures().addExpression(at.Child("fromExpression"), artifact.FromExpression)
 	case from == "" || expression.HasTags(from):
 	case !artifactVariable.MatchString(from):
-		v.failures().add(at.Child("from"), "%q is not an artifact such as {{steps.NAME.outputs.artifacts.NAME}}", expression.Abbreviate(from))
+		v.failures().add(at.Child("from"), "%q is not an artifact such as {{steps.NAME.outputs.artifacts.NAME}}",
+			expression.Abbreviate(from))
 	default:
 		v.checkTag(at.Child("from"), expression.Tag{Text: from}, sees)
 	}
@@ -132,7 +133,8 @@ func (f *Faults) addArchive(archive *events.Archive, at *field.Path) {
 	if countSet(archive.Tar != nil, archive.Zip != nil, archive.None != nil) > 1 {
 		f.add(at, "can have only one of tar, zip and none")
 	}
-	if tar := archive.Tar; tar != nil && tar.CompressionLevel != nil && (*tar.CompressionLevel < -2 || *tar.CompressionLevel > 9) {
+	if tar := archive.Tar; tar != nil && tar.CompressionLevel != nil &&
+		(*tar.CompressionLevel < -2 || *tar.CompressionLevel > 9) {
 		f.add(at.Child("tar", "compressionLevel"), "must be from -2 to 9")
 	}
 }
@@ -171,7 +173,8 @@ func (f *Faults) addBucket(bucket events.S3Bucket, at *field.Path) {
 	if (bucket.AccessKeySecret == nil) != (bucket.SecretKeySecret == nil) {
 		f.add(at, "needs both accessKeySecret and secretKeySecret, or neither")
 	}
-	if options := bucket.EncryptionOptions; options != nil && options.KMSKeyID != "" && options.ServerSideCustomerKeySecret != nil {
+	if options := bucket.EncryptionOptions; options != nil && options.KMSKeyID != "" &&
+		options.ServerSideCustomerKeySecret != nil {
 		f.add(at.Child("encryptionOptions"), "cannot have both kmsKeyId and serverSideCustomerKeySecret")
 	}
 }

@@ -231,7 +231,8 @@ func (v *validator) checkDependencies(r *Routine, call *Call, path *field.Path) 
 		case aboutItems && !need.Loops():
 			v.faults.add(path.Child("depends"), "%s.%s needs a task that loops", operand.Task, operand.Result)
 		case need.ContinueOn != nil:
-			v.faults.add(path.Child("depends"), "cannot name %q, which has continueOn; ask for %[1]s.Failed or %[1]s.Errored instead", need.Name)
+			v.faults.add(path.Child("depends"),
+				"cannot name %q, which has continueOn; ask for %[1]s.Failed or %[1]s.Errored instead", need.Name)
 		}
 	}
 }

@@ -65,7 +65,8 @@ func (v *validator) checkContainerSet(r *Routine, path *field.Path, names contai
 	for i, member := range set.Containers {
 		for j, name := range member.Dependencies {
 			if !names[name] {
-				v.faults.add(members.Index(i).Child("dependencies").Index(j), "there is no container %q", expression.Abbreviate(name))
+				v.faults.add(members.Index(i).Child("dependencies").Index(j), "there is no container %q",
+					expression.Abbreviate(name))
 			}
 		}
 	}

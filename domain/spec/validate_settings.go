@@ -32,7 +32,8 @@ func (v *validator) checkSettings(s *WorkflowSpec, path *field.Path) {
 		v.warnings.addAll(faults, "the workflow is removed as soon as it ends")
 	}
 	if gc, path := s.PodGC, path.Child("podGC"); gc != nil {
-		v.faults.addChoice(path.Child("strategy"), gc.Strategy, OnPodCompletion, OnPodSuccess, OnWorkflowCompletion, OnWorkflowSuccess)
+		v.faults.addChoice(path.Child("strategy"), gc.Strategy, OnPodCompletion, OnPodSuccess, OnWorkflowCompletion,
+			OnWorkflowSuccess)
 		var faults Faults
 		faults.addDuration(path.Child("deleteDelayDuration"), gc.DeleteDelayDuration)
 		v.warnings.addAll(faults, "the default delay applies")
@@ -60,8 +61,13 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 		v.checkPatchTags(gc.PodSpecPatch, path)
 	}
 	tagged := WorkflowSpec{
-		WorkflowPodOptions: s.WorkflowPodOptions, Synchronization: s.Synchronization, Metrics: s.Metrics, ArtifactGC: s.ArtifactGC,
-		WorkflowMetadata: s.WorkflowMetadata, VolumeClaimTemplates: s.VolumeClaimTemplates, Arguments: Parameters{Artifacts: s.Arguments.Artifacts},
+		WorkflowPodOptions:   s.WorkflowPodOptions,
+		Synchronization:      s.Synchronization,
+		Metrics:              s.Metrics,
+		ArtifactGC:           s.ArtifactGC,
+		WorkflowMetadata:     s.WorkflowMetadata,
+		VolumeClaimTemplates: s.VolumeClaimTemplates,
+		Arguments:            Parameters{Artifacts: s.Arguments.Artifacts},
 	}
 	// A pod's options may also read the variables of whichever pod they end up in.
 	var faults Faults
@@ -87,7 +93,8 @@ func (v *validator) checkRetryStrategy(strategy *RetryStrategy, owner *field.Pat
 }
 
 func checkSelector(faults *Faults, selector *metav1.LabelSelector, path *field.Path) {
-	faults.addAll(metavalidation.ValidateLabelSelector(untagged(selector), metavalidation.LabelSelectorValidationOptions{}, path))
+	var options metavalidation.LabelSelectorValidationOptions
+	faults.addAll(metavalidation.ValidateLabelSelector(untagged(selector), options, path))
 }
 
 // untagged puts a word that is valid anywhere in the place of each string that has tags.

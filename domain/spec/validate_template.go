@@ -114,7 +114,8 @@ func (v *validator) checkOutputSource(r *Routine, from *ValueFrom, path *field.P
 	templateType := r.types()[0]
 	switch sources := outputSources[templateType]; {
 	case sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }):
-		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType, strings.Join(sources, " or "))
+		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType,
+			strings.Join(sources, " or "))
 	}
 	if from.Default == nil {
 		v.failures().addExpression(path.Child("expression"), from.Expression)

@@ -7,7 +7,8 @@ import (
 )
 
 // NotOnWindows follows the name of a field that a Windows step may not have.
-const NotOnWindows = "not supported in a step that runs on Windows, since it needs Wakeline's shim, which is built for Linux alone"
+const NotOnWindows = "not supported in a step that runs on Windows, " +
+	"since it needs Wakeline's shim, which is built for Linux alone"
 
 var osLabels = []string{corev1.LabelOSStable, "beta.kubernetes.io/os"}
 
@@ -16,7 +17,8 @@ func SelectsWindows(nodeSelector map[string]string, affinity *corev1.Affinity) b
 	if slices.ContainsFunc(osLabels, func(label string) bool { return nodeSelector[label] == string(corev1.Windows) }) {
 		return true
 	}
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	if affinity == nil || affinity.NodeAffinity == nil ||
+		affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
 		return false
 	}
 	asksForWindows := func(r corev1.NodeSelectorRequirement) bool {

@@ -50,7 +50,8 @@ func MainWith(arguments []string, resources Resources) int {
 	var action pod.Action
 	err := shim.Receive(pod.ActionVariable, &action)
 	if err != nil || len(arguments) > 0 {
-		fmt.Fprintf(os.Stderr, "%s runs in a step's pod. It takes no arguments, and reads %s.\n", pod.ActionsPath, pod.ActionVariable)
+		fmt.Fprintf(os.Stderr, "%s runs in a step's pod. It takes no arguments, and reads %s.\n", pod.ActionsPath,
+			pod.ActionVariable)
 		return exitFailed
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
@@ -74,7 +75,8 @@ func MainWith(arguments []string, resources Resources) int {
 	}
 	reason := err.Error()
 	fmt.Fprintln(os.Stderr, reason)
-	if err := os.WriteFile(corev1.TerminationMessagePathDefault, []byte(reason[:min(len(reason), maxReasonBytes)]), 0o600); err != nil {
+	shortened := reason[:min(len(reason), maxReasonBytes)]
+	if err := os.WriteFile(corev1.TerminationMessagePathDefault, []byte(shortened), 0o600); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
 	return exitFailed

@@ -38,7 +38,8 @@ func Main(m *testing.M) int {
 	}
 	defer os.RemoveAll(folder) //nolint:errcheck // It is a temporary folder.
 	Program = filepath.Join(folder, "wakeline")
-	if said, err := exec.Command("go", "build", "-o", Program, "github.com/wakeline/wakeline/cmd/wakeline").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", Program, "github.com/wakeline/wakeline/cmd/wakeline")
+	if said, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%v\n", said, err)
 		return 1
 	}
@@ -113,7 +114,8 @@ func start(t *testing.T, program string, c *client.Client, arguments []string) *
 		if s.process != nil {
 			s.Stop()
 		}
-		if log, _ := os.ReadFile(s.logPath); t.Failed() {
+		if t.Failed() {
+			log, _ := os.ReadFile(s.logPath)
 			t.Logf("the end of Wakeline's log:\n%s", log[max(0, len(log)-4000):])
 		}
 	})
@@ -259,7 +261,8 @@ func (s *Server) Finish(name string) (projections.WorkflowStatus, History) {
 // Status is a workflow's, as the API shows it.
 func (s *Server) Status(name string) projections.WorkflowStatus {
 	s.T.Helper()
-	workflow, err := client.Call[projections.Workflow](s.T.Context(), s.Client, http.MethodGet, s.Route(events.KindWorkflow, name), nil, nil)
+	workflow, err := client.Call[projections.Workflow](s.T.Context(), s.Client, http.MethodGet,
+		s.Route(events.KindWorkflow, name), nil, nil)
 	require.NoError(s.T, err)
 	return workflow.Status
 }

@@ -28,7 +28,9 @@ func StartProvider(t *testing.T, scriptPath string, claimsInIDToken bool, redire
 	require.NoError(t, err)
 	port := fmt.Sprint(FreePort(t))
 	node := exec.Command("node", append([]string{"--input-type=module", "--eval", string(script), port}, redirects...)...)
-	node.Dir, node.Env, node.Stderr = folder, append(os.Environ(), fmt.Sprint("CLAIMS_IN_ID_TOKEN=", claimsInIDToken)), t.Output()
+	node.Dir = folder
+	node.Env = append(os.Environ(), fmt.Sprint("CLAIMS_IN_ID_TOKEN=", claimsInIDToken))
+	node.Stderr = t.Output()
 	require.NoError(t, node.Start())
 	t.Cleanup(func() { _, _ = node.Process.Kill(), node.Wait() })
 	issuer := "http://127.0.0.1:" + port

@@ -88,7 +88,8 @@ func (a access) overSSH(endpoint *transport.Endpoint) (transport.AuthMethod, err
 	// The library's error is that there is no known_hosts, or none that it can read.
 	known, unread := gitssh.NewKnownHostsDb()
 	if unread == nil {
-		auth.HostKeyAlgorithms = known.HostKeyAlgorithms(net.JoinHostPort(endpoint.Host, strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))))
+		port := strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))
+		auth.HostKeyAlgorithms = known.HostKeyAlgorithms(net.JoinHostPort(endpoint.Host, port))
 	}
 	if len(auth.HostKeyAlgorithms) > 0 {
 		auth.HostKeyCallback = known.HostKeyCallback()
@@ -96,7 +97,10 @@ func (a access) overSSH(endpoint *transport.Endpoint) (transport.AuthMethod, err
 	}
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(publishedKeys[endpoint.Host]))
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the SSH host key of %s is not known: list it in a file that SSH_KNOWN_HOSTS names", endpoint.Host), unread)
+		return nil, errors.Join(
+			fmt.Errorf("the SSH host key of %s is not known: list it in a file that SSH_KNOWN_HOSTS names", endpoint.Host),
+			unread,
+		)
 	}
 	auth.HostKeyCallback, auth.HostKeyAlgorithms = ssh.FixedHostKey(key), []string{key.Type()}
 	if key.Type() == ssh.KeyAlgoRSA {

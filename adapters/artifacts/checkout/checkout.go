@@ -109,17 +109,21 @@ func (c checkout) run(ctx context.Context, folder string) error {
 // startEmpty gives a step a repository to make the first commit in.
 func (c checkout) startEmpty(folder string) error {
 	branch := plumbing.NewBranchReferenceName(cmp.Or(c.Branch, c.Revision, "master"))
-	repository, err := git.PlainInitWithOptions(folder, &git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: branch}})
+	repository, err := git.PlainInitWithOptions(folder,
+		&git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: branch}})
 	if err != nil {
 		return err
 	}
-	if _, err := repository.CreateRemote(&config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{c.Repo}}); err != nil {
+	remote := &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{c.Repo}}
+	if _, err := repository.CreateRemote(remote); err != nil {
 		return err
 	}
 	return repository.CreateBranch(&config.Branch{Name: branch.Short(), Remote: git.DefaultRemoteName, Merge: branch})
 }
 
-func (c checkout) fetch(ctx context.Context, repository *git.Repository, auth transport.AuthMethod, depth int, refs ...string) error {
+func (c checkout) fetch(
+	ctx context.Context, repository *git.Repository, auth transport.AuthMethod, depth int, refs ...string,
+) error {
 	options := &git.FetchOptions{Auth: auth, Depth: depth, InsecureSkipTLS: c.InsecureSkipTLS}
 	for _, ref := range refs {
 		options.RefSpecs = append(options.RefSpecs, config.RefSpec(ref))
@@ -133,7 +137,9 @@ func (c checkout) fetch(ctx context.Context, repository *git.Repository, auth tr
 // switchRevision takes a commit, a tag, a fetched ref, or a branch of the remote.
 func (c checkout) switchRevision(repository *git.Repository, tree *git.Worktree) error {
 	// The remote's branches come first: the library would take the name of a branch "beef" for the start of a hash.
-	commit, err := repository.ResolveRevision(plumbing.Revision("refs/remotes/origin/" + strings.TrimPrefix(c.Revision, "refs/heads/")))
+	commit, err := repository.ResolveRevision(
+		plumbing.Revision("refs/remotes/origin/" + strings.TrimPrefix(c.Revision, "refs/heads/")),
+	)
 	if _, tagErr := repository.Tag(c.Revision); err != nil || tagErr == nil {
 		commit, err = repository.ResolveRevision(plumbing.Revision(c.Revision))
 	}

@@ -44,7 +44,9 @@ func connectionFlags(action pod.ResourceAction) (*genericclioptions.ConfigFlags,
 func (k *kubectl) connect() (dynamic.Interface, error) {
 	config, err := k.factory.ToRawKubeConfigLoader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == clientcmd.ClusterDefaults.Server {
-		return nil, errors.New("a resource template needs its service account's token, and the pod has none; set automountServiceAccountToken: true")
+		return nil, errors.New(
+			"a resource template needs its service account's token, and the pod has none; set automountServiceAccountToken: true",
+		)
 	}
 	return k.factory.DynamicClient()
 }

@@ -108,7 +108,8 @@ func (k *kubectl) command(streams genericiooptions.IOStreams) (*cobra.Command, e
 	case "patch":
 		root.AddCommand(patch.NewCmdPatch(k.factory, streams))
 	default:
-		return nil, fmt.Errorf("resource.action must be one of: get, create, apply, delete, replace, patch; not %q", k.action.Action)
+		return nil, fmt.Errorf("resource.action must be one of: get, create, apply, delete, replace, patch; not %q",
+			k.action.Action)
 	}
 	return root, nil
 }
@@ -154,7 +155,9 @@ func (k *kubectl) fetch(ctx context.Context, object *unstructured.Unstructured) 
 	if err != nil {
 		return nil, err
 	}
-	current, err := k.client.Resource(mapping.Resource).Namespace(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
+	current, err := k.client.Resource(mapping.Resource).
+		Namespace(object.GetNamespace()).
+		Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err == nil {
 		current.SetManagedFields(nil) // As kubectl prints it.
 	}

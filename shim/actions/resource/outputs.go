@@ -121,7 +121,8 @@ func parseFilter(source string) (reader, error) {
 		if err := decoder.Decode(&input); err != nil {
 			return "", false, err
 		}
-		ctx, cancel := context.WithTimeoutCause(ctx, filterTimeout, fmt.Errorf("the filter ran for more than %s", filterTimeout))
+		ctx, cancel := context.WithTimeoutCause(ctx, filterTimeout,
+			fmt.Errorf("the filter ran for more than %s", filterTimeout))
 		defer cancel()
 		value, found, err := linesOf(code.RunWithContext(ctx, input))
 		if err != nil && ctx.Err() != nil {

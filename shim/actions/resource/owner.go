@@ -40,7 +40,8 @@ func (k *kubectl) withOwner(manifest []byte) ([]byte, error) {
 		object := info.Object.(*unstructured.Unstructured)
 		// Kubernetes deletes at once an object whose owner is in another namespace, and never one that has no namespace.
 		if !info.Namespaced() || info.Namespace != k.action.Namespace {
-			return nil, fmt.Errorf("a workflow can own only objects of its namespace, %s, and this %s is not one", k.action.Namespace, object.GetKind())
+			return nil, fmt.Errorf("a workflow can own only objects of its namespace, %s, and this %s is not one",
+				k.action.Namespace, object.GetKind())
 		}
 		object.SetOwnerReferences(append(object.GetOwnerReferences(), *k.action.Owner))
 		if err := json.NewEncoder(&owned).Encode(object); err != nil {
