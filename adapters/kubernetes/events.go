@@ -74,7 +74,8 @@ func (a *Announcer) Run(ctx context.Context, log zerolog.Logger) {
 			}
 			if a.dropped.Load() > 0 && ctx.Err() == nil && time.Since(complainedAt) > time.Minute {
 				complainedAt = time.Now()
-				log.Warn().Err(err).Int64("count", a.dropped.Swap(0)).Msg("Kubernetes events were dropped; --kubernetes-events=false sends none")
+				log.Warn().Err(err).Int64("count", a.dropped.Swap(0)).
+					Msg("Kubernetes events were dropped; --kubernetes-events=false sends none")
 			}
 		}
 	}

@@ -173,7 +173,8 @@ func (s *State) idle(tick events.Tick, last Idle) {
 	if tick.FromBacklog && !last.Error {
 		return
 	}
-	if s.Idle.Ticks++; s.Idle.Ticks == 1 {
+	s.Idle.Ticks++
+	if s.Idle.Ticks == 1 {
 		s.Idle.Since = tick.ScheduledTime
 	}
 	s.Idle.Reason, s.Idle.Error, s.Idle.Cause = last.Reason, last.Error, last.Cause

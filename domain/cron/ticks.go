@@ -159,20 +159,26 @@ func (s *State) scope(now time.Time) *expression.Scope {
 	set("succeeded", s.Succeeded)
 	set("failed", s.Failed)
 	// A backfilled tick is judged as of its own time, when later runs had not happened.
-	if set("lastScheduledTime", nil); !s.LastScheduled.IsZero() && !s.LastScheduled.After(now) {
+	set("lastScheduledTime", nil)
+	if !s.LastScheduled.IsZero() && !s.LastScheduled.After(now) {
 		set("lastScheduledTime", s.LastScheduled.UTC())
 	}
-	for group, values := range map[string]map[string]string{"labels": s.Manifest.Metadata.Labels, "annotations": s.Manifest.Metadata.Annotations} {
+	meta := s.Manifest.Metadata
+	for group, values := range map[string]map[string]string{"labels": meta.Labels, "annotations": meta.Annotations} {
 		encoded, _ := json.Marshal(spec.Union(values)) // Strings always encode.
 		set(group+".json", string(encoded))
 		for key, value := range values {
 			set(group+"."+key, value)
 		}
 	}
-	return &expression.Scope{Sources: []expression.Source{variables.Source}, Now: now, Seed: s.Stream.UID + s.Cursor.UTC().String()}
+	return &expression.Scope{
+		Sources: []expression.Source{variables.Source},
+		Now:     now,
+		Seed:    s.Stream.UID + s.Cursor.UTC().String(),
+	}
 }
 
-// NextWake is when the cron must be looked at again. A run's end also nudges it, in the same
+// NextWake is when the cron must be reconciled again. A run's end also nudges it, in the same
 // transaction; the beat is for what a crash leaves undone.
 func (s *State) NextWake(now time.Time) time.Time {
 	const beat = 30 * time.Second

@@ -64,7 +64,7 @@ func (n Name) Check() error {
 	return nil
 }
 
-// Stream has a UID that follows from the name, so that the first two claimants open the same one.
+// Stream has a UID that follows from the name, so that the first two requests open the same one.
 func (n Name) Stream() events.Stream {
 	return events.Stream{
 		UID:  uuid.NewSHA1(uuid.NameSpaceURL, []byte("wakeline:lock/"+n.String())).String(),

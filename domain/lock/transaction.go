@@ -14,7 +14,7 @@ const Beat = 15 * time.Second
 // Transaction has the locks of one commit. It applies events as it goes: if they are not committed, the
 // states must be thrown away.
 type Transaction struct {
-	// Usable are the namespaces whose locks the claimant may have.
+	// Usable are the namespaces whose locks the requester may have.
 	Usable []string
 	Now    time.Time
 
@@ -53,9 +53,9 @@ func (t *Transaction) All() []*Open {
 	return t.open
 }
 
-// Refusal says why a claim can never be granted, or nothing.
-func (t *Transaction) Refusal(claim events.Claim) string {
-	for _, text := range claim.Locks {
+// Refusal says why a request can never be granted, or nothing.
+func (t *Transaction) Refusal(request events.Claim) string {
+	for _, text := range request.Locks {
 		if name := ParseName(text); name.Type != Parallelism && !slices.Contains(t.Usable, name.Namespace) {
 			return fmt.Sprintf("lock %s: the operator has not shared the locks of namespace %s", text, name.Namespace)
 		}
@@ -66,38 +66,38 @@ func (t *Transaction) Refusal(claim events.Claim) string {
 	return ""
 }
 
-// Queue puts a claim in each of its queues, unless it is there.
-func (t *Transaction) Queue(claim events.Claim) {
-	for _, name := range claim.Locks {
-		if open := t.byName[name]; open.index()[claim.Ticket] == nil {
-			open.Emit(events.ClaimQueued{Claim: claim})
+// Queue puts a request in each of its queues, unless it is there.
+func (t *Transaction) Queue(request events.Claim) {
+	for _, name := range request.Locks {
+		if open := t.byName[name]; open.index()[request.Ticket] == nil {
+			open.Emit(events.ClaimQueued{Claim: request})
 		}
 	}
 }
 
-// Blocker gives the first of a queued claim's locks that has no room for it, or nil.
-func (t *Transaction) Blocker(claim events.Claim) *State {
-	for _, name := range claim.Locks {
+// Blocker gives the first of a queued request's locks that has no room for it, or nil.
+func (t *Transaction) Blocker(request events.Claim) *State {
+	for _, name := range request.Locks {
 		open := t.byName[name]
-		if !slices.ContainsFunc(open.Due(), func(entry *Entry) bool { return entry.Ticket == claim.Ticket }) {
+		if !slices.ContainsFunc(open.Due(), func(entry *Entry) bool { return entry.Ticket == request.Ticket }) {
 			return open.State
 		}
 	}
 	return nil
 }
 
-// Grant gives a claim all of its locks.
-func (t *Transaction) Grant(claim events.Claim) {
-	for _, name := range claim.Locks {
-		t.byName[name].Emit(events.ClaimGranted{Ticket: claim.Ticket})
+// Grant gives a request all of its locks.
+func (t *Transaction) Grant(request events.Claim) {
+	for _, name := range request.Locks {
+		t.byName[name].Emit(events.ClaimGranted{Ticket: request.Ticket})
 	}
 }
 
-// End takes a claim off those of its locks that have it.
-func (t *Transaction) End(claim events.Claim) {
-	for _, name := range claim.Locks {
-		if open := t.byName[name]; open.index()[claim.Ticket] != nil {
-			open.Emit(events.ClaimEnded{Ticket: claim.Ticket})
+// End takes a request off those of its locks that have it.
+func (t *Transaction) End(request events.Claim) {
+	for _, name := range request.Locks {
+		if open := t.byName[name]; open.index()[request.Ticket] != nil {
+			open.Emit(events.ClaimEnded{Ticket: request.Ticket})
 		}
 	}
 }
@@ -111,10 +111,10 @@ func (o *Open) Read(reading events.LimitRead) {
 	}
 }
 
-// Front are the claims that the others wait for: the holders, and those whose turn it is.
+// Front are the requests that the others wait for: the holders, and those whose turn it is.
 func (s *State) Front() []*Entry { return slices.Concat(s.Holders, s.Due()) }
 
-// Evict ends the claims of workflows that are over, which only an abandoned one leaves behind.
+// Evict ends the requests of workflows that are over, which only an abandoned one leaves behind.
 func (o *Open) Evict(isOver func(workflow string) bool) {
 	for _, entry := range o.Front() {
 		if isOver(entry.Workflow) {
@@ -134,10 +134,11 @@ func (o *Open) ToNudge() (workflows []string) {
 	return slices.Compact(workflows)
 }
 
-// Inspected notes that the lock has just been looked at.
+// Inspected notes that the lock has just been reconciled.
 func (s *State) Inspected(now time.Time) { s.inspectAt = now.Add(Beat) }
 
-// NextWake is when the lock must be looked at, or the zero time if it is idle. Claims that come and go do not put that off.
+// NextWake is when the lock must be reconciled, or the zero time if it is idle. Requests that come and go
+// do not put that off.
 func (s *State) NextWake(now time.Time) time.Time {
 	switch {
 	case s.Idle():

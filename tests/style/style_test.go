@@ -31,17 +31,6 @@ var notYetHeld = []string{
 	"projections",
 	"replay",
 	"service",
-
-	"adapters/artifacts",
-	"adapters/kubernetes",
-	"adapters/local",
-	"adapters/registry",
-	"cmd",
-	"deploy",
-	"domain",
-	"migrations",
-	"shim",
-	"tests",
 }
 
 var folders = flag.String("folders", "", "check only these folders, separated by commas, whether or not they are held")
