@@ -170,7 +170,8 @@ func exit(code string, outputs []string) pod.End {
 		}
 	}
 	end := pod.End{Phase: events.Succeeded, Exited: true, TerminationMessage: report.Framed()}
-	if end.ExitCode, _ = strconv.Atoi(code); end.ExitCode != 0 {
+	end.ExitCode, _ = strconv.Atoi(code)
+	if end.ExitCode != 0 {
 		end.Phase, end.Message = events.Failed, "exit code "+code
 	}
 	return end
@@ -299,7 +300,8 @@ func (d *driver) describe(event events.Event) {
 	for _, sample := range fields.Samples {
 		words = append(words, fmt.Sprint(sample.Name, " ", sample.Labels, " ", sample.Kind, " ", sample.Value))
 	}
-	if words = slices.Concat(words, fields.Removed, fields.Locks); strings.HasPrefix(name, "Object") ||
+	words = slices.Concat(words, fields.Removed, fields.Locks)
+	if strings.HasPrefix(name, "Object") ||
 		name == "MetricsEmitted" {
 		words = append(words, fields.Name, fields.Problem)
 	}

@@ -98,6 +98,11 @@ func TestExportReplayAndDiff(t *testing.T) {
 	_, err = client.Call[struct{}](t.Context(), m.Client, http.MethodGet, m.Route(workflows, "job", "export"), url.Values{"at": {"2"}}, nil)
 	assert.ErrorContains(t, err, "must be a time")
 
+	for _, listing := range []string{m.run("history", "job", "-o", "json"), m.run("audit", "-o", "json")} {
+		assert.Contains(t, listing, "NodeFailed")
+		assert.NotRegexp(t, `decidedOn|"move"`, listing, "only an export shows inputs")
+	}
+
 	m.Stop()
 	require.NoError(t, json.Unmarshal([]byte(m.run("diff", goodFile, badFile, "-o", "json")), &byFiles))
 	assert.Equal(t, byServer.Nodes, byFiles.Nodes)
@@ -106,6 +111,9 @@ func TestExportReplayAndDiff(t *testing.T) {
 	begun := slices.Index(history.Names(), "NodeStarted") + 1
 	assert.Regexp(t, `Status: +Running`, m.run("replay", badFile, "--at", fmt.Sprint(begun)))
 	assert.Contains(t, m.run("replay", "--check", folder), "2 the same, 0 different")
+	assert.NotContains(t, m.run("replay", "--check", folder), "folded")
+	const ofTheRelease = "../upgrade/testdata/86e170a/exports"
+	assert.Contains(t, m.run("replay", "--check", ofTheRelease), "those were only folded, to the same result")
 
 	recorded, err := os.ReadFile(badFile)
 	require.NoError(t, err)

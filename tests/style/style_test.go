@@ -25,11 +25,9 @@ var notYetHeld = []string{
 	"controller",
 	"dashboard",
 	"domain/history",
-	"domain/workflow",
 	"events",
 	"fromargo",
 	"projections",
-	"replay",
 	"service",
 }
 
