@@ -75,7 +75,10 @@ func submission(f Frame, from events.Stream, namespace string, arguments []spec.
 	return Action{
 		ID: "submit", Text: "Submit", Class: "primary", Method: http.MethodPost,
 		Route: f.To("/api/v1/workflows/" + namespace + "/submit"), Opens: f.To("/workflows/" + namespace + "/"),
-		Inputs: append(argumentInputs("submitOptions.parameters", arguments), hidden("resourceKind", string(from.Kind)), hidden("resourceName", from.Name)),
+		Inputs: append(
+			argumentInputs("submitOptions.parameters", arguments), hidden("resourceKind", string(from.Kind)),
+			hidden("resourceName", from.Name),
+		),
 	}
 }
 
@@ -101,8 +104,11 @@ func actionsOf(f Frame, o outlook) (actions []Action) {
 	}
 	offer(active && sound && s.Suspended, "update", resume)
 	offer(o.canBeResubmitted(), "create", Action{
-		Text: "Resubmit", Opens: f.To("/workflows/" + s.Stream.Namespace + "/"), Explanation: "Starts a new workflow from this one's manifest.",
-		Inputs: append(slices.Clip(parameters), Input{Field: "memoized", Type: "checkbox", Label: "Reuse the results of the steps that succeeded"}),
+		Text: "Resubmit", Opens: f.To("/workflows/" + s.Stream.Namespace + "/"),
+		Explanation: "Starts a new workflow from this one's manifest.",
+		Inputs: append(slices.Clip(parameters), Input{
+			Field: "memoized", Type: "checkbox", Label: "Reuse the results of the steps that succeeded",
+		}),
 	})
 	offer(active && sound && s.Shutdown == "", "patch", Action{
 		Text: "Stop", Class: "danger", Explanation: "Stops the steps that are running, and then runs the exit handlers.",
@@ -163,7 +169,8 @@ func noticesOf(f Frame, o outlook) (notices []Notice) {
 	for _, n := range s.Nodes {
 		if isWaitingSuspend(n) && len(notices) < mostNotices {
 			notices = append(notices, Notice{
-				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed", Actions: approvalOf(f, o, n, "notice"),
+				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed",
+				Actions: approvalOf(f, o, n, "notice"),
 			})
 		}
 	}
@@ -172,11 +179,14 @@ func noticesOf(f Frame, o outlook) (notices []Notice) {
 	}
 	causes := projections.GraphOf(s, s).Causes(mostNotices)
 	if len(causes) == 0 || s.Cause != events.CauseStepFailed {
-		notices = append(notices, Notice{Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message)})
+		notices = append(notices, Notice{
+			Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message),
+		})
 	}
 	for _, cause := range causes {
 		notices = append(notices, Notice{
-			Class: lookOf(cause.Phase).Class, Subject: show(cause.Label, cause.Key), Title: "failed", Reason: cut(500, cause.Latest().Node.Message),
+			Class: lookOf(cause.Phase).Class, Subject: show(cause.Label, cause.Key), Title: "failed",
+			Reason: cut(500, cause.Latest().Node.Message),
 		})
 	}
 	return notices
@@ -194,7 +204,10 @@ var troubleTitles = map[string]string{
 }
 
 func noticeOf(trouble explain.Trouble) Notice {
-	notice := Notice{Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"), Reason: cut(500, trouble.Reason)}
+	notice := Notice{
+		Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"),
+		Reason: cut(500, trouble.Reason),
+	}
 	if strings.HasPrefix(trouble.Kind, "Delete") {
 		notice.Title = "A clean-up keeps failing (" + trouble.Kind + ")"
 	} else if trouble.Kind == explain.TroubleHalted {

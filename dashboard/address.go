@@ -53,7 +53,8 @@ func pathOf(stream events.Stream) string {
 	return folders[stream.Kind] + "/" + url.PathEscape(stream.Namespace) + "/" + url.PathEscape(stream.Name)
 }
 
-// Of gives the address of an object's page, or nothing if its kind has none. A workflow's has its UID, since names are reused.
+// Of gives the address of an object's page, or nothing if its kind has none. A workflow's has its UID, since names
+// are reused.
 func (a Address) Of(stream events.Stream, pairs ...string) string {
 	switch {
 	case stream.Kind == events.KindLock:

@@ -38,11 +38,13 @@ func comparisonOf(f Frame, diff *projections.Diff) *Comparison {
 	}
 	good := events.Stream{UID: diff.A.UID, Kind: events.KindWorkflow, Namespace: diff.A.Namespace, Name: diff.A.Name}
 	c := &Comparison{
-		Good: Link{Text: good.Name, Href: f.Of(good)}, GoodAt: diff.A.CreatedAt, Took: [2]string{seconds(diff.A.Seconds), seconds(diff.B.Seconds)},
+		Good: Link{Text: good.Name, Href: f.Of(good)}, GoodAt: diff.A.CreatedAt,
+		Took: [2]string{seconds(diff.A.Seconds), seconds(diff.B.Seconds)},
 		Same: diff.Same, More: diff.Omitted,
 	}
 	for _, section := range []Changes{
-		{"Parameters", diff.Arguments}, {"Images", diff.Images}, {"Stored templates", diff.Templates}, {"Manifest", diff.Spec}, {"Outputs", diff.Outputs},
+		{"Parameters", diff.Arguments}, {"Images", diff.Images}, {"Stored templates", diff.Templates},
+		{"Manifest", diff.Spec}, {"Outputs", diff.Outputs},
 	} {
 		if len(section.Changes) > 0 {
 			c.Sections = append(c.Sections, section)

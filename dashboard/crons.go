@@ -44,10 +44,14 @@ type Cron struct {
 
 func cronOf(f Frame, schedule Schedule) Cron {
 	s := schedule.State
-	c := Cron{Look: Look{"active", "Active"}, Stream: s.Stream, Href: f.Of(s.Stream), Next: projections.NextTicks(s, f.Now, 5)}
+	c := Cron{
+		Look: Look{"active", "Active"}, Stream: s.Stream, Href: f.Of(s.Stream),
+		Next: projections.NextTicks(s, f.Now, 5),
+	}
 	if s.Manifest != nil {
 		own := s.Manifest.Spec
-		c.When, c.Timezone, c.Policy = strings.Join(own.Schedules, ", "), cmp.Or(own.Timezone, "UTC"), cmp.Or(own.ConcurrencyPolicy, spec.ConcurrencyAllow)
+		c.When, c.Timezone = strings.Join(own.Schedules, ", "), cmp.Or(own.Timezone, "UTC")
+		c.Policy = cmp.Or(own.ConcurrencyPolicy, spec.ConcurrencyAllow)
 	}
 	switch trouble := projections.CronTrouble(s); {
 	case !s.Live:
@@ -61,13 +65,19 @@ func cronOf(f Frame, schedule Schedule) Cron {
 		c.Look = suspended
 	}
 	looks := map[projections.TickOutcome]string{
-		projections.TickSkipped: "skipped", projections.TickMissed: "warning", projections.TickFailed: "error", projections.TickQueued: "pending",
+		projections.TickSkipped: "skipped", projections.TickMissed: "warning", projections.TickFailed: "error",
+		projections.TickQueued: "pending",
 	}
 	for _, tick := range schedule.Ticks {
-		cell := Tick{Look: Look{looks[tick.Outcome], string(tick.Outcome)}, Tick: tick, Took: elapsed(tick.Began, tick.Ended, f.Now)}
+		cell := Tick{
+			Look: Look{looks[tick.Outcome], string(tick.Outcome)}, Tick: tick,
+			Took: elapsed(tick.Began, tick.Ended, f.Now),
+		}
 		cell.Reason = cut(300, tick.Reason)
 		if tick.Outcome == projections.TickRan {
-			cell.Look, cell.Href = lookOf(tick.Phase), f.Of(events.Stream{UID: tick.Run.UID, Kind: events.KindWorkflow, Namespace: s.Stream.Namespace, Name: tick.Run.Name})
+			cell.Look, cell.Href = lookOf(tick.Phase), f.Of(events.Stream{
+				UID: tick.Run.UID, Kind: events.KindWorkflow, Namespace: s.Stream.Namespace, Name: tick.Run.Name,
+			})
 		}
 		c.Strip = append(c.Strip, cell)
 	}
@@ -81,7 +91,10 @@ func Crons(f Frame, found Found, schedules []Schedule) Page {
 		rows = append(rows, cronOf(f, schedule))
 	}
 	slices.SortFunc(rows, func(a, b Cron) int {
-		return cmp.Or(len(b.Notices)-len(a.Notices), cmp.Compare(a.Stream.Namespace, b.Stream.Namespace), cmp.Compare(a.Stream.Name, b.Stream.Name))
+		return cmp.Or(
+			len(b.Notices)-len(a.Notices), cmp.Compare(a.Stream.Namespace, b.Stream.Namespace),
+			cmp.Compare(a.Stream.Name, b.Stream.Name),
+		)
 	})
 	return Page{Frame: f, Title: "Crons", Section: "Crons", Refresh: 3 * time.Second, view: "crons", Body: struct {
 		Rows []Cron
@@ -104,8 +117,10 @@ type CronView struct {
 func OneCron(f Frame, schedule Schedule) Page {
 	s := schedule.State
 	v := CronView{
-		Cron: cronOf(f, schedule), Explanation: projections.ExplainCron(s, time.Time{}), Succeeded: s.Succeeded, Failed: s.Failed,
-		Runs: f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name), Manifest: cut(longestDocument, yamlOf(s.Manifest)),
+		Cron: cronOf(f, schedule), Explanation: projections.ExplainCron(s, time.Time{}), Succeeded: s.Succeeded,
+		Failed:   s.Failed,
+		Runs:     f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name),
+		Manifest: cut(longestDocument, yamlOf(s.Manifest)),
 	}
 	v.Latest = slices.Clone(v.Strip)
 	slices.Reverse(v.Latest)
@@ -128,13 +143,18 @@ func cronActions(f Frame, s *cron.State) (actions []Action) {
 			},
 		}
 		if cmp.Or(s.Manifest.Spec.ConcurrencyPolicy, spec.ConcurrencyAllow) == spec.ConcurrencyAllow {
-			backfill.Inputs = append(backfill.Inputs, Input{Field: "parallelism", Type: "number", Label: "Runs at once", Value: "1"})
+			backfill.Inputs = append(backfill.Inputs, Input{
+				Field: "parallelism", Type: "number", Label: "Runs at once", Value: "1",
+			})
 		}
 		actions = append(actions, now, backfill)
 	}
 	if f.May("patch", events.KindCron) {
 		text := map[bool]string{true: "Suspend", false: "Resume"}[s.SuspendedAt.IsZero()]
-		actions = append(actions, Action{ID: strings.ToLower(text), Text: text, Method: http.MethodPut, Route: f.route(s.Stream, strings.ToLower(text))})
+		actions = append(actions, Action{
+			ID: strings.ToLower(text), Text: text, Method: http.MethodPut,
+			Route: f.route(s.Stream, strings.ToLower(text)),
+		})
 	}
 	return actions
 }

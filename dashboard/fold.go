@@ -20,7 +20,8 @@ func foldingOf(parts []*projections.Part) folding {
 	f := folding{layers: layersOf(parts), foldOf: map[*projections.Part]*projections.Part{}}
 	if extra := len(f.layers) - mostLayers; extra > 0 {
 		from := min(extra, max(0, mostUrgentLayer(f.layers)-mostLayers/2))
-		before, shown, after := slices.Concat(f.layers[:from]...), f.layers[from:from+mostLayers], slices.Concat(f.layers[from+mostLayers:]...)
+		shown := f.layers[from : from+mostLayers]
+		before, after := slices.Concat(f.layers[:from]...), slices.Concat(f.layers[from+mostLayers:]...)
 		f.layers = slices.Concat([][]*projections.Part{f.fold(before)}, shown, [][]*projections.Part{f.fold(after)})
 		f.layers = slices.DeleteFunc(f.layers, func(layer []*projections.Part) bool { return len(layer) == 0 })
 	}

@@ -128,7 +128,9 @@ func meterOf(t projections.Tally) (meter Meter) {
 		if share.count > 0 {
 			// One failure in thousands must still show.
 			width := max(float64(share.count), total/50)
-			meter.Bars = append(meter.Bars, Bar{Class: share.class, X: percent(min(at, total-width), total), Width: percent(width, total)})
+			meter.Bars = append(meter.Bars, Bar{
+				Class: share.class, X: percent(min(at, total-width), total), Width: percent(width, total),
+			})
 			at, said = at+float64(share.count), append(said, count(share.count)+" "+share.word)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 
 func TestDurations(t *testing.T) {
 	for given, wanted := range map[string]string{
-		"-1s": "0s", "12ms": "12ms", "1s": "1s", "9.99s": "9.9s", "59.9s": "59s", "1m": "1m", "10m30s": "10m 30s", "1h10m5s": "1h 10m", "50h": "2d 2h",
+		"-1s": "0s", "12ms": "12ms", "1s": "1s", "9.99s": "9.9s", "59.9s": "59s", "1m": "1m", "10m30s": "10m 30s",
+		"1h10m5s": "1h 10m", "50h": "2d 2h",
 	} {
 		d, _ := time.ParseDuration(given)
 		assert.Equal(t, wanted, duration(d))
@@ -24,8 +25,12 @@ func TestCuttingCountsCharacters(t *testing.T) {
 }
 
 func TestScalesAreRound(t *testing.T) {
-	assert.Equal(t, []float64{2, 4, 10, 20, 600}, []float64{roundCount(0), roundCount(3), roundCount(10), roundCount(11), roundCount(401)})
-	assert.Equal(t, []time.Duration{15 * time.Second, time.Hour, 48 * time.Hour}, []time.Duration{roundStep(11 * time.Second), roundStep(31 * time.Minute), roundStep(30 * time.Hour)})
+	assert.Equal(t, []float64{2, 4, 10, 20, 600}, []float64{
+		roundCount(0), roundCount(3), roundCount(10), roundCount(11), roundCount(401),
+	})
+	assert.Equal(t, []time.Duration{15 * time.Second, time.Hour, 48 * time.Hour}, []time.Duration{
+		roundStep(11 * time.Second), roundStep(31 * time.Minute), roundStep(30 * time.Hour),
+	})
 }
 
 func TestAnAddressKeepsItsBaseAndItsOtherValues(t *testing.T) {
@@ -52,5 +57,8 @@ func TestAParameterGetsTheInputThatFits(t *testing.T) {
 }
 
 func TestDifferencesHaveTheirContext(t *testing.T) {
-	assert.Equal(t, []DiffLine{{"", "b"}, {"", "c"}, {"", "d"}, {"removed", "e"}, {"added", "f"}}, differences("a\nb\nc\nd\ne\n", "a\nb\nc\nd\nf\n"))
+	assert.Equal(
+		t, []DiffLine{{"", "b"}, {"", "c"}, {"", "d"}, {"removed", "e"}, {"added", "f"}},
+		differences("a\nb\nc\nd\ne\n", "a\nb\nc\nd\nf\n"),
+	)
 }

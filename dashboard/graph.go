@@ -95,13 +95,18 @@ func (p *painter) draw(parts []*projections.Part, depth int) (d Drawing) {
 }
 
 func (p *painter) box(part *projections.Part, depth int) *Box {
-	b := &Box{Look: lookOfPart(part), Key: part.Key, Label: labelWithin(part), Detail: p.detailOf(part), Href: p.hrefOf(part), Height: cardHeight}
+	b := &Box{
+		Look: lookOfPart(part), Key: part.Key, Label: labelWithin(part), Detail: p.detailOf(part), Href: p.hrefOf(part),
+		Height: cardHeight,
+	}
 	b.Selected = p.selected != nil && (p.selected == part || slices.Contains(part.Attempts, p.selected))
 	b.Title = cut(300, part.Label+": "+b.Text)
 	if part.Node != nil && part.Node.Message != "" {
 		b.Title += "\n" + cut(300, part.Node.Message)
 	}
-	b.Width = min(widestCard, max(narrowestCard, textMargins+int(labelCharacter*float64(utf8.RuneCountInString(b.Label)))+1))
+	b.Width = min(
+		widestCard, max(narrowestCard, textMargins+int(labelCharacter*float64(utf8.RuneCountInString(b.Label)))+1),
+	)
 	switch {
 	case len(part.Parts) == 0:
 		if len(part.Attempts) > 1 {

@@ -33,9 +33,13 @@ type Event struct {
 }
 
 // unsaid are the fields that a gist leaves to the whole event.
-var unsaid = []string{"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin", "fingerprint", "logBytes"}
+var unsaid = []string{
+	"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin",
+	"fingerprint", "logBytes",
+}
 
-// unescapeMarkup makes JSON readable: the page escapes it in its own way. An escaped backslash is matched first, and left alone.
+// unescapeMarkup makes JSON readable: the page escapes it in its own way. An escaped backslash is matched first, and
+// left alone.
 var unescapeMarkup = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 func eventOf(stream events.Stream, entry projections.Entry) Event {

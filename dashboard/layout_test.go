@@ -19,7 +19,9 @@ func TestNothingOverlapsAndEdgesStayInTheGaps(t *testing.T) {
 		for range rapid.IntRange(1, 6).Draw(t, "layers") {
 			earlier, layer := slices.Concat(layers...), []*slot{}
 			for range rapid.IntRange(1, 5).Draw(t, "boxes") {
-				s := &slot{width: rapid.IntRange(100, 500).Draw(t, "width"), height: rapid.IntRange(40, 300).Draw(t, "height")}
+				s := &slot{
+					width: rapid.IntRange(100, 500).Draw(t, "width"), height: rapid.IntRange(40, 300).Draw(t, "height"),
+				}
 				if len(earlier) > 0 {
 					s.needs = rapid.SliceOfN(rapid.SampledFrom(earlier), 1, 3).Draw(t, "needs")
 				}

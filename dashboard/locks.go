@@ -34,10 +34,12 @@ type Request struct {
 }
 
 var lockTypes = map[lock.Type]string{
-	lock.Mutex: "Mutex", lock.ConfigMap: "Semaphore", lock.Database: "Semaphore", lock.Parallelism: "Limit on running workflows",
+	lock.Mutex: "Mutex", lock.ConfigMap: "Semaphore", lock.Database: "Semaphore",
+	lock.Parallelism: "Limit on running workflows",
 }
 
-// Locks shows those that are in use, those with a queue first. sees says whether the user may know of a namespace's workflows.
+// Locks shows those that are in use, those with a queue first. sees says whether the user may know of a namespace's
+// workflows.
 func Locks(f Frame, found Found, sees func(namespace string) bool) Page {
 	var locks []Lock
 	for _, listing := range found.Listings {
@@ -63,9 +65,18 @@ func requestsOf(f Frame, listed []projections.LockRequest, total int, sees func(
 	for _, request := range listed {
 		namespace, rest, _ := strings.Cut(request.Holder, "/")
 		name, node, _ := strings.Cut(rest, "/")
-		row := Request{Link: Link{Text: "a workflow of another namespace"}, Priority: request.Priority, For: elapsed(request.Since, time.Time{}, f.Now)}
+		row := Request{
+			Link: Link{Text: "a workflow of another namespace"}, Priority: request.Priority,
+			For: elapsed(request.Since, time.Time{}, f.Now),
+		}
 		if sees(namespace) {
-			row.Link = Link{Text: name, Href: f.Of(events.Stream{UID: request.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name}, "node", node)}
+			row.Link = Link{
+				Text: name,
+				Href: f.Of(
+					events.Stream{UID: request.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name},
+					"node", node,
+				),
+			}
 		}
 		requests.Rows = append(requests.Rows, row)
 	}

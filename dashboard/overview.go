@@ -79,10 +79,15 @@ var kindNames = map[events.Kind]string{events.KindWorkflow: "workflow", events.K
 
 // Overview is the first page.
 func Overview(f Frame, s Situation) Page {
-	v := OverviewView{Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, Found{Listings: s.Active})}
+	v := OverviewView{
+		Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, Found{Listings: s.Active}),
+	}
 	s.Concerns, v.Pager = paged(f.Address, "page", s.Concerns, 8)
 	for _, concern := range s.Concerns {
-		row := Concern{Notice: noticeOf(concern.Trouble), Kind: kindNames[concern.Stream.Kind], Namespace: concern.Stream.Namespace, Since: concern.Since}
+		row := Concern{
+			Notice: noticeOf(concern.Trouble), Kind: kindNames[concern.Stream.Kind],
+			Namespace: concern.Stream.Namespace, Since: concern.Since,
+		}
 		row.Subject = Link{Text: concern.Stream.Name, Href: f.Of(concern.Stream)}
 		v.Concerns = append(v.Concerns, row)
 	}
@@ -123,17 +128,28 @@ func chartsOf(f Frame, s Situation) (charts []Chart) {
 			return []float64{float64(b.Succeeded), float64(b.Failed), float64(b.Unfinished)}
 		},
 		say: func(b projections.Bucket) string {
-			return fmt.Sprintf("%s succeeded, %s failed, %s unfinished", count(b.Succeeded), count(b.Failed), count(b.Unfinished))
+			return fmt.Sprintf(
+				"%s succeeded, %s failed, %s unfinished", count(b.Succeeded), count(b.Failed), count(b.Unfinished),
+			)
 		},
 		scale: roundCount, mark: func(value float64) string { return count(int(value)) },
 	}, {
-		Chart: Chart{Title: "Failure rate", Figure: rate(sum), Note: count(sum.Failed) + " failed", Legend: []Look{{"failed", "Of those that ended"}}},
+		Chart: Chart{
+			Title: "Failure rate", Figure: rate(sum), Note: count(sum.Failed) + " failed",
+			Legend: []Look{{"failed", "Of those that ended"}},
+		},
 		phase: "Failed", values: func(b projections.Bucket) []float64 { return []float64{100 * b.FailureRate()} },
 		say:   func(b projections.Bucket) string { return rate(b) + " of " + count(b.Failed+b.Succeeded) + " failed" },
 		scale: roundCount, mark: func(value float64) string { return count(int(value)) + "%" },
 	}, {
-		Chart: Chart{Title: "Duration", Figure: duration(sum.Median), Note: "median", Legend: []Look{{"median", "Median"}, {"slow", "95th percentile"}}},
-		phase: "Succeeded", values: func(b projections.Bucket) []float64 { return []float64{float64(b.Median), float64(b.Slow - b.Median)} },
+		Chart: Chart{
+			Title: "Duration", Figure: duration(sum.Median), Note: "median",
+			Legend: []Look{{"median", "Median"}, {"slow", "95th percentile"}},
+		},
+		phase: "Succeeded",
+		values: func(b projections.Bucket) []float64 {
+			return []float64{float64(b.Median), float64(b.Slow - b.Median)}
+		},
 		say: func(b projections.Bucket) string {
 			return "median " + duration(b.Median) + ", 95th percentile " + duration(b.Slow)
 		},
@@ -167,8 +183,11 @@ func (m measure) chart(f Frame, s Situation) Chart {
 		if b.Total() == 0 {
 			continue
 		}
-		column := Column{X: percent(float64(i), columns), Width: percent(1, columns), Title: m.say(b), From: b.From, Href: f.To("/workflows",
-			"namespace", f.Namespace, "phase", m.phase, "since", b.From.UTC().Format(time.RFC3339), "until", b.From.Add(s.Window.Step).UTC().Format(time.RFC3339))}
+		since, until := b.From.UTC().Format(time.RFC3339), b.From.Add(s.Window.Step).UTC().Format(time.RFC3339)
+		column := Column{
+			X: percent(float64(i), columns), Width: percent(1, columns), Title: m.say(b), From: b.From,
+			Href: f.To("/workflows", "namespace", f.Namespace, "phase", m.phase, "since", since, "until", until),
+		}
 		height := 0.0
 		for layer, value := range m.values(b) {
 			height += value

@@ -114,7 +114,9 @@ var sections = []struct{ name, path, key string }{
 // Menu keeps the namespace that the user has chosen.
 func (p Page) Menu() (menu []MenuEntry) {
 	for _, section := range sections {
-		menu = append(menu, MenuEntry{Link{section.name, p.To(section.path, "namespace", p.Scope), section.name == p.Section}, section.key})
+		menu = append(menu, MenuEntry{
+			Link{section.name, p.To(section.path, "namespace", p.Scope), section.name == p.Section}, section.key,
+		})
 	}
 	return menu
 }

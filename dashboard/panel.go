@@ -50,8 +50,10 @@ func (r *run) panel() *Panel {
 		return nil
 	}
 	p := &Panel{
-		Look: lookOfPart(part), Label: cut(300, part.Label), Took: elapsed(part.Began, part.Ended, r.now), Began: part.Began,
-		Close: r.With("node", "", "nodeId", "", "items", ""), Hooks: r.linesOf(part.Hooks), Attempts: r.linesOf(part.Attempts),
+		Look: lookOfPart(part), Label: cut(300, part.Label), Took: elapsed(part.Began, part.Ended, r.now),
+		Began: part.Began,
+		Close: r.With("node", "", "nodeId", "", "items", ""), Hooks: r.linesOf(part.Hooks),
+		Attempts: r.linesOf(part.Attempts),
 	}
 	if around := part.Parent; around != r.graph.Top && around != r.root {
 		p.Around = Link{Text: cut(60, around.Label), Href: r.hrefOf(around)}
@@ -116,8 +118,8 @@ func (r *run) artifactsOf(n *history.Node, direction string, artifacts []events.
 			field.Value += " (deleted)"
 		} else if !r.isReplaced(n) {
 			stream := r.state.Stream
-			field.Href = r.To("/artifact-files/" + stream.Namespace + "/archived-workflows/" + stream.UID + "/" + url.PathEscape(n.ID) +
-				"/" + direction + "s/" + url.PathEscape(artifact.Name))
+			field.Href = r.To("/artifact-files/" + stream.Namespace + "/archived-workflows/" + stream.UID + "/" +
+				url.PathEscape(n.ID) + "/" + direction + "s/" + url.PathEscape(artifact.Name))
 		}
 		fields = append(fields, field)
 	}
@@ -126,7 +128,10 @@ func (r *run) artifactsOf(n *history.Node, direction string, artifacts []events.
 
 func (r *run) linesOf(parts []*projections.Part) (lines []Line) {
 	for _, part := range parts[max(0, len(parts)-linesOfPanel):] {
-		line := Line{Look: lookOfPart(part), Label: cut(200, part.Label), Href: r.hrefOf(part), Took: elapsed(part.Began, part.Ended, r.now), Current: part == r.selected}
+		line := Line{
+			Look: lookOfPart(part), Label: cut(200, part.Label), Href: r.hrefOf(part),
+			Took: elapsed(part.Began, part.Ended, r.now), Current: part == r.selected,
+		}
 		if n := part.Latest().Node; n != nil {
 			line.Message = cut(200, n.Message)
 		}
@@ -148,7 +153,10 @@ func (r *run) log() *Log {
 			n, container = n.Parent, n.DisplayName
 		}
 		if n.Pod != nil {
-			options = append(options, "podName", n.Pod.Name, "logOptions.container", container, "earlier", strconv.FormatBool(r.isReplaced(n)))
+			options = append(
+				options, "podName", n.Pod.Name, "logOptions.container", container, "earlier",
+				strconv.FormatBool(r.isReplaced(n)),
+			)
 			whole := Link{Text: cut(100, r.selected.Latest().Label), Href: r.With("node", "", "nodeId", "")}
 			return &Log{ID: "log-" + n.Pod.Name + "-" + container, Route: r.route(s.Stream, "log", options...), Of: whole}
 		}

@@ -43,7 +43,9 @@ func storedOf(f Frame, listing projections.Listing) Stored {
 }
 
 // TemplateKinds are the choices of the list of templates.
-var TemplateKinds = []Choice[events.Kind]{{"", "Namespaced", events.KindTemplate}, {"cluster", "Cluster", events.KindClusterTemplate}}
+var TemplateKinds = []Choice[events.Kind]{
+	{"", "Namespaced", events.KindTemplate}, {"cluster", "Cluster", events.KindClusterTemplate},
+}
 
 // Templates shows a page of them.
 func Templates(f Frame, found Found) Page {
@@ -90,10 +92,14 @@ type TemplateView struct {
 	AllRuns   string
 }
 
-// Template shows the version that the address names, or else the last. history has it and those before it, and runs are its latest.
+// Template shows the version that the address names, or else the last. history has it and those before it, and runs
+// are its latest.
 func Template(f Frame, listing projections.Listing, history []events.Record, runs Found) Page {
 	stream := listing.Stream
-	v := TemplateView{Stored: storedOf(f, listing), Deleted: !listing.Live, Runs: tableOf(f, runs), Shown: history[len(history)-1].Version}
+	v := TemplateView{
+		Stored: storedOf(f, listing), Deleted: !listing.Live, Runs: tableOf(f, runs),
+		Shown: history[len(history)-1].Version,
+	}
 	v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "template", stream.Name)
 	if stream.Kind == events.KindClusterTemplate {
 		v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "label", spec.LabelClusterTemplate+"="+stream.Name)
@@ -125,7 +131,10 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 		}
 		number := strconv.Itoa(record.Version)
 		if i > 0 || record.Version == 1 {
-			v.Versions = append(v.Versions, Version{Link{"Version " + number, f.With("version", number), record.Version == v.Shown}, record.Actor, record.Time})
+			v.Versions = append(v.Versions, Version{
+				Link{"Version " + number, f.With("version", number), record.Version == v.Shown}, record.Actor,
+				record.Time,
+			})
 		} else {
 			v.Older = f.With("version", number)
 		}

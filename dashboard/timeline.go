@@ -104,14 +104,18 @@ func (c *charter) weightOf(p *projections.Part) int {
 
 func (c *charter) row(part *projections.Part, depth int) Row {
 	row := Row{
-		Look: lookOfPart(part), Label: cut(200, labelWithin(part)), Href: c.hrefOf(part), Took: elapsed(part.Began, part.Ended, c.now),
+		Look: lookOfPart(part), Label: cut(200, labelWithin(part)), Href: c.hrefOf(part),
+		Took:  elapsed(part.Began, part.Ended, c.now),
 		Depth: min(depth, 6), Critical: c.critical[part], Selected: part == c.selected, Around: len(part.Parts) > 0,
 	}
 	const mostSpans = 150
 	spans := c.spans.Spans(part)
 	for _, span := range spans[max(0, len(spans)-mostSpans):] {
 		length, whole := span.To.Sub(span.From), float64(c.length)
-		bar := Bar{Class: string(span.Activity), X: percent(float64(span.From.Sub(c.from)), whole), Width: percent(max(float64(length), whole/500), whole)}
+		bar := Bar{
+			Class: string(span.Activity), X: percent(float64(span.From.Sub(c.from)), whole),
+			Width: percent(max(float64(length), whole/500), whole),
+		}
 		for _, activity := range activities {
 			if activity.Activity == span.Activity {
 				bar.Title = activity.text + " " + duration(length)
@@ -131,7 +135,8 @@ func roundStep(least time.Duration) time.Duration {
 		unit  time.Duration
 		steps []time.Duration
 	}{
-		{time.Millisecond, []time.Duration{10, 20, 50, 100, 200, 500}}, {time.Second, []time.Duration{1, 2, 5, 10, 15, 30}},
+		{time.Millisecond, []time.Duration{10, 20, 50, 100, 200, 500}},
+		{time.Second, []time.Duration{1, 2, 5, 10, 15, 30}},
 		{time.Minute, []time.Duration{1, 2, 5, 10, 15, 30}}, {time.Hour, []time.Duration{1, 2, 3, 6, 12}},
 	} {
 		for _, step := range scale.steps {

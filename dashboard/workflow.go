@@ -45,7 +45,8 @@ func runOf(f Frame, source Run) *run {
 	}
 	r.state = r.outlook.History()
 	r.graph = projections.GraphOf(shape, r.state)
-	r.selected, r.root = r.graph.Find(cmp.Or(f.Query.Get("node"), f.Query.Get("nodeId"))), r.graph.Find(f.Query.Get("root"))
+	r.selected = r.graph.Find(cmp.Or(f.Query.Get("node"), f.Query.Get("nodeId")))
+	r.root = r.graph.Find(f.Query.Get("root"))
 	if top := r.graph.Top; r.root == nil || len(r.root.Parts) == 0 {
 		r.root = top
 		if len(top.Parts) == 1 && len(top.Parts[0].Parts) > 0 {
@@ -149,7 +150,10 @@ func Workflow(f Frame, source Run) Page {
 		v.Manifest = manifestOf(r.state)
 	}
 	v.Replay, v.Path, v.Panel, v.Summary = r.replay(len(source.History)), r.path(), r.panel(), r.summary(source)
-	page := Page{Frame: f, Title: s.Stream.Name + " · " + v.Text, Section: "Workflows", Refresh: time.Second, Body: v, view: "workflow"}
+	page := Page{
+		Frame: f, Title: s.Stream.Name + " · " + v.Text, Section: "Workflows", Refresh: time.Second, Body: v,
+		view: "workflow",
+	}
 	if s.Finished() {
 		page.Refresh = 3 * time.Second
 	}
@@ -184,10 +188,14 @@ func originsOf(f Frame, namespace string, labels map[string]string) (links []Lin
 		kind        events.Kind
 	}{
 		{spec.LabelCron, "cron ", events.KindCron}, {spec.LabelTemplate, "template ", events.KindTemplate},
-		{spec.LabelClusterTemplate, "template ", events.KindClusterTemplate}, {spec.LabelResubmittedFrom, "workflow ", events.KindWorkflow},
+		{spec.LabelClusterTemplate, "template ", events.KindClusterTemplate},
+		{spec.LabelResubmittedFrom, "workflow ", events.KindWorkflow},
 	} {
 		if name := labels[origin.label]; name != "" {
-			links = append(links, Link{Text: origin.word + name, Href: f.Of(events.Stream{Kind: origin.kind, Namespace: namespace, Name: name})})
+			links = append(links, Link{
+				Text: origin.word + name,
+				Href: f.Of(events.Stream{Kind: origin.kind, Namespace: namespace, Name: name}),
+			})
 		}
 	}
 	return links
@@ -195,7 +203,10 @@ func originsOf(f Frame, namespace string, labels map[string]string) (links []Lin
 
 func (r *run) replay(last int) Replay {
 	record := r.records[len(r.records)-1]
-	replay := Replay{At: len(r.records), Last: last, Event: eventOf(r.state.Stream, projections.EntryOf(record)), Offset: duration(record.Time.Sub(r.state.CreatedAt))}
+	replay := Replay{
+		At: len(r.records), Last: last, Event: eventOf(r.state.Stream, projections.EntryOf(record)),
+		Offset: duration(record.Time.Sub(r.state.CreatedAt)),
+	}
 	if r.isPast {
 		replay.Leave = r.With("at", "")
 	}
@@ -236,13 +247,16 @@ func (r *run) summary(source Run) Summary {
 	labels := s.Definition.Labels
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		href := r.To("/workflows", "namespace", s.Stream.Namespace, "label", key+"="+labels[key])
-		summary.Labels = append(summary.Labels, Field{strings.TrimPrefix(key, "workflows.argoproj.io/"), labels[key], href})
+		summary.Labels = append(summary.Labels, Field{
+			strings.TrimPrefix(key, "workflows.argoproj.io/"), labels[key], href,
+		})
 	}
 	for _, record := range r.records {
 		if number := len(summary.EarlierRuns); isRetry(record) && number < len(s.EarlierRuns) {
 			earlier := s.EarlierRuns[number]
 			summary.EarlierRuns = append(summary.EarlierRuns, Line{
-				Look: lookOf(earlier.Phase), Label: "Run " + strconv.Itoa(number+1), Href: r.With("at", strconv.Itoa(record.Version-1)),
+				Look: lookOf(earlier.Phase), Label: "Run " + strconv.Itoa(number+1),
+				Href: r.With("at", strconv.Itoa(record.Version-1)),
 				Took: elapsed(earlier.StartedAt, earlier.FinishedAt, r.now), Message: "retried by " + record.Actor,
 			})
 		}

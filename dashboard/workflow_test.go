@@ -57,7 +57,9 @@ func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
 		})
 		require.NoError(t, err)
 		for _, tab := range tabs {
-			assert.Contains(t, render(t, Workflow(frameAt("tab="+strings.ToLower(tab)), source)), `aria-current="page">`+tab, path)
+			assert.Contains(
+				t, render(t, Workflow(frameAt("tab="+strings.ToLower(tab)), source)), `aria-current="page">`+tab, path,
+			)
 		}
 		for at, record := range source.History {
 			node := ""
@@ -98,17 +100,26 @@ func TestThePastOfARetriedWorkflowHasItsOwnPodsAndLogs(t *testing.T) {
 func TestOnlyWhatCanBeDoneIsOffered(t *testing.T) {
 	running := func() *runtest.Run { return submit(t, runtest.Loop(1)) }
 	stopping := running()
-	stopping.After(0, runtest.Started(stopping.Node("w.first"))).After(0, workflow.Shutdown{Actor: "user", Strategy: spec.ShutdownStop})
+	stopping.After(0, runtest.Started(stopping.Node("w.first"))).After(
+		0, workflow.Shutdown{Actor: "user", Strategy: spec.ShutdownStop},
+	)
 	for name, c := range map[string]struct {
 		run             *runtest.Run
 		verbs, expected string
 	}{
-		"running":        {running(), "update patch create", "suspend resubmit stop terminate"},
-		"suspended":      {running().After(0, workflow.Suspend{Actor: "user"}), "update patch create", "resume resubmit stop terminate"},
-		"stopping":       {stopping, "update patch create", "resubmit terminate"},
-		"halted":         {running().After(0, workflow.Halt{Reason: "a fault"}), "update patch create", "resubmit terminate"},
-		"failed":         {running().Finish("first"), "update patch create", "retry resubmit"},
-		"deleted":        {running().Finish("first").After(0, workflow.Delete{Actor: "user"}), "update patch create", "resubmit"},
+		"running": {running(), "update patch create", "suspend resubmit stop terminate"},
+		"suspended": {
+			running().After(0, workflow.Suspend{Actor: "user"}), "update patch create",
+			"resume resubmit stop terminate",
+		},
+		"stopping": {stopping, "update patch create", "resubmit terminate"},
+		"halted": {
+			running().After(0, workflow.Halt{Reason: "a fault"}), "update patch create", "resubmit terminate",
+		},
+		"failed": {running().Finish("first"), "update patch create", "retry resubmit"},
+		"deleted": {
+			running().Finish("first").After(0, workflow.Delete{Actor: "user"}), "update patch create", "resubmit",
+		},
 		"to a submitter": {running(), "create", "resubmit"},
 		"to a viewer":    {running().Finish("first"), "", ""},
 	} {
@@ -152,7 +163,10 @@ func TestAnImportedRunHasItsGraphAndNoRetry(t *testing.T) {
   pack: {name: "w[1].build.pack", displayName: pack, type: Pod, phase: Failed, message: no room, boundaryID: dag}}}}`), &argo))
 	imported, err := argo.Imported(argo.Header)
 	require.NoError(t, err)
-	r := &runtest.Run{State: workflow.New(events.Stream{Kind: events.KindWorkflow, Namespace: "default", Name: "w"}), Now: runtest.Start}
+	r := &runtest.Run{
+		State: workflow.New(events.Stream{Kind: events.KindWorkflow, Namespace: "default", Name: "w"}),
+		Now:   runtest.Start,
+	}
 	r.After(0, workflow.Import{Actor: "user", Event: imported})
 
 	graph := projections.GraphOf(r.Workflow, r.Workflow)
@@ -162,7 +176,10 @@ func TestAnImportedRunHasItsGraphAndNoRetry(t *testing.T) {
 	assert.Equal(t, []*projections.Part{graph.Find("pack")}, graph.Causes(5))
 	for _, tab := range tabs {
 		for _, n := range r.Nodes {
-			document := render(t, Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}))
+			document := render(
+				t,
+				Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}),
+			)
 			assert.Contains(t, document, "no room")
 			assert.NotContains(t, document, "/retry")
 			assert.Empty(t, misdrawn.FindString(document))

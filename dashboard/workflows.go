@@ -35,8 +35,10 @@ func tableOf(f Frame, found Found) Table {
 		var status projections.ListedStatus
 		_ = json.Unmarshal(listing.Status, &status) // The columns say enough without it.
 		row := Listed{
-			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream), Message: cut(200, status.Message), Removed: !listing.Live,
-			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now), Progress: progressOf(status.Progress, listing.Phase),
+			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream),
+			Message: cut(200, status.Message), Removed: !listing.Live,
+			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now),
+			Progress: progressOf(status.Progress, listing.Phase),
 		}
 		if origins := originsOf(f, listing.Stream.Namespace, listing.Labels); len(origins) > 0 {
 			row.Origin = origins[0]
@@ -93,11 +95,14 @@ func linksOf[T any](f Frame, name string, choices []Choice[T]) (links []Link) {
 // The choices of the list of workflows.
 var (
 	Phases = []Choice[[]events.Phase]{
-		{"", "All", nil}, {"Running", "Running", []events.Phase{events.Running}}, {"Pending", "Pending", []events.Phase{events.Pending}},
-		{"Failed", "Failed", []events.Phase{events.Failed, events.Error}}, {"Succeeded", "Succeeded", []events.Phase{events.Succeeded}},
+		{"", "All", nil}, {"Running", "Running", []events.Phase{events.Running}},
+		{"Pending", "Pending", []events.Phase{events.Pending}},
+		{"Failed", "Failed", []events.Phase{events.Failed, events.Error}},
+		{"Succeeded", "Succeeded", []events.Phase{events.Succeeded}},
 	}
 	Scopes = []Choice[projections.Scope]{
-		{"", "Live and expired", projections.ScopeAll}, {"live", "Live", projections.ScopeLive}, {"expired", "Expired", projections.ScopeRemoved},
+		{"", "Live and expired", projections.ScopeAll}, {"live", "Live", projections.ScopeLive},
+		{"expired", "Expired", projections.ScopeRemoved},
 	}
 	Ages = []Choice[time.Duration]{
 		{"", "Any time", 0}, {"1h", "Last hour", time.Hour}, {"24h", "Last 24 hours", 24 * time.Hour},
@@ -138,7 +143,10 @@ type WorkflowsView struct {
 
 // Workflows shows live and expired runs in one list.
 func Workflows(f Frame, found Found) Page {
-	v := WorkflowsView{Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes, Ages: Ages, Problem: found.Problem}
+	v := WorkflowsView{
+		Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes,
+		Ages: Ages, Problem: found.Problem,
+	}
 	v.Origins = true
 	if f.With("namespace", "", "after", "") != f.To(f.Path) {
 		v.Clear = f.To(f.Path, "namespace", f.Namespace)

@@ -2,7 +2,8 @@ package projections
 
 import "encoding/json"
 
-// checkpointEvery is how many events a cold load of a cron, or of a lock with a short queue, reads at most, beyond one append.
+// checkpointEvery is how many events a cold load of a cron, or of a lock with a short queue, reads at most, beyond
+// one append.
 const checkpointEvery = 256
 
 // checkpointFormat must change whenever cron.State or lock.State does. A checkpoint of another format is passed over.

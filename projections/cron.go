@@ -43,7 +43,9 @@ func CronTrouble(s *cron.State) *explain.Trouble {
 	case idle.Error:
 		return &explain.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
 	case cmp.Or(idle.Cause, legacy.CauseOfSkip(idle.Reason)) != events.CauseWhenFalse:
-		return &explain.Trouble{Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since}
+		return &explain.Trouble{
+			Kind: TroubleSkipping, Reason: fmt.Sprintf("%s (%d in a row)", idle.Reason, idle.Ticks), Since: idle.Since,
+		}
 	}
 	return nil
 }
@@ -57,7 +59,9 @@ func cronStatusOf(s *cron.State) CronStatus {
 		status.Phase = "Stopped"
 	}
 	if s.Idle.Error {
-		status.Conditions = append(status.Conditions, Condition{Type: "SubmissionError", Status: "True", Message: s.Idle.Reason})
+		status.Conditions = append(status.Conditions, Condition{
+			Type: "SubmissionError", Status: "True", Message: s.Idle.Reason,
+		})
 	}
 	for _, run := range s.Active {
 		status.Active = append(status.Active, corev1.ObjectReference{

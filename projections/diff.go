@@ -71,8 +71,10 @@ func DiffRuns(a, b *Run) Diff {
 		Arguments: changesOf(a.arguments(), b.arguments()),
 		Spec:      DiffJSON(a.Definition.SpecLessValues(), b.Definition.SpecLessValues()),
 		Templates: DiffJSON(a.templates(), b.templates()),
-		Images:    slices.DeleteFunc(changesOf(a.images(), b.images()), func(c Change) bool { return c.A == nil || c.B == nil }),
-		Outputs:   changesOf(a.outputValues(), b.outputValues()),
+		Images: slices.DeleteFunc(
+			changesOf(a.images(), b.images()), func(c Change) bool { return c.A == nil || c.B == nil },
+		),
+		Outputs: changesOf(a.outputValues(), b.outputValues()),
 	}
 	diff.Nodes, diff.Loops = bounded(nodes.differing, &diff.Omitted), bounded(nodes.loops, &diff.Omitted)
 	for _, list := range []*[]Change{&diff.Arguments, &diff.Spec, &diff.Templates, &diff.Images, &diff.Outputs} {
@@ -89,7 +91,8 @@ func bounded[T any](list []T, omitted *int) []T {
 func (r *Run) summary() RunSummary {
 	return RunSummary{
 		Namespace: r.Stream.Namespace, Name: r.Stream.Name, UID: r.Stream.UID, Version: r.Version, CreatedAt: r.CreatedAt,
-		Phase: r.Phase, Message: cmp.Or(r.Halted, r.Message), Seconds: r.seconds(r.StartedAt, r.FinishedAt), Retries: len(r.EarlierRuns),
+		Phase: r.Phase, Message: cmp.Or(r.Halted, r.Message), Seconds: r.seconds(r.StartedAt, r.FinishedAt),
+		Retries: len(r.EarlierRuns),
 	}
 }
 
@@ -152,7 +155,8 @@ func (r *Run) addValues(to values, prefix string, from events.Outputs) {
 	}
 	for _, artifact := range from.Artifacts {
 		location := string(encode(artifact.Location))
-		if key := "/" + artifact.Key(); strings.Contains(key, "/"+r.Stream.Name+"/") || strings.Contains(key, r.Stream.UID) {
+		key := "/" + artifact.Key()
+		if strings.Contains(key, "/"+r.Stream.Name+"/") || strings.Contains(key, r.Stream.UID) {
 			location = "(in the run's own folder)"
 		}
 		to[prefix+"artifacts."+artifact.Name] = location

@@ -131,7 +131,8 @@ func (c *nodeComparison) compareLoop(path string, a, b []*history.Node) {
 	}
 	loop.Listed = min(loop.Differing, itemsListed)
 	for _, item := range append(otherOutcome, others...)[:loop.Listed] {
-		c.differing, c.loops, c.omitted = append(c.differing, item.differing...), append(c.loops, item.loops...), c.omitted-len(item.differing)
+		c.differing, c.loops = append(c.differing, item.differing...), append(c.loops, item.loops...)
+		c.omitted -= len(item.differing)
 	}
 	if loop.Differing > loop.Listed {
 		c.loops = append(c.loops, loop)

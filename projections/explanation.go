@@ -63,5 +63,7 @@ func explanationOf(stream events.Stream, waits []explain.Wait, wakeAt time.Time)
 	calm := slices.DeleteFunc(waits, func(wait explain.Wait) bool { return wait.Trouble })
 	all := append(append([]explain.Wait{}, troubled...), calm...)
 	shown := min(len(all), maxWaits)
-	return Explanation{Kind: stream.Kind, Name: stream.Name, Waits: all[:shown], Omitted: len(all) - shown, NextLook: wakeAt}
+	return Explanation{
+		Kind: stream.Kind, Name: stream.Name, Waits: all[:shown], Omitted: len(all) - shown, NextLook: wakeAt,
+	}
 }

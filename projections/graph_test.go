@@ -33,13 +33,18 @@ const stepsWithAHandler = `{entrypoint: main, onExit: work, templates: [` + runt
 
 func TestAGraphHasWhatIsStillToCome(t *testing.T) {
 	r := submit(t, stepsWithAHandler)
-	assert.Equal(t, []string{"main Running", "  a Running", "    a(0:x) Pending", "    a(1:z) Pending", "  b Skipped", "  c <a <b"},
+	assert.Equal(t, []string{
+		"main Running", "  a Running", "    a(0:x) Pending", "    a(1:z) Pending", "  b Skipped", "  c <a <b",
+	},
 		outline(GraphOf(r.Workflow, r.Workflow).Top.Parts, ""))
 
 	planned := GraphOf(r.Workflow, r.Workflow).Top.Parts[0].Parts[2].Key
 	r.Finish("c")
 	graph := GraphOf(r.Workflow, r.Workflow)
-	assert.Equal(t, []string{"main Failed", "  a Succeeded", "    a(0:x) Succeeded", "    a(1:z) Succeeded", "  b Skipped", "  c Failed <a <b", "on exit Succeeded <main"},
+	assert.Equal(t, []string{
+		"main Failed", "  a Succeeded", "    a(0:x) Succeeded", "    a(1:z) Succeeded", "  b Skipped",
+		"  c Failed <a <b", "on exit Succeeded <main",
+	},
 		outline(graph.Top.Parts, ""))
 	assert.Equal(t, []*Part{graph.Find(planned)}, graph.Causes(3), "a key lasts from before its part starts")
 	assert.Same(t, graph.Find(planned), graph.Find(r.Node("w[1].c").ID))
@@ -48,25 +53,39 @@ func TestAGraphHasWhatIsStillToCome(t *testing.T) {
 func TestAGraphKeepsItsShapeInThePast(t *testing.T) {
 	r := submit(t, runtest.Loop(2))
 	early := Fold(workflow.New(r.Stream), r.History)
-	assert.Equal(t, []string{"main Running", "  first Pending", "  each <first", "    each(0:0)", "    each(1:1)", "  last <each"},
+	assert.Equal(t, []string{
+		"main Running", "  first Pending", "  each <first", "    each(0:0)", "    each(1:1)", "  last <each",
+	},
 		outline(GraphOf(r.Finish().Workflow, early.Workflow).Top.Parts, ""))
 }
 
 func spansOf(r *runtest.Run, p *Part) (said []string) {
 	for _, span := range TimelineOf(r.History, r.Now).Spans(p) {
-		said = append(said, fmt.Sprint(span.Activity, " ", span.From.Sub(runtest.Start).Seconds(), "-", span.To.Sub(runtest.Start).Seconds()))
+		said = append(
+			said,
+			fmt.Sprint(
+				span.Activity, " ", span.From.Sub(runtest.Start).Seconds(), "-", span.To.Sub(runtest.Start).Seconds(),
+			),
+		)
 	}
 	return said
 }
 
 func TestATimelineTellsQueueingRunningAndBackoffApart(t *testing.T) {
-	r := submit(t, `{entrypoint: work, retryStrategy: {limit: 2, backoff: {duration: 10s}}, templates: [`+runtest.Work+`]}`)
+	r := submit(
+		t, `{entrypoint: work, retryStrategy: {limit: 2, backoff: {duration: 10s}}, templates: [`+runtest.Work+`]}`,
+	)
 	root := func() *Part { return GraphOf(r.Workflow, r.Workflow).Top.Parts[0] }
 	assert.Equal(t, []string{"queued 0-1"}, spansOf(r.After(time.Second), root()))
-	r.After(time.Second, runtest.Started(r.Node("w(0)"))).After(3*time.Second, runtest.Exited(r.Node("w(0)"), 1)).After(4 * time.Second)
+	r.After(time.Second, runtest.Started(r.Node("w(0)"))).After(
+		3*time.Second, runtest.Exited(r.Node("w(0)"), 1),
+	).After(4 * time.Second)
 	assert.Equal(t, []string{"queued 0-2", "running 2-5", "backoff 5-9"}, spansOf(r, root()))
 	r.After(6*time.Second).After(time.Second, runtest.Exited(r.Node("w(1)"), 0))
-	assert.Equal(t, []string{"queued 0-2", "running 2-5", "backoff 5-15", "running 15-16"}, spansOf(r, root()), "a pod that is first seen at its end has run")
+	assert.Equal(
+		t, []string{"queued 0-2", "running 2-5", "backoff 5-15", "running 15-16"}, spansOf(r, root()),
+		"a pod that is first seen at its end has run",
+	)
 }
 
 func TestTheCriticalPathIsWhatTheEndWaitedFor(t *testing.T) {

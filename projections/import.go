@@ -27,7 +27,8 @@ func importedNodes(s *history.Workflow) (nodes map[string]*Node) {
 	return nodes
 }
 
-// importedStatus also shows the fields that Wakeline has no type for, such as the location of an artifact in another store.
+// importedStatus also shows the fields that Wakeline has no type for, such as the location of an artifact in another
+// store.
 func importedStatus(s *history.Workflow) json.RawMessage {
 	return encode(struct {
 		Summary

@@ -29,7 +29,9 @@ func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 	case events.WorkflowErrored:
 		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
 	case events.WorkflowAbandoned:
-		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", "Workflow was halted, and then ended")
+		return eventAbout(
+			stream, record, corev1.EventTypeWarning, "WorkflowFailed", "Workflow was halted, and then ended",
+		)
 	}
 	return nil
 }
@@ -37,9 +39,12 @@ func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 func eventAbout(stream events.Stream, record events.Record, kind, reason, message string) *corev1.Event {
 	at := metav1.NewTime(record.Time)
 	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: stream.Namespace, Name: fmt.Sprintf("%s.%s.%d", stream.Name, stream.UID, record.Version)},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: stream.Namespace, Name: fmt.Sprintf("%s.%s.%d", stream.Name, stream.UID, record.Version),
+		},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: spec.APIVersion, Kind: string(stream.Kind), Namespace: stream.Namespace, Name: stream.Name, UID: types.UID(stream.UID),
+			APIVersion: spec.APIVersion, Kind: string(stream.Kind), Namespace: stream.Namespace, Name: stream.Name,
+			UID: types.UID(stream.UID),
 		},
 		Type: kind, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), longestEventMessage)], ""),
 		Source: corev1.EventSource{Component: "wakeline"}, ReportingController: "wakeline",

@@ -71,7 +71,8 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	}
 	listing := Listing{
 		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
-		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt, Status: encode(ListedStatus{summaryOf(w), trouble, w.ExpiresAt}),
+		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt,
+		Status: encode(ListedStatus{summaryOf(w), trouble, w.ExpiresAt}),
 	}
 	if w.Definition.Version > since {
 		listing.Manifest = w.Definition.Manifest
@@ -81,7 +82,9 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 
 // OfCron gives a cron's listing, for a store that has it as of version since.
 func OfCron(s *cron.State, since int) Listing {
-	listing := Listing{Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt, Status: encode(cronStatusOf(s))}
+	listing := Listing{
+		Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt, Status: encode(cronStatusOf(s)),
+	}
 	if s.Manifest != nil {
 		listing.Labels = s.Manifest.Metadata.Labels
 	}

@@ -36,7 +36,8 @@ type LockRequest struct {
 	Since    time.Time `json:"since"`
 }
 
-// OfLock gives a lock's listing, for a store that has it as of version since. It is live while it is in use or has a stored limit.
+// OfLock gives a lock's listing, for a store that has it as of version since. It is live while it is in use or has a
+// stored limit.
 func OfLock(s *lock.State, since int) Listing {
 	status := LockStatus{
 		Name: s.Name().String(), Problem: s.Refusal(),
@@ -47,7 +48,10 @@ func OfLock(s *lock.State, since int) Listing {
 	} else if s.Reading != nil {
 		status.Problem = s.Reading.Problem
 	}
-	listing := Listing{Stream: s.Stream, Version: s.Version, Live: !s.Idle() || s.Stored != nil, CreatedAt: s.CreatedAt, Status: encode(status)}
+	listing := Listing{
+		Stream: s.Stream, Version: s.Version, Live: !s.Idle() || s.Stored != nil, CreatedAt: s.CreatedAt,
+		Status: encode(status),
+	}
 	// A checkpoint is as large as the queue, so a long queue has fewer.
 	every := max(checkpointEvery, 1<<bits.Len(uint(len(s.Queue))))
 	if (s.Version/every > since/every) && s.Corrupt == "" {
@@ -58,7 +62,9 @@ func OfLock(s *lock.State, since int) Listing {
 
 func firstRequests(entries []*lock.Entry) (requests []LockRequest) {
 	for _, entry := range entries[:min(len(entries), listedRequests)] {
-		requests = append(requests, LockRequest{Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since})
+		requests = append(requests, LockRequest{
+			Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since,
+		})
 	}
 	return requests
 }

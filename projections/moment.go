@@ -27,7 +27,9 @@ func ParseMoment(text string) (Moment, error) {
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil || at.IsZero() {
-		return Moment{}, fmt.Errorf("%q is neither a version, from 1, nor a time such as 2030-01-02T15:04:05Z", expression.Abbreviate(text))
+		return Moment{}, fmt.Errorf(
+			"%q is neither a version, from 1, nor a time such as 2030-01-02T15:04:05Z", expression.Abbreviate(text),
+		)
 	}
 	return Moment{Time: at}, nil
 }

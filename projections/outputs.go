@@ -72,7 +72,9 @@ func repositoryOf(repository events.Repository) *RepositoryStatus {
 		ArtifactRepository: spec.Repository{ArchiveLogs: repository.ArchiveLogs},
 	}
 	if repository.S3 != nil {
-		status.ArtifactRepository.S3 = &spec.S3Repository{S3Bucket: repository.S3.S3Bucket, KeyFormat: repository.KeyFormat}
+		status.ArtifactRepository.S3 = &spec.S3Repository{
+			S3Bucket: repository.S3.S3Bucket, KeyFormat: repository.KeyFormat,
+		}
 	}
 	return status
 }

@@ -26,7 +26,11 @@ const TroubleLimit = "LimitUnknown"
 func ConcernsOf(listings []Listing, now time.Time) (concerns []Concern) {
 	for _, listing := range listings {
 		trouble := TroubleOf(listing)
-		if trouble != nil && (listing.Stream.Kind != events.KindWorkflow || trouble.Kind == explain.TroubleHalted || now.Sub(trouble.Since) >= Patience) {
+		if trouble == nil {
+			continue
+		}
+		mayMendItself := listing.Stream.Kind == events.KindWorkflow && trouble.Kind != explain.TroubleHalted
+		if !mayMendItself || now.Sub(trouble.Since) >= Patience {
 			concerns = append(concerns, Concern{listing.Stream, *trouble})
 		}
 	}

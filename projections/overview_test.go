@@ -31,15 +31,19 @@ func TestWhichCronsNeedAttention(t *testing.T) {
 		history []events.Event
 		kind    string
 	}{
-		"new":               {},
-		"skipping":          {[]events.Event{forbidden}, TroubleSkipping},
-		"missing":           {[]events.Event{events.CronTickMissed{Tick: tickAt(1), Reason: "late"}}, TroubleSkipping},
-		"not submitting":    {[]events.Event{events.CronTickFailed{Tick: tickAt(1), Error: "no template"}}, TroubleUnsubmitted},
-		"halted":            {[]events.Event{events.StreamHalted{Reason: "a fault"}}, explain.TroubleHalted},
-		"running again":     {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(2)}}, ""},
-		"suspended":         {[]events.Event{forbidden, events.CronSuspended{}}, ""},
-		"deleted":           {[]events.Event{forbidden, events.CronDeleted{}}, ""},
-		"with a false when": {[]events.Event{events.CronTickSkipped{Tick: tickAt(1), Reason: "when 'x' evaluated false"}}, ""},
+		"new":      {},
+		"skipping": {[]events.Event{forbidden}, TroubleSkipping},
+		"missing":  {[]events.Event{events.CronTickMissed{Tick: tickAt(1), Reason: "late"}}, TroubleSkipping},
+		"not submitting": {
+			[]events.Event{events.CronTickFailed{Tick: tickAt(1), Error: "no template"}}, TroubleUnsubmitted,
+		},
+		"halted":        {[]events.Event{events.StreamHalted{Reason: "a fault"}}, explain.TroubleHalted},
+		"running again": {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(2)}}, ""},
+		"suspended":     {[]events.Event{forbidden, events.CronSuspended{}}, ""},
+		"deleted":       {[]events.Event{forbidden, events.CronDeleted{}}, ""},
+		"with a false when": {
+			[]events.Event{events.CronTickSkipped{Tick: tickAt(1), Reason: "when 'x' evaluated false"}}, "",
+		},
 	} {
 		kind := ""
 		for _, concern := range ConcernsOf([]Listing{Rebuild(events.Stream{Kind: events.KindCron}, cronHistory(c.history...))}, minute(1)) {
@@ -50,8 +54,13 @@ func TestWhichCronsNeedAttention(t *testing.T) {
 }
 
 func TestAWaitingPodNeedsAttentionAfterAWhileAndAHaltAtOnce(t *testing.T) {
-	waiting, halted := submit(t, runtest.Loop(1)), submit(t, runtest.Loop(1)).After(time.Second, workflow.Halt{Reason: "a fault"})
-	waiting.Apply(events.Record{Version: waiting.Version + 1, Time: runtest.Start, Event: events.PodWaiting{Node: "w.first", Reason: "ImagePullBackOff"}})
+	waiting, halted := submit(t, runtest.Loop(1)), submit(t, runtest.Loop(1)).After(
+		time.Second, workflow.Halt{Reason: "a fault"},
+	)
+	waiting.Apply(events.Record{
+		Version: waiting.Version + 1, Time: runtest.Start,
+		Event: events.PodWaiting{Node: "w.first", Reason: "ImagePullBackOff"},
+	})
 	reasonsAfter := func(wait time.Duration) (reasons []string) {
 		for _, concern := range ConcernsOf([]Listing{OfWorkflow(waiting.State, 0), OfWorkflow(halted.State, 0)}, runtest.Start.Add(wait)) {
 			reasons = append(reasons, concern.Reason)
@@ -84,7 +93,9 @@ func TestEachScheduledTimeIsOneTick(t *testing.T) {
 
 func TestFailuresAreGroupedByStepAndMessage(t *testing.T) {
 	failure := func(name, own, node, message string, at int) Failure {
-		listing := Listing{Stream: events.Stream{Name: name}, FinishedAt: minute(at), Status: encode(Summary{Message: own})}
+		listing := Listing{
+			Stream: events.Stream{Name: name}, FinishedAt: minute(at), Status: encode(Summary{Message: own}),
+		}
 		return FailureOf(listing, FailedStep{name + node, message})
 	}
 	latest := failure("b", "", "[1].load(7:x(y))(2)", "no b-1", 3)
@@ -94,7 +105,10 @@ func TestFailuresAreGroupedByStepAndMessage(t *testing.T) {
 }
 
 func TestBucketsAddUp(t *testing.T) {
-	sum := SumOf([]Bucket{{Succeeded: 1, Median: time.Hour}, {Failed: 4, Unfinished: 2}, {Succeeded: 10, Median: time.Minute}, {Succeeded: 1, Median: time.Second}})
+	sum := SumOf([]Bucket{
+		{Succeeded: 1, Median: time.Hour}, {Failed: 4, Unfinished: 2}, {Succeeded: 10, Median: time.Minute},
+		{Succeeded: 1, Median: time.Second},
+	})
 	assert.Equal(t, Bucket{Succeeded: 12, Failed: 4, Unfinished: 2, Median: time.Minute}, sum)
 	assert.InDelta(t, 0.25, sum.FailureRate(), 0)
 	assert.Equal(t, minute(10), WindowUntil(minute(37), 10*time.Minute, 3).From)

@@ -58,7 +58,10 @@ func assertReadsTheSame(t *testing.T, want, got *history.Workflow) {
 	diff := projections.DiffRuns(&projections.Run{Workflow: want}, &projections.Run{Workflow: got})
 	assert.Empty(t, diff.Nodes)
 	for i, n := range want.Nodes {
-		assert.Equal(t, fmt.Sprint(n.Images(), n.Item, n.Hooked), fmt.Sprint(got.Nodes[i].Images(), got.Nodes[i].Item, got.Nodes[i].Hooked), n.Name)
+		assert.Equal(
+			t, fmt.Sprint(n.Images(), n.Item, n.Hooked),
+			fmt.Sprint(got.Nodes[i].Images(), got.Nodes[i].Item, got.Nodes[i].Hooked), n.Name,
+		)
 	}
 	assert.Equal(t, want.FailedStep, got.FailedStep)
 }
@@ -84,7 +87,9 @@ func TestAFinishedRunReadsTheSameWhateverBecomesOfItsManifest(t *testing.T) {
 			state := projections.Fold(workflow.New(r.Stream), records)
 			assert.Empty(t, state.Decide(r.Now.Add(time.Hour)), "the rules leave it alone")
 			assert.Equal(t, projections.OfWorkflow(r.State, 1), projections.OfWorkflow(state, 1))
-			assert.Equal(t, projections.ExplainWorkflow(r.State, r.Now, r.Now), projections.ExplainWorkflow(state, r.Now, r.Now))
+			assert.Equal(
+				t, projections.ExplainWorkflow(r.State, r.Now, r.Now), projections.ExplainWorkflow(state, r.Now, r.Now),
+			)
 			assert.Error(t, state.Check(workflow.Retry{}), "they cannot run it again")
 
 			running := projections.Fold(workflow.New(r.Stream), records[:5])
@@ -153,7 +158,8 @@ func TestTheFailedStepIsTheOneThatDecided(t *testing.T) {
 			[]string{"each(1:b)"}, events.CauseStepFailed, "w.each(1:b)",
 		},
 		"the last attempt": {
-			"", "retryStrategy: {limit: 1}, container: {image: a}", []string{"w(0)", "w(1)"}, events.CauseStepFailed, "w(1)",
+			"", "retryStrategy: {limit: 1}, container: {image: a}", []string{"w(0)", "w(1)"}, events.CauseStepFailed,
+			"w(1)",
 		},
 		"failFast": {
 			"", "failFast: true, parallelism: 1, steps: [[" + bad + ", {name: b, template: work}]]",
@@ -161,7 +167,9 @@ func TestTheFailedStepIsTheOneThatDecided(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			manifest := fmt.Sprintf("{%s entrypoint: main, templates: [%s, {name: main, %s}]}", c.settings, runtest.Work, c.main)
+			manifest := fmt.Sprintf(
+				"{%s entrypoint: main, templates: [%s, {name: main, %s}]}", c.settings, runtest.Work, c.main,
+			)
 			r := runtest.Submit(t, "default", "w", manifest, runtest.Start).Finish(c.failing...)
 			want := &events.FailedStep{Node: c.step, Cause: events.CausePodFailed, Message: "exit code 1"}
 			for _, w := range []*history.Workflow{r.Workflow, history.Fold(r.Stream, edited(r.History, atLevelOne))} {

@@ -94,7 +94,9 @@ func CommonFailures(failures []Failure, limit int) []CommonFailure {
 	for _, failure := range failures {
 		key := [2]string{failure.Step, strings.ReplaceAll(failure.Message, failure.Stream.Name, "…")}
 		if _, known := places[key]; !known {
-			places[key], common = len(common), append(common, CommonFailure{Step: key[0], Message: key[1], Latest: failure})
+			places[key], common = len(common), append(common, CommonFailure{
+				Step: key[0], Message: key[1], Latest: failure,
+			})
 		}
 		group := &common[places[key]]
 		group.Count++

@@ -45,7 +45,9 @@ func TicksOf(history []events.Record, limit int) []Tick {
 	for _, record := range history {
 		switch e := record.Event.(type) {
 		case events.CronTickFired:
-			byRun[e.Run] = note(Tick{Tick: e.Tick, Outcome: TickRan, Run: e.Run, Phase: events.Running, Began: record.Time})
+			byRun[e.Run] = note(Tick{
+				Tick: e.Tick, Outcome: TickRan, Run: e.Run, Phase: events.Running, Began: record.Time,
+			})
 		case events.CronTickSkipped:
 			// A backfill skips the times that have had their run.
 			if earlier := byTime[e.ScheduledTime.UnixNano()]; earlier == nil || earlier.Outcome != TickRan {

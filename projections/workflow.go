@@ -45,7 +45,8 @@ type WorkflowStatus struct {
 
 // FoldedFields are the fields of a status that only the whole history gives.
 var FoldedFields = []string{
-	"nodes", "outputs", "storedWorkflowTemplateSpec", "artifactRepositoryRef", "persistentVolumeClaims", "synchronization", "earlierRuns",
+	"nodes", "outputs", "storedWorkflowTemplateSpec", "artifactRepositoryRef", "persistentVolumeClaims",
+	"synchronization", "earlierRuns",
 }
 
 // EarlierRun is how a workflow had ended before a retry, with the nodes that were then made anew.
@@ -85,7 +86,8 @@ func StatusOf(s *history.Workflow) WorkflowStatus {
 	for _, run := range s.EarlierRuns {
 		shown := EarlierRun{
 			Phase: run.Phase, Message: run.Message,
-			StartedAt: metav1.NewTime(run.StartedAt), FinishedAt: metav1.NewTime(run.FinishedAt), RetriedAt: metav1.NewTime(run.RetriedAt),
+			StartedAt: metav1.NewTime(run.StartedAt), FinishedAt: metav1.NewTime(run.FinishedAt),
+			RetriedAt: metav1.NewTime(run.RetriedAt),
 		}
 		for _, n := range run.Nodes {
 			shown.Nodes = append(shown.Nodes, nodeOf(s, n))

@@ -41,7 +41,12 @@ func Submit(t testing.TB, namespace, name, workflowSpec string, at time.Time) *R
 	require.NoError(t, yaml.Unmarshal([]byte("spec: "+workflowSpec), &manifest))
 	submitted, err := workflow.Admit(manifest, spec.Pins{}, "seed")
 	require.NoError(t, err)
-	r := &Run{State: workflow.New(events.Stream{UID: uuid.NewString(), Kind: events.KindWorkflow, Namespace: namespace, Name: name}), Now: at}
+	r := &Run{
+		State: workflow.New(events.Stream{
+			UID: uuid.NewString(), Kind: events.KindWorkflow, Namespace: namespace, Name: name,
+		}),
+		Now: at,
+	}
 	return r.After(0, workflow.Submit{Actor: "user", Event: submitted})
 }
 
@@ -60,7 +65,8 @@ func Started(n *workflow.Node) workflow.PodSeen {
 // Exited is the news of its end.
 func Exited(n *workflow.Node, code int) workflow.PodSeen {
 	seen := Started(n)
-	if seen.End = (pod.End{Phase: events.Succeeded, Exited: true}); code != 0 {
+	seen.End = pod.End{Phase: events.Succeeded, Exited: true}
+	if code != 0 {
 		seen.End = pod.End{Phase: events.Failed, Exited: true, ExitCode: code, Message: fmt.Sprint("exit code ", code)}
 	}
 	return seen

@@ -170,7 +170,9 @@ func (s shape) addSteps(steps []*step, group int, render func(string) string) {
 		declared = cmp.Or(declared, &step{})
 		name := render(declared.Name)
 		s.steps[name] = declared
-		planned := events.PlannedStep{Name: name, Group: group, Template: declared.Template, TemplateRef: declared.TemplateRef}
+		planned := events.PlannedStep{
+			Name: name, Group: group, Template: declared.Template, TemplateRef: declared.TemplateRef,
+		}
 		if declared.ContinueOn.Failed {
 			planned.Tolerates = append(planned.Tolerates, events.Failed)
 		}
