@@ -20,6 +20,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -39,8 +40,10 @@ func (m machine) awaitCleanUp(name string) {
 	ctx, cancel := context.WithTimeout(m.t.Context(), harness.Patience)
 	defer cancel()
 	replica := m.Replica(name, "")
+	var records []events.Record
+	replica.OnRecord = func(record events.Record) { records = append(records, record) }
 	require.NoError(m.t, replica.Sync(ctx))
-	for !replica.NextWake(time.Now()).IsZero() {
+	for !projections.Fold(workflow.New(replica.Stream), records).NextWake(time.Now()).IsZero() {
 		require.NoError(m.t, replica.Await(ctx), name)
 	}
 }

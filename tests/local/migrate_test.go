@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -168,10 +169,14 @@ func TestAnImportedRunIsWholeAndOwesNothing(t *testing.T) {
 
 	m.run("delete", "job")
 	reader, names := m.Replica("job", argoUID(1)), []string{}
-	reader.OnRecord = func(record events.Record) { names = append(names, events.Name(record.Event)) }
+	state := workflow.New(events.Stream{Name: "job"})
+	reader.OnRecord = func(record events.Record) {
+		names = append(names, events.Name(record.Event))
+		state.Apply(record)
+	}
 	require.NoError(t, reader.Sync(t.Context()))
 	assert.Equal(t, []string{"WorkflowImported", "WorkflowDeleted"}, names)
-	assert.Zero(t, reader.NextWake(time.Now()))
+	assert.Zero(t, state.NextWake(time.Now()))
 	for _, name := range []string{"job", "plugged", "expired"} {
 		m.run("replay", "--check", fileOf(t, m.run("export", name)))
 	}
