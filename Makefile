@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race browser-test tools lint simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
+.PHONY: build run demo test race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -39,6 +39,13 @@ tools:
 lint:
 	golangci-lint run --build-tags cluster,soak,scale,browser ./...
 	go vet -tags cluster,soak,scale,browser ./...
+
+# Writes adapters/postgres/queries/*.go from the SQL beside them, with sqlc. They are committed.
+queries:
+	sqlc generate -f adapters/postgres/sqlc.yaml
+
+queries-check:
+	sqlc diff -f adapters/postgres/sqlc.yaml
 
 SEEDS ?= 100000
 simulate:

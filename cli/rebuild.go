@@ -12,7 +12,7 @@ func rebuildCommand() *cobra.Command {
 	command := &cobra.Command{Use: "rebuild", Short: "Make the projections again from the events, while the service runs", Args: cobra.NoArgs}
 	return onDatabase(command, func(store *postgres.Store) error {
 		bar := newProgressBar(command.ErrOrStderr(), "rebuilding")
-		outcome, err := store.Rebuild(command.Context(), bar.show)
+		outcome, err := store.Integrity.Rebuild(command.Context(), bar.show)
 		if bar.clear(); err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func verifyCommand() *cobra.Command {
 			}
 			fmt.Fprintf(v.out, "%d streams checked against the digest, of which %d have been purged since\n", listed, purged)
 		}
-		read, err := store.Verify(command.Context(), verifier)
+		read, err := store.Integrity.Verify(command.Context(), verifier)
 		if v.bar.clear(); err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func checkDigest(ctx context.Context, store *postgres.Store, path string, found 
 			return 0, 0, fmt.Errorf("%s is damaged at line %d", path, listed+2)
 		}
 		if ended || len(links) == digestBatch {
-			gone, err := store.CheckLinks(ctx, links, found)
+			gone, err := store.Integrity.CheckLinks(ctx, links, found)
 			if err != nil {
 				return 0, 0, err
 			}

@@ -12,7 +12,7 @@ import (
 )
 
 // LoadWorkflow folds a workflow's whole history. It gives ErrNotFound if there is none, as after a purge.
-func LoadWorkflow(ctx context.Context, store Store, stream events.Stream) (*workflow.State, error) {
+func LoadWorkflow(ctx context.Context, store Histories, stream events.Stream) (*workflow.State, error) {
 	state := workflow.New(stream)
 	err := CatchUp(ctx, store, stream.UID, 0, state.Apply)
 	if err == nil && state.Version == 0 {
@@ -22,7 +22,7 @@ func LoadWorkflow(ctx context.Context, store Store, stream events.Stream) (*work
 }
 
 // LoadCron folds a cron's history from its last checkpoint. It gives ErrNotFound if there is none.
-func LoadCron(ctx context.Context, store Store, stream events.Stream) (*cron.State, error) {
+func LoadCron(ctx context.Context, store Histories, stream events.Stream) (*cron.State, error) {
 	checkpoint, err := store.Checkpoint(ctx, stream.UID)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func LoadCron(ctx context.Context, store Store, stream events.Stream) (*cron.Sta
 }
 
 // LoadLock folds a lock's history from its last checkpoint. One that nobody has ever requested has none.
-func LoadLock(ctx context.Context, store Store, name lock.Name) (*lock.State, error) {
+func LoadLock(ctx context.Context, store Histories, name lock.Name) (*lock.State, error) {
 	stream := name.Stream()
 	checkpoint, err := store.Checkpoint(ctx, stream.UID)
 	if err != nil {
@@ -47,7 +47,7 @@ func LoadLock(ctx context.Context, store Store, name lock.Name) (*lock.State, er
 }
 
 // CatchUp applies a stream's records after a version, a page at a time so that only the state is held whole.
-func CatchUp(ctx context.Context, store Store, uid string, after int, apply func(events.Record)) error {
+func CatchUp(ctx context.Context, store Histories, uid string, after int, apply func(events.Record)) error {
 	const page = 5_000
 	for {
 		records, err := store.Events(ctx, uid, after, page)

@@ -29,8 +29,18 @@ var (
 // clock is a Store, for a part that only tells the time by it.
 type clock interface{ Now() time.Time }
 
+// Histories is the part of a Store that a fold needs.
+type Histories interface {
+	// Events gives a stream's records after a version, at most limit of them unless that is 0. If one has a type or a
+	// field that this release does not know, it gives none, and events.ErrNewerFormat.
+	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
+	// Checkpoint gives the last one that a listing of the stream carried, or nil.
+	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
+}
+
 // Store keeps the histories. storetest.Run holds every implementation to the same behaviour.
 type Store interface {
+	Histories
 	// Now is the store's clock, which every due time is on, to the microsecond.
 	Now() time.Time
 	// Level is the highest format level that may be written. It rises as leases are renewed.
@@ -38,9 +48,6 @@ type Store interface {
 	// Append commits all of the changes, or none. It gives events.ErrLevelTooHigh for a record above Level, and
 	// ErrOutdated once the store is at a level that this release does not read.
 	Append(ctx context.Context, changes ...Change) error
-	// Events gives a stream's records after a version, at most limit of them unless that is 0. If one has a type or a
-	// field that this release does not know, it gives none, and events.ErrNewerFormat.
-	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
 	// Heads leaves out the streams that do not exist.
 	Heads(ctx context.Context, uids ...string) ([]Head, error)
 	// Due gives the streams of some shards whose wake time is within that long from now, the earliest first.
@@ -51,8 +58,6 @@ type Store interface {
 	// already, other than replaced.
 	SaveLog(ctx context.Context, workflowUID, pod, container string, replaced, compressed []byte) error
 	SavedLog(ctx context.Context, workflowUID, pod, container string) (compressed []byte, err error)
-	// Checkpoint gives the last one that a listing of the stream carried, or nil.
-	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
 }
 
 // Change is one stream's part of a commit. Without records it checks the version and sets the wake time.

@@ -26,7 +26,7 @@ $$;
 
 -- It calls this before each append, wake time, nudge and purge.
 -- +goose StatementBegin
-CREATE FUNCTION anchor_feed() RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION anchor_feed() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'a newer release has taken this database over; stop this replica';
 END

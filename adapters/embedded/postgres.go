@@ -44,16 +44,20 @@ type Postgres struct {
 func Start(ctx context.Context, parent string, log zerolog.Logger) (p *Postgres, err error) {
 	data := filepath.Join(parent, "postgres")
 	p = &Postgres{stopped: make(chan struct{})}
-	if p.programs, err = choose(installations(), data); err != nil {
+	p.programs, err = choose(installations(), data)
+	if err != nil {
 		return nil, err
 	}
-	if p.account, err = accountFor(data); err != nil {
+	p.account, err = accountFor(data)
+	if err != nil {
 		return nil, err
 	}
-	if p.log, err = os.OpenFile(data+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+	p.log, err = os.OpenFile(data+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
 		return nil, err
 	}
-	if _, err = os.Stat(data); errors.Is(err, os.ErrNotExist) {
+	_, err = os.Stat(data)
+	if errors.Is(err, os.ErrNotExist) {
 		err = p.initialise(data)
 	}
 	if err == nil {
@@ -86,7 +90,8 @@ func accountFor(data string) (*syscall.Credential, error) {
 	}
 	account, err := user.Lookup("postgres")
 	if err != nil {
-		if account, err = user.Lookup("nobody"); err != nil {
+		account, err = user.Lookup("nobody")
+		if err != nil {
 			return nil, errors.New("PostgreSQL does not run as root, and there is no user postgres or nobody to run it as")
 		}
 	}

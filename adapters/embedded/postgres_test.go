@@ -24,7 +24,8 @@ func TestAStartWaitsForAsLongAsAnEarlierServerHoldsTheFolder(t *testing.T) {
 
 	exits := 0
 	second, err := Start(t.Context(), parent, zerolog.New(nil).Hook(zerolog.HookFunc(func(*zerolog.Event, zerolog.Level, string) {
-		if exits++; exits > toleratedExits {
+		exits++
+		if exits > toleratedExits {
 			_, _ = holder.Process.Kill(), holder.Wait()
 		}
 	})))

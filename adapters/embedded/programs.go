@@ -33,7 +33,10 @@ func installations() []installation {
 	if onPath, err := exec.LookPath("postgres"); err == nil {
 		servers = append(servers, onPath)
 	}
-	for _, pattern := range []string{"/usr/lib/postgresql/*/bin/postgres", "/usr/pgsql-*/bin/postgres", "/usr/libexec/postgresql*/postgres"} {
+	patterns := []string{
+		"/usr/lib/postgresql/*/bin/postgres", "/usr/pgsql-*/bin/postgres", "/usr/libexec/postgresql*/postgres",
+	}
+	for _, pattern := range patterns {
 		matches, _ := filepath.Glob(pattern) // The patterns are well formed.
 		servers = append(servers, matches...)
 	}

@@ -67,7 +67,8 @@ func (p *Provider) oauth(provider *oidc.Provider, flow access.Flow) *oauth2.Conf
 		var offered struct {
 			Scopes []string `json:"scopes_supported"`
 		}
-		if scopes = []string{"profile", "email"}; provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+		scopes = []string{"profile", "email"}
+		if err := provider.Claims(&offered); err == nil && slices.Contains(offered.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -96,7 +97,8 @@ func (p *Provider) Exchange(ctx context.Context, flow access.Flow, code access.S
 	tokens, err := p.oauth(provider, flow).Exchange(ctx, string(code), oauth2.VerifierOption(flow.Verifier))
 	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
 		// Its own text is the provider's answer, which may repeat the code or the secret.
-		return access.Claims{}, fmt.Errorf("%w: the provider answered %s, %.40q", access.ErrUnknown, refusal.Response.Status, refusal.ErrorCode)
+		return access.Claims{}, fmt.Errorf("%w: the provider answered %s, %.40q",
+			access.ErrUnknown, refusal.Response.Status, refusal.ErrorCode)
 	} else if err != nil {
 		return access.Claims{}, err
 	}
@@ -109,7 +111,8 @@ func (p *Provider) Exchange(ctx context.Context, flow access.Flow, code access.S
 	if claims[p.groupsClaim()] == nil && provider.UserInfoEndpoint() != "" {
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil || info.Subject != verified.Subject || info.Claims(&claims) != nil {
-			return access.Claims{}, errors.New("the ID token has no groups, and the provider's UserInfo endpoint did not answer for its subject")
+			return access.Claims{}, errors.New(
+				"the ID token has no groups, and the provider's UserInfo endpoint did not answer for its subject")
 		}
 	}
 	return p.read(verified, claims)
@@ -128,9 +131,11 @@ func claim[T any](claims claimSet, name string) (value T) {
 func (p *Provider) read(token *oidc.IDToken, set claimSet) (access.Claims, error) {
 	username := cmp.Or(p.config.UsernameClaim, "sub")
 	claims := access.Claims{
-		Issuer: p.config.Issuer, Expires: token.Expiry, Subject: claim[string](set, username), Groups: claim[access.Strings](set, p.groupsClaim()),
+		Issuer: p.config.Issuer, Expires: token.Expiry, Subject: claim[string](set, username),
+		Groups:   claim[access.Strings](set, p.groupsClaim()),
 		FullName: claim[string](set, "name"), PreferredUsername: claim[string](set, "preferred_username"),
-		Email: claim[string](set, "email"), EmailVerified: claim[bool](set, "email_verified") || claim[string](set, "email_verified") == "true",
+		Email:         claim[string](set, "email"),
+		EmailVerified: claim[bool](set, "email_verified") || claim[string](set, "email_verified") == "true",
 	}
 	switch {
 	case claims.Subject == "" || len(claims.Subject) > 255 || strings.ContainsFunc(claims.Subject, unicode.IsControl):

@@ -3,12 +3,15 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
 )
 
@@ -22,6 +25,31 @@ const (
 	pacePerStep, slowestPace               = 2 * time.Millisecond, 10 * time.Millisecond
 )
 
+// Appender is the one writer of histories. Changes of many streams share a commit.
+type Appender struct {
+	pools  *pools
+	clock  *Clock
+	levels *controller.Levels
+
+	waiting   chan *pendingAppend
+	cancel    context.CancelFunc
+	committer sync.WaitGroup
+}
+
+func newAppender(pools *pools, clock *Clock, levels *controller.Levels) *Appender {
+	return &Appender{pools: pools, clock: clock, levels: levels, waiting: make(chan *pendingAppend, maxBatchStreams)}
+}
+
+func (a *Appender) start(ctx context.Context) {
+	ctx, a.cancel = context.WithCancel(ctx)
+	a.committer.Go(func() { a.commitBatches(ctx) })
+}
+
+func (a *Appender) stop() {
+	a.cancel()
+	a.committer.Wait()
+}
+
 // pendingAppend is a change that waits for a shared commit.
 type pendingAppend struct {
 	row  changeRow
@@ -30,23 +58,24 @@ type pendingAppend struct {
 
 // Append commits the changes. A single change shares its commit with whatever other streams are
 // appending at the time; several have a transaction to themselves.
-func (s *Store) Append(ctx context.Context, changes ...controller.Change) error {
+func (a *Appender) Append(ctx context.Context, changes ...controller.Change) error {
 	rows := make([]changeRow, len(changes))
 	for i, change := range changes {
-		err := s.levels.Admit(change.Records)
+		err := a.levels.Admit(change.Records)
 		if err != nil {
 			return err
 		}
-		if rows[i], err = encodeChange(change); err != nil {
-			return err
+		rows[i], err = encodeChange(change)
+		if err != nil {
+			return fmt.Errorf("encode a change of %s: %w", change.Stream.Name, err)
 		}
 	}
 	if len(rows) != 1 {
-		return s.appendAll(ctx, rows)
+		return a.appendAll(ctx, rows)
 	}
 	pending := &pendingAppend{row: rows[0], done: make(chan error, 1)}
 	select {
-	case s.appends <- pending:
+	case a.waiting <- pending:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -58,40 +87,44 @@ func (s *Store) Append(ctx context.Context, changes ...controller.Change) error 
 	}
 }
 
-func (s *Store) appendAll(ctx context.Context, rows []changeRow) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		accepted, err := s.send(ctx, tx, rows)
+func (a *Appender) appendAll(ctx context.Context, rows []changeRow) error {
+	return pgx.BeginFunc(ctx, a.pools.shared, func(tx pgx.Tx) error {
+		accepted, err := a.send(ctx, tx, rows)
+		if err != nil {
+			return err
+		}
 		for _, row := range rows {
-			if err == nil {
-				err = row.verdict(accepted)
+			if err := row.verdict(accepted); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
 // commitBatches makes each batch of what has gathered since the last. A second committer would only make them smaller.
-func (s *Store) commitBatches(ctx context.Context) {
+func (a *Appender) commitBatches(ctx context.Context) {
 	var carried *pendingAppend
 	for {
 		if carried == nil {
 			select {
-			case carried = <-s.appends:
+			case carried = <-a.waiting:
 			case <-ctx.Done():
 				return
 			}
 		}
 		var batch []*pendingAppend
-		batch, carried = s.gather(carried)
+		batch, carried = a.gather(carried)
 		next := time.Now().Add(paceAfter(batch))
-		s.commit(ctx, batch)
-		if len(s.appends) < enoughStreams {
+		a.commit(ctx, batch)
+		if len(a.waiting) < enoughStreams {
 			time.Sleep(time.Until(next))
 		}
 	}
 }
 
-// paceAfter spaces commits out while several steps are moving at once: a commit costs several times what a change in it does.
+// paceAfter spaces commits out while several steps are moving at once: a commit costs several times what a change
+// in it does.
 func paceAfter(batch []*pendingAppend) time.Duration {
 	steps := 0
 	for _, pending := range batch {
@@ -104,11 +137,11 @@ func paceAfter(batch []*pendingAppend) time.Duration {
 }
 
 // gather stops at a second change of the same stream, which one statement could not tell from the first.
-func (s *Store) gather(first *pendingAppend) (batch []*pendingAppend, leftOver *pendingAppend) {
+func (a *Appender) gather(first *pendingAppend) (batch []*pendingAppend, leftOver *pendingAppend) {
 	batch = []*pendingAppend{first}
 	for size := first.row.size; len(batch) < maxBatchStreams && size < maxBatchBytes; {
 		select {
-		case next := <-s.appends:
+		case next := <-a.waiting:
 			if slices.ContainsFunc(batch, func(other *pendingAppend) bool { return other.row.uid == next.row.uid }) {
 				return batch, next
 			}
@@ -120,20 +153,20 @@ func (s *Store) gather(first *pendingAppend) (batch []*pendingAppend, leftOver *
 	return batch, nil
 }
 
-func (s *Store) commit(running context.Context, batch []*pendingAppend) {
+func (a *Appender) commit(running context.Context, batch []*pendingAppend) {
 	ctx, cancel := context.WithTimeout(running, commitTimeout)
 	defer cancel()
 	rows := make([]changeRow, len(batch))
 	for i, pending := range batch {
 		rows[i] = pending.row
 	}
-	accepted, err := s.send(ctx, s.reserved, rows)
+	accepted, err := a.send(ctx, a.pools.reserved, rows)
 	// An ERROR rolled the whole batch back, and may be the fault of one change alone.
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	for _, pending := range batch {
 		switch {
 		case refused && refusal.SeverityUnlocalized == "ERROR" && len(batch) > 1:
-			s.commit(running, []*pendingAppend{pending})
+			a.commit(running, []*pendingAppend{pending})
 		case err != nil:
 			pending.done <- err
 		default:
@@ -146,10 +179,13 @@ type batchSender interface {
 	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 }
 
-var planQuery, lockQuery, appendQuery, nudgeQuery = query("plan"), query("lock"), query("append"), query("nudge")
+// begin starts a transaction that locks streams before it sends.
+func (a *Appender) begin(ctx context.Context, tx pgx.Tx) error {
+	return asOutdated(on(tx).BeginAppend(ctx, int(a.levels.Format.Level)))
+}
 
 // send is one round trip and, outside a transaction, one implicit commit.
-func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
+func (a *Appender) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
 	var locked, nudged []string
 	for _, row := range rows {
 		if row.Expected > 0 {
@@ -158,17 +194,17 @@ func (s *Store) send(ctx context.Context, to batchSender, rows []changeRow) (acc
 		locked, nudged = append(locked, row.Nudge...), append(nudged, row.Nudge...)
 	}
 	batch := &pgx.Batch{}
-	batch.Queue(planQuery, s.levels.Format.Level)
+	batch.Queue(queries.BeginAppend, a.levels.Format.Level)
 	if len(locked) > 1 {
-		batch.Queue(lockQuery, locked)
+		batch.Queue(queries.LockStreams, locked)
 	}
-	batch.Queue(appendQuery, columnsOf(rows)...).Query(func(result pgx.Rows) error {
+	batch.Queue(queries.Append, columnsOf(rows)...).Query(func(result pgx.Rows) error {
 		accepted, err = pgx.CollectRows(result, pgx.RowTo[string])
 		return err
 	})
 	if len(nudged) > 0 {
-		batch.Queue(nudgeQuery, nudged, s.Now())
+		batch.Queue(queries.Nudge, a.clock.Now(), nudged)
 	}
 	err = to.SendBatch(ctx, batch).Close()
-	return accepted, asOutdated(err)
+	return accepted, asOutdated(inQuery(queries.Append, err))
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -17,7 +17,8 @@ import (
 // maxAuditBytes ends a page of large events early.
 const maxAuditBytes = 4 << 20
 
-var horizonQuery, periodQuery = query("horizon"), query("period")
+// AuditFeed reads the events of all streams in one order.
+type AuditFeed struct{ search searcher }
 
 // auditSearch is a query with the stretch of the feed that it reads.
 type auditSearch struct {
@@ -30,17 +31,17 @@ type auditSearch struct {
 
 // Audit gives a page of at most q.Limit events, which must be positive. An event shows once every transaction that
 // began writing before its own has ended, so that none can turn up behind a cursor.
-func (s *Store) Audit(ctx context.Context, q projections.AuditQuery) (projections.AuditPage, error) {
+func (feed *AuditFeed) Audit(ctx context.Context, q projections.AuditQuery) (projections.AuditPage, error) {
 	page := projections.AuditPage{Events: []projections.AuditEntry{}, Cursor: q.After}
 	after, err := q.After.Place()
 	if err != nil {
 		return page, err
 	}
-	horizons, err := search(ctx, s, newFilter(horizonQuery), pgx.RowTo[int64])
+	position, err := on(feed.search).AuditHorizon(ctx)
 	if err != nil {
 		return page, err
 	}
-	horizon := projections.AuditPlace{Position: horizons[0]}
+	horizon := projections.AuditPlace{Position: position}
 	if horizon.Position < after.Position || horizon == after {
 		return page, nil
 	}
@@ -48,10 +49,7 @@ func (s *Store) Audit(ctx context.Context, q projections.AuditQuery) (projection
 	if after.UID == "" {
 		a.first++
 	}
-	if err := s.narrowToPeriod(ctx, &a); err != nil {
-		return page, err
-	}
-	if err := s.searchRows(ctx, a.filter(), func(rows pgx.Rows) error { return readAudit(rows, q.Limit, &page) }); err != nil {
+	if err := feed.read(ctx, a, &page); err != nil {
 		return page, err
 	}
 	if !page.More {
@@ -62,45 +60,54 @@ func (s *Store) Audit(ctx context.Context, q projections.AuditQuery) (projection
 
 // LatestAudit is Audit from the other end: the latest event first, and then those before q.After. It is for a person to
 // read, so it shows what has been committed at once. Its cursor is empty on the last page.
-func (s *Store) LatestAudit(ctx context.Context, q projections.AuditQuery) (page projections.AuditPage, err error) {
+func (feed *AuditFeed) LatestAudit(ctx context.Context, q projections.AuditQuery) (page projections.AuditPage, err error) {
 	before, err := q.After.Place()
 	if err != nil {
 		return page, err
 	}
-	a := auditSearch{AuditQuery: q, cursor: before, first: 1, last: cmp.Or(before.Position, math.MaxInt64), backward: true}
-	if err := s.narrowToPeriod(ctx, &a); err != nil {
+	last := cmp.Or(before.Position, math.MaxInt64)
+	a := auditSearch{AuditQuery: q, cursor: before, first: 1, last: last, backward: true}
+	if err := feed.read(ctx, a, &page); err != nil {
 		return page, err
 	}
-	if err = s.searchRows(ctx, a.filter(), func(rows pgx.Rows) error { return readAudit(rows, q.Limit, &page) }); !page.More {
+	if !page.More {
 		page.Cursor = ""
 	}
-	return page, err
+	return page, nil
 }
 
-func (s *Store) narrowToPeriod(ctx context.Context, a *auditSearch) error {
+func (feed *AuditFeed) read(ctx context.Context, a auditSearch, page *projections.AuditPage) error {
+	if err := feed.narrowToPeriod(ctx, &a); err != nil {
+		return err
+	}
+	return feed.search.rows(ctx, a.filter(), func(rows pgx.Rows) error { return readAudit(rows, a.Limit, page) })
+}
+
+func (feed *AuditFeed) narrowToPeriod(ctx context.Context, a *auditSearch) error {
 	if a.Until.IsZero() && (a.Since.IsZero() || (a.After != "" && !a.backward)) {
 		return nil // A cursor of the same query is past the start already.
 	}
-	return s.searchRows(ctx, newFilter(periodQuery, nullIfZero(a.Since), nullIfZero(a.Until)), func(rows pgx.Rows) error {
-		var first, last int64
-		_, err := pgx.ForEachRow(rows, []any{&first, &last}, func() error { return nil })
-		a.first, a.last = max(a.first, first), min(a.last, last)
-		return err
-	})
+	asked := queries.AuditPeriodParams{Since: nullIfZero(a.Since), Until: nullIfZero(a.Until)}
+	period, err := on(feed.search).AuditPeriod(ctx, asked)
+	a.first, a.last = max(a.first, period.First), min(a.last, period.Last)
+	return err
 }
 
 func readAudit(rows pgx.Rows, limit int, page *projections.AuditPage) error {
 	for size := 0; rows.Next(); {
-		if page.More = len(page.Events) == limit || size > maxAuditBytes; page.More {
+		if len(page.Events) == limit || size > maxAuditBytes {
+			page.More = true
 			return nil
 		}
 		var e projections.AuditEntry
 		var position int64
-		var payload pgtype.Text
-		if err := rows.Scan(&position, &e.UID, &e.Kind, &e.Namespace, &e.Name, &e.Version, &e.Time, &e.Actor, &e.Type, &e.Schema, &payload, &e.Hash); err != nil {
+		var payload []byte
+		err := rows.Scan(&position, &e.UID, &e.Kind, &e.Namespace, &e.Name,
+			&e.Version, &e.Time, &e.Actor, &e.Type, &e.Schema, &payload, &e.Hash)
+		if err != nil {
 			return err
 		}
-		e.Time, size = e.Time.UTC(), size+len(payload.String)
+		e.Time, size = e.Time.UTC(), size+len(payload)
 		e.Data, _ = events.SplitInput(fromStored(payload))
 		e.Cursor = projections.AuditPlace{Position: position, UID: e.UID, Version: e.Version}.Cursor()
 		page.Events, page.Cursor = append(page.Events, e), e.Cursor
@@ -113,10 +120,12 @@ func (a auditSearch) filter() *filter {
 	if a.backward {
 		byVersion, byPlace = "ORDER BY version DESC", "ORDER BY position DESC, stream DESC, version DESC"
 	}
-	f := newFilter(`SELECT position, stream, kind, namespace, coalesce((SELECT name FROM streams WHERE uid = stream), ''),
-		version, time, actor, type, payload_schema, payload::text, encode(hash, 'hex') FROM (SELECT arms.* FROM`)
+	f := newFilter("AuditPage", `SELECT position, stream, kind, namespace,
+		coalesce((SELECT name FROM streams WHERE uid = stream), ''),
+		version, time, actor, type, payload_schema, payload, encode(hash, 'hex') FROM (SELECT arms.* FROM`)
 	if a.Name != "" {
-		f.add("(SELECT stream AS uid FROM listings WHERE name = ? UNION ALL SELECT uid FROM streams WHERE kind = 'Purge' AND name = ?) AS named", a.Name, a.Name)
+		f.add("(SELECT stream AS uid FROM listings WHERE name = ?", a.Name)
+		f.add("UNION ALL SELECT uid FROM streams WHERE kind = 'Purge' AND name = ?) AS named", a.Name)
 		f.add("CROSS JOIN LATERAL (SELECT * FROM events")
 		a.addConditions(f)
 		f.add("AND stream = named.uid "+byVersion+" LIMIT ?) AS arms", a.Limit+1)

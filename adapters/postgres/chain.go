@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -23,15 +24,15 @@ func seedOf(stream events.Stream) []byte {
 	return sum[:]
 }
 
-func (e *storedEvent) follows(previous []byte) bool {
-	content := append(make([]byte, 0, 128+len(e.payload.String)), previous...)
+func follows(e *queries.ScanEventsRow, previous []byte) bool {
+	content := append(make([]byte, 0, 128+len(e.Payload)), previous...)
 	content = binary.BigEndian.AppendUint32(content, uint32(e.Version))
-	content = binary.BigEndian.AppendUint64(content, uint64(e.Time.UnixMicro()-postgresEpoch.UnixMicro()))
-	content = binary.BigEndian.AppendUint16(content, uint16(e.encoded.Schema))
-	content = append(append(content, e.encoded.Type...), 0)
+	content = binary.BigEndian.AppendUint64(content, uint64(e.Time.Time.UnixMicro()-postgresEpoch.UnixMicro()))
+	content = binary.BigEndian.AppendUint16(content, uint16(e.PayloadSchema))
+	content = append(append(content, e.Type...), 0)
 	content = append(append(content, e.Actor...), 0)
-	sum := sha256.Sum256(append(content, e.payload.String...))
-	return bytes.Equal(sum[:], e.hash)
+	sum := sha256.Sum256(append(content, e.Payload...))
+	return bytes.Equal(sum[:], e.Hash)
 }
 
 // chainFault says where a history first departs from its chain, or is empty.
@@ -45,16 +46,17 @@ func (s *storedStream) chainFault() string {
 		switch {
 		case e.Version != i+1:
 			return missing(i+1, e.Version-1)
-		case !e.follows(previous) && i == 0:
+		case !follows(e, previous) && i == 0:
 			return "event 1 does not match its hash: it or the stream's name has been edited"
-		case !e.follows(previous):
-			return fmt.Sprintf("event %d does not match its hash: it has been edited or moved, or the one before it has", e.Version)
-		case e.kind != s.stream.Kind || e.namespace != s.stream.Namespace:
+		case !follows(e, previous):
+			return fmt.Sprintf("event %d does not match its hash: it has been edited or moved, or the one before it has",
+				e.Version)
+		case e.Kind != string(s.stream.Kind) || e.Namespace != s.stream.Namespace:
 			return fmt.Sprintf("event %d is filed under another kind or namespace", e.Version)
-		case e.position < position:
+		case e.Position < position:
 			return fmt.Sprintf("event %d comes before event %d in the audit feed", e.Version, i)
 		}
-		previous, position = e.hash, e.position
+		previous, position = e.Hash, e.Position
 	}
 	switch {
 	case len(s.events) < s.version:

@@ -5,12 +5,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 )
 
-// clock tells the database's time without asking for it each time, so that replicas agree on what is
+// Clock tells the database's time without asking for it each time, so that replicas agree on what is
 // due whatever their own clocks say.
-type clock struct {
+type Clock struct {
+	queries *queries.Queries
+
 	anchor  atomic.Pointer[anchor]
 	checked atomic.Pointer[time.Time]
 }
@@ -25,25 +27,26 @@ const (
 )
 
 // Now is the database's time.
-func (s *Store) Now() time.Time { return s.clock.at(time.Now()) }
+func (c *Clock) Now() time.Time { return c.at(time.Now()) }
 
-func (c *clock) at(local time.Time) time.Time {
+func (c *Clock) at(local time.Time) time.Time {
 	a := c.anchor.Load()
 	return a.database.Add(local.Sub(a.local)).UTC().Truncate(time.Microsecond)
 }
 
-func (c *clock) synchronise(ctx context.Context, pool *pgxpool.Pool) error {
+func (c *Clock) synchronise(ctx context.Context) error {
 	asked := time.Now()
 	if last := c.checked.Load(); last != nil && asked.Sub(*last) < resynchroniseEvery {
 		return nil
 	}
-	var database time.Time
-	if err := pool.QueryRow(ctx, "SELECT clock_timestamp()").Scan(&database); err != nil {
+	read, err := c.queries.Clock(ctx)
+	if err != nil {
 		return err
 	}
-	answered := time.Now()
+	database, answered := read.Time, time.Now()
 	c.checked.Store(&answered)
-	if c.anchor.Load() == nil || database.Before(c.at(asked).Add(-tolerance)) || database.After(c.at(answered).Add(tolerance)) {
+	if c.anchor.Load() == nil ||
+		database.Before(c.at(asked).Add(-tolerance)) || database.After(c.at(answered).Add(tolerance)) {
 		c.anchor.Store(&anchor{database: database, local: answered})
 	}
 	return nil

@@ -53,30 +53,41 @@ func isPooled(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
 	return serving != conn.PgConn().PID(), err
 }
 
-func (s *Store) connect(ctx context.Context, url string) error {
+// pools are a store's connections.
+type pools struct {
+	shared, reserved *pgxpool.Pool
+	// behindPooler says that one sits in between.
+	behindPooler bool
+}
+
+func connect(ctx context.Context, url string) (*pools, error) {
 	config, err := configure(url)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if s.pooled, err = isPooled(ctx, config.ConnConfig); err != nil {
-		return fmt.Errorf("connect to the database: %w", err)
+	behindPooler, err := isPooled(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
-	if s.pooled && !strings.Contains(url, "default_query_exec_mode") {
+	if behindPooler && !strings.Contains(url, "default_query_exec_mode") {
 		// A named statement is session state, which only some poolers keep track of.
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	reserved := config.Copy()
-	reserved.MaxConns, reserved.MinConns, reserved.MinIdleConns = reservedConnections, 0, 0
-	if s.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return err
+	reservedConfig := config.Copy()
+	reservedConfig.MaxConns, reservedConfig.MinConns, reservedConfig.MinIdleConns = reservedConnections, 0, 0
+	shared, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
 	}
-	if s.reserved, err = pgxpool.NewWithConfig(ctx, reserved); err != nil {
-		s.pool.Close()
+	reserved, err := pgxpool.NewWithConfig(ctx, reservedConfig)
+	if err != nil {
+		shared.Close()
+		return nil, err
 	}
-	return err
+	return &pools{shared: shared, reserved: reserved, behindPooler: behindPooler}, nil
 }
 
-func (s *Store) disconnect() {
-	s.pool.Close()
-	s.reserved.Close()
+func (p *pools) close() {
+	p.shared.Close()
+	p.reserved.Close()
 }

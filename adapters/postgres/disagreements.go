@@ -50,7 +50,8 @@ func checkpointAgrees(stored projections.Listing, history []events.Record) bool 
 		return true
 	}
 	var saved struct{ State struct{ Version int } }
-	if json.Unmarshal(stored.Checkpoint, &saved) != nil || saved.State.Version < 1 || saved.State.Version > len(history) {
+	err := json.Unmarshal(stored.Checkpoint, &saved)
+	if err != nil || saved.State.Version < 1 || saved.State.Version > len(history) {
 		return false
 	}
 	then, err := rebuildListing(stored.Stream, history[:saved.State.Version])

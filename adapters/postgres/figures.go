@@ -8,19 +8,17 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-var (
-	tallyPhasesQuery  = query("tally_phases")
-	tallyOverdueQuery = query("tally_overdue")
-	tallyExpiredQuery = query("tally_expired")
-	tallyTroubleQuery = query("tally_trouble")
-	liveCronsQuery    = query("live_crons")
-	idleTicksQuery    = query("idle_ticks")
-	lastSuccessQuery  = query("last_success")
-)
+// Figures reads what /metrics says of the whole installation.
+type Figures struct {
+	queries *queries.Queries
+	// tallies are planned anew each time.
+	tallies *queries.Queries
+}
 
 // Tally counts things of one sort. Since is the time of the one that has waited longest, if they wait.
 type Tally struct {
@@ -29,48 +27,44 @@ type Tally struct {
 }
 
 // TallyPhases counts the live workflows. It reads an index entry for each.
-func (s *Store) TallyPhases(ctx context.Context) (map[string]Tally, error) {
-	return s.tallies(ctx, tallyPhasesQuery)
+func (f *Figures) TallyPhases(ctx context.Context) (map[string]Tally, error) {
+	return byName(f.tallies.TallyPhases(ctx))
 }
 
 // TallyOverdue counts, by kind, the streams whose wake time is before a time.
-func (s *Store) TallyOverdue(ctx context.Context, before time.Time) (map[string]Tally, error) {
-	return s.tallies(ctx, tallyOverdueQuery, before)
+func (f *Figures) TallyOverdue(ctx context.Context, before time.Time) (map[string]Tally, error) {
+	return byName(f.tallies.TallyOverdue(ctx, timestamp(before)))
 }
 
 // TallyTrouble counts workflows by the kind of their trouble. It reads the listing of each.
-func (s *Store) TallyTrouble(ctx context.Context) (map[string]Tally, error) {
-	return s.tallies(ctx, tallyTroubleQuery, projections.LabelTrouble)
+func (f *Figures) TallyTrouble(ctx context.Context) (map[string]Tally, error) {
+	return byName(f.tallies.TallyTrouble(ctx, projections.LabelTrouble))
 }
 
 // TallyExpired counts the live workflows that ttlStrategy should have removed before a time.
-func (s *Store) TallyExpired(ctx context.Context, before time.Time) (Tally, error) {
-	var count int
-	var since pgtype.Timestamptz
-	err := s.pool.QueryRow(ctx, tallyExpiredQuery, planAnew, before).Scan(&count, &since)
-	return Tally{count, zeroIfNull(since)}, err
+func (f *Figures) TallyExpired(ctx context.Context, before time.Time) (Tally, error) {
+	row, err := f.tallies.TallyExpired(ctx, timestamp(before))
+	return Tally{int(row.Count), zeroIfNull(row.Since)}, err
 }
 
-// planAnew has a query planned for its arguments: a general plan takes a range of times to hold a third of a table.
-const planAnew = pgx.QueryExecModeCacheDescribe
+type tallyRow = struct {
+	Name  string
+	Count int64
+	Since pgtype.Timestamptz
+}
 
-func (s *Store) tallies(ctx context.Context, query string, arguments ...any) (map[string]Tally, error) {
-	var name string
-	var count int
-	var since pgtype.Timestamptz
+func byName[Row ~tallyRow](rows []Row, err error) (map[string]Tally, error) {
 	found := map[string]Tally{}
-	rows, _ := s.pool.Query(ctx, query, append([]any{planAnew}, arguments...)...)
-	_, err := pgx.ForEachRow(rows, []any{&name, &count, &since}, func() error {
-		found[name] = Tally{count, zeroIfNull(since)}
-		return nil
-	})
+	for _, each := range rows {
+		row := tallyRow(each)
+		found[row.Name] = Tally{int(row.Count), zeroIfNull(row.Since)}
+	}
 	return found, err
 }
 
 // Leaseholders names the replicas that are at work, in order.
-func (s *Store) Leaseholders(ctx context.Context) ([]string, error) {
-	rows, _ := s.pool.Query(ctx, `SELECT name FROM replicas WHERE expires_at > now() ORDER BY name COLLATE "C"`)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+func (f *Figures) Leaseholders(ctx context.Context) ([]string, error) {
+	return f.queries.Leaseholders(ctx)
 }
 
 // CronHead is a live cron and its version.
@@ -80,13 +74,12 @@ type CronHead struct {
 }
 
 // LiveCrons gives at most limit of them and counts all. Those in trouble or due before a time come first.
-func (s *Store) LiveCrons(ctx context.Context, dueBefore time.Time, limit int) (heads []CronHead, total int, err error) {
-	rows, _ := s.pool.Query(ctx, liveCronsQuery, dueBefore, limit)
-	heads, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (head CronHead, err error) {
-		head.Stream.Kind = events.KindCron
-		err = row.Scan(&head.Stream.UID, &head.Stream.Namespace, &head.Stream.Name, &head.Version, &total)
-		return head, err
-	})
+func (f *Figures) LiveCrons(ctx context.Context, dueBefore time.Time, limit int) (heads []CronHead, total int, _ error) {
+	rows, err := f.queries.LiveCrons(ctx, queries.LiveCronsParams{DueBefore: timestamp(dueBefore), AtMost: limit})
+	for _, row := range rows {
+		stream := events.Stream{UID: row.UID, Kind: events.KindCron, Namespace: row.Namespace, Name: row.Name}
+		heads, total = append(heads, CronHead{stream, row.Version}), int(row.Total)
+	}
 	return heads, total, err
 }
 
@@ -103,17 +96,20 @@ const (
 )
 
 // IdleTicks gives a cron's ticks since it last ran or was started anew, oldest first. It reads at most depth events.
-func (s *Store) IdleTicks(ctx context.Context, cron CronHead, depth int) ([]IdleTick, error) {
-	rows, _ := s.pool.Query(ctx, idleTicksQuery, cron.Stream.UID, cron.Version-depth, cron.Version)
-	return pgx.CollectRows(rows, pgx.RowTo[IdleTick])
+func (f *Figures) IdleTicks(ctx context.Context, of CronHead, depth int) ([]IdleTick, error) {
+	reasons, err := f.queries.IdleTicks(ctx, queries.IdleTicksParams{
+		UID: of.Stream.UID, After: of.Version - depth, UpTo: of.Version,
+	})
+	return column(reasons, func(reason *string) IdleTick { return IdleTick(*reason) }), err
 }
 
 // LastSuccess gives the times of a cron's last successful run. One that its last depth events do not have is zero.
-func (s *Store) LastSuccess(ctx context.Context, cron CronHead, depth int) (began, ended time.Time, err error) {
-	var fired pgtype.Timestamptz
-	err = s.pool.QueryRow(ctx, lastSuccessQuery, cron.Stream.UID, cron.Version-depth, cron.Version).Scan(&fired, &ended)
+func (f *Figures) LastSuccess(ctx context.Context, of CronHead, depth int) (began, ended time.Time, _ error) {
+	row, err := f.queries.LastSuccess(ctx, queries.LastSuccessParams{
+		UID: of.Stream.UID, After: of.Version - depth, UpTo: of.Version,
+	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = nil
 	}
-	return zeroIfNull(fired), ended, err
+	return zeroIfNull(row.Began), zeroIfNull(row.Finished), err
 }

@@ -1,11 +1,8 @@
 package postgres
 
 import (
-	"context"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // filter builds a query from constant clauses. Every value is a bound parameter.
@@ -14,9 +11,10 @@ type filter struct {
 	arguments []any
 }
 
-func newFilter(start string, arguments ...any) *filter {
+// newFilter takes the name that errors give the query.
+func newFilter(name, start string, arguments ...any) *filter {
 	f := &filter{arguments: arguments}
-	f.sql.WriteString(start)
+	f.sql.WriteString(namePrefix + name + " :many\n" + start)
 	return f
 }
 
@@ -45,24 +43,6 @@ func addUnion[Arm any](f *filter, arms []Arm, add func(Arm)) {
 		f.add(")")
 	}
 	f.add(") AS arms")
-}
-
-var searchQuery = query("search")
-
-// search runs a query that was written for particular indexes, in one round trip.
-func search[T any](ctx context.Context, s *Store, f *filter, scan pgx.RowToFunc[T]) (found []T, err error) {
-	err = s.searchRows(ctx, f, func(rows pgx.Rows) error {
-		found, err = pgx.CollectRows(rows, scan)
-		return err
-	})
-	return found, err
-}
-
-func (s *Store) searchRows(ctx context.Context, f *filter, read func(pgx.Rows) error) error {
-	batch := &pgx.Batch{}
-	batch.Queue(searchQuery)
-	batch.Queue(f.sql.String(), f.arguments...).Query(read)
-	return s.pool.SendBatch(ctx, batch).Close()
 }
 
 // addOneOf adds nothing for no values, and for one an equality, which alone keeps an index's order.

@@ -83,7 +83,7 @@ func connect(t *testing.T, url string) *pgx.Conn {
 
 // verify gives the problems, and the links of the sound streams.
 func verify(t *testing.T, store *postgres.Store) (problems []string, links []postgres.Link) {
-	_, err := store.Verify(t.Context(), postgres.Verifier{
+	_, err := store.Integrity.Verify(t.Context(), postgres.Verifier{
 		Found: func(f postgres.Finding) { problems = append(problems, f.Stream.Name+": "+f.Problem) },
 		Sound: func(link postgres.Link) error { links = append(links, link); return nil },
 	})
@@ -106,7 +106,8 @@ func follow(t *testing.T, store *postgres.Store, q projections.AuditQuery, count
 	for giveUpAt := time.Now().Add(patience); ; {
 		page, err := store.Audit(t.Context(), q)
 		require.NoError(t, err)
-		if entries, q.After = append(entries, page.Events...), page.Cursor; len(entries) >= count && !page.More {
+		entries, q.After = append(entries, page.Events...), page.Cursor
+		if len(entries) >= count && !page.More {
 			return entries, page.Cursor
 		}
 		require.True(t, time.Now().Before(giveUpAt), "%d events of %d", len(entries), count)

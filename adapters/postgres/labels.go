@@ -24,12 +24,14 @@ func labelsOfPhase(phase events.Phase) labels.Set {
 func followsFromPhase(key string) bool { return labelsOfPhase("").Has(key) }
 
 // LabelKeys gives the first 10,000 keys of workflows' labels, live or not, in order. An empty namespace stands for all.
-func (s *Store) LabelKeys(ctx context.Context, namespace string) ([]string, error) {
-	keys, err := s.distinctLabels(ctx, "key", func(f *filter) { f.addIf(namespace != "", "AND namespace = ?", namespace) })
+func (l *Listings) LabelKeys(ctx context.Context, namespace string) ([]string, error) {
+	keys, err := l.distinctLabels(ctx, "key", func(f *filter) {
+		f.addIf(namespace != "", "AND namespace = ?", namespace)
+	})
 	if err != nil {
 		return nil, err
 	}
-	workflows, err := s.Count(ctx, projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: namespace}, 1)
+	workflows, err := l.Count(ctx, allWorkflows(namespace), 1)
 	if workflows > 0 {
 		keys = append(keys, spec.LabelPhase, spec.LabelCompleted)
 	}
@@ -39,19 +41,20 @@ func (s *Store) LabelKeys(ctx context.Context, namespace string) ([]string, erro
 
 // LabelValues gives the first 10,000 values that workflows, live or not, have for a label, in order. An empty
 // namespace stands for all.
-func (s *Store) LabelValues(ctx context.Context, namespace, key string) ([]string, error) {
+func (l *Listings) LabelValues(ctx context.Context, namespace, key string) ([]string, error) {
 	if !followsFromPhase(key) {
-		return s.distinctLabels(ctx, "value", func(f *filter) {
+		return l.distinctLabels(ctx, "value", func(f *filter) {
 			f.add("AND key = ?", key)
 			f.addIf(namespace != "", "AND namespace = ?", namespace)
 		})
 	}
 	values := []string{}
 	for _, phase := range workflowPhases {
-		q := projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: namespace, Phases: []events.Phase{phase}}
-		if found, err := s.Count(ctx, q, 1); err != nil {
+		found, err := l.Count(ctx, allWorkflows(namespace, phase), 1)
+		if err != nil {
 			return nil, err
-		} else if found > 0 {
+		}
+		if found > 0 {
 			values = append(values, labelsOfPhase(phase)[key])
 		}
 	}
@@ -59,12 +62,17 @@ func (s *Store) LabelValues(ctx context.Context, namespace, key string) ([]strin
 	return slices.Compact(values), nil
 }
 
+func allWorkflows(namespace string, phases ...events.Phase) projections.Query {
+	return projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: namespace, Phases: phases}
+}
+
 // distinctLabels steps through an index from each value of a column to the next, however many rows have it.
-func (s *Store) distinctLabels(ctx context.Context, column string, addConditions func(*filter)) ([]string, error) {
-	f := newFilter("WITH RECURSIVE seen (found) AS (SELECT min(" + column + ") FROM listing_labels WHERE true")
+func (l *Listings) distinctLabels(ctx context.Context, column string, addConditions func(*filter)) ([]string, error) {
+	f := newFilter("DistinctLabels", "WITH RECURSIVE seen (found) AS (")
+	f.add("SELECT min(" + column + ") FROM listing_labels WHERE true")
 	addConditions(f)
 	f.add("UNION ALL SELECT (SELECT min(" + column + ") FROM listing_labels WHERE " + column + " > found")
 	addConditions(f)
 	f.add(") FROM seen WHERE found IS NOT NULL) SELECT found FROM seen WHERE found IS NOT NULL LIMIT ?", maxDistinctLabels)
-	return search(ctx, s, f, pgx.RowTo[string])
+	return collect(ctx, l.search, f, pgx.RowTo[string])
 }

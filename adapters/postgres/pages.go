@@ -36,11 +36,15 @@ func newListSearch(q projections.Query) listSearch {
 			if !followsFromPhase(requirement.Key()) {
 				return false
 			}
-			phases = slices.DeleteFunc(phases, func(phase events.Phase) bool { return !requirement.Matches(labelsOfPhase(phase)) })
+			phases = slices.DeleteFunc(phases, func(phase events.Phase) bool {
+				return !requirement.Matches(labelsOfPhase(phase))
+			})
 			return true
 		})
 	}
-	q.Phases = slices.DeleteFunc(phases, func(phase events.Phase) bool { return len(asked) > 0 && !slices.Contains(asked, phase) })
+	q.Phases = slices.DeleteFunc(phases, func(phase events.Phase) bool {
+		return len(asked) > 0 && !slices.Contains(asked, phase)
+	})
 	return listSearch{q}
 }
 
@@ -71,21 +75,25 @@ func (q listSearch) sources() (sources []source) {
 
 // findPage gives run a query for the created_at and stream of a page's rows. run says how many it found, and may
 // be called again with another; the last counts.
-func (s *Store) findPage(ctx context.Context, asked projections.Query, run func(addKeys func(*filter)) (int, error)) error {
+func (l *Listings) findPage(
+	ctx context.Context, asked projections.Query, run func(addKeys func(*filter)) (int, error),
+) error {
 	q := newListSearch(asked)
 	if len(q.Phases) == 0 || q.UID != "" && !isUID(q.UID) {
 		return nil
 	}
 	addKeys := q.addByPhase
-	if sources := q.sources(); q.UID != "" || q.Name != "" {
+	sources := q.sources()
+	if q.UID != "" || q.Name != "" {
 		addKeys = q.addByIdentity
 	} else if len(sources) > 0 {
-		rarest, err := s.rarest(ctx, q, sources)
+		rarest, err := l.rarest(ctx, q, sources)
 		if err != nil {
 			return err
 		}
 		if !rarest.ordered() && q.Limit > 0 {
-			if found, err := run(q.addAmongNewest); err != nil || found == q.Limit {
+			found, err := run(q.addAmongNewest)
+			if err != nil || found == q.Limit {
 				return err
 			}
 		}
@@ -95,11 +103,13 @@ func (s *Store) findPage(ctx context.Context, asked projections.Query, run func(
 	return err
 }
 
-func (s *Store) rarest(ctx context.Context, q listSearch, sources []source) (source, error) {
+func (l *Listings) rarest(ctx context.Context, q listSearch, sources []source) (source, error) {
 	rarest, least := sources[max(0, slices.IndexFunc(sources, source.ordered))], rareBelow
 	for i := 0; len(sources) > 1 && i < len(sources); i++ {
-		alone := listSearch{projections.Query{Kind: q.Kind, Scope: q.Scope, Namespace: q.Namespace, NamePrefix: q.NamePrefix, Phases: q.Phases}}
-		count, err := s.count(ctx, func(f *filter) {
+		alone := listSearch{projections.Query{
+			Kind: q.Kind, Scope: q.Scope, Namespace: q.Namespace, NamePrefix: q.NamePrefix, Phases: q.Phases,
+		}}
+		count, err := l.count(ctx, func(f *filter) {
 			if label := sources[i].label; label == nil {
 				f.add("SELECT FROM listings")
 				alone.addConditions(f)
@@ -151,7 +161,8 @@ func (q listSearch) addByPhase(f *filter) {
 // addAmongNewest gives a right page if it gives a full one.
 func (q listSearch) addAmongNewest(f *filter) {
 	newest := q
-	newest.NamePrefix, newest.NameContains, newest.NameIsNot, newest.Labels, newest.Limit = "", "", "", nil, newestPerRow*q.Limit
+	newest.NamePrefix, newest.NameContains, newest.NameIsNot = "", "", ""
+	newest.Labels, newest.Limit = nil, newestPerRow*q.Limit
 	f.add("SELECT created_at, stream FROM (")
 	newest.addByPhase(f)
 	f.add(") AS candidate")
@@ -218,7 +229,8 @@ func (q listSearch) addRange(f *filter) {
 	f.addIf(!q.CreatedAfter.IsZero(), "AND created_at > ?", q.CreatedAfter)
 	f.addIf(!q.CreatedBefore.IsZero(), "AND created_at < ?", q.CreatedBefore)
 	f.addIf(!q.FinishedBefore.IsZero(), "AND created_at < ?", q.FinishedBefore)
-	f.addIf(q.After.UID != "", "AND created_at <= ? AND (created_at < ? OR stream < ?)", q.After.CreatedAt, q.After.CreatedAt, q.After.UID)
+	f.addIf(q.After.UID != "", "AND created_at <= ? AND (created_at < ? OR stream < ?)",
+		q.After.CreatedAt, q.After.CreatedAt, q.After.UID)
 }
 
 func (q listSearch) addConditions(f *filter) {

@@ -89,7 +89,8 @@ func TestEveryWayToAPageGivesWhatAFilterOfAllWould(t *testing.T) {
 			require.NoError(t, err)
 			size := min(len(want), cmp.Or(q.Limit, len(want)))
 			require.Equal(t, strings.Join(want[:size], " "), strings.Join(names(page), " "), "%+v", q)
-			if want = want[size:]; size == 0 {
+			want = want[size:]
+			if size == 0 {
 				break
 			}
 			q.After = projections.Cursor{CreatedAt: page[size-1].CreatedAt, UID: page[size-1].Stream.UID}

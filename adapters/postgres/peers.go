@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/events"
 )
@@ -24,11 +26,10 @@ const (
 	maxUntold = 16 * streamsPerNews
 )
 
-var renewQuery, notifyQuery = query("renew"), query("notify")
-
 // Peers is a controller.Peers on the store's database.
 type Peers struct {
-	store *Store
+	pools  *pools
+	levels *controller.Levels
 	// sender tells this process's own news from the others'.
 	sender string
 
@@ -44,28 +45,28 @@ type notice struct {
 
 // Peers sends and hears nothing until its Run.
 func (s *Store) Peers() *Peers {
-	return &Peers{store: s, sender: rand.Text(), signal: make(chan struct{}, 1)}
+	return &Peers{pools: s.pools, levels: s.levels, sender: rand.Text(), signal: make(chan struct{}, 1)}
 }
 
 // Renew takes or extends a lease, raises the format level if it can, and gives all that have a lease.
 func (p *Peers) Renew(ctx context.Context, replica string, length time.Duration) ([]string, error) {
-	var level events.Level
-	var leaseholders []string
-	levels := p.store.levels
-	row := p.store.reserved.QueryRow(ctx, renewQuery, replica, length, levels.Format.Level)
-	if err := row.Scan(&level, &leaseholders); err != nil {
+	renewed, err := on(p.pools.reserved).Renew(ctx, queries.RenewParams{
+		Replica: replica,
+		Length:  pgtype.Interval{Microseconds: length.Microseconds(), Valid: true},
+		Reads:   int(p.levels.Format.Level),
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := levels.Hear(level); err != nil {
+	if err := p.levels.Hear(events.Level(renewed.FormatLevel)); err != nil {
 		return nil, err
 	}
-	return leaseholders, nil
+	return renewed.Leaseholders, nil
 }
 
 // Resign ends a lease now.
 func (p *Peers) Resign(ctx context.Context, replica string) error {
-	_, err := p.store.reserved.Exec(ctx, "DELETE FROM replicas WHERE name = $1", replica)
-	return err
+	return on(p.pools.reserved).Resign(ctx, replica)
 }
 
 // Tell has news sent with the next NOTIFY.
@@ -88,13 +89,14 @@ func (p *Peers) Tell(news controller.News) {
 // Run sends this replica's news and passes on the others' until ctx ends. Behind a pooler it does neither, since
 // LISTEN needs a session.
 func (p *Peers) Run(ctx context.Context, hear func(controller.News)) {
-	if p.store.pooled {
+	if p.pools.behindPooler {
 		return
 	}
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
-		for sleep(ctx, newsEvery) {
+		for ctx.Err() == nil {
+			sleep(ctx, newsEvery)
 			select {
 			case <-p.signal:
 				p.send(ctx)
@@ -102,20 +104,17 @@ func (p *Peers) Run(ctx context.Context, hear func(controller.News)) {
 			}
 		}
 	})
-	for {
+	for ctx.Err() == nil {
 		p.listen(ctx, hear)
-		if !sleep(ctx, time.Second) {
-			return
-		}
+		sleep(ctx, time.Second)
 	}
 }
 
-func sleep(ctx context.Context, length time.Duration) bool {
+func sleep(ctx context.Context, length time.Duration) {
 	select {
 	case <-time.After(length):
 	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
 }
 
 func (p *Peers) send(ctx context.Context) {
@@ -126,17 +125,18 @@ func (p *Peers) send(ctx context.Context) {
 	var payloads []string
 	for len(news.Changed) > 0 || news.Due != 0 {
 		part := min(len(news.Changed), streamsPerNews)
-		payload, _ := json.Marshal(notice{controller.News{Changed: news.Changed[:part], Due: news.Due}, p.sender}) // Strings always encode.
+		told := notice{controller.News{Changed: news.Changed[:part], Due: news.Due}, p.sender}
+		payload, _ := json.Marshal(told) // Strings always encode.
 		payloads, news = append(payloads, string(payload)), controller.News{Changed: news.Changed[part:]}
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = p.store.pool.Exec(ctx, notifyQuery, newsChannel, payloads) // It is a hint.
+	_ = on(p.pools.shared).Notify(ctx, queries.NotifyParams{Channel: newsChannel, Payloads: payloads}) // It is a hint.
 }
 
 // listen returns when its connection fails. Polling covers the gap.
 func (p *Peers) listen(ctx context.Context, hear func(controller.News)) {
-	conn, err := pgx.ConnectConfig(ctx, p.store.pool.Config().ConnConfig)
+	conn, err := pgx.ConnectConfig(ctx, p.pools.shared.Config().ConnConfig)
 	if err != nil {
 		return
 	}
@@ -150,7 +150,8 @@ func (p *Peers) listen(ctx context.Context, hear func(controller.News)) {
 			return
 		}
 		var heard notice
-		if json.Unmarshal([]byte(notification.Payload), &heard) == nil && heard.From != p.sender {
+		err = json.Unmarshal([]byte(notification.Payload), &heard)
+		if err == nil && heard.From != p.sender {
 			hear(heard.News)
 		}
 	}

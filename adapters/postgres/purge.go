@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -19,37 +20,48 @@ import (
 // purgeBatch keeps each transaction short: the audit feed waits for it.
 const purgeBatch = 100
 
-var purgeableQuery, purgeQuery = query("purgeable"), query("purge")
+// Purger removes workflows' histories, and records that it did.
+type Purger struct {
+	pool      *pgxpool.Pool
+	clock     *Clock
+	appender  *Appender
+	histories *Histories
+	listings  *Listings
+}
 
 // Purge removes a workflow's history, listing and saved logs, and records that actor did. A workflow that is live
 // or still owes something gives a *workflow.Refusal, and one that is not there controller.ErrNotFound.
-func (s *Store) Purge(ctx context.Context, uid, actor, reason string) (events.WorkflowPurged, error) {
+func (p *Purger) Purge(ctx context.Context, uid, actor, reason string) (events.WorkflowPurged, error) {
 	if !isUID(uid) {
 		return events.WorkflowPurged{}, controller.ErrNotFound
 	}
-	found, err := s.purge(ctx, []string{uid}, actor, reason)
+	found, err := p.purge(ctx, []string{uid}, actor, reason)
 	switch {
 	case err != nil:
 		return events.WorkflowPurged{}, err
 	case len(found) == 0:
 		return events.WorkflowPurged{}, controller.ErrNotFound
 	case found[0].obstacle != "":
-		return events.WorkflowPurged{}, &workflow.Refusal{Reason: fmt.Sprintf("%s cannot be purged: %s", found[0].stream.Name, found[0].obstacle)}
+		refusal := fmt.Sprintf("%s cannot be purged: %s", found[0].stream.Name, found[0].obstacle)
+		return events.WorkflowPurged{}, &workflow.Refusal{Reason: refusal}
 	}
 	return found[0].event, nil
 }
 
 // PurgeOlder purges the removed workflows that finished more than age ago, and says how many. One that still owes
 // something is left for a later call. Several replicas may call it at once.
-func (s *Store) PurgeOlder(ctx context.Context, age time.Duration) (purged int, failures error) {
-	q := projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeRemoved, FinishedBefore: s.Now().Add(-age), Limit: purgeBatch}
+func (p *Purger) PurgeOlder(ctx context.Context, age time.Duration) (purged int, failures error) {
+	q := projections.Query{
+		Kind: events.KindWorkflow, Scope: projections.ScopeRemoved,
+		FinishedBefore: p.clock.Now().Add(-age), Limit: purgeBatch,
+	}
 	for {
-		page, err := s.List(ctx, q)
+		page, err := p.listings.List(ctx, q)
 		if err != nil || len(page) == 0 {
 			return purged, errors.Join(failures, err)
 		}
 		uids := column(page, func(l *projections.Listing) string { return l.Stream.UID })
-		found, err := s.purge(ctx, uids, events.ActorRetention, fmt.Sprintf("it finished more than %v ago", age))
+		found, err := p.purge(ctx, uids, events.ActorRetention, fmt.Sprintf("it finished more than %v ago", age))
 		if failures == nil {
 			failures = err // One bad batch must not keep all older ones.
 		}
@@ -71,21 +83,28 @@ type purgeCandidate struct {
 }
 
 // purge gives those of the workflows that were there, and has purged the ones without an obstacle.
-func (s *Store) purge(ctx context.Context, uids []string, actor, reason string) (found []purgeCandidate, err error) {
-	counted, err := s.countedByCrons(ctx, uids)
+func (p *Purger) purge(ctx context.Context, uids []string, actor, reason string) (found []purgeCandidate, err error) {
+	counted, err := p.countedByCrons(ctx, uids)
 	if err != nil {
 		return nil, err
 	}
-	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, planQuery, s.levels.Format.Level); err != nil {
-			return asOutdated(err)
+	err = pgx.BeginFunc(ctx, p.pool, func(tx pgx.Tx) error {
+		if err := p.appender.begin(ctx, tx); err != nil {
+			return err
 		}
-		rows, _ := tx.Query(ctx, purgeableQuery, uids)
-		found, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (purgeCandidate, error) { return scanCandidate(row, counted, reason) })
+		rows, err := on(tx).LockPurgeable(ctx, uids)
 		if err != nil {
 			return err
 		}
-		return s.remove(ctx, tx, slices.DeleteFunc(slices.Clone(found), func(c purgeCandidate) bool { return c.obstacle != "" }), actor)
+		var doomed []purgeCandidate
+		for _, row := range rows {
+			candidate := candidateOf(row, counted, reason)
+			found = append(found, candidate)
+			if candidate.obstacle == "" {
+				doomed = append(doomed, candidate)
+			}
+		}
+		return p.remove(ctx, tx, doomed, actor)
 	})
 	if err != nil {
 		return nil, err
@@ -93,37 +112,39 @@ func (s *Store) purge(ctx context.Context, uids []string, actor, reason string) 
 	return found, nil
 }
 
-func scanCandidate(row pgx.CollectableRow, counted map[string]bool, reason string) (c purgeCandidate, err error) {
-	var live, owes bool
-	err = row.Scan(&c.stream.UID, &c.stream.Namespace, &c.stream.Name, &live, &owes, &c.event.Version, &c.event.Phase, &c.event.Hash)
-	c.event.UID, c.event.Reason = c.stream.UID, reason
+func candidateOf(row queries.LockPurgeableRow, counted map[string]bool, reason string) purgeCandidate {
+	c := purgeCandidate{
+		stream: events.Stream{UID: row.UID, Namespace: row.Namespace, Name: row.Name},
+		event: events.WorkflowPurged{
+			UID: row.UID, Version: row.Version, Phase: events.Phase(row.Phase), Hash: row.Hash, Reason: reason,
+		},
+	}
 	switch {
-	case live:
+	case row.Live:
 		c.obstacle = "it is live; delete it first"
-	case owes:
+	case row.Owes:
 		c.obstacle = "it is still being cleaned up, and `wakeline explain` says what is left"
 	case counted[c.stream.UID]:
 		c.obstacle = "its CronWorkflow has not yet recorded that it was removed"
 	case c.event.Hash == "":
 		c.obstacle = "its last event is missing; run `wakeline verify`"
 	}
-	return c, err
+	return c
 }
 
 // countedByCrons gives the runs that their crons still ask about. A cron would wait for ever for one that had vanished.
-func (s *Store) countedByCrons(ctx context.Context, uids []string) (map[string]bool, error) {
-	const statement = "SELECT DISTINCT payload ->> 'cron' FROM events WHERE stream = ANY ($1::uuid[]) AND version = 1 AND payload ->> 'cron' <> ''"
-	cronUIDs, err := search(ctx, s, newFilter(statement, uids), pgx.RowTo[string])
+func (p *Purger) countedByCrons(ctx context.Context, uids []string) (map[string]bool, error) {
+	cronUIDs, err := on(searcher{p.pool}).CronsOfRuns(ctx, uids)
 	if err != nil {
 		return nil, err
 	}
-	crons, err := s.Heads(ctx, cronUIDs...)
+	crons, err := p.histories.Heads(ctx, cronUIDs...)
 	if err != nil {
 		return nil, err
 	}
 	counted := map[string]bool{}
 	for _, head := range crons {
-		state, err := controller.LoadCron(ctx, s, head.Stream)
+		state, err := controller.LoadCron(ctx, p.histories, head.Stream)
 		if err != nil {
 			return nil, err
 		}
@@ -135,33 +156,30 @@ func (s *Store) countedByCrons(ctx context.Context, uids []string) (map[string]b
 }
 
 // remove records first: the database deletes no event of a workflow whose purge it has not been told of.
-func (s *Store) remove(ctx context.Context, tx pgx.Tx, doomed []purgeCandidate, actor string) (err error) {
+func (p *Purger) remove(ctx context.Context, tx pgx.Tx, doomed []purgeCandidate, actor string) (err error) {
 	if len(doomed) == 0 {
 		return nil
 	}
 	rows := make([]changeRow, len(doomed))
 	for i, c := range doomed {
+		record := c.stream
+		record.UID, record.Kind = uuid.NewString(), events.KindPurge
 		rows[i], err = encodeChange(controller.Change{
-			Stream:  events.Stream{UID: uuid.NewString(), Kind: events.KindPurge, Namespace: c.stream.Namespace, Name: c.stream.Name},
-			Records: []events.Record{{Version: 1, Time: s.Now(), Actor: actor, Event: c.event}},
+			Stream:  record,
+			Records: []events.Record{{Version: 1, Time: p.clock.Now(), Actor: actor, Event: c.event}},
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if _, err := s.send(ctx, tx, rows); err != nil {
+	if _, err := p.appender.send(ctx, tx, rows); err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, purgeQuery, column(doomed, func(c *purgeCandidate) string { return c.stream.UID }))
-	return err
+	return on(tx).Purge(ctx, column(doomed, func(c *purgeCandidate) string { return c.stream.UID }))
 }
 
 // PurgedName gives the name of a workflow that has been purged, or controller.ErrNotFound.
-func (s *Store) PurgedName(ctx context.Context, uid string) (name string, err error) {
-	const statement = "SELECT streams.name FROM events JOIN streams ON uid = stream WHERE purged_uid(type, payload) = $1"
-	err = s.pool.QueryRow(ctx, statement, uid).Scan(&name)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = controller.ErrNotFound
-	}
-	return name, err
+func (p *Purger) PurgedName(ctx context.Context, uid string) (string, error) {
+	name, err := on(p.pool).PurgedName(ctx, uid)
+	return name, orNotFound(err)
 }

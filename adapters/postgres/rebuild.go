@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
-
-var relistQuery, relabelQuery, strayLabelsQuery = query("relist"), query("relabel"), query("stray_labels")
 
 // Rebuilt is the outcome of a Rebuild.
 type Rebuilt struct {
@@ -26,14 +24,14 @@ type Rebuilt struct {
 
 // Rebuild makes every projection again from the events, and writes those that differ. It is safe beside a running
 // service. progress may be nil.
-func (s *Store) Rebuild(ctx context.Context, progress Progress) (outcome Rebuilt, err error) {
+func (in *Integrity) Rebuild(ctx context.Context, progress Progress) (outcome Rebuilt, err error) {
 	// First, so that what it takes from under a concurrent append is put back below.
-	if _, err := s.pool.Exec(ctx, "DELETE "+strayLabelsQuery); err != nil {
+	if err := on(in.pool).DeleteStrayLabels(ctx); err != nil {
 		return outcome, err
 	}
 	var counting sync.Mutex
-	outcome.Streams, err = s.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
-		changed, damaged, err := s.rebuildSpan(ctx, streams)
+	outcome.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
+		changed, damaged, err := in.rebuildSpan(ctx, streams)
 		counting.Lock()
 		defer counting.Unlock()
 		outcome.Changed, outcome.Damaged = outcome.Changed+changed, outcome.Damaged+damaged
@@ -48,7 +46,7 @@ type relisting struct {
 	history []events.Record
 }
 
-func (s *Store) rebuildSpan(ctx context.Context, streams []*storedStream) (changed, damaged int, err error) {
+func (in *Integrity) rebuildSpan(ctx context.Context, streams []*storedStream) (changed, damaged int, err error) {
 	var stale []relisting
 	for _, stored := range streams {
 		switch {
@@ -57,59 +55,70 @@ func (s *Store) rebuildSpan(ctx context.Context, streams []*storedStream) (chang
 			damaged++ // Even a listing without any history stays: it is all that shows the loss.
 		default:
 			history := stored.history()
-			if rebuilt, err := rebuildListing(stored.stream, history); err != nil {
+			rebuilt, err := rebuildListing(stored.stream, history)
+			if err != nil {
 				damaged++
 			} else if len(stored.disagreements(rebuilt, history)) > 0 {
 				stale = append(stale, relisting{rebuilt, history})
 			}
 		}
 	}
-	for changed = len(stale); len(stale) > 0 && err == nil; {
-		if stale, err = s.relist(ctx, stale); err == nil {
-			stale, err = s.catchUp(ctx, stale)
+	changed = len(stale)
+	for len(stale) > 0 {
+		overtaken, err := in.relist(ctx, stale)
+		if err != nil {
+			return changed, damaged, err
+		}
+		stale, err = in.catchUp(ctx, overtaken)
+		if err != nil {
+			return changed, damaged, err
 		}
 	}
-	return changed, damaged, err
+	return changed, damaged, nil
 }
 
 // relist writes listings, and gives those whose streams have moved on meanwhile.
-func (s *Store) relist(ctx context.Context, stale []relisting) (overtaken []relisting, err error) {
+func (in *Integrity) relist(ctx context.Context, stale []relisting) (overtaken []relisting, err error) {
 	rows := column(stale, func(r *relisting) listingRow { return encodeListing(r.Listing) })
-	uids := column(stale, func(r *relisting) string { return r.Stream.UID })
+	listings := queries.RelistParams{
+		UIDs:        column(stale, func(r *relisting) string { return r.Stream.UID }),
+		Versions:    column(stale, func(r *relisting) int { return r.Version }),
+		Live:        column(stale, func(r *relisting) bool { return r.Live }),
+		Phases:      column(stale, func(r *relisting) string { return string(r.Phase) }),
+		CreatedAt:   column(stale, func(r *relisting) pgtype.Timestamptz { return timestamp(r.CreatedAt) }),
+		FinishedAt:  column(stale, func(r *relisting) pgtype.Timestamptz { return nullIfZero(r.FinishedAt) }),
+		Labels:      column(rows, func(r *listingRow) string { return r.labels.String }),
+		Statuses:    column(rows, func(r *listingRow) string { return r.status.String }),
+		Manifests:   column(rows, func(r *listingRow) string { return r.manifest.String }),
+		Checkpoints: column(rows, func(r *listingRow) string { return r.checkpoint.String }),
+	}
 	var written []string
-	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, searchQuery); err != nil {
+	err = pgx.BeginFunc(ctx, in.pool, func(tx pgx.Tx) error {
+		q := on(tx)
+		if err := q.PlanSearch(ctx); err != nil {
 			return err
 		}
-		result, _ := tx.Query(ctx, relistQuery, uids,
-			column(stale, func(r *relisting) int { return r.Version }),
-			column(stale, func(r *relisting) bool { return r.Live }),
-			column(rows, func(r *listingRow) pgtype.Text { return r.labels }),
-			column(stale, func(r *relisting) string { return string(r.Phase) }),
-			column(stale, func(r *relisting) time.Time { return r.CreatedAt }),
-			column(stale, func(r *relisting) pgtype.Timestamptz { return nullIfZero(r.FinishedAt) }),
-			column(rows, func(r *listingRow) pgtype.Text { return r.status }),
-			column(rows, func(r *listingRow) pgtype.Text { return r.manifest }),
-			column(rows, func(r *listingRow) pgtype.Text { return r.checkpoint }))
-		if written, err = pgx.CollectRows(result, pgx.RowTo[string]); err == nil {
-			_, err = tx.Exec(ctx, relabelQuery, written)
+		written, err = q.Relist(ctx, listings)
+		if err != nil {
+			return err
 		}
-		return err
+		return q.Relabel(ctx, written)
 	})
 	return slices.DeleteFunc(stale, func(r relisting) bool { return slices.Contains(written, r.Stream.UID) }), err
 }
 
 // catchUp reads what has been appended since, and leaves out the streams that have been purged.
-func (s *Store) catchUp(ctx context.Context, overtaken []relisting) (current []relisting, _ error) {
+func (in *Integrity) catchUp(ctx context.Context, overtaken []relisting) (current []relisting, _ error) {
 	for _, r := range overtaken {
-		later, err := s.Events(ctx, r.Stream.UID, len(r.history), 0)
+		later, err := in.histories.Events(ctx, r.Stream.UID, len(r.history), 0)
 		if err != nil {
 			return nil, err
 		} else if len(later) == 0 {
 			continue
 		}
 		r.history = append(r.history, later...)
-		if r.Listing, err = rebuildListing(r.Stream, r.history); err != nil {
+		r.Listing, err = rebuildListing(r.Stream, r.history)
+		if err != nil {
 			return nil, err
 		}
 		current = append(current, r)

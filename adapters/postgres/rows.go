@@ -54,7 +54,10 @@ func encodeChange(change controller.Change) (changeRow, error) {
 
 func encodeListing(listing projections.Listing) listingRow {
 	labels, _ := json.Marshal(spec.Union(listing.Labels)) // Strings always encode.
-	return listingRow{toStored(labels), toStored(listing.Status), toStored(listing.Manifest), toStored(listing.Checkpoint)}
+	return listingRow{
+		labels: toStored(labels), status: toStored(listing.Status),
+		manifest: toStored(listing.Manifest), checkpoint: toStored(listing.Checkpoint),
+	}
 }
 
 func (r changeRow) verdict(accepted []string) error {
@@ -67,7 +70,7 @@ func (r changeRow) verdict(accepted []string) error {
 	return controller.ErrConflict
 }
 
-// columnsOf gives the arguments of append.sql.
+// columnsOf gives the arguments of queries.Append. Unlike its generated parameters, they can be NULL and are not parsed again.
 func columnsOf(changes []changeRow) []any {
 	var appended []eventRow
 	for _, change := range changes {
@@ -112,6 +115,8 @@ func column[Row, Value any](rows []Row, of func(*Row) Value) pgtype.FlatArray[Va
 func nullIfZero(t time.Time) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}
 }
+
+func timestamp(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: true} }
 
 func zeroIfNull(t pgtype.Timestamptz) time.Time {
 	if !t.Valid {

@@ -3,18 +3,19 @@ package postgres
 import (
 	"context"
 	"time"
+
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 )
 
-var endSessionQuery = query("end_session")
+// Sessions remembers the dashboard's sign-outs.
+type Sessions struct{ queries *queries.Queries }
 
 // EndSession records a sign-out, which may be forgotten after keepUntil.
-func (s *Store) EndSession(ctx context.Context, id string, keepUntil time.Time) error {
-	_, err := s.pool.Exec(ctx, endSessionQuery, id, keepUntil)
-	return err
+func (s *Sessions) EndSession(ctx context.Context, id string, keepUntil time.Time) error {
+	return s.queries.EndSession(ctx, queries.EndSessionParams{ID: id, KeepUntil: timestamp(keepUntil)})
 }
 
 // SessionEnded reports whether any replica has ended the session.
-func (s *Store) SessionEnded(ctx context.Context, id string) (ended bool, err error) {
-	err = s.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM ended_sessions WHERE id = $1)", id).Scan(&ended)
-	return ended, err
+func (s *Sessions) SessionEnded(ctx context.Context, id string) (bool, error) {
+	return s.queries.SessionEnded(ctx, id)
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -23,12 +24,10 @@ func toStored(document json.RawMessage) pgtype.Text {
 	return pgtype.Text{String: text, Valid: document != nil}
 }
 
-func fromStored(stored pgtype.Text) json.RawMessage {
-	switch {
-	case !stored.Valid:
-		return nil
-	case strings.Contains(stored.String, "␀"):
-		return json.RawMessage(showNUL.Replace(stored.String))
+// fromStored gives nil for NULL.
+func fromStored(stored []byte) json.RawMessage {
+	if bytes.Contains(stored, []byte("␀")) {
+		return json.RawMessage(showNUL.Replace(string(stored)))
 	}
-	return json.RawMessage(stored.String)
+	return stored
 }

@@ -9,10 +9,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 )
+
+// Integrity holds the tables against the histories: it verifies both, and rebuilds the projections.
+type Integrity struct {
+	pool      *pgxpool.Pool
+	scanner   scanner
+	histories *Histories
+}
 
 // Finding is something that is wrong with a stream, of which as much is set as is known.
 type Finding struct {
@@ -43,7 +51,7 @@ type Verified struct{ Streams, Events int }
 
 // Verify checks every stream's chain, and its projections against its events. It only reads, and is safe beside a
 // running service.
-func (s *Store) Verify(ctx context.Context, v Verifier) (read Verified, err error) {
+func (in *Integrity) Verify(ctx context.Context, v Verifier) (read Verified, err error) {
 	var reporting sync.Mutex
 	progress := func(done, total int) {
 		reporting.Lock()
@@ -52,8 +60,8 @@ func (s *Store) Verify(ctx context.Context, v Verifier) (read Verified, err erro
 			v.Progress(done, total)
 		}
 	}
-	read.Streams, err = s.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
-		findings, sound, err := s.verifySpan(ctx, streams)
+	read.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
+		findings, sound, err := in.verifySpan(ctx, streams)
 		reporting.Lock()
 		defer reporting.Unlock()
 		for _, stored := range streams {
@@ -70,16 +78,16 @@ func (s *Store) Verify(ctx context.Context, v Verifier) (read Verified, err erro
 	if err != nil {
 		return read, err
 	}
-	var uid string
-	rows, _ := s.pool.Query(ctx, "SELECT DISTINCT stream "+strayLabelsQuery)
-	_, err = pgx.ForEachRow(rows, []any{&uid}, func() error {
+	stray, err := on(in.pool).StrayLabels(ctx)
+	for _, uid := range stray {
 		v.Found(Finding{events.Stream{UID: uid}, "the label index has entries that its listing does not", true})
-		return nil
-	})
+	}
 	return read, err
 }
 
-func (s *Store) verifySpan(ctx context.Context, streams []*storedStream) (findings []Finding, sound []Link, err error) {
+func (in *Integrity) verifySpan(
+	ctx context.Context, streams []*storedStream,
+) (findings []Finding, sound []Link, err error) {
 	runs := map[string]Finding{}
 	for _, stored := range streams {
 		if fault := stored.chainFault(); fault != "" {
@@ -89,7 +97,8 @@ func (s *Store) verifySpan(ctx context.Context, streams []*storedStream) (findin
 			findings = append(findings, Finding{Stream: stored.stream, Problem: fault})
 			continue
 		}
-		sound = append(sound, Link{stored.stream.UID, stored.version, hex.EncodeToString(stored.events[stored.version-1].hash)})
+		last := stored.events[stored.version-1]
+		sound = append(sound, Link{stored.stream.UID, stored.version, hex.EncodeToString(last.Hash)})
 		if stored.stream.Kind == events.KindPurge {
 			continue
 		}
@@ -99,12 +108,14 @@ func (s *Store) verifySpan(ctx context.Context, streams []*storedStream) (findin
 		}
 		for _, record := range history {
 			if fired, is := record.Event.(events.CronTickFired); is && isUID(fired.Run.UID) {
-				run := events.Stream{UID: fired.Run.UID, Kind: events.KindWorkflow, Namespace: stored.stream.Namespace, Name: fired.Run.Name}
-				runs[run.UID] = Finding{Stream: run, Problem: fmt.Sprintf("the stream is missing: CronWorkflow %s started it, and no purge is recorded", stored.stream.Name)}
+				run := stored.stream
+				run.UID, run.Kind, run.Name = fired.Run.UID, events.KindWorkflow, fired.Run.Name
+				const problem = "the stream is missing: CronWorkflow %s started it, and no purge is recorded"
+				runs[run.UID] = Finding{Stream: run, Problem: fmt.Sprintf(problem, stored.stream.Name)}
 			}
 		}
 	}
-	vanished, err := s.vanished(ctx, runs)
+	vanished, err := in.vanished(ctx, runs)
 	return append(findings, vanished...), sound, err
 }
 
@@ -124,45 +135,37 @@ func (s *storedStream) projectionFault(history []events.Record) (problem string,
 	return "", false
 }
 
-var vanishedQuery = query("vanished")
-
 // vanished gives the findings for those of the UIDs that have neither a stream nor a purge.
-func (s *Store) vanished(ctx context.Context, expected map[string]Finding) ([]Finding, error) {
+func (in *Integrity) vanished(ctx context.Context, expected map[string]Finding) ([]Finding, error) {
 	if len(expected) == 0 {
 		return nil, nil
 	}
-	uids := slices.Collect(maps.Keys(expected))
-	return search(ctx, s, newFilter(vanishedQuery, uids), func(row pgx.CollectableRow) (Finding, error) {
-		uid, err := pgx.RowTo[string](row)
-		return expected[uid], err
-	})
+	uids, err := on(searcher{in.pool}).Vanished(ctx, slices.Collect(maps.Keys(expected)))
+	return column(uids, func(uid *string) Finding { return expected[*uid] }), err
 }
-
-var linksQuery = query("links")
 
 // CheckLinks holds links that an earlier Verify gave against the database, and says how many of their workflows
 // have been purged since. Together with a Verify, that shows their histories to be as they were up to those links.
-func (s *Store) CheckLinks(ctx context.Context, links []Link, found func(Finding)) (purged int, err error) {
-	f := newFilter(linksQuery, column(links, func(l *Link) string { return l.UID }),
-		column(links, func(l *Link) int { return l.Version }), column(links, func(l *Link) string { return l.Hash }))
-	err = s.searchRows(ctx, f, func(rows pgx.Rows) error {
-		var stream events.Stream
-		var version int
-		var hasEvent, wasPurged bool
-		_, err := pgx.ForEachRow(rows, []any{&stream.UID, &stream.Kind, &stream.Namespace, &stream.Name, &version, &hasEvent, &wasPurged}, func() error {
-			switch {
-			case wasPurged:
-				purged++
-			case hasEvent:
-				found(Finding{Stream: stream, Problem: fmt.Sprintf("its history up to event %d is not the one in the digest", version)})
-			case stream.Kind != "":
-				found(Finding{Stream: stream, Problem: fmt.Sprintf("its history has been cut off: the digest has event %d", version)})
-			default:
-				found(Finding{Stream: stream, Problem: "the stream is missing: the digest has it, and no purge of that history is recorded"})
-			}
-			return nil
-		})
-		return err
+func (in *Integrity) CheckLinks(ctx context.Context, links []Link, found func(Finding)) (purged int, err error) {
+	absent, err := on(searcher{in.pool}).MissingLinks(ctx, queries.MissingLinksParams{
+		UIDs:     column(links, func(l *Link) string { return l.UID }),
+		Versions: column(links, func(l *Link) int { return l.Version }),
+		Hashes:   column(links, func(l *Link) string { return l.Hash }),
 	})
+	for _, link := range absent {
+		finding := Finding{Stream: streamOf(link.UID, link.Kind, link.Namespace, link.Name)}
+		switch {
+		case link.WasPurged:
+			purged++
+			continue
+		case link.HasEvent:
+			finding.Problem = fmt.Sprintf("its history up to event %d is not the one in the digest", link.Version)
+		case link.Kind != "":
+			finding.Problem = fmt.Sprintf("its history has been cut off: the digest has event %d", link.Version)
+		default:
+			finding.Problem = "the stream is missing: the digest has it, and no purge of that history is recorded"
+		}
+		found(finding)
+	}
 	return purged, err
 }

@@ -85,7 +85,7 @@ func TestRebuildMendsWhatVerifyFindsInTheProjections(t *testing.T) {
 		postgrestest.Exec(t, url, damage)
 		problems, _ := verify(t, store)
 		assert.Contains(t, strings.Join(problems, "\n"), want, damage)
-		outcome, err := store.Rebuild(t.Context(), nil)
+		outcome, err := store.Integrity.Rebuild(t.Context(), nil)
 		require.NoError(t, err)
 		assert.Positive(t, outcome.Changed)
 		requireSound(t, store)
@@ -99,7 +99,7 @@ func TestRebuildGoesOnPastADamagedHistory(t *testing.T) {
 	removed(t, store, "whole")
 	postgrestest.Exec(t, url, "DELETE FROM events WHERE stream = $1 AND version = 2", damaged.UID)
 	postgrestest.Exec(t, url, "UPDATE listings SET status = '{}'")
-	outcome, err := store.Rebuild(t.Context(), nil)
+	outcome, err := store.Integrity.Rebuild(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Equal(t, postgres.Rebuilt{Streams: 2, Changed: 1, Damaged: 1}, outcome)
 }
@@ -125,7 +125,7 @@ func TestVerifyAndRebuildAreRightBesideWriters(t *testing.T) {
 		default:
 		}
 		postgrestest.Exec(t, url, "UPDATE listings SET status = '{}' WHERE stream IN (SELECT stream FROM listings FOR UPDATE SKIP LOCKED)")
-		outcome, err := store.Rebuild(t.Context(), nil)
+		outcome, err := store.Integrity.Rebuild(t.Context(), nil)
 		require.NoError(t, err)
 		require.Zero(t, outcome.Damaged)
 		requireSound(t, store)
@@ -157,7 +157,7 @@ func TestLinksKeptElsewhereShowWhatTheChainAloneCannot(t *testing.T) {
 	requireSound(t, store)
 
 	problems := map[string]string{}
-	gone, err := store.CheckLinks(t.Context(), links, func(f postgres.Finding) { problems[f.Stream.UID] = f.Problem })
+	gone, err := store.Integrity.CheckLinks(t.Context(), links, func(f postgres.Finding) { problems[f.Stream.UID] = f.Problem })
 	require.NoError(t, err)
 	assert.Equal(t, 2, gone)
 	assert.Equal(t, map[string]string{

@@ -51,7 +51,7 @@ type knownCron struct {
 }
 
 func (r *cronReader) read(ctx context.Context, now time.Time) (found gauges, _ error) {
-	heads, total, err := r.store.LiveCrons(ctx, now.Add(-grace), r.limit)
+	heads, total, err := r.store.Figures.LiveCrons(ctx, now.Add(-grace), r.limit)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +94,13 @@ func (k *knownCron) catchUp(ctx context.Context, store *postgres.Store, head pos
 		return err
 	}
 	head.Version = k.state.Version
-	ticks, err := store.IdleTicks(ctx, head, idleDepth)
+	ticks, err := store.Figures.IdleTicks(ctx, head, idleDepth)
 	if err != nil {
 		return err
 	}
 	if k.successes != k.state.Succeeded {
-		if k.began, k.ended, err = store.LastSuccess(ctx, head, successDepth); err != nil {
+		k.began, k.ended, err = store.Figures.LastSuccess(ctx, head, successDepth)
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +120,8 @@ func countSkipped(ticks []postgres.IdleTick) map[postgres.IdleTick]int {
 		postgres.TickBlocked: 0, postgres.TickWhen: 0, postgres.TickQueued: 0, postgres.TickMissed: 0, postgres.TickFailed: 0,
 	}
 	for _, tick := range ticks {
-		if counts[tick]++; tick == postgres.TickWhen {
+		counts[tick]++
+		if tick == postgres.TickWhen {
 			counts[postgres.TickMissed], counts[postgres.TickFailed] = 0, 0
 		}
 	}
@@ -159,7 +161,8 @@ func (k *knownCron) report(found *gauges) {
 	}
 	found.addTime(cronNextTick, nextTick(k.state), namespace, name)
 	found.addTime(cronActiveSince, activeSince, namespace, name)
-	if found.addTime(cronLastSuccess, k.ended, namespace, name); !k.began.IsZero() {
+	found.addTime(cronLastSuccess, k.ended, namespace, name)
+	if !k.began.IsZero() {
 		found.add(cronLastTook, k.ended.Sub(k.began).Seconds(), namespace, name)
 	}
 	for reason, count := range k.skipped {

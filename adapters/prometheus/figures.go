@@ -31,14 +31,16 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	databaseUp    = describe("database_up", "Whether the database answers this replica.")
-	figuresOK     = describe("figures_ok", "Whether a group of figures could be read from the database. If not, they are left out.", "figures")
+	databaseUp = describe("database_up", "Whether the database answers this replica.")
+	figuresOK  = describe("figures_ok",
+		"Whether a group of figures could be read from the database. If not, they are left out.", "figures")
 	workflows     = describe("workflows", "Workflows that have not been removed.", "phase")
 	overdue       = describe("overdue_streams", "Streams whose wake time passed over 10 s ago.", "kind")
 	overdueOldest = describe("overdue_oldest_seconds", "How long the most overdue stream has been due.", "kind")
 	expired       = describe("ttl_overdue_workflows", "Workflows that ttlStrategy should have removed over 10 s ago.")
 	expiredOldest = describe("ttl_overdue_oldest_seconds", "How long ago the first of them should have been removed.")
-	troubled      = describe("troubled_workflows", "Workflows with an owed effect that keeps failing, a pod that waits, or a halt.", "kind")
+	troubled      = describe("troubled_workflows",
+		"Workflows with an owed effect that keeps failing, a pod that waits, or a halt.", "kind")
 	troubleOldest = describe("trouble_oldest_seconds", "How long the oldest trouble has lasted.", "kind")
 	replicas      = describe("replicas", "Replicas that hold a lease.")
 	shards        = describe("shards", "This replica's share of the streams.")
@@ -130,7 +132,8 @@ func (s *survey) take(ctx context.Context) (all gauges) {
 	all.addBool(databaseUp, up)
 	for _, r := range s.readings {
 		ok := up && s.refresh(ctx, r)
-		if all.addBool(figuresOK, ok, r.name); ok {
+		all.addBool(figuresOK, ok, r.name)
+		if ok {
 			all = append(all, r.gauges...)
 		}
 	}
@@ -146,7 +149,8 @@ func (s *survey) refresh(ctx context.Context, r *reading) bool {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	kept := leastKept
-	if r.gauges, r.err = r.read(ctx, s.store.Now()); r.err != nil {
+	r.gauges, r.err = r.read(ctx, s.store.Now())
+	if r.err != nil {
 		s.log.Warn().Err(r.err).Str("figures", r.name).Msg("cannot read figures for /metrics")
 	} else {
 		kept = min(mostKept, max(leastKept, 100*time.Since(began)))
@@ -166,7 +170,7 @@ func including[S ~string](tallies map[string]postgres.Tally, names ...S) map[str
 }
 
 func (s *survey) workflows(ctx context.Context, _ time.Time) (found gauges, _ error) {
-	tallies, err := s.store.TallyPhases(ctx)
+	tallies, err := s.store.Figures.TallyPhases(ctx)
 	for phase, tally := range including(tallies, events.Pending, events.Running, events.Succeeded, events.Failed, events.Error) {
 		found.add(workflows, float64(tally.Count), phase)
 	}
@@ -174,7 +178,7 @@ func (s *survey) workflows(ctx context.Context, _ time.Time) (found gauges, _ er
 }
 
 func (s *survey) overdue(ctx context.Context, now time.Time) (found gauges, _ error) {
-	tallies, err := s.store.TallyOverdue(ctx, now.Add(-grace))
+	tallies, err := s.store.Figures.TallyOverdue(ctx, now.Add(-grace))
 	for kind, tally := range including(tallies, events.KindWorkflow, events.KindCron, events.KindLock) {
 		found.addTally(overdue, overdueOldest, tally, now, kind)
 	}
@@ -182,13 +186,13 @@ func (s *survey) overdue(ctx context.Context, now time.Time) (found gauges, _ er
 }
 
 func (s *survey) expired(ctx context.Context, now time.Time) (found gauges, _ error) {
-	tally, err := s.store.TallyExpired(ctx, now.Add(-grace))
+	tally, err := s.store.Figures.TallyExpired(ctx, now.Add(-grace))
 	found.addTally(expired, expiredOldest, tally, now)
 	return found, err
 }
 
 func (s *survey) trouble(ctx context.Context, now time.Time) (found gauges, _ error) {
-	tallies, err := s.store.TallyTrouble(ctx)
+	tallies, err := s.store.Figures.TallyTrouble(ctx)
 	for kind, tally := range including(tallies, explain.TroubleHalted, explain.TroublePodWaiting, workflow.EffectDeleteBudget) {
 		found.addTally(troubled, troubleOldest, tally, now, kind)
 	}
@@ -198,7 +202,7 @@ func (s *survey) trouble(ctx context.Context, now time.Time) (found gauges, _ er
 func (s *survey) replicas(ctx context.Context, _ time.Time) (found gauges, err error) {
 	leaseholders := []string{s.replica}
 	if s.replica != "" {
-		leaseholders, err = s.store.Leaseholders(ctx)
+		leaseholders, err = s.store.Figures.Leaseholders(ctx)
 	}
 	found.add(replicas, float64(len(leaseholders)))
 	found.add(shards, float64(len(slices.Collect(controller.Share(s.replica, leaseholders).All()))))

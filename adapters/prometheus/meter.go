@@ -25,7 +25,9 @@ type Meter struct {
 func (m *Metrics) Meter() *Meter {
 	factory := promauto.With(m.registry)
 	seconds := func(name, help string) prometheus.HistogramOpts {
-		return prometheus.HistogramOpts{Name: "wakeline_" + name + "_seconds", Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 3, 12)}
+		return prometheus.HistogramOpts{
+			Name: "wakeline_" + name + "_seconds", Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 3, 12),
+		}
 	}
 	meter := &Meter{
 		reaction: factory.NewHistogram(seconds("reaction_lag", "From news of a pod or an effect until what follows from it is committed.")),
@@ -40,8 +42,9 @@ func (m *Metrics) Meter() *Meter {
 		}),
 	}
 	meter.Swept(0)
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "wakeline_sweep_age_seconds", Help: "Since a sweep last listed the cluster's objects, or since the start."},
-		func() float64 { return time.Since(*meter.sweptAt.Load()).Seconds() })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "wakeline_sweep_age_seconds", Help: "Since a sweep last listed the cluster's objects, or since the start.",
+	}, func() float64 { return time.Since(*meter.sweptAt.Load()).Seconds() })
 	// A rate misses what a series has when it first appears.
 	for _, result := range []string{"ok", "conflict", "error"} {
 		meter.appends.WithLabelValues(result)
@@ -63,7 +66,8 @@ func (m *Meter) Woke(lag time.Duration) { m.timer.Observe(lag.Seconds()) }
 
 // Appended observes an append.
 func (m *Meter) Appended(took time.Duration, events int, err error) {
-	if m.appends.WithLabelValues(resultOf(err)).Observe(took.Seconds()); err == nil {
+	m.appends.WithLabelValues(resultOf(err)).Observe(took.Seconds())
+	if err == nil {
 		m.appended.Add(float64(events))
 	}
 }

@@ -168,13 +168,15 @@ func (m *Metrics) open(key string, sample events.Sample, labels map[string]strin
 // forget follows the removal of a series.
 func (m *Metrics) forget(key string, s *series) {
 	m.disown(key, s)
-	if s.family.members--; s.family.members == 0 {
+	s.family.members--
+	if s.family.members == 0 {
 		delete(m.families, s.family.name)
 	}
 }
 
 func (m *Metrics) disown(key string, s *series) {
-	if delete(m.realtime[s.owner], key); len(m.realtime[s.owner]) == 0 {
+	delete(m.realtime[s.owner], key)
+	if len(m.realtime[s.owner]) == 0 {
 		delete(m.realtime, s.owner)
 	}
 }

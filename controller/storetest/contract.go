@@ -144,8 +144,10 @@ func liveFirst(f fixture) {
 
 func atomicity(f fixture) {
 	parent, child := f.open("parent", time.Time{}), f.stream("child")
-	require.ErrorIs(f, f.append(f.change(parent, 7, events.PDBDeleted{}), f.change(child, 0, events.WorkflowStarted{})), controller.ErrConflict)
-	require.ErrorIs(f, f.append(f.change(parent, 1, events.PDBDeleted{}), f.change(f.stream("parent"), 0, events.WorkflowStarted{})), controller.ErrExists)
+	require.ErrorIs(f, f.append(f.change(parent, 7, events.PDBDeleted{}), f.change(child, 0, events.WorkflowStarted{})),
+		controller.ErrConflict)
+	require.ErrorIs(f, f.append(f.change(parent, 1, events.PDBDeleted{}), f.change(f.stream("parent"), 0, events.WorkflowStarted{})),
+		controller.ErrExists)
 	assert.Empty(f, f.events(child, 0, 0))
 	assert.Equal(f, 1, f.head(parent).Version)
 
@@ -232,7 +234,9 @@ func partialListings(f fixture) {
 	checkpoint, err := f.Checkpoint(f.Context(), first.Stream.UID)
 	require.NoError(f, err)
 	assert.Equal(f, first.Listing.Checkpoint, checkpoint)
-	assert.Equal(f, controller.Head{Stream: first.Stream, Version: 2, Live: true, Phase: events.Failed, FinishedAt: second.Listing.FinishedAt}, f.head(first.Stream))
+	assert.Equal(f, controller.Head{
+		Stream: first.Stream, Version: 2, Live: true, Phase: events.Failed, FinishedAt: second.Listing.FinishedAt,
+	}, f.head(first.Stream))
 }
 
 func savedLogs(f fixture) {

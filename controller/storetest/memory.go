@@ -149,7 +149,10 @@ func (m *Memory) Events(_ context.Context, uid string, after, limit int) (record
 
 func (s *memoryStream) head() controller.Head {
 	l := s.listing
-	return controller.Head{Stream: l.Stream, Version: l.Version, Live: l.Live, WakeAt: s.wakeAt, Nudges: s.nudges, Phase: l.Phase, FinishedAt: l.FinishedAt}
+	return controller.Head{
+		Stream: l.Stream, Version: l.Version, Live: l.Live, WakeAt: s.wakeAt, Nudges: s.nudges,
+		Phase: l.Phase, FinishedAt: l.FinishedAt,
+	}
 }
 
 // Heads gives the streams that exist.
@@ -202,7 +205,8 @@ func (m *Memory) Find(_ context.Context, kind events.Kind, namespace, name strin
 		return projections.Listing{}, controller.ErrNotFound
 	}
 	listing := s.listing
-	if listing.Checkpoint = nil; !withManifest {
+	listing.Checkpoint = nil
+	if !withManifest {
 		listing.Manifest = nil
 	}
 	return listing, nil

@@ -220,7 +220,7 @@ func (b bench) rebuild(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	marks, counts := []time.Time{time.Now()}, []int{0}
-	outcome, _ := store.Rebuild(ctx, func(done, _ int) {
+	outcome, _ := store.Integrity.Rebuild(ctx, func(done, _ int) {
 		if len(marks) < 4 && done >= (len(marks)-1)*sample {
 			marks, counts = append(marks, time.Now()), append(counts, done)
 		} else if len(marks) == 4 {

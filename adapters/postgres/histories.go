@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
+)
+
+// Histories reads streams: their events, and where they stand.
+type Histories struct {
+	queries *queries.Queries
+	clock   *Clock
+	format  events.Format
+}
+
+// Events gives a stream's records after a version.
+func (h *Histories) Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error) {
+	rows, err := h.queries.Events(ctx, queries.EventsParams{UID: uid, After: after, AtMost: limit})
+	if err != nil {
+		return nil, err
+	}
+	records := column(rows, func(row *queries.EventsRow) events.Record {
+		payload, input := events.SplitInput(fromStored(row.Payload))
+		event := h.format.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: payload})
+		return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event, Input: input}
+	})
+	if err := events.CheckKnown(records); err != nil {
+		return nil, err
+	}
+	return records, nil
+}
+
+// Heads gives the streams that exist. A UID may come from a pod's label, and be anything.
+func (h *Histories) Heads(ctx context.Context, uids ...string) ([]controller.Head, error) {
+	uids = slices.DeleteFunc(slices.Clone(uids), func(uid string) bool { return !isUID(uid) })
+	if len(uids) == 0 {
+		return nil, nil
+	}
+	rows, err := h.queries.Heads(ctx, uids)
+	return column(rows, headOf), err
+}
+
+// Due gives the streams of some shards whose wake time is within that long from now.
+func (h *Histories) Due(
+	ctx context.Context, shards events.Shards, within time.Duration, limit int,
+) ([]controller.Head, error) {
+	if err := h.clock.synchronise(ctx); err != nil {
+		return nil, err
+	}
+	rows, err := h.queries.Due(ctx, queries.DueParams{
+		DueBy: nullIfZero(h.clock.Now().Add(within)), Shards: int64(shards), ShardCount: events.ShardCount, AtMost: limit,
+	})
+	return column(rows, func(row *queries.DueRow) controller.Head { return headOf((*queries.HeadsRow)(row)) }), err
+}
+
+// Checkpoint gives the last one that a listing of the stream carried, or nil.
+func (h *Histories) Checkpoint(ctx context.Context, uid string) (json.RawMessage, error) {
+	checkpoint, err := h.queries.Checkpoint(ctx, uid)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return fromStored(checkpoint), err
+}
+
+func headOf(row *queries.HeadsRow) controller.Head {
+	return controller.Head{
+		Stream:  streamOf(row.UID, row.Kind, row.Namespace, row.Name),
+		Version: row.Version, Live: row.Live, WakeAt: zeroIfNull(row.WakeAt), Nudges: row.Nudges,
+		Phase: events.Phase(row.Phase), FinishedAt: zeroIfNull(row.FinishedAt),
+	}
+}
+
+func streamOf(uid, kind, namespace, name string) events.Stream {
+	return events.Stream{UID: uid, Kind: events.Kind(kind), Namespace: namespace, Name: name}
+}
+
+func isUID(text string) bool {
+	parsed, err := uuid.Parse(text)
+	return err == nil && parsed.String() == text
+}

@@ -1,0 +1,82 @@
+-- name: BeginAppend :exec
+-- Starts every transaction that appends, and holds for it alone. Planning append.sql costs more than running it, and
+-- every row is reached by its key, so one plan serves for good, provided that it was not made for tables that were
+-- still small. The feed's one row is scanned all the same, at a price that would otherwise set the compiler off.
+-- A replica that freezes before its COMMIT must not keep the rows from the one that takes over.
+-- The argument is the highest format level that the replica reads.
+SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
+    set_config('jit', 'off', true), set_config('idle_in_transaction_session_timeout', '3s', true),
+        begin_append(@reads::smallint);
+
+-- name: LockStreams :exec
+-- Takes rows in key order, so that two commits cannot deadlock.
+SELECT FROM streams WHERE uid = ANY (@uids::uuid[]) ORDER BY uid FOR NO KEY UPDATE;
+
+-- name: Append :many
+-- Appends to many streams at once, and gives the UIDs of those that took their change. A stream that is
+-- not at the expected version, or whose UID or name is taken, is left out and fails no other.
+WITH change AS (
+    SELECT *
+    FROM ROWS FROM (
+        unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::integer[]),
+        unnest($6::integer[]),
+        unnest($7::timestamptz[]), unnest($8::integer[]), unnest($9::boolean[]), unnest($10::text[]),
+        unnest($11::text[]),
+        unnest($12::timestamptz[]), unnest($13::timestamptz[]), unnest($14::text[]), unnest($15::text[]),
+        unnest($16::text[])
+    ) AS change (
+        uid, kind, namespace, name, expected, version,
+        wake_at, nudges, live, labels, phase,
+        created_at, finished_at, status, manifest, checkpoint
+    )
+), opened AS (
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at)
+    SELECT uid, kind, namespace, name, version, live, wake_at
+    FROM change
+    WHERE expected = 0
+    ORDER BY kind, namespace, name
+    ON CONFLICT DO NOTHING
+    RETURNING uid, kind, namespace, name
+), moved AS (
+    UPDATE streams
+    SET version = change.version,
+        live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
+        -- A nudge that the writer has not heard of stands.
+        wake_at = CASE WHEN streams.nudges = change.nudges THEN change.wake_at
+            ELSE least(streams.wake_at, change.wake_at) END
+    FROM change
+    WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
+    RETURNING streams.uid, streams.kind, streams.namespace, change.expected
+), accepted AS (
+    SELECT uid, kind, namespace, stream_seed(uid, kind, namespace, name) AS last_hash FROM opened
+    UNION ALL
+    -- A chain whose last event has been removed goes on from nothing, and `wakeline verify` says so.
+    SELECT uid, kind, namespace, coalesce((SELECT hash FROM events WHERE stream = uid AND version = expected), '')
+        FROM moved
+), appended AS (
+    INSERT INTO events (stream, version, time, payload_schema, type, actor, payload, kind, namespace, position, hash)
+    SELECT stream, version, time, payload_schema, type, actor, payload::json, kind, namespace,
+        (SELECT pg_current_xact_id()::text::bigint + shift FROM feed),
+        chain(last_hash, event_content(version, time, payload_schema, type, actor, payload))
+            OVER (PARTITION BY stream ORDER BY version ROWS UNBOUNDED PRECEDING)
+    FROM ROWS FROM (
+        unnest($17::uuid[]), unnest($18::integer[]), unnest($19::timestamptz[]), unnest($20::smallint[]),
+        unnest($21::text[]), unnest($22::text[]), unnest($23::text[])
+    ) AS event (stream, version, time, payload_schema, type, actor, payload)
+    JOIN accepted ON uid = stream
+), listed AS (
+    INSERT INTO listings
+    SELECT uid, kind, namespace, name, version, live, labels::jsonb, phase, created_at, finished_at,
+        status::json, manifest::json, checkpoint::json
+    FROM change
+    WHERE version > expected AND kind <> 'Purge' AND uid IN (SELECT uid FROM accepted)
+    ON CONFLICT (stream) DO UPDATE
+    SET version = excluded.version, live = excluded.live, labels = excluded.labels, phase = excluded.phase,
+        finished_at = excluded.finished_at, status = excluded.status,
+        manifest = coalesce(excluded.manifest, listings.manifest),
+        checkpoint = coalesce(excluded.checkpoint, listings.checkpoint)
+)
+SELECT uid FROM accepted;
+
+-- name: Nudge :exec
+UPDATE streams SET wake_at = least(wake_at, $1::timestamptz), nudges = nudges + 1 WHERE uid = ANY ($2::uuid[]);

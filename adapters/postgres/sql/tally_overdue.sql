@@ -1,1 +1,0 @@
-SELECT kind, count(*), min(wake_at) FROM streams WHERE wake_at < $1 GROUP BY kind

@@ -1,1 +1,0 @@
-SELECT phase, count(*), NULL::timestamptz FROM listings WHERE kind = 'Workflow' AND live GROUP BY phase
