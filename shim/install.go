@@ -13,8 +13,11 @@ import (
 const ownMessagePath = "/dev/termination-log"
 
 // install fills the pod's shared volumes. A step that is of the shim's own image needs no program.
-func install(programs []string) error {
-	for _, program := range programs {
+func install(arguments []string) error {
+	if len(arguments) == 0 || arguments[0] != protocol.Version {
+		return errors.New("the shim's image is of another release than the service; give --shim-image the matching one")
+	}
+	for _, program := range arguments[1:] {
 		if err := copyProgram(program); err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func Main(arguments []string, store Store) int {
 }
 
 func dispatch(arguments []string, store Store) (code int, err error) {
-	usage := fmt.Errorf("usage: %s install [PROGRAM] | run COMMAND [ARGUMENT]... | save", protocol.ImagePath)
+	usage := fmt.Errorf("usage: %s install VERSION [PROGRAM] | run COMMAND [ARGUMENT]... | save", protocol.ImagePath)
 	if len(arguments) == 0 {
 		return 0, usage
 	}

@@ -46,7 +46,7 @@ func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container
 		Name:            spec.ShimContainer,
 		Image:           a.Shim.Image,
 		ImagePullPolicy: a.Shim.PullPolicy,
-		Command:         []string{protocol.ImagePath, "install"},
+		Command:         []string{protocol.ImagePath, "install", protocol.Version},
 		Resources:       a.Shim.initResources(a.spec, step, needs),
 		SecurityContext: hardened(step.SecurityContext),
 

@@ -30,7 +30,7 @@ func TestArtifactsAreSavedByAContainerThatSharesNothingWithTheStep(t *testing.T)
 	built := build(t, r)
 	require.Equal(t, []string{pod.SaverContainer, "main"}, names(built.Spec.Containers))
 	saver, main := container(t, built, pod.SaverContainer), container(t, built, "main")
-	assert.Equal(t, []string{protocol.ImagePath, "install", transfer.ImagePath}, built.Spec.InitContainers[0].Command)
+	assert.Equal(t, []string{protocol.ImagePath, "install", protocol.Version, transfer.ImagePath}, built.Spec.InitContainers[0].Command)
 	assert.Equal(t, "s3", variable(saver, transfer.SecretVariable(accessKey)).ValueFrom.SecretKeyRef.Name)
 	assert.NotContains(t, asJSON(t, main), "secretKeyRef")
 	assert.Empty(t, variable(saver, "HTTP_PROXY"))
@@ -50,7 +50,7 @@ func TestParametersNeedASaverOnlyOnVolumes(t *testing.T) {
 	for path, want := range map[string][]string{"/tmp/p": {"main"}, "/v/p": {pod.SaverContainer, "main"}} {
 		built := build(t, request(t, "{}", "{"+withVolume+", outputs: {parameters: [{name: p, valueFrom: {path: "+path+"}}]}}"))
 		assert.Equal(t, want, names(built.Spec.Containers))
-		assert.Equal(t, []string{protocol.ImagePath, "install", protocol.ImagePath}, built.Spec.InitContainers[0].Command)
+		assert.Equal(t, []string{protocol.ImagePath, "install", protocol.Version, protocol.ImagePath}, built.Spec.InitContainers[0].Command)
 	}
 }
 

@@ -2,6 +2,10 @@
 // so this package imports nothing but the standard library.
 package protocol
 
+// Version is the installer's first argument. It changes whenever an older shim would misread its instructions, so that
+// a stale image fails the step rather than running it wrongly.
+const Version = "protocol-2"
+
 // Paths inside a pod.
 const (
 	// ImagePath is the shim in its own image, and InstalledPath its copy in the shared volume.

@@ -86,6 +86,8 @@ func TestAReportIsWholeBesideManyInjectedContainers(t *testing.T) {
 	f.Apply(onePod("crowded", "", shell("printf "+value+" >/tmp/out; exit 1")+withOutput))
 	status, _ := f.Finish("crowded")
 	require.Equal(t, events.Failed, status.Phase, status.Message)
-	assert.Equal(t, value, harness.Node(t, status, "crowded").Outputs.Parameters[0].Value)
 	assert.Contains(t, f.pods("crowded")[0].Annotations, "wakeline.io/message-bytes")
+	parameters := harness.Node(t, status, "crowded").Outputs.Parameters
+	require.Len(t, parameters, 1, status.Message)
+	assert.Equal(t, value, parameters[0].Value)
 }

@@ -25,8 +25,10 @@ func useArgosDefinitions(t *testing.T) {
 	}
 	define := func(path string) {
 		_, _ = run("", "kubectl", "create", "-f", path) // It fails for those that exist.
-		said, err := run("", "kubectl", "replace", "-f", path)
-		require.NoError(t, err, said)
+		harness.Eventually(t, "the definitions are replaced, which conflicts while a new one's status is written", func() bool {
+			_, err := run("", "kubectl", "replace", "-f", path)
+			return err == nil
+		})
 	}
 	t.Cleanup(func() { define(ownCRDs) })
 	define(strings.Join(files, ","))

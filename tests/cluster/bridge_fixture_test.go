@@ -76,7 +76,7 @@ func startBridge(t *testing.T, arguments ...string) bridged {
 	b.makeNamespace(t, name)
 	b.arguments = append([]string{
 		"serve", "--bridge", "--namespaces", name, "--database-url", database + name, "--kubeconfig", limitedKubeconfig(t, name),
-		"--registry-mirror", "http://127.0.0.1:5000", "--shim-pull-policy", "Always", "--instance-id", b.instance,
+		"--registry-mirror", "http://127.0.0.1:5000", "--instance-id", b.instance,
 	}, arguments...)
 	b.Server = b.replica(name)
 	return b
@@ -97,7 +97,7 @@ func limitedKubeconfig(t *testing.T, namespace string) string {
 	require.NoError(t, err)
 	_, rights, _ := strings.Cut(string(manual), "## Rights")
 	rules := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(rights, 2)
-	const forPods = "- {apiGroups: ['', policy], resources: [pods, pods/log, events, configmaps, secrets, serviceaccounts, persistentvolumeclaims, poddisruptionbudgets], verbs: ['*']}\n"
+	const forPods = "- {apiGroups: ['', policy], resources: [namespaces, pods, pods/log, events, configmaps, secrets, serviceaccounts, persistentvolumeclaims, poddisruptionbudgets], verbs: ['*']}\n"
 	for kind, granted := range map[string]string{"Role": rules[0][1] + forPods, "ClusterRole": rules[1][1]} {
 		manifests := fmt.Sprintf(`apiVersion: rbac.authorization.k8s.io/v1
 kind: %[1]s

@@ -43,8 +43,8 @@ func TestTheBridgeRepairsWhatWasCutShort(t *testing.T) {
 	}
 	without.Stop()
 	postgrestest.Exec(t, database+b.Namespace, `
-		UPDATE mirrors SET object = '' WHERE name IN ('unrecorded', 'unmade', 'leftover');
-		UPDATE mirrors SET definition = 'another' WHERE name = 'redefined';
+		UPDATE mirrors SET object_uid = '' WHERE name IN ('unrecorded', 'unmade', 'leftover');
+		UPDATE mirrors SET definition_uid = 'another' WHERE name = 'redefined';
 		DELETE FROM mirrors WHERE name = 'forgotten';
 		DELETE FROM listings WHERE name = 'purged'`)
 	b.says("", "kubectl", "delete wf,wftmpl unmade redefined")

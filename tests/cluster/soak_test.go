@@ -39,7 +39,7 @@ func TestSoak(t *testing.T) {
 		kube:   kubernetes.NewForConfigOrDie(kubeConfig(t)),
 	}
 	f.makeNamespace(t, f.Namespace)
-	shared := []string{"--database-url", database + "postgres", "--shim-pull-policy", "Always"}
+	shared := []string{"--database-url", database + "postgres"}
 	replicas := []*harness.Server{f.replica(shared...), f.replica(shared...)}
 	f.Apply("{kind: CronWorkflow, metadata: {name: job}, spec: {schedules: ['@every 10s'], concurrencyPolicy: Forbid, workflowSpec: " + soakSpec + "}}")
 
