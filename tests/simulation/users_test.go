@@ -58,7 +58,9 @@ func (w *world) planWorkflow(after time.Duration) {
 	manifest := &spec.Workflow{}
 	manifest.Metadata.Namespace, manifest.Metadata.Name = namespace, pick(w, "a", "b")
 	manifest.Spec, manifest.Metadata.Annotations = w.generateSpec(2)
-	w.plan(after, func(c *controller.Controller) (projections.Listing, error) { return c.Submissions.Submit(ctx, request, manifest) })
+	w.plan(after, func(c *controller.Controller) (projections.Listing, error) {
+		return c.Submissions.Submit(ctx, request, manifest)
+	})
 	if !w.chance(0.3) {
 		return
 	}
@@ -73,7 +75,9 @@ func (w *world) planWorkflow(after time.Duration) {
 		return c.Workflows.Command(ctx, found.Stream, input)
 	})
 	if w.chance(0.5) {
-		w.plan(after+w.upTo(5*time.Second), func(c *controller.Controller) (projections.Listing, error) { return c.Submissions.Submit(ctx, request, manifest) })
+		w.plan(after+w.upTo(5*time.Second), func(c *controller.Controller) (projections.Listing, error) {
+			return c.Submissions.Submit(ctx, request, manifest)
+		})
 	}
 }
 
