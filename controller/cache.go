@@ -43,7 +43,7 @@ func (c *Caches) Clear(ctx context.Context, actor, namespace, cache string) erro
 }
 
 // read gives nil if the key has no entry.
-func (c *Caches) read(ctx context.Context, namespace string, key events.CacheKey) (*workflow.CacheEntry, error) {
+func (c *Caches) read(ctx context.Context, namespace string, key events.CacheKey) (*events.CacheEntry, error) {
 	entry, err := c.lastSaved(ctx, namespace, key.Cache+"/"+key.Key)
 	if entry == nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (c *Caches) read(ctx context.Context, namespace string, key events.CacheKey
 	return entry, nil
 }
 
-func (c *Caches) lastSaved(ctx context.Context, namespace, name string) (*workflow.CacheEntry, error) {
+func (c *Caches) lastSaved(ctx context.Context, namespace, name string) (*events.CacheEntry, error) {
 	listing, err := c.store.Find(ctx, events.KindCacheEntry, namespace, name, true)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
@@ -65,7 +65,7 @@ func (c *Caches) lastSaved(ctx context.Context, namespace, name string) (*workfl
 	if err := checkLastEvent(ctx, c.store, listing.Stream.UID, listing.Version); err != nil {
 		return nil, err
 	}
-	entry := &workflow.CacheEntry{}
+	entry := &events.CacheEntry{}
 	return entry, json.Unmarshal(listing.Manifest, entry)
 }
 

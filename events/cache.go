@@ -41,5 +41,11 @@ type CacheEntrySaved struct {
 	ExitCode *int    `json:"exitCode,omitempty"`
 }
 
+// CacheEntry is the latest that was saved under a key.
+type CacheEntry struct {
+	CacheEntrySaved
+	SavedAt time.Time `json:"savedAt"`
+}
+
 // CacheCleared voids the entries that were saved before it. It is in the stream of the cache as a whole.
 type CacheCleared struct{ fact }

@@ -46,7 +46,7 @@ func TestWhichCronsNeedAttention(t *testing.T) {
 		},
 	} {
 		kind := ""
-		for _, concern := range ConcernsOf([]Listing{Rebuild(events.Stream{Kind: events.KindCron}, cronHistory(c.history...))}, minute(1)) {
+		for _, concern := range ConcernsOf([]Listing{OfCron(Fold(cron.New(events.Stream{}), cronHistory(c.history...)), 0)}, minute(1)) {
 			kind = concern.Kind
 		}
 		assert.Equal(t, c.kind, kind, name)
@@ -96,10 +96,13 @@ func TestFailuresAreGroupedByStepAndMessage(t *testing.T) {
 		listing := Listing{
 			Stream: events.Stream{Name: name}, FinishedAt: minute(at), Status: encode(Summary{Message: own}),
 		}
-		return FailureOf(listing, FailedStep{name + node, message})
+		if node == "" {
+			return FailureOf(listing, events.FailedStep{})
+		}
+		return FailureOf(listing, events.FailedStep{Node: name + node, Message: message})
 	}
 	latest := failure("b", "", "[1].load(7:x(y))(2)", "no b-1", 3)
-	stopped := failure("c", "Stopped", "[1].load", "shut down", 2)
+	stopped := failure("c", "Stopped", "", "", 2)
 	assert.Equal(t, []CommonFailure{{"load", "no …-1", 2, latest}, {"", "Stopped", 1, stopped}},
 		CommonFailures([]Failure{stopped, failure("a", "child 'a-1' failed", "[0].load(0:z)", "no a-1", 1), latest}, 5))
 }

@@ -98,34 +98,9 @@ func TestAFinishedRunReadsTheSameWhateverBecomesOfItsManifest(t *testing.T) {
 	}
 }
 
-// atLevelOne takes out of an event what the release did not record.
-func atLevelOne(event events.Event) events.Event {
-	switch e := event.(type) {
-	case events.WorkflowSubmitted:
-		e.Outline = nil
-		return e
-	case events.WorkflowStarted:
-		for _, volume := range e.Volumes {
-			e.Claims = append(e.Claims, volume.Name)
-		}
-		e.Volumes = nil
-		return e
-	case events.NodeStarted:
-		e.Plan, e.PlanAt, e.Item, e.Hooked = nil, 0, nil, false
-		return e
-	case events.NodeFailed:
-		e.Cause, e.Culprits = "", nil
-		return e
-	case events.WorkflowFailed:
-		e.Cause, e.FailedStep = "", nil
-		return e
-	}
-	return event
-}
-
 func TestWhatLevelOneLacksIsSuppliedAsItWouldBeRecorded(t *testing.T) {
 	r := runtest.Submit(t, "default", "w", varied, runtest.Start).Finish("own")
-	records := edited(r.History, atLevelOne)
+	records := edited(r.History, runtest.AtLevelOne)
 	require.NoError(t, events.Level(1).Admit(records))
 	assertReadsTheSame(t, r.Workflow, history.Fold(r.Stream, records))
 }
@@ -172,7 +147,7 @@ func TestTheFailedStepIsTheOneThatDecided(t *testing.T) {
 			)
 			r := runtest.Submit(t, "default", "w", manifest, runtest.Start).Finish(c.failing...)
 			want := &events.FailedStep{Node: c.step, Cause: events.CausePodFailed, Message: "exit code 1"}
-			for _, w := range []*history.Workflow{r.Workflow, history.Fold(r.Stream, edited(r.History, atLevelOne))} {
+			for _, w := range []*history.Workflow{r.Workflow, history.Fold(r.Stream, edited(r.History, runtest.AtLevelOne))} {
 				assert.Equal(t, c.cause, w.Cause)
 				assert.Equal(t, want, w.FailedStep)
 				causes := projections.GraphOf(w, w).Causes(3)

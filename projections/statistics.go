@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -54,8 +55,8 @@ func SumOf(buckets []Bucket) (sum Bucket) {
 	return sum
 }
 
-// FailedStep is a node's name, with the message that it failed with.
-type FailedStep struct{ Node, Message string }
+// FailedStep is the step that has failed a workflow.
+type FailedStep = events.FailedStep
 
 // Failure is why one workflow failed. Step is the node's name without the workflow's, a loop's item or an attempt.
 type Failure struct {
@@ -64,20 +65,19 @@ type Failure struct {
 	Step, Message string
 }
 
-// FailureOf takes the workflow's own message, unless that only says that something inside has failed.
-func FailureOf(listing Listing, step FailedStep) Failure {
+// longestFailure bounds the message of a step in a Failure.
+const longestFailure = 300
+
+// FailureOf takes the workflow's own message if no step has failed it, as after a stop.
+func FailureOf(listing Listing, step events.FailedStep) Failure {
 	var summary Summary
 	_ = json.Unmarshal(listing.Status, &summary) // The step may still say why.
 	failure := Failure{Stream: listing.Stream, At: listing.FinishedAt, Message: summary.Message}
-	if step.Message != "" && PassesOn(summary.Message, step.Message) {
-		failure.Step, failure.Message = withoutBrackets(strings.TrimPrefix(step.Node, listing.Stream.Name)), step.Message
+	if step.Node != "" {
+		failure.Step = withoutBrackets(strings.TrimPrefix(step.Node, listing.Stream.Name))
+		failure.Message = fmt.Sprintf("%.*s", longestFailure, cmp.Or(step.Message, summary.Message))
 	}
 	return failure
-}
-
-// PassesOn reports whether a workflow's message says no more than that of its failed step.
-func PassesOn(message, ofStep string) bool {
-	return message == "" || message == ofStep || strings.HasPrefix(message, "child ") || message == "No more retries left"
 }
 
 // CommonFailure is a step and a message that Count workflows have failed with.

@@ -3,10 +3,13 @@ package postgres
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -20,7 +23,10 @@ var bucketsQuery string
 var failuresQuery string
 
 // Overview reads what the dashboard's first page shows.
-type Overview struct{ search searcher }
+type Overview struct {
+	search    searcher
+	histories *Histories
+}
 
 // Buckets counts the workflows of a window. It costs an index entry for each of them, and nothing for those outside.
 func (o *Overview) Buckets(ctx context.Context, w projections.Window) ([]projections.Bucket, error) {
@@ -32,15 +38,50 @@ func (o *Overview) Buckets(ctx context.Context, w projections.Window) ([]project
 	return collect(ctx, o.search, f, pgx.RowToStructByPos[projections.Bucket])
 }
 
-// FailedSteps gives, by a workflow's UID, the last of its steps to fail. It reads only the end of each history.
-func (o *Overview) FailedSteps(ctx context.Context, uids []string) (map[string]projections.FailedStep, error) {
-	steps := map[string]projections.FailedStep{}
-	return steps, o.search.rows(ctx, newFilter("OverviewFailures", failuresQuery, uids), func(rows pgx.Rows) error {
-		var uid string
-		var step projections.FailedStep
-		_, err := pgx.ForEachRow(rows, []any{&uid, &step.Node, &step.Message}, func() error { steps[uid] = step; return nil })
-		return err
-	})
+// longestFolded bounds the histories that are folded because their end does not name its step.
+const longestFolded = 2_000
+
+// workflowEnd is a row of failuresQuery.
+type workflowEnd struct {
+	UID, Name  string
+	Version    int
+	IsComplete bool
+	FailedStep []byte
+}
+
+// FailedSteps gives, by a workflow's UID, the step that has failed it, if one has.
+func (o *Overview) FailedSteps(ctx context.Context, uids []string) (map[string]events.FailedStep, error) {
+	query := newFilter("OverviewFailures", failuresQuery, uids)
+	ends, err := collect(ctx, o.search, query, pgx.RowToStructByPos[workflowEnd])
+	if err != nil {
+		return nil, fmt.Errorf("read the ends of failed workflows: %w", err)
+	}
+	steps := map[string]events.FailedStep{}
+	for _, end := range ends {
+		step, err := o.failedStepOf(ctx, end)
+		if err != nil {
+			return nil, fmt.Errorf("find the failed step of %s: %w", end.Name, err)
+		}
+		if step != nil {
+			steps[end.UID] = *step
+		}
+	}
+	return steps, nil
+}
+
+func (o *Overview) failedStepOf(ctx context.Context, end workflowEnd) (*events.FailedStep, error) {
+	if end.FailedStep != nil {
+		step := &events.FailedStep{}
+		return step, json.Unmarshal(fromStored(end.FailedStep), step)
+	}
+	if end.IsComplete || end.Version > longestFolded {
+		return nil, nil
+	}
+	records, err := o.histories.Events(ctx, end.UID, 0, end.Version)
+	if err != nil {
+		return nil, err
+	}
+	return history.Fold(events.Stream{UID: end.UID, Name: end.Name}, records).FailedStep, nil
 }
 
 // TroubledListings gives the live crons and locks that say that something is wrong.

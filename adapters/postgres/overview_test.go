@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// withRuns has, in order: one that succeeded and was deleted, one that failed, and in the next hour and another namespace one that runs.
+// withRuns has, in order: one that succeeded and was deleted, one that failed, and in the next hour and another
+// namespace one that runs.
 func withRuns(t *testing.T) (*postgres.Store, []*runtest.Run) {
 	store, err := postgres.Open(t.Context(), postgrestest.NewDatabase(t))
 	require.NoError(t, err)
@@ -29,7 +31,9 @@ func withRuns(t *testing.T) (*postgres.Store, []*runtest.Run) {
 		runtest.Submit(t, "theirs", "busy", runtest.Loop(2), runtest.Start.Add(time.Hour)),
 	}
 	for _, r := range runs {
-		require.NoError(t, store.Append(t.Context(), controller.Change{Stream: r.Stream, Records: r.History, Listing: projections.OfWorkflow(r.State, 0)}))
+		require.NoError(t, store.Append(t.Context(), controller.Change{
+			Stream: r.Stream, Records: r.History, Listing: projections.OfWorkflow(r.State, 0),
+		}))
 	}
 	return store, runs
 }
@@ -37,7 +41,9 @@ func withRuns(t *testing.T) (*postgres.Store, []*runtest.Run) {
 func TestBucketsCountLiveAndRemovedWorkflowsAndFailuresNameTheirStep(t *testing.T) {
 	store, runs := withRuns(t)
 	for namespace, unfinished := range map[string]int{"": 1, "ours": 0} {
-		buckets, err := store.Buckets(t.Context(), projections.Window{Namespace: namespace, From: runtest.Start, Step: time.Hour, Count: 2})
+		buckets, err := store.Buckets(t.Context(), projections.Window{
+			Namespace: namespace, From: runtest.Start, Step: time.Hour, Count: 2,
+		})
 		require.NoError(t, err)
 		for i := range buckets {
 			buckets[i].From = buckets[i].From.UTC()
@@ -49,7 +55,27 @@ func TestBucketsCountLiveAndRemovedWorkflowsAndFailuresNameTheirStep(t *testing.
 	}
 	steps, err := store.FailedSteps(t.Context(), []string{runs[0].Stream.UID, runs[1].Stream.UID})
 	require.NoError(t, err)
-	assert.Equal(t, map[string]projections.FailedStep{runs[1].Stream.UID: {Node: "bad.each(1:1)", Message: "exit code 1"}}, steps)
+	want := events.FailedStep{Node: "bad.each(1:1)", Cause: events.CausePodFailed, Message: "exit code 1"}
+	assert.Equal(t, map[string]events.FailedStep{runs[1].Stream.UID: want}, steps)
+}
+
+func TestAnExitHandlerThatFailsLaterIsNotBlamedAtEitherLevel(t *testing.T) {
+	store, _ := withRuns(t)
+	manifest := strings.Replace(runtest.Loop(2), "{", "{onExit: work, ", 1)
+	for name, edit := range map[string]func(events.Event) events.Event{
+		"today":  func(event events.Event) events.Event { return event },
+		"before": runtest.AtLevelOne,
+	} {
+		r := runtest.Submit(t, "ours", name, manifest, runtest.Start).Finish("first", name+".onExit")
+		for i := range r.History {
+			r.History[i].Event = edit(r.History[i].Event)
+		}
+		change := controller.Change{Stream: r.Stream, Records: r.History, Listing: projections.OfWorkflow(r.State, 0)}
+		require.NoError(t, store.Append(t.Context(), change))
+		steps, err := store.FailedSteps(t.Context(), []string{r.Stream.UID})
+		require.NoError(t, err)
+		assert.Equal(t, name+".first", steps[r.Stream.UID].Node)
+	}
 }
 
 func TestTheLatestAuditPagesBackThroughEveryEventOnce(t *testing.T) {

@@ -67,7 +67,7 @@ func wire(pools *pools, levels *controller.Levels) *Store {
 		Clock: clock, Appender: appender, Histories: histories, Listings: listings,
 		pools: pools, levels: levels,
 
-		Overview:      &Overview{search: search},
+		Overview:      &Overview{search: search, histories: histories},
 		AuditFeed:     &AuditFeed{search: search},
 		SavedLogs:     &SavedLogs{queries: plain},
 		BridgeMirrors: &BridgeMirrors{queries: plain},

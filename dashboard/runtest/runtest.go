@@ -90,3 +90,28 @@ func (r *Run) Finish(failing ...string) *Run {
 	}
 	return r
 }
+
+// AtLevelOne takes out of an event what the release did not record.
+func AtLevelOne(event events.Event) events.Event {
+	switch e := event.(type) {
+	case events.WorkflowSubmitted:
+		e.Outline = nil
+		return e
+	case events.WorkflowStarted:
+		for _, volume := range e.Volumes {
+			e.Claims = append(e.Claims, volume.Name)
+		}
+		e.Volumes = nil
+		return e
+	case events.NodeStarted:
+		e.Plan, e.PlanAt, e.Item, e.Hooked = nil, 0, nil, false
+		return e
+	case events.NodeFailed:
+		e.Cause, e.Culprits = "", nil
+		return e
+	case events.WorkflowFailed:
+		e.Cause, e.FailedStep = "", nil
+		return e
+	}
+	return event
+}

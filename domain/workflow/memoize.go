@@ -25,12 +25,6 @@ type cache struct {
 	reusable map[string]*events.Result
 }
 
-// CacheEntry is the latest that was saved under a key.
-type CacheEntry struct {
-	events.CacheEntrySaved
-	SavedAt time.Time `json:"savedAt"`
-}
-
 // cacheWord is what a ConfigMap's name and its keys may be.
 var cacheWord = regexp.MustCompile(`^[a-zA-Z0-9][-._a-zA-Z0-9]{0,252}$`)
 
@@ -94,7 +88,7 @@ func (ca *cache) request(n *Node) (events.CacheRequested, error) {
 // CacheFound is the result of ReadCache. Entry is nil if there is none.
 type CacheFound struct {
 	Request ReadCache
-	Entry   *CacheEntry
+	Entry   *events.CacheEntry
 }
 
 func (i CacheFound) decide(s *State) {
@@ -111,7 +105,7 @@ func (i CacheFound) decide(s *State) {
 	s.finisher.end(events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: i.Entry.Outputs, ExitCode: i.Entry.ExitCode})
 }
 
-func (ca *cache) whyMiss(n *Node, entry *CacheEntry) string {
+func (ca *cache) whyMiss(n *Node, entry *events.CacheEntry) string {
 	switch {
 	case entry == nil:
 		return "there is no entry"

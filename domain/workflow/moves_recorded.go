@@ -127,9 +127,9 @@ func (m recordedAdvance) decide(s *State) {
 // recordedCacheFound has the shape of an entry's outputs and none of their values, which are another run's unless the
 // node took them.
 type recordedCacheFound struct {
-	Node  string          `json:"node"`
-	Key   events.CacheKey `json:"key"`
-	Entry *CacheEntry     `json:"entry,omitzero"`
+	Node  string             `json:"node"`
+	Key   events.CacheKey    `json:"key"`
+	Entry *events.CacheEntry `json:"entry,omitzero"`
 }
 
 func (i CacheFound) recorded() Input {

@@ -72,7 +72,7 @@ type driver struct {
 	history []events.Record
 	pods    map[string]pod.Observation
 	locks   map[string]*lock.State
-	cache   map[events.CacheKey]*workflow.CacheEntry
+	cache   map[events.CacheKey]*events.CacheEntry
 	// collector is the last pod that was made to delete artifacts.
 	collector string
 	said      strings.Builder
@@ -99,7 +99,7 @@ func newDriver(t testing.TB, manifests string) *driver {
 		TB: t, now: epoch, pods: map[string]pod.Observation{},
 		state: workflow.New(events.Stream{UID: "0000000", Namespace: "ns", Name: "w"}),
 	}
-	d.locks, d.cache = map[string]*lock.State{}, map[events.CacheKey]*workflow.CacheEntry{}
+	d.locks, d.cache = map[string]*lock.State{}, map[events.CacheKey]*events.CacheEntry{}
 	d.submit.Event, err = workflow.Admit(manifest, pins, "seed")
 	require.NoError(t, err)
 	return d
@@ -209,7 +209,7 @@ func (d *driver) decide(inputs ...workflow.Input) {
 func (d *driver) record(records []events.Record) {
 	for i := 0; !d.quiet && i < len(records); i++ {
 		if memoized, is := records[i].Event.(events.OutputsMemoized); is {
-			d.cache[memoized.CacheKey] = &workflow.CacheEntry{CacheEntrySaved: d.state.EntryFor(memoized), SavedAt: d.now}
+			d.cache[memoized.CacheKey] = &events.CacheEntry{CacheEntrySaved: d.state.EntryFor(memoized), SavedAt: d.now}
 		}
 		d.history = append(d.history, records[i])
 		d.describe(records[i].Event)
