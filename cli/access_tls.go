@@ -17,9 +17,11 @@ import (
 type tlsFlags struct{ certFile, keyFile, callbackCAFile string }
 
 func (t *tlsFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&t.certFile, "tls-cert", "", "serve HTTPS with the certificates in this PEM file, which is read again when it changes")
+	flags.StringVar(&t.certFile, "tls-cert", "",
+		"serve HTTPS with the certificates in this PEM file, which is read again when it changes")
 	flags.StringVar(&t.keyFile, "tls-key", "", "the PEM file of that certificate's key")
-	flags.StringVar(&t.callbackCAFile, "callback-ca-file", "", "a PEM file of the authorities that pods trust for --callback-url (default those of the step's image)")
+	flags.StringVar(&t.callbackCAFile, "callback-ca-file", "",
+		"a PEM file of the authorities that pods trust for --callback-url (default those of the step's image)")
 }
 
 func (t *tlsFlags) apply(options *service.Options) (err error) {
@@ -27,12 +29,14 @@ func (t *tlsFlags) apply(options *service.Options) (err error) {
 		return errors.New("--tls-cert and --tls-key go together")
 	}
 	if t.certFile != "" {
-		if options.Certificate, err = service.LoadCertificate(t.certFile, t.keyFile); err != nil {
+		options.Certificate, err = service.LoadCertificate(t.certFile, t.keyFile)
+		if err != nil {
 			return fmt.Errorf("--tls-cert, --tls-key: %w", err)
 		}
 	}
 	if t.callbackCAFile != "" {
-		if options.Shim.CallbackCA, err = readAuthorities(t.callbackCAFile); err != nil {
+		options.Shim.CallbackCA, err = readAuthorities(t.callbackCAFile)
+		if err != nil {
 			return fmt.Errorf("--callback-ca-file: %w", err)
 		}
 	}

@@ -21,14 +21,16 @@ import (
 func cpCommand() *cobra.Command {
 	var nodeID, template, artifactName, layout string
 	command := &cobra.Command{
-		Use: "cp NAME FOLDER", Short: "Download a workflow's output artifacts, as they are stored", Args: cobra.ExactArgs(2),
+		Use: "cp NAME FOLDER", Short: "Download a workflow's output artifacts, as they are stored",
+		Args:    cobra.ExactArgs(2),
 		Example: "  wakeline cp @latest out --artifact-name report --path '{templateName}'",
 	}
 	flags := command.Flags()
 	flags.StringVar(&nodeID, "node-id", "", "only this node's")
 	flags.StringVar(&template, "template-name", "", "only those of this template's nodes")
 	flags.StringVar(&artifactName, "artifact-name", "", "only those of this name")
-	flags.StringVar(&layout, "path", "{namespace}/{workflowName}/{nodeId}/outputs/{artifactName}", "each one's place under FOLDER; {templateName} works too")
+	flags.StringVar(&layout, "path", "{namespace}/{workflowName}/{nodeId}/outputs/{artifactName}",
+		"each one's place under FOLDER; {templateName} works too")
 	return remote(command, func(ctx context.Context, s *session, arguments []string) (failures error) {
 		replica := s.Replica(arguments[0], "")
 		if err := cmp.Or(replica.Sync(ctx), os.MkdirAll(arguments[1], 0o777)); err != nil {
@@ -48,11 +50,13 @@ func cpCommand() *cobra.Command {
 					slices.Contains(n.DeletedArtifacts, artifact.Name) {
 					continue
 				}
-				folder := strings.NewReplacer("{namespace}", s.Namespace, "{workflowName}", replica.Stream.Name, "{nodeId}", n.ID,
+				folder := strings.NewReplacer("{namespace}", s.Namespace, "{workflowName}", replica.Stream.Name,
+					"{nodeId}", n.ID,
 					"{templateName}", n.Template, "{artifactName}", artifact.Name).Replace(layout)
-				emptyFolders, err := s.Download(ctx, replica.Stream.UID, n.ID, artifact.Name, func(name string, content io.Reader) error {
-					return s.save(root, folder, name, content, written)
-				})
+				emptyFolders, err := s.Download(ctx, replica.Stream.UID, n.ID, artifact.Name,
+					func(name string, content io.Reader) error {
+						return s.save(root, folder, name, content, written)
+					})
 				if err == nil {
 					err = makeFolders(root, folder, emptyFolders, written)
 				}
@@ -100,7 +104,8 @@ func (s *session) save(root *os.Root, folder, name string, content io.Reader, wr
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return errors.Join(err, root.Remove(path))
 	}
 	fmt.Fprintln(s.out, printable(filepath.Join(root.Name(), path)))

@@ -103,9 +103,12 @@ type pastTime struct{ at time.Time }
 
 func (p *pastTime) Set(text string) (err error) {
 	var ago longDuration
-	if ago.Set(text) == nil {
+	if err := ago.Set(text); err == nil {
 		p.at = time.Now().Add(-time.Duration(ago))
-	} else if p.at, err = time.Parse(time.RFC3339, text); err != nil {
+		return nil
+	}
+	p.at, err = time.Parse(time.RFC3339, text)
+	if err != nil {
 		return errors.New("it is neither a time such as 2030-01-02T15:04:05Z nor an age such as 12h or 7d")
 	}
 	return nil

@@ -19,8 +19,10 @@ type bridgeFlags struct {
 }
 
 func (b *bridgeFlags) add(flags *pflag.FlagSet) {
-	flags.BoolVar(&b.on, "bridge", false, "take in the Workflows, crons and templates that are created in Kubernetes, and mirror all others there")
-	flags.StringVar(&b.instanceID, "instance-id", "", "the controller-instanceid label of pods, and of the objects that the bridge takes in and makes")
+	flags.BoolVar(&b.on, "bridge", false,
+		"take in the Workflows, crons and templates that are created in Kubernetes, and mirror all others there")
+	flags.StringVar(&b.instanceID, "instance-id", "",
+		"the controller-instanceid label of pods, and of the objects that the bridge takes in and makes")
 	flags.StringSliceVar(&b.namespaces, "namespaces", nil, "work in these namespaces alone (default all)")
 }
 

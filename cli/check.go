@@ -6,28 +6,31 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/fromargo"
 )
 
 // inventoryOf lets manifests find each other's templates, as they do in `migrate check`.
-func (s *session) inventoryOf(manifests []manifest) *inventory {
-	found := newInventory()
+func (s *session) inventoryOf(manifests []manifestfile.Manifest) *fromargo.Inventory {
+	found := fromargo.NewInventory()
 	for _, m := range manifests {
 		if m.Header != nil {
-			found.add(newObject(m, m.file, s.clientFor(m).Namespace))
+			found.Add(fromargo.NewObject(m, m.File, s.clientFor(m).Namespace))
 		}
 	}
 	return found
 }
 
 // checkKinds reports the manifests that are of none of the kinds, and those of Kubernetes' kinds that cannot be read.
-func checkKinds(manifests []manifest, kinds ...events.Kind) (err error) {
+func checkKinds(manifests []manifestfile.Manifest, kinds ...events.Kind) (err error) {
 	for _, m := range manifests {
 		if !slices.Contains(kinds, m.Kind) {
-			err = errors.Join(err, fmt.Errorf("%s: this command does not take a %s%s", m.place, m.Kind, commandFor[m.Kind]))
+			err = errors.Join(err, fmt.Errorf("%s: this command does not take a %s%s", m.Place, m.Kind, commandFor[m.Kind]))
 		} else if m.Header == nil {
-			err = errors.Join(err, m.locate(m.DecodeFaults.Err()))
+			err = errors.Join(err, m.Locate(m.DecodeFaults.Err()))
 		}
 	}
 	return err
@@ -42,10 +45,10 @@ var commandFor = map[events.Kind]string{
 }
 
 // checkAll reports the refusals of all the manifests, so that none is sent unless all can be.
-func (s *session) checkAll(ctx context.Context, manifests []manifest, kinds ...events.Kind) error {
+func (s *session) checkAll(ctx context.Context, manifests []manifestfile.Manifest, kinds ...events.Kind) error {
 	err := checkKinds(manifests, kinds...)
 	found := s.inventoryOf(manifests)
-	for _, o := range found.objects {
+	for _, o := range found.Objects {
 		if !slices.Contains(kinds, o.Kind) {
 			continue
 		}
@@ -53,17 +56,17 @@ func (s *session) checkAll(ctx context.Context, manifests []manifest, kinds ...e
 		for _, warning := range o.DecodeFaults.Warnings() {
 			s.warn(warning.String())
 		}
-		refusals := o.Validate(found.libraryOf(o)).Err()
-		if refusals != nil && s.mayHaveDefaults(o) && s.clientFor(o.manifest).DryRun(ctx, o.Kind, o.Value) == nil {
+		refusals := o.Validate(found.LibraryOf(o)).Err()
+		if refusals != nil && s.mayHaveDefaults(o) && s.clientFor(o.Manifest).DryRun(ctx, o.Kind, o.Value) == nil {
 			continue
 		}
-		err = errors.Join(err, o.locate(refusals))
+		err = errors.Join(err, o.Locate(refusals))
 	}
 	return err
 }
 
 // mayHaveDefaults reports whether there is a server to ask, whose workflowDefaults may bring what the object lacks.
-func (s *session) mayHaveDefaults(o *foundObject) bool {
+func (s *session) mayHaveDefaults(o *fromargo.Object) bool {
 	takesDefaults := o.Kind == events.KindWorkflow || o.Kind == events.KindCron
 	return takesDefaults && s.Token != "" && o.DecodeFaults.Err() == nil
 }
@@ -76,15 +79,16 @@ func (s *session) warn(text string) {
 	}
 }
 
-// libraryOf has the stored templates that an object needs, of those that have been found, and the defaults.
-func (v *inventory) libraryOf(o *foundObject) spec.Library {
-	library := spec.Library{}
-	if v.defaults != nil {
-		library[spec.Defaults] = &v.defaults.Spec
+// namespaceOf gives the manifest's own namespace, unless the command line names one.
+func (s *session) namespaceOf(header *spec.Header) string {
+	if own := header.Metadata.Namespace; own != "" && !s.namespaceGiven {
+		return own
 	}
-	needs, _ := v.needs(o)
-	for _, template := range needs {
-		library[events.Origin{Kind: template.Kind, Name: template.Header.Metadata.Name}] = template.Runs
-	}
-	return library
+	return s.Namespace
+}
+
+func (s *session) clientFor(m manifestfile.Manifest) *client.Client {
+	chosen := s.Client
+	chosen.Namespace = s.namespaceOf(m.Header)
+	return &chosen
 }

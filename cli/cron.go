@@ -37,10 +37,12 @@ func backfillCommand() *cobra.Command {
 	command.Flags().StringVar(&end, "end", "", "the end of the range (default now)")
 	command.Flags().IntVar(&backfill.Parallelism, "parallelism", 1, "how many runs at once")
 	return remote(command, func(ctx context.Context, s *session, names []string) error {
-		if err := errors.Join(parseTime("--start", start, &backfill.Start), parseTime("--end", end, &backfill.End)); err != nil {
+		if err := errors.Join(parseTime("--start", start, &backfill.Start),
+			parseTime("--end", end, &backfill.End)); err != nil {
 			return err
 		}
-		queued, err := client.Call[events.CronBackfillRequested](ctx, &s.Client, http.MethodPost, s.Route(events.KindCron, names[0], "backfill"), nil, backfill)
+		queued, err := client.Call[events.CronBackfillRequested](ctx, &s.Client, http.MethodPost,
+			s.Route(events.KindCron, names[0], "backfill"), nil, backfill)
 		if err != nil {
 			return err
 		}
@@ -56,7 +58,8 @@ func parseTime(flag, text string, into *time.Time) (err error) {
 	if len(text) == len(time.DateOnly) {
 		layout = time.DateOnly
 	}
-	if *into, err = time.Parse(layout, text); err != nil && text != "" {
+	*into, err = time.Parse(layout, text)
+	if err != nil && text != "" {
 		return fmt.Errorf("%s: %q is not a time such as 2026-03-01 or 2026-03-01T02:00:00Z", flag, text)
 	}
 	return nil

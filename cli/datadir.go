@@ -41,7 +41,8 @@ func claimFolder(elements ...string) (*dataFolder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = &os.PathError{Op: "claim", Path: path, Err: errFolderBusy}
 	}
 	if err != nil {

@@ -31,7 +31,8 @@ func devCommand() *cobra.Command {
 	h.addFlags(command.Flags(), defaultAddress, "info")
 	h.access.add(command.Flags(), false)
 	h.addLocalFlags(command.Flags())
-	command.Flags().StringVar(&token, "token", "", "the bearer token of admin, who may do everything (default a random one, which is kept)")
+	command.Flags().StringVar(&token, "token", "",
+		"the bearer token of admin, who may do everything (default a random one, which is kept)")
 	dataDir := dataDirFlag(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		folder, err := claimFolder(*dataDir, devFolder)
@@ -43,7 +44,8 @@ func devCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if options.Log, err = h.logger(command.ErrOrStderr(), true); err != nil {
+		options.Log, err = h.logger(command.ErrOrStderr(), true)
+		if err != nil {
 			return err
 		}
 		address, tokenPath := urlOf(options), filepath.Join(folder.path, tokenFile)

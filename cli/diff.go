@@ -65,7 +65,10 @@ func (s *session) diff(ctx context.Context, names []string) (_ projections.Diff,
 
 func printDiff(out io.Writer, diff projections.Diff) {
 	row := func(side string, run projections.RunSummary) []string {
-		return []string{side, run.Namespace + "/" + run.Name, run.CreatedAt.Local().Format(time.RFC3339), string(run.Phase), secondsText(run.Seconds), cut(run.Message, 200)}
+		return []string{
+			side, run.Namespace + "/" + run.Name, run.CreatedAt.Local().Format(time.RFC3339), string(run.Phase),
+			secondsText(run.Seconds), cut(run.Message, 200),
+		}
 	}
 	printTable(out, [][]string{row("A:", diff.A), row("B:", diff.B)})
 	section := func(title string, changes []projections.Change) {

@@ -26,7 +26,9 @@ var examples = map[string][]string{
 	"cache clear": {"builds"}, "version": {""},
 }
 
-var exampleNames = map[string]string{"cron": "nightly", "template": "build", "cluster-template": "notify", "binding": "on-push", "wakeline": "build-x7k2q"}
+var exampleNames = map[string]string{
+	"cron": "nightly", "template": "build", "cluster-template": "notify", "binding": "on-push", "wakeline": "build-x7k2q",
+}
 
 // addExamples fills in the help of the commands below parent that have none of their own.
 func addExamples(parent *cobra.Command) {

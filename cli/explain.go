@@ -19,7 +19,10 @@ import (
 
 // explainCommand tries the kinds in turn, and explains the first that has the name.
 func explainCommand(kinds ...events.Kind) *cobra.Command {
-	command := &cobra.Command{Use: "explain NAME", Short: "Say what something is waiting for, since when, and what happens next", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "explain NAME", Short: "Say what something is waiting for, since when, and what happens next",
+		Args: cobra.ExactArgs(1),
+	}
 	return remote(command, func(ctx context.Context, s *session, names []string) (notFound error) {
 		for _, kind := range kinds {
 			explanation, err := s.Explain(ctx, kind, names[0])
@@ -35,7 +38,8 @@ func explainCommand(kinds ...events.Kind) *cobra.Command {
 }
 
 func printExplanation(out io.Writer, e projections.Explanation) {
-	fmt.Fprintln(out, strings.TrimSuffix(fmt.Sprintf("%s %s is %s: %s", e.Kind, e.Name, e.Phase, printable(e.Message)), ": "))
+	fmt.Fprintln(out, strings.TrimSuffix(fmt.Sprintf("%s %s is %s: %s", e.Kind, e.Name, e.Phase, printable(e.Message)),
+		": "))
 	for _, wait := range e.Waits {
 		mark := map[bool]string{false: "-", true: "!"}[wait.Trouble]
 		fmt.Fprintf(out, "\n%s %s waits for %s\n", mark, printable(cmp.Or(wait.Subject, "It")), printable(wait.For))

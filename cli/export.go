@@ -33,7 +33,8 @@ func exportCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&folder, "to", "", "the folder to write to")
 	flags.StringVarP(&selector, "selector", "l", "", "export the runs that have these labels, as in kubectl")
-	flags.Var(&since, "since", "export the runs that were submitted after this time: RFC 3339, or how long ago, as in 12h or 7d")
+	flags.Var(&since, "since",
+		"export the runs that were submitted after this time: RFC 3339, or how long ago, as in 12h or 7d")
 	flags.Var(&until, "until", "export the runs that were submitted before this time")
 	flags.BoolVarP(&everywhere, "all-namespaces", "A", false, "select in every namespace")
 	return remote(command, func(ctx context.Context, s *session, names []string) (err error) {
@@ -47,7 +48,8 @@ func exportCommand() *cobra.Command {
 			if everywhere {
 				s.Namespace = ""
 			}
-			runs, err = s.Runs(ctx, url.Values{"labelSelector": {selector}, "createdAfter": {since.String()}, "createdBefore": {until.String()}})
+			runs, err = s.Runs(ctx, url.Values{"labelSelector": {selector}, "createdAfter": {since.String()},
+				"createdBefore": {until.String()}})
 		}
 		for i := 0; err == nil && i < len(names); i++ {
 			runs[i], err = s.runNamed(ctx, names[i])
@@ -120,7 +122,9 @@ func (s *session) exportFile(ctx context.Context, run wire.RunRef, folder string
 		return "", err
 	}
 	defer os.Remove(partial.Name()) //nolint:errcheck // It is gone if all went well.
-	if err := cmp.Or(s.exportTo(ctx, run, partial), partial.Close()); err != nil {
+	exportErr := s.exportTo(ctx, run, partial)
+	closeErr := partial.Close()
+	if err := cmp.Or(exportErr, closeErr); err != nil {
 		return "", err
 	}
 	name, err := replay.ReadFile(partial.Name(), func(file *replay.Reader) (string, error) { return file.FileName(), nil })

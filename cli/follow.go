@@ -67,7 +67,8 @@ func (s *session) showResult(ctx context.Context, replica *client.Replica) (err 
 	var object client.Object
 	if s.format != "" {
 		route := s.Route(events.KindWorkflow, replica.Stream.Name)
-		object, err = client.Call[client.Object](context.WithoutCancel(ctx), &s.Client, http.MethodGet, route, url.Values{"uid": {replica.Stream.UID}}, nil)
+		object, err = client.Call[client.Object](context.WithoutCancel(ctx), &s.Client, http.MethodGet, route,
+			url.Values{"uid": {replica.Stream.UID}}, nil)
 	}
 	if err == nil {
 		err = s.show(object, func() {
@@ -89,7 +90,9 @@ func (s *session) showResult(ctx context.Context, replica *client.Replica) (err 
 }
 
 func watchCommand() *cobra.Command {
-	command := &cobra.Command{Use: "watch NAME", Short: "Show a workflow's steps live, and exit with its result", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "watch NAME", Short: "Show a workflow's steps live, and exit with its result", Args: cobra.ExactArgs(1),
+	}
 	return remote(command, func(ctx context.Context, s *session, names []string) error {
 		return s.follow(ctx, names[0], "", following{steps: true})
 	})

@@ -18,7 +18,9 @@ import (
 
 func historyCommand(kind events.Kind) *cobra.Command {
 	var uid string
-	command := &cobra.Command{Use: "history NAME", Short: fmt.Sprintf("Print every event of a %s", kind), Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "history NAME", Short: fmt.Sprintf("Print every event of a %s", kind), Args: cobra.ExactArgs(1),
+	}
 	command.Flags().StringVar(&uid, "uid", "", "pick an earlier one of that name")
 	return remote(command, func(ctx context.Context, s *session, names []string) error {
 		return s.printHistory(ctx, kind, names[0], uid)
@@ -27,7 +29,8 @@ func historyCommand(kind events.Kind) *cobra.Command {
 
 func (s *session) printHistory(ctx context.Context, kind events.Kind, name, uid string) (failed error) {
 	err := s.History(kind, name, uid).Read(ctx, func(entry projections.Entry) {
-		failed = cmp.Or(failed, s.showEach(entry, func() { printEntry(s.out, entry) }))
+		err := s.showEach(entry, func() { printEntry(s.out, entry) })
+		failed = cmp.Or(failed, err)
 	})
 	return cmp.Or(err, failed)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/kubernetes"
 	"github.com/wakeline/wakeline/adapters/local"
 	"github.com/wakeline/wakeline/adapters/registry"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -53,21 +54,30 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&h.logLevel, "log-level", logLevel, "debug, info, warn or error")
 	flags.StringVar(&h.kubeconfig, "kubeconfig", "", "run pods on the cluster of this file")
 	flags.StringVar(&h.kubeContext, "context", "", "the context in that file (default its current one)")
-	flags.StringVar(&h.shim.CallbackURL, "callback-url", "", "this service's URL as pods see it, which large outputs are sent to")
+	flags.StringVar(&h.shim.CallbackURL, "callback-url", "",
+		"this service's URL as pods see it, which large outputs are sent to")
 	flags.StringVar(&h.shim.Image, "shim-image", "wakeline-shim:latest", "the image that holds /wakeline-shim")
-	flags.StringVar((*string)(&h.shim.PullPolicy), "shim-pull-policy", string(corev1.PullIfNotPresent), "that image's pull policy")
-	flags.StringSliceVar(&h.shim.PullSecrets, "shim-pull-secret", nil, "pull secrets for that image, in each workflow's namespace")
-	flags.StringVar(&h.shimResources, "shim-resources", "", "the requests and limits of Wakeline's own containers, as YAML or JSON (default by the step's)")
-	flags.StringVar(&h.mirror, "registry-mirror", "", "the URL of a registry that answers for all others when an entrypoint is looked up")
-	flags.StringVar(&h.entrypointsFile, "entrypoints", "", "a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
+	flags.StringVar((*string)(&h.shim.PullPolicy), "shim-pull-policy", string(corev1.PullIfNotPresent),
+		"that image's pull policy")
+	flags.StringSliceVar(&h.shim.PullSecrets, "shim-pull-secret", nil,
+		"pull secrets for that image, in each workflow's namespace")
+	flags.StringVar(&h.shimResources, "shim-resources", "",
+		"the requests and limits of Wakeline's own containers, as YAML or JSON (default by the step's)")
+	flags.StringVar(&h.mirror, "registry-mirror", "",
+		"the URL of a registry that answers for all others when an entrypoint is looked up")
+	flags.StringVar(&h.entrypointsFile, "entrypoints", "",
+		"a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
 	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
-	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil, "S3 endpoints, beside the repositories', that the service may serve artifacts from")
-	flags.Var((*longDuration)(&h.retention), "retention", "purge the history of removed workflows this long after their end, as in 90d or 12h (default never)")
+	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil,
+		"S3 endpoints, beside the repositories', that the service may serve artifacts from")
+	flags.Var((*longDuration)(&h.retention), "retention",
+		"purge the history of removed workflows this long after their end, as in 90d or 12h (default never)")
 	h.policy.add(flags)
 }
 
 func (h *host) addLocalFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&h.local.Ignore, "local-ignore", nil, "pod fields that the local runner should do without, in place of refusing them")
+	flags.StringSliceVar(&h.local.Ignore, "local-ignore", nil,
+		"pod fields that the local runner should do without, in place of refusing them")
 	flags.StringSliceVar(&h.localObjects, "local-objects", nil, "files of ConfigMaps and Secrets for local pods")
 }
 
@@ -91,11 +101,15 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	if options.Policy, err = h.policy.read(); err != nil {
+	options.Policy, err = h.policy.read()
+	if err != nil {
 		return options, err
 	}
 	options.Shim, options.ArtifactEndpoints, options.Retention = h.shim, h.artifactEndpoints, h.retention
-	if err := cmp.Or(h.access.apply(&options, cluster), h.bridge.apply(&options, cluster)); err != nil {
+	if err := h.access.apply(&options, cluster); err != nil {
+		return options, err
+	}
+	if err := h.bridge.apply(&options, cluster); err != nil {
 		return options, err
 	}
 	if h.shimResources != "" {
@@ -161,7 +175,8 @@ func (h *host) cluster() (*rest.Config, error) {
 		return nil, nil
 	}
 	loader := &clientcmd.ClientConfigLoadingRules{ExplicitPath: h.kubeconfig}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loader, &clientcmd.ConfigOverrides{CurrentContext: h.kubeContext}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: h.kubeContext}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loader, overrides).ClientConfig()
 }
 
 func (h *host) images() (*registry.Resolver, error) {
@@ -194,20 +209,24 @@ func decodeSetting(name string, content []byte, into any) error {
 }
 
 func (h *host) localRunner(folder string, images *registry.Resolver) (*local.Runner, error) {
-	objects, err := readManifests(os.Stdin, h.localObjects)
-	if err = cmp.Or(err, checkKinds(objects, "ConfigMap", "Secret")); err != nil {
+	objects, err := manifestfile.Read(os.Stdin, h.localObjects)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkKinds(objects, "ConfigMap", "Secret"); err != nil {
 		return nil, err
 	}
 	h.supply(objects)
 	h.local.Folder, h.local.Entrypoint = filepath.Join(folder, "pods"), images.Listed
-	if h.local.Executable, err = os.Executable(); err != nil {
+	h.local.Executable, err = os.Executable()
+	if err != nil {
 		return nil, err
 	}
 	return local.New(h.local)
 }
 
 // supply gives local pods the ConfigMaps and Secrets among the manifests.
-func (h *host) supply(manifests []manifest) {
+func (h *host) supply(manifests []manifestfile.Manifest) {
 	for _, m := range manifests {
 		switch object := m.Value.(type) {
 		case *corev1.ConfigMap:

@@ -17,7 +17,10 @@ import (
 func limitCommand() *cobra.Command {
 	command := &cobra.Command{Use: "limit", Short: "Manage the limits of database semaphores"}
 	get := &cobra.Command{Use: "get KEY", Short: "Print a limit", Args: cobra.ExactArgs(1)}
-	set := &cobra.Command{Use: "set KEY COUNT", Short: "Create or change a limit; those who hold the semaphore keep it", Args: cobra.ExactArgs(2)}
+	set := &cobra.Command{
+		Use: "set KEY COUNT", Short: "Create or change a limit; those who hold the semaphore keep it",
+		Args: cobra.ExactArgs(2),
+	}
 	remove := &cobra.Command{Use: "delete KEY", Short: "Remove a limit", Args: cobra.ExactArgs(1)}
 	command.AddCommand(
 		remote(get, func(ctx context.Context, s *session, keys []string) error {

@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wakeline/wakeline/api/wire"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/fromargo"
 )
 
 type lintResult struct {
@@ -29,13 +31,13 @@ func lintCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&offline, "offline", false, "ask no server, and take such references on trust")
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
-		manifests, err := readManifests(s.in, paths)
+		manifests, err := manifestfile.Read(s.in, paths)
 		if err != nil {
 			return err
 		}
 		var failed error
 		found := s.inventoryOf(manifests)
-		objects := found.objects
+		objects := found.Objects
 		for _, m := range manifests {
 			var faults spec.Faults
 			switch {
@@ -49,7 +51,7 @@ func lintCommand() *cobra.Command {
 				faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(
 					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding", m.Kind)}}
 			default:
-				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.place, printable(string(m.Kind)))
+				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.Place, printable(string(m.Kind)))
 				continue
 			}
 			if err != nil {
@@ -66,12 +68,12 @@ func lintCommand() *cobra.Command {
 	})
 }
 
-func (s *session) showLinted(m manifest, faults spec.Faults) error {
-	result := lintResult{m.place, append(spec.Faults{}, faults.Refusals()...), faults.Warnings()}
+func (s *session) showLinted(m manifestfile.Manifest, faults spec.Faults) error {
+	result := lintResult{m.Place, append(spec.Faults{}, faults.Refusals()...), faults.Warnings()}
 	return s.showEach(result, func() {
-		lines := []string{m.place + " is valid"}
+		lines := []string{m.Place + " is valid"}
 		if err := faults.Err(); err != nil {
-			lines = printableLines(m.locate(err).Error())
+			lines = printableLines(m.Locate(err).Error())
 		}
 		for _, warning := range result.Warnings {
 			lines = append(lines, "  Warning: "+printable(warning.String()))
@@ -81,23 +83,25 @@ func (s *session) showLinted(m manifest, faults spec.Faults) error {
 }
 
 // lint finds what `migrate check` does, and then asks the server what only that can know.
-func (s *session) lint(ctx context.Context, found *inventory, o *foundObject, offline bool) (spec.Faults, error) {
-	faults := found.ownFaults(o).Warnings()
-	for _, refusal := range found.refusalsOf(o) {
+func (s *session) lint(
+	ctx context.Context, found *fromargo.Inventory, o *fromargo.Object, offline bool,
+) (spec.Faults, error) {
+	faults := found.OwnFaults(o).Warnings()
+	for _, refusal := range found.RefusalsOf(o) {
 		if refusal.In != "" {
 			refusal.Path = "in " + refusal.In + ", " + refusal.Path
 		}
 		faults = append(faults, spec.Fault{Path: refusal.Path, Message: refusal.Message})
 	}
 	// The server may not have the templates among the files yet. It looks a binding's up only when an event comes.
-	needs, missing := found.needs(o)
+	needs, missing := found.Needs(o)
 	isValid := faults.Err() == nil
 	switch {
 	case offline || len(needs) > 0 || o.Kind == events.KindBinding:
 	case isValid && len(missing) > 0:
 		served, err := s.lintOnServer(ctx, o, faults)
 		if err != nil {
-			return nil, fmt.Errorf("%s refers to stored templates, so a server must check it, or --offline be given: %w", o.place, err)
+			return nil, fmt.Errorf("%s refers to stored templates, so a server must check it, or --offline be given: %w", o.Place, err)
 		}
 		return served, nil
 	case !isValid && s.mayHaveDefaults(o):
@@ -109,8 +113,8 @@ func (s *session) lint(ctx context.Context, found *inventory, o *foundObject, of
 }
 
 // lintOnServer adds the server's faults to the warnings that are known, of which its headers have room for only some.
-func (s *session) lintOnServer(ctx context.Context, o *foundObject, known spec.Faults) (spec.Faults, error) {
-	faults, server := slices.Clone(known), s.clientFor(o.manifest)
+func (s *session) lintOnServer(ctx context.Context, o *fromargo.Object, known spec.Faults) (spec.Faults, error) {
+	faults, server := slices.Clone(known), s.clientFor(o.Manifest)
 	server.Warn = func(text string) {
 		path, message, hasPath := strings.Cut(text, ": ")
 		if !hasPath {

@@ -63,7 +63,8 @@ func (v *liveView) note(record events.Record) {
 	case events.WorkflowRetried:
 		v.announce(record, "retried")
 	case events.LockAwaited:
-		if name, said = e.Node, "is waiting: "+e.Message; name == "" {
+		name, said = e.Node, "is waiting: "+e.Message
+		if name == "" {
 			v.println(printable(marks[events.Pending] + " " + e.Message))
 		}
 	case events.DaemonReady:
@@ -172,7 +173,8 @@ func (v *liveView) redraw() {
 	}
 	var tree bytes.Buffer
 	rows, dropped := fitRows(treeRows(v.replica.Workflow), height-4)
-	if printTree(&tree, rows, false); dropped > 0 {
+	printTree(&tree, rows, false)
+	if dropped > 0 {
 		fmt.Fprintf(&tree, "and %d more\n", dropped)
 	}
 	screen := v.erasure() + "\n"

@@ -18,13 +18,17 @@ import (
 
 func locksCommand() *cobra.Command {
 	var everywhere bool
-	command := &cobra.Command{Use: "locks", Short: "List the mutexes and semaphores in use, with their holders and queues", Args: cobra.NoArgs}
-	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list every namespace, and the limit of --parallelism")
+	command := &cobra.Command{
+		Use: "locks", Short: "List the mutexes and semaphores in use, with their holders and queues", Args: cobra.NoArgs,
+	}
+	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false,
+		"list every namespace, and the limit of --parallelism")
 	return remote(command, func(ctx context.Context, s *session, _ []string) error {
 		if everywhere {
 			s.Namespace = ""
 		}
-		list, err := client.Call[wire.List[projections.Object[projections.LockStatus]]](ctx, &s.Client, http.MethodGet, s.Route(events.KindLock), nil, nil)
+		list, err := client.Call[wire.List[projections.Object[projections.LockStatus]]](ctx, &s.Client, http.MethodGet,
+			s.Route(events.KindLock), nil, nil)
 		if err != nil {
 			return err
 		}

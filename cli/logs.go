@@ -31,13 +31,14 @@ func logsCommand() *cobra.Command {
 			"earlier": {strconv.FormatBool(earlier)},
 		}
 		onTerminal := terminalOf(s.out) != nil
-		return client.Stream(ctx, &s.Client, s.Route(events.KindWorkflow, names[0], "log"), query, func(entry wire.LogEntry) error {
-			return s.showEach(entry, func() {
-				if onTerminal {
-					entry.Content = printable(entry.Content)
-				}
-				fmt.Fprintf(s.out, "%s: %s\n", entry.PodName, entry.Content)
+		return client.Stream(ctx, &s.Client, s.Route(events.KindWorkflow, names[0], "log"), query,
+			func(entry wire.LogEntry) error {
+				return s.showEach(entry, func() {
+					if onTerminal {
+						entry.Content = printable(entry.Content)
+					}
+					fmt.Fprintf(s.out, "%s: %s\n", entry.PodName, entry.Content)
+				})
 			})
-		})
 	})
 }

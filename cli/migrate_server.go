@@ -2,12 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"os"
 	"strings"
@@ -15,9 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wakeline/wakeline/client"
-	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
-	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/fromargo"
 )
 
@@ -30,18 +24,22 @@ type argoFlags struct {
 }
 
 func (a *argoFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&a.address, "argo-server", os.Getenv("ARGO_SERVER"), "Argo's server, as host:port or a URL; ARGO_TOKEN is sent to it (ARGO_SERVER)")
-	flags.StringVar(&a.basePath, "argo-base-href", os.Getenv("ARGO_BASE_HREF"), "the path that it is served under (ARGO_BASE_HREF)")
+	flags.StringVar(&a.address, "argo-server", os.Getenv("ARGO_SERVER"),
+		"Argo's server, as host:port or a URL; ARGO_TOKEN is sent to it (ARGO_SERVER)")
+	flags.StringVar(&a.basePath, "argo-base-href", os.Getenv("ARGO_BASE_HREF"),
+		"the path that it is served under (ARGO_BASE_HREF)")
 	flags.BoolVar(&a.secure, "argo-secure", os.Getenv("ARGO_SECURE") != "false", "use TLS for a host:port (ARGO_SECURE)")
-	flags.BoolVar(&a.skipVerify, "argo-insecure-skip-verify", os.Getenv("ARGO_INSECURE_SKIP_VERIFY") == "true", "do not check its certificate (ARGO_INSECURE_SKIP_VERIFY)")
+	flags.BoolVar(&a.skipVerify, "argo-insecure-skip-verify", os.Getenv("ARGO_INSECURE_SKIP_VERIFY") == "true",
+		"do not check its certificate (ARGO_INSECURE_SKIP_VERIFY)")
 	flags.StringVar(&a.caFile, "argo-ca-file", "", "a PEM file of the authorities to trust for it (default the system's)")
 	flags.StringArrayVar(&a.headers, "argo-header", nil, "another header for it, as in 'Name: value'")
-	flags.BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "read all of its namespaces, not that of --namespace or ARGO_NAMESPACE")
+	flags.BoolVarP(&a.allNamespaces, "all-namespaces", "A", false,
+		"read all of its namespaces, not that of --namespace or ARGO_NAMESPACE")
 }
 
-func (a *argoFlags) open(s *session, paths []string) (origin, error) {
+func (a *argoFlags) open(s *session, paths []string) (fromargo.Source, error) {
 	if len(paths) > 0 {
-		return &savedFiles{session: s, paths: paths}, nil
+		return &fromargo.Files{Paths: paths, Stdin: s.in, NamespaceOf: s.namespaceOf}, nil
 	} else if a.address == "" {
 		return nil, errors.New("name files or folders, or Argo's server with --argo-server or ARGO_SERVER")
 	}
@@ -66,54 +64,14 @@ func (a *argoFlags) open(s *session, paths []string) (origin, error) {
 		argo.Header.Set(name, strings.TrimSpace(value))
 	}
 	if a.caFile != "" {
-		var err error
-		if argo.Transport, err = trusting(a.caFile); err != nil {
+		transport, err := trusting(a.caFile)
+		if err != nil {
 			return nil, fmt.Errorf("--argo-ca-file: %w", err)
 		}
+		argo.Transport = transport
 	} else if a.skipVerify {
 		transport := http.DefaultTransport.(*http.Transport).Clone()
 		transport.TLSClientConfig, argo.Transport = &tls.Config{InsecureSkipVerify: true}, transport
 	}
-	return argoServer{&fromargo.Server{Client: argo}}, nil
-}
-
-type argoServer struct{ *fromargo.Server }
-
-func (a argoServer) objects(ctx context.Context) (*inventory, error) {
-	found := newInventory()
-	for _, kind := range fromargo.StoredKinds {
-		for encoded, err := range a.Stored(ctx, kind) {
-			// An Argo of one namespace has no right to these.
-			if kind == events.KindClusterTemplate && client.HasCode(err, codePermissionDenied) {
-				found.Warnings = append(found.Warnings, "cluster templates are left out: "+err.Error())
-				break
-			} else if err != nil {
-				return nil, err
-			}
-			if m, err := manifestOf(kind, encoded); err != nil {
-				found.unreadable(string(kind), err)
-			} else {
-				found.add(newObject(m, "", m.Header.Metadata.Namespace))
-			}
-		}
-	}
-	return found, nil
-}
-
-func manifestOf(kind events.Kind, encoded json.RawMessage) (manifest, error) {
-	document, err := spec.ReadJSON(encoded)
-	if err != nil {
-		return manifest{}, err
-	}
-	return decodeAs(kind, document), nil
-}
-
-func (a argoServer) runs(ctx context.Context) iter.Seq2[foundRun, error] {
-	return func(yield func(foundRun, error) bool) {
-		for listed, err := range a.Runs(ctx) {
-			if !yield(foundRun{listed: listed, whole: func() (*workflow.ArgoRun, error) { return a.Run(ctx, listed) }}, err) {
-				return
-			}
-		}
-	}
+	return (&fromargo.Server{Client: argo}).Source(), nil
 }

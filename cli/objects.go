@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -28,11 +29,15 @@ func storedCommand(kind events.Kind, name string) *cobra.Command {
 }
 
 func writeCommand(kind events.Kind, verb string) *cobra.Command {
-	command := &cobra.Command{Use: verb + " FILE...", Short: fmt.Sprintf("%s %ss from files", capitalised(verb), kind), Args: cobra.MinimumNArgs(1)}
+	command := &cobra.Command{
+		Use: verb + " FILE...", Short: fmt.Sprintf("%s %ss from files", capitalised(verb), kind),
+		Args: cobra.MinimumNArgs(1),
+	}
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
-		manifests, err := readManifests(s.in, paths)
+		manifests, err := manifestfile.Read(s.in, paths)
 		if err == nil && kind == events.KindBinding {
-			err = s.checkAll(ctx, manifests, kind, events.KindTemplate, events.KindClusterTemplate) // What it submits may come with it.
+			// What it submits may come with it.
+			err = s.checkAll(ctx, manifests, kind, events.KindTemplate, events.KindClusterTemplate)
 		} else if err == nil {
 			err = s.checkAll(ctx, manifests, kind)
 		}
@@ -44,7 +49,8 @@ func writeCommand(kind events.Kind, verb string) *cobra.Command {
 			} else {
 				object, err = s.clientFor(m).Update(ctx, m.Kind, m.Header.Metadata.Name, m.Value)
 			}
-			if err = m.locate(err); err == nil {
+			err = m.Locate(err)
+			if err == nil {
 				err = s.show(object, func() { fmt.Fprintln(s.out, object.Metadata.Name, verb+"d") })
 			}
 		}
@@ -97,7 +103,8 @@ func (s *session) printList(kind events.Kind, objects []client.Object, withNames
 	rows := [][]string{append([]string{"NAMESPACE", "NAME", "AGE"}, headings...)}
 	for _, object := range objects {
 		meta := object.Metadata
-		rows = append(rows, append([]string{meta.Namespace, meta.Name, age(meta.CreationTimestamp.Time)}, columnsOf(kind, object)...))
+		rows = append(rows, append([]string{meta.Namespace, meta.Name, age(meta.CreationTimestamp.Time)},
+			columnsOf(kind, object)...))
 	}
 	for i, row := range rows {
 		if s.format == "name" && i > 0 {
@@ -117,7 +124,10 @@ func columnsOf(kind events.Kind, object client.Object) []string {
 	case events.KindWorkflow:
 		var status projections.Summary
 		_ = json.Unmarshal(object.Status, &status)
-		return []string{string(status.Phase), status.Progress, elapsed(status.StartedAt.Time, status.FinishedAt.Time, time.Second), status.Message}
+		return []string{
+			string(status.Phase), status.Progress, elapsed(status.StartedAt.Time, status.FinishedAt.Time, time.Second),
+			status.Message,
+		}
 	case events.KindCron:
 		var declared spec.CronSpec
 		var status projections.CronStatus
@@ -147,7 +157,8 @@ func getCommand(kind events.Kind) *cobra.Command {
 			return err
 		}
 		object, err := s.Get(ctx, kind, names[0])
-		if s.format = cmp.Or(s.format, "yaml"); err != nil {
+		s.format = cmp.Or(s.format, "yaml")
+		if err != nil {
 			return err
 		}
 		return s.show(object, nil)

@@ -29,16 +29,24 @@ type policyFlags struct {
 
 func (p *policyFlags) add(flags *pflag.FlagSet) {
 	p.flags = flags
-	flags.StringVar(&p.argoConfigFile, "argo-config", "", "a file of the ConfigMap of Argo's controller, for its repository, defaults and limits; flags outrank it")
-	flags.StringVar(&p.defaultsFile, "workflow-defaults", "", "a YAML file of {metadata, spec} that lies under every workflow")
-	flags.StringVar(&p.repositoryFile, "artifact-repository", "", "a YAML file of the repository for namespaces that have none of their own")
-	flags.BoolVar(&p.strict, "strict", false, "run only stored templates, and let submitters set only their arguments and a few harmless fields")
-	flags.StringSliceVar(&p.strictAllow, "strict-allow", nil, "more fields of a spec that submitters may set, as in entrypoint or nodeSelector.zone")
+	flags.StringVar(&p.argoConfigFile, "argo-config", "",
+		"a file of the ConfigMap of Argo's controller, for its repository, defaults and limits; flags outrank it")
+	flags.StringVar(&p.defaultsFile, "workflow-defaults", "",
+		"a YAML file of {metadata, spec} that lies under every workflow")
+	flags.StringVar(&p.repositoryFile, "artifact-repository", "",
+		"a YAML file of the repository for namespaces that have none of their own")
+	flags.BoolVar(&p.strict, "strict", false,
+		"run only stored templates, and let submitters set only their arguments and a few harmless fields")
+	flags.StringSliceVar(&p.strictAllow, "strict-allow", nil,
+		"more fields of a spec that submitters may set, as in entrypoint or nodeSelector.zone")
 	flags.IntVar(&p.Parallelism, "parallelism", 0, "how many workflows may run at once (default no limit)")
-	flags.IntVar(&p.NamespaceParallelism, "namespace-parallelism", 0, "how many workflows of one namespace may run at once (default no limit)")
-	flags.IntVar(&p.LogBytes, "log-bytes", 1<<20, "how much of the end of each container's log to keep in the database; 0 keeps none")
+	flags.IntVar(&p.NamespaceParallelism, "namespace-parallelism", 0,
+		"how many workflows of one namespace may run at once (default no limit)")
+	flags.IntVar(&p.LogBytes, "log-bytes", 1<<20,
+		"how much of the end of each container's log to keep in the database; 0 keeps none")
 	flags.StringSliceVar(&p.SharedNamespaces, "shared-lock-namespaces", nil, "namespaces whose locks any workflow may use")
-	flags.StringVar(&p.Namespace, "own-namespace", "", "Wakeline's namespace, whose repositories and locks any workflow may use (default its pod's)")
+	flags.StringVar(&p.Namespace, "own-namespace", "",
+		"Wakeline's namespace, whose repositories and locks any workflow may use (default its pod's)")
 }
 
 // useOwnPod is for a Wakeline that runs in a pod.
@@ -56,7 +64,8 @@ func (p *policyFlags) useOwnPod() error {
 
 func (p *policyFlags) read() (policy controller.Policy, err error) {
 	if p.argoConfigFile != "" {
-		if p.Defaults, p.Repository, err = p.takeArgoConfig(); err != nil {
+		p.Defaults, p.Repository, err = p.takeArgoConfig()
+		if err != nil {
 			return policy, fmt.Errorf("--argo-config: %w", err)
 		}
 	}
@@ -74,14 +83,16 @@ func (p *policyFlags) read() (policy controller.Policy, err error) {
 		return policy, err
 	}
 	if p.strict {
-		if policy.Strict, err = spec.NewStrict(p.strictAllow); err != nil {
+		policy.Strict, err = spec.NewStrict(p.strictAllow)
+		if err != nil {
 			return policy, fmt.Errorf("--strict-allow: %w", err)
 		}
 	} else if len(p.strictAllow) > 0 {
 		return policy, errors.New("--strict-allow needs --strict")
 	}
 	if p.defaultsFile != "" {
-		if policy.Defaults, err = readDefaults(p.defaultsFile); err != nil {
+		policy.Defaults, err = readDefaults(p.defaultsFile)
+		if err != nil {
 			return policy, fmt.Errorf("--workflow-defaults: %w", err)
 		}
 	}

@@ -22,7 +22,8 @@ func purgeCommand() *cobra.Command {
 			return err
 		}
 		return s.show(purged, func() {
-			fmt.Fprintln(s.out, printable(fmt.Sprintf("%s purged: %d events of %s, with the last hash %s", names[0], purged.Version, purged.UID, purged.Hash)))
+			fmt.Fprintln(s.out, printable(fmt.Sprintf("%s purged: %d events of %s, with the last hash %s", names[0],
+				purged.Version, purged.UID, purged.Hash)))
 		})
 	})
 }

@@ -38,7 +38,8 @@ type session struct {
 // remote gives a command the flags that say where the server is, and has it run with a session.
 func remote(command *cobra.Command, run func(ctx context.Context, s *session, arguments []string) error) *cobra.Command {
 	s, flags := &session{}, command.Flags()
-	flags.StringVarP(&s.Server, "server", "s", defaultAddress, "the service's URL; without a scheme it is http, or https with --ca-file")
+	flags.StringVarP(&s.Server, "server", "s", defaultAddress,
+		"the service's URL; without a scheme it is http, or https with --ca-file")
 	flags.StringVar(&s.Token, "token", "", "the bearer token (default: the one that 'wakeline dev' keeps for this server)")
 	caFile := flags.String("ca-file", "", "a PEM file of the authorities to trust for the server (default the system's)")
 	dataDir := dataDirFlag(flags)
@@ -47,7 +48,8 @@ func remote(command *cobra.Command, run func(ctx context.Context, s *session, ar
 		scheme := "http://"
 		if *caFile != "" {
 			scheme = "https://"
-			if s.Transport, err = trusting(*caFile); err != nil {
+			s.Transport, err = trusting(*caFile)
+			if err != nil {
 				return fmt.Errorf("--ca-file: %w", err)
 			}
 		}
@@ -93,7 +95,8 @@ func localTokenFor(dataDir, server string) (token string) {
 	for _, folder := range folders {
 		path := filepath.Join(dataDir, folder.Name())
 		address, _ := os.ReadFile(filepath.Join(path, addressFile))
-		if written, err := os.Stat(filepath.Join(path, addressFile)); err == nil && string(address) == server && written.ModTime().After(newest) {
+		if written, err := os.Stat(filepath.Join(path, addressFile)); err == nil && string(address) == server &&
+			written.ModTime().After(newest) {
 			kept, _ := os.ReadFile(filepath.Join(path, tokenFile))
 			token, newest = string(kept), written.ModTime()
 		}

@@ -42,7 +42,8 @@ func (s *session) getAt(ctx context.Context, kind events.Kind, name string, at p
 		return err
 	}
 	object, err := s.GetAt(ctx, kind, name, at)
-	if s.format = cmp.Or(s.format, "yaml"); err != nil {
+	s.format = cmp.Or(s.format, "yaml")
+	if err != nil {
 		return err
 	}
 	return s.show(object, nil)
@@ -94,7 +95,8 @@ func replayCommand() *cobra.Command {
 	var check, trees bool
 	s := &session{}
 	command := &cobra.Command{
-		Use: "replay FILE...", Short: "Step through an exported run, or check runs against this release's rules", Args: cobra.MinimumNArgs(1),
+		Use: "replay FILE...", Short: "Step through an exported run, or check runs against this release's rules",
+		Args: cobra.MinimumNArgs(1),
 		Long: "Replay needs no server. On a terminal it steps through the run as you ask; otherwise it prints each event, and the tree at the end.\n\n" +
 			"With --check it takes files and folders, feeds each run's inputs to this release's rules, and shows the first decision that differs.",
 	}

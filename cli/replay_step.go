@@ -33,17 +33,20 @@ func (s *session) stepThrough(ctx context.Context, path string, trees bool) erro
 		run := projections.NewRun(file.Stream)
 		return run, file.Each(func(entry projections.Entry) bool {
 			run.Apply(entry.Record())
-			if printEntry(out, entry); trees {
+			printEntry(out, entry)
+			if trees {
 				printStanding(out, run)
 			}
 			return ctx.Err() == nil
 		})
 	})
-	if err = cmp.Or(err, ctx.Err()); err == nil && !trees {
+	err = cmp.Or(err, ctx.Err())
+	if err == nil && !trees {
 		fmt.Fprintln(out)
 		printRun(out, run, projections.Moment{})
 	}
-	return cmp.Or(err, out.Flush())
+	flushErr := out.Flush()
+	return cmp.Or(err, flushErr)
 }
 
 func (s *session) stepByHand(ctx context.Context, path string) error {
@@ -67,14 +70,17 @@ func (s *session) stepByHand(ctx context.Context, path string) error {
 		}
 		printEntry(s.out, history[target-1])
 		printStanding(s.out, run)
-		fmt.Fprintf(s.out, "[%d/%d] Enter: next, b: back, e: end, a version or a time: go there, q: quit > ", target, len(history))
+		fmt.Fprintf(s.out, "[%d/%d] Enter: next, b: back, e: end, a version or a time: go there, q: quit > ", target,
+			len(history))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case answer, open := <-answers:
 			if !open || answer == "q" || (answer == "" && target == len(history)) {
 				return nil
-			} else if target, err = stepTo(history, target, answer); err != nil {
+			}
+			target, err = stepTo(history, target, answer)
+			if err != nil {
 				fmt.Fprintln(s.out, printable(err.Error()))
 			}
 		}
@@ -91,7 +97,10 @@ func stepTo(history []projections.Entry, from int, answer string) (int, error) {
 	for reached < len(history) && at.Includes(history[reached].Version, history[reached].Time) {
 		reached++
 	}
-	if err = cmp.Or(err, at.Check(reached)); err != nil {
+	if err != nil {
+		return from, err
+	}
+	if err := at.Check(reached); err != nil {
 		return from, err
 	}
 	return reached, nil

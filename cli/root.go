@@ -69,7 +69,8 @@ func NewRoot() *cobra.Command {
 	}
 	workflows := events.KindWorkflow
 	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
-	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(), watchCommand(), cpCommand(),
+	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(),
+		watchCommand(), cpCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
 		actionCommand(workflows, "suspend", "suspended", "Have workflows start no more steps; those that run go on"),
 		resumeCommand(), nodeCommand(), retryCommand(), resubmitCommand(), stopCommand(),
@@ -77,14 +78,16 @@ func NewRoot() *cobra.Command {
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
 		storedCommand(events.KindBinding, "binding"))
-	group("Audit and replay:", auditCommand(), verifyCommand(), purgeCommand(), exportCommand(), replayCommand(), diffCommand())
+	group("Audit and replay:", auditCommand(), verifyCommand(), purgeCommand(), exportCommand(), replayCommand(),
+		diffCommand())
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
 	group("Moving from Argo:", migrateCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			version := service.Version()
-			fmt.Fprintln(command.OutOrStdout(), "wakeline", version.Version, version.GoVersion, version.Platform, version.GitCommit)
+			fmt.Fprintln(command.OutOrStdout(), "wakeline", version.Version, version.GoVersion, version.Platform,
+				version.GitCommit)
 		},
 	})
 	addExamples(root)

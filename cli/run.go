@@ -15,6 +15,7 @@ import (
 
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -27,8 +28,8 @@ type oneRun struct {
 	submit      spec.SubmitOptions
 	showHistory bool
 
-	workflow  manifest
-	templates []manifest
+	workflow  manifestfile.Manifest
+	templates []manifestfile.Manifest
 }
 
 func runCommand() *cobra.Command {
@@ -47,7 +48,10 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&r.showHistory, "history", false, "print the workflow's events at the end")
 	dataDir := dataDirFlag(flags)
 	command.RunE = func(command *cobra.Command, paths []string) error {
-		if err := cmp.Or(r.begin(command), r.read(command.Context(), paths)); err != nil {
+		if err := r.begin(command); err != nil {
+			return err
+		}
+		if err := r.read(command.Context(), paths); err != nil {
 			return err
 		}
 		// Each of the runs that are under way at once has a folder of its own.
@@ -65,8 +69,11 @@ func runCommand() *cobra.Command {
 }
 
 func (r *oneRun) read(ctx context.Context, paths []string) error {
-	manifests, err := readManifests(r.in, paths)
-	if err = cmp.Or(err, applyOptions(r.submit, manifests)); err != nil {
+	manifests, err := manifestfile.Read(r.in, paths)
+	if err != nil {
+		return err
+	}
+	if err := applyOptions(r.submit, manifests); err != nil {
 		return err
 	}
 	kinds := []events.Kind{events.KindWorkflow, events.KindTemplate, events.KindClusterTemplate}
@@ -77,12 +84,14 @@ func (r *oneRun) read(ctx context.Context, paths []string) error {
 		return err
 	}
 	r.host.supply(manifests)
-	workflows := slices.DeleteFunc(slices.Clone(manifests), func(m manifest) bool { return m.Kind != events.KindWorkflow })
+	workflows := slices.DeleteFunc(slices.Clone(manifests),
+		func(m manifestfile.Manifest) bool { return m.Kind != events.KindWorkflow })
 	if len(workflows) != 1 {
 		return fmt.Errorf("run takes one Workflow, and these files have %d", len(workflows))
 	}
 	r.workflow, r.Client = workflows[0], *r.clientFor(workflows[0])
-	r.templates = slices.DeleteFunc(manifests, func(m manifest) bool { return m.Header == nil || m.Kind == events.KindWorkflow })
+	r.templates = slices.DeleteFunc(manifests,
+		func(m manifestfile.Manifest) bool { return m.Header == nil || m.Kind == events.KindWorkflow })
 	return nil
 }
 
@@ -91,7 +100,8 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 	if err != nil {
 		return err
 	}
-	if options.Log, err = r.host.logger(r.err, true); err != nil {
+	options.Log, err = r.host.logger(r.err, true)
+	if err != nil {
 		return err
 	}
 	r.Server, r.Token = urlOf(options), rand.Text()
@@ -118,12 +128,18 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 }
 
 func (r *oneRun) run(ctx, serving context.Context) error {
-	if err := cmp.Or(r.clear(serving), r.storeTemplates(ctx)); err != nil {
+	if err := r.clear(serving); err != nil {
+		return err
+	}
+	if err := r.storeTemplates(ctx); err != nil {
 		return err
 	}
 	submitted, err := r.Create(ctx, events.KindWorkflow, r.workflow.Value)
 	if err != nil {
-		return cmp.Or(r.clear(serving), r.workflow.locate(err))
+		if err := r.clear(serving); err != nil {
+			return err
+		}
+		return r.workflow.Locate(err)
 	}
 	name, uid := submitted.Metadata.Name, string(submitted.Metadata.UID)
 	result := r.follow(ctx, name, uid, following{steps: true, logs: true, howToResume: true})
@@ -131,19 +147,25 @@ func (r *oneRun) run(ctx, serving context.Context) error {
 		fmt.Fprintln(r.err, "Stopping the workflow's pods. Press Ctrl-C again to leave them.")
 	} else if r.showHistory {
 		fmt.Fprintln(r.out)
-		result = cmp.Or(r.printHistory(ctx, events.KindWorkflow, name, uid), result)
+		err := r.printHistory(ctx, events.KindWorkflow, name, uid)
+		result = cmp.Or(err, result)
 	}
-	return cmp.Or(r.clear(serving), result)
+	if err := r.clear(serving); err != nil {
+		return err
+	}
+	return result
 }
 
 // storeTemplates goes round again for one that refers to a later one.
 func (r *oneRun) storeTemplates(ctx context.Context) (err error) {
 	for waiting, before := r.templates, 0; len(waiting) != before; {
 		before, err = len(waiting), nil
-		waiting = slices.DeleteFunc(waiting, func(m manifest) bool {
+		waiting = slices.DeleteFunc(waiting, func(m manifestfile.Manifest) bool {
 			m.Header.Metadata.Namespace = ""
 			_, failure := r.Create(ctx, m.Kind, m.Value)
-			err = cmp.Or(err, m.locate(failure))
+			if err == nil {
+				err = m.Locate(failure)
+			}
 			return failure == nil
 		})
 	}
@@ -159,7 +181,8 @@ func (r *oneRun) clear(ctx context.Context) error {
 		for i := 0; err == nil && i < len(live.Items); i++ {
 			meta, there := live.Items[i].Metadata, everywhere
 			there.Namespace = meta.Namespace
-			if err = there.Delete(ctx, kind, meta.Name); err == nil && kind == events.KindWorkflow {
+			err = there.Delete(ctx, kind, meta.Name)
+			if err == nil && kind == events.KindWorkflow {
 				err = awaitCleanUp(ctx, &there, meta.Name)
 			}
 		}

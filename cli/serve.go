@@ -27,7 +27,8 @@ func serveCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		cluster, err := h.cluster()
 		if cluster == nil && err == nil {
-			if cluster, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
+			cluster, err = rest.InClusterConfig()
+			if errors.Is(err, rest.ErrNotInCluster) {
 				err = errors.New("--kubeconfig is required outside a pod; `wakeline dev` needs no cluster")
 			} else if err == nil {
 				err = h.policy.useOwnPod()
@@ -40,7 +41,8 @@ func serveCommand() *cobra.Command {
 			err = errors.Join(err, errors.New("nobody could get in: set --token, --access-file or --kubernetes-tokens"))
 		}
 		log, logErr := h.logger(command.ErrOrStderr(), false)
-		if err = errors.Join(err, logErr); err != nil {
+		err = errors.Join(err, logErr)
+		if err != nil {
 			return err
 		}
 		options, err := h.options(cluster, "")
@@ -51,7 +53,8 @@ func serveCommand() *cobra.Command {
 			log.Warn().Msg("without --callback-url, a step whose outputs do not fit its termination message ends in Error")
 		}
 		options.DatabaseURL, options.Access.AdminToken, options.Log = databaseURL, access.Secret(token), log
-		if options.Replica, err = replicaName(options); err != nil {
+		options.Replica, err = replicaName(options)
+		if err != nil {
 			return err
 		}
 		options.Ready = func() {

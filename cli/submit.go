@@ -19,6 +19,7 @@ import (
 
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -36,7 +37,7 @@ func addSubmitFlags(flags *pflag.FlagSet, options *spec.SubmitOptions) {
 	flags.StringVar(&options.ServiceAccount, "serviceaccount", "", "run the pods under this service account")
 }
 
-func applyOptions(options spec.SubmitOptions, manifests []manifest) error {
+func applyOptions(options spec.SubmitOptions, manifests []manifestfile.Manifest) error {
 	for _, m := range manifests {
 		if workflow, isWorkflow := m.Value.(*spec.Workflow); isWorkflow {
 			if err := options.Apply(workflow); err != nil {
@@ -58,11 +59,15 @@ func submitCommand() *cobra.Command {
 	flags := command.Flags()
 	addSubmitFlags(flags, &options)
 	flags.StringVar(&from, "from", "", "submit a template/NAME, a cluster-template/NAME or a cron/NAME")
-	flags.StringVar(&key, "idempotency-key", "", "submit nothing new if this key has been used, and give the first workflow")
+	flags.StringVar(&key, "idempotency-key", "",
+		"submit nothing new if this key has been used, and give the first workflow")
 	wait.addFlags(flags)
 	return remote(command, func(ctx context.Context, s *session, paths []string) (err error) {
 		var submitted []client.Object
-		switch key = cmp.Or(key, rand.Text()); {
+		if key == "" {
+			key = rand.Text()
+		}
+		switch {
 		case (from == "") == (len(paths) == 0):
 			return errors.New("name either files or --from KIND/NAME")
 		case from != "":
@@ -87,10 +92,12 @@ func (w *waiting) addFlags(flags *pflag.FlagSet) {
 func (s *session) report(ctx context.Context, started []client.Object, done string, w waiting, err error) error {
 	for _, object := range started {
 		meta := object.Metadata
-		if s.Namespace = meta.Namespace; w == (waiting{}) {
+		s.Namespace = meta.Namespace
+		if w == (waiting{}) {
 			err = errors.Join(err, s.show(object, func() { fmt.Fprintln(s.out, meta.Name, done) }))
 		} else if ctx.Err() == nil {
-			err = cmp.Or(err, s.follow(ctx, meta.Name, string(meta.UID), following{steps: w.watch || w.log, logs: w.log}))
+			result := s.follow(ctx, meta.Name, string(meta.UID), following{steps: w.watch || w.log, logs: w.log})
+			err = cmp.Or(err, result)
 		}
 	}
 	return err
@@ -104,9 +111,11 @@ const submitPatience = time.Minute
 func submitOnce(ctx context.Context, to *client.Client, route, key string, body any) (client.Object, error) {
 	inDoubt := false
 	return backoff.Retry(ctx, func() (client.Object, error) {
-		object, err := client.Call[client.Object](ctx, to, http.MethodPost, route, url.Values{wire.KeyParameter: {key}}, body)
+		object, err := client.Call[client.Object](ctx, to, http.MethodPost, route, url.Values{wire.KeyParameter: {key}},
+			body)
 		_, unanswered := errors.AsType[client.UnreachableError](err)
-		if inDoubt = inDoubt || unanswered && !neverSent(err); err != nil && (!unanswered || !inDoubt) {
+		inDoubt = inDoubt || unanswered && !neverSent(err)
+		if err != nil && (!unanswered || !inDoubt) {
 			err = backoff.Permanent(err)
 		}
 		return object, err
@@ -119,7 +128,9 @@ func neverSent(err error) bool {
 	return is && failed.Op == "dial" || untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }
 
-func (s *session) submitFrom(ctx context.Context, from string, options spec.SubmitOptions, key string) ([]client.Object, error) {
+func (s *session) submitFrom(
+	ctx context.Context, from string, options spec.SubmitOptions, key string,
+) ([]client.Object, error) {
 	kind, name, _ := strings.Cut(from, "/")
 	body := wire.SubmitRequest{ResourceKind: kind, ResourceName: name, SubmitOptions: options}
 	object, err := submitOnce(ctx, &s.Client, s.Route(events.KindWorkflow, "submit"), key, body)
@@ -130,18 +141,24 @@ func (s *session) submitFrom(ctx context.Context, from string, options spec.Subm
 }
 
 // submitFiles gives what was submitted even if a later one was refused.
-func (s *session) submitFiles(ctx context.Context, paths []string, options spec.SubmitOptions, key string) (submitted []client.Object, err error) {
-	manifests, err := readManifests(s.in, paths)
-	if err = cmp.Or(err, applyOptions(options, manifests)); err == nil {
+func (s *session) submitFiles(
+	ctx context.Context, paths []string, options spec.SubmitOptions, key string,
+) (submitted []client.Object, err error) {
+	manifests, err := manifestfile.Read(s.in, paths)
+	if err == nil {
+		err = applyOptions(options, manifests)
+	}
+	if err == nil {
 		err = s.checkAll(ctx, manifests, events.KindWorkflow)
 	}
 	for i := 0; err == nil && i < len(manifests); i++ {
 		var object client.Object
 		to, body := s.clientFor(manifests[i]), map[string]any{wire.ManifestField(events.KindWorkflow): manifests[i].Value}
-		if object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body); err == nil {
+		object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body)
+		if err == nil {
 			submitted = append(submitted, object)
 		}
-		err = manifests[i].locate(err)
+		err = manifests[i].Locate(err)
 	}
 	return submitted, err
 }

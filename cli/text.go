@@ -38,7 +38,8 @@ func printableLines(text string) []string {
 func cut(text string, longest int) string {
 	count := 0
 	for at := range text {
-		if count++; count == longest && len([]rune(text[at:min(len(text), at+8)])) > 1 {
+		count++
+		if count == longest && len([]rune(text[at:min(len(text), at+8)])) > 1 {
 			return text[:at] + "…"
 		}
 	}

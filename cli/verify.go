@@ -13,12 +13,14 @@ import (
 
 func verifyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "verify", Short: "Check every history against its hashes, and every projection against its history", Args: cobra.NoArgs,
+		Use: "verify", Short: "Check every history against its hashes, and every projection against its history",
+		Args: cobra.NoArgs,
 		Long: "Check every history against its hashes, and every projection against its history. It only reads, and is safe while\n" +
 			"the service runs. Whoever controls the database can compute new hashes, which only a digest kept elsewhere shows.",
 		Example: "  wakeline verify --write-digest monday.digest\n  wakeline verify --digest monday.digest --write-digest tuesday.digest",
 	}
-	earlier := command.Flags().String("digest", "", "also check that the histories in this digest are still there, unchanged")
+	earlier := command.Flags().String("digest", "",
+		"also check that the histories in this digest are still there, unchanged")
 	next := command.Flags().String("write-digest", "", "write every history's last hash to this new file, if all is well")
 	return onDatabase(command, func(store *postgres.Store) error {
 		v := &verification{out: command.OutOrStdout(), bar: newProgressBar(command.ErrOrStderr(), "verifying")}
@@ -26,7 +28,8 @@ func verifyCommand() *cobra.Command {
 		var digest *digestWriter
 		if *next != "" {
 			var err error
-			if digest, err = createDigest(*next, store); err != nil {
+			digest, err = createDigest(*next, store)
+			if err != nil {
 				return err
 			}
 			defer digest.discard()
@@ -37,10 +40,12 @@ func verifyCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--digest: %w", err)
 			}
-			fmt.Fprintf(v.out, "%d streams checked against the digest, of which %d have been purged since\n", listed, purged)
+			fmt.Fprintf(v.out, "%d streams checked against the digest, of which %d have been purged since\n", listed,
+				purged)
 		}
 		read, err := store.Integrity.Verify(command.Context(), verifier)
-		if v.bar.clear(); err != nil {
+		v.bar.clear()
+		if err != nil {
 			return err
 		}
 		fmt.Fprintf(v.out, "%d streams and %d events checked, with %d faults\n", read.Streams, read.Events, v.faults)
@@ -63,10 +68,12 @@ type verification struct {
 }
 
 func (v *verification) found(f postgres.Finding) {
-	if v.faults++; f.Rebuildable {
+	v.faults++
+	if f.Rebuildable {
 		v.rebuildable++
 	}
 	v.bar.clear()
 	name := strings.TrimPrefix(f.Stream.Namespace+"/"+f.Stream.Name+" ", "/")
-	fmt.Fprintln(v.out, printable(fmt.Sprintf("%s %s(%s): %s", cmp.Or(f.Stream.Kind, "Stream"), strings.TrimLeft(name, " "), f.Stream.UID, f.Problem)))
+	fmt.Fprintln(v.out, printable(fmt.Sprintf("%s %s(%s): %s", cmp.Or(f.Stream.Kind, "Stream"),
+		strings.TrimLeft(name, " "), f.Stream.UID, f.Problem)))
 }

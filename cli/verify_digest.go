@@ -62,7 +62,8 @@ func (w *digestWriter) discard() {
 	}
 }
 
-func checkDigest(ctx context.Context, store *postgres.Store, path string, found func(postgres.Finding)) (listed, purged int, _ error) {
+func checkDigest(ctx context.Context, store *postgres.Store, path string,
+	found func(postgres.Finding)) (listed, purged int, _ error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, 0, err
@@ -82,8 +83,13 @@ func checkDigest(ctx context.Context, store *postgres.Store, path string, found 
 		if fields := digestLine.FindStringSubmatch(lines.Text()); fields != nil {
 			version, _ := strconv.Atoi(fields[2]) // It has at most nine digits.
 			links, listed = append(links, postgres.Link{UID: fields[1], Version: version, Hash: fields[3]}), listed+1
-		} else if ended = lines.Text() == fmt.Sprintf(digestEnd, listed) && !lines.Scan(); !ended {
-			return 0, 0, fmt.Errorf("%s is damaged at line %d", path, listed+2)
+		} else {
+			isEnd := lines.Text() == fmt.Sprintf(digestEnd, listed)
+			hasMore := lines.Scan()
+			if !isEnd || hasMore {
+				return 0, 0, fmt.Errorf("%s is damaged at line %d", path, listed+2)
+			}
+			ended = true
 		}
 		if ended || len(links) == digestBatch {
 			gone, err := store.Integrity.CheckLinks(ctx, links, found)

@@ -51,21 +51,24 @@ var fixedSettings = map[string]Setting{
 	"metricsConfig":      {Support: NotNeeded, Detail: "metrics are at /metrics of the API"},
 	"telemetryConfig":    {Support: NotNeeded, Detail: "metrics are at /metrics of the API"},
 	"podSpecLogStrategy": {Support: NotNeeded, Detail: "the history has what each pod was made from"},
-	"synchronization":    {Support: NotNeeded, Detail: "locks are in Wakeline's database; set stored limits again with `wakeline limit`"},
-	"links":              {Support: NotNeeded, Detail: "it is for Argo's user interface"},
-	"columns":            {Support: NotNeeded, Detail: "it is for Argo's user interface"},
-	"navColor":           {Support: NotNeeded, Detail: "it is for Argo's user interface"},
+	"synchronization": {Support: NotNeeded,
+		Detail: "locks are in Wakeline's database; set stored limits again with `wakeline limit`"},
+	"links":    {Support: NotNeeded, Detail: "it is for Argo's user interface"},
+	"columns":  {Support: NotNeeded, Detail: "it is for Argo's user interface"},
+	"navColor": {Support: NotNeeded, Detail: "it is for Argo's user interface"},
 
-	"images":                   {Support: Unsupported, Detail: "put the same YAML in a file for --entrypoints", Flag: "entrypoints"},
+	"images": {Support: Unsupported, Detail: "put the same YAML in a file for --entrypoints",
+		Flag: "entrypoints"},
 	"sso":                      {Support: Unsupported, Detail: "set up sign-in in --access-file", Flag: "access-file"},
 	"mainContainer":            {Support: Unsupported, Detail: "use a podSpecPatch in workflowDefaults"},
 	"retentionPolicy":          {Support: Unsupported, Detail: "use a ttlStrategy in workflowDefaults"},
 	"podGCDeleteDelayDuration": {Support: Unsupported, Detail: "use podGC.deleteDelayDuration in workflowDefaults"},
 	"podGCGracePeriodSeconds":  {Support: Unsupported, Detail: "a pod is deleted with its own grace period"},
-	"resourceRateLimit":        {Support: Unsupported, Detail: "the rate of new pods has no limit; parallelism bounds how many run"},
-	"initialDelay":             {Support: Unsupported, Detail: "a workflow starts at once"},
-	"artifactDrivers":          {Support: Unsupported, Detail: "there are no artifact plugins"},
-	"disableAgentPodCreation":  {Support: Unsupported, Detail: "an http template always gets a pod"},
+	"resourceRateLimit": {Support: Unsupported,
+		Detail: "the rate of new pods has no limit; parallelism bounds how many run"},
+	"initialDelay":            {Support: Unsupported, Detail: "a workflow starts at once"},
+	"artifactDrivers":         {Support: Unsupported, Detail: "there are no artifact plugins"},
+	"disableAgentPodCreation": {Support: Unsupported, Detail: "an http template always gets a pod"},
 }
 
 // ReadConfig takes both of Argo's forms: a key for each setting, or all under the one key `config`.
@@ -81,12 +84,14 @@ func ReadConfig(configMap *corev1.ConfigMap) (*Config, error) {
 		case len(documents) > 1:
 			return nil, fmt.Errorf("data.%s: holds %d documents, not one", key, len(documents))
 		}
-		if values[key] = (spec.Document{}); len(documents) > 0 {
+		values[key] = (spec.Document{})
+		if len(documents) > 0 {
 			values[key] = documents[0]
 		}
 	}
 	if whole, isWhole := values["config"]; isWhole {
-		if clear(values); !whole.IsZero() {
+		clear(values)
+		if !whole.IsZero() {
 			if err := whole.Decode(&values).Err(); err != nil {
 				return nil, fmt.Errorf("data.config: %w", err)
 			}
@@ -130,7 +135,8 @@ func (c *Config) read(key string, value spec.Document) {
 	case key == "parallelism" || key == "namespaceParallelism":
 		var limit uint32
 		fault := value.Decode(&limit).Err()
-		c.honour(key, map[string]string{"parallelism": "parallelism", "namespaceParallelism": "namespace-parallelism"}[key], fmt.Sprint(limit), fault)
+		flag := map[string]string{"parallelism": "parallelism", "namespaceParallelism": "namespace-parallelism"}[key]
+		c.honour(key, flag, fmt.Sprint(limit), fault)
 	case key == "artifactRepository":
 		c.readRepository(key, value)
 	case key == "workflowDefaults":
@@ -187,7 +193,8 @@ func (c *Config) readPart(section, key string, value spec.Document) {
 	case section == "nodeEvents" && text == "false":
 		c.add(key, NotNeeded, "it asks for nothing")
 	case section == "nodeEvents":
-		c.add(key, Unsupported, "Kubernetes events are made only for a workflow's start and end; the history has the nodes'")
+		c.add(key, Unsupported,
+			"Kubernetes events are made only for a workflow's start and end; the history has the nodes'")
 	default:
 		c.add(key, Unsupported, "Argo Workflows v4.1 has no such key or value")
 	}

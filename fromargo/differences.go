@@ -84,7 +84,8 @@ func Differences(manifest any, namespace string) []Finding {
 	case *spec.WorkflowEventBinding:
 		inTexts(f, m.Spec, path)
 	case *spec.CronWorkflow:
-		zoneless := slices.ContainsFunc(m.Spec.Schedules, func(schedule string) bool { return !strings.Contains(schedule, "TZ=") })
+		zoneless := slices.ContainsFunc(m.Spec.Schedules,
+			func(schedule string) bool { return !strings.Contains(schedule, "TZ=") })
 		f.note(m.Spec.Timezone == "" && zoneless, "time-zone", path.Child("timezone"))
 		f.note(m.Spec.StartingDeadlineSeconds == nil, "late-tick", path.Child("startingDeadlineSeconds"))
 		f.inSpec(&m.Spec.WorkflowSpec, path.Child("workflowSpec"))
@@ -124,12 +125,15 @@ func (f *findings) inTemplate(t *spec.Template, path *field.Path) {
 	f.note(t.HTTP != nil, "action-pod", path.Child("http"))
 	f.note(t.Data != nil, "action-pod", path.Child("data"))
 	f.note(t.Resource != nil && t.Resource.SetOwnerReference, "owner", path.Child("resource", "setOwnerReference"))
-	f.note(t.Resource != nil && argoKind.MatchString(t.Resource.Manifest), "argo-object", path.Child("resource", "manifest"))
+	f.note(t.Resource != nil && argoKind.MatchString(t.Resource.Manifest), "argo-object",
+		path.Child("resource", "manifest"))
 	f.note(t.RunsPod() && helperName.MatchString(t.PodSpecPatch), "helper-patch", path.Child("podSpecPatch"))
-	f.note(t.ContainerSet != nil && t.ContainerSet.RetryStrategy != nil, "set-retries", path.Child("containerSet", "retryStrategy"))
+	f.note(t.ContainerSet != nil && t.ContainerSet.RetryStrategy != nil, "set-retries",
+		path.Child("containerSet", "retryStrategy"))
 	for i, output := range t.Outputs.Parameters.Parameters {
 		from := output.ValueFrom
-		f.note(t.Resource != nil && from != nil && from.Default != nil, "output-default", path.Child("outputs", "parameters").Index(i))
+		f.note(t.Resource != nil && from != nil && from.Default != nil, "output-default",
+			path.Child("outputs", "parameters").Index(i))
 	}
 	f.inRetry(t.RetryStrategy, path)
 	f.inLocks(t.Synchronization, path)
@@ -156,21 +160,25 @@ func (f *findings) inStep(step *spec.Step, path *field.Path) {
 }
 
 func (f *findings) inRetry(retry *spec.RetryStrategy, path *field.Path) {
-	if path = path.Child("retryStrategy"); retry != nil {
+	path = path.Child("retryStrategy")
+	if retry != nil {
 		f.note(retry.Backoff != nil && retry.Limit == nil, "backoff", path.Child("backoff"))
-		f.note(retry.Affinity != nil && retry.Affinity.NodeAntiAffinity != nil, "anti-affinity", path.Child("affinity", "nodeAntiAffinity"))
+		f.note(retry.Affinity != nil && retry.Affinity.NodeAntiAffinity != nil, "anti-affinity",
+			path.Child("affinity", "nodeAntiAffinity"))
 	}
 }
 
 func (f *findings) inLocks(locks *spec.Synchronization, path *field.Path) {
-	if path = path.Child("synchronization"); locks == nil {
+	path = path.Child("synchronization")
+	if locks == nil {
 		return
 	}
 	for i, mutex := range locks.Mutexes {
 		f.note(mutex.Namespace != "" && mutex.Namespace != f.namespace, "foreign-lock", path.Child("mutexes").Index(i))
 	}
 	for i, semaphore := range locks.Semaphores {
-		f.note(semaphore.Namespace != "" && semaphore.Namespace != f.namespace, "foreign-lock", path.Child("semaphores").Index(i))
+		f.note(semaphore.Namespace != "" && semaphore.Namespace != f.namespace, "foreign-lock",
+			path.Child("semaphores").Index(i))
 		f.note(semaphore.Database != nil, "stored-limit", path.Child("semaphores").Index(i))
 	}
 }
@@ -190,7 +198,9 @@ func (f *findings) inArtifacts(artifacts []spec.Artifact, path *field.Path) {
 func (f *findings) inLocation(location spec.Location, path *field.Path) {
 	if s3 := location.S3; s3 != nil {
 		f.note(s3.Endpoint == "" && (s3.Bucket != "" || s3.AccessKeySecret != nil), "own-bucket", path.Child("s3"))
-		f.note((s3.RoleARN != "" && s3.AccessKeySecret != nil) || s3.UseSDKCreds || s3.CASecret != nil, "s3-credentials", path.Child("s3"))
+		f.note((s3.RoleARN != "" && s3.AccessKeySecret != nil) || s3.UseSDKCreds || s3.CASecret != nil,
+			"s3-credentials", path.Child("s3"))
 	}
-	f.note(location.Git != nil && location.Git.Branch != "" && !location.Git.SingleBranch, "git-branch", path.Child("git", "branch"))
+	f.note(location.Git != nil && location.Git.Branch != "" && !location.Git.SingleBranch, "git-branch",
+		path.Child("git", "branch"))
 }

@@ -3,7 +3,6 @@ package fromargo
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -64,7 +63,8 @@ func (i Importer) Run(ctx context.Context, listed workflow.ArgoRun, whole func()
 		return Result{Skipped, "it has not finished; import again once it has"}, nil
 	}
 	query := url.Values{"uid": {string(listed.Metadata.UID)}, "fields": {"status.finishedAt"}}
-	have, err := call[projections.Workflow](ctx, i.Client, http.MethodGet, i.Route(events.KindWorkflow, listed.Metadata.Name), query, nil)
+	have, err := call[projections.Workflow](ctx, i.Client, http.MethodGet,
+		i.Route(events.KindWorkflow, listed.Metadata.Name), query, nil)
 	switch {
 	case err == nil && listed.Metadata.UID != "" && listed.Status.FinishedAt.Unix() > have.Status.FinishedAt.Unix():
 		return Result{Kept, "Argo has retried it since its import, and a history is never rewritten"}, nil
@@ -78,11 +78,15 @@ func (i Importer) Run(ctx context.Context, listed workflow.ArgoRun, whole func()
 		return Result{}, err
 	}
 	run.Metadata.Namespace, run.Metadata.ManagedFields = i.Namespace, nil
-	if err := cmp.Or(expandNodes(&run.Status), run.Check()); err != nil || i.DryRun {
+	if err := expandNodes(&run.Status); err != nil {
+		return Result{Outcome: Created}, err
+	}
+	if err := run.Check(); err != nil || i.DryRun {
 		return Result{Outcome: Created}, err
 	}
 	body := wire.ImportRequest[*workflow.ArgoRun]{Workflow: run}
-	imported, err := call[controller.Imported](ctx, i.Client, http.MethodPost, i.Route(events.KindWorkflow, "import"), nil, body)
+	imported, err := call[controller.Imported](ctx, i.Client, http.MethodPost, i.Route(events.KindWorkflow, "import"),
+		nil, body)
 	switch {
 	case !imported.Created:
 		return Result{Outcome: Unchanged}, err

@@ -37,7 +37,9 @@ var StoredKinds = []events.Kind{events.KindClusterTemplate, events.KindTemplate,
 type Server struct{ client.Client }
 
 // call repeats a request that got no answer or met a rate limit. Each that it is given can be repeated.
-func call[Answer any](ctx context.Context, c *client.Client, method, route string, query url.Values, body any) (Answer, error) {
+func call[Answer any](
+	ctx context.Context, c *client.Client, method, route string, query url.Values, body any,
+) (Answer, error) {
 	return backoff.Retry(ctx, func() (Answer, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -68,7 +70,8 @@ func (s *Server) Runs(ctx context.Context) iter.Seq2[workflow.ArgoRun, error] {
 func list[Item any](ctx context.Context, s *Server, kind events.Kind, fields string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for token, read := "", 0; ; {
-			query := url.Values{"listOptions.limit": {strconv.Itoa(pageSize)}, "listOptions.continue": {token}, "fields": {fields}}
+			query := url.Values{"listOptions.limit": {strconv.Itoa(pageSize)}, "listOptions.continue": {token},
+				"fields": {fields}}
 			page, err := call[struct {
 				Metadata struct{ Continue string }
 				Items    []Item
@@ -86,7 +89,8 @@ func list[Item any](ctx context.Context, s *Server, kind events.Kind, fields str
 				}
 			}
 			// Argo asks only its archive whether there are more runs, so a full page may lack its token, which is an offset.
-			if token, read = page.Metadata.Continue, read+len(page.Items); token == "" && kind == events.KindWorkflow && len(page.Items) == pageSize {
+			token, read = page.Metadata.Continue, read+len(page.Items)
+			if token == "" && kind == events.KindWorkflow && len(page.Items) == pageSize {
 				token = strconv.Itoa(read)
 			}
 			if token == "" {
@@ -104,7 +108,8 @@ func (s *Server) Run(ctx context.Context, listed workflow.ArgoRun) (*workflow.Ar
 	// Older servers go by the name alone.
 	if client.HasCode(err, wire.CodeNotFound) || (err == nil && run.Metadata.UID != meta.UID) {
 		route = "/api/v1/archived-workflows/" + url.PathEscape(string(meta.UID))
-		run, err = call[workflow.ArgoRun](ctx, &s.Client, http.MethodGet, route, url.Values{"namespace": {meta.Namespace}}, nil)
+		run, err = call[workflow.ArgoRun](ctx, &s.Client, http.MethodGet, route,
+			url.Values{"namespace": {meta.Namespace}}, nil)
 		run.Metadata.Labels = archived(run.Metadata.Labels)
 	}
 	if err != nil {

@@ -109,7 +109,8 @@ func (i Importer) Stored(ctx context.Context, kind events.Kind, manifest any) (R
 }
 
 func (i Importer) create(ctx context.Context, kind events.Kind, wanted portable, suspendedInArgo bool) (Result, error) {
-	_, err := call[projections.History](ctx, i.Client, http.MethodGet, i.Route(kind, wanted.Metadata.Name, "history"), url.Values{"limit": {"1"}}, nil)
+	_, err := call[projections.History](ctx, i.Client, http.MethodGet, i.Route(kind, wanted.Metadata.Name, "history"),
+		url.Values{"limit": {"1"}}, nil)
 	if err == nil && !i.Overwrite {
 		return Result{Kept, "it has been deleted in Wakeline; --overwrite brings it back"}, nil
 	} else if err != nil && !client.HasCode(err, wire.CodeNotFound) {

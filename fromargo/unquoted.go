@@ -31,7 +31,8 @@ func (f *findings) inYAML(node *yamlv3.Node, path *field.Path, isValue bool) {
 	case yamlv3.MappingNode:
 		for pair := range slices.Chunk(node.Content, 2) {
 			key := pair[0].Value
-			f.inYAML(pair[1], path.Child(key), isValue || slices.Contains([]string{"value", "default", "enum", "withItems"}, key))
+			f.inYAML(pair[1], path.Child(key), isValue ||
+				slices.Contains([]string{"value", "default", "enum", "withItems"}, key))
 		}
 	case yamlv3.SequenceNode:
 		for i, element := range node.Content {
@@ -40,7 +41,8 @@ func (f *findings) inYAML(node *yamlv3.Node, path *field.Path, isValue bool) {
 	case yamlv3.ScalarNode:
 		if isValue && node.Style == 0 && !strings.ContainsAny(node.Value, " \n") {
 			read, err := yaml.YAMLToJSON([]byte(node.Value))
-			f.note(err == nil && strings.ContainsAny(string(read[:1]), "tf-0123456789") && string(read) != node.Value, "unquoted", path)
+			f.note(err == nil && strings.ContainsAny(string(read[:1]), "tf-0123456789") && string(read) != node.Value,
+				"unquoted", path)
 		}
 	}
 }
