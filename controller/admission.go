@@ -23,7 +23,7 @@ type admission struct {
 	pods         pod.Settings
 	repositories *Repositories
 	random       random
-	clock        clock
+	clock        levelClock
 	log          zerolog.Logger
 }
 
@@ -66,7 +66,7 @@ func (a *admission) checkNamespace(namespace string) error {
 func (a *admission) open(identity events.Stream, now time.Time, submit workflow.Submit) (opening, error) {
 	first := opening{state: workflow.New(identity), now: now}
 	err := catchPanic(a.log, identity.UID, func() error {
-		first.change = decide(first.state, now, submit).change()
+		first.change = decide(first.state, now, a.clock.Level(), submit).change()
 		return nil
 	})
 	return first, err

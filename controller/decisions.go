@@ -19,7 +19,8 @@ type decisions struct {
 	wasFinished, wasLive bool
 }
 
-func decide(state *workflow.State, now time.Time, inputs ...workflow.Input) *decisions {
+func decide(state *workflow.State, now time.Time, writable events.Level, inputs ...workflow.Input) *decisions {
+	state.Writable = writable
 	d := &decisions{state: state, now: now, expected: state.Version, wasFinished: state.Finished(), wasLive: state.Live}
 	d.add(inputs...)
 	return d

@@ -37,7 +37,8 @@ func (s *Submissions) Import(ctx context.Context, actor string, run *workflow.Ar
 	}
 	for _, removed := range []bool{meta.Labels[projections.LabelArchivingStatus] == projections.Persisted, true} {
 		event.Removed = removed
-		change := decide(workflow.New(identity), s.store.Now(), workflow.Import{Actor: actor, Event: event}).change()
+		input := workflow.Import{Actor: actor, Event: event}
+		change := decide(workflow.New(identity), s.store.Now(), s.store.Level(), input).change()
 		err := s.committer.commit(ctx, change)
 		if !errors.Is(err, ErrExists) {
 			return Imported{Created: true, Live: change.Listing.Live, Unsupported: event.Unsupported}, err

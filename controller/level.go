@@ -17,6 +17,12 @@ var ErrOutdated = errors.New("a newer release has raised the database's format l
 // asideFor is how long a stream is left alone whose history, or whose lock's, a newer release has written to.
 const asideFor = 30 * time.Second
 
+// levelClock tells a decision its time, and the format level that it may write.
+type levelClock interface {
+	clock
+	Level() events.Level
+}
+
 // Levels is what one replica knows of its store's format level. Every Store keeps one.
 type Levels struct {
 	// Format is what the replica reads.

@@ -27,7 +27,7 @@ func (tx *lockTransaction) isOpen() bool { return tx.opened != nil }
 // exclude waits for this process's other transactions.
 func (tx *lockTransaction) exclude() {
 	tx.locks.mu.Lock()
-	tx.opened = &lock.Transaction{Now: tx.locks.store.Now()}
+	tx.opened = &lock.Transaction{Now: tx.locks.store.Now(), Writable: tx.locks.store.Level()}
 }
 
 // end keeps the locks folded only if the store has what they say.

@@ -14,7 +14,7 @@ import (
 
 // Workflows decides, appends and acts for the workflows that exist, whether for the loop or for a user.
 type Workflows struct {
-	clock     clock
+	clock     levelClock
 	lease     *Lease
 	turns     *turns
 	committer *committer
@@ -95,7 +95,7 @@ func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) erro
 // from a cached view. It needs the stream's turn.
 func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
 	now := w.clock.Now()
-	decided := decide(s.workflow, now, inputs...)
+	decided := decide(s.workflow, now, w.clock.Level(), inputs...)
 	locks := w.locks.begin()
 	defer locks.end()
 	if err := locks.settle(ctx, decided, mail.due); err != nil {

@@ -17,6 +17,8 @@ type Transaction struct {
 	// Usable are the namespaces whose locks the requester may have.
 	Usable []string
 	Now    time.Time
+	// Writable is the format level that its events may have.
+	Writable events.Level
 
 	open   []*Open
 	byName map[string]*Open

@@ -20,6 +20,8 @@ type facts struct {
 	Nodes, made []*Node
 	// Halted is the history's reason, or else why today's rules cannot go on from it.
 	Halted string
+	// Writable is the format level that the next decision may write. The caller sets it; it is not from the history.
+	Writable events.Level
 	// unusable says why the fold stopped early. It is found anew by each fold.
 	unusable string
 	// problem says why today's rules cannot use the manifest. A finished workflow does without it.
