@@ -36,6 +36,22 @@ func emptyCluster(t *testing.T) string {
 	return path
 }
 
+func emptyDatabase(t *testing.T) dataDir {
+	d := dataDir{t, t.TempDir()}
+	require.NoError(t, os.MkdirAll(d.folder(), 0o700))
+	database, err := embedded.Start(t.Context(), d.folder(), zerolog.Nop())
+	require.NoError(t, err)
+	t.Cleanup(database.Stop)
+	return d
+}
+
+func (d dataDir) serveArguments(kubeconfig string, port int) []string {
+	return []string{
+		"serve", "--database-url", d.database(), "--kubeconfig", kubeconfig, "--kubernetes-events=false",
+		"--listen", fmt.Sprint("127.0.0.1:", port),
+	}
+}
+
 // queued takes a mutex, and holds it through a step that waits for that long, or with "" until it is resumed.
 func queued(name, duration string) string {
 	return fmt.Sprintf(`{kind: Workflow, metadata: {name: %s}, spec: {entrypoint: a,
@@ -51,15 +67,10 @@ FROM streams LEFT JOIN listings ON stream = uid`
 
 func TestTheReleaseDoesNoHarmBesideTodaysBuild(t *testing.T) {
 	t.Parallel()
-	program, kubeconfig, d := release(t), emptyCluster(t), dataDir{t, t.TempDir()}
-	require.NoError(t, os.MkdirAll(d.folder(), 0o700))
-	database, err := embedded.Start(t.Context(), d.folder(), zerolog.Nop())
-	require.NoError(t, err)
-	t.Cleanup(database.Stop)
+	program, kubeconfig, d := release(t), emptyCluster(t), emptyDatabase(t)
 	serve := func(program string) *harness.Server {
 		port := harness.FreePort(t)
-		return harness.StartProgram(t, program, port, "default", "serve", "--database-url", d.database(),
-			"--kubeconfig", kubeconfig, "--kubernetes-events=false", "--listen", fmt.Sprint("127.0.0.1:", port))
+		return harness.StartProgram(t, program, port, "default", d.serveArguments(kubeconfig, port)...)
 	}
 
 	old := serve(program)

@@ -147,4 +147,5 @@ func TestTheReleasesExportsOpen(t *testing.T) {
 		folded := decodeValues(t, run(t, "", harness.Program, "replay", path, "-o", "json"))
 		assert.Empty(t, unexplained(route, served[route], folded), path)
 	}
+	run(t, "", harness.Program, "replay", "--check", filepath.Join(corpus, "exports"))
 }
