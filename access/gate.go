@@ -68,7 +68,8 @@ func New(options Options) (*Gate, error) {
 		bearers: newCache[*Identity](options.Now), verdicts: newCache[bool](options.Now), webhooks: newCache[[]webhookClient](options.Now),
 	}
 	if options.AdminToken != "" {
-		g.tokens[digestOf(options.AdminToken)] = &Identity{Name: Admin, Claims: Claims{Subject: Admin}, Grants: []Grant{{RoleAdmin, []string{Everywhere}}}}
+		everything := []Grant{{RoleAdmin, []string{Everywhere}}}
+		g.tokens[digestOf(options.AdminToken)] = &Identity{Name: Admin, Claims: Claims{Subject: Admin}, Grants: everything}
 	}
 	for _, token := range options.Tokens {
 		sum, err := token.sum()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,13 +15,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/api/dashboard"
+	"github.com/wakeline/wakeline/api/rest"
+	"github.com/wakeline/wakeline/api/web"
+	"github.com/wakeline/wakeline/api/wire"
+	"github.com/wakeline/wakeline/app"
 )
 
-func routeTable() *routes { return (&Server{Controller: controller.New(controller.Config{})}).routes() }
+var pathParameter = regexp.MustCompile(`{[^}]+}`)
+
+func bareTable() *web.Routes { return routes(app.New(app.Config{}), Options{}) }
 
 func TestTheOpenAPIDocumentIsValid(t *testing.T) {
-	made, err := routeTable().openAPI()
+	made, err := rest.OpenAPI(bareTable().All(), wire.Version{})
 	require.NoError(t, err)
 	encoded, err := json.Marshal(made)
 	require.NoError(t, err)
@@ -56,9 +63,9 @@ func TestEveryRouteOfArgoIsServedAndEveryOtherIsDescribed(t *testing.T) {
 	require.NotEmpty(t, swagger.Paths)
 
 	// Argo serves this one, and leaves it out of its swagger.
-	table, argos := routeTable(), map[string]bool{"POST /upload-artifacts/{namespace}/{name}/{artifact}": true}
+	table, argos := bareTable(), map[string]bool{"POST /upload-artifacts/{namespace}/{name}/{artifact}": true}
 	find := func(method, address string) string {
-		pattern := table.mux.Find(chi.NewRouteContext(), method, address)
+		pattern := table.Mux.Find(chi.NewRouteContext(), method, address)
 		argos[method+" "+pattern] = true
 		return pattern
 	}
@@ -76,20 +83,20 @@ func TestEveryRouteOfArgoIsServedAndEveryOtherIsDescribed(t *testing.T) {
 			}
 		}
 	}
-	dashboard := &routes{server: table.server, mux: chi.NewRouter()}
-	table.server.dashboardRoutes(dashboard)
-	for _, served := range table.all {
-		name, isPage := served.method+" "+served.pattern, slices.ContainsFunc(dashboard.all, func(page *route) bool {
-			return page.method == served.method && page.pattern == served.pattern
-		})
-		assert.True(t, argos[name] || served.doc != nil || isPage, "%s is not Argo's, and needs a describe", name)
+	useCases := app.New(app.Config{})
+	forPeople := web.NewRoutes(useCases, web.Options{})
+	dashboard.Mount(forPeople, useCases, web.Options{})
+	for _, served := range table.All() {
+		name := served.Method + " " + served.Pattern
+		isPage := slices.ContainsFunc(forPeople.All(), func(page *web.Route) bool { return page.Method+" "+page.Pattern == name })
+		assert.True(t, argos[name] || served.Doc != nil || isPage, "%s is not Argo's, and needs a Describe", name)
 	}
 }
 
 func TestAGRPCClientIsToldWhatToSet(t *testing.T) {
 	request, response := httptest.NewRequest(http.MethodPost, "/workflow.WorkflowService/ListWorkflows", nil), httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/grpc+proto")
-	routeTable().mux.ServeHTTP(response, request)
+	bareTable().Mux.ServeHTTP(response, request)
 	assert.Equal(t, http.StatusOK, response.Code)
 	assert.Equal(t, "12", response.Header().Get("Grpc-Status"))
 	assert.Contains(t, response.Header().Get("Grpc-Message"), "ARGO_HTTP1=true")

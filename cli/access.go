@@ -16,7 +16,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/kubernetes"
 	"github.com/wakeline/wakeline/adapters/oidc"
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/service"
 )
 
@@ -24,7 +24,7 @@ import (
 type accessFlags struct {
 	file, basePath string
 	options        access.Options
-	limits         api.Limits
+	limits         app.Limits
 	proxies        []string
 	tls            tlsFlags
 }
@@ -38,8 +38,8 @@ func (a *accessFlags) add(flags *pflag.FlagSet, clusterTokens bool) {
 	flags.StringSliceVar(&a.options.ClusterTokenPrefixes, "kubernetes-token-prefixes", clusterTokenPrefixes,
 		"how the cluster's tokens start, if they are no JWTs; * sends it every unknown token")
 	flags.StringVar(&a.basePath, "base-path", "", "the path that an ingress serves Wakeline under (default $ARGO_BASE_HREF)")
-	flags.IntVar(&a.limits.Rate, "rate-limit", api.DefaultRate, "how many requests a second each identity may make")
-	flags.IntVar(&a.limits.OpenRequests, "open-requests", api.DefaultOpenRequests, "how many requests and streams each identity may have open")
+	flags.IntVar(&a.limits.Rate, "rate-limit", app.DefaultRate, "how many requests a second each identity may make")
+	flags.IntVar(&a.limits.OpenRequests, "open-requests", app.DefaultOpenRequests, "how many requests and streams each identity may have open")
 	flags.StringSliceVar(&a.proxies, "trusted-proxies", nil, "the networks of proxies whose X-Forwarded-For is believed, as in 10.0.0.0/8")
 	a.tls.add(flags)
 }
@@ -56,7 +56,7 @@ func (a *accessFlags) apply(options *service.Options, cluster *rest.Config) (err
 		if err != nil {
 			return fmt.Errorf("--trusted-proxies: %q is not a network such as 10.0.0.0/8", text)
 		}
-		options.Limits.TrustedProxies = append(options.Limits.TrustedProxies, network)
+		options.TrustedProxies = append(options.TrustedProxies, network)
 	}
 	options.BasePath = strings.TrimSuffix("/"+strings.Trim(cmp.Or(a.basePath, os.Getenv("ARGO_BASE_HREF")), "/"), "/")
 	if !basePathPattern.MatchString(options.BasePath) {

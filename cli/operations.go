@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
@@ -48,7 +47,7 @@ func nodeCommand() *cobra.Command {
 	var outputs []string
 	set := eachName("set", "Give waiting suspend steps their values, or end them", "set",
 		func(ctx context.Context, s *session, name string) (client.Object, error) {
-			values, err := api.ParsePairs("--output-parameter", outputs)
+			values, err := wire.ParsePairs("--output-parameter", outputs)
 			if err != nil {
 				return client.Object{}, err
 			}

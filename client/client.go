@@ -58,7 +58,8 @@ func (c *Client) send(ctx context.Context, method, route string, query url.Value
 	var encoded []byte
 	var err error
 	if body != nil {
-		if encoded, err = json.Marshal(body); err != nil {
+		encoded, err = json.Marshal(body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,7 +123,8 @@ func Stream[Message any](ctx context.Context, c *Client, route string, query url
 	defer response.Body.Close() //nolint:errcheck // It is only read.
 	for decoder := json.NewDecoder(response.Body); ; {
 		var line wire.StreamLine[Message]
-		switch err := decoder.Decode(&line); {
+		err := decoder.Decode(&line)
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

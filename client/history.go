@@ -51,7 +51,8 @@ func (r *Reader) Await(ctx context.Context, use func(projections.Entry)) error {
 func (r *Reader) read(ctx context.Context, wait bool, use func(projections.Entry)) error {
 	for more := true; more; {
 		query := url.Values{"uid": {r.stream.UID}, "after": {strconv.Itoa(r.after)}, "wait": {strconv.FormatBool(wait)}}
-		page, err := Call[projections.History](ctx, r.client, http.MethodGet, r.client.Route(r.stream.Kind, r.stream.Name, "history"), query, nil)
+		route := r.client.Route(r.stream.Kind, r.stream.Name, "history")
+		page, err := Call[projections.History](ctx, r.client, http.MethodGet, route, query, nil)
 		if err != nil {
 			return err
 		}

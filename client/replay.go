@@ -43,9 +43,11 @@ func (c *Client) Diff(ctx context.Context, a, b wire.RunRef) (projections.Diff, 
 // Runs gives the workflows that a query selects, removed ones too. Without a Namespace it looks in all.
 func (c *Client) Runs(ctx context.Context, selection url.Values) (runs []wire.RunRef, err error) {
 	query := url.Values{}
-	for maps.Copy(query, selection); ; {
+	maps.Copy(query, selection)
+	for {
 		page, err := Call[wire.List[wire.RunRef]](ctx, c, http.MethodGet, wire.RunsRoute+url.PathEscape(c.Namespace), query, nil)
-		if runs = append(runs, page.Items...); err != nil || page.Metadata.Continue == "" {
+		runs = append(runs, page.Items...)
+		if err != nil || page.Metadata.Continue == "" {
 			return runs, err
 		}
 		query.Set("continue", page.Metadata.Continue)

@@ -51,6 +51,9 @@ func (c *Crons) Update(ctx context.Context, request Request, manifest *spec.Cron
 	}
 	header := storedHeader(manifest.Header, events.KindCron, current.Labels[spec.LabelCreator])
 	return c.Command(ctx, current.Stream, request.Actor, func(state *cron.State, now time.Time) (events.Event, error) {
+		if !state.Live {
+			return nil, ErrNotFound
+		}
 		if editedSince(manifest.Metadata.ResourceVersion, state.ManifestVersion) {
 			return nil, ErrModified
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
 )
 
@@ -21,7 +21,7 @@ func peersOf(store *postgres.Store, replica string) controller.Peers {
 }
 
 // work moves this replica's streams until ctx ends, and then hands them to the others.
-func work(ctx context.Context, engine *controller.Controller, workers *controller.Workers, changes *api.Changes) {
+func work(ctx context.Context, engine *controller.Controller, workers *controller.Workers, changes *app.Changes) {
 	var parts sync.WaitGroup
 	parts.Go(func() { workers.Run(ctx) })
 	parts.Go(func() { engine.Run(ctx) })

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -18,6 +19,8 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/web"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
 )
@@ -25,7 +28,7 @@ import (
 // Cluster is where pods run: Kubernetes, or the local runner.
 type Cluster interface {
 	controller.Cluster
-	api.Logs
+	app.PodLogs
 	// Secret gives nil for one that does not exist.
 	Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error)
 	// Watch tells listener of pods until ctx ends.
@@ -45,14 +48,16 @@ type Options struct {
 	Listeners   []net.Listener
 	Shim        pod.Shim
 	Policy      controller.Policy
-	// Access is the ways in. BasePath, Limits and SignInCode are api.Server's.
+	// Access is the ways in. Limits and SignInCode are app.Config's.
 	Access     access.Options
-	BasePath   string
-	Limits     api.Limits
+	Limits     app.Limits
 	SignInCode access.Secret
+	// BasePath and TrustedProxies are web.Options'.
+	BasePath       string
+	TrustedProxies []netip.Prefix
 	// Certificate, if set, makes every listener serve HTTPS.
 	Certificate *Certificate
-	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are api.Server's.
+	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are app.Config's.
 	ArtifactFolder    string
 	ArtifactEndpoints []string
 	// Retention is how long a removed workflow's history is kept. 0 is for ever.
@@ -95,7 +100,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	options.Shim.Secret = store.Secret
-	workers, changes := controller.NewWorkers(), &api.Changes{}
+	workers, changes := controller.NewWorkers(), &app.Changes{}
 	metrics, peers := newMetrics(store, workers, options), peersOf(store, options.Replica)
 	engine := controller.New(controller.Config{
 		Peers: peers, Replica: options.Replica, Meter: metrics.Meter(),
@@ -113,19 +118,19 @@ func Run(ctx context.Context, options Options) error {
 			}
 		},
 	})
-	runBridge, err := withBridge(ctx, options, store, engine)
+	parts, draining := errgroup.WithContext(ctx)
+	useCases := app.New(app.Config{
+		Engine: engine, Store: store, Logs: cluster, Changes: changes,
+		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
+		Access: gate, Sealer: store.Secret, Limits: options.Limits,
+		SignInCode: options.SignInCode, SignInToken: options.Access.AdminToken, Log: options.Log, Draining: draining,
+	})
+	runBridge, err := withBridge(ctx, options, useCases, engine)
 	if err != nil {
 		return err
 	}
-
-	parts, draining := errgroup.WithContext(ctx)
-	routes := &api.Server{
-		Controller: engine, Store: store, Logs: cluster, Changes: changes, Metrics: metrics,
-		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
-		Access: gate, Sealer: store.Secret, Namespaces: store, Limits: options.Limits, BasePath: options.BasePath,
-		SignInCode: options.SignInCode, SignInToken: options.Access.AdminToken,
-		Version: Version(), Log: options.Log, Draining: draining,
-	}
+	reached := web.Options{BasePath: options.BasePath, TrustedProxies: options.TrustedProxies, Log: options.Log}
+	routes := api.Router(useCases, api.Options{Options: reached, Version: Version(), Metrics: metrics})
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { work(working, engine, workers, changes); return nil })
@@ -136,7 +141,7 @@ func Run(ctx context.Context, options Options) error {
 	if options.Announcer != nil {
 		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })
 	}
-	parts.Go(func() error { defer stopWorking(); return serve(draining, routes.Router(), options) })
+	parts.Go(func() error { defer stopWorking(); return serve(draining, routes, options) })
 	if options.Ready != nil {
 		options.Ready()
 	}

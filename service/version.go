@@ -4,15 +4,18 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/wakeline/wakeline/api"
+	"github.com/wakeline/wakeline/api/wire"
 )
 
 // deploy/release.mk sets these, since the Go toolchain records nothing of a git worktree.
 var release, commit, commitDate, treeState string
 
 // Version describes this build, from what a release or the Go toolchain has recorded in it.
-func Version() api.Version {
-	version := api.Version{Version: "(devel)", GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH}
+func Version() wire.Version {
+	version := wire.Version{
+		Version: "(devel)", GoVersion: runtime.Version(), Compiler: runtime.Compiler,
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
 	if release != "" {
 		version.Version, version.GitCommit, version.BuildDate, version.GitTreeState = release, commit, commitDate, treeState
 		return version

@@ -32,7 +32,10 @@ type agenda struct {
 
 func newAgenda() *agenda {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[key](20*time.Millisecond, compareEvery)
-	return &agenda{TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(backoff), left: map[key]outcome{}, heard: map[key]string{}}
+	return &agenda{
+		TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(backoff),
+		left:                       map[key]outcome{}, heard: map[key]string{},
+	}
 }
 
 // begin waits for a name. It gives false once the agenda is shut down.
@@ -59,7 +62,8 @@ func (a *agenda) end(k key, left outcome, err error) (failures int) {
 		a.AddRateLimited(k)
 		return a.NumRequeues(k)
 	}
-	if a.Forget(k); left.resourceVersion != "" {
+	a.Forget(k)
+	if left.resourceVersion != "" {
 		a.left[k] = left
 	}
 	return 0

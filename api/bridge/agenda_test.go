@@ -15,7 +15,8 @@ func TestOnlyTheEchoOfAWriteIsPassedOver(t *testing.T) {
 			if duringThePass {
 				a.hear(k, heard)
 			}
-			if a.end(k, left, nil); !duringThePass {
+			a.end(k, left, nil)
+			if !duringThePass {
 				a.hear(k, heard)
 			}
 			assert.Equal(t, passes, a.Len())

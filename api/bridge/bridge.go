@@ -1,6 +1,6 @@
 // Package bridge keeps Kubernetes objects of Argo's kinds and Wakeline's streams in step.
 //
-// Its unit of work is a name. A pass over a name reads its controller.Mirror, its stream and its object, in that
+// Its unit of work is a name. A pass over a name reads its app.Mirror, its stream and its object, in that
 // order and from no cache. It then absorbs what a user has done to the object, and shows the stream on it. Watches
 // and commits only prompt a pass, and a comparison of everything prompts those that they missed. Passes over one
 // name may overlap, since each write is conditional on what was read.
@@ -18,9 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/access"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 const (
@@ -33,21 +33,17 @@ const (
 	progressEvery = time.Second
 )
 
-// Store is the listings, and the record of which object stands for which.
-type Store interface {
-	Get(ctx context.Context, uid string, withManifest bool) (projections.Listing, error)
-	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
-	List(ctx context.Context, q projections.Query) ([]projections.Listing, error)
-	Mirror(ctx context.Context, kind events.Kind, namespace, name string) (controller.Mirror, error)
-	Mirrors(ctx context.Context, kind events.Kind) ([]controller.Mirror, error)
-	SaveMirror(ctx context.Context, m controller.Mirror) (revision int, err error)
-	DropMirror(ctx context.Context, m controller.Mirror) error
+// newCaller has every right, since Kubernetes has checked its own before it stored an object.
+func newCaller() *app.Caller {
+	everything := access.Grant{Role: access.RoleAdmin, Namespaces: []string{access.Everywhere}}
+	return &app.Caller{Identity: access.Identity{Name: Actor, Grants: []access.Grant{everything}}}
 }
 
-// Bridge works in the namespaces, and under the instance id, that its controller's pods do.
+// Bridge works in the namespaces, and under the instance id, that the installation's pods do.
 type Bridge struct {
-	store       Store
-	engine      *controller.Controller
+	app *app.App
+	// chosen is empty for all namespaces.
+	chosen      []string
 	log         zerolog.Logger
 	cluster     *client
 	definitions *definitions
@@ -56,13 +52,14 @@ type Bridge struct {
 }
 
 // New fails on Argo's own definitions unless there is an instance id. A cluster that does not answer is no failure.
-func New(ctx context.Context, config *rest.Config, store Store, engine *controller.Controller) (*Bridge, error) {
-	cluster, err := newClient(config, engine.PodSettings.InstanceID)
+func New(ctx context.Context, config *rest.Config, useCases *app.App, log zerolog.Logger) (*Bridge, error) {
+	instanceID, namespaces := useCases.Mirrors.Scope()
+	cluster, err := newClient(config, instanceID)
 	if err != nil {
 		return nil, err
 	}
 	b := &Bridge{
-		store: store, engine: engine, log: engine.Log.With().Str("part", "bridge").Logger(), cluster: cluster,
+		app: useCases, chosen: namespaces, log: log.With().Str("part", "bridge").Logger(), cluster: cluster,
 		definitions: newDefinitions(cluster), agenda: newAgenda(), compareNow: make(chan struct{}, 1),
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -77,26 +74,26 @@ func New(ctx context.Context, config *rest.Config, store Store, engine *controll
 
 // kinds has templates before what refers to them.
 func (b *Bridge) kinds() []events.Kind {
-	if len(b.engine.PodSettings.Namespaces) > 0 {
+	if len(b.chosen) > 0 {
 		return allKinds[1:]
 	}
 	return allKinds
 }
 
 func (b *Bridge) namespaces() []string {
-	if chosen := b.engine.PodSettings.Namespaces; len(chosen) > 0 {
-		return chosen
+	if len(b.chosen) > 0 {
+		return b.chosen
 	}
 	return []string{metav1.NamespaceAll}
 }
 
 func (b *Bridge) covers(k key) bool {
-	return slices.Contains(b.kinds(), k.kind) && b.engine.PodSettings.Covers(k.namespace)
+	return slices.Contains(b.kinds(), k.kind) && (len(b.chosen) == 0 || slices.Contains(b.chosen, k.namespace))
 }
 
 // Committed never blocks. The replica that commits a change mirrors it, and that is the stream's owner except for
 // a user's command.
-func (b *Bridge) Committed(change controller.Change) {
+func (b *Bridge) Committed(change app.Commit) {
 	k := keyOf(change.Stream)
 	if !b.covers(k) {
 		return
@@ -147,11 +144,12 @@ func (b *Bridge) work(ctx context.Context, k key) {
 	failures := b.agenda.end(k, outcome, err)
 	// A name that keeps failing is logged less and less often.
 	if err != nil && !isRace(err) && failures&(failures-1) == 0 {
-		b.log.Warn().Err(err).Str("kind", string(k.kind)).Str("namespace", k.namespace).Str("name", k.name).Msg("cannot mirror, and will try again")
+		b.log.Warn().Err(err).Str("kind", string(k.kind)).Str("namespace", k.namespace).Str("name", k.name).
+			Msg("cannot mirror, and will try again")
 	}
 }
 
 func isRace(err error) bool {
-	return errors.Is(err, controller.ErrConflict) || errors.Is(err, controller.ErrModified) || errors.Is(err, errEarly) ||
+	return errors.Is(err, app.ErrConflict) || errors.Is(err, app.ErrModified) || errors.Is(err, errEarly) ||
 		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }

@@ -47,7 +47,8 @@ func newClient(config *rest.Config, instanceID string) (_ *client, err error) {
 	// The workers bound the calls under way. Argo's definitions warn of each field that they drop.
 	config.UserAgent, config.QPS, config.WarningHandler = "wakeline", -1, rest.NoWarnings{}
 	c := &client{instanceID: instanceID}
-	if c.metadata, err = metadata.NewForConfig(config); err != nil {
+	c.metadata, err = metadata.NewForConfig(config)
+	if err != nil {
 		return nil, err
 	}
 	config = dynamic.ConfigFor(config)
@@ -58,7 +59,8 @@ func newClient(config *rest.Config, instanceID string) (_ *client, err error) {
 
 // ours selects the objects of this instance.
 func (c *client) ours(options *metav1.ListOptions) {
-	if options.LabelSelector = "!" + pod.LabelInstanceID; c.instanceID != "" {
+	options.LabelSelector = "!" + pod.LabelInstanceID
+	if c.instanceID != "" {
 		options.LabelSelector = pod.LabelInstanceID + "=" + c.instanceID
 	}
 }
@@ -68,8 +70,9 @@ func (c *client) isOurs(o *object) bool {
 	return id == c.instanceID && labelled == (id != "")
 }
 
-func (c *client) claim(labels map[string]string) {
-	if labels[pod.LabelInstanceID] = c.instanceID; c.instanceID == "" {
+func (c *client) markAsOurs(labels map[string]string) {
+	labels[pod.LabelInstanceID] = c.instanceID
+	if c.instanceID == "" {
 		delete(labels, pod.LabelInstanceID)
 	}
 }

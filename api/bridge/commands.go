@@ -8,36 +8,46 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/projections"
 )
+
+// command is a use case that is ready to be called.
+type command func(context.Context) (app.Written, error)
+
+func commandOf[Request any](
+	p *pass, useCase func(context.Context, *app.Caller, Request) (app.Written, error), request Request,
+) command {
+	return func(ctx context.Context) (app.Written, error) { return useCase(ctx, p.caller, request) }
+}
 
 // absorbCommands does what Argo's clients ask for by writing to a workflow: to spec.shutdown, to spec.suspend, and to
 // the phase of a Suspend node.
 func (p *pass) absorbCommands(ctx context.Context) error {
-	agreed, says := p.mirror.Agreed, p.given.says
-	var inputs []workflow.Input
+	agreed, says, workflows := p.mirror.Agreed, p.given.says, p.app.Workflows
+	var commands []command
 	switch strategy := says.Shutdown; strategy {
 	case agreed.Shutdown, "":
 	case spec.ShutdownStop, spec.ShutdownTerminate:
-		inputs = append(inputs, workflow.Shutdown{Actor: Actor, Strategy: strategy})
+		commands = append(commands, commandOf(p, workflows.Shutdown, app.ShutdownRequest{Ref: p.ref(), Strategy: strategy}))
 	default:
 		p.refusal = new(fmt.Sprintf("spec.shutdown: %q is not one of Stop, Terminate", expression.Abbreviate(strategy)))
 	}
 	if says.Suspend && !agreed.Suspend {
-		inputs = append(inputs, workflow.Suspend{Actor: Actor})
+		commands = append(commands, commandOf(p, workflows.Suspend, p.ref()))
 	}
 	endings, err := p.nodeEndings(ctx)
 	if err != nil {
 		return err
 	}
-	if inputs = append(inputs, endings...); agreed.Suspend && !says.Suspend {
-		inputs = append(inputs, workflow.Unsuspend{Actor: Actor})
+	commands = append(commands, endings...)
+	if agreed.Suspend && !says.Suspend {
+		commands = append(commands, commandOf(p, workflows.Unsuspend, p.ref()))
 	}
-	for _, input := range inputs {
-		if err := p.execute(ctx, input); err != nil {
+	for _, next := range commands {
+		if err := p.execute(ctx, next); err != nil {
 			return err
 		}
 	}
@@ -46,37 +56,35 @@ func (p *pass) absorbCommands(ctx context.Context) error {
 }
 
 // nodeEndings are for the nodes that the object shows as ended, and that still wait.
-func (p *pass) nodeEndings(ctx context.Context) (endings []workflow.Input, _ error) {
+func (p *pass) nodeEndings(ctx context.Context) (endings []command, _ error) {
 	ended := p.shown().Nodes
-	if maps.DeleteFunc(ended, func(_ string, n *projections.Node) bool { return n == nil || !n.Phase.Finished() }); len(ended) == 0 {
+	maps.DeleteFunc(ended, func(_ string, n *projections.Node) bool { return n == nil || !n.Phase.Finished() })
+	if len(ended) == 0 {
 		return nil, nil
 	}
-	var waiting map[string]*projections.Node
-	err := p.engine.ViewWorkflow(ctx, p.stream, func(s *workflow.State) { waiting = projections.BriefStatusOf(s.Workflow, len(s.Nodes)).Nodes })
-	for _, id := range slices.Sorted(maps.Keys(waiting)) {
+	brief, err := p.app.Mirrors.Brief(ctx, p.caller, app.BriefRequest{Of: p.stream})
+	for _, id := range slices.Sorted(maps.Keys(brief.Status.Nodes)) {
 		if n := ended[id]; n != nil {
-			selector, _ := workflow.ParseSelector("id=" + id) // An id needs no escape.
-			endings = append(endings, workflow.SetNodes{Actor: Actor, Selector: selector, Phase: n.Phase, Message: n.Message})
+			// An id needs no escape.
+			request := app.SetRequest{Ref: p.ref(), NodeSelector: "id=" + id, Phase: n.Phase, Message: n.Message}
+			endings = append(endings, commandOf(p, p.app.Workflows.Set, request))
 		}
 	}
 	return endings, err
 }
 
-func (p *pass) execute(ctx context.Context, input workflow.Input) (err error) {
+func (p *pass) execute(ctx context.Context, next command) error {
 	if p.stream.Phase.Finished() {
 		return nil
 	}
-	var listing projections.Listing
-	if command, mayBeRefused := input.(workflow.Command); mayBeRefused {
-		listing, err = p.engine.Execute(ctx, p.stream.Stream, command)
-	} else {
-		listing, err = p.engine.CommandWorkflow(ctx, p.stream.Stream, input)
-	}
-	if refusal, refused := errors.AsType[*workflow.Refusal](err); refused {
+	written, err := next(ctx)
+	refusal, refused := errors.AsType[*app.Refusal](err)
+	switch {
+	case refused:
 		p.refusal = &refusal.Reason
-	} else if err != nil {
+	case err != nil && !errors.Is(err, app.ErrCompleted):
 		return err
 	}
-	p.stream, p.refusal = listing, cmp.Or(p.refusal, new(""))
+	p.stream, p.refusal = written.Listing, cmp.Or(p.refusal, new(""))
 	return nil
 }

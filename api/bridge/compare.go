@@ -51,7 +51,7 @@ func (b *Bridge) compareSoon() {
 // keepComparing hands a comparison's names over as the workers have room, so that news never waits behind them.
 func (b *Bridge) keepComparing(ctx context.Context) {
 	for ctx.Err() == nil {
-		shards, changed := b.engine.Lease.Shards()
+		shards, changed := b.app.Mirrors.Shards()
 		due, again := b.compare(ctx, shards), time.After(compareEvery)
 		for waiting := true; waiting; {
 			for ; len(due) > 0 && b.agenda.Len() < 4*workers; due = due[1:] {
@@ -103,7 +103,7 @@ func (b *Bridge) survey(ctx context.Context, kind events.Kind, seen map[key]*sig
 		seen[k] = cmp.Or(seen[k], &sighting{standing: standing{definition: definition}, owner: owner})
 		return seen[k]
 	}
-	mirrors, err := b.store.Mirrors(ctx, kind)
+	mirrors, err := b.app.Mirrors.All(ctx, newCaller(), kind)
 	if err != nil {
 		return err
 	}
@@ -111,14 +111,16 @@ func (b *Bridge) survey(ctx context.Context, kind events.Kind, seen map[key]*sig
 		sight(keyOf(mirror.Stream), mirror.Stream.UID).mirrored = true
 	}
 	for _, namespace := range b.namespaces() {
-		err := cmp.Or(b.eachLive(ctx, kind, namespace, func(live projections.Listing) {
+		unlisted := b.eachLive(ctx, kind, namespace, func(live projections.Listing) {
 			s := sight(keyOf(live.Stream), live.Stream.UID)
 			s.stream, s.version, s.storedPhase = live.Stream.UID, live.Version, string(live.Phase)
-		}), b.eachObject(ctx, kind, namespace, func(meta metav1.Object) {
+		})
+		unread := b.eachObject(ctx, kind, namespace, func(meta metav1.Object) {
 			s := sight(key{kind, meta.GetNamespace(), meta.GetName()}, streamOf(meta))
 			s.resourceVersion, s.objectPhase = meta.GetResourceVersion(), meta.GetLabels()[spec.LabelPhase]
-		}))
-		if failures = errors.Join(failures, err); err != nil {
+		})
+		if err := cmp.Or(unlisted, unread); err != nil {
+			failures = errors.Join(failures, err)
 			maps.DeleteFunc(seen, func(k key, _ *sighting) bool {
 				return k.kind == kind && (k.namespace == namespace || namespace == metav1.NamespaceAll)
 			})
@@ -129,7 +131,7 @@ func (b *Bridge) survey(ctx context.Context, kind events.Kind, seen map[key]*sig
 
 func (b *Bridge) eachLive(ctx context.Context, kind events.Kind, namespace string, visit func(projections.Listing)) error {
 	for query := (projections.Query{Kind: kind, Namespace: namespace, Limit: 2_000}); ; {
-		page, err := b.store.List(ctx, query)
+		page, err := b.app.Mirrors.Listings(ctx, newCaller(), query)
 		for _, live := range page {
 			if wantsMirror(live) {
 				visit(live)

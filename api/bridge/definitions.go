@@ -20,7 +20,8 @@ const signature = "Served by Wakeline."
 
 var (
 	errUndefined       = errors.New("is not installed, or is being deleted")
-	errNeedsInstanceID = errors.New("is not Wakeline's, so Argo may be running its objects too: --bridge needs an --instance-id that Argo does not use")
+	errNeedsInstanceID = errors.New("is not Wakeline's, so Argo may be running its objects too: " +
+		"--bridge needs an --instance-id that Argo does not use")
 )
 
 // definitions knows each kind's CRD. Deleting one deletes its objects, which must not pass for users' deletes.
@@ -52,7 +53,8 @@ func (d *definitions) uid(ctx context.Context, kind events.Kind, since time.Time
 	if known.err != nil && time.Since(known.askedAt) > time.Second || !known.askedAt.After(since) {
 		name := resourceOf(kind).GroupResource().String()
 		known.askedAt = time.Now()
-		if known.uid, known.err = d.read(ctx, name); known.err != nil {
+		known.uid, known.err = d.read(ctx, name)
+		if known.err != nil {
 			known.err = fmt.Errorf("the CRD %s %w", name, known.err)
 		}
 	}
@@ -82,7 +84,8 @@ func (d *definitions) read(ctx context.Context, name string) (uid string, _ erro
 	if anyWillDo { // Argo's schemas run to megabytes.
 		request.SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
 	}
-	switch found, err := call[crd](ctx, request); {
+	found, err := call[crd](ctx, request)
+	switch {
 	case apierrors.IsNotFound(err), err == nil && found.Metadata.DeletionTimestamp != nil:
 		return "", errUndefined
 	case err != nil:

@@ -10,11 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 // templateGrace is how long a new workflow waits for a template, which the same `kubectl apply` may bring after it.
@@ -36,13 +34,14 @@ func (p *pass) takeIn(ctx context.Context) error {
 	} else if !complete && p.isWorkflow() && time.Since(p.object.Metadata.CreationTimestamp.Time) < templateGrace {
 		return errEarly
 	}
-	if err = p.write(ctx); p.hasStream() {
+	err = p.write(ctx)
+	if p.hasStream() {
 		return p.complete(ctx)
-	} else if err != nil && !errors.Is(err, controller.ErrExists) {
+	} else if err != nil && !errors.Is(err, app.ErrExists) {
 		return err
 	}
 	// Another pass may have got there first.
-	if _, getErr := p.store.Get(ctx, p.mirror.Stream.UID, false); !errors.Is(getErr, controller.ErrNotFound) {
+	if _, getErr := p.listingOf(ctx, p.mirror.Stream.UID, false); !errors.Is(getErr, app.ErrNotFound) {
 		return cmp.Or(getErr, errReread)
 	} else if p.fault == nil && !p.isWorkflow() {
 		return p.unpair(ctx) // It is then paired with the stream that has its name.
@@ -57,7 +56,7 @@ func (p *pass) absorbReferences(ctx context.Context) (bool, error) {
 	if p.given.runs == nil {
 		return true, nil
 	}
-	return p.engine.Catalog.EachReference(ctx, p.namespace, p.given.runs, func(origin events.Origin) error {
+	absorb := func(origin events.Origin) error {
 		k := key{kind: origin.Kind, name: origin.Name}
 		if origin.Kind == events.KindTemplate {
 			k.namespace = p.namespace
@@ -70,7 +69,9 @@ func (p *pass) absorbReferences(ctx context.Context) (bool, error) {
 			return err
 		}
 		return nil
-	})
+	}
+	request := app.ReferencesRequest{Namespace: p.namespace, Runs: p.given.runs, Before: absorb}
+	return p.app.Mirrors.EachReference(ctx, p.caller, request)
 }
 
 // absorbEdit gives a cron, a template or a binding the version that its object has, if that is the one that has changed.
@@ -90,15 +91,15 @@ func (p *pass) absorbEdit(ctx context.Context) error {
 	}
 	// A cron can be suspended even while it is invalid.
 	if toggled {
-		command := cron.Resume
+		command := p.app.Crons.Resume
 		if says.Suspend {
-			command = cron.Suspend
+			command = p.app.Crons.Suspend
 		}
-		listing, err := p.engine.Crons.Command(ctx, p.stream.Stream, Actor, command)
+		written, err := command(ctx, p.caller, p.ref())
 		if err != nil {
 			return err
 		}
-		p.stream = listing
+		p.stream = written.Listing
 	}
 	if p.fault != nil {
 		says.Content = agreed.Content
@@ -108,39 +109,27 @@ func (p *pass) absorbEdit(ctx context.Context) error {
 
 // write stores the object's manifest, or sets fault.
 func (p *pass) write(ctx context.Context) error {
-	request := controller.Request{Actor: Actor, UID: p.mirror.Stream.UID, DecodeFaults: p.given.faults}
-	listing, err := p.createOrUpdate(ctx, request)
+	written, err := p.createOrUpdate(ctx)
 	if faults, isInvalid := errors.AsType[spec.Faults](err); isInvalid {
 		p.fault = faults
 		return nil
-	} else if err == nil {
-		p.stream = listing
+	}
+	if err == nil {
+		p.stream = written.Listing
 	}
 	return err
 }
 
-func (p *pass) createOrUpdate(ctx context.Context, request controller.Request) (projections.Listing, error) {
-	version := strconv.Itoa(p.stream.Version)
-	switch m := p.given.value.(type) {
-	case *spec.Workflow:
-		return p.engine.Submissions.Submit(ctx, request, m)
-	case *spec.CronWorkflow:
-		if err := p.engine.Catalog.CheckStrictCron(ctx, m); err != nil {
-			return projections.Listing{}, err
-		} else if m.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.Crons.Update(ctx, request, m)
-		}
-		return p.engine.Crons.Create(ctx, request, m)
-	case *spec.WorkflowTemplate:
-		if m.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.Templates.Update(ctx, request, p.kind, m)
-		}
-		return p.engine.Templates.Create(ctx, request, p.kind, m)
-	default:
-		binding := m.(*spec.WorkflowEventBinding)
-		if binding.Metadata.ResourceVersion = version; p.hasStream() {
-			return p.engine.Bindings.Update(ctx, request, binding)
-		}
-		return p.engine.Bindings.Create(ctx, request, binding)
+func (p *pass) createOrUpdate(ctx context.Context) (app.Written, error) {
+	request := app.WriteRequest{
+		Ref: app.Ref{Namespace: p.namespace, Name: p.name, UID: p.mirror.Stream.UID}, Manifest: p.given.of(p.kind),
 	}
+	switch {
+	case p.isWorkflow():
+		return p.app.Submissions.Submit(ctx, p.caller, app.SubmitRequest{WriteRequest: request})
+	case !p.hasStream():
+		return p.app.Manifests.Create(ctx, p.caller, request)
+	}
+	request.Manifest.Header.Metadata.ResourceVersion = strconv.Itoa(p.stream.Version)
+	return p.app.Manifests.Update(ctx, p.caller, request)
 }

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -51,7 +51,13 @@ type manifest struct {
 	// runs is nil for a binding.
 	runs   *spec.WorkflowSpec
 	faults spec.Faults
-	says   controller.Agreed
+	says   app.Agreed
+}
+
+func (m manifest) of(kind events.Kind) spec.Manifest {
+	typed := spec.ManifestOf(kind, m.value)
+	typed.DecodeFaults = m.faults
+	return typed
 }
 
 // read gives the same says for a spec however it is spelt, as after Argo's CLI has written it back.

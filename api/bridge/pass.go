@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"time"
 
-	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/domain/cron"
-	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -18,16 +17,19 @@ import (
 // errReread says that a pass has changed what it went by.
 var errReread = errors.New("the name keeps changing")
 
-// pass is one look at a name.
+func thenReread(err error) error { return cmp.Or(err, errReread) }
+
+// pass is one reconcile of a name.
 type pass struct {
 	*Bridge
 	key
+	caller *app.Caller
 	// visited are the names that this pass, and those that it has begun or was begun by, have absorbed.
 	visited map[key]bool
 
 	definition string
 	// Each of these three is zero if there is none. stream is the mirror's, or without one the live stream of the name.
-	mirror controller.Mirror
+	mirror app.Mirror
 	stream projections.Listing
 	object *object
 
@@ -64,8 +66,9 @@ func (b *Bridge) absorb(ctx context.Context, k key, visited map[key]bool) (p *pa
 	visited[k] = true
 	const most = 5
 	for range most {
-		p = &pass{Bridge: b, key: k, visited: visited}
-		if err = p.load(ctx); err == nil {
+		p = &pass{Bridge: b, key: k, caller: newCaller(), visited: visited}
+		err = p.load(ctx)
+		if err == nil {
 			err = p.absorbObject(ctx)
 		}
 		if !errors.Is(err, errReread) {
@@ -92,18 +95,19 @@ func wantsMirror(stream projections.Listing) bool {
 
 // load reads the object last: if the mirror names one that is then not found, it has been deleted.
 func (p *pass) load(ctx context.Context) (err error) {
-	if p.mirror, err = p.store.Mirror(ctx, p.kind, p.namespace, p.name); err != nil {
+	p.mirror, err = p.app.Mirrors.Of(ctx, p.caller, p.identity(""))
+	if err != nil {
 		return err
 	}
-	if p.definition, err = p.definitions.uid(ctx, p.kind, time.Time{}); err != nil {
+	p.definition, err = p.definitions.uid(ctx, p.kind, time.Time{})
+	if err != nil {
 		return err
 	}
-	if p.isMirrored() {
-		p.stream, err = p.store.Get(ctx, p.mirror.Stream.UID, !p.isWorkflow())
-	} else if p.stream, err = p.store.Find(ctx, p.kind, p.namespace, p.name, !p.isWorkflow()); !wantsMirror(p.stream) {
+	p.stream, err = p.listingOf(ctx, p.mirror.Stream.UID, !p.isWorkflow())
+	if !p.isMirrored() && !wantsMirror(p.stream) {
 		p.stream = projections.Listing{}
 	}
-	if err != nil && !errors.Is(err, controller.ErrNotFound) {
+	if err != nil && !errors.Is(err, app.ErrNotFound) {
 		return err
 	}
 	p.object, err = p.cluster.get(ctx, p.key)
@@ -146,15 +150,15 @@ func (p *pass) awaitsIntake() bool {
 // pair finds the stream of an object that has no mirror. A new object's stream has that object's UID, so the
 // primary key lets it be taken in only once.
 func (p *pass) pair(ctx context.Context) error {
-	mirror := controller.Mirror{Stream: events.Stream{UID: p.objectUID(), Kind: p.kind, Namespace: p.namespace, Name: p.name}, Object: p.objectUID()}
+	mirror := app.Mirror{Stream: p.identity(p.objectUID()), Object: p.objectUID()}
 	// To a template or a cron that was stored before its object came, that object is an edit.
 	if p.stream.Live && !p.isWorkflow() {
 		mirror.Stream, mirror.Agreed = p.stream.Stream, p.stored().says
 	} else if p.isWorkflow() {
 		mirror.Agreed = read(p.kind, p.object).says
 		if p.shown().Phase != "" { // It has run, here or elsewhere.
-			marked, err := p.store.Get(ctx, streamOf(&p.object.Metadata), false)
-			if err != nil && !errors.Is(err, controller.ErrNotFound) {
+			marked, err := p.listingOf(ctx, streamOf(&p.object.Metadata), false)
+			if err != nil && !errors.Is(err, app.ErrNotFound) {
 				return err
 			} else if keyOf(marked.Stream) != p.key {
 				return nil
@@ -163,21 +167,22 @@ func (p *pass) pair(ctx context.Context) error {
 		}
 	}
 	mirror.Definition = p.definition
-	return cmp.Or(p.save(ctx, mirror), errReread)
+	return thenReread(p.save(ctx, mirror))
 }
 
 // confirm records the object of a mirror whose maker did not get to, and the definition that it is served under.
 func (p *pass) confirm(ctx context.Context) (err error) {
 	mirror := p.mirror
 	mirror.Object = p.objectUID()
-	if mirror.Definition, err = p.definitions.uid(ctx, p.kind, time.Now()); err != nil {
+	mirror.Definition, err = p.definitions.uid(ctx, p.kind, time.Now())
+	if err != nil {
 		return err
 	}
-	return cmp.Or(p.save(ctx, mirror), errReread)
+	return thenReread(p.save(ctx, mirror))
 }
 
 func (p *pass) unpair(ctx context.Context) error {
-	return cmp.Or(p.store.DropMirror(ctx, p.mirror), errReread)
+	return thenReread(p.app.Mirrors.Drop(ctx, p.caller, p.mirror))
 }
 
 // absorbDeletion removes the stream too, unless the object has gone with its definition or its whole cluster.
@@ -194,23 +199,38 @@ func (p *pass) absorbDeletion(ctx context.Context) error {
 	return p.unpair(ctx)
 }
 
-func (p *pass) removeStream(ctx context.Context) (err error) {
-	switch p.kind {
-	case events.KindWorkflow:
-		_, err = p.engine.Workflows.Command(ctx, p.stream.Stream, workflow.Delete{Actor: Actor})
-	case events.KindCron:
-		_, err = p.engine.Crons.Command(ctx, p.stream.Stream, Actor, cron.Delete)
-	default:
-		err = p.engine.Templates.DeleteListed(ctx, Actor, p.stream)
+// removeStream takes a template or a binding only at the version that it has read, so that it loses no edit.
+func (p *pass) removeStream(ctx context.Context) error {
+	request := app.DeleteRequest{Kind: p.kind, Ref: p.ref()}
+	if !p.isWorkflow() && p.kind != events.KindCron {
+		request.Preconditions.ResourceVersion = strconv.Itoa(p.stream.Version)
 	}
-	return err
+	if err := p.app.Objects.Delete(ctx, p.caller, request); !errors.Is(err, app.ErrNotFound) {
+		return err
+	}
+	return nil
 }
 
-func (p *pass) save(ctx context.Context, mirror controller.Mirror) (err error) {
+func (p *pass) identity(uid string) events.Stream {
+	return events.Stream{UID: uid, Kind: p.kind, Namespace: p.namespace, Name: p.name}
+}
+
+// ref names the pass's stream, and no later one of its name.
+func (p *pass) ref() app.Ref {
+	return app.Ref{Namespace: p.namespace, Name: p.name, UID: p.stream.Stream.UID}
+}
+
+// listingOf goes by the name if the UID is empty.
+func (p *pass) listingOf(ctx context.Context, uid string, withManifest bool) (projections.Listing, error) {
+	return p.app.Mirrors.Listing(ctx, p.caller, app.ListingRequest{Stream: p.identity(uid), WithManifest: withManifest})
+}
+
+func (p *pass) save(ctx context.Context, mirror app.Mirror) (err error) {
 	if mirror == p.mirror {
 		return nil
 	}
-	if mirror.Revision, err = p.store.SaveMirror(ctx, mirror); err == nil {
+	mirror.Revision, err = p.app.Mirrors.Save(ctx, p.caller, mirror)
+	if err == nil {
 		p.mirror = mirror
 	}
 	return err
@@ -219,14 +239,15 @@ func (p *pass) save(ctx context.Context, mirror controller.Mirror) (err error) {
 // complete saves a mirror whose second half has just been made. Another pass may have seen the first half go meanwhile,
 // and dropped it; it is then put back, so that the next pass removes the second half too.
 func (p *pass) complete(ctx context.Context) (err error) {
-	if p.mirror.Revision, err = p.store.SaveMirror(ctx, p.mirror); errors.Is(err, controller.ErrConflict) {
+	p.mirror.Revision, err = p.app.Mirrors.Save(ctx, p.caller, p.mirror)
+	if errors.Is(err, app.ErrConflict) {
 		p.mirror.Revision = 0
-		_, _ = p.store.SaveMirror(ctx, p.mirror) // It conflicts again if the mirror is still there.
+		_, _ = p.app.Mirrors.Save(ctx, p.caller, p.mirror) // It conflicts again if the mirror is still there.
 	}
 	return err
 }
 
-func (p *pass) agree(ctx context.Context, agreed controller.Agreed) error {
+func (p *pass) agree(ctx context.Context, agreed app.Agreed) error {
 	mirror := p.mirror
 	mirror.Agreed = agreed
 	return p.save(ctx, mirror)

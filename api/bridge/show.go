@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -44,7 +44,9 @@ func (p *pass) makeObject(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mirror := controller.Mirror{Stream: p.stream.Stream, Definition: p.definition, Agreed: read(p.kind, wanted).says, Revision: p.mirror.Revision}
+	mirror := app.Mirror{
+		Stream: p.stream.Stream, Definition: p.definition, Agreed: read(p.kind, wanted).says, Revision: p.mirror.Revision,
+	}
 	if err := p.save(ctx, mirror); err != nil {
 		return err
 	}
@@ -62,14 +64,19 @@ func (p *pass) makeObject(ctx context.Context) error {
 
 func (p *pass) newObject(ctx context.Context) (_ *object, err error) {
 	if p.stream.Manifest == nil {
-		if p.stream, err = p.store.Get(ctx, p.stream.Stream.UID, true); err != nil {
+		p.stream, err = p.listingOf(ctx, p.stream.Stream.UID, true)
+		if err != nil {
 			return nil, err
 		}
 	}
 	stored := projections.ObjectOf(p.stream)
 	meta := stored.Metadata
-	stored.Metadata = metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, GenerateName: meta.GenerateName, Labels: meta.Labels, Annotations: meta.Annotations}
-	if stored.Status = nil; p.isWorkflow() && (len(stored.Spec) > mostSpecBytes || stored.Spec == nil) {
+	stored.Metadata = metav1.ObjectMeta{
+		Namespace: p.namespace, Name: p.name, GenerateName: meta.GenerateName,
+		Labels: meta.Labels, Annotations: meta.Annotations,
+	}
+	stored.Status = nil
+	if p.isWorkflow() && (len(stored.Spec) > mostSpecBytes || stored.Spec == nil) {
 		stored.Spec = withCommands(nil, read(p.kind, &stored).says)
 	}
 	p.object, p.given = &stored, read(p.kind, &stored)
@@ -88,7 +95,7 @@ func (p *pass) removeObject(ctx context.Context) error {
 		return err
 	}
 	p.object = nil
-	return p.store.DropMirror(ctx, p.mirror)
+	return p.app.Mirrors.Drop(ctx, p.caller, p.mirror)
 }
 
 // refresh writes what differs, and then agrees to what the API server has made of it.
@@ -133,7 +140,8 @@ func (p *pass) wanted(ctx context.Context) (_ *object, err error) {
 	} else {
 		p.draftStored(draft, warnings)
 	}
-	if p.cluster.claim(draft.Metadata.Labels); p.hasStream() {
+	p.cluster.markAsOurs(draft.Metadata.Labels)
+	if p.hasStream() {
 		draft.Metadata.Annotations[annotationStream] = p.stream.Stream.UID
 	}
 	return draft, err
@@ -147,7 +155,8 @@ func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 		if says := read(p.kind, &stored).says; says.Content != p.given.says.Content {
 			keptLabels := without(meta.Labels, func(key, value string) bool { return !isIncidentalLabel(key, value) })
 			keptAnnotations := without(meta.Annotations, func(key, value string) bool { return !isIncidentalAnnotation(key, value) })
-			draft.Spec, meta.Labels, meta.Annotations = stored.Spec, spec.Union(stored.Metadata.Labels, keptLabels), spec.Union(stored.Metadata.Annotations, keptAnnotations)
+			draft.Spec, meta.Labels = stored.Spec, spec.Union(stored.Metadata.Labels, keptLabels)
+			meta.Annotations = spec.Union(stored.Metadata.Annotations, keptAnnotations)
 		} else if says != p.given.says {
 			draft.Spec = withCommands(draft.Spec, says)
 		}
@@ -165,16 +174,18 @@ func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 		draft.Status = encode(status)
 		return
 	}
-	if draft.Status = encode(projections.Summary{Conditions: faults}); p.fault != nil && p.kind != events.KindCron {
+	draft.Status = encode(projections.Summary{Conditions: faults})
+	if p.fault != nil && p.kind != events.KindCron {
 		meta.Annotations[annotationError] = faults[0].Message
 	}
 }
 
 // withCommands sets the two fields of a spec that are commands, and leaves the rest as it is written.
-func withCommands(written json.RawMessage, commands controller.Agreed) json.RawMessage {
+func withCommands(written json.RawMessage, commands app.Agreed) json.RawMessage {
 	fields := map[string]json.RawMessage{}
 	_ = json.Unmarshal(written, &fields) // None at all is an empty one.
-	if delete(fields, "shutdown"); commands.Shutdown != "" {
+	delete(fields, "shutdown")
+	if commands.Shutdown != "" {
 		fields["shutdown"] = encode(commands.Shutdown)
 	}
 	if _, has := fields["suspend"]; has || commands.Suspend {

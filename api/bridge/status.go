@@ -9,8 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/spec"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -92,7 +92,8 @@ func (p *pass) draftWorkflow(ctx context.Context, draft *object, warnings []proj
 		meta.Labels = spec.Union(p.stream.Labels, meta.Labels)
 	}
 	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelTrouble} {
-		if meta.Labels[derived] = p.stream.Labels[derived]; meta.Labels[derived] == "" {
+		meta.Labels[derived] = p.stream.Labels[derived]
+		if meta.Labels[derived] == "" {
 			delete(meta.Labels, derived)
 		}
 	}
@@ -104,19 +105,20 @@ func (p *pass) storedStatus(ctx context.Context, draft *object) (status projecti
 	if p.showsEnd() {
 		shown := p.shown()
 		err = json.Unmarshal(p.stream.Status, &status.Summary)
-		status.Outputs, status.Conditions = shown.Outputs, append(status.Conditions, conditionsAmong(shown.Conditions, conditionNoOutputs)...)
+		status.Outputs = shown.Outputs
+		status.Conditions = append(status.Conditions, conditionsAmong(shown.Conditions, conditionNoOutputs)...)
+		return status, err
+	}
+	brief, err := p.app.Mirrors.Brief(ctx, p.caller, app.BriefRequest{Of: p.stream, MostNodes: mostNodes})
+	if err != nil {
 		return status, err
 	}
 	says := p.given.says
-	err = p.engine.ViewWorkflow(ctx, p.stream, func(s *workflow.State) {
-		p.stream, says.Suspend, says.Shutdown = projections.OfWorkflow(s, s.Version), s.Suspended, s.Shutdown
-		// The copy shares nothing with the state.
-		_ = json.Unmarshal(encode(bounded(projections.BriefStatusOf(s.Workflow, mostNodes))), &status)
-	})
+	p.stream, says.Suspend, says.Shutdown = brief.Listing, brief.Suspended, brief.Shutdown
 	if says != p.given.says {
 		draft.Spec = withCommands(draft.Spec, says)
 	}
-	return status, err
+	return bounded(brief.Status), nil
 }
 
 func bounded(status projections.WorkflowStatus) projections.WorkflowStatus {

@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/projections"
 )
 
@@ -13,9 +12,7 @@ func (p *pass) warnings(ctx context.Context) ([]projections.Condition, error) {
 	if p.isWorkflow() && p.mirror.Object != "" && p.mark() == p.stream.Stream.UID {
 		return conditionsAmong(p.shown().Conditions, conditionWarning), nil
 	}
-	manifest := spec.ManifestOf(p.kind, p.given.value)
-	manifest.DecodeFaults = p.given.faults
-	warnings, err := p.engine.Catalog.Warnings(ctx, manifest)
+	warnings, err := p.app.Mirrors.Warnings(ctx, p.caller, p.given.of(p.kind))
 	if len(warnings) == 0 {
 		return nil, err
 	}

@@ -18,7 +18,9 @@ func streamOf(meta metav1.Object) string {
 
 // watch prompts a pass for each change of an object. What was there before it began is left to a comparison.
 func (b *Bridge) watch(ctx context.Context, kind events.Kind, namespace string) {
-	informer := metadatainformer.NewFilteredMetadataInformer(b.cluster.metadata, resourceOf(kind), namespace, 0, nil, b.cluster.ours).Informer()
+	informer := metadatainformer.NewFilteredMetadataInformer(
+		b.cluster.metadata, resourceOf(kind), namespace, 0, nil, b.cluster.ours,
+	).Informer()
 	// These fail only on an informer that has been started.
 	_ = informer.SetTransform(trimmed)
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
@@ -65,7 +67,7 @@ func (b *Bridge) hear(kind events.Kind, item any, gone bool) {
 		b.agenda.retryInvalid()
 	}
 	k := key{kind, meta.GetNamespace(), meta.GetName()}
-	if shards, _ := b.engine.Lease.Shards(); !shards.Has(streamOf(meta)) {
+	if shards, _ := b.app.Mirrors.Shards(); !shards.Has(streamOf(meta)) {
 		return
 	} else if gone {
 		b.agenda.Add(k)

@@ -2,7 +2,10 @@ package wire
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 
+	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -97,3 +100,16 @@ type SyncLimit struct {
 
 // SyncDatabase is the one SyncLimit.Type that is served.
 const SyncDatabase = "1"
+
+// ParsePairs reads a list of NAME=VALUE. field names it in an error.
+func ParsePairs(field string, pairs []string) (map[string]string, error) {
+	values := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		name, value, found := strings.Cut(pair, "=")
+		if !found || name == "" {
+			return nil, fmt.Errorf("%s: %q is not NAME=VALUE", field, expression.Abbreviate(pair))
+		}
+		values[name] = value
+	}
+	return values, nil
+}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/api"
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -40,7 +40,7 @@ type tableRoute struct{ method, pattern string }
 func routeTable(t *testing.T) (table []tableRoute) {
 	gate, err := access.New(access.Options{})
 	require.NoError(t, err)
-	router := (&api.Server{Access: gate, Controller: controller.New(controller.Config{})}).Router()
+	router := api.Router(app.New(app.Config{Access: gate}), api.Options{})
 	require.NoError(t, chi.Walk(router, func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		table = append(table, tableRoute{method, pattern})
 		return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/api"
-	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/app"
 )
 
 // otherReplica serves the routes on the machine's database, and shares nothing else with it.
@@ -24,11 +24,8 @@ func (m machine) otherReplica() string {
 	m.t.Cleanup(store.Close)
 	gate, err := access.New(access.Options{AdminToken: access.Secret(m.Token)})
 	require.NoError(m.t, err)
-	routes := &api.Server{
-		Controller: controller.New(controller.Config{}), Store: store, Changes: &api.Changes{},
-		Access: gate, Sealer: store.Secret, Draining: m.t.Context(),
-	}
-	server := httptest.NewServer(routes.Router())
+	useCases := app.New(app.Config{Store: store, Changes: &app.Changes{}, Access: gate, Sealer: store.Secret, Draining: m.t.Context()})
+	server := httptest.NewServer(api.Router(useCases, api.Options{}))
 	m.t.Cleanup(server.Close)
 	return server.URL
 }

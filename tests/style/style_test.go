@@ -13,22 +13,17 @@ import (
 
 // notYetHeld are the folders, with those under them, that may still break the rules.
 var notYetHeld = []string{
-	"access",
 	"adapters/embedded",
 	"adapters/oidc",
 	"adapters/postgres",
 	"adapters/prometheus",
-	"api",
-	"app",
 	"cli",
-	"client",
 	"controller",
 	"dashboard",
 	"domain/history",
 	"events",
 	"fromargo",
 	"projections",
-	"service",
 }
 
 var folders = flag.String("folders", "", "check only these folders, separated by commas, whether or not they are held")

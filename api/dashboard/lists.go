@@ -1,0 +1,131 @@
+package dashboard
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/wakeline/wakeline/api/web"
+	"github.com/wakeline/wakeline/app"
+	pages "github.com/wakeline/wakeline/dashboard"
+	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// lists are the pages of the menu.
+type lists struct {
+	overviews *app.Overviews
+	audit     *app.Audit
+}
+
+func (l lists) mount(routes *web.Routes, s site) {
+	routes.Get("/", s.page(l.overview))
+	routes.Get("/workflows", s.page(l.workflows))
+	routes.Get("/cron-workflows", s.page(l.crons))
+	routes.Get("/workflow-templates", s.page(l.templates))
+	routes.Get("/locks", s.page(l.locks))
+	routes.Get("/audit", s.page(l.latestEvents))
+}
+
+func (l lists) overview(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	period := pages.Chosen(pages.Periods, frame.Query.Get("period")).Value
+	window := projections.WindowUntil(frame.Now, period.Step, period.Count)
+	window.Namespace = frame.Namespace
+	situation, err := l.overviews.Situation(c.Context(), c.Caller, window)
+	if err != nil {
+		return pages.Page{}, err
+	}
+	return pages.Overview(frame, pages.Situation(situation)), nil
+}
+
+func foundOf(found app.Found) pages.Found {
+	return pages.Found{Listings: found.Listings, Failures: found.Failures, Next: found.Next}
+}
+
+// paged adds the address's cursor to a query.
+func paged(c *web.Call, query projections.Query) (projections.Query, error) {
+	q := c.Query()
+	query.After = web.Parsed(q, "after", app.ParseCursor)
+	return query, q.Err
+}
+
+func (l lists) find(c *web.Call, query projections.Query) (pages.Found, error) {
+	query, err := paged(c, query)
+	if err != nil {
+		return pages.Found{}, err
+	}
+	found, err := l.overviews.List(c.Context(), c.Caller, query)
+	return foundOf(found), err
+}
+
+func (l lists) workflows(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	q := c.Query()
+	labelled := func(parameter, key string) labels.Requirements {
+		return web.Parsed(q, parameter, func(name string) (labels.Requirements, error) { return app.Labelled(key, name) })
+	}
+	query := projections.Query{
+		Kind: events.KindWorkflow, Namespace: frame.Namespace, NamePrefix: q.Get("name"),
+		CreatedAfter: q.Time("since"), CreatedBefore: q.Time("until"),
+		Scope:  pages.Chosen(pages.Scopes, q.Get("scope")).Value,
+		Phases: pages.Chosen(pages.Phases, q.Get("phase")).Value,
+		Labels: slices.Concat(q.Labels("label"), labelled("template", spec.LabelTemplate), labelled("cron", spec.LabelCron)),
+	}
+	if age := pages.Chosen(pages.Ages, q.Get("age")).Value; age > 0 && query.CreatedAfter.IsZero() {
+		query.CreatedAfter = frame.Now.Add(-age)
+	}
+	if q.Err != nil {
+		problem := pages.Found{Problem: q.Err.Error()}
+		return pages.Workflows(frame, problem), nil //nolint:nilerr // It is shown under the filters, to be mended there.
+	}
+	found, err := l.find(c, query)
+	return pages.Workflows(frame, found), err
+}
+
+func (l lists) crons(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	query, err := paged(c, projections.Query{Namespace: frame.Namespace, NamePrefix: frame.Query.Get("name")})
+	if err != nil {
+		return pages.Page{}, err
+	}
+	request := app.SchedulesRequest{Query: query, Ticks: pages.TicksOfRow}
+	found, schedules, err := l.overviews.Schedules(c.Context(), c.Caller, request)
+	if err != nil {
+		return pages.Page{}, err
+	}
+	rows := make([]pages.Schedule, len(schedules))
+	for i, schedule := range schedules {
+		rows[i] = pages.Schedule(schedule)
+	}
+	return pages.Crons(frame, foundOf(found), rows), nil
+}
+
+func (l lists) templates(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	kind := pages.Chosen(pages.TemplateKinds, frame.Query.Get("kind")).Value
+	query := projections.Query{Kind: kind, NamePrefix: frame.Query.Get("name"), WithManifest: true}
+	if kind == events.KindTemplate {
+		query.Namespace = frame.Namespace
+	}
+	found, err := l.find(c, query)
+	return pages.Templates(frame, found), err
+}
+
+func (l lists) locks(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	found, err := l.find(c, projections.Query{Kind: events.KindLock, Namespace: frame.Namespace})
+	isShown := func(namespace string) bool { return namespace != app.HiddenHolder }
+	return pages.Locks(frame, found, isShown), err
+}
+
+func (l lists) latestEvents(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	q := c.Query()
+	query := q.Audit(frame.Namespace)
+	query.Limit = 2 * app.RowsOfPage
+	var found projections.AuditPage
+	err := q.Err
+	if err == nil {
+		found, err = l.audit.Latest(c.Context(), c.Caller, query)
+	}
+	if app.HasCode(err, app.CodeInvalid) {
+		return pages.Audit(frame, projections.AuditPage{}, app.AuditedKinds, err.Error()), nil
+	}
+	return pages.Audit(frame, found, app.AuditedKinds, ""), err
+}

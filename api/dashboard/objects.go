@@ -1,0 +1,75 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/wakeline/wakeline/api/web"
+	"github.com/wakeline/wakeline/app"
+	pages "github.com/wakeline/wakeline/dashboard"
+	"github.com/wakeline/wakeline/events"
+)
+
+// objects are the pages of one object each.
+type objects struct{ site }
+
+func (o objects) mount(routes *web.Routes) {
+	routes.Get("/workflows/{namespace}/{name}", o.unlessUnchanged(o.framed(o.workflow)))
+	routes.Get("/cron-workflows/{namespace}/{name}", o.page(o.cron))
+	routes.Get("/workflow-templates/{namespace}/{name}", o.page(o.template(events.KindTemplate)))
+	routes.Get("/cluster-workflow-templates/{name}", o.page(o.template(events.KindClusterTemplate)))
+}
+
+// unlessUnchanged answers a browser that has a workflow's page already by reading one row. Durations go on without
+// an event, so a tag lasts only so long, and longer for a large workflow.
+func (o objects) unlessUnchanged(next web.Handler) web.Handler {
+	return func(c *web.Call) error {
+		listing, err := o.overviews.Head(c.Context(), c.Caller, c.Ref())
+		if err != nil {
+			return next(c) // It says why, inside the frame.
+		}
+		lasts := time.Second + time.Duration(listing.Version)*time.Millisecond/2
+		if listing.Phase.Finished() {
+			lasts += time.Minute
+		}
+		tag := fmt.Sprintf(`W/"%s-%d-%d"`, listing.Stream.UID, listing.Version, o.overviews.Now().Truncate(lasts).Unix())
+		c.W.Header().Set("ETag", tag)
+		if c.Header.Get("If-None-Match") != tag {
+			return next(c)
+		}
+		c.W.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+}
+
+// workflow renders while the run is lent, and leaves the sending, which may be slow, until afterwards.
+func (o objects) workflow(c *web.Call, frame pages.Frame) (document []byte, _ error) {
+	show := func(run app.Run) (err error) {
+		document, err = render(pages.Workflow(frame, pages.Run(run)))
+		return err
+	}
+	request := app.RunRequest{Ref: c.Ref(), Compare: frame.Query.Get("tab") == "compare", Show: show}
+	err := o.overviews.Run(c.Context(), c.Caller, request)
+	return document, err
+}
+
+func (o objects) cron(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	schedule, err := o.overviews.Schedule(c.Context(), c.Caller, app.ScheduleRequest{Ref: c.Ref(), Ticks: pages.TicksOfPage})
+	if err != nil {
+		return pages.Page{}, err
+	}
+	return pages.OneCron(frame, pages.Schedule(schedule)), nil
+}
+
+func (o objects) template(kind events.Kind) pageMaker {
+	return func(c *web.Call, frame pages.Frame) (pages.Page, error) {
+		stored, err := o.overviews.Template(c.Context(), c.Caller, app.TemplateRequest{
+			Kind: kind, Ref: c.Ref(), Version: frame.Number("version"), Versions: pages.VersionsShown, RunsIn: frame.Namespace,
+		})
+		if err != nil {
+			return pages.Page{}, err
+		}
+		return pages.Template(frame, stored.Listing, stored.History, foundOf(stored.Runs)), nil
+	}
+}

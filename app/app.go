@@ -1,0 +1,100 @@
+// Package app has Wakeline's use cases. Every front door calls them, and nothing below them.
+//
+// A use case takes a context, a Caller and a typed request. It checks the caller's rights before it shows or changes
+// anything, and applies strict mode, idempotency keys and redaction, so a front door only translates. It passes each
+// error that it gets to Service.Public before a caller sees it.
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/wakeline/wakeline/access"
+	"github.com/wakeline/wakeline/controller"
+)
+
+// Config is what the use cases work with.
+type Config struct {
+	Engine *controller.Controller
+	Store  Store
+	Logs   PodLogs
+	// Changes must hear of every commit, on whichever replica.
+	Changes   *Changes
+	Artifacts ArtifactStores
+	// ArtifactEndpoints are the S3 endpoints, beside the repositories', that artifacts are served from.
+	ArtifactEndpoints []string
+	// Access says who a caller is and what they may do, and Sealer seals their sessions.
+	Access *access.Gate
+	Sealer access.Sealer
+	Limits Limits
+	// SignInCode, if set, signs one browser in with SignInToken, soon after the start.
+	SignInCode, SignInToken access.Secret
+	Log                     zerolog.Logger
+	// Draining ends open streams, and readiness, when the service begins to shut down.
+	Draining context.Context
+}
+
+// App is all the use cases, by what they are about.
+type App struct {
+	Callers  *Callers
+	Sessions *Sessions
+	Service  *Service
+
+	Objects     *Objects
+	Histories   *Histories
+	Manifests   *Manifests
+	Submissions *Submissions
+	Workflows   *Workflows
+	Crons       *Crons
+	Archive     *Archive
+	Locks       *Locks
+	Watches     *Watches
+	Logs        *Logs
+	Artifacts   *Artifacts
+	Audit       *Audit
+	Overviews   *Overviews
+	Mirrors     *Mirrors
+	Pods        *Pods
+}
+
+// New makes no call yet.
+func New(c Config) *App {
+	store, engine := c.Store, c.Engine
+	guard := guard{c.Access, c.Log}
+	finder := finder{store}
+	folds := newFolds(store)
+	redactor := redactor{guard}
+	renderer := renderer{folds}
+	streams := streams{guard, c.Draining}
+	starter := starter{store, engine, renderer}
+	callers := newCallers(c.Access, c.Limits, guard)
+	service := &Service{guard, store, c.Draining, c.Log}
+	return &App{
+		Callers:     callers,
+		Sessions:    newSessions(c, callers),
+		Service:     service,
+		Objects:     &Objects{guard, store, engine, finder, renderer, redactor},
+		Histories:   &Histories{guard, store, finder, redactor, streams, c.Changes},
+		Manifests:   &Manifests{guard, engine},
+		Submissions: &Submissions{guard, store, engine, finder, starter, service, c.Log},
+		Workflows:   &Workflows{guard, store, engine, finder, renderer},
+		Crons:       &Crons{guard, engine, finder},
+		Archive:     &Archive{guard, store, renderer, starter},
+		Locks:       &Locks{guard, engine},
+		Watches:     &Watches{guard, store, finder, folds, streams, c.Changes, newSharedLists(listerOf(store))},
+		Logs:        &Logs{guard, store, c.Logs, finder, folds, streams, c.Changes},
+		Artifacts:   &Artifacts{guard, store, engine, c.Artifacts, c.ArtifactEndpoints, finder, folds},
+		Audit:       &Audit{guard, store, redactor, streams},
+		Overviews:   &Overviews{guard, store, finder, folds, redactor},
+		Mirrors:     &Mirrors{guard, store, engine},
+		Pods:        &Pods{store, engine},
+	}
+}
+
+// writing is the context for a write, which goes on if the caller hangs up: a commit that nobody acts on would wait
+// for its wake time.
+func writing(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+}

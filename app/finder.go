@@ -1,0 +1,119 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
+)
+
+// latest is Argo's name for the newest workflow of a namespace.
+const latest = "@latest"
+
+// finder gives the listings that references name. It checks no right.
+type finder struct{ store Store }
+
+// find gives the object of the UID, or without one the live object of the name, else the newest that had it.
+func (f finder) find(ctx context.Context, kind events.Kind, ref Ref, withManifest bool) (projections.Listing, error) {
+	look := f.byName
+	switch {
+	case ref.UID != "":
+		look = f.byUID
+	case ref.Name == latest:
+		look = f.newest
+	}
+	listing, err := look(ctx, ref.stream(kind), withManifest)
+	return listing, about(kind, ref.Name, err)
+}
+
+func (f finder) findLive(ctx context.Context, kind events.Kind, ref Ref, withManifest bool) (projections.Listing, error) {
+	listing, err := f.find(ctx, kind, ref, withManifest)
+	if err == nil && !listing.Live {
+		err = about(kind, ref.Name, ErrNotFound)
+	}
+	return listing, err
+}
+
+func (f finder) byName(ctx context.Context, stream events.Stream, withManifest bool) (projections.Listing, error) {
+	return f.store.Find(ctx, stream.Kind, stream.Namespace, stream.Name, withManifest)
+}
+
+func (f finder) newest(ctx context.Context, in events.Stream, withManifest bool) (projections.Listing, error) {
+	query := projections.Query{Kind: in.Kind, Namespace: in.Namespace, Limit: 1, WithManifest: withManifest}
+	found, err := f.store.List(ctx, query)
+	if err != nil {
+		return projections.Listing{}, err
+	}
+	if len(found) == 0 {
+		return projections.Listing{}, ErrNotFound
+	}
+	return found[0], nil
+}
+
+func (f finder) byUID(ctx context.Context, stream events.Stream, withManifest bool) (projections.Listing, error) {
+	listing, err := f.store.Get(ctx, stream.UID, withManifest)
+	if err == nil && listing.Stream != stream {
+		return projections.Listing{}, ErrNotFound
+	}
+	return listing, err
+}
+
+// findAt gives, for a time, the one that had the name then.
+func (f finder) findAt(ctx context.Context, kind events.Kind, ref Ref, at projections.Moment) (events.Stream, error) {
+	listing, err := f.find(ctx, kind, ref, false)
+	if err != nil || at.Includes(0, listing.CreatedAt) {
+		return listing.Stream, err
+	}
+	if ref.UID == "" {
+		earlier, err := f.store.List(ctx, projections.Query{
+			Kind: kind, Scope: projections.ScopeAll, Namespace: listing.Stream.Namespace, Name: listing.Stream.Name,
+			CreatedBefore: at.Time.Add(time.Microsecond), Limit: 1,
+		})
+		if err != nil {
+			return events.Stream{}, err
+		}
+		if len(earlier) > 0 {
+			return earlier[0].Stream, nil
+		}
+	}
+	return events.Stream{}, notFound("%s %q: %v", kind, listing.Stream.Name, at.Check(0))
+}
+
+// headOf gives ErrNotFound for a stream that does not exist.
+func headOf(ctx context.Context, store Store, uid string) (controller.Head, error) {
+	heads, err := store.Heads(ctx, uid)
+	if err != nil {
+		return controller.Head{}, err
+	}
+	if len(heads) == 0 {
+		return controller.Head{}, ErrNotFound
+	}
+	return heads[0], nil
+}
+
+// readUntil reads no further than the page that has the moment, and gives the version that it has reached.
+func readUntil(
+	ctx context.Context, store Store, uid string, at projections.Moment, use func(events.Record),
+) (reached int, _ error) {
+	for {
+		limit := min(historyPage, cmp.Or(at.Version, reached+historyPage)-reached)
+		records, err := store.Events(ctx, uid, reached, limit)
+		for _, record := range records {
+			if !at.Includes(record.Version, record.Time) {
+				return reached, nil
+			}
+			use(record)
+			reached = record.Version
+		}
+		if err != nil || (at.Version > 0 && reached == at.Version) {
+			return reached, err
+		}
+		if len(records) < limit {
+			_, err := headOf(ctx, store, uid) // A purge between two pages looks like the end.
+			return reached, err
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package app
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/wakeline/wakeline/access"
+)
+
+const linkLasts, flowLasts = 15 * time.Minute, 10 * time.Minute
+
+// ErrNoRole turns away somebody whom the provider knows, and no rule gives any right.
+var ErrNoRole = fmt.Errorf("no group has a role: %w", access.ErrUnknown)
+
+// Browser is where a sign-in comes from: its sender, and the session cookies that the new one replaces.
+type Browser struct {
+	Sender   string
+	Sessions []string
+}
+
+type signInLink struct {
+	code, token access.Secret
+	expires     time.Time
+	used        atomic.Bool
+}
+
+// SignInByToken begins a session for a token's bearer.
+func (s *Sessions) SignInByToken(ctx context.Context, from Browser, token access.Secret) (Sealed, error) {
+	identity, err := s.callers.ByToken(ctx, from.Sender, token)
+	switch {
+	case err != nil:
+		return Sealed{}, err
+	case identity.Issuer != "":
+		return s.begin(ctx, from.Sessions, session{Claims: &identity.Claims}, identity.Expires)
+	}
+	return s.begin(ctx, from.Sessions, session{Token: string(token)}, time.Time{})
+}
+
+// SignInByLink takes Config.SignInCode, once.
+func (s *Sessions) SignInByLink(ctx context.Context, from Browser, code access.Secret) (Sealed, error) {
+	if !IsSecret(code, s.link.code) || !time.Now().Before(s.link.expires) {
+		return Sealed{}, access.ErrUnknown
+	}
+	wasUsed := s.link.used.Swap(true)
+	if wasUsed {
+		return Sealed{}, access.ErrUnknown
+	}
+	return s.begin(ctx, from.Sessions, session{Token: string(s.link.token)}, time.Time{})
+}
+
+// HasProvider reports whether people sign in by OIDC.
+func (s *Sessions) HasProvider() bool { return s.gate.Provider() != nil }
+
+// pendingFlow is kept by the browser while it is at the provider.
+type pendingFlow struct {
+	access.Flow
+	Next string
+}
+
+// BeginFlow gives the provider's address, and what the browser must bring back to callback. next is kept for FlowOf.
+func (s *Sessions) BeginFlow(ctx context.Context, callback, next string) (provider string, _ Sealed, err error) {
+	if !s.HasProvider() {
+		return "", Sealed{}, access.ErrUnknown
+	}
+	flow := access.Flow{RedirectURL: callback, State: rand.Text(), Nonce: rand.Text(), Verifier: rand.Text() + rand.Text()}
+	provider, err = s.gate.Provider().SignInURL(ctx, flow)
+	if err != nil {
+		return "", Sealed{}, err
+	}
+	expires := time.Now().Add(flowLasts)
+	value, err := access.Seal(s.sealer, FlowCookie, pendingFlow{flow, next}, expires)
+	return provider, Sealed{value, expires}, err
+}
+
+// Flow is a sign-in that has come back from the provider, with the state that it left with.
+type Flow struct {
+	// Next is the page that it was begun for.
+	Next string
+	flow access.Flow
+}
+
+// FlowOf gives access.ErrUnknown unless the browser has begun a flow with that state. Next may be known even so.
+func (s *Sessions) FlowOf(cookies []string, state access.Secret) (Flow, error) {
+	valid := openCookies[pendingFlow](s.sealer, FlowCookie, cookies)
+	if len(valid) == 0 {
+		return Flow{}, access.ErrUnknown
+	}
+	pending := valid[0].value
+	if !s.HasProvider() || !IsSecret(state, access.Secret(pending.State)) {
+		return Flow{Next: pending.Next}, access.ErrUnknown
+	}
+	return Flow{Next: pending.Next, flow: pending.Flow}, nil
+}
+
+// SignInByFlow begins a session for whoever the provider has given the code.
+func (s *Sessions) SignInByFlow(ctx context.Context, from Browser, flow Flow, code access.Secret) (Sealed, error) {
+	// A code is good once, so no attempt is a repeated one.
+	identity, err := s.callers.attempts.try(from.Sender, access.Secret(rand.Text()), func() (*access.Identity, error) {
+		claims, err := s.gate.Provider().Exchange(ctx, flow.flow, code)
+		return s.gate.Member(claims), err
+	})
+	switch {
+	case err != nil:
+		return Sealed{}, err
+	case len(identity.Groups) == 0:
+		return Sealed{}, ErrNoRole
+	}
+	return s.begin(ctx, from.Sessions, session{Claims: &identity.Claims}, time.Time{})
+}

@@ -1,0 +1,87 @@
+// Package artifact says which artifacts the service may reach on a namespace's behalf, and as whom.
+package artifact
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/wakeline/wakeline/events"
+)
+
+// Operator is what the operator has said about stores.
+type Operator struct {
+	Repository events.Repository
+	// Endpoints are the S3 endpoints, beside the repositories', that artifacts are served from.
+	Endpoints []string
+}
+
+// Place is a location that the service may reach for a namespace.
+type Place struct {
+	events.Location
+	Namespace string
+	// Operators lets the service use its own identity: the bucket is the operator's, and the key is the namespace's.
+	Operators bool
+}
+
+// Refusal says why the service does not reach a location.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
+
+// Owners gives the namespaces of all the workflows, live or removed, that have a UID or else a name.
+type Owners func(uid, name string) ([]string, error)
+
+// Reach keeps a manifest from choosing where the service connects to, or as whom. repository is the workflow's. A
+// location in any store that has no case here is refused, so a new store is out of reach until it has a rule.
+func (o Operator) Reach(namespace string, at events.Location, repository events.Repository, owners Owners) (Place, error) {
+	place := Place{Location: at, Namespace: namespace}
+	switch {
+	case at.HTTP != nil || at.Git != nil:
+		return Place{}, refuse("an http or git artifact is fetched by its pod alone: " +
+			"the service does not lend its network to a manifest")
+	case at.S3 != nil && at == events.Location{S3: at.S3}:
+		return o.reachBucket(place, repository, owners)
+	case at.Raw != nil && at == events.Location{Raw: at.Raw}:
+		return place, nil // It is in the history.
+	case at.Folder != nil && at == events.Location{Folder: at.Folder}:
+		return place, nil // Each namespace has a folder of its own.
+	}
+	return Place{}, refuse("the artifact is in no store that the service knows how to reach for a namespace")
+}
+
+func (o Operator) reachBucket(place Place, repository events.Repository, owners Owners) (Place, error) {
+	bucket, operators := place.S3, o.Repository.S3
+	isOperators := operators != nil && reflect.DeepEqual(operators.S3Bucket, bucket.S3Bucket)
+	isKnown := sharesEndpoint(bucket, operators) || sharesEndpoint(bucket, repository.S3) ||
+		slices.Contains(o.Endpoints, bucket.Endpoint)
+	switch {
+	case !isKnown:
+		return Place{}, refuse("the service does not connect to %q, which is not a repository's endpoint; "+
+			"--artifact-endpoints can allow it", bucket.Endpoint)
+	case !isOperators && (bucket.UseSDKCreds || bucket.RoleARN != ""):
+		return Place{}, refuse("bucket %q is entered with useSDKCreds or roleARN, "+
+			"and the service uses its own identity only for --artifact-repository", bucket.Bucket)
+	case !isOperators:
+		return place, nil
+	case bucket.AccessKeySecret != nil && bucket.RoleARN == "":
+		return place, nil // The namespace's own Secret decides, and an empty one must not fall back.
+	}
+	owned, err := o.owns(place.Namespace, place.Key(), owners)
+	if err != nil {
+		return Place{}, err
+	}
+	if !owned {
+		return Place{}, refuse("the service's own identity serves only keys that the repository's keyFormat shows "+
+			"to be of namespace %q, and %q is not one; a keyFormat with the folder {{workflow.namespace}} always shows it",
+			place.Namespace, place.Key())
+	}
+	place.Operators = true
+	return place, nil
+}
+
+func sharesEndpoint(bucket, known *events.S3) bool {
+	return known != nil && known.Endpoint == bucket.Endpoint && known.Insecure == bucket.Insecure
+}
