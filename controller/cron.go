@@ -83,6 +83,7 @@ func (c *Crons) execute(
 	ctx context.Context, state *cron.State, actor string, command cron.Command,
 ) (projections.Listing, error) {
 	now, expected := c.store.Now(), state.Version
+	state.Writable = c.store.Level()
 	records, err := state.Execute(now, actor, command)
 	if err != nil {
 		return projections.Listing{}, err
@@ -101,6 +102,7 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) er
 		return fmt.Errorf("check its runs: %w", err)
 	}
 	expected := state.Version
+	state.Writable = c.store.Level()
 	records := state.Decide(now, runs)
 	var run *opening
 	if tick, due := state.Due(now); due {

@@ -42,6 +42,9 @@ type State struct {
 	// Halted says why Wakeline has stopped moving the stream. Corrupt is set if its history cannot be read.
 	Halted  string
 	Corrupt bool
+
+	// Writable is the format level that the next decision may write. The caller sets it; it is not from the history.
+	Writable events.Level `json:"-"`
 }
 
 // ActiveRun is a run that has not finished.
