@@ -9,6 +9,7 @@ import (
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 // Objects reads and deletes objects of any kind.
@@ -59,7 +60,7 @@ func (o *Objects) getAt(ctx context.Context, caller *Caller, request GetRequest)
 	if err != nil {
 		return nil, err
 	}
-	viewer := projections.NewViewer(stream)
+	viewer := rebuild.NewViewer(stream)
 	reached, err := readUntil(ctx, o.store, stream.UID, request.At, viewer.Apply)
 	if err != nil {
 		return nil, about(kind, stream.Name, err)

@@ -45,7 +45,7 @@ type auditStore interface {
 
 type overviewStore interface {
 	Buckets(ctx context.Context, window projections.Window) ([]projections.Bucket, error)
-	FailedSteps(ctx context.Context, uids []string) (map[string]projections.FailedStep, error)
+	FailedSteps(ctx context.Context, uids []string) (map[string]events.FailedStep, error)
 	TroubledListings(ctx context.Context, kind events.Kind, namespace string, limit int) ([]projections.Listing, error)
 }
 

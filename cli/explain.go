@@ -40,6 +40,9 @@ func explainCommand(kinds ...events.Kind) *cobra.Command {
 func printExplanation(out io.Writer, e projections.Explanation) {
 	fmt.Fprintln(out, strings.TrimSuffix(fmt.Sprintf("%s %s is %s: %s", e.Kind, e.Name, e.Phase, printable(e.Message)),
 		": "))
+	if step := e.FailedStep; step != nil {
+		fmt.Fprintf(out, "Its step %s failed (%s): %s\n", printable(step.Node), step.Cause, printable(step.Message))
+	}
 	for _, wait := range e.Waits {
 		mark := map[bool]string{false: "-", true: "!"}[wait.Trouble]
 		fmt.Fprintf(out, "\n%s %s waits for %s\n", mark, printable(cmp.Or(wait.Subject, "It")), printable(wait.For))

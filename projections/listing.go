@@ -17,7 +17,6 @@ import (
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -118,21 +117,6 @@ func Fold[S interface{ Apply(events.Record) }](state S, records []events.Record)
 		state.Apply(record)
 	}
 	return state
-}
-
-// Rebuild gives the listing of any stream from its whole history.
-func Rebuild(stream events.Stream, history []events.Record) Listing {
-	switch stream.Kind {
-	case events.KindWorkflow:
-		return OfWorkflow(Fold(workflow.New(stream), history), 0)
-	case events.KindCron:
-		return OfCron(Fold(cron.New(stream), history), 0)
-	case events.KindLock:
-		return OfLock(Fold(lock.New(stream), history), 0)
-	case events.KindCacheEntry:
-		return OfCacheEntry(stream, history[0].Time, history[len(history)-1])
-	}
-	return OfTemplate(Fold(template.New(stream), history))
 }
 
 // encode is for this package's own types and for manifests that were decoded from JSON.

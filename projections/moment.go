@@ -1,17 +1,11 @@
 package projections
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/expression"
-	"github.com/wakeline/wakeline/domain/lock"
-	"github.com/wakeline/wakeline/domain/template"
-	"github.com/wakeline/wakeline/domain/workflow"
-	"github.com/wakeline/wakeline/events"
 )
 
 // Moment is a place in a history: just after a version, or at a time. The zero value is its end.
@@ -62,27 +56,4 @@ func (m Moment) Check(reached int) error {
 		return fmt.Errorf("it did not exist yet at %s", m)
 	}
 	return nil
-}
-
-// Viewer folds the history of any object, and shows it whole as it then stands.
-type Viewer struct {
-	Apply func(events.Record)
-	Show  func() Object[json.RawMessage]
-}
-
-// NewViewer starts before a stream's first event.
-func NewViewer(stream events.Stream) Viewer {
-	switch stream.Kind {
-	case events.KindWorkflow:
-		state := workflow.New(stream)
-		return Viewer{state.Apply, func() Object[json.RawMessage] { return WholeWorkflow(state) }}
-	case events.KindCron:
-		state := cron.New(stream)
-		return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfCron(state, 0)) }}
-	case events.KindLock:
-		state := lock.New(stream)
-		return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfLock(state, 0)) }}
-	}
-	state := template.New(stream)
-	return Viewer{state.Apply, func() Object[json.RawMessage] { return ObjectOf(OfTemplate(state)) }}
 }

@@ -55,9 +55,6 @@ func SumOf(buckets []Bucket) (sum Bucket) {
 	return sum
 }
 
-// FailedStep is the step that has failed a workflow.
-type FailedStep = events.FailedStep
-
 // Failure is why one workflow failed. Step is the node's name without the workflow's, a loop's item or an attempt.
 type Failure struct {
 	Stream        events.Stream

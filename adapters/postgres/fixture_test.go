@@ -16,6 +16,7 @@ import (
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 const patience = time.Minute
@@ -45,7 +46,8 @@ func (s *story) change(happened ...events.Event) controller.Change {
 		s.history = append(s.history, events.Record{Version: len(s.history) + 1, Time: at, Actor: s.actor, Event: event})
 	}
 	return controller.Change{
-		Stream: s.Stream, Expected: expected, Records: s.history[expected:], Listing: projections.Rebuild(s.Stream, s.history), WakeAt: s.wakeAt,
+		Stream: s.Stream, Expected: expected, Records: s.history[expected:],
+		Listing: rebuild.Listing(s.Stream, s.history), WakeAt: s.wakeAt,
 	}
 }
 
@@ -98,7 +100,9 @@ func requireSound(t *testing.T, store *postgres.Store) {
 }
 
 // follow reads on until it has at least count events: any transaction in the server may hold the feed back a while.
-func follow(t *testing.T, store *postgres.Store, q projections.AuditQuery, count int) (entries []projections.AuditEntry, _ projections.AuditCursor) {
+func follow(t *testing.T, store *postgres.Store, q projections.AuditQuery, count int) (
+	entries []projections.AuditEntry, _ projections.AuditCursor,
+) {
 	t.Helper()
 	if q.Limit == 0 {
 		q.Limit = 3

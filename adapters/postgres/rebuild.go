@@ -12,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 // Rebuilt is the outcome of a Rebuild.
@@ -136,5 +137,5 @@ func rebuildListing(stream events.Stream, history []events.Record) (listing proj
 	if err := events.CheckKnown(history); err != nil {
 		return listing, err
 	}
-	return projections.Rebuild(stream, history), nil
+	return rebuild.Listing(stream, history), nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 func TestMain(m *testing.M) { os.Exit(postgrestest.Main(m)) }
@@ -54,17 +54,22 @@ func (d database) add(kind events.Kind, name string, wakeAt time.Time, happened 
 	require.NoError(d.t, err)
 	expected := len(history)
 	for _, event := range happened {
-		history = append(history, events.Record{Version: len(history) + 1, Time: noon, Actor: events.ActorController, Event: event})
+		history = append(history, events.Record{
+			Version: len(history) + 1, Time: noon, Actor: events.ActorController, Event: event,
+		})
 	}
 	require.NoError(d.t, d.Append(d.t.Context(), controller.Change{
-		Stream: stream, Expected: expected, Records: history[expected:], Listing: projections.Rebuild(stream, history), WakeAt: wakeAt,
+		Stream: stream, Expected: expected, Records: history[expected:], Listing: rebuild.Listing(stream, history),
+		WakeAt: wakeAt,
 	}))
 }
 
 // replica gives a way to scrape a new process, which keeps no reading but what it knows of each cron.
 func (d database) replica(name string, cronLimit int) func() string {
 	f, s := setUp(), newSurvey(d.Store, name, zerolog.Nop())
-	s.readings[slices.IndexFunc(s.readings, func(r *reading) bool { return r.name == "crons" })].read = (&cronReader{store: d.Store, limit: cronLimit}).read
+	s.readings[slices.IndexFunc(s.readings, func(r *reading) bool { return r.name == "crons" })].read = (
+		&cronReader{store: d.Store, limit: cronLimit},
+	).read
 	f.registry.MustRegister(s)
 	return func() string {
 		for _, r := range append(s.readings, &s.ping) {
@@ -86,17 +91,31 @@ func TestSkippedTicksAreCountedSinceTheLastRun(t *testing.T) {
 	}{
 		{[]events.Event{hourly, missed, failed, failed}, map[string]string{"missed": "1", "failed": "2", "blocked": "0"}},
 		{[]events.Event{unwanted}, map[string]string{"missed": "0", "failed": "0", "when": "1"}},
-		{[]events.Event{events.CronTickFired{Tick: tick, Run: run}, blocked, blocked}, map[string]string{"blocked": "2", "when": "0"}},
-		{[]events.Event{events.CronTickQueued{Tick: tick}, events.CronTickSkipped{Tick: events.Tick{FromBacklog: true}}}, map[string]string{"queued": "1", "when": "0"}},
+		{
+			[]events.Event{events.CronTickFired{Tick: tick, Run: run}, blocked, blocked},
+			map[string]string{"blocked": "2", "when": "0"},
+		},
+		{
+			[]events.Event{
+				events.CronTickQueued{Tick: tick}, events.CronTickSkipped{Tick: events.Tick{FromBacklog: true}},
+			},
+			map[string]string{"queued": "1", "when": "0"},
+		},
 		{[]events.Event{events.CronUpdated{Manifest: hourly.Manifest}}, map[string]string{"blocked": "2"}},
-		{[]events.Event{events.CronUpdated{Manifest: hourly.Manifest, Restarted: true}, missed}, map[string]string{"blocked": "0", "missed": "1"}},
+		{
+			[]events.Event{events.CronUpdated{Manifest: hourly.Manifest, Restarted: true}, missed},
+			map[string]string{"blocked": "0", "missed": "1"},
+		},
 		{[]events.Event{events.CronSuspended{}, events.CronResumed{}}, map[string]string{"missed": "0"}},
 		{slices.Repeat([]events.Event{blocked}, idleDepth+5), map[string]string{"blocked": "1000"}},
 	} {
 		d.add(events.KindCron, "hourly", time.Time{}, step.happened...)
 		for _, page := range []string{running(), d.replica("", maxCrons)()} {
 			for reason, count := range step.want {
-				assert.Contains(t, page, `wakeline_cron_skipped_ticks{cron="hourly",cron_namespace="team",reason="`+reason+`"} `+count+"\n")
+				assert.Contains(
+					t, page,
+					`wakeline_cron_skipped_ticks{cron="hourly",cron_namespace="team",reason="`+reason+`"} `+count+"\n",
+				)
 			}
 		}
 	}
@@ -112,8 +131,12 @@ func TestTheLastSuccessOutlastsItsRunAndLaterFailures(t *testing.T) {
 	d.add(events.KindCron, "long-ago", time.Time{}, slices.Concat(
 		[]events.Event{hourly, events.CronTickFired{Run: good}, success}, slices.Repeat([]events.Event{events.CronTickSkipped{}}, successDepth))...)
 	page := d.replica("", maxCrons)()
-	assert.Contains(t, page, `wakeline_cron_last_success_timestamp_seconds{cron="removed",cron_namespace="team"} 1.57788009e+09`)
-	assert.Contains(t, page, `wakeline_cron_last_success_timestamp_seconds{cron="long-ago",cron_namespace="team"} 1.57788009e+09`)
+	assert.Contains(
+		t, page, `wakeline_cron_last_success_timestamp_seconds{cron="removed",cron_namespace="team"} 1.57788009e+09`,
+	)
+	assert.Contains(
+		t, page, `wakeline_cron_last_success_timestamp_seconds{cron="long-ago",cron_namespace="team"} 1.57788009e+09`,
+	)
 	assert.Contains(t, page, `wakeline_cron_last_success_duration_seconds{cron="removed",cron_namespace="team"} 90`)
 	assert.NotContains(t, page, `_seconds{cron="never"`)
 	assert.Contains(t, page, `wakeline_crons{state="suspended"} 1`)
@@ -126,7 +149,10 @@ func TestPastTheBoundTheCronsThatNeedAttentionKeepTheirSeries(t *testing.T) {
 	}
 	d.add(events.KindCron, "deleted", time.Time{}, events.CronDeleted{})
 	d.add(events.KindCron, "overdue", noon, hourly)
-	d.add(events.KindCron, "losing", d.Now().Add(time.Hour), hourly, events.CronTickMissed{Tick: events.Tick{ScheduledTime: noon}})
+	d.add(
+		events.KindCron, "losing", d.Now().Add(time.Hour), hourly,
+		events.CronTickMissed{Tick: events.Tick{ScheduledTime: noon}},
+	)
 	page := d.replica("", 2)()
 	assert.Contains(t, page, `wakeline_cron_skipped_ticks{cron="losing",cron_namespace="team",reason="missed"} 1`)
 	assert.Contains(t, page, `wakeline_cron_next_tick_timestamp_seconds{cron="overdue"`)
@@ -140,13 +166,21 @@ func TestTTLsAndTroubleFollowRetriesAndRemovals(t *testing.T) {
 	submitted := events.WorkflowSubmitted{Manifest: []byte(`{"spec":{"entrypoint":"main","templates":[{"name":"main","suspend":{}}]}}`)}
 	for name, expiresAt := range map[string]time.Time{"retried": noon, "removed": noon, "later": d.Now().Add(time.Hour), "never": {}} {
 		end := events.WorkflowEnd{Message: "\x00" + `"expiresAt":"2020-bad"`, ExpiresAt: expiresAt}
-		d.add(events.KindWorkflow, name, time.Time{}, submitted, events.WorkflowStarted{}, events.WorkflowFailed{WorkflowEnd: end})
+		d.add(
+			events.KindWorkflow, name, time.Time{}, submitted, events.WorkflowStarted{},
+			events.WorkflowFailed{WorkflowEnd: end},
+		)
 	}
 	assert.Contains(t, scrape(), "wakeline_ttl_overdue_workflows 2\n")
 	d.add(events.KindWorkflow, "removed", time.Time{}, events.WorkflowDeleted{})
 	d.add(events.KindWorkflow, "retried", time.Time{}, events.WorkflowRetried{})
-	d.add(events.KindWorkflow, "halted", d.Now().Add(time.Hour), submitted, events.WorkflowStarted{}, events.StreamHalted{Reason: "a panic"})
-	halt := []events.Event{submitted, events.WorkflowStarted{}, events.WorkflowDeleted{}, events.StreamHalted{Reason: "a panic"}}
+	d.add(
+		events.KindWorkflow, "halted", d.Now().Add(time.Hour), submitted, events.WorkflowStarted{},
+		events.StreamHalted{Reason: "a panic"},
+	)
+	halt := []events.Event{
+		submitted, events.WorkflowStarted{}, events.WorkflowDeleted{}, events.StreamHalted{Reason: "a panic"},
+	}
 	d.add(events.KindWorkflow, "removed-and-owed", d.Now().Add(time.Hour), halt...)
 	d.add(events.KindWorkflow, "removed-and-done", time.Time{}, halt...)
 	page := scrape()

@@ -13,6 +13,7 @@ import (
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
+	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 // ledger is what really happened, kept apart from what any controller believes.
@@ -287,7 +288,7 @@ func (w *world) checkNothingLeaks() {
 func (w *world) checkHistories() {
 	for _, head := range w.store.All() {
 		history := w.history(head.Stream.UID)
-		stored, rebuilt := w.store.Listing(head.Stream.UID), projections.Rebuild(head.Stream, history)
+		stored, rebuilt := w.store.Listing(head.Stream.UID), rebuild.Listing(head.Stream, history)
 		stored.Checkpoint, rebuilt.Checkpoint, rebuilt.Labels = nil, nil, spec.Union(rebuilt.Labels)
 		if !reflect.DeepEqual(stored, rebuilt) {
 			w.fail("history is the truth: the listing of %s is\n%s, and rebuilt it is\n%s", head.Stream.Name, stored.Status, rebuilt.Status)

@@ -19,11 +19,7 @@ var notYetHeld = []string{
 	"adapters/prometheus",
 	"cli",
 	"controller",
-	"dashboard",
-	"domain/history",
-	"events",
 	"fromargo",
-	"projections",
 }
 
 var folders = flag.String("folders", "", "check only these folders, separated by commas, whether or not they are held")
