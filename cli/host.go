@@ -138,7 +138,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 			return adapter, nil
 		}
 		if h.announces {
-			options.Announcer, err = kubernetes.NewAnnouncer(cluster)
+			options.EventEmitter, err = kubernetes.NewEventEmitter(cluster)
 		}
 		return options, err
 	}

@@ -35,8 +35,8 @@ type Cluster interface {
 	Watch(ctx context.Context, listener controller.PodListener) error
 }
 
-// Announcer passes commits on, in its own time.
-type Announcer interface {
+// EventEmitter passes commits on, in its own time.
+type EventEmitter interface {
 	Committed(controller.Change)
 	Run(ctx context.Context, log zerolog.Logger)
 }
@@ -69,9 +69,9 @@ type Options struct {
 	Namespaces []string
 	// Bridge, if set, is the cluster whose objects are taken in and mirrored.
 	Bridge *rest.Config
-	// Announcer, if set, hears of every commit.
-	Announcer Announcer
-	Log       zerolog.Logger
+	// EventEmitter, if set, hears of every commit.
+	EventEmitter EventEmitter
+	Log          zerolog.Logger
 	// Ready, if set, is called once requests are served.
 	Ready func()
 }
@@ -113,8 +113,8 @@ func Run(ctx context.Context, options Options) error {
 		Committed: func(change controller.Change) {
 			metrics.Committed(change)
 			changes.Publish(change.Stream)
-			if options.Announcer != nil {
-				options.Announcer.Committed(change)
+			if options.EventEmitter != nil {
+				options.EventEmitter.Committed(change)
 			}
 		},
 	})
@@ -138,8 +138,8 @@ func Run(ctx context.Context, options Options) error {
 	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })
 	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
-	if options.Announcer != nil {
-		parts.Go(func() error { options.Announcer.Run(working, options.Log); return nil })
+	if options.EventEmitter != nil {
+		parts.Go(func() error { options.EventEmitter.Run(working, options.Log); return nil })
 	}
 	parts.Go(func() error { defer stopWorking(); return serve(draining, routes, options) })
 	if options.Ready != nil {

@@ -24,9 +24,9 @@ const (
 	lull, longestYield = 100 * time.Millisecond, 10 * time.Second
 )
 
-// Announcer tells Kubernetes when workflows start and end. It sends one event at a time, and drops what it
+// EventEmitter tells Kubernetes when workflows start and end. It sends one event at a time, and drops what it
 // cannot keep up with: the history is the record, and pods come first.
-type Announcer struct {
+type EventEmitter struct {
 	core    coreclient.EventsGetter
 	queue   chan *corev1.Event
 	dropped atomic.Int64
@@ -34,55 +34,55 @@ type Announcer struct {
 	lastPod atomic.Int64
 }
 
-// NewAnnouncer makes no call yet.
-func NewAnnouncer(config *rest.Config) (*Announcer, error) {
+// NewEventEmitter makes no call yet.
+func NewEventEmitter(config *rest.Config) (*EventEmitter, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.ContentType = "wakeline", runtime.ContentTypeProtobuf
 	config.QPS, config.Burst, config.Timeout = eventsPerSecond, eventsInABurst, 10*time.Second
 	core, err := coreclient.NewForConfig(config)
-	return &Announcer{core: core, queue: make(chan *corev1.Event, queuedEvents)}, err
+	return &EventEmitter{core: core, queue: make(chan *corev1.Event, queuedEvents)}, err
 }
 
 // Committed never blocks.
-func (a *Announcer) Committed(change controller.Change) {
+func (e *EventEmitter) Committed(change controller.Change) {
 	for _, record := range change.Records {
 		switch record.Event.(type) {
 		case events.PodCreated, events.NodeSucceeded:
-			a.lastPod.Store(time.Now().UnixMilli())
+			e.lastPod.Store(time.Now().UnixMilli())
 		}
 		if event := projections.KubernetesEvent(change.Stream, record); event != nil {
 			select {
-			case a.queue <- event:
+			case e.queue <- event:
 			default:
-				a.dropped.Add(1)
+				e.dropped.Add(1)
 			}
 		}
 	}
 }
 
 // Run sends until ctx ends, and logs its troubles once a minute at most.
-func (a *Announcer) Run(ctx context.Context, log zerolog.Logger) {
+func (e *EventEmitter) Run(ctx context.Context, log zerolog.Logger) {
 	for complainedAt := (time.Time{}); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-a.queue:
-			a.yield(ctx, event.FirstTimestamp.Add(longestYield))
-			_, err := a.core.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+		case event := <-e.queue:
+			e.yield(ctx, event.FirstTimestamp.Add(longestYield))
+			_, err := e.core.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
 			if err != nil {
-				a.dropped.Add(1)
+				e.dropped.Add(1)
 			}
-			if a.dropped.Load() > 0 && ctx.Err() == nil && time.Since(complainedAt) > time.Minute {
+			if e.dropped.Load() > 0 && ctx.Err() == nil && time.Since(complainedAt) > time.Minute {
 				complainedAt = time.Now()
-				log.Warn().Err(err).Int64("count", a.dropped.Swap(0)).
+				log.Warn().Err(err).Int64("count", e.dropped.Swap(0)).
 					Msg("Kubernetes events were dropped; --kubernetes-events=false sends none")
 			}
 		}
 	}
 }
 
-func (a *Announcer) yield(ctx context.Context, until time.Time) {
-	for time.Since(time.UnixMilli(a.lastPod.Load())) < lull && time.Now().Before(until) && ctx.Err() == nil {
+func (e *EventEmitter) yield(ctx context.Context, until time.Time) {
+	for time.Since(time.UnixMilli(e.lastPod.Load())) < lull && time.Now().Before(until) && ctx.Err() == nil {
 		time.Sleep(lull)
 	}
 }
