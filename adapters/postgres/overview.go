@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -18,9 +19,6 @@ import (
 //
 //go:embed sql/overview_buckets.sql
 var bucketsQuery string
-
-//go:embed sql/overview_failures.sql
-var failuresQuery string
 
 // Overview reads what the dashboard's first page shows.
 type Overview struct {
@@ -41,18 +39,9 @@ func (o *Overview) Buckets(ctx context.Context, w projections.Window) ([]project
 // longestFolded bounds the histories that are folded because their end does not name its step.
 const longestFolded = 2_000
 
-// workflowEnd is a row of failuresQuery.
-type workflowEnd struct {
-	UID, Name  string
-	Version    int
-	IsComplete bool
-	FailedStep []byte
-}
-
 // FailedSteps gives, by a workflow's UID, the step that has failed it, if one has.
 func (o *Overview) FailedSteps(ctx context.Context, uids []string) (map[string]events.FailedStep, error) {
-	query := newFilter("OverviewFailures", failuresQuery, uids)
-	ends, err := collect(ctx, o.search, query, pgx.RowToStructByPos[workflowEnd])
+	ends, err := on(o.search).WorkflowEnds(ctx, uids)
 	if err != nil {
 		return nil, fmt.Errorf("read the ends of failed workflows: %w", err)
 	}
@@ -69,7 +58,7 @@ func (o *Overview) FailedSteps(ctx context.Context, uids []string) (map[string]e
 	return steps, nil
 }
 
-func (o *Overview) failedStepOf(ctx context.Context, end workflowEnd) (*events.FailedStep, error) {
+func (o *Overview) failedStepOf(ctx context.Context, end queries.WorkflowEndsRow) (*events.FailedStep, error) {
 	if end.FailedStep != nil {
 		step := &events.FailedStep{}
 		return step, json.Unmarshal(fromStored(end.FailedStep), step)
