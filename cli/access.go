@@ -34,13 +34,17 @@ var clusterTokenPrefixes = []string{"k8s-aws-v1.", "ya29.", "sha256~", "kubeconf
 
 func (a *accessFlags) add(flags *pflag.FlagSet, clusterTokens bool) {
 	flags.StringVar(&a.file, "access-file", "", "a YAML file of named tokens and an OIDC provider, with their roles")
-	flags.BoolVar(&a.options.ClusterTokens, "kubernetes-tokens", clusterTokens, "take the cluster's own tokens, with the rights that its RBAC gives them")
+	flags.BoolVar(&a.options.ClusterTokens, "kubernetes-tokens", clusterTokens,
+		"take the cluster's own tokens, with the rights that its RBAC gives them")
 	flags.StringSliceVar(&a.options.ClusterTokenPrefixes, "kubernetes-token-prefixes", clusterTokenPrefixes,
 		"how the cluster's tokens start, if they are no JWTs; * sends it every unknown token")
-	flags.StringVar(&a.basePath, "base-path", "", "the path that an ingress serves Wakeline under (default $ARGO_BASE_HREF)")
+	flags.StringVar(&a.basePath, "base-path", "",
+		"the path that an ingress serves Wakeline under (default $ARGO_BASE_HREF)")
 	flags.IntVar(&a.limits.Rate, "rate-limit", app.DefaultRate, "how many requests a second each identity may make")
-	flags.IntVar(&a.limits.OpenRequests, "open-requests", app.DefaultOpenRequests, "how many requests and streams each identity may have open")
-	flags.StringSliceVar(&a.proxies, "trusted-proxies", nil, "the networks of proxies whose X-Forwarded-For is believed, as in 10.0.0.0/8")
+	flags.IntVar(&a.limits.OpenRequests, "open-requests", app.DefaultOpenRequests,
+		"how many requests and streams each identity may have open")
+	flags.StringSliceVar(&a.proxies, "trusted-proxies", nil,
+		"the networks of proxies whose X-Forwarded-For is believed, as in 10.0.0.0/8")
 	a.tls.add(flags)
 }
 
@@ -63,7 +67,8 @@ func (a *accessFlags) apply(options *service.Options, cluster *rest.Config) (err
 		return fmt.Errorf("--base-path: %q is not a path such as /wakeline", options.BasePath)
 	}
 	if cluster != nil {
-		if options.Access.Cluster, err = kubernetes.NewReviewer(cluster); err != nil {
+		options.Access.Cluster, err = kubernetes.NewReviewer(cluster)
+		if err != nil {
 			return err
 		}
 	}
@@ -80,12 +85,14 @@ func readAccessFile(path string, into *access.Options) error {
 	if err != nil {
 		return err
 	}
-	if into.Config, err = access.ReadConfig(content); err != nil || into.OIDC == nil {
+	into.Config, err = access.ReadConfig(content)
+	if err != nil || into.OIDC == nil {
 		return err
 	}
 	var transport http.RoundTripper
 	if into.OIDC.CAFile != "" {
-		if transport, err = trusting(into.OIDC.CAFile); err != nil {
+		transport, err = trusting(into.OIDC.CAFile)
+		if err != nil {
 			return fmt.Errorf("oidc.caFile: %w", err)
 		}
 	}

@@ -67,8 +67,10 @@ func nodeCommand() *cobra.Command {
 
 func retryCommand() *cobra.Command {
 	var body wire.RetryRequest
-	command := runAgainCommand("retry", "Run the failed steps of finished workflows again, in the same history", "retried", &body, &body.Parameters)
-	command.Flags().BoolVar(&body.RestartSuccessful, "restart-successful", false, "also run the selected steps again, and all that came after them")
+	command := runAgainCommand("retry", "Run the failed steps of finished workflows again, in the same history",
+		"retried", &body, &body.Parameters)
+	command.Flags().BoolVar(&body.RestartSuccessful, "restart-successful", false,
+		"also run the selected steps again, and all that came after them")
 	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "the steps for --restart-successful")
 	return command
 }
@@ -89,7 +91,8 @@ func runAgainCommand(verb, short, done string, body any, parameters *[]string) *
 		var started []client.Object
 		for i := 0; err == nil && i < len(names); i++ {
 			var object client.Object
-			if object, err = s.put(ctx, names[i], verb, body); err == nil {
+			object, err = s.put(ctx, names[i], verb, body)
+			if err == nil {
 				started = append(started, object)
 			}
 		}

@@ -67,9 +67,8 @@ func (d database) add(kind events.Kind, name string, wakeAt time.Time, happened 
 // replica gives a way to scrape a new process, which keeps no reading but what it knows of each cron.
 func (d database) replica(name string, cronLimit int) func() string {
 	f, s := setUp(), newSurvey(d.Store, name, zerolog.Nop())
-	s.readings[slices.IndexFunc(s.readings, func(r *reading) bool { return r.name == "crons" })].read = (
-		&cronReader{store: d.Store, limit: cronLimit},
-	).read
+	at := slices.IndexFunc(s.readings, func(r *reading) bool { return r.name == "crons" })
+	s.readings[at].read = (&cronReader{store: d.Store, limit: cronLimit}).read
 	f.registry.MustRegister(s)
 	return func() string {
 		for _, r := range append(s.readings, &s.ping) {

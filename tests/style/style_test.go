@@ -13,13 +13,6 @@ import (
 
 // notYetHeld are the folders, with those under them, that may still break the rules.
 var notYetHeld = []string{
-	"adapters/embedded",
-	"adapters/oidc",
-	"adapters/postgres",
-	"adapters/prometheus",
-	"cli",
-	"controller",
-	"fromargo",
 }
 
 var folders = flag.String("folders", "", "check only these folders, separated by commas, whether or not they are held")
