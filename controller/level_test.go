@@ -120,7 +120,7 @@ func meet(t *testing.T, addition events.Event) {
 	i, ctx, request := newInstallation(t), t.Context(), controller.Request{}
 	c := i.start("only", events.Current)
 	template := manifest[spec.WorkflowTemplate](t, "stored", waitsAMinute)
-	_, err := c.Templates.Create(ctx, request, events.KindTemplate, template)
+	stored, err := c.Templates.Create(ctx, request, events.KindTemplate, template)
 	require.NoError(t, err)
 	const everyMinute = "schedules: ['* * * * *'], workflowSpec: {" + waitsAMinute + "}"
 	ticking, err := c.Crons.Create(ctx, request, manifest[spec.CronWorkflow](t, "ticking", everyMinute))
@@ -155,6 +155,7 @@ func meet(t *testing.T, addition events.Event) {
 	require.ErrorIs(t, err, events.ErrNewerFormat)
 	_, err = c.Templates.Update(ctx, request, events.KindTemplate, template)
 	require.ErrorIs(t, err, events.ErrNewerFormat)
+	require.ErrorIs(t, c.Templates.DeleteListed(ctx, "user", i.store.Listing(stored.Stream.UID)), events.ErrNewerFormat)
 	require.ErrorIs(t, c.Locks.SetLimit(ctx, "user", "a", "slots", new(1)), events.ErrNewerFormat)
 	require.ErrorIs(t, c.Caches.Clear(ctx, "user", "a", "results"), events.ErrNewerFormat)
 

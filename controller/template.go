@@ -53,6 +53,9 @@ func (t *Templates) Delete(ctx context.Context, actor string, kind events.Kind, 
 
 // DeleteListed is Delete for the very version that is listed. It gives ErrConflict if that is not the latest.
 func (t *Templates) DeleteListed(ctx context.Context, actor string, l projections.Listing) error {
+	if err := checkLastEvent(ctx, t.store, l.Stream.UID, l.Version); err != nil {
+		return err
+	}
 	_, err := t.append(ctx, listedTemplate(l), actor, events.TemplateDeleted{})
 	return err
 }
