@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/domain/workflow"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/workflow"

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/dashboard/runtest"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"

@@ -15,9 +15,9 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 	"github.com/rs/zerolog"
 
+	"github.com/wakeline/wakeline/api/dashboard/pages"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
-	pages "github.com/wakeline/wakeline/dashboard"
 	"github.com/wakeline/wakeline/events"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/wakeline/wakeline/api/dashboard/pages"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
-	pages "github.com/wakeline/wakeline/dashboard"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/wakeline/wakeline/api/dashboard/pages"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
-	pages "github.com/wakeline/wakeline/dashboard"
 	"github.com/wakeline/wakeline/events"
 )
 

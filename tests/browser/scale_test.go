@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/dashboard/runtest"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/tests/harness"

@@ -1,9 +1,9 @@
-// Package dashboard turns projections into pages. It does no I/O and has no clock: package api reads the store and checks
+// Package pages turns projections into pages. It does no I/O and has no clock: package app reads the store and checks
 // rights, and each view here is a function of what it is given.
 //
 // A page is complete as the server renders it. Its scripts fetch the same address again and patch in what has
 // changed, and send its forms to the REST routes.
-package dashboard
+package pages
 
 import (
 	"crypto/sha256"

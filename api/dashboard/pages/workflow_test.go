@@ -1,4 +1,4 @@
-package dashboard
+package pages
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/wakeline/wakeline/dashboard/runtest"
+	"github.com/wakeline/wakeline/api/dashboard/pages/runtest"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -47,7 +47,7 @@ func render(t testing.TB, page Page) string {
 var misdrawn = regexp.MustCompile(`ZgotmplZ|NaN| (x|y|width|height)="-`)
 
 func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
-	paths, _ := filepath.Glob("../replay/testdata/*/*" + replay.Extension)
+	paths, _ := filepath.Glob("../../../replay/testdata/*/*" + replay.Extension)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		source, err := replay.ReadFile(path, func(reader *replay.Reader) (run Run, err error) {
