@@ -25,7 +25,7 @@ linters:
       forbid:
         - pattern: ^time\.(Now|Since|Until|After|Sleep|NewTimer|NewTicker|Tick)$
           msg: the rules have no clock; pass the time in
-    # Imports point one way: events <- domain <- projections <- controller <- adapters, api <- service, client <- cli <- cmd.
+    # Imports point one way: events <- domain <- projections <- controller <- adapters, app <- api <- service, client <- cli <- cmd.
     depguard:
       rules:
         everywhere:
@@ -58,14 +58,26 @@ linters:
             - {pkg: net, desc: the domain does no I/O}
             - {pkg: context, desc: the domain does no I/O}
             - {pkg: crypto/rand, desc: the domain takes its seed from its input}
+        history:
+          files: ["**/domain/history/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/wakeline/wakeline/events, github.com/wakeline/wakeline/domain/history/legacy]
+        legacy:
+          files: ["**/domain/history/legacy/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/wakeline/wakeline/events]
+        what-happened:
+          files: ["**/projections/*.go", "**/api/dashboard/pages/*.go", "!**/outlook.go", "!$test"]
+          deny:
+            - {pkg: github.com/wakeline/wakeline/domain/workflow, desc: what has happened is read from domain/history}
         projections:
           files: ["**/projections/**", "!$test"]
           list-mode: lax
-          allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events]
+          allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events, github.com/wakeline/wakeline/projections]
           deny:
             - {pkg: github.com/wakeline/wakeline, desc: projections import only the domain and events}
         dashboard:
-          files: ["**/dashboard/*.go", "!$test"]
+          files: ["**/api/dashboard/pages/*.go", "!$test"]
           list-mode: lax
           allow: [github.com/wakeline/wakeline/domain, github.com/wakeline/wakeline/events, github.com/wakeline/wakeline/projections]
           deny:
@@ -85,18 +97,57 @@ linters:
         adapters:
           files: ["**/adapters/**", "!$test"]
           deny:
+            - {pkg: github.com/wakeline/wakeline/app, desc: adapters know nothing above the controller}
             - {pkg: github.com/wakeline/wakeline/api, desc: adapters know nothing above the controller}
             - {pkg: github.com/wakeline/wakeline/service, desc: adapters know nothing above the controller}
             - {pkg: github.com/wakeline/wakeline/cli, desc: adapters know nothing above the controller}
-        api:
-          files: ["**/api/*.go", "!$test"]
+        app:
+          files: ["**/app/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wakeline/wakeline/access
+            - github.com/wakeline/wakeline/controller
+            - github.com/wakeline/wakeline/domain
+            - github.com/wakeline/wakeline/events
+            - github.com/wakeline/wakeline/projections
+            - github.com/wakeline/wakeline/replay
+            - github.com/wakeline/wakeline/shim/protocol
           deny:
-            - {pkg: github.com/wakeline/wakeline/adapters, desc: the API declares the interfaces that it needs}
-            - {pkg: github.com/wakeline/wakeline/service, desc: the API knows nothing above it}
-            - {pkg: github.com/wakeline/wakeline/cli, desc: the API knows nothing above it}
+            - {pkg: github.com/wakeline/wakeline, desc: the use cases declare the interfaces that they need}
+            - {pkg: net/http, desc: a use case knows no protocol}
+            - {pkg: k8s.io/client-go, desc: that is an adapter's}
+            - {pkg: github.com/jackc, desc: that is an adapter's}
+        doors:
+          files: ["**/api/*.go", "**/api/**/*.go", "!**/api/dashboard/pages/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wakeline/wakeline/api
+            - github.com/wakeline/wakeline/app
+            - github.com/wakeline/wakeline/access
+            - github.com/wakeline/wakeline/domain/expression
+            - github.com/wakeline/wakeline/domain/pod
+            - github.com/wakeline/wakeline/domain/spec
+            - github.com/wakeline/wakeline/events
+            - github.com/wakeline/wakeline/projections
+            - github.com/wakeline/wakeline/shim/protocol
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: a front door calls app and takes only types from below it}
+            - {pkg: github.com/jackc, desc: that is an adapter's}
+        clients:
+          files: ["**/api/wire/*.go", "**/client/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wakeline/wakeline/api/wire
+            - github.com/wakeline/wakeline/domain/expression
+            - github.com/wakeline/wakeline/domain/history
+            - github.com/wakeline/wakeline/domain/spec
+            - github.com/wakeline/wakeline/events
+            - github.com/wakeline/wakeline/projections
+          deny:
+            - {pkg: github.com/wakeline/wakeline, desc: a client links nothing of the server}
   exclusions:
     rules:
-      - {path-except: ^(events|domain|projections|dashboard)/, linters: [forbidigo]}
+      - {path-except: ^(events|domain|projections|api/dashboard/pages)/, linters: [forbidigo]}
       - {path: _test\.go$, linters: [forbidigo]}
 formatters:
   enable: [gofmt]

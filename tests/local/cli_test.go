@@ -172,7 +172,7 @@ func TestTheVerbsForCrons(t *testing.T) {
 	history := m.Until(events.KindCron, "nightly", harness.Has[events.CronRunRemoved](2))
 	last := harness.Of[events.CronTickFired](history)[4]
 	assert.Equal(t, time.Date(2024, 4, 1, 3, 30, 0, 0, time.UTC), last.ScheduledTime, "summer time has begun")
-	assert.Contains(t, m.run("logs", last.Run.Name), "the report for 2024-04-01T04:30:00+01:00")
+	assert.Contains(t, m.run("logs", last.Run.Name), "the report for 2024-04-01T03:30:00Z")
 
 	m.run("cron", "update", examples+"nightly.yaml")
 	assert.Contains(t, m.run("cron", "explain", "nightly"), "next: a run starts, at ")

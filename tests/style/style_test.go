@@ -2,8 +2,6 @@
 package style_test
 
 import (
-	"flag"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,28 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// notYetHeld are the folders, with those under them, that may still break the rules.
-var notYetHeld = []string{
-}
-
-var folders = flag.String("folders", "", "check only these folders, separated by commas, whether or not they are held")
-
-func isHeld(path string) bool {
-	contains := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
-	if *folders != "" {
-		return slices.ContainsFunc(strings.Split(*folders, ","), contains)
-	}
-	return !slices.ContainsFunc(notYetHeld, contains)
-}
-
 func TestTheSourceIsPlain(t *testing.T) {
 	files, err := readProject("../..")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, found := range check(files) {
-		if isHeld(found.path) {
-			t.Errorf("%s:%d: %s", found.path, found.line, found.problem)
-		}
+		t.Errorf("%s:%d: %s", found.path, found.line, found.problem)
 	}
 }
 
