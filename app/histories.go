@@ -69,7 +69,7 @@ func (h *Histories) await(ctx context.Context, uid string, after, limit int, wai
 		}
 		changes.wait(waiting, pollOne)
 		if waiting.Err() != nil {
-			return nil, nil //nolint:nilerr // The caller asks again, of another replica.
+			return nil, nil // The caller asks again, of another replica.
 		}
 	}
 }

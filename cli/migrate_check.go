@@ -75,7 +75,7 @@ func printReport(out io.Writer, r *fromargo.Report) {
 }
 
 func printVerdict(out io.Writer, o fromargo.CheckedObject) {
-	fmt.Fprintf(out, "%-11s  %s\n", o.Verdict, printable(o.ObjectName.String()))
+	fmt.Fprintf(out, "%-11s  %s\n", o.Verdict, printable(o.String()))
 	for _, finding := range slices.Concat(o.Unsupported, o.Differences) {
 		fmt.Fprintln(out, "               "+printable(describeFinding(finding)))
 	}

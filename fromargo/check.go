@@ -137,11 +137,12 @@ func (r *Report) check(o *Object) {
 			checked.Differences = append(checked.Differences, difference)
 		}
 	}
-	if len(checked.Unsupported) > 0 {
+	switch {
+	case len(checked.Unsupported) > 0:
 		checked.Verdict = VerdictUnsupported
-	} else if len(checked.Differences) > 0 {
+	case len(checked.Differences) > 0:
 		checked.Verdict = VerdictDiffers
-	} else if len(missing) > 0 {
+	case len(missing) > 0:
 		checked.Verdict = VerdictUnchecked
 	}
 	r.Objects = append(r.Objects, checked)

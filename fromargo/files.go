@@ -108,7 +108,7 @@ func (f *Files) readInto(found *Inventory, path string) {
 	if helmAction.Match(content) && (err != nil || isInChart(path)) {
 		if bytes.Contains(content, []byte("argoproj.io/")) || bytes.Contains(content, []byte("workflow-controller")) {
 			found.unreadable(path, errHelm)
-		} else {
+		default:
 			found.PassedOver["Helm template of another kind"]++
 		}
 		return
@@ -125,13 +125,14 @@ func (f *Files) readInto(found *Inventory, path string) {
 		}
 		m := manifestfile.Decode(item.Kind, item.Document)
 		m.Place = item.Place
-		if m.Header != nil {
+		switch {
+		case m.Header != nil:
 			object := NewObject(m, path, f.NamespaceOf(m.Header))
 			if item.Index >= 0 && item.Index < len(unquoted) {
 				object.differences = append(object.differences, unquoted[item.Index]...)
 			}
 			found.Add(object)
-		} else if isControllerConfig(m) || isRepositoryConfig(m) {
+		case isControllerConfig(m) || isRepositoryConfig(m):
 			found.configs = append(found.configs, m)
 		} else {
 			found.PassedOver[cmp.Or(string(item.Kind), "document without a kind")]++

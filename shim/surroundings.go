@@ -24,7 +24,8 @@ func (s *step) pauseFor(pause debugPause) {
 	}
 	release := filepath.Join(s.Folder, pause.file)
 	complain(fmt.Errorf("%s is set, so the step waits until %s exists", pause.variable, release))
-	for !exists(release) && s.signals.pause(100*time.Millisecond) {
+	for !exists(release) && !s.signals.isStopped() {
+		s.signals.pause(100 * time.Millisecond)
 	}
 }
 

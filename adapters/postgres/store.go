@@ -52,7 +52,7 @@ func OpenAs(ctx context.Context, url string, format events.Format) (*Store, erro
 		pools.close()
 		return nil, err
 	}
-	s.Appender.start(context.WithoutCancel(ctx))
+	s.start(context.WithoutCancel(ctx))
 	return s, nil
 }
 
@@ -90,7 +90,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := s.levels.Hear(events.Level(installation.FormatLevel)); err != nil {
 		return err
 	}
-	return s.Clock.synchronise(ctx)
+	return s.synchronise(ctx)
 }
 
 // Ping reports whether the database answers.
@@ -98,6 +98,6 @@ func (s *Store) Ping(ctx context.Context) error { return s.pools.shared.Ping(ctx
 
 // Close lets go of the database. Nothing may be appending.
 func (s *Store) Close() {
-	s.Appender.stop()
+	s.stop()
 	s.pools.close()
 }

@@ -65,7 +65,7 @@ func stream[T any](encode func(T) (net.Buffers, error), produce func(*web.Call, 
 		case app.SessionHasEnded(c.Context()):
 			err = app.ErrSessionEnded
 		case c.Context().Err() != nil:
-			return nil //nolint:nilerr // The caller has hung up.
+			return nil // The caller has hung up.
 		}
 		if err == nil || !out.opened {
 			return err

@@ -112,8 +112,8 @@ var outputSources = map[string][]string{
 
 func (v *validator) checkOutputSource(r *Routine, from *ValueFrom, path *field.Path) {
 	templateType := r.types()[0]
-	switch sources := outputSources[templateType]; {
-	case sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }):
+	sources := outputSources[templateType]
+	if sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }) {
 		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType,
 			strings.Join(sources, " or "))
 	}

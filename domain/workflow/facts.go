@@ -44,7 +44,7 @@ type facts struct {
 }
 
 func (f *facts) foldHistory(record events.Record) {
-	f.Workflow.Apply(record)
+	f.Apply(record)
 	f.Halted = cmp.Or(f.Workflow.Halted, f.unusable)
 	if f.Fault != "" {
 		f.markUnusable(f.Fault)

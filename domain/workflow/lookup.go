@@ -179,9 +179,9 @@ func (lk *lookups) askIfNotLookedUp(err error, waiter *Node) error {
 func (lk *lookups) closeAll() { lk.open = ordered.Set[Effect]{} }
 
 // due gives those of a kind among the oldest open questions, so that all kinds share the limit.
-func (l *lookups) due(kind EffectKind, limit int) []string {
+func (lk *lookups) due(kind EffectKind, limit int) []string {
 	var targets []string
-	for effect := range l.open.All() {
+	for effect := range lk.open.All() {
 		if limit == 0 {
 			break
 		}

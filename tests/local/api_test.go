@@ -260,9 +260,10 @@ func TestEventsAreStreamedFromTheHistory(t *testing.T) {
 		done, query := errors.New("done"), url.Values{"listOptions.fieldSelector": {selector}}
 		require.Equal(t, done, client.Stream(t.Context(), m.Client, "/api/v1/stream/events/default", query, func(event corev1.Event) error {
 			seen = append(seen, event.Reason)
-			if event.Reason == last {
+			switch event.Reason {
+			case last:
 				return done
-			} else if event.Reason == "WorkflowRunning" {
+			case "WorkflowRunning":
 				m.run("terminate", "job")
 			}
 			return nil

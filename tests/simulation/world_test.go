@@ -123,11 +123,12 @@ func (w *world) stepWhile(act string, goOn func() bool) {
 	const mostSteps, longest = 60_000, 2 * time.Hour
 	for giveUpAt := w.now.Add(longest); w.violation == "" && goOn(); {
 		w.steps++
-		if w.steps > mostSteps || w.now.After(giveUpAt) {
+		switch {
+		case w.steps > mostSteps || w.now.After(giveUpAt):
 			w.fail("never stuck: no end to %s", act)
-		} else if w.chance(w.odds.pause) {
+		case w.chance(w.odds.pause):
 			w.now = w.now.Add(w.upTo(pick(w, time.Second, 5*time.Second, 20*time.Second)))
-		} else if !w.step() && !w.advance() {
+		case !w.step() && !w.advance():
 			w.fail("never stuck: nothing will ever happen again, while %s", act)
 		}
 	}
