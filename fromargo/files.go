@@ -108,7 +108,7 @@ func (f *Files) readInto(found *Inventory, path string) {
 	if helmAction.Match(content) && (err != nil || isInChart(path)) {
 		if bytes.Contains(content, []byte("argoproj.io/")) || bytes.Contains(content, []byte("workflow-controller")) {
 			found.unreadable(path, errHelm)
-		default:
+		} else {
 			found.PassedOver["Helm template of another kind"]++
 		}
 		return
@@ -134,7 +134,7 @@ func (f *Files) readInto(found *Inventory, path string) {
 			found.Add(object)
 		case isControllerConfig(m) || isRepositoryConfig(m):
 			found.configs = append(found.configs, m)
-		} else {
+		default:
 			found.PassedOver[cmp.Or(string(item.Kind), "document without a kind")]++
 		}
 	}
