@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
@@ -155,26 +156,35 @@ func TestArgoManagesTemplatesAndCrons(t *testing.T) {
 	a.fails("get dry", "not found")
 }
 
+// inArchive is how the CLI names a workflow in its archive commands. Before 4.1 they take only a UID.
+func (a argoUser) inArchive(workflow metav1.ObjectMeta) string {
+	if version, _ := a.attempt("version --short"); strings.Contains(version, "argo: v4.0.") {
+		return string(workflow.UID)
+	}
+	return workflow.Name
+}
+
 func TestArgoUsesTheArchive(t *testing.T) {
 	a := startArgo(t)
-	a.Apply(gate("waiting", ""))
-	a.Apply(onePod("kept", "", "true"))
+	waiting := a.inArchive(a.Apply(gate("waiting", "")).Metadata)
+	kept := a.inArchive(a.Apply(onePod("kept", "", "true")).Metadata)
 	a.Finish("kept")
-	uid := string(a.Apply(onePod("gone", "ttlStrategy: {secondsAfterFailure: 0}, arguments: {parameters: [{name: code, value: '1'}]},",
-		"echo said; exit {{workflow.parameters.code}}")).Metadata.UID)
+	created := a.Apply(onePod("gone", "ttlStrategy: {secondsAfterFailure: 0}, arguments: {parameters: [{name: code, value: '1'}]},",
+		"echo said; exit {{workflow.parameters.code}}")).Metadata
+	gone, uid := a.inArchive(created), string(created.UID)
 	a.Until(workflows, "gone", harness.Has[events.PodDeleted](1))
 	a.says("archive list --chunk-size 1 -o name", "^gone\nkept\n$")
 	a.says("archive list -o wide -l workflows.argoproj.io/phase=Failed", "gone.*"+uid)
-	a.says("archive get gone", `Status:\s+Failed`)
+	a.says("archive get "+gone, `Status:\s+Failed`)
 	a.says("archive get -o yaml "+uid, "nodes:")
-	a.fails("archive get waiting", "not found")
+	a.fails("archive get "+waiting, "not found")
 	a.says("archive list-label-keys", "workflows.argoproj.io/phase")
 	a.says("archive list-label-values -l workflows.argoproj.io/phase", "Failed")
 	a.says("get gone", "Failed")
 	a.says("logs gone", "said")
-	a.fails("archive delete gone", "wakeline purge")
-	a.fails("archive retry kept", "argo retry kept")
-	a.says("archive resubmit kept --wait", "kept-.* Succeeded")
+	a.fails("archive delete "+gone, "wakeline purge")
+	a.fails("archive retry "+kept, "argo retry kept")
+	a.says("archive resubmit --wait "+kept, "kept-.* Succeeded")
 	a.says("archive retry -p code=0 --wait "+uid, "gone Succeeded")
 	a.says("archive resubmit -l workflows.argoproj.io/phase=Failed --memoized", `Name:\s+gone-`)
 }
