@@ -110,7 +110,7 @@ spec:
 		ended, uploading := 0, false
 		for _, pod := range f.pods("job") {
 			log, _ := f.kube.CoreV1().Pods(f.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "main"}).DoRaw(t.Context())
-			uploading = uploading || strings.Contains(string(log), "sending the outputs again")
+			uploading = uploading || strings.Contains(string(log), "cannot be delivered yet")
 			if pod.Status.Phase == corev1.PodSucceeded {
 				ended++
 			}
