@@ -37,6 +37,8 @@ type memoryDatabase struct {
 type memoryStream struct {
 	listing projections.Listing
 	history []projections.Entry
+	// decoded is the start of the history, as each level has read it. Decoding at every load would slow the simulation.
+	decoded map[events.Level][]events.Record
 	wakeAt  time.Time
 	nudges  int
 }
@@ -93,7 +95,7 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 func (m *Memory) apply(change controller.Change) {
 	s := m.byUID[change.Stream.UID]
 	if s == nil {
-		s = &memoryStream{}
+		s = &memoryStream{decoded: map[events.Level][]events.Record{}}
 		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
 	}
 	if s.nudges == change.Nudges {
@@ -128,23 +130,33 @@ func (m *Memory) newest(kind events.Kind, namespace, name string) *memoryStream 
 }
 
 // Events gives a stream's records after a version.
-func (m *Memory) Events(_ context.Context, uid string, after, limit int) (records []events.Record, _ error) {
+func (m *Memory) Events(_ context.Context, uid string, after, limit int) ([]events.Record, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s := m.byUID[uid]; s != nil {
-		for _, entry := range s.history[min(after, len(s.history)):] {
-			if limit == 0 || len(records) < limit {
-				event := m.levels.Format.Decode(events.Encoded{Type: entry.Type, Schema: entry.Schema, Payload: entry.Data})
-				records = append(records, events.Record{
-					Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event, Input: entry.Input,
-				})
-			}
-		}
+	s := m.byUID[uid]
+	if s == nil || after >= len(s.history) {
+		return nil, nil
+	}
+	records := s.records(m.levels.Format)[after:]
+	if limit > 0 {
+		records = records[:min(limit, len(records))]
 	}
 	if err := events.CheckKnown(records); err != nil {
 		return nil, err
 	}
-	return records, nil
+	return slices.Clone(records), nil
+}
+
+func (s *memoryStream) records(format events.Format) []events.Record {
+	records := s.decoded[format.Level]
+	for _, entry := range s.history[len(records):] {
+		event := format.Decode(events.Encoded{Type: entry.Type, Schema: entry.Schema, Payload: entry.Data})
+		records = append(records, events.Record{
+			Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event, Input: entry.Input,
+		})
+	}
+	s.decoded[format.Level] = records
+	return records
 }
 
 func (s *memoryStream) head() controller.Head {
@@ -168,13 +180,26 @@ func (m *Memory) Heads(_ context.Context, uids ...string) (heads []controller.He
 }
 
 // All gives every stream's head, in the order of their opening.
-func (m *Memory) All() (heads []controller.Head) {
+func (m *Memory) All() []controller.Head {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	heads := make([]controller.Head, 0, len(m.streams))
 	for _, s := range m.streams {
 		heads = append(heads, s.head())
 	}
 	return heads
+}
+
+// NextWake gives the earliest wake time in the shards, or the zero time.
+func (m *Memory) NextWake(shards events.Shards) (next time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		if !s.wakeAt.IsZero() && shards.Has(s.listing.Stream.UID) {
+			next = moment.Earliest(next, s.wakeAt)
+		}
+	}
+	return next
 }
 
 // Listing gives a stream's listing whole.

@@ -131,11 +131,7 @@ func (p *process) nextChange() (next time.Time) {
 		next = p.now
 	}
 	shards, _ := p.controller.Lease.Shards()
-	for _, head := range p.store.All() {
-		if shards.Has(head.Stream.UID) {
-			next = moment.Earliest(next, head.WakeAt)
-		}
-	}
+	next = moment.Earliest(next, p.store.NextWake(shards))
 	if p.leases != nil {
 		next = moment.Earliest(next, p.polledAt.Add(controller.LeaseLength/3))
 	}

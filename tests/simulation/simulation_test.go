@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ var (
 )
 
 func TestSimulation(t *testing.T) {
+	// A world is small and soon garbage, so the default setting would spend a fifth of the time on collections.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	var next, failures atomic.Uint64
 	var mu sync.Mutex
 	seen := map[string]int{}
