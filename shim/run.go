@@ -32,7 +32,7 @@ type outcome struct {
 // Run runs the step's command, reports its outputs, and gives the code to exit with: the command's own.
 func Run(instructions protocol.Instructions, command []string, stdout io.Writer) int {
 	s := &step{Instructions: instructions, command: command, stdout: stdout, stderr: os.Stderr}
-	s.result, s.lastWords = &tail{limit: protocol.MaxResultBytes}, &tail{limit: lastWordsBytes}
+	s.result, s.lastWords = &tail{limit: cmp.Or(s.ResultBytes, protocol.MaxResultBytes)}, &tail{limit: lastWordsBytes}
 	s.signals = listenForSignals(time.Duration(s.GraceSeconds) * time.Second)
 	defer s.signals.close()
 

@@ -159,6 +159,9 @@ func (w wrapping) instructions(container *corev1.Container) (protocol.Instructio
 	if container.Name == w.reporter {
 		w.addReporting(&instructions)
 		instructions.CaptureResult = w.CaptureResult
+		if w.written.RunsAction() {
+			instructions.ResultBytes = protocol.MaxActionResultBytes
+		}
 		instructions.ProgressPath = protocol.ProgressPath
 		instructions.Adopt = w.adopt
 		instructions.Announces = instructions.UploadURL != "" && !w.Shim.NoAnnouncements && mayAnnounce(w.pod)

@@ -104,8 +104,8 @@ func secret(key events.SecretKey) (string, error) {
 
 // writeResult refuses what the shim would cut, and adds the newline that the shim takes off.
 func writeResult(stdout io.Writer, what string, result []byte) error {
-	if len(result) > protocol.MaxResultBytes {
-		return fmt.Errorf("%s is larger than the %d KiB that a step's result may have", what, protocol.MaxResultBytes>>10)
+	if len(result) > protocol.MaxActionResultBytes {
+		return fmt.Errorf("%s is larger than the %d MiB that this result may have", what, protocol.MaxActionResultBytes>>20)
 	}
 	_, err := fmt.Fprintf(stdout, "%s\n", result)
 	return err

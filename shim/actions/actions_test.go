@@ -114,7 +114,7 @@ func TestAFaultyTemplateSendsNothing(t *testing.T) {
 }
 
 func TestAResponseIsWholeOrRefused(t *testing.T) {
-	largest := strings.Repeat("x", protocol.MaxResultBytes)
+	largest := strings.Repeat("x", protocol.MaxActionResultBytes)
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		for _, err := fmt.Fprint(w, largest); err == nil && r.URL.Path == "/endless"; {
 			_, err = fmt.Fprint(w, largest)
@@ -124,7 +124,7 @@ func TestAResponseIsWholeOrRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, result, len(largest))
 	result, err = try(t, spec.HTTP{URL: url + "/endless"})
-	require.EqualError(t, err, "the body of the 200 response is larger than the 256 KiB that a step's result may have")
+	require.EqualError(t, err, "the body of the 200 response is larger than the 2 MiB that this result may have")
 	assert.Empty(t, result)
 }
 
@@ -186,7 +186,7 @@ func TestKeysAreTransformedInOrder(t *testing.T) {
 
 	_, err = run("in", "len(data)", "data[0]")
 	require.ErrorContains(t, err, "error processing data step 1: ")
-	result, err = run("in", `map(data, {repeat(#, 20000)})`)
-	require.ErrorContains(t, err, "the transformed data is larger than the 256 KiB")
+	result, err = run("in", `map(data, {repeat(#, 160000)})`)
+	require.ErrorContains(t, err, "the transformed data is larger than the 2 MiB")
 	assert.False(t, json.Valid([]byte(result)))
 }

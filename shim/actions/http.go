@@ -47,7 +47,7 @@ func call(ctx context.Context, template spec.HTTP, secret secretReader, stdout i
 		return err
 	}
 	defer response.Body.Close() //nolint:errcheck // It is only read.
-	body, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxResultBytes+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxActionResultBytes+1))
 	if err != nil {
 		return fmt.Errorf("reading the response's body: %w", err)
 	}

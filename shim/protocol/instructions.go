@@ -21,8 +21,10 @@ type Instructions struct {
 	// LogAsMessage is the policy FallbackToLogsOnError, which the kubelet does not apply once there is a report.
 	LogAsMessage bool `json:"logAsMessage,omitempty"`
 
-	CaptureResult bool   `json:"captureResult,omitempty"`
-	Files         []File `json:"files,omitempty"`
+	CaptureResult bool `json:"captureResult,omitempty"`
+	// ResultBytes, unless it is zero, replaces MaxResultBytes.
+	ResultBytes int    `json:"resultBytes,omitempty"`
+	Files       []File `json:"files,omitempty"`
 	// LogPath gets a copy of both output streams. ProgressPath is read while the step runs.
 	LogPath      string `json:"logPath,omitempty"`
 	ProgressPath string `json:"progressPath,omitempty"`

@@ -55,10 +55,12 @@ const (
 const (
 	// MaxResultBytes is how much of the end of a step's standard output becomes its result.
 	MaxResultBytes = 256 << 10
+	// MaxActionResultBytes is for an http or a data template. Argo keeps theirs in an object, which holds 1.5 MiB.
+	MaxActionResultBytes = 2 << 20
 	// MaxParameterBytes bounds a step's output parameters, taken together.
 	MaxParameterBytes = 4 << 20
 	// MaxUploadBytes allows for JSON's longest escape of every byte.
-	MaxUploadBytes = 6*(MaxResultBytes+MaxParameterBytes) + 1<<20
+	MaxUploadBytes = 6*(MaxActionResultBytes+MaxParameterBytes) + 1<<20
 	// MaxMessageBytes is what the kubelet reads of a termination message.
 	MaxMessageBytes = 4 << 10
 	// MaxSuccessBytes allows for JSON's longest escape of such a message.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -25,6 +26,33 @@ func TestTheHTTPExampleAsksAgain(t *testing.T) {
 	assert.Contains(t, output, "successCondition 'response.statusCode == 200' evaluated false")
 	assert.Contains(t, output, "it said $(ready)")
 	assert.EqualValues(t, 2, asked.Load())
+}
+
+func TestALargeResponseIsAStepsWholeResult(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, strings.Repeat("x", 1_500_000))
+	}))
+	defer server.Close()
+	output, code := newMachine(t).try(`
+kind: Workflow
+metadata: {name: large}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      steps:
+        - [{name: ask, template: ask}]
+        - - name: measure
+            template: say
+            arguments: {parameters: [{name: size, value: "{{=len(steps.ask.outputs.result)}}"}]}
+    - {name: ask, http: {url: "`+server.URL+`"}}
+    - name: say
+      inputs: {parameters: [{name: size}]}
+      container: {image: a, command: [echo, "it has {{inputs.parameters.size}} bytes"]}
+`, "run", "-")
+	ending := output[max(0, len(output)-2000):]
+	require.Zero(t, code, ending)
+	assert.True(t, strings.Contains(output, "it has 1500000 bytes"), ending)
 }
 
 func TestADataTemplateListsTheFolderStore(t *testing.T) {
