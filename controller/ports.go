@@ -97,6 +97,8 @@ type Cluster interface {
 	FindPods(ctx context.Context, owner pod.Owner, names []string) ([]*corev1.Pod, error)
 	// StopPod ends a pod's containers and keeps their logs.
 	StopPod(ctx context.Context, ref pod.Ref) error
+	// LabelPod sets Argo's label "completed" to true.
+	LabelPod(ctx context.Context, ref pod.Ref) error
 	DeletePod(ctx context.Context, ref pod.Ref, force bool) error
 	// Logs streams a container's log. It gives ErrNotFound if there is none.
 	Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOptions) (io.ReadCloser, error)

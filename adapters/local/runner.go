@@ -164,6 +164,9 @@ func (r *Runner) StopPod(_ context.Context, ref pod.Ref) error {
 	return nil
 }
 
+// LabelPod does nothing, since nobody can read a local pod's labels.
+func (r *Runner) LabelPod(context.Context, pod.Ref) error { return nil }
+
 // DeletePod stops the pod. Watch removes its folder once it has ended.
 func (r *Runner) DeletePod(_ context.Context, ref pod.Ref, _ bool) error {
 	r.mu.Lock()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -117,6 +118,24 @@ func (c clusterPort) FindPods(_ context.Context, owner pod.Owner, _ []string) ([
 
 func (c clusterPort) StopPod(_ context.Context, ref pod.Ref) error {
 	return callForError(c.process, func() error { c.cluster.stop(ref); return nil })
+}
+
+func (c clusterPort) LabelPod(_ context.Context, ref pod.Ref) error {
+	return callForError(c.process, func() error {
+		found := c.cluster.find(ref)
+		if found == nil {
+			return nil
+		}
+		for _, n := range c.ledger.workflows[ref.Owner.UID].Nodes {
+			if n.Pod != nil && n.Pod.UID == ref.UID && !n.Finished() {
+				c.fail("%s is labelled as completed before its result is committed", ref.Name)
+			}
+		}
+		c.cluster.update(found, func(p *corev1.Pod) {
+			p.Labels = spec.Union(p.Labels, map[string]string{spec.LabelCompleted: "true"})
+		})
+		return nil
+	})
 }
 
 func (c clusterPort) DeletePod(_ context.Context, ref pod.Ref, force bool) error {
