@@ -30,7 +30,7 @@ var All = []Event{
 	CronTickSkipped{}, CronTickFailed{}, CronTickMissed{}, CronTickQueued{}, CronBackfillRequested{},
 	CronRunReplaced{}, CronRunFinished{}, CronRunRetried{}, CronRunRemoved{},
 	TemplateCreated{}, TemplateUpdated{}, TemplateDeleted{},
-	WorkflowImported{}, WorkflowPurged{},
+	WorkflowImported{}, WorkflowPurged{}, HistoryTrimmed{},
 	NodeRevised{}, LoopRevised{}, NodesWithdrawn{},
 	NodeWarned{}, OutputsUndelivered{},
 }

@@ -86,6 +86,9 @@ func New(stream events.Stream) *State { return &State{Stream: stream, Live: true
 // Apply folds one record in. A record that cannot be read halts the stream; it can then only be deleted.
 func (s *State) Apply(record events.Record) {
 	s.Version = record.Version
+	if _, isTrim := record.Event.(events.HistoryTrimmed); isTrim {
+		return
+	}
 	if !s.Corrupt {
 		s.Halted = ""
 	}
@@ -106,6 +109,8 @@ func (s *State) Apply(record events.Record) {
 		s.Origin, s.Cursor = record.Time, record.Time
 	case events.CronStopped:
 		s.Stopped = e.Reason
+	case events.Checkpoint:
+		s.restore(e.Cron)
 	case events.CronDeleted:
 		s.Live, s.Backlog = false, nil
 	default:

@@ -74,6 +74,8 @@ func (s *State) Apply(record events.Record) {
 		s.Reading = &e
 	case events.LimitSet:
 		s.Stored = e.Limit
+	case events.Checkpoint:
+		s.restore(e)
 	case events.Unreadable:
 		s.Corrupt = cmp.Or(s.Corrupt, fmt.Sprintf("event %d (%s) cannot be read: %s", record.Version, e.Type, e.Cause))
 	}
