@@ -52,7 +52,8 @@ func (k *logKeeper) completeContainer(ctx context.Context, e workflow.SaveLog, k
 
 	served, unread := k.readLog(ctx, key, e.Bytes)
 	isGone := errors.Is(unread, ErrNotFound)
-	if unread != nil && !isGone && !sawTheEnd && !e.LastTry {
+	givesUp := e.LastTry && !errors.Is(unread, ErrNoRight)
+	if unread != nil && !isGone && !sawTheEnd && !givesUp {
 		return events.LogSaved{}, unread
 	}
 	// A kubelet that does not answer may have used up the call's time.

@@ -75,7 +75,7 @@ func (p *performer) perform(ctx context.Context, action workflow.Action) (workfl
 func (p *performer) readEntrypoint(ctx context.Context, e workflow.ReadEntrypoint) (events.EntrypointRead, error) {
 	found, err := p.cluster.Entrypoint(ctx, e.Query)
 	isShuttingDown := errors.Is(ctx.Err(), context.Canceled)
-	if err != nil && e.Optional && !isShuttingDown {
+	if err != nil && e.Optional && !isShuttingDown && !errors.Is(err, ErrNoRight) {
 		return events.EntrypointRead{Image: e.Query.Image, Problem: errorText(err)}, nil
 	}
 	return events.EntrypointRead{Image: e.Query.Image, Entrypoint: found.Entrypoint, Cmd: found.Cmd, User: found.User}, err

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
@@ -41,9 +40,7 @@ func (c *Cluster) pullSecretsOf(ctx context.Context, p *corev1.Pod) ([]corev1.Lo
 	if len(secrets) == 0 {
 		var err error
 		secrets, err = c.accountPullSecrets(ctx, p.Namespace, cmp.Or(p.Spec.ServiceAccountName, "default"))
-		if apierrors.IsForbidden(err) {
-			klog.ErrorS(err, "a pod gets the shim's pull secrets without its service account's", "pod", klog.KObj(p))
-		} else if err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("get the pod's service account: %w", err)
 		}
 	}

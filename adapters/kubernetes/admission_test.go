@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes/typed/core/v1/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
 )
 
@@ -69,9 +70,14 @@ func TestAPodIsOwnedByItsNamespaceOfToday(t *testing.T) {
 	})
 }
 
-func TestAMissingRightHoldsNoPodUp(t *testing.T) {
-	cluster, _ := answering(nil)
+func TestAPodDoesWithoutItsOwnerButWaitsForItsPullSecrets(t *testing.T) {
+	answers := map[string]runtime.Object{}
+	cluster, _ := answering(answers)
 	cluster.Shim = pod.Shim{Image: "shim", PullSecrets: []string{"for-shim"}}
+	_, err := cluster.complete(t.Context(), podOf("shim"))
+	require.ErrorIs(t, err, controller.ErrNoRight)
+
+	answers["serviceaccounts"] = &corev1.ServiceAccount{}
 	completed, err := cluster.complete(t.Context(), podOf("shim"))
 	require.NoError(t, err)
 	assert.Equal(t, podOf("shim", "for-shim"), completed)

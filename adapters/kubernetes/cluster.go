@@ -4,6 +4,7 @@ package kubernetes
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -82,7 +83,7 @@ func lookUp[T any](
 	}
 	found, err := get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, classify(ignoreGone(err))
+		return nil, classifyRead(ignoreGone(err))
 	}
 	return found, nil
 }
@@ -105,7 +106,7 @@ func (c *Cluster) Entrypoint(ctx context.Context, query pod.ImageQuery) (pod.Ent
 			if secret, err := c.core.Secrets(query.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
 				secrets = append(secrets, *secret)
 			} else if ignoreGone(err) != nil {
-				return nil, classify(err)
+				return nil, classifyRead(err)
 			}
 		}
 		return secrets, nil
@@ -129,11 +130,29 @@ var passingRefusals = []string{
 	"not yet ready to handle request",
 }
 
+// unauthorized is how the API server words a denial by any of its authorizers. Its other 403s are admission's.
+var unauthorized = regexp.MustCompile(`forbidden: User ".*" cannot \w+ resource "`)
+
+// lacksRight reports a 403 that is about Wakeline's account, and not about the object that it sent.
+func lacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && unauthorized.MatchString(err.Error())
+}
+
+// classifyRead is classify for a call that admission does not see, so that any 403 is about Wakeline's account.
+func classifyRead(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w: %w", controller.ErrNoRight, err)
+	}
+	return classify(err)
+}
+
 // classify marks the answers that asking again will not change.
 func classify(err error) error {
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err), err != nil && isTooLarge(err):
 		return &controller.Refusal{Err: err, Final: true}
+	case lacksRight(err):
+		return fmt.Errorf("%w: %w", controller.ErrNoRight, err)
 	case apierrors.IsForbidden(err):
 		for _, passing := range passingRefusals {
 			if strings.Contains(err.Error(), passing) {

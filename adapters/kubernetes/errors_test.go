@@ -24,6 +24,8 @@ const (
 	refused   class = "refused"
 	final     class = "final"
 	gone      class = "gone"
+	// noRight is transient, and nothing is given up for it.
+	noRight class = "no right"
 )
 
 func classOf(err error) class {
@@ -33,6 +35,8 @@ func classOf(err error) class {
 		return done
 	case errors.Is(err, controller.ErrNotFound):
 		return gone
+	case errors.Is(err, controller.ErrNoRight) && !isRefusal:
+		return noRight
 	case !isRefusal:
 		return transient
 	case refusal.Final:
@@ -58,7 +62,7 @@ var (
 	ownRef        = pod.RefOf(&ownObject)
 
 	badRequest  = failure(400, metav1.StatusReasonBadRequest, "the webhook denied the request")
-	forbidden   = failure(403, metav1.StatusReasonForbidden, "no right")
+	forbidden   = failure(403, metav1.StatusReasonForbidden, `pods is forbidden: User "wakeline" cannot get resource "pods"`)
 	overQuota   = failure(403, metav1.StatusReasonForbidden, "exceeded quota: compute")
 	notFound    = failure(404, metav1.StatusReasonNotFound, "not found")
 	exists      = failure(409, metav1.StatusReasonAlreadyExists, "already exists")
@@ -96,7 +100,8 @@ func createCases(resource string) map[string]errorCase {
 		"too large for etcd's client":  {internal("rpc error: trying to send message larger than max"), final},
 		"denied by a webhook":          {script{create: badRequest}, refused},
 		"no such namespace":            {script{create: notFound}, refused},
-		"no right to create or get":    {script{create: forbidden, get: forbidden}, refused},
+		"no right to create":           {script{create: forbidden}, noRight},
+		"no right to see who has it":   {script{create: exists, get: forbidden}, noRight},
 		"against a policy":             {denied("violates PodSecurity"), refused},
 		"no such service account":      {denied(`serviceaccount "builder" not found`), refused},
 		"no default account yet":       {denied(`serviceaccount "default" not found`), transient},
@@ -111,7 +116,7 @@ func createCases(resource string) map[string]errorCase {
 		"an earlier run has the name":  {script{create: exists, get: earlierObject}, transient},
 		"a stranger has the name":      {script{create: exists, get: foreignObject}, refused},
 		"the name has just been freed": {script{create: exists, get: notFound}, transient},
-		"the holder cannot be read":    {script{create: forbidden, get: unavailable}, transient},
+		"the holder cannot be read":    {script{create: overQuota, get: unavailable}, transient},
 	}
 }
 
@@ -179,7 +184,7 @@ func TestErrorsOfApplyingABudget(t *testing.T) {
 		"created":                        {script{get: notFound, create: ownObject}, done},
 		"an earlier run's is taken over": {script{get: earlierObject, update: ownObject}, done},
 		"a stranger has the name":        {script{get: foreignObject}, refused},
-		"no right":                       {script{get: forbidden}, refused},
+		"no right":                       {script{get: forbidden}, noRight},
 		"invalid":                        {script{get: notFound, create: invalid}, final},
 		"over quota":                     {script{get: notFound, create: overQuota}, transient},
 		"created in the meantime":        {script{get: notFound, create: exists}, transient},
@@ -208,7 +213,8 @@ func TestErrorsOfReadingALog(t *testing.T) {
 		"gone in the meantime":       {script{"GET pods": ownObject, "GET log": notFound}, gone},
 		"no such container":          {script{"GET pods": ownObject, "GET log": badRequest}, gone},
 		"the kubelet is unreachable": {script{"GET pods": ownObject, "GET log": unavailable}, transient},
-		"no right":                   {script{"GET pods": forbidden}, transient},
+		"no right":                   {script{"GET pods": forbidden}, noRight},
+		"no right to the log":        {script{"GET pods": ownObject, "GET log": forbidden}, noRight},
 	}, func(ctx context.Context, c *Cluster) error {
 		log, err := c.Logs(ctx, ownRef, corev1.PodLogOptions{Container: "main"})
 		if err != nil {
@@ -221,7 +227,7 @@ func TestErrorsOfReadingALog(t *testing.T) {
 func TestErrorsOfLookingUpAConfigMap(t *testing.T) {
 	runCases(t, map[string]errorCase{
 		"missing":     {script{"GET configmaps": notFound}, done},
-		"no right":    {script{"GET configmaps": forbidden}, refused},
+		"no right":    {script{"GET configmaps": forbidden}, noRight},
 		"unavailable": {script{"GET configmaps": unavailable}, transient},
 	}, func(ctx context.Context, c *Cluster) error {
 		_, err := c.ConfigMap(ctx, objectNamespace, objectName)

@@ -39,14 +39,14 @@ func createObject[T metav1.Object](ctx context.Context, client objects[T], kind 
 		return string(created.GetUID()), nil
 	}
 	// As with a pod, a repeated create can be refused by the quota that its first try has filled.
-	if !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
+	if lacksRight(err) || (!apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err)) {
 		return "", classify(err)
 	}
 	switch existing, getErr := client.Get(ctx, wanted.GetName(), metav1.GetOptions{}); {
-	case apierrors.IsNotFound(getErr) || apierrors.IsForbidden(getErr):
+	case apierrors.IsNotFound(getErr):
 		return "", classify(err)
 	case getErr != nil:
-		return "", getErr
+		return "", classifyRead(getErr)
 	case !pod.RefOf(wanted).Matches(existing):
 		return "", nameTaken(string(kind), existing, wanted)
 	case existing.GetDeletionTimestamp() != nil:

@@ -48,6 +48,9 @@ func (o *podOwners) of(ctx context.Context, p *corev1.Pod) ([]metav1.OwnerRefere
 	return owners.([]metav1.OwnerReference), err
 }
 
+// forget is for when all rights in a namespace are gone, so that its pods have their owner as soon as they are back.
+func (o *podOwners) forget(namespace string) { o.byNamespace.Delete(namespace) }
+
 func (o *podOwners) read(ctx context.Context, name string) (owners []metav1.OwnerReference, err error) {
 	asked := time.Now()
 	namespace, err := o.namespaces.Get(ctx, name, metav1.GetOptions{})

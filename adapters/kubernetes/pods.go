@@ -37,16 +37,20 @@ func (c *Cluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Po
 func (c *Cluster) createOrFind(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
 	pods := c.core.Pods(wanted.Namespace)
 	created, err := pods.Create(ctx, wanted, metav1.CreateOptions{})
+	if lacksRight(err) {
+		c.owners.forget(wanted.Namespace)
+		return nil, classify(err)
+	}
 	// Admission comes before the name is checked, so a repeated create can be refused by the very quota
 	// that its first try has filled.
 	if !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
 		return created, classify(err)
 	}
 	switch existing, getErr := pods.Get(ctx, wanted.Name, metav1.GetOptions{}); {
-	case apierrors.IsNotFound(getErr) || apierrors.IsForbidden(getErr):
+	case apierrors.IsNotFound(getErr):
 		return nil, classify(err)
 	case getErr != nil:
-		return nil, getErr
+		return nil, classifyRead(getErr)
 	case pod.RefOf(wanted).Matches(existing):
 		return existing, nil
 	default:
@@ -145,5 +149,5 @@ func (c *Cluster) Logs(ctx context.Context, ref pod.Ref, options corev1.PodLogOp
 	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 		return nil, controller.ErrNotFound
 	}
-	return log, err
+	return log, classifyRead(err)
 }
