@@ -147,6 +147,10 @@ const (
 	QueueImages
 	QueueLogs
 	QueueFollowedLogs
+	// QueueChecks asks for pods and stops them, which must not wait for creates that admission holds up.
+	QueueChecks
+	// QueueCostly has the reconciles and the pods of workflows whose expressions have just cost much.
+	QueueCostly
 	queueCount
 )
 
@@ -154,6 +158,7 @@ const (
 var QueueNames = [queueCount]string{
 	QueueReconciles: "looks", QueuePods: "pods", QueueCleanUp: "clean-up", QueueLookups: "lookups",
 	QueueLogs: "logs", QueueFollowedLogs: "followed-logs", QueueImages: "images",
+	QueueChecks: "checks", QueueCostly: "costly",
 }
 
 // Place says when a job is served.

@@ -33,6 +33,7 @@ var All = []Event{
 	WorkflowImported{}, WorkflowPurged{}, HistoryTrimmed{},
 	NodeRevised{}, LoopRevised{}, NodesWithdrawn{},
 	NodeWarned{}, OutputsUndelivered{},
+	EffectsDelayed{}, EffectsResumed{},
 }
 
 // Name is what an event is stored and shown as.

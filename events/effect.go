@@ -22,6 +22,20 @@ type EffectRecovered struct {
 	Target string `json:"target,omitempty"`
 }
 
+// EffectsDelayed says that what is owed of one kind is held up, because its namespace's calls are slow. It is recorded
+// when that begins and when the reason changes.
+type EffectsDelayed struct {
+	fact   `level:"2"`
+	Effect string `json:"effect"`
+	Reason string `json:"reason"`
+}
+
+// EffectsResumed ends EffectsDelayed.
+type EffectsResumed struct {
+	fact   `level:"2"`
+	Effect string `json:"effect"`
+}
+
 // ConfigMapQuestion is one read of a parameter's ConfigMap. Each step reads anew.
 type ConfigMapQuestion struct {
 	// Node and Step say who waits. Both are empty for the workflow's own parameters.

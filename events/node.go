@@ -211,6 +211,8 @@ type RetryScheduled struct {
 	Attempt int       `json:"attempt"`
 	Backoff string    `json:"backoff,omitempty"`
 	DueAt   time.Time `json:"dueAt,omitzero"`
+	// Futile counts the attempts in a row that got nowhere, as when their pod was refused.
+	Futile int `json:"futile,omitempty" level:"2"`
 }
 
 // BackoffElapsed ends the wait that RetryScheduled began.

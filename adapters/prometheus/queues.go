@@ -24,5 +24,9 @@ func (m *Metrics) Queues(workers *controller.Workers) {
 			_, oldest := workers.Backlog(queue)
 			return oldest.Seconds()
 		})
+		factory.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "wakeline_slow_namespaces", Help: "Namespaces whose jobs wait behind slow ones of their own.",
+			ConstLabels: labels,
+		}, func() float64 { return float64(workers.SlowNamespaces(queue)) })
 	}
 }
