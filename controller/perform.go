@@ -31,6 +31,8 @@ func (p *performer) perform(ctx context.Context, action workflow.Action) (workfl
 	case workflow.StopPod:
 		grace, err := p.stopPod(ctx, e)
 		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
+	case workflow.LabelPod:
+		return workflow.EffectDone{Fact: events.PodLabelled{Pod: e.Pod.Name}}, p.cluster.LabelPod(ctx, e.Pod)
 	case workflow.DeletePod:
 		return workflow.EffectDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}, p.deletePod(ctx, e)
 	case workflow.SaveLog:

@@ -34,6 +34,7 @@ var All = []Event{
 	NodeRevised{}, LoopRevised{}, NodesWithdrawn{},
 	NodeWarned{}, OutputsUndelivered{},
 	EffectsDelayed{}, EffectsResumed{},
+	DeadlineChanged{}, PodLabelled{}, ObjectRefused{}, RefusalEnded{},
 }
 
 // Name is what an event is stored and shown as.

@@ -32,6 +32,7 @@ const (
 	// No manifest has these.
 	KindLock       Kind = "Lock"
 	KindCacheEntry Kind = "CacheEntry"
+	KindRefusal    Kind = "Refusal"
 )
 
 // Stream identifies a history. Names are reused, so the UID is the key.

@@ -8,6 +8,14 @@ type PodCreated struct {
 	Node string `json:"node"`
 	Pod  string `json:"pod"`
 	UID  string `json:"uid"`
+	// ShowsEnd says that the pod has Argo's label "completed", which is owed its change once the step has ended.
+	ShowsEnd bool `json:"showsEnd,omitempty" level:"2"`
+}
+
+// PodLabelled says that a pod's label "completed" is now true.
+type PodLabelled struct {
+	fact `level:"2"`
+	Pod  string `json:"pod"`
 }
 
 // PodWaiting says why a pod has not started.

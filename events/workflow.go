@@ -93,8 +93,10 @@ type WorkflowStarted struct {
 	Parameters []Parameter `json:"parameters,omitempty"`
 	Deadline   time.Time   `json:"deadline,omitzero"`
 	// Labels are what labelsFrom gave.
-	Labels  map[string]string `json:"labels,omitempty"`
-	Volumes []Volume          `json:"volumes,omitempty" level:"2"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are those of workflowMetadata that had tags, with their values.
+	Annotations map[string]string `json:"annotations,omitempty" level:"2"`
+	Volumes     []Volume          `json:"volumes,omitempty" level:"2"`
 	// Claims is what level 1 has in place of Volumes: the names of the volume claim templates.
 	Claims []string `json:"claims,omitempty"`
 }
@@ -162,6 +164,14 @@ type ShutdownRequested struct {
 	fact
 	Strategy string `json:"strategy"`
 	Message  string `json:"message"`
+}
+
+// DeadlineChanged sets the manifest's activeDeadlineSeconds, or without Seconds takes it out.
+type DeadlineChanged struct {
+	fact    `level:"2"`
+	Seconds *int64 `json:"seconds,omitempty"`
+	// Deadline is the one that now holds, if the workflow has started and has one.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // DeadlineExceeded winds a workflow down because its activeDeadlineSeconds has passed.

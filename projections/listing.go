@@ -74,7 +74,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 		Status: encode(ListedStatus{summaryOf(w), trouble, w.ExpiresAt}),
 	}
 	if w.Definition.Version > since {
-		listing.Manifest = w.Definition.Manifest
+		listing.Manifest = w.Definition.Shown()
 	}
 	return listing
 }

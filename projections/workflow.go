@@ -33,12 +33,13 @@ type Summary struct {
 // WorkflowStatus is Argo's status of a workflow.
 type WorkflowStatus struct {
 	Summary
-	Nodes                      map[string]*Node  `json:"nodes,omitempty"`
-	Outputs                    *Outputs          `json:"outputs,omitempty"`
-	StoredWorkflowTemplateSpec json.RawMessage   `json:"storedWorkflowTemplateSpec,omitempty"`
-	ArtifactRepositoryRef      *RepositoryStatus `json:"artifactRepositoryRef,omitempty"`
-	PersistentVolumeClaims     []corev1.Volume   `json:"persistentVolumeClaims,omitempty"`
-	Synchronization            Synchronization   `json:"synchronization,omitzero"`
+	Nodes                      map[string]*Node           `json:"nodes,omitempty"`
+	Outputs                    *Outputs                   `json:"outputs,omitempty"`
+	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
+	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
+	ArtifactRepositoryRef      *RepositoryStatus          `json:"artifactRepositoryRef,omitempty"`
+	PersistentVolumeClaims     []corev1.Volume            `json:"persistentVolumeClaims,omitempty"`
+	Synchronization            Synchronization            `json:"synchronization,omitzero"`
 	// EarlierRuns is Wakeline's own.
 	EarlierRuns []EarlierRun `json:"earlierRuns,omitempty"`
 }
@@ -46,7 +47,7 @@ type WorkflowStatus struct {
 // FoldedFields are the fields of a status that only the whole history gives.
 var FoldedFields = []string{
 	"nodes", "outputs", "storedWorkflowTemplateSpec", "artifactRepositoryRef", "persistentVolumeClaims",
-	"synchronization", "earlierRuns",
+	"storedTemplates", "synchronization", "earlierRuns",
 }
 
 // EarlierRun is how a workflow had ended before a retry, with the nodes that were then made anew.
@@ -81,7 +82,7 @@ func StatusOf(s *history.Workflow) WorkflowStatus {
 		Summary: summaryOf(s), Nodes: nodesOf(s), Synchronization: synchronizationOf(s),
 		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
 		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: pod.ClaimVolumes(s.LiveVolumes()),
-		StoredWorkflowTemplateSpec: s.Definition.MergedSpec,
+		StoredWorkflowTemplateSpec: s.Definition.MergedSpec, StoredTemplates: storedTemplatesOf(s),
 	}
 	for _, run := range s.EarlierRuns {
 		shown := EarlierRun{

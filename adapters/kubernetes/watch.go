@@ -58,6 +58,7 @@ func trimmed(whole *corev1.Pod) *corev1.Pod {
 			Labels: map[string]string{
 				pod.LabelWorkflowUID: whole.Labels[pod.LabelWorkflowUID],
 				spec.LabelWorkflow:   whole.Labels[spec.LabelWorkflow],
+				spec.LabelCompleted:  whole.Labels[spec.LabelCompleted],
 			},
 		},
 		Spec: corev1.PodSpec{

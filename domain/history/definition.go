@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/wakeline/wakeline/events"
@@ -15,6 +16,8 @@ type Definition struct {
 	// MergedSpec is the spec that runs, if that is not the manifest's.
 	MergedSpec json.RawMessage
 	Labels     map[string]string
+	// Annotations are the values of the manifest's that have tags. It keeps those as they are written.
+	Annotations map[string]string
 	// Templates are the stored ones that it has pinned.
 	Templates map[events.Origin]events.PinnedTemplate
 }
@@ -25,6 +28,17 @@ func definitionOf(e events.WorkflowSubmitted, version int) Definition {
 		d.pin(&pinned)
 	}
 	return d
+}
+
+// Shown is the manifest with the values of its annotations.
+func (d *Definition) Shown() json.RawMessage {
+	if len(d.Annotations) == 0 {
+		return d.Manifest
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, read[map[string]string](objectOf(objectOf(d.Manifest)["metadata"])["annotations"]))
+	maps.Copy(annotations, d.Annotations)
+	return with(d.Manifest, encode(annotations), "metadata", "annotations")
 }
 
 // Spec is the spec that runs. It is nil if there is none to be found.

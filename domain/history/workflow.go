@@ -162,6 +162,8 @@ func (w *Workflow) applyFact(event events.Event, at time.Time) error {
 		w.setSuspended(false)
 	case events.ShutdownRequested:
 		w.setShutdown(e.Strategy)
+	case events.DeadlineChanged:
+		setInSpec(&w.Definition, "activeDeadlineSeconds", e.Seconds, w.Version)
 	case events.TemplateRead:
 		w.Definition.pin(e.Pinned)
 	case events.RepositoryRead:
@@ -197,6 +199,9 @@ func (w *Workflow) start(e events.WorkflowStarted, at time.Time) {
 		maps.Copy(labels, w.Definition.Labels)
 		maps.Copy(labels, e.Labels)
 		w.Definition.setLabels(labels, w.Version)
+	}
+	if len(e.Annotations) > 0 {
+		w.Definition.Annotations, w.Definition.Version = e.Annotations, w.Version
 	}
 	w.Volumes = nil
 	for _, volume := range e.Volumes {

@@ -89,6 +89,7 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 	if settings.InstanceID != "" {
 		pod.Labels[LabelInstanceID] = settings.InstanceID
 	}
+	markUnfinished(pod.Labels)
 	markRoles(pod, r)
 	if hasScript(r.Template) {
 		mountScript(&pod.Spec, r.Template)

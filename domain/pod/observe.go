@@ -38,6 +38,8 @@ type Observation struct {
 	Members []Member `json:"members,omitzero"`
 	// Warnings say where the pod is not what its manifest would lead one to expect.
 	Warnings []string `json:"warnings,omitzero"`
+	// ShowsEnd says that the pod has the label "completed".
+	ShowsEnd bool `json:"showsEnd,omitzero"`
 }
 
 // Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
@@ -73,6 +75,7 @@ type End struct {
 // Observe reads a pod. A step ends when its main container has, or all of a set: the kubelet reports the pod's phase later.
 func Observe(pod *corev1.Pod) Observation {
 	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName, Started: true, Warnings: warningsOf(pod)}
+	seen.ShowsEnd = pod.Labels[spec.LabelCompleted] != ""
 	if pod.DeletionTimestamp != nil {
 		seen.Deleting, seen.GoneBy = deletionReason(pod), pod.DeletionTimestamp.UTC()
 	}

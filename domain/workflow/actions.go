@@ -27,6 +27,8 @@ type (
 		Pod    pod.Ref
 		Delete bool
 	}
+	// LabelPod gives the fact PodLabelled.
+	LabelPod struct{ Pod pod.Ref }
 	// DeletePod gives the fact PodDeleted.
 	DeletePod struct {
 		Pod   pod.Ref
@@ -66,6 +68,7 @@ func (CreatePod) isAction()      {}
 func (ReadEntrypoint) isAction() {}
 func (StopPod) isAction()        {}
 func (SaveLog) isAction()        {}
+func (LabelPod) isAction()       {}
 func (DeletePod) isAction()      {}
 func (CheckPods) isAction()      {}
 func (ApplyBudget) isAction()    {}

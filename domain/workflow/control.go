@@ -17,7 +17,9 @@ type control struct {
 	schedule *schedule
 
 	deadline time.Time
-	windDown windDown
+	// seconds is the activeDeadlineSeconds that holds, and inheritedSeconds the one that was not the manifest's own.
+	seconds, inheritedSeconds *int64
+	windDown                  windDown
 }
 
 // windDown is why nothing new may start, if that is so.
@@ -33,6 +35,13 @@ type windDown struct {
 
 func (ct *control) apply(event events.Event, at time.Time) {
 	switch e := event.(type) {
+	case events.WorkflowSubmitted:
+		ct.seconds = ct.run.Program.Spec.ActiveDeadlineSeconds
+		if ct.run.Manifest != nil && ct.run.Manifest.Spec.ActiveDeadlineSeconds == nil {
+			ct.inheritedSeconds = ct.seconds
+		}
+	case events.DeadlineChanged:
+		ct.seconds, ct.deadline = cmp.Or(e.Seconds, ct.inheritedSeconds), e.Deadline
 	case events.WorkflowStarted:
 		ct.deadline = e.Deadline
 	case events.WorkflowRetried:
@@ -90,7 +99,7 @@ func (ct *control) isOverdue() bool {
 
 func (ct *control) enforceDeadline() {
 	if ct.isOverdue() {
-		ct.journal.Emit(events.DeadlineExceeded{Message: "Step exceeded its deadline"})
+		ct.journal.Emit(events.DeadlineExceeded{Message: messageDeadline})
 	}
 }
 

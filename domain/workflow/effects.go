@@ -39,7 +39,7 @@ type polled interface{ needed(s *State) bool }
 var effectRules = []effectRule{
 	removeObjects{}, applyBudget{}, deleteBudget{}, checkPods{}, createObject{}, deleteObject{}, collectArtifacts{},
 	readConfigMap{}, readTemplate{}, readRepository{}, readCache{},
-	stopPod{}, createPod{}, saveLog{}, deletePod{},
+	stopPod{}, createPod{}, saveLog{}, labelPod{}, deletePod{},
 }
 
 var rulesByKind = func() map[EffectKind]effectRule {

@@ -15,6 +15,7 @@ const (
 	EffectCreatePod        EffectKind = events.EffectCreatePod
 	EffectStopPod          EffectKind = "StopPod"
 	EffectSaveLog          EffectKind = "SaveLog"
+	EffectLabelPod         EffectKind = "LabelPod"
 	EffectDeletePod        EffectKind = "DeletePod"
 	EffectCheckPods        EffectKind = "CheckPods"
 	EffectCollectArtifacts EffectKind = events.EffectCollectArtifacts
@@ -93,6 +94,25 @@ func (saveLog) owed(s *State, name string, now time.Time) bool {
 
 func (saveLog) prepare(s *State, name string, _ pod.Settings, now time.Time) (Action, error) {
 	return s.logs.prepare(Effect{EffectSaveLog, name}, now), nil
+}
+
+// labelPod comes after a step's result is committed, since some delete the pods that have the label.
+type labelPod struct{}
+
+func (labelPod) traits() Traits {
+	return Traits{Kind: EffectLabelPod, Touches: "pod", Queue: QueueCleanUp}
+}
+
+func (labelPod) due(s *State, _ time.Time, limit int) []string {
+	return duePods(&s.pods.toLabel, limit, func(*Pod) bool { return true })
+}
+
+func (labelPod) owed(s *State, name string, _ time.Time) bool {
+	return s.pods.toLabel.Has(s.pods.byName[name])
+}
+
+func (labelPod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
+	return LabelPod{Pod: s.refOf(s.pods.byName[name])}, nil
 }
 
 type deletePod struct{}

@@ -15,6 +15,7 @@ import (
 func TestEveryStoredKindOfEffectHasOneRule(t *testing.T) {
 	stored := []EffectKind{
 		"ApplyPDB", "CheckPods", "CollectArtifacts", "CreateObject", "CreatePod", "DeleteObject", "DeletePDB", "DeletePod",
+		"LabelPod",
 		"ReadCache", "ReadConfigMap", "ReadRepository", "ReadTemplate", "RemoveObjects", "SaveLog", "StopPod",
 	}
 	assert.Subset(t, slices.Collect(maps.Keys(rulesByKind)), stored)

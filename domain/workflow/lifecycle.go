@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/domain/expression"
@@ -78,9 +78,8 @@ func (lc *lifecycle) startWorkflow() error {
 	if err != nil {
 		return err
 	}
-	if seconds := lc.run.Program.Spec.ActiveDeadlineSeconds; seconds != nil {
-		started.Deadline = lc.journal.now.Add(time.Duration(*seconds) * time.Second)
-	}
+	started.Deadline = deadlineAfter(lc.journal.now, lc.control.seconds)
+	started.Annotations = lc.computedAnnotations(scope)
 	lc.journal.Emit(started)
 	lc.metrics.emitOfWorkflow(atStart)
 	return nil
@@ -150,6 +149,27 @@ func (lc *lifecycle) computedLabels(scope *expression.Scope) (map[string]string,
 		return has && earlier == value
 	})
 	return settable(labels), nil
+}
+
+// computedAnnotations are those of workflowMetadata that have tags. They are only shown, so one that cannot be worked
+// out, or that an object could not hold, stays as it is written.
+func (lc *lifecycle) computedAnnotations(scope *expression.Scope) map[string]string {
+	declared := lc.run.Program.Spec.WorkflowMetadata
+	if declared == nil {
+		return nil
+	}
+	computed := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(declared.Annotations)) {
+		value, err := scope.Render(declared.Annotations[key], expression.Lenient)
+		if err == nil && value != declared.Annotations[key] {
+			computed[key] = value
+		}
+	}
+	tooLarge := apivalidation.ValidateAnnotationsSize(spec.Union(lc.run.Manifest.Metadata.Annotations, computed)) != nil
+	if len(computed) == 0 || tooLarge {
+		return nil
+	}
+	return computed
 }
 
 func (lc *lifecycle) whileHalted() {

@@ -19,7 +19,7 @@ var moveTypes = map[string]Input{
 
 	"submit": Submit{}, "import": Import{}, "shutdown": Shutdown{}, "delete": Delete{}, "retry": Retry{},
 	"suspend": Suspend{}, "unsuspend": Unsuspend{}, "resumeAll": ResumeAll{}, "setNodes": SetNodes{},
-	"halt": Halt{}, "resume": Resume{},
+	"halt": Halt{}, "resume": Resume{}, "setDeadline": SetDeadline{},
 
 	"podSeen": podObserved{}, "podMissing": podMissing{}, "podSignalled": PodSignalled{},
 	"upload": reportUploaded{}, "deliveryFailing": deliveryWatched{},

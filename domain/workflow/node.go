@@ -96,6 +96,7 @@ type Pod struct {
 
 	node                    *Node
 	unguarded, serving      bool
+	showsEnd                bool
 	startBy                 time.Time
 	createdAt, waitingSince time.Time
 	stop                    *stop

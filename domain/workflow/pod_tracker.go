@@ -18,6 +18,8 @@ type podTracker struct {
 	byName           map[string]*Pod
 	live             ordered.Set[*Pod]
 	toCreate, toStop ordered.Set[*Pod]
+	// toLabel have ended, and do not say so yet.
+	toLabel ordered.Set[*Pod]
 	// waiting pods have a reason for not having started, and undelivered ones cannot deliver their outputs.
 	waiting, undelivered ordered.Set[*Pod]
 	// serving counts the daemons that are ready. They take no room, or what follows them could never start.
@@ -36,7 +38,7 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.PodCreated:
 		n := pt.run.Node(e.Node)
-		n.Pod.createdAt, pt.anyCreated = at, true
+		n.Pod.createdAt, n.Pod.showsEnd, pt.anyCreated = at, e.ShowsEnd, true
 		pt.toCreate.Remove(n.Pod)
 	case events.PodWaiting:
 		n := pt.run.Node(e.Node)
@@ -72,6 +74,9 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 		pt.schedule.touch(n)
 	case events.PodDeleted:
 		pt.toStop.Remove(pt.byName[e.Pod])
+		pt.toLabel.Remove(pt.byName[e.Pod])
+	case events.PodLabelled:
+		pt.toLabel.Remove(pt.byName[e.Pod])
 	}
 }
 
@@ -92,6 +97,9 @@ func (pt *podTracker) release(p *Pod) {
 	pt.suspects.Remove(p)
 	pt.waiting.Remove(p)
 	pt.undelivered.Remove(p)
+	if p.showsEnd && !p.deleted {
+		pt.toLabel.Add(p)
+	}
 	if !p.unguarded {
 		pt.guarded--
 	}

@@ -73,7 +73,7 @@ func (pr *podRules) observe(seen podObserved) {
 	}
 	n := p.node
 	if p.UID == "" {
-		pr.journal.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID})
+		pr.journal.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID, ShowsEnd: seen.ShowsEnd})
 		for _, warning := range seen.Warnings {
 			pr.builder.warn(n, warning)
 		}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -17,12 +19,29 @@ type Retry struct {
 	RestartSuccessful bool              `json:"restartSuccessful,omitzero"`
 	Selector          Selector          `json:"selector,omitzero"`
 	Parameters        map[string]string `json:"-"`
+	// Restart has the IDs of more nodes that run again although they succeeded.
+	Restart []string `json:"restart,omitzero"`
+}
+
+// restarted are the nodes that run again whatever their outcome.
+func (i Retry) restarted(s *State) (nodes []*Node) {
+	if i.RestartSuccessful {
+		nodes = i.Selector.among(s.Nodes)
+	}
+	named := sets.New(i.Restart...)
+	for _, n := range s.Nodes {
+		if named.Has(n.ID) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 func (i Retry) check(s *State) error {
 	chosen := i.Selector.among(s.Nodes)
+	restartsAny := (i.RestartSuccessful && !i.Selector.IsZero()) || len(i.restarted(s)) > 0
 	switch {
-	case !s.Finished() || (s.Phase == events.Succeeded && (!i.RestartSuccessful || i.Selector.IsZero())):
+	case !s.Finished() || (s.Phase == events.Succeeded && !restartsAny):
 		return refuse("Cannot retry a workflow in phase %s; "+
 			"one that succeeded needs restartSuccessful and a nodeFieldSelector", s.Phase)
 	case !i.Selector.IsZero() && len(chosen) == 0:
@@ -48,10 +67,8 @@ func (i Retry) check(s *State) error {
 func (i Retry) decide(s *State) {
 	plan := rerun{chosen: map[*Node]bool{}, aroundChosen: map[*Node]bool{}}
 	plan.revises = len(i.Parameters) > 0 || s.revision.hasChangedParameters
-	if i.RestartSuccessful {
-		for _, n := range i.Selector.among(s.Nodes) {
-			plan.choose(n)
-		}
+	for _, n := range i.restarted(s) {
+		plan.choose(n)
 	}
 	for _, output := range s.collection.outputs {
 		if output.attempted && s.Node(output.node.Name) == output.node {
@@ -71,6 +88,9 @@ func (i Retry) decide(s *State) {
 	}
 	plan.AskRepository = len(i.Parameters) > 0 && holdTags(s.Program.Spec.ArtifactRepositoryRef)
 	s.journal.EmitAs(i.Actor, plan.WorkflowRetried)
+	if s.IsTerminatedByDeadline() {
+		s.journal.EmitAs(i.Actor, events.DeadlineChanged{})
+	}
 	s.pods.markChecked(s.journal.now)
 }
 

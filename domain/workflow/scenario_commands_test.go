@@ -32,6 +32,14 @@ func (d *driver) operate(words []string) {
 		d.command(workflow.SetNodes{
 			Selector: d.selector(words[1]), Phase: events.Phase(strings.Trim(words[2], "-")), Outputs: pairs(words[3:]),
 		})
+	case "deadline":
+		command := workflow.SetDeadline{}
+		if len(words) > 1 {
+			command.Seconds = new(int64(d.duration(words[1]).Seconds()))
+		}
+		d.command(command)
+	case "redo":
+		d.command(workflow.Retry{Restart: []string{d.state.Node(words[1]).ID}})
 	case "retry":
 		words = append(words, "-")
 		d.command(workflow.Retry{RestartSuccessful: true, Selector: d.selector(words[1]), Parameters: pairs(words[2:])})

@@ -219,7 +219,7 @@ func (d *driver) record(records []events.Record) {
 func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 	switch e := action.(type) {
 	case workflow.CreatePod:
-		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid"}
+		d.pods[e.Pod.Name] = pod.Observation{Name: e.Pod.Name, UID: "uid", ShowsEnd: pod.Observe(e.Pod).ShowsEnd}
 		if main := pod.MainOf(&e.Pod.Spec); pod.IsCollector(e.Pod) {
 			d.collector = e.Pod.Name
 		} else if len(main.Args) > 0 || len(main.Resources.Limits) > 0 {
@@ -237,6 +237,8 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 			delete(d.pods, e.Pod.Name)
 		}
 		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: 30 * time.Second}}
+	case workflow.LabelPod:
+		return workflow.EffectDone{Fact: events.PodLabelled{Pod: e.Pod.Name}}
 	case workflow.DeletePod:
 		return workflow.EffectDone{Fact: events.PodDeleted{Pod: e.Pod.Name}}
 	case workflow.ApplyBudget:

@@ -45,7 +45,9 @@ func (g *generator) addSettings(s *spec.WorkflowSpec) {
 	}
 	if g.chance(0.1) {
 		s.Metrics = timed("{{workflow.duration}}")
+		s.PodMetadata.Labels = spec.Union(s.PodMetadata.Labels, map[string]string{spec.LabelCompleted: "false"})
 		s.WorkflowMetadata = &spec.WorkflowMetadata{LabelsFrom: map[string]spec.LabelFrom{"library": {Expression: "workflow.parameters.library"}}}
+		s.WorkflowMetadata.Annotations = map[string]string{"run": "{{workflow.name}}"}
 	}
 }
 

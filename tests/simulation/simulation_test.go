@@ -62,7 +62,7 @@ func assertEveryEventOccurred(t *testing.T, seen map[string]int) {
 	// These need a fault in Wakeline itself, or are not the controller's, and have tests of their own.
 	elsewhere := []events.Event{
 		events.StreamHalted{}, events.StreamResumed{}, events.WorkflowAbandoned{}, events.ObjectsRemoved{}, events.WorkflowPurged{},
-		events.WorkflowImported{}, events.HistoryTrimmed{},
+		events.WorkflowImported{}, events.ObjectRefused{}, events.RefusalEnded{}, events.HistoryTrimmed{},
 	}
 	for _, event := range events.All {
 		name := events.Name(event)

@@ -64,7 +64,8 @@ func (w *world) planWorkflow(after time.Duration) {
 	if !w.chance(0.3) {
 		return
 	}
-	input := pick[workflow.Input](w, workflow.Delete{Actor: user}, workflow.Shutdown{Actor: user, Strategy: pick(w, spec.ShutdownStop, spec.ShutdownTerminate)})
+	input := pick[workflow.Input](w, workflow.Delete{Actor: user}, workflow.Shutdown{Actor: user, Strategy: pick(w, spec.ShutdownStop, spec.ShutdownTerminate)},
+		workflow.SetDeadline{Actor: user, Seconds: pick(w, nil, new(int64(0)), new(int64(15)))})
 	after += w.upTo(pick(w, time.Second, 20*time.Second))
 	w.plan(after, func(c *controller.Controller) (projections.Listing, error) {
 		found, err := c.Catalog.FindLive(ctx, events.KindWorkflow, namespace, manifest.Metadata.Name)
@@ -72,6 +73,9 @@ func (w *world) planWorkflow(after time.Duration) {
 			return found, err
 		}
 		w.ledger.disturbed[found.Stream.UID] = true
+		if command, mayBeRefused := input.(workflow.Command); mayBeRefused {
+			return c.Workflows.Execute(ctx, found.Stream, command)
+		}
 		return c.Workflows.Command(ctx, found.Stream, input)
 	})
 	if w.chance(0.5) {

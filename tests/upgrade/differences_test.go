@@ -13,6 +13,11 @@ type difference struct {
 // deliberate has a row in the changelog for each that a user can see.
 var deliberate = []difference{
 	{
+		name:   "a status has storedTemplates",
+		reason: "The release left it out, and Argo's clients read it.",
+		path:   `\.status\.storedTemplates$`, was: `^null$`,
+	},
+	{
 		name:   "explain names a failure's cause and its step",
 		reason: "The release had only the message.",
 		route:  `/explain`, path: `^\.0\.(cause|failedStep)$`, was: `^null$`,
