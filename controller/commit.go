@@ -24,15 +24,26 @@ type committer struct {
 
 // commit appends, and then tells whoever listens and whoever must reconcile.
 func (c *committer) commit(ctx context.Context, changes ...Change) error {
+	if err := c.append(ctx, changes); err != nil {
+		return err
+	}
+	c.announce(changes)
+	return nil
+}
+
+// append must be followed by announce if it succeeds.
+func (c *committer) append(ctx context.Context, changes []Change) error {
 	began, appended := c.store.Now(), 0
 	for _, change := range changes {
 		appended += len(change.Records)
 	}
 	err := c.store.Append(ctx, changes...)
 	c.meter.Appended(c.store.Now().Sub(began), appended, err)
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+func (c *committer) announce(changes []Change) {
+	now := c.store.Now()
 	var news News
 	for _, change := range changes {
 		for _, record := range change.Records {
@@ -44,12 +55,11 @@ func (c *committer) commit(ctx context.Context, changes ...Change) error {
 				listen(change)
 			}
 		}
-		news.Due |= c.prompt(change, began)
+		news.Due |= c.prompt(change, now)
 	}
 	if news.Due != 0 || len(news.Changed) > 0 {
 		c.lease.tellPeers(news)
 	}
-	return nil
 }
 
 // commitShared is commit for streams that any writer may open, such as a lock's. If another has just opened one, that
@@ -69,12 +79,14 @@ func (c *committer) prompt(change Change, now time.Time) (elsewhere events.Shard
 	if moment.Reached(change.WakeAt, now) {
 		due = append(slices.Clip(due), change.Stream.UID)
 	}
-	for _, uid := range due {
+	for i, uid := range due {
 		if !c.lease.holds(uid) {
 			elsewhere |= 1 << events.ShardOf(uid)
 			continue
 		}
-		c.queue.post(events.Stream{UID: uid, Namespace: change.Stream.Namespace}, func(mail *mailbox) { mail.due = true })
+		c.queue.post(events.Stream{UID: uid, Namespace: change.Stream.Namespace}, func(mail *mailbox) {
+			mail.due, mail.nudged = true, mail.nudged || i < len(change.Nudge)
+		})
 	}
 	return elsewhere
 }

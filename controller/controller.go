@@ -85,6 +85,7 @@ func New(config Config) *Controller {
 
 	lease := newLease(config.Peers, config.Replica, store, log)
 	cache := newStreamCache()
+	reminders := newReminders()
 	queue := &reconcileQueue{cache: cache, executor: executor, clock: store}
 	commits := &committer{store: store, lease: lease, queue: queue, meter: meter, log: log}
 	turns := &turns{store: store, lease: lease, cache: cache, resumed: config.Resumed, log: log}
@@ -128,7 +129,7 @@ func New(config Config) *Controller {
 		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits,
 
 		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
-		poller:  newPoller(store, lease, queue, logs, meter),
+		poller:  newPoller(store, lease, queue, logs, reminders, meter),
 		sweeper: &sweeper{store: store, cluster: cluster, lease: lease, cache: cache, meter: meter, log: log},
 	}
 	if config.Committed != nil {
@@ -145,6 +146,9 @@ func (c *Controller) OnCommit(listen func(Change)) {
 
 // Poll renews the lease, and has every stream reconciled whose wake time has passed. Calls must not overlap.
 func (c *Controller) Poll(ctx context.Context) error { return c.poller.poll(ctx) }
+
+// NextReminder is when Poll next has work that no stored wake time shows, or the zero time.
+func (c *Controller) NextReminder() time.Time { return c.poller.reminders.next() }
 
 // Hear takes another replica's news.
 func (c *Controller) Hear(news News) { c.poller.hear(news) }

@@ -22,16 +22,19 @@ type poller struct {
 	logs  *logKeeper
 	meter Meter
 
+	reminders *reminders
 	// unrecovered are the shards whose work in progress has not been taken up yet.
 	unrecovered events.Shards
 	// sooner asks for a poll ahead of the interval.
 	sooner chan struct{}
 }
 
-func newPoller(store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, meter Meter) *poller {
+func newPoller(
+	store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, reminders *reminders, meter Meter,
+) *poller {
 	own, _ := lease.Shards()
 	return &poller{
-		store: store, lease: lease, queue: queue, logs: logs, meter: meter,
+		store: store, lease: lease, queue: queue, logs: logs, reminders: reminders, meter: meter,
 		unrecovered: own, sooner: make(chan struct{}, 1),
 	}
 }
@@ -42,10 +45,12 @@ func (p *poller) poll(ctx context.Context) error {
 		return fmt.Errorf("renew the lease: %w", err)
 	}
 	p.logs.visitDue(own)
+	for _, reminded := range p.reminders.takeDue(p.store.Now()) {
+		p.queue.post(reminded, func(mail *mailbox) { mail.reminded = true })
+	}
 	p.unrecovered = (p.unrecovered | gained) & own
 	if p.unrecovered != 0 {
-		// A shard's work in progress is taken up all at once: its effects may have died with another process.
-		err = p.wake(ctx, p.unrecovered, workflow.Beat, 0)
+		err = p.takeOver(ctx, p.unrecovered)
 	} else {
 		err = p.wake(ctx, own, 0, duePerPoll)
 	}
@@ -55,6 +60,21 @@ func (p *poller) poll(ctx context.Context) error {
 	p.unrecovered = 0
 	p.queue.retryStalled()
 	return nil
+}
+
+// takeOver takes up the shards' work in progress all at once: effects and reminders may have died with another process.
+func (p *poller) takeOver(ctx context.Context, shards events.Shards) error {
+	// In this order, a stream that goes from the first kind to the second meanwhile is not missed.
+	if err := p.wake(ctx, shards, workflow.Beat, 0); err != nil {
+		return err
+	}
+	attended, err := p.store.Attended(ctx, shards)
+	for _, stream := range attended {
+		p.queue.post(stream, func(mail *mailbox) {
+			mail.reminded, mail.nudged, mail.hints = true, true, append(mail.hints, workflow.Recheck{})
+		})
+	}
+	return err
 }
 
 // wake with a horizon is a take-over, after which nothing that was known of the pods is trusted.
@@ -70,7 +90,7 @@ func (p *poller) wake(ctx context.Context, shards events.Shards, horizon time.Du
 				p.meter.Woke(now.Sub(head.WakeAt))
 			}
 			mail.due = true
-			mail.nudges, mail.version = max(mail.nudges, head.Nudges), max(mail.version, head.Version)
+			mail.nudged, mail.version = mail.nudged || len(head.NudgedBy) > 0, max(mail.version, head.Version)
 			if horizon > 0 {
 				mail.hints = append(mail.hints, workflow.Recheck{})
 			}

@@ -52,6 +52,8 @@ type Store interface {
 	Heads(ctx context.Context, uids ...string) ([]Head, error)
 	// Due gives the streams of some shards whose wake time is within that long from now, the earliest first.
 	Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]Head, error)
+	// Attended gives the streams of some shards whose last change said so, whatever their wake time.
+	Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
 	// SaveLog keeps a container's log beside its workflow's history. It gives ErrConflict if there is one
@@ -68,10 +70,12 @@ type Change struct {
 	Records  []events.Record
 	// Listing is the projection after the records.
 	Listing projections.Listing
-	// WakeAt is the zero time for never. It can only postpone the wake time if Nudges is the stream's
-	// count, which shows that the writer had heard of every nudge.
+	// WakeAt is the zero time for never. Nudges is the count in a Head that the writer has acted on, or 0. The wake
+	// time is not postponed while there is a nudge that no writer has heard of.
 	WakeAt time.Time
 	Nudges int
+	// Attended says that the stream's replica looks at something outside for it before that time, by a reminder.
+	Attended bool
 	// Nudge are streams to wake now.
 	Nudge []string
 }
@@ -82,9 +86,11 @@ type Head struct {
 	Version    int
 	Live       bool
 	WakeAt     time.Time
-	Nudges     int
 	Phase      events.Phase
 	FinishedAt time.Time
+	// Nudges counts all that it has had. NudgedBy has the streams that made those which no writer has heard of.
+	Nudges   int
+	NudgedBy []string
 }
 
 // Cluster runs pods. Every write can be repeated, and touches only the object that its Ref matches. An

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -18,22 +19,29 @@ type mailbox struct {
 	// hints come from the watch. outcomes come from effects, and must be committed before those are repeated.
 	hints    []workflow.Input
 	outcomes []outcome
-	// due says that the wake time has passed, and nudges is the store's count as of then.
-	due    bool
-	nudges int
+	// answers are what locks have said. After a failed reconcile they are asked for again.
+	answers []lock.Answer
+	// due says that the wake time has passed, and reminded that a reminder's has. nudged has the stream's head read,
+	// since others may have written to it.
+	due, nudged, reminded bool
+	// nudges and nudgedBy are the head's, if the reconcile has read it. They are never posted.
+	nudges   int
+	nudgedBy []string
 	// version is the latest that a poll has seen, which another replica's command may have written.
 	version int
 	// since is when the first hint or outcome came in.
 	since time.Time
 }
 
-func (m *mailbox) isEmpty() bool { return len(m.hints) == 0 && len(m.outcomes) == 0 && !m.due }
+func (m *mailbox) isEmpty() bool {
+	return len(m.hints) == 0 && len(m.outcomes) == 0 && len(m.answers) == 0 && !m.due && !m.reminded
+}
 
 // putBack returns earlier mail that a reconcile has failed to commit.
 func (m *mailbox) putBack(earlier mailbox) {
 	m.hints = slices.Concat(earlier.hints, m.hints)
 	m.outcomes = slices.Concat(earlier.outcomes, m.outcomes)
-	m.due = m.due || earlier.due
+	m.due, m.nudged, m.reminded = m.due || earlier.due, m.nudged || earlier.nudged, m.reminded || earlier.reminded
 	m.since = cmp.Or(earlier.since, m.since)
 }
 
@@ -105,7 +113,7 @@ func (q *reconcileQueue) enqueue(s *stream) {
 func (q *reconcileQueue) serve(ctx context.Context, s *stream) {
 	q.mu.Lock()
 	mail := s.inbox.mail
-	s.inbox.mail = mailbox{nudges: mail.nudges}
+	s.inbox.mail = mailbox{}
 	q.mu.Unlock()
 
 	err := q.reconcile(ctx, s, mail)

@@ -50,17 +50,23 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 	if len(mail.outcomes) == 0 && !r.lease.isAssigned(s.uid) {
 		return nil // Its shard has gone to another replica since it was queued.
 	}
+	var head Head
+	isCold := s.workflow == nil && s.cron == nil
+	if isCold || mail.nudged {
+		var err error
+		head, err = readHead(ctx, r.store, s.uid)
+		if err != nil {
+			return err
+		}
+		s.known = head.Stream
+		mail.nudges, mail.nudgedBy, mail.version = head.Nudges, head.NudgedBy, head.Version
+	}
 	if s.workflow != nil && mail.version > s.workflow.Version {
 		if err := r.turns.catchUp(ctx, s); err != nil {
 			return err
 		}
 	}
-	if s.workflow == nil && s.cron == nil {
-		head, err := readHead(ctx, r.store, s.uid)
-		if err != nil {
-			return err
-		}
-		s.known = head.Stream
+	if isCold {
 		if head.Stream.Kind == events.KindLock {
 			return r.locks.reconcile(ctx, lock.NameOf(head.Stream))
 		}
@@ -70,6 +76,9 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 		if err := r.turns.load(ctx, s, head.Stream); err != nil {
 			return err
 		}
+	}
+	if s.workflow != nil && s.workflow.Version == head.Version {
+		s.wakeAt = head.WakeAt
 	}
 	switch {
 	case s.cron != nil:

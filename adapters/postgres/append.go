@@ -186,12 +186,13 @@ func (a *Appender) begin(ctx context.Context, tx pgx.Tx) error {
 
 // send is one round trip and, outside a transaction, one implicit commit.
 func (a *Appender) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
-	var locked, nudged []string
+	var locked, nudged, nudgedBy []string
 	for _, row := range rows {
 		if row.Expected > 0 {
 			locked = append(locked, row.Stream.UID)
 		}
 		locked, nudged = append(locked, row.Nudge...), append(nudged, row.Nudge...)
+		nudgedBy = append(nudgedBy, slices.Repeat([]string{row.Stream.UID}, len(row.Nudge))...)
 	}
 	batch := &pgx.Batch{}
 	batch.Queue(queries.BeginAppend, a.levels.Format.Level)
@@ -203,7 +204,7 @@ func (a *Appender) send(ctx context.Context, to batchSender, rows []changeRow) (
 		return err
 	})
 	if len(nudged) > 0 {
-		batch.Queue(queries.Nudge, a.clock.Now(), nudged)
+		batch.Queue(queries.Nudge, a.clock.Now(), nudged, nudgedBy)
 	}
 	err = to.SendBatch(ctx, batch).Close()
 	return accepted, asOutdated(inQuery(queries.Append, err))

@@ -62,6 +62,14 @@ func (h *Histories) Due(
 	return column(rows, func(row *queries.DueRow) controller.Head { return headOf((*queries.HeadsRow)(row)) }), err
 }
 
+// Attended gives the streams of some shards whose last change said so.
+func (h *Histories) Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error) {
+	rows, err := h.queries.Attended(ctx, queries.AttendedParams{Shards: int64(shards), ShardCount: events.ShardCount})
+	return column(rows, func(row *queries.AttendedRow) events.Stream {
+		return streamOf(row.UID, row.Kind, row.Namespace, row.Name)
+	}), err
+}
+
 // Checkpoint gives the last one that a listing of the stream carried, or nil.
 func (h *Histories) Checkpoint(ctx context.Context, uid string) (json.RawMessage, error) {
 	checkpoint, err := h.queries.Checkpoint(ctx, uid)
@@ -72,9 +80,12 @@ func (h *Histories) Checkpoint(ctx context.Context, uid string) (json.RawMessage
 }
 
 func headOf(row *queries.HeadsRow) controller.Head {
+	if len(row.NudgedBy) == 0 {
+		row.NudgedBy = nil
+	}
 	return controller.Head{
 		Stream:  streamOf(row.UID, row.Kind, row.Namespace, row.Name),
-		Version: row.Version, Live: row.Live, WakeAt: zeroIfNull(row.WakeAt), Nudges: row.Nudges,
+		Version: row.Version, Live: row.Live, WakeAt: zeroIfNull(row.WakeAt), Nudges: row.Nudges, NudgedBy: row.NudgedBy,
 		Phase: events.Phase(row.Phase), FinishedAt: zeroIfNull(row.FinishedAt),
 	}
 }

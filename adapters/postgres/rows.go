@@ -101,6 +101,8 @@ func columnsOf(changes []changeRow) []any {
 		column(appended, func(e *eventRow) string { return e.encoded.Type }),
 		column(appended, func(e *eventRow) string { return e.Actor }),
 		column(appended, func(e *eventRow) pgtype.Text { return e.payload }),
+
+		column(changes, func(c *changeRow) bool { return c.Attended }),
 	}
 }
 

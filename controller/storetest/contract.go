@@ -26,6 +26,8 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"a conflict fails no other stream":              independence,
 		"due streams come earliest first":               wakeTimes,
 		"postponing does not overwrite a nudge":         nudges,
+		"a nudge counts until a writer has heard of it": heardNudges,
+		"attended streams are found whenever they wake": attendedStreams,
 		"a listing keeps what a write leaves out":       partialListings,
 		"a log replaces only the one that was read":     savedLogs,
 	} {

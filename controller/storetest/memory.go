@@ -41,6 +41,9 @@ type memoryStream struct {
 	decoded map[events.Level][]events.Record
 	wakeAt  time.Time
 	nudges  int
+	// nudgedBy has the sources of the last nudges, which no writer has heard of.
+	nudgedBy []string
+	attended bool
 }
 
 // NewMemory makes an empty store.
@@ -79,15 +82,13 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 	for _, change := range changes {
 		m.apply(change)
 	}
-	nudged := map[*memoryStream]bool{}
 	for _, change := range changes {
 		for _, uid := range change.Nudge {
-			nudged[m.byUID[uid]] = true
+			if s := m.byUID[uid]; s != nil {
+				s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
+				s.nudgedBy = append(s.nudgedBy, change.Stream.UID)
+			}
 		}
-	}
-	delete(nudged, nil)
-	for s := range nudged {
-		s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
 	}
 	return nil
 }
@@ -98,7 +99,11 @@ func (m *Memory) apply(change controller.Change) {
 		s = &memoryStream{decoded: map[events.Level][]events.Record{}}
 		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
 	}
-	if s.nudges == change.Nudges {
+	s.attended = change.Attended
+	if unheard := s.nudges - change.Nudges; unheard >= 0 && unheard < len(s.nudgedBy) {
+		s.nudgedBy = s.nudgedBy[len(s.nudgedBy)-unheard:]
+	}
+	if len(s.nudgedBy) == 0 {
 		s.wakeAt = change.WakeAt
 	} else {
 		s.wakeAt = moment.Earliest(s.wakeAt, change.WakeAt)
@@ -162,7 +167,7 @@ func (s *memoryStream) records(format events.Format) []events.Record {
 func (s *memoryStream) head() controller.Head {
 	l := s.listing
 	return controller.Head{
-		Stream: l.Stream, Version: l.Version, Live: l.Live, WakeAt: s.wakeAt, Nudges: s.nudges,
+		Stream: l.Stream, Version: l.Version, Live: l.Live, WakeAt: s.wakeAt, Nudges: s.nudges, NudgedBy: slices.Clip(s.nudgedBy),
 		Phase: l.Phase, FinishedAt: l.FinishedAt,
 	}
 }
@@ -219,6 +224,18 @@ func (m *Memory) Due(_ context.Context, shards events.Shards, within time.Durati
 		due = due[:min(limit, len(due))]
 	}
 	return due, nil
+}
+
+// Attended gives the streams of some shards whose last change said so.
+func (m *Memory) Attended(_ context.Context, shards events.Shards) (attended []events.Stream, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		if s.attended && !s.wakeAt.IsZero() && shards.Has(s.listing.Stream.UID) {
+			attended = append(attended, s.listing.Stream)
+		}
+	}
+	return attended, nil
 }
 
 // Find gives the listing of the newest stream of that name.

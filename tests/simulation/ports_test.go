@@ -89,6 +89,10 @@ func (s storePort) Due(_ context.Context, shards events.Shards, within time.Dura
 	return callStore(s, func() ([]controller.Head, error) { return s.store.Due(ctx, shards, within, limit) })
 }
 
+func (s storePort) Attended(_ context.Context, shards events.Shards) ([]events.Stream, error) {
+	return callStore(s, func() ([]events.Stream, error) { return s.store.Attended(ctx, shards) })
+}
+
 func (s storePort) Find(_ context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
 	return callStore(s, func() (projections.Listing, error) { return s.store.Find(ctx, kind, namespace, name, withManifest) })
 }

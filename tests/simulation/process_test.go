@@ -131,7 +131,7 @@ func (p *process) nextChange() (next time.Time) {
 		next = p.now
 	}
 	shards, _ := p.controller.Lease.Shards()
-	next = moment.Earliest(next, p.store.NextWake(shards))
+	next = moment.Earliest(next, p.store.NextWake(shards), p.controller.NextReminder())
 	if p.leases != nil {
 		next = moment.Earliest(next, p.polledAt.Add(controller.LeaseLength/3))
 	}

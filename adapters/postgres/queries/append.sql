@@ -23,15 +23,15 @@ WITH change AS (
         unnest($7::timestamptz[]), unnest($8::integer[]), unnest($9::boolean[]), unnest($10::text[]),
         unnest($11::text[]),
         unnest($12::timestamptz[]), unnest($13::timestamptz[]), unnest($14::text[]), unnest($15::text[]),
-        unnest($16::text[])
+        unnest($16::text[]), unnest($24::boolean[])
     ) AS change (
         uid, kind, namespace, name, expected, version,
         wake_at, nudges, live, labels, phase,
-        created_at, finished_at, status, manifest, checkpoint
+        created_at, finished_at, status, manifest, checkpoint, attended
     )
 ), opened AS (
-    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at)
-    SELECT uid, kind, namespace, name, version, live, wake_at
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended)
+    SELECT uid, kind, namespace, name, version, live, wake_at, attended
     FROM change
     WHERE expected = 0
     ORDER BY kind, namespace, name
@@ -41,9 +41,12 @@ WITH change AS (
     UPDATE streams
     SET version = change.version,
         live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
-        -- A nudge that the writer has not heard of stands.
-        wake_at = CASE WHEN streams.nudges = change.nudges THEN change.wake_at
-            ELSE least(streams.wake_at, change.wake_at) END
+        attended = change.attended,
+        -- A nudge that no writer has heard of stands.
+        wake_at = CASE WHEN streams.nudges = change.nudges OR streams.nudged_by = '{}' THEN change.wake_at
+            ELSE least(streams.wake_at, change.wake_at) END,
+        nudged_by = CASE WHEN change.nudges > streams.nudges THEN streams.nudged_by
+            ELSE streams.nudged_by[cardinality(streams.nudged_by) - (streams.nudges - change.nudges) + 1:] END
     FROM change
     WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
     RETURNING streams.uid, streams.kind, streams.namespace, change.expected
@@ -79,4 +82,12 @@ WITH change AS (
 SELECT uid FROM accepted;
 
 -- name: Nudge :exec
-UPDATE streams SET wake_at = least(wake_at, $1::timestamptz), nudges = nudges + 1 WHERE uid = ANY ($2::uuid[]);
+-- Wakes the streams of the first array, each on behalf of the stream at the same place in the second.
+UPDATE streams
+SET wake_at = least(wake_at, $1::timestamptz), nudges = nudges + cardinality(sources), nudged_by = nudged_by || sources
+FROM (
+    SELECT target, array_agg(source) AS sources
+    FROM ROWS FROM (unnest($2::uuid[]), unnest($3::uuid[])) AS nudge (target, source)
+    GROUP BY target
+) AS grouped
+WHERE uid = ANY ($2::uuid[]) AND uid = target;

@@ -13,22 +13,22 @@ import (
 
 const Append = `-- name: Append :many
 WITH change AS (
-    SELECT uid, kind, namespace, name, expected, version, wake_at, nudges, live, labels, phase, created_at, finished_at, status, manifest, checkpoint
+    SELECT uid, kind, namespace, name, expected, version, wake_at, nudges, live, labels, phase, created_at, finished_at, status, manifest, checkpoint, attended
     FROM ROWS FROM (
         unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::integer[]),
         unnest($6::integer[]),
         unnest($7::timestamptz[]), unnest($8::integer[]), unnest($9::boolean[]), unnest($10::text[]),
         unnest($11::text[]),
         unnest($12::timestamptz[]), unnest($13::timestamptz[]), unnest($14::text[]), unnest($15::text[]),
-        unnest($16::text[])
+        unnest($16::text[]), unnest($24::boolean[])
     ) AS change (
         uid, kind, namespace, name, expected, version,
         wake_at, nudges, live, labels, phase,
-        created_at, finished_at, status, manifest, checkpoint
+        created_at, finished_at, status, manifest, checkpoint, attended
     )
 ), opened AS (
-    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at)
-    SELECT uid, kind, namespace, name, version, live, wake_at
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended)
+    SELECT uid, kind, namespace, name, version, live, wake_at, attended
     FROM change
     WHERE expected = 0
     ORDER BY kind, namespace, name
@@ -38,9 +38,12 @@ WITH change AS (
     UPDATE streams
     SET version = change.version,
         live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
-        -- A nudge that the writer has not heard of stands.
-        wake_at = CASE WHEN streams.nudges = change.nudges THEN change.wake_at
-            ELSE least(streams.wake_at, change.wake_at) END
+        attended = change.attended,
+        -- A nudge that no writer has heard of stands.
+        wake_at = CASE WHEN streams.nudges = change.nudges OR streams.nudged_by = '{}' THEN change.wake_at
+            ELSE least(streams.wake_at, change.wake_at) END,
+        nudged_by = CASE WHEN change.nudges > streams.nudges THEN streams.nudged_by
+            ELSE streams.nudged_by[cardinality(streams.nudged_by) - (streams.nudges - change.nudges) + 1:] END
     FROM change
     WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
     RETURNING streams.uid, streams.kind, streams.namespace, change.expected
@@ -100,6 +103,7 @@ type AppendParams struct {
 	Column21 []string
 	Column22 []string
 	Column23 []string
+	Column24 []bool
 }
 
 // Appends to many streams at once, and gives the UIDs of those that took their change. A stream that is
@@ -129,6 +133,7 @@ func (q *Queries) Append(ctx context.Context, arg AppendParams) ([]string, error
 		arg.Column21,
 		arg.Column22,
 		arg.Column23,
+		arg.Column24,
 	)
 	if err != nil {
 		return nil, err
@@ -175,15 +180,24 @@ func (q *Queries) LockStreams(ctx context.Context, uids []string) error {
 }
 
 const Nudge = `-- name: Nudge :exec
-UPDATE streams SET wake_at = least(wake_at, $1::timestamptz), nudges = nudges + 1 WHERE uid = ANY ($2::uuid[])
+UPDATE streams
+SET wake_at = least(wake_at, $1::timestamptz), nudges = nudges + cardinality(sources), nudged_by = nudged_by || sources
+FROM (
+    SELECT target, array_agg(source) AS sources
+    FROM ROWS FROM (unnest($2::uuid[]), unnest($3::uuid[])) AS nudge (target, source)
+    GROUP BY target
+) AS grouped
+WHERE uid = ANY ($2::uuid[]) AND uid = target
 `
 
 type NudgeParams struct {
 	Column1 pgtype.Timestamptz
 	Column2 []string
+	Column3 []string
 }
 
+// Wakes the streams of the first array, each on behalf of the stream at the same place in the second.
 func (q *Queries) Nudge(ctx context.Context, arg NudgeParams) error {
-	_, err := q.db.Exec(ctx, Nudge, arg.Column1, arg.Column2)
+	_, err := q.db.Exec(ctx, Nudge, arg.Column1, arg.Column2, arg.Column3)
 	return err
 }

@@ -11,6 +11,51 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+const Attended = `-- name: Attended :many
+SELECT uid, kind, namespace, name
+FROM streams
+WHERE wake_at IS NOT NULL AND attended
+    AND ($1::bigint >> (get_byte(uuid_send(uid), 15) % $2::integer)) & 1 = 1
+`
+
+type AttendedParams struct {
+	Shards     int64
+	ShardCount int
+}
+
+type AttendedRow struct {
+	UID       string
+	Kind      string
+	Namespace string
+	Name      string
+}
+
+// It is asked once for each take-over, so it makes do with the index of wake times.
+func (q *Queries) Attended(ctx context.Context, arg AttendedParams) ([]AttendedRow, error) {
+	rows, err := q.db.Query(ctx, Attended, arg.Shards, arg.ShardCount)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []AttendedRow{}
+	for rows.Next() {
+		var i AttendedRow
+		if err := rows.Scan(
+			&i.UID,
+			&i.Kind,
+			&i.Namespace,
+			&i.Name,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const Checkpoint = `-- name: Checkpoint :one
 SELECT checkpoint FROM listings WHERE stream = $1
 `
@@ -24,7 +69,7 @@ func (q *Queries) Checkpoint(ctx context.Context, stream string) ([]byte, error)
 
 const Due = `-- name: Due :many
 SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
-    streams.wake_at, streams.nudges, coalesce(listings.phase, '') AS phase, listings.finished_at
+    streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
 FROM streams LEFT JOIN listings ON listings.stream = streams.uid
 WHERE wake_at <= $1 AND ($2::bigint >> (get_byte(uuid_send(uid),
     15) % $3::integer)) & 1 = 1
@@ -48,6 +93,7 @@ type DueRow struct {
 	Live       bool
 	WakeAt     pgtype.Timestamptz
 	Nudges     int
+	NudgedBy   []string
 	Phase      string
 	FinishedAt pgtype.Timestamptz
 }
@@ -75,6 +121,7 @@ func (q *Queries) Due(ctx context.Context, arg DueParams) ([]DueRow, error) {
 			&i.Live,
 			&i.WakeAt,
 			&i.Nudges,
+			&i.NudgedBy,
 			&i.Phase,
 			&i.FinishedAt,
 		); err != nil {
@@ -140,7 +187,7 @@ func (q *Queries) Events(ctx context.Context, arg EventsParams) ([]EventsRow, er
 
 const Heads = `-- name: Heads :many
 SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
-    streams.wake_at, streams.nudges, coalesce(listings.phase, '') AS phase, listings.finished_at
+    streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
 FROM streams LEFT JOIN listings ON listings.stream = streams.uid
 WHERE streams.uid = ANY ($1::uuid[])
 `
@@ -154,6 +201,7 @@ type HeadsRow struct {
 	Live       bool
 	WakeAt     pgtype.Timestamptz
 	Nudges     int
+	NudgedBy   []string
 	Phase      string
 	FinishedAt pgtype.Timestamptz
 }
@@ -176,6 +224,7 @@ func (q *Queries) Heads(ctx context.Context, uids []string) ([]HeadsRow, error) 
 			&i.Live,
 			&i.WakeAt,
 			&i.Nudges,
+			&i.NudgedBy,
 			&i.Phase,
 			&i.FinishedAt,
 		); err != nil {
