@@ -35,6 +35,7 @@ var All = []Event{
 	NodeWarned{}, OutputsUndelivered{},
 	EffectsDelayed{}, EffectsResumed{},
 	DeadlineChanged{}, PodLabelled{}, ObjectRefused{}, RefusalEnded{},
+	HistoryRewound{}, ClockWentBack{},
 }
 
 // Name is what an event is stored and shown as.

@@ -55,6 +55,8 @@ type Record struct {
 	// Input is what was decided on, if this is the first event that followed from it. Only domain/workflow reads it, to
 	// check a history against today's rules. It is of level 2.
 	Input json.RawMessage
+	// Hash is set by the store that a record is read from.
+	Hash Hash
 }
 
 // Unreadable stands in for a stored event that this release cannot decode. It is never written.
