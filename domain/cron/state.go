@@ -45,6 +45,8 @@ type State struct {
 
 	// Writable is the format level that the next decision may write. The caller sets it; it is not from the history.
 	Writable events.Level `json:"-"`
+	// Tip is the caller's too.
+	Tip events.Tip `json:"-"`
 }
 
 // ActiveRun is a run that has not finished.
@@ -107,6 +109,8 @@ func (s *State) Apply(record events.Record) {
 	case events.CronResumed:
 		s.suspend(false, record.Time)
 		s.Origin, s.Cursor = record.Time, record.Time
+	case events.ClockWentBack:
+		s.Cursor, s.LastScheduled = record.Time, atMost(s.LastScheduled, record.Time)
 	case events.CronStopped:
 		s.Stopped = e.Reason
 	case events.Checkpoint:
@@ -117,6 +121,13 @@ func (s *State) Apply(record events.Record) {
 		s.applyTick(record.Event, record.Time)
 		s.applyRun(record.Event, record.Time)
 	}
+}
+
+func atMost(t, latest time.Time) time.Time {
+	if t.After(latest) {
+		return latest
+	}
+	return t
 }
 
 func (s *State) define(encoded json.RawMessage, restart bool, at time.Time) {

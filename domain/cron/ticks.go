@@ -20,6 +20,8 @@ const (
 	defaultLateness = time.Minute
 	// leastLateness keeps a deadline of 0, which many manifests have, from missing every tick.
 	leastLateness = 10 * time.Second
+	// toleratedLead is how far ahead of the clock a cron may be, and wait for it. Past that, its ticks count from now.
+	toleratedLead = 10 * time.Second
 	// ticksPerDecision cuts the record of a long outage into commits.
 	ticksPerDecision = 500
 )
@@ -28,6 +30,9 @@ const (
 // that should start a run.
 func (s *State) Decide(now time.Time, runs map[string]RunStatus) []events.Record {
 	journal := events.NewJournal(s.Version, now, s.Apply)
+	if s.ticking() && s.Cursor.Sub(now) > toleratedLead {
+		journal.Emit(events.ClockWentBack{From: s.Cursor})
+	}
 	s.noteRuns(journal, runs)
 	if s.Live && !s.Corrupt && s.Stopped == "" {
 		s.checkStopStrategy(journal, now)

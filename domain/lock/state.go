@@ -24,6 +24,8 @@ type State struct {
 	Stored  *int
 	// Corrupt says why the history cannot be read.
 	Corrupt string
+	// Tip is the caller's; it is not from the history.
+	Tip events.Tip `json:"-"`
 
 	entries map[events.Ticket]*Entry
 	// inspectAt is known to this process alone.
