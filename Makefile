@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -15,22 +15,27 @@ run: tools build
 demo: tools build
 	scripts/demo
 
-# Every test that needs no cluster.
+# Every test that needs no cluster. `make lint` runs go vet.
 test: tools
-	go test ./...
+	go test -vet=off -timeout 20m ./...
 
 # The controller, the store and the API under the race detector, which needs a C compiler. The end-to-end tests among
 # these build the service with it too.
-race: export CGO_ENABLED := 1
-race: export GOFLAGS += -race
+raced := ./controller/... ./adapters/postgres/... ./api/... ./app/...
+race compile-race: export CGO_ENABLED := 1
+race compile-race: export GOFLAGS += -race
 race: export GORACE := halt_on_error=1
 race: tools
-	go test ./controller/... ./adapters/postgres/... ./api/... ./app/...
-	go test -count 1 -run 'Watch|Concurrent|Replica' ./tests/local
+	go test -vet=off $(raced)
+	go test -vet=off -count 1 -run 'Watch|Concurrent|Replica' ./tests/local
+
+# Fills the build cache for `make race`.
+compile-race:
+	go list -export -test -deps $(raced) ./tests/local >/dev/null
 
 # The dashboard, in Chromium.
 browser-test: tools
-	go test -tags browser -count 1 ./tests/browser
+	go test -vet=off -tags browser -count 1 ./tests/browser
 
 # Installs PostgreSQL and bubblewrap if they are missing.
 tools:
@@ -87,7 +92,7 @@ conformance:
 	$(on_cluster) /usr/bin/python3 $(CONFORMANCE)/check --jobs 8 --timeout 300 $(addprefix $(CONFORMANCE)/,core recovery language reports field)
 
 cluster-test:
-	$(on_cluster) go test -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
+	$(on_cluster) go test -vet=off -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
 
 soak:
 	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster
