@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/json"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/api/dashboard"
+	"github.com/wakeline/wakeline/api/grpc"
 	"github.com/wakeline/wakeline/api/rest"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/api/wire"
@@ -84,20 +84,12 @@ func TestEveryRouteOfArgoIsServedAndEveryOtherIsDescribed(t *testing.T) {
 		}
 	}
 	useCases := app.New(app.Config{})
-	forPeople := web.NewRoutes(useCases, web.Options{})
-	dashboard.Mount(forPeople, useCases, web.Options{})
+	notREST := web.NewRoutes(useCases, web.Options{})
+	dashboard.Mount(notREST, useCases, web.Options{})
+	grpc.Mount(notREST, useCases, wire.Version{})
 	for _, served := range table.All() {
 		name := served.Method + " " + served.Pattern
-		isPage := slices.ContainsFunc(forPeople.All(), func(page *web.Route) bool { return page.Method+" "+page.Pattern == name })
-		assert.True(t, argos[name] || served.Doc != nil || isPage, "%s is not Argo's, and needs a Describe", name)
+		isOther := slices.ContainsFunc(notREST.All(), func(other *web.Route) bool { return other.Method+" "+other.Pattern == name })
+		assert.True(t, argos[name] || served.Doc != nil || isOther, "%s is not Argo's, and needs a Describe", name)
 	}
-}
-
-func TestAGRPCClientIsToldWhatToSet(t *testing.T) {
-	request, response := httptest.NewRequest(http.MethodPost, "/workflow.WorkflowService/ListWorkflows", nil), httptest.NewRecorder()
-	request.Header.Set("Content-Type", "application/grpc+proto")
-	bareTable().Mux.ServeHTTP(response, request)
-	assert.Equal(t, http.StatusOK, response.Code)
-	assert.Equal(t, "12", response.Header().Get("Grpc-Status"))
-	assert.Contains(t, response.Header().Get("Grpc-Message"), "ARGO_HTTP1=true")
 }

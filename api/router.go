@@ -7,6 +7,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/wakeline/wakeline/api/dashboard"
+	"github.com/wakeline/wakeline/api/grpc"
 	"github.com/wakeline/wakeline/api/pods"
 	"github.com/wakeline/wakeline/api/rest"
 	"github.com/wakeline/wakeline/api/web"
@@ -27,6 +28,7 @@ func Router(useCases *app.App, options Options) chi.Router { return routes(useCa
 func routes(useCases *app.App, options Options) *web.Routes {
 	table := web.NewRoutes(useCases, options.Options)
 	rest.Mount(table, useCases, options.Version, options.Metrics)
+	grpc.Mount(table, useCases, options.Version)
 	pods.Mount(table, useCases.Pods)
 	dashboard.Mount(table, useCases, options.Options)
 	return table

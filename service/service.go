@@ -2,6 +2,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -172,11 +173,16 @@ func newGate(options access.Options, cluster Cluster) (*access.Gate, error) {
 // serve returns once ctx has ended and the requests under way are answered.
 func serve(ctx context.Context, routes http.Handler, options Options) error {
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10}
-	// A gRPC client starts with HTTP/2, and must get far enough to be told what to set.
+	// A gRPC client starts with HTTP/2, with TLS or without.
 	server.Protocols = &http.Protocols{}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
+	// It has all its watches on one connection. Pings keep that open through a load balancer, and find a peer that has gone.
+	server.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams: cmp.Or(options.Limits.OpenRequests, app.DefaultOpenRequests) + 1,
+		SendPingTimeout:      30 * time.Second, PingTimeout: 2 * time.Minute,
+	}
 	server.ErrorLog = slog.NewLogLogger(zerolog.NewSlogHandler(options.Log), slog.LevelInfo)
 	parts, draining := errgroup.WithContext(ctx)
 	accept := server.Serve

@@ -27,7 +27,7 @@ func (s serviceRoutes) mount(routes *web.Routes) {
 	})
 	routes.Get("/api/v1/version", web.JSON(func(*web.Call) (wire.Version, error) { return s.version, nil }))
 	routes.Get("/api/v1/info", nothing)
-	routes.Get("/api/v1/userinfo", web.JSON(userInfo))
+	routes.Get("/api/v1/userinfo", web.JSON(func(c *web.Call) (wire.UserInfo, error) { return c.UserInfo(), nil }))
 	routes.Post("/api/v1/tracking/event", nothing) // Argo counts its dashboard's clicks with this.
 	routes.Get("/metrics", s.scrape).Describe(web.Doc{
 		Summary: "Prometheus metrics.", Needs: app.May("list", events.KindWorkflow), ContentType: "text/plain",
@@ -42,24 +42,9 @@ func (s serviceRoutes) scrape(c *web.Call) error {
 	return s.service.Scrape(c.Context(), c.Caller, func() { s.metrics.ServeHTTP(c.W, c.Request) })
 }
 
-func userInfo(c *web.Call) (wire.UserInfo, error) {
-	who := c.Caller
-	info := wire.UserInfo{
-		Issuer: who.Issuer, Subject: who.Subject, Groups: who.Groups,
-		Name: who.FullName, Email: who.Email, EmailVerified: who.EmailVerified,
-	}
-	if len(who.Users) > 0 {
-		info.ServiceAccountNamespace, info.ServiceAccountName = who.Users[0].Account()
-	}
-	return info, nil
-}
-
 // mountArgoEvents refuses the routes with which Argo's server manages the objects of another product.
 func mountArgoEvents(routes *web.Routes) {
-	refuse := func(*web.Call) error {
-		return app.Errorf(app.CodeUnimplemented, "sensors and event sources are not supported by Wakeline: "+
-			"they belong to Argo Events, and kubectl manages them")
-	}
+	refuse := func(*web.Call) error { return web.ErrArgoEvents }
 	for _, plural := range []string{"sensors", "event-sources"} {
 		all, followed := "/api/v1/"+plural+"/{namespace}", "/api/v1/stream/"+plural+"/{namespace}"
 		for _, pattern := range []string{all, all + "/{name}", followed, followed + "/logs"} {

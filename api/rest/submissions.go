@@ -2,10 +2,6 @@ package rest
 
 import (
 	"encoding/json"
-	"maps"
-	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/api/wire"
@@ -71,7 +67,7 @@ func (s submissionRoutes) receiveEvent(c *web.Call) (answer wire.Deliveries, _ e
 		return answer, err
 	}
 	deliveries, err := s.submissions.Deliver(c.Context(), c.Caller, app.EventRequest{
-		Namespace: c.Namespace(), Discriminator: c.Param("name"), Header: withoutCredentials(c), Payload: payload, Key: keyOf(c),
+		Namespace: c.Namespace(), Discriminator: c.Param("name"), Header: c.HeaderWithoutCredentials(), Payload: payload, Key: keyOf(c),
 	})
 	for _, made := range deliveries {
 		list := &answer.Submitted
@@ -81,13 +77,4 @@ func (s submissionRoutes) receiveEvent(c *web.Call) (answer wire.Deliveries, _ e
 		*list = append(*list, wire.Delivery{Binding: made.Binding, Workflow: made.Workflow})
 	}
 	return answer, err
-}
-
-// withoutCredentials gives the request's headers. A proxy may repeat the token under any name.
-func withoutCredentials(c *web.Call) http.Header {
-	header, token := c.Header.Clone(), string(c.Bearer())
-	header.Del("X-Hook-UUID") // It is Bitbucket's secret.
-	isToken := func(value string) bool { return token != "" && strings.TrimPrefix(value, "Bearer ") == token }
-	maps.DeleteFunc(header, func(_ string, values []string) bool { return slices.ContainsFunc(values, isToken) })
-	return header
 }

@@ -1,9 +1,6 @@
 package rest
 
 import (
-	"cmp"
-	"encoding/json"
-
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/app"
@@ -37,12 +34,13 @@ func (w workflowRoutes) resume(c *web.Call, body wire.ResumeRequest) (app.Writte
 }
 
 func (w workflowRoutes) set(c *web.Call, body wire.SetRequest) (app.Written, error) {
-	request := app.SetRequest{Ref: c.Ref(), NodeSelector: body.NodeFieldSelector, Phase: body.Phase, Message: body.Message}
-	if err := json.Unmarshal([]byte(cmp.Or(body.OutputParameters, "{}")), &request.Outputs); err != nil {
-		return app.Written{},
-			app.Invalid(`outputParameters: must be the text of a JSON object of strings, as in "{\"name\": \"value\"}"`)
+	outputs, err := body.Outputs()
+	if err != nil {
+		return app.Written{}, app.Invalid("%v", err)
 	}
-	return w.workflows.Set(c.Context(), c.Caller, request)
+	return w.workflows.Set(c.Context(), c.Caller, app.SetRequest{
+		Ref: c.Ref(), NodeSelector: body.NodeFieldSelector, Phase: body.Phase, Message: body.Message, Outputs: outputs,
+	})
 }
 
 func (w workflowRoutes) retry(c *web.Call, body wire.RetryRequest) (app.Written, error) {

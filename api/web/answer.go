@@ -36,6 +36,15 @@ func RefuseAsJSON(c *Call, err *app.Error) {
 	c.WriteJSON(StatusOf(err), wire.Error{Code: int(err.Code), Message: err.Message, Faults: err.Faults})
 }
 
+// refuseInKind answers with an error in the request's protocol.
+func refuseInKind(c *Call, err *app.Error) {
+	if c.IsGRPC() {
+		c.EndGRPC(err)
+	} else {
+		RefuseAsJSON(c, err)
+	}
+}
+
 // JSON serves a route that has one answer.
 func JSON[Answer any](answer func(*Call) (Answer, error)) Handler {
 	return func(c *Call) error {

@@ -69,12 +69,13 @@ func logRequests(log zerolog.Logger) func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			began, recorded := time.Now(), middleware.NewWrapResponseWriter(w, r.ProtoMajor)
 			next.ServeHTTP(recorded, r)
+			status, isRead := outcomeOf(r, recorded.Header(), recorded.Status())
 			level := zerolog.InfoLevel
-			if r.Method == http.MethodGet && recorded.Status() < http.StatusBadRequest {
+			if isRead && status < http.StatusBadRequest {
 				level = zerolog.DebugLevel
 			}
 			log.WithLevel(level).Str("method", r.Method).Str("path", r.URL.Path).Str("remote", r.RemoteAddr).
-				Int("status", recorded.Status()).Int("bytes", recorded.BytesWritten()).Dur("ms", time.Since(began)).
+				Int("status", status).Int("bytes", recorded.BytesWritten()).Dur("ms", time.Since(began)).
 				Msg("request")
 		})
 	}

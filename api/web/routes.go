@@ -5,8 +5,6 @@ package web
 import (
 	"net/http"
 	"net/netip"
-	"strconv"
-	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
@@ -76,7 +74,7 @@ type Routes struct {
 // NewRoutes has no route yet.
 func NewRoutes(useCases *app.App, options Options) *Routes {
 	t := &Routes{
-		Mux: chi.NewRouter(), all: new([]*Route), service: useCases.Service, refuse: RefuseAsJSON,
+		Mux: chi.NewRouter(), all: new([]*Route), service: useCases.Service, refuse: refuseInKind,
 		gate: gate{useCases.Callers, useCases.Sessions, options},
 	}
 	t.Mux.Use(logRequests(options.Log), t.recoverPanics, stripBasePath(options.BasePath, t.Mux), limitBodies)
@@ -142,14 +140,13 @@ func (t *Routes) serve(handler Handler) http.HandlerFunc {
 // ErrNoRoute is the answer to an address that nothing is served at.
 var ErrNoRoute = app.Errorf(app.CodeNotFound, "Wakeline has no such route")
 
-// refuseUnknown answers a gRPC call, which matches no route, in gRPC's own form, so that its client prints the message.
+// ErrArgoEvents is the answer to a request for the objects of another product, which Argo's server manages.
+var ErrArgoEvents = app.Errorf(app.CodeUnimplemented, "sensors and event sources are not supported by Wakeline: "+
+	"they belong to Argo Events, and kubectl manages them")
+
 func refuseUnknown(c *Call) error {
-	if !strings.HasPrefix(c.Header.Get("Content-Type"), "application/grpc") {
-		return ErrNoRoute
+	if c.IsGRPC() {
+		return app.Errorf(app.CodeUnimplemented, "Wakeline has no such method")
 	}
-	c.W.Header().Set("Content-Type", "application/grpc")
-	c.W.Header().Set("Grpc-Status", strconv.Itoa(int(app.CodeUnimplemented)))
-	c.W.Header().Set("Grpc-Message", "Wakeline serves REST and no gRPC: set ARGO_HTTP1=true, or pass --argo-http1")
-	c.W.WriteHeader(http.StatusOK)
-	return nil
+	return ErrNoRoute
 }

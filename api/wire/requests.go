@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -51,6 +53,14 @@ type SetRequest struct {
 	Message           string       `json:"message,omitempty"`
 	// OutputParameters is the text of a JSON object of strings.
 	OutputParameters string `json:"outputParameters,omitempty"`
+}
+
+// Outputs reads OutputParameters.
+func (r SetRequest) Outputs() (outputs map[string]string, _ error) {
+	if err := json.Unmarshal([]byte(cmp.Or(r.OutputParameters, "{}")), &outputs); err != nil {
+		return nil, errors.New(`outputParameters: must be the text of a JSON object of strings, as in "{\"name\": \"value\"}"`)
+	}
+	return outputs, nil
 }
 
 // RetryRequest runs a finished workflow's failed nodes again. Parameters are NAME=VALUE.

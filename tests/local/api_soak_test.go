@@ -78,7 +78,7 @@ func (a argoUser) timeWatches(count int, query, sign string, change func()) {
 }
 
 func TestTimeReadsOfALargeWorkflow(t *testing.T) {
-	a := startArgo(t)
+	a := startArgo(t, byHTTP1)
 	a.Apply(`{kind: Workflow, metadata: {name: large}, spec: {entrypoint: main, templates: [{name: wait, suspend: {duration: "0"}}, {name: gate, suspend: {}},
   {name: main, steps: [[{name: each, template: wait, withSequence: {count: "10000"}}], [{name: gate, template: gate}]]}]}}`)
 	a.Until(workflows, "large", harness.Has[events.NodeSucceeded](10_001))

@@ -22,21 +22,40 @@ import (
 type argoUser struct {
 	machine
 	program string
+	// settings are the variables that choose its protocol.
+	settings []string
 }
 
-func startArgo(t *testing.T) argoUser {
+// The CLI speaks gRPC unless it is told otherwise.
+var (
+	byGRPC  = []string{"ARGO_SECURE=false"}
+	byHTTP1 = []string{"ARGO_SECURE=false", "ARGO_HTTP1=true"}
+)
+
+func startArgo(t *testing.T, settings []string) argoUser {
 	program := fromEnvironment(t, "ARGO_CLI")
-	return argoUser{program: program, machine: startDev(t)}
+	return argoUser{program: program, machine: startDev(t), settings: settings}
+}
+
+func TestTheArgoCLIDoesTheSameByBothProtocols(t *testing.T) {
+	for name, commands := range map[string]func(argoUser){
+		"submit and read": argoSubmitsAndReads, "operate": argoOperates, "templates and crons": argoManagesTemplatesAndCrons,
+		"archive": argoUsesTheArchive, "artifacts": argoCopiesArtifacts,
+	} {
+		for protocol, settings := range map[string][]string{"gRPC": byGRPC, "HTTP1": byHTTP1} {
+			t.Run(name+"/"+protocol, func(t *testing.T) { commands(startArgo(t, settings)) })
+		}
+	}
 }
 
 func (a argoUser) attempt(line string) (string, error) {
 	ctx, cancel := context.WithTimeout(a.t.Context(), harness.Patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, a.program, strings.Fields(line)...)
-	command.Env = []string{
-		"ARGO_SERVER=" + strings.TrimPrefix(a.Client.Server, "http://"), "ARGO_HTTP1=true", "ARGO_SECURE=false",
-		"ARGO_NAMESPACE=default", "ARGO_TOKEN=Bearer " + a.Token, "KUBECONFIG=/dev/null", "HOME=" + a.dataDir,
-	}
+	_, address, _ := strings.Cut(a.Client.Server, "://")
+	command.Env = append([]string{
+		"ARGO_SERVER=" + address, "ARGO_NAMESPACE=default", "ARGO_TOKEN=Bearer " + a.Token, "KUBECONFIG=/dev/null", "HOME=" + a.dataDir,
+	}, a.settings...)
 	said, err := command.CombinedOutput()
 	return string(said), err
 }
@@ -61,10 +80,8 @@ func (a argoUser) file(manifest string) string {
 	return fileOf(a.t, "---\n"+strings.Replace(manifest, "{", "{apiVersion: argoproj.io/v1alpha1, ", 1))
 }
 
-func TestArgoSubmitsAndReads(t *testing.T) {
-	a := startArgo(t)
+func argoSubmitsAndReads(a argoUser) {
 	const diamond = examples + "diamond.yaml"
-	a.fails("list --argo-http1=false", "ARGO_HTTP1=true")
 	a.says("version", "argo-server: ")
 	a.says("lint "+diamond, "no linting errors")
 	a.fails("lint "+a.file("{kind: Workflow, metadata: {name: a}, spec: {entrypoint: missing}}"), "missing")
@@ -76,7 +93,7 @@ func TestArgoSubmitsAndReads(t *testing.T) {
 	a.fails("submit --wait "+a.file(onePod("bad", "", "echo first; echo second; false")), "bad Failed")
 	a.fails("submit --name one "+diamond, "already exists")
 	for line, pattern := range map[string]string{
-		"get one": `(?s)Succeeded.*report`, "get @latest -o name": "^bad\n$", "get one -o json": `"nodes"`, "get one -o wide": "report",
+		"get one": `(?s)Succeeded.*STEP.* one .*├─.* split .*└─.* report`, "get @latest -o name": "^bad\n$", "get one -o json": `"nodes"`, "get one -o wide": "report",
 		"get one --status Succeeded": "report", "get one --node-field-selector displayName=report": "report",
 		"list -o name": "^bad\ntwo-.*\none\n$", "list -A --chunk-size 1 -o wide": `(?s)bad.*two-.*one.*text=abc`, "list --running": "No workflows",
 		"list -o name --status Failed": "^bad\n$", "list -o name -l team=a --completed --since 1h": "^one\n$", "list -o name --prefix tw": "^two-.*\n$",
@@ -96,8 +113,7 @@ func TestArgoSubmitsAndReads(t *testing.T) {
 	a.says("list", "No workflows found")
 }
 
-func TestArgoOperates(t *testing.T) {
-	a := startArgo(t)
+func argoOperates(a argoUser) {
 	a.says("submit "+examples+"approval.yaml -l team=a", "release")
 	a.Until(workflows, "release", harness.Has[events.NodeStarted](3))
 	a.says("suspend release", "suspended")
@@ -125,8 +141,7 @@ func TestArgoOperates(t *testing.T) {
 	a.fails("sync get k --type configmap --cm-name limits", "kubectl")
 }
 
-func TestArgoManagesTemplatesAndCrons(t *testing.T) {
-	a := startArgo(t)
+func argoManagesTemplatesAndCrons(a argoUser) {
 	const quick = `{entrypoint: main, templates: [{name: main, container: {image: a, command: [echo, ran]}}]}`
 	for command, kind := range map[string]string{"template": "WorkflowTemplate", "cluster-template": "ClusterWorkflowTemplate", "cron": "CronWorkflow"} {
 		body := quick
@@ -146,7 +161,7 @@ func TestArgoManagesTemplatesAndCrons(t *testing.T) {
 			a.says("cron suspend stored", "suspended")
 			a.says("cron backfill stored --name old --start 2020-01-01 --end 2020-01-03 --format 2006-01-02", "stored-backfill-old-")
 			runs := a.says("list -o wide -l workflows.argoproj.io/backfill=stored", "cronScheduleTime=2020-01-02")
-			assert.Contains(t, runs, "cronScheduleTime=2020-01-03")
+			assert.Contains(a.t, runs, "cronScheduleTime=2020-01-03")
 			a.says("wait @latest", "Succeeded")
 			a.says("cron list -A -l a=b -o wide", "stored")
 		}
@@ -164,8 +179,7 @@ func (a argoUser) inArchive(workflow metav1.ObjectMeta) string {
 	return workflow.Name
 }
 
-func TestArgoUsesTheArchive(t *testing.T) {
-	a := startArgo(t)
+func argoUsesTheArchive(a argoUser) {
 	waiting := a.inArchive(a.Apply(gate("waiting", "")).Metadata)
 	kept := a.inArchive(a.Apply(onePod("kept", "", "true")).Metadata)
 	a.Finish("kept")
@@ -189,12 +203,12 @@ func TestArgoUsesTheArchive(t *testing.T) {
 	a.says("archive resubmit -l workflows.argoproj.io/phase=Failed --memoized", `Name:\s+gone-`)
 }
 
-func TestArgoCopiesArtifacts(t *testing.T) {
-	a, folder := startArgo(t), t.TempDir()
+func argoCopiesArtifacts(a argoUser) {
+	folder := a.t.TempDir()
 	a.says("submit --wait "+a.file(`{kind: Workflow, metadata: {name: a}, spec: {entrypoint: main, templates: [{name: main,
   container: {image: a, command: [sh, -c, "echo text >/tmp/out"]}, outputs: {artifacts: [{name: out, path: /tmp/out, archive: {none: {}}}]}}]}}`), "Succeeded")
 	a.says("cp a "+folder+" --artifact-name out --path {artifactName}", "Created")
 	copied, err := fs.ReadFile(os.DirFS(folder), filepath.Join("out", "out"))
-	require.NoError(t, err)
-	assert.Equal(t, "text\n", string(copied))
+	require.NoError(a.t, err)
+	assert.Equal(a.t, "text\n", string(copied))
 }

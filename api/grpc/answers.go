@@ -1,0 +1,64 @@
+package grpc
+
+import (
+	"encoding/json"
+	"runtime"
+	"sync"
+	"weak"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/wakeline/wakeline/api/grpc/transcode"
+)
+
+// sharedFrom is the size of JSON from which looking for its protobuf is cheaper than making it.
+const sharedFrom = 4 << 10
+
+// answers has what the answers of all calls share.
+type answers struct {
+	// encodings has an *encoding for each documentKey. The use cases give all who read a workflow the
+	// same JSON, and its protobuf is kept for as long as that is.
+	encodings sync.Map
+	// listRoom bounds the bytes of the lists that are being gathered or sent.
+	listRoom *semaphore.Weighted
+}
+
+type documentKey struct {
+	start   weak.Pointer[byte]
+	size    int
+	message *transcode.Message
+}
+
+type encoding struct {
+	once sync.Once
+	transcode.Encoded
+}
+
+func newAnswers() *answers { return &answers{listRoom: semaphore.NewWeighted(allListsBytes)} }
+
+// encode gives bytes that must not be changed.
+func (a *answers) encode(message *transcode.Message, document json.RawMessage) transcode.Encoded {
+	if len(document) < sharedFrom {
+		return message.FromJSON(document)
+	}
+	key := documentKey{weak.Make(&document[0]), len(document), message}
+	kept, wasKept := a.encodings.LoadOrStore(key, &encoding{})
+	if !wasKept {
+		runtime.AddCleanup(&document[0], func(key documentKey) { a.encodings.Delete(key) }, key)
+	}
+	shared := kept.(*encoding)
+	shared.once.Do(func() { shared.Encoded = message.FromJSON(document) })
+	return shared.Encoded
+}
+
+func (c *call) encode(message *transcode.Message, document json.RawMessage) []byte {
+	encoded := c.answers.encode(message, document)
+	c.warnOfLost(encoded.Lost)
+	return encoded.Bytes
+}
+
+func (c *call) warnOfLost(fields []string) {
+	for _, field := range fields {
+		c.WarnAtEnd(field + ": is left out, since Argo's protobuf has no place for it; REST shows it")
+	}
+}
