@@ -22,6 +22,7 @@ var errSuperseded = errors.New("the workflow has moved on")
 
 var effectQueues = map[workflow.WorkQueue]Queue{
 	workflow.QueuePods: QueuePods, workflow.QueueLookups: QueueLookups, workflow.QueueCleanUp: QueueCleanUp,
+	workflow.QueueChecks: QueueChecks,
 }
 
 // dispatcher queues the effects that a commit has left owed, has them performed if they are still wanted by then,

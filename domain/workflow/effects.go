@@ -73,6 +73,7 @@ const (
 	QueueCleanUp WorkQueue = iota
 	QueuePods
 	QueueLookups
+	QueueChecks
 )
 
 // Traits are zero for an unknown kind, which is never owed.

@@ -39,13 +39,16 @@ func (createPod) traits() Traits {
 	return Traits{Kind: EffectCreatePod, Touches: "pod", Queue: QueuePods, MustBeTimely: true, routine: true}
 }
 
+// due has the pods that have not been tried first.
 func (r createPod) due(s *State, now time.Time, limit int) []string {
-	return duePods(&s.pods.toCreate, limit, func(p *Pod) bool { return r.isWanted(s, p, now) })
+	isWanted := func(p *Pod) bool { return r.isWanted(s, p, now) }
+	untried := duePods(&s.pods.toCreate, limit, isWanted)
+	return append(untried, duePods(&s.pods.toCreateAgain, limit-len(untried), isWanted)...)
 }
 
 func (r createPod) owed(s *State, name string, now time.Time) bool {
 	p := s.pods.byName[name]
-	return s.pods.toCreate.Has(p) && r.isWanted(s, p, now)
+	return (s.pods.toCreate.Has(p) || s.pods.toCreateAgain.Has(p)) && r.isWanted(s, p, now)
 }
 
 func (createPod) isWanted(s *State, p *Pod, now time.Time) bool {
@@ -63,7 +66,9 @@ func (createPod) refused(s *State, failure EffectFailed) {
 
 type stopPod struct{}
 
-func (stopPod) traits() Traits { return Traits{Kind: EffectStopPod, Touches: "pod", Queue: QueuePods} }
+func (stopPod) traits() Traits {
+	return Traits{Kind: EffectStopPod, Touches: "pod", Queue: QueueChecks}
+}
 
 func (stopPod) due(s *State, _ time.Time, limit int) []string {
 	return duePods(&s.pods.toStop, limit, func(*Pod) bool { return true })
@@ -143,7 +148,7 @@ func (deletePod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Ac
 type checkPods struct{}
 
 func (checkPods) traits() Traits {
-	return Traits{Kind: EffectCheckPods, Queue: QueuePods, routine: true}
+	return Traits{Kind: EffectCheckPods, Queue: QueueChecks, routine: true}
 }
 
 func (r checkPods) due(s *State, now time.Time, _ int) []string { return once(r.owed(s, "", now)) }

@@ -33,8 +33,7 @@ func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.W
 	s.resolution.resolve()
 	var waits []explain.Wait
 	for _, effect := range s.Owed(now, MaxNodes) {
-		if wait, tell := s.explainEffect(effect); tell {
-			wait.At = wakeAt
+		if wait, tell := s.explainEffect(effect, wakeAt); tell {
 			waits = append(waits, wait)
 		}
 	}
@@ -54,15 +53,21 @@ func (s *State) Explain(now, wakeAt time.Time, locks ...*lock.State) []explain.W
 }
 
 // explainEffect leaves out what a node tells better, and routine checks.
-func (s *State) explainEffect(effect Effect) (explain.Wait, bool) {
+func (s *State) explainEffect(effect Effect, wakeAt time.Time) (explain.Wait, bool) {
 	if failed, isFailing := s.failures.byEffect[effect]; isFailing {
 		return explain.Wait{
 			Subject: effect.Target, For: fmt.Sprintf("%s, which keeps failing: %s", effect.Kind, failed.message),
-			Since: failed.since, Next: "it is tried again", Trouble: true,
+			Since: failed.since, Next: "it is tried again, in turn with the others of its namespace", Trouble: true,
 		}, true
 	}
-	tell := !effect.Traits().routine
-	return explain.Wait{Subject: effect.Target, For: string(effect.Kind), Next: "it is done, at the latest"}, tell
+	if delay, isDelayed := s.failures.delays[effect.Kind]; isDelayed && effect.Kind != EffectCreatePod {
+		return explain.Wait{
+			Subject: effect.Target, For: fmt.Sprintf("%s, but %s", effect.Kind, delay.message), Since: delay.since,
+			Trouble: true,
+		}, true
+	}
+	wait := explain.Wait{Subject: effect.Target, For: string(effect.Kind), Next: "it is done, at the latest", At: wakeAt}
+	return wait, !effect.Traits().routine
 }
 
 func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
@@ -109,18 +114,20 @@ func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 		wait.Next = "it is stopped if it gets no further"
 	}
 	create := Effect{EffectCreatePod, p.Name}
-	_, createFails := ex.failures.byEffect[create]
+	delay, isDelayed := ex.failures.delays[EffectCreatePod]
 	switch {
 	case p.stop != nil:
 		wait.For = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason)
 		wait.Since, wait.Next = p.stop.since, "the step fails, at the latest"
 	case !p.LostAt.IsZero():
 		wait.For, wait.Next, wait.Trouble = fmt.Sprintf("pod %s to go: %s", p.Name, n.Message), "it is taken for lost", true
-	case createFails && ex.owes(create, now): // The effect tells it.
+	case ex.failures.has(create) && ex.owes(create, now): // The effect tells it.
 	case p.UID == "" && ex.budget.isAwaited():
 		wait.For = "the disruption budget, before pod " + p.Name + " is created"
 	case p.UID == "" && ex.objects.awaited() != nil:
 		wait.For = ex.objects.awaited().target() + ", before pod " + p.Name + " is created"
+	case p.UID == "" && isDelayed:
+		wait.For, wait.Trouble = fmt.Sprintf("pod %s to be created, but %s", p.Name, delay.message), true
 	case p.UID == "":
 		wait.For = "pod " + p.Name + " to be created"
 	case n.Phase == events.Pending && n.Message != "":

@@ -24,7 +24,7 @@ var moveTypes = map[string]Input{
 	"podSeen": podObserved{}, "podMissing": podMissing{}, "podSignalled": PodSignalled{},
 	"upload": reportUploaded{}, "deliveryFailing": deliveryWatched{},
 
-	"fact": factReported{}, "effectFailed": EffectFailed{}, "effectRecovered": effectRecovered{},
+	"fact": factReported{}, "effectFailed": EffectFailed{}, "effectRecovered": effectRecovered{}, "delayed": Delayed{},
 	"budgetApplied": BudgetApplied{}, "imageRead": ImageRead{}, "cacheFound": recordedCacheFound{},
 	"lockAnswered": lockAnswered{},
 }

@@ -18,6 +18,8 @@ type podTracker struct {
 	byName           map[string]*Pod
 	live             ordered.Set[*Pod]
 	toCreate, toStop ordered.Set[*Pod]
+	// toCreateAgain has those that have left toCreate for a failure.
+	toCreateAgain ordered.Set[*Pod]
 	// toLabel have ended, and do not say so yet.
 	toLabel ordered.Set[*Pod]
 	// waiting pods have a reason for not having started, and undelivered ones cannot deliver their outputs.
@@ -39,7 +41,12 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 	case events.PodCreated:
 		n := pt.run.Node(e.Node)
 		n.Pod.createdAt, n.Pod.showsEnd, pt.anyCreated = at, e.ShowsEnd, true
-		pt.toCreate.Remove(n.Pod)
+		pt.cancelCreate(n.Pod)
+	case events.EffectFailed:
+		if p := pt.byName[e.Target]; e.Effect == events.EffectCreatePod && pt.toCreate.Has(p) {
+			pt.toCreate.Remove(p)
+			pt.toCreateAgain.Add(p)
+		}
 	case events.PodWaiting:
 		n := pt.run.Node(e.Node)
 		n.Pod.waitingSince = cmp.Or(n.Pod.waitingSince, at)
@@ -64,7 +71,7 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 		n.Pod.stop = &stop{
 			reason: e.Reason, cause: e.Cause, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored,
 		}
-		pt.toCreate.Remove(n.Pod)
+		pt.cancelCreate(n.Pod)
 		pt.toStop.Add(n.Pod)
 		pt.schedule.touch(n)
 	case events.PodSignalled:
@@ -92,7 +99,7 @@ func (pt *podTracker) add(p *Pod) {
 
 func (pt *podTracker) release(p *Pod) {
 	pt.live.Remove(p)
-	pt.toCreate.Remove(p)
+	pt.cancelCreate(p)
 	pt.toStop.Remove(p)
 	pt.suspects.Remove(p)
 	pt.waiting.Remove(p)
@@ -109,6 +116,11 @@ func (pt *podTracker) release(p *Pod) {
 }
 
 func (pt *podTracker) register(p *Pod) { pt.byName[p.Name] = p }
+
+func (pt *podTracker) cancelCreate(p *Pod) {
+	pt.toCreate.Remove(p)
+	pt.toCreateAgain.Remove(p)
+}
 
 func (pt *podTracker) cancelStop(p *Pod) { pt.toStop.Remove(p) }
 

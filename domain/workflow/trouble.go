@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
@@ -14,6 +15,9 @@ func (s *State) Trouble() *explain.Trouble {
 	}
 	if failing := s.longestFailing(); failing != nil {
 		return failing
+	}
+	if delayed := s.firstDelayed(); delayed != nil {
+		return delayed
 	}
 	if c := &s.collection; c.failures > 0 && s.Finished() {
 		return &explain.Trouble{
@@ -39,7 +43,11 @@ func (s *State) Trouble() *explain.Trouble {
 }
 
 func (s *State) longestFailing() (worst *explain.Trouble) {
-	for effect, failed := range s.failures.byEffect {
+	for effect := range s.failures.oldestFirst.All() {
+		failed := s.failures.byEffect[effect]
+		if worst != nil && failed.since.After(worst.Since) {
+			break
+		}
 		if !s.stillNeeds(effect) {
 			continue
 		}
@@ -52,6 +60,22 @@ func (s *State) longestFailing() (worst *explain.Trouble) {
 		}
 	}
 	return worst
+}
+
+func (s *State) firstDelayed() *explain.Trouble {
+	for _, kind := range s.DelayedKinds() {
+		if delay := s.failures.delays[kind]; s.stillNeedsAny(kind) {
+			return &explain.Trouble{Kind: string(kind), Reason: expression.Abbreviate(delay.message), Since: delay.since}
+		}
+	}
+	return nil
+}
+
+func (s *State) stillNeedsAny(kind EffectKind) bool {
+	if rule, isPolled := rulesByKind[kind].(polled); isPolled {
+		return rule.needed(s)
+	}
+	return slices.ContainsFunc(s.Owed(s.UpdatedAt, 1), func(owed Effect) bool { return owed.Kind == kind })
 }
 
 // stillNeeds is Owes, less what only one process knows.
