@@ -86,6 +86,7 @@ linters:
           files: ["**/controller/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/wakeline/wakeline/controller/memory
             - github.com/wakeline/wakeline/domain
             - github.com/wakeline/wakeline/events
             - github.com/wakeline/wakeline/projections

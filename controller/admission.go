@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ type admission struct {
 	repositories *Repositories
 	random       random
 	clock        levelClock
+	room         room
 	log          zerolog.Logger
 }
 
@@ -63,8 +65,10 @@ func (a *admission) checkNamespace(namespace string) error {
 }
 
 // open makes a new workflow's first change. A panic fails that submission alone.
-func (a *admission) open(identity events.Stream, now time.Time, submit workflow.Submit) (opening, error) {
+func (a *admission) open(ctx context.Context, identity events.Stream, now time.Time, submit workflow.Submit) (opening, error) {
 	first := opening{state: workflow.New(identity), now: now}
+	spent := a.room.spend(ctx, first.state)
+	defer spent.end()
 	err := catchPanic(a.log, identity.UID, func() error {
 		first.change = decide(first.state, now, a.clock.Level(), submit).change()
 		return nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/wakeline/wakeline/controller/memory"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
@@ -37,6 +38,12 @@ type Config struct {
 	// the name of one that has died also takes its shards at once.
 	Peers   Peers
 	Replica string
+	// Memory is nil for the default budget.
+	Memory *memory.Budget
+	// Suspects is nil if nothing is noted of what a crash cuts short. Build names this release: a stream that another
+	// has halted for killing it is tried again.
+	Suspects SuspectStore
+	Build    string
 	// Meter may be nil.
 	Meter Meter
 	Pods  pod.Settings
@@ -64,6 +71,8 @@ type Controller struct {
 	Repositories *Repositories
 	Pods         *Pods
 	Lease        *Lease
+	Suspects     *Suspects
+	Memory       *memory.Budget
 
 	// Policy, PodSettings and Log are what New was given, for reading.
 	Policy      Policy
@@ -84,11 +93,12 @@ func New(config Config) *Controller {
 	}
 
 	lease := newLease(config.Peers, config.Replica, store, log)
-	cache := newStreamCache()
+	room := newRoom(store, config.Memory)
+	cache, suspects := newStreamCache(room.budget.Workflows), newSuspects(config, lease, room.budget.Bytes)
 	reminders := newReminders()
 	queue := &reconcileQueue{cache: cache, executor: executor, clock: store}
 	commits := &committer{store: store, lease: lease, queue: queue, meter: meter, log: log}
-	turns := &turns{store: store, lease: lease, cache: cache, resumed: config.Resumed, log: log}
+	turns := &turns{store: store, lease: lease, cache: cache, room: room, suspects: suspects, resumed: config.Resumed, log: log}
 
 	catalog := &Catalog{store: store, policy: policy}
 	repositories := newRepositories(cluster, catalog, policy, store)
@@ -105,7 +115,7 @@ func New(config Config) *Controller {
 	}
 	admission := &admission{
 		policy: policy, pods: config.Pods, repositories: repositories, random: random{config.Entropy},
-		clock: store, log: log,
+		clock: store, room: room, log: log,
 	}
 	submissions := &Submissions{
 		store: store, executor: executor, catalog: catalog, admission: admission, workflows: workflows,
@@ -126,7 +136,7 @@ func New(config Config) *Controller {
 	c := &Controller{
 		Submissions: submissions, Workflows: workflows, Crons: crons, Templates: templates, Bindings: bindings,
 		Catalog: catalog, Locks: locks, Caches: caches, Repositories: repositories, Lease: lease,
-		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits,
+		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, Suspects: suspects, Memory: room.budget,
 
 		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
 		poller:  newPoller(store, lease, queue, logs, reminders, meter),
@@ -161,6 +171,7 @@ func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.Poll) })
 	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, nil, c.Sweep) })
+	loops.Go(func() { c.repeat(ctx, "note what is being decided", watchEvery, nil, c.Suspects.Watch) })
 	loops.Wait()
 }
 

@@ -169,7 +169,7 @@ func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.
 	if err != nil {
 		return nil, err
 	}
-	run, err := c.admitRun(state, identity, manifest, pins, now)
+	run, err := c.admitRun(ctx, state, identity, manifest, pins, now)
 	if err != nil {
 		launch.Error = err.Error()
 		return nil, nil //nolint:nilerr // It is the tick's outcome, and is recorded.
@@ -179,7 +179,7 @@ func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.
 
 // admitRun reads nothing, so its error is the run's own.
 func (c *Crons) admitRun(
-	state *cron.State, identity events.Stream, manifest *spec.Workflow, pins spec.Pins, now time.Time,
+	ctx context.Context, state *cron.State, identity events.Stream, manifest *spec.Workflow, pins spec.Pins, now time.Time,
 ) (opening, error) {
 	if err := spec.ValidateWorkflow(manifest, pins.Library).Err(); err != nil {
 		return opening{}, err
@@ -189,7 +189,7 @@ func (c *Crons) admitRun(
 		return opening{}, err
 	}
 	admitted.Cron = state.Stream.UID
-	return c.admission.open(identity, now, workflow.Submit{Actor: state.Actor(), Event: admitted})
+	return c.admission.open(ctx, identity, now, workflow.Submit{Actor: state.Actor(), Event: admitted})
 }
 
 func runStream(state *cron.State, run events.Run) events.Stream {

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/lock"
@@ -46,24 +47,6 @@ func LoadLock(ctx context.Context, store Histories, name lock.Name) (*lock.State
 	return state, CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
 }
 
-// CatchUp applies a stream's records after a version, a page at a time so that only the state is held whole.
-func CatchUp(ctx context.Context, store Histories, uid string, after int, apply func(events.Record)) error {
-	const page = 5_000
-	for {
-		records, err := store.Events(ctx, uid, after, page)
-		for _, record := range records {
-			apply(record)
-			after = record.Version
-		}
-		if err != nil {
-			return fmt.Errorf("read history: %w", err)
-		}
-		if len(records) < page {
-			return nil
-		}
-	}
-}
-
 func readHead(ctx context.Context, store Store, uid string) (Head, error) {
 	heads, err := store.Heads(ctx, uid)
 	if err != nil {
@@ -92,6 +75,11 @@ func Explain(ctx context.Context, store Store, stream events.Stream) (projection
 	if err != nil {
 		return projections.Explanation{}, err
 	}
+	return ExplainWorkflow(ctx, store, state, head.WakeAt)
+}
+
+// ExplainWorkflow is Explain for a workflow that is folded already.
+func ExplainWorkflow(ctx context.Context, store Store, state *workflow.State, wakeAt time.Time) (projections.Explanation, error) {
 	var locks []*lock.State
 	for _, name := range state.AwaitedLocks() {
 		awaited, err := LoadLock(ctx, store, lock.ParseName(name))
@@ -100,5 +88,5 @@ func Explain(ctx context.Context, store Store, stream events.Stream) (projection
 		}
 		locks = append(locks, awaited)
 	}
-	return projections.ExplainWorkflow(state, store.Now(), head.WakeAt, locks...), nil
+	return projections.ExplainWorkflow(state, store.Now(), wakeAt, locks...), nil
 }

@@ -34,6 +34,8 @@ type Histories interface {
 	// Events gives a stream's records after a version, at most limit of them unless that is 0. If one has a type or a
 	// field that this release does not know, it gives none, and events.ErrNewerFormat.
 	Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error)
+	// Page is Events with a limit above 0, and also ends with the record that takes it to PageBytes.
+	Page(ctx context.Context, uid string, after, limit int) (Page, error)
 	// Checkpoint gives the last one that a listing of the stream carried, or nil.
 	Checkpoint(ctx context.Context, uid string) (json.RawMessage, error)
 }

@@ -28,17 +28,20 @@ type reconciler struct {
 func (r *reconciler) reconcile(ctx context.Context, s *stream, mail mailbox) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := r.turns.take(ctx, s, func() error {
-		if err := r.move(ctx, s, mail); err != nil {
-			return fmt.Errorf("reconcile %s: %w", s.describe(), err)
-		}
-		return nil
+	err := r.turns.suspects.try(ctx, s.uid, func(ctx context.Context) error {
+		return r.turns.take(ctx, s, func() error {
+			if err := r.move(ctx, s, mail); err != nil {
+				return fmt.Errorf("reconcile %s: %w", s.describe(), err)
+			}
+			return nil
+		})
 	})
 	switch {
 	case err == nil && !mail.since.IsZero():
 		r.meter.Reacted(r.store.Now().Sub(mail.since))
 	case errors.Is(err, ErrNotFound):
 		return nil // Not this database's. The sweep reports its objects.
+	case isWaitingItsTurn(err): // The next poll asks again.
 	case err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, context.Canceled):
 		r.log.Warn().Err(err).Str("uid", s.uid).Msg("a reconcile failed, and will be repeated")
 	}
@@ -80,7 +83,10 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 	if s.workflow != nil && s.workflow.Version == head.Version {
 		s.wakeAt = head.WakeAt
 	}
+	verdict := r.turns.suspects.verdictOn(s.uid)
 	switch {
+	case s.cron != nil && s.cron.Live && verdict.reason != "":
+		return r.crons.halt(ctx, s.cron, Head{Nudges: mail.nudges}, verdict.reason)
 	case s.cron != nil:
 		return r.crons.reconcile(ctx, s.cron, mail.nudges)
 	case s.workflow != nil:

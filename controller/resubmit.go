@@ -28,7 +28,8 @@ type ResubmitOptions struct {
 func (s *Submissions) Resubmit(
 	ctx context.Context, request Request, identity events.Stream, options ResubmitOptions,
 ) (projections.Listing, error) {
-	old, err := LoadWorkflow(ctx, s.store, identity)
+	old, release, err := s.admission.room.borrow(ctx, identity)
+	defer release()
 	if err != nil {
 		return projections.Listing{}, err
 	}

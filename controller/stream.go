@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/wakeline/wakeline/controller/memory"
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -24,6 +25,8 @@ type stream struct {
 	// holders is the streamCache's, and inbox the reconcileQueue's. Each guards its own.
 	holders int
 	inbox   inbox
+	// claim is for the folded workflow.
+	claim *memory.Claim
 
 	// turn is held from load to act. It guards what follows.
 	turn sync.Mutex
@@ -32,6 +35,9 @@ type stream struct {
 	workflow *workflow.State
 	cron     *cron.State
 	wakeAt   time.Time
+	// needs is the memory to ask for before the next load, and loadedAt when the last one ended.
+	needs    int
+	loadedAt time.Time
 	effects  effectLedger
 	// creates has a flag for each create that is under way, which withdraws it if it has not begun.
 	creates map[workflow.Effect]*atomic.Bool
@@ -47,7 +53,13 @@ func (s *stream) describe() string {
 	return strings.ToLower(string(s.known.Kind)) + " " + path.Join(s.known.Namespace, s.known.Name)
 }
 
-func (s *stream) forget() { s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{} }
+// forget leaves a stream that waits for memory its place in the line.
+func (s *stream) forget() {
+	if s.workflow != nil {
+		s.claim.Release()
+	}
+	s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{}
+}
 
 func (s *stream) worthKeeping() bool {
 	isLiveCron := s.cron != nil && s.cron.Live
@@ -57,15 +69,30 @@ func (s *stream) worthKeeping() bool {
 
 // streamCache has one stream for each history that is in use, and keeps the idle ones folded while it has room.
 type streamCache struct {
+	pool *memory.Pool
+
 	mu sync.Mutex
 	// busy has the streams that somebody holds, and idle those that are only kept folded.
 	busy map[string]*stream
 	idle *simplelru.LRU[string, *stream]
 }
 
-func newStreamCache() *streamCache {
-	idle, _ := simplelru.NewLRU[string, *stream](cachedStreams, nil) // It fails only for a size below 1.
-	return &streamCache{busy: map[string]*stream{}, idle: idle}
+func newStreamCache(pool *memory.Pool) *streamCache {
+	c := &streamCache{pool: pool, busy: map[string]*stream{}}
+	c.idle, _ = simplelru.NewLRU(cachedStreams, func(_ string, removed *stream) { // It fails only for a size below 1.
+		if removed.holders == 0 {
+			removed.claim.Release()
+		}
+	})
+	pool.ReclaimBy(c.dropOldest)
+	return c
+}
+
+func (c *streamCache) dropOldest() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, _, dropped := c.idle.RemoveOldest()
+	return dropped
 }
 
 // acquire keeps a stream from being dropped until it is released.
@@ -77,16 +104,17 @@ func (c *streamCache) acquire(identity events.Stream) *stream {
 	if s == nil {
 		s, _ = c.idle.Peek(uid)
 		if s == nil {
-			s = &stream{uid: uid, namespace: identity.Namespace}
+			s = &stream{uid: uid, namespace: identity.Namespace, claim: c.pool.Claim()}
 		}
-		c.idle.Remove(uid)
 		c.busy[uid] = s
 	}
 	s.holders++
+	c.idle.Remove(uid)
 	return s
 }
 
 func (c *streamCache) release(s *stream) {
+	defer c.pool.Trim()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.holders--
@@ -94,7 +122,14 @@ func (c *streamCache) release(s *stream) {
 		return
 	}
 	delete(c.busy, s.uid)
-	if s.worthKeeping() {
+	if s.claim.IsOverdrawn() {
+		s.forget()
+	}
+	isKept := s.worthKeeping()
+	if !isKept || s.workflow == nil {
+		s.claim.Release()
+	}
+	if isKept {
 		c.idle.Add(s.uid, s)
 	}
 }

@@ -70,7 +70,7 @@ func (s *Submissions) Submit(ctx context.Context, request Request, manifest *spe
 			return s.admission.preview(identity, header, admitted.Manifest), err
 		}
 		admitted.Reusable, admitted.Fingerprint = request.reusable, request.Fingerprint
-		first, err := s.admission.open(identity, s.store.Now(), workflow.Submit{Actor: request.Actor, Event: admitted})
+		first, err := s.admission.open(ctx, identity, s.store.Now(), workflow.Submit{Actor: request.Actor, Event: admitted})
 		if err != nil {
 			return projections.Listing{}, err
 		}
@@ -81,7 +81,8 @@ func (s *Submissions) Submit(ctx context.Context, request Request, manifest *spe
 
 // CheckStrictRetry refuses a retry unless strict mode would admit the workflow with these parameters.
 func (s *Submissions) CheckStrictRetry(ctx context.Context, identity events.Stream, parameters map[string]string) error {
-	state, err := LoadWorkflow(ctx, s.store, identity)
+	state, release, err := s.admission.room.borrow(ctx, identity)
+	defer release()
 	if err != nil || state.Manifest == nil {
 		return err // One that cannot be read takes no command.
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -17,7 +18,10 @@ type turns struct {
 	store Store
 	lease *Lease
 	cache *streamCache
-	log   zerolog.Logger
+	room  room
+	// suspects sees each turn, and says which streams must not be folded whole.
+	suspects *Suspects
+	log      zerolog.Logger
 	// resumed is Config.Resumed.
 	resumed func(events.Stream, []events.Record)
 	// halt records a panic in the stream's history.
@@ -28,6 +32,9 @@ type turns struct {
 func (t *turns) take(ctx context.Context, s *stream, work func() error) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	t.suspects.begin(s.uid)
+	defer t.suspects.end(s.uid)
+	defer t.room.keep(s)
 	err := t.attempt(s, work)
 	if crash, crashed := errors.AsType[*panicError](err); crashed {
 		haltErr := t.attempt(s, func() error { return t.halt(ctx, s, crash.Error()) })
@@ -61,7 +68,7 @@ func (t *turns) takeNew(ctx context.Context, identity events.Stream, work func(*
 func (t *turns) command(ctx context.Context, identity events.Stream, work func(*stream) error) error {
 	s := t.cache.acquire(identity)
 	defer t.cache.release(s)
-	return untilNoConflict(ctx, func() error {
+	turn := func(ctx context.Context) error {
 		return t.take(ctx, s, func() error {
 			if err := t.load(ctx, s, identity); err != nil {
 				return err
@@ -73,7 +80,25 @@ func (t *turns) command(ctx context.Context, identity events.Stream, work func(*
 			}
 			return work(s)
 		})
-	})
+	}
+	for {
+		err := untilNoConflict(ctx, func() error { return t.suspects.try(ctx, s.uid, turn) })
+		if !isWaitingItsTurn(err) {
+			return err
+		}
+		select {
+		case <-time.After(askAgainAfter):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrShortOfMemory, err)
+		}
+	}
+}
+
+// askAgainAfter is how often a command looks whether its stream has been given its memory or its trial.
+const askAgainAfter = 20 * time.Millisecond
+
+func isWaitingItsTurn(err error) bool {
+	return errors.Is(err, errNoRoom) || errors.Is(err, errOtherTrial)
 }
 
 // load folds the history, unless the stream has its state already.
@@ -83,7 +108,7 @@ func (t *turns) load(ctx context.Context, s *stream, identity events.Stream) (er
 	case identity.Kind == events.KindCron && s.cron == nil:
 		s.cron, err = LoadCron(ctx, t.store, identity)
 	case identity.Kind == events.KindWorkflow && s.workflow == nil:
-		s.workflow, err = LoadWorkflow(ctx, t.store, identity)
+		s.workflow, err = t.fold(ctx, s)
 		if err != nil || t.resumed == nil {
 			return err
 		}
@@ -92,6 +117,13 @@ func (t *turns) load(ctx context.Context, s *stream, identity events.Stream) (er
 		}
 	}
 	return err
+}
+
+func (t *turns) fold(ctx context.Context, s *stream) (*workflow.State, error) {
+	if verdict := t.suspects.verdictOn(s.uid); verdict.outline {
+		return LoadOutline(ctx, t.store, s.known, verdict.reason)
+	}
+	return t.room.load(ctx, s)
 }
 
 // catchUp reads what other replicas have appended to a cached workflow, which costs less than losing to them.

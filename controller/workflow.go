@@ -78,7 +78,8 @@ func (w *Workflows) View(ctx context.Context, of projections.Listing, view func(
 
 func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) error {
 	inputs := slices.Clone(mail.hints)
-	if s.workflow.Halted != "" && mail.due && !s.wakeAt.After(w.clock.Now()) {
+	mayResume := s.workflow.Halted != "" && w.turns.suspects.verdictOn(s.uid).reason == ""
+	if mayResume && mail.due && !s.wakeAt.After(w.clock.Now()) {
 		inputs = slices.Insert(inputs, 0, workflow.Input(workflow.Resume{}))
 	}
 	for _, ended := range mail.outcomes {
@@ -95,7 +96,13 @@ func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) erro
 // from a cached view. It needs the stream's turn.
 func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
 	now := w.clock.Now()
+	if reason := w.turns.suspects.verdictOn(s.uid).reason; reason != "" && w.lease.isAssigned(s.uid) {
+		inputs = append([]workflow.Input{workflow.Halt{Reason: reason}}, inputs...)
+	}
+	spent := w.turns.room.spend(ctx, s.workflow)
+	defer spent.end()
 	decided := decide(s.workflow, now, w.clock.Level(), inputs...)
+	spent.stopWaiting()
 	locks := w.locks.begin()
 	defer locks.end()
 	if err := locks.settle(ctx, decided, mail.due); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -24,19 +25,39 @@ type Histories struct {
 
 // Events gives a stream's records after a version.
 func (h *Histories) Events(ctx context.Context, uid string, after, limit int) ([]events.Record, error) {
-	rows, err := h.queries.Events(ctx, queries.EventsParams{UID: uid, After: after, AtMost: limit})
-	if err != nil {
-		return nil, err
-	}
-	records := column(rows, func(row *queries.EventsRow) events.Record {
-		payload, input := events.SplitInput(fromStored(row.Payload))
-		event := h.format.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: payload})
-		return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event, Input: input}
+	page, err := h.read(ctx, queries.EventsParams{UID: uid, After: after, AtMost: limit}, math.MaxInt)
+	return page.Records, err
+}
+
+// Page is Events, up to controller.PageBytes.
+func (h *Histories) Page(ctx context.Context, uid string, after, limit int) (controller.Page, error) {
+	return h.read(ctx, queries.EventsParams{UID: uid, After: after, AtMost: limit}, controller.PageBytes)
+}
+
+func (h *Histories) read(ctx context.Context, asked queries.EventsParams, mostBytes int) (page controller.Page, _ error) {
+	var rows []*queries.EventsRow
+	err := h.queries.EachEvent(ctx, asked, func(row *queries.EventsRow) bool {
+		rows, page.Bytes = append(rows, row), page.Bytes+len(row.Payload)
+		return page.Bytes < mostBytes
 	})
-	if err := events.CheckKnown(records); err != nil {
-		return nil, err
+	if err != nil {
+		return controller.Page{}, err
 	}
-	return records, nil
+	page.Records = make([]events.Record, len(rows))
+	for i, row := range rows {
+		page.Records[i] = h.recordOf(row)
+	}
+	if err := events.CheckKnown(page.Records); err != nil {
+		return controller.Page{}, err
+	}
+	page.More = len(rows) == asked.AtMost || page.Bytes >= mostBytes
+	return page, nil
+}
+
+func (h *Histories) recordOf(row *queries.EventsRow) events.Record {
+	payload, input := events.SplitInput(fromStored(row.Payload))
+	event := h.format.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: payload})
+	return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event, Input: input}
 }
 
 // Heads gives the streams that exist. A UID may come from a pod's label, and be anything.

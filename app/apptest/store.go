@@ -22,7 +22,7 @@ type Store struct {
 	purged    map[string]bool
 	mirrors   map[events.Stream]app.Mirror
 	afterFind func()
-	// EventsRead counts those that Events has given, and Audits has the queries that Audit was asked.
+	// EventsRead counts those that Events and Page have given, and Audits has the queries that Audit was asked.
 	EventsRead atomic.Int64
 	Audits     []projections.AuditQuery
 }
@@ -64,6 +64,16 @@ func (s *Store) Events(ctx context.Context, uid string, after, limit int) ([]eve
 	records, err := s.Memory.Events(ctx, uid, after, limit)
 	s.EventsRead.Add(int64(len(records)))
 	return records, err
+}
+
+// Page gives none of what has been purged.
+func (s *Store) Page(ctx context.Context, uid string, after, limit int) (controller.Page, error) {
+	if s.isPurged(uid) {
+		return controller.Page{}, nil
+	}
+	page, err := s.Memory.Page(ctx, uid, after, limit)
+	s.EventsRead.Add(int64(len(page.Records)))
+	return page, err
 }
 
 // Heads leaves out what has been purged.

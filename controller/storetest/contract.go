@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"encoding/json"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -30,6 +31,7 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"attended streams are found whenever they wake": attendedStreams,
 		"a listing keeps what a write leaves out":       partialListings,
 		"a log replaces only the one that was read":     savedLogs,
+		"a page ends by count or by size":               pagesEndByCountOrBySize,
 	} {
 		t.Run(name, func(t *testing.T) { check(fixture{t, open(t)}) })
 	}
@@ -87,6 +89,21 @@ func roundTrip(f fixture) {
 	assert.Equal(f, change.Records, f.events(change.Stream, 0, 0))
 	assert.Equal(f, change.Records[1:2], f.events(change.Stream, 1, 1))
 	assert.Empty(f, f.events(change.Stream, 3, 0))
+}
+
+func pagesEndByCountOrBySize(f fixture) {
+	large := events.WorkflowStarted{Parameters: []events.Parameter{{Value: strings.Repeat("x", controller.PageBytes/2)}}}
+	change := f.change(f.stream("a"), 0, events.PDBDeleted{}, large, large, events.PDBDeleted{})
+	require.NoError(f, f.append(change))
+	for _, example := range []struct {
+		after, limit, count int
+		more                bool
+	}{{0, 1, 1, true}, {0, 10, 3, true}, {2, 10, 2, false}, {4, 10, 0, false}} {
+		page, err := f.Page(f.Context(), change.Stream.UID, example.after, example.limit)
+		require.NoError(f, err)
+		assert.Equal(f, example.count, len(page.Records), "%+v", example)
+		assert.Equal(f, example.more, page.More, "%+v", example)
+	}
 }
 
 func fencing(f fixture) {

@@ -152,6 +152,19 @@ func (m *Memory) Events(_ context.Context, uid string, after, limit int) ([]even
 	return slices.Clone(records), nil
 }
 
+// Page is Events, up to controller.PageBytes.
+func (m *Memory) Page(ctx context.Context, uid string, after, limit int) (page controller.Page, _ error) {
+	records, err := m.Events(ctx, uid, after, limit)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i := 0; i < len(records) && page.Bytes < controller.PageBytes; i++ {
+		entry := m.byUID[uid].history[after+i]
+		page.Records, page.Bytes = records[:i+1], page.Bytes+len(entry.Data)+len(entry.Input)
+	}
+	page.More = len(page.Records) == limit || page.Bytes >= controller.PageBytes
+	return page, err
+}
+
 func (s *memoryStream) records(format events.Format) []events.Record {
 	records := s.decoded[format.Level]
 	for _, entry := range s.history[len(records):] {

@@ -22,7 +22,11 @@ const (
 )
 
 // meter counts what one evaluation has cost. Past a limit it panics, which expr-lang turns into an error.
-type meter struct{ iterations, made, read int }
+type meter struct {
+	iterations, made, read int
+	// grow is the scope's.
+	grow func(bytes int)
+}
 
 func (m *meter) iterate() {
 	m.iterations++
@@ -36,6 +40,7 @@ func (m *meter) chargeMade(bytes int) {
 	if m.made > maxMadeBytes {
 		panic(fmt.Sprintf("the values that the expression makes are over the limit of %d MiB in all", maxMadeBytes>>20))
 	}
+	m.grow(bytes)
 }
 
 func (m *meter) chargeRead(bytes int) {

@@ -113,13 +113,16 @@ func (s *Scope) Evaluate(source string) (any, error) {
 	if c.mismatch != nil {
 		return nil, oneLine(c.mismatch)
 	}
-	cost := &meter{}
+	cost := &meter{grow: s.grow}
 	env := namespace{"now": s.now, meterName: cost}
 	for _, name := range c.functions {
 		env.put(name, cost.guarded(name, s.function(name, cost)))
 	}
 	for _, name := range c.variables {
 		s.export(env, name)
+	}
+	if s.substituted > MaxScopeBytes {
+		return nil, ErrScopeFull // A variable may have kept its tags for that reason.
 	}
 	if err := env.checkRoots(c.variables); err != nil {
 		return nil, err
@@ -139,7 +142,7 @@ func (s *Scope) EvaluateBool(source string) (bool, error) {
 	}
 	truth, isBool := value.(bool)
 	if !isBool {
-		return false, fmt.Errorf("it gave %v, not true or false", value)
+		return false, fmt.Errorf("it gave %s, not true or false", Abbreviate(fmt.Sprint(value)))
 	}
 	return truth, nil
 }

@@ -10,6 +10,12 @@ import (
 // MaxTextBytes bounds the text that substitution or an expression may make.
 const MaxTextBytes = 16 << 20
 
+// MaxScopeBytes bounds all the texts that one scope substitutes, such as a step's arguments or a loop's items.
+const MaxScopeBytes = 64 << 20
+
+// ErrScopeFull is the use of a scope past MaxScopeBytes.
+var ErrScopeFull = fmt.Errorf("the step's texts are over %d MiB in all once substituted", MaxScopeBytes>>20)
+
 // ErrAbsent is the use of an output that its step did not produce.
 var ErrAbsent = errors.New("absent optional output: its step did not produce it, and it has no default")
 
@@ -40,6 +46,9 @@ func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
 	if !text.HasTags() {
 		return text, nil
 	}
+	if s.substituted > MaxScopeBytes {
+		return Text{}, ErrScopeFull
+	}
 	var resolved Text
 	size := 0
 	for _, p := range text.parts {
@@ -57,6 +66,11 @@ func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
 		}
 		resolved.parts = append(resolved.parts, next.parts...)
 	}
+	s.substituted += size
+	if s.substituted > MaxScopeBytes {
+		return Text{}, ErrScopeFull
+	}
+	s.grow(size)
 	if !resolved.HasTags() {
 		return Data(resolved.String()), nil
 	}
@@ -95,6 +109,9 @@ func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
 		text, err := s.renderExpression(content)
 		if err == nil {
 			return s.carryTags(text, names), nil
+		}
+		if errors.Is(err, ErrScopeFull) {
+			return Text{}, err
 		}
 		if mode == Lenient || (mode == Arguments && s.isForeign(content)) {
 			return left(), nil

@@ -31,11 +31,21 @@ type Scope struct {
 	Now     time.Time
 	// Seed fixes the sequence that random functions draw from.
 	Seed string
+	// Grows, if set, hears of the bytes that substitutions and expressions make.
+	Grows func(bytes int)
 
-	random *rand.ChaCha8
+	// substituted counts the bytes of all the texts that have had their tags resolved.
+	substituted int
+	random      *rand.ChaCha8
 	// later is set during Defer. resolved has the Texts that have been read, by their variables.
 	later    func(name string) bool
 	resolved map[string]Text
+}
+
+func (s *Scope) grow(bytes int) {
+	if s.Grows != nil {
+		s.Grows(bytes)
+	}
 }
 
 // Lookup finds one variable.

@@ -138,6 +138,9 @@ func (s *Sequence) Items(path *field.Path, allowTags bool) ([]Item, Faults) {
 	if sample := fmt.Sprintf(format, start); !r.skips(s.Format) && (strings.Contains(sample, "%!") || len(sample) > 1024) {
 		r.faults.add(path.Child("format"), "%q must format one integer, as %%d or %%03x does", format)
 	}
+	if len(r.faults) == 0 && int(count)*len(fmt.Sprintf(format, start)) > expression.MaxScopeBytes {
+		r.faults.add(path.Child("format"), "makes items of over %d MiB in all", expression.MaxScopeBytes>>20)
+	}
 	if allowTags || len(r.faults) > 0 {
 		return nil, r.faults
 	}

@@ -25,6 +25,7 @@ func (s *State) Apply(record events.Record) {
 	event, at := record.Event, record.Time
 	s.applyDefinition(event)
 	s.control.apply(event, at)
+	s.sizer.apply(event)
 	s.scopes.apply(event)
 	s.revision.apply(event)
 	s.tree.apply(event, at)

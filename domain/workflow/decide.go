@@ -11,8 +11,6 @@ const (
 	MaxNodes = 250_000
 	// MaxDepth bounds templates inside templates.
 	MaxDepth = 100
-	// MaxValueBytes bounds the names, inputs, items and outputs that a workflow's nodes hold.
-	MaxValueBytes = 1 << 30
 	// These cut a large fan-out into commits, so that its first pods start at once and memory stays bounded.
 	eventsPerDecision = 256
 	bytesPerDecision  = 8 << 20
@@ -24,10 +22,12 @@ type Input interface{ decide(s *State) }
 // Decide applies and returns the events that follow from the inputs and the time.
 func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 	s.resolution.resolve()
-	bytesBefore := s.tree.valueBytes
+	sizeBefore := s.Size().Total()
 	s.journal.open(s.Version, now, eventsPerDecision, func(record events.Record) {
+		shown := s.Size().Shown
 		s.applyOwn(record)
-		if s.tree.valueBytes-bytesBefore >= bytesPerDecision {
+		s.sizer.grow(s.Size().Shown - shown)
+		if s.Size().Total()-sizeBefore >= bytesPerDecision {
 			s.journal.fill()
 		}
 	})
@@ -39,6 +39,9 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 	}
 	s.hooks.pollDue()
 	s.followUp()
+	if s.sizer.excess() != nil {
+		s.journal.sizeLimit = s.Allowance.Limit
+	}
 	s.journal.recordMoves()
 	return s.journal.Records
 }
@@ -62,7 +65,10 @@ func (s *State) followUp() {
 // begin starts the workflow and its root.
 type begin struct{}
 
-func (begin) decide(s *State) { s.lifecycle.begin() }
+func (begin) decide(s *State) {
+	s.sizer.enforce()
+	s.lifecycle.begin()
+}
 
 // checkDeadline winds down a workflow that has run out of time.
 type checkDeadline struct{}

@@ -25,6 +25,15 @@ func (i Halt) decide(s *State) {
 	}
 }
 
+// ApplyOutline is Apply for a history that the process cannot hold. It leaves out the nodes, and halts the state for
+// that reason. Terminate, delete and ttlStrategy still work on it.
+func (s *State) ApplyOutline(record events.Record, reason string) {
+	if _, isNode := record.Event.(events.NodeStarted); isNode && s.Fault == "" {
+		s.Fault = reason
+	}
+	s.Apply(record)
+}
+
 // Resume tries a halted stream again, as after an upgrade.
 type Resume struct{}
 

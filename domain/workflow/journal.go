@@ -13,6 +13,8 @@ type journal struct {
 	// room is the number of events after which nothing more starts.
 	room  int
 	moves []madeMove
+	// sizeLimit is set if the workflow has reached it.
+	sizeLimit int
 }
 
 // open begins a decision. apply gets each event as it is emitted.

@@ -15,14 +15,30 @@ import (
 type outputRules struct {
 	run       *facts
 	journal   *journal
+	sizer     *sizer
 	scopes    *scopes
 	pods      *podTracker
 	artifacts *artifacts
 }
 
+// errOutputsTooLarge bounds what one node's declarations can make of other values.
+var errOutputsTooLarge = fmt.Errorf("the output parameters are over %d MiB in all", expression.MaxScopeBytes>>20)
+
+// checkRoom says why a node whose output parameters have that many bytes so far can have no further one.
+func (ou *outputRules) checkRoom(bytes int) error {
+	if bytes > expression.MaxScopeBytes {
+		return errOutputsTooLarge
+	}
+	return ou.sizer.excess()
+}
+
 // passOnParameters gives the output parameters of steps or a DAG, and the fault of the first that it leaves out.
 func (ou *outputRules) passOnParameters(n *Node) (outputs []events.Parameter, first error) {
+	bytes := 0
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		if err := ou.checkRoom(bytes); err != nil {
+			return nil, err
+		}
 		scope := ou.scopes.ofNode(n, ou.journal.now, "outputs."+declared.Name, ou.scopes.callsOf(n, nil))
 		var value string
 		var err error
@@ -35,7 +51,7 @@ func (ou *outputRules) passOnParameters(n *Node) (outputs []events.Parameter, fi
 			first = cmp.Or(first, fmt.Errorf("outputs.parameters.%s: %w", declared.Name, err))
 			continue
 		}
-		outputs = append(outputs, output(declared, value, scope))
+		outputs, bytes = append(outputs, output(declared, value, scope)), bytes+len(value)
 	}
 	return outputs, first
 }
@@ -62,11 +78,24 @@ func (n *Node) mustReport() bool {
 
 // ofPod takes from a report what the template declares, and no more: the step could have written it.
 func (ou *outputRules) ofPod(n *Node, report podReport) (outputs events.Outputs, problem string) {
-	problem = report.Problem
+	outputs, problem = ou.valuesOfPod(n, report)
+	var unsaved string
+	outputs.Artifacts, unsaved = ou.artifacts.savedArtifacts(n, report.outputs.Artifacts)
+	return outputs, cmp.Or(report.Problem, problem, unsaved)
+}
+
+func (ou *outputRules) valuesOfPod(n *Node, report podReport) (outputs events.Outputs, problem string) {
 	if n.capturesResult() {
+		if err := ou.checkRoom(0); err != nil {
+			return events.Outputs{}, err.Error()
+		}
 		outputs.Result = report.outputs.Result
 	}
+	bytes := 0
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		if err := ou.checkRoom(bytes); err != nil {
+			return events.Outputs{}, err.Error()
+		}
 		scope := ou.scopes.ofNode(n, n.StartedAt, "outputs."+declared.Name)
 		value, produced := report.outputs.Parameters[declared.Name]
 		if declared.Value != nil {
@@ -74,14 +103,12 @@ func (ou *outputRules) ofPod(n *Node, report podReport) (outputs events.Outputs,
 			value, produced = rendered, err == nil
 		}
 		if produced {
-			outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+			outputs.Parameters, bytes = append(outputs.Parameters, output(declared, value, scope)), bytes+len(value)
 		} else {
 			problem = cmp.Or(problem, fmt.Sprintf("outputs.parameters.%s was not produced", declared.Name))
 		}
 	}
-	var unsaved string
-	outputs.Artifacts, unsaved = ou.artifacts.savedArtifacts(n, report.outputs.Artifacts)
-	return outputs, cmp.Or(problem, unsaved)
+	return outputs, problem
 }
 
 // podReport is a shim's report. Its JSON leaves out the outputs, which the events that follow from it hold.
@@ -156,7 +183,11 @@ func (ou *outputRules) receiveUpload(i reportUploaded) {
 // ofSuspend gives what a Suspend node would end with, given these values too, and names one that has none.
 func (ou *outputRules) ofSuspend(n *Node, supplied map[string]string) (outputs events.Outputs, missing error) {
 	values, inputs := spec.Union(byName(n.Outputs.Parameters), supplied), byName(n.Inputs)
+	bytes := 0
 	for _, declared := range n.routine.Outputs.Parameters.Parameters {
+		if err := ou.checkRoom(bytes); err != nil {
+			return events.Outputs{}, refuse("%s: %v", n.Name, err)
+		}
 		scope := ou.scopes.ofNode(n, n.StartedAt, "outputs."+declared.Name)
 		value, has := values[declared.Name]
 		if own := cmp.Or(declared.Value, cmp.Or(declared.ValueFrom, &spec.ValueFrom{}).Default); !has && own != nil {
@@ -166,7 +197,7 @@ func (ou *outputRules) ofSuspend(n *Node, supplied map[string]string) (outputs e
 			value, has = inputs[declared.Name]
 		}
 		if has {
-			outputs.Parameters = append(outputs.Parameters, output(declared, value, scope))
+			outputs.Parameters, bytes = append(outputs.Parameters, output(declared, value, scope)), bytes+len(value)
 		} else if missing == nil {
 			missing = refuse("output parameter %q of %s has not been supplied, and has no default", declared.Name, n.Name)
 		}

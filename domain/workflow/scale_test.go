@@ -85,19 +85,6 @@ func TestARunawayRecursionEnds(t *testing.T) {
 	assert.Contains(t, d.said.String(), "Maximum recursion depth exceeded")
 }
 
-func TestALoopOverALargeValueIsCommittedInPiecesAndBounded(t *testing.T) {
-	d := newDriver(t, fmt.Sprintf(`{entrypoint: m, arguments: {parameters: [{name: big, value: %s}]}, templates: [%s, {name: m, steps: [[{name: s,
-		template: work, withSequence: {count: 5000}, arguments: {parameters: [{name: in, value: "{{workflow.parameters.big}}"}]}}]]}]}`, strings.Repeat("x", 1<<20), work))
-	for inputs := []workflow.Input{d.submit}; len(d.state.Nodes) < 1<<10; inputs = nil {
-		before := len(d.state.Nodes)
-		d.state.Decide(epoch, inputs...)
-		require.LessOrEqual(t, len(d.state.Nodes)-before, 10)
-	}
-	d.quiet = true
-	d.decide()
-	assert.Equal(t, "the workflow has reached the limit of 1024 MiB of parameters and node names", d.state.Message)
-}
-
 func TestAHistoryThatCannotBeReadCanStillBeEnded(t *testing.T) {
 	for name, damage := range map[string]events.Event{
 		"unreadable":   events.Unreadable{Type: "FromTheFuture"},

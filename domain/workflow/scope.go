@@ -20,6 +20,7 @@ import (
 type scopes struct {
 	run     *facts
 	control *control
+	sizer   *sizer
 
 	// globals are those of workflow.* that no longer change.
 	globals expression.Variables
@@ -27,7 +28,11 @@ type scopes struct {
 
 // ofWorkflow sees the workflow's own variables, behind those of the given sources.
 func (sp *scopes) ofWorkflow(now time.Time, sources ...expression.Source) *expression.Scope {
-	return &expression.Scope{Now: now, Seed: sp.run.seed, Sources: append(sources, sp.globalsAt(now))}
+	return sp.newScope(now, sp.run.seed, append(sources, sp.globalsAt(now)))
+}
+
+func (sp *scopes) newScope(now time.Time, seed string, sources []expression.Source) *expression.Scope {
+	return &expression.Scope{Now: now, Seed: seed, Sources: sources, Grows: sp.sizer.grow}
 }
 
 // ofNode is what a node's template sees. use keeps apart the random draws of its different fields.
@@ -45,7 +50,7 @@ func (sp *scopes) under(
 	globals expression.Source, n *Node, now time.Time, use string, sources ...expression.Source,
 ) *expression.Scope {
 	sources = append(append(sources, sp.sourcesOf(n)...), globals)
-	return &expression.Scope{Now: now, Seed: sp.run.seed + "\x00" + n.Name + "\x00" + use, Sources: sources}
+	return sp.newScope(now, sp.run.seed+"\x00"+n.Name+"\x00"+use, sources)
 }
 
 // ofCall is what a step's own fields see, for the node of that name.
@@ -101,7 +106,7 @@ func (sp *scopes) addPathVariables(variables expression.Variables, n *Node) {
 	set := func(name, path string) {
 		if scope == nil {
 			sources := []expression.Source{maps.Clone(variables).Source, sp.globalsOf(n, n.StartedAt)}
-			scope = &expression.Scope{Now: n.StartedAt, Seed: sp.run.seed, Sources: sources}
+			scope = sp.newScope(n.StartedAt, sp.run.seed, sources)
 		}
 		variables[name+".path"] = func() any {
 			rendered, _ := scope.Resolve(expression.Written(path), expression.Lenient)
@@ -210,9 +215,9 @@ func (sp *scopes) failuresVariable() any {
 func (sp *scopes) withParameters(changed map[string]string) *expression.Scope {
 	values := maps.Clone(changed)
 	foreseen := expression.Variables{}
-	scope := sp.ofWorkflow(sp.run.StartedAt, foreseen.Source)
 	declared := sp.run.Program.Spec.Arguments.Parameters
 	for settled := 0; settled <= len(declared); settled++ {
+		scope := sp.ofWorkflow(sp.run.StartedAt, foreseen.Source)
 		for name, value := range values {
 			foreseen["workflow.parameters."+name] = expression.Constant(value)
 		}
@@ -223,7 +228,7 @@ func (sp *scopes) withParameters(changed map[string]string) *expression.Scope {
 			}
 		}
 	}
-	return scope
+	return sp.ofWorkflow(sp.run.StartedAt, foreseen.Source)
 }
 
 // ofArguments has the workflow's parameters as they are written, for what is read before they are fixed.

@@ -12,7 +12,8 @@ import (
 // runner, sequencer, retrier and hooks call each other.
 type State struct {
 	*facts
-	journal journal
+	Allowance Allowance
+	journal   journal
 
 	// These keep an index, which Apply brings up to date, or answer from one.
 	schedule   schedule
@@ -20,6 +21,7 @@ type State struct {
 	failures   effectFailures
 	revision   revision
 	control    control
+	sizer      sizer
 	scopes     scopes
 	resolution resolution
 	lookups    lookups
@@ -64,7 +66,8 @@ func (s *State) wireIndexes() {
 	s.failures = effectFailures{byEffect: map[Effect]failure{}}
 	s.revision = revision{run: s.facts}
 	s.control = control{run: s.facts, journal: &s.journal, schedule: &s.schedule}
-	s.scopes = scopes{run: s.facts, control: &s.control}
+	s.sizer = sizer{run: s.facts, control: &s.control, allowance: &s.Allowance, size: sizeOfState}
+	s.scopes = scopes{run: s.facts, sizer: &s.sizer, control: &s.control}
 	s.resolution = resolution{run: s.facts, scopes: &s.scopes}
 	s.lookups = lookups{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, scopes: &s.scopes,
@@ -99,13 +102,13 @@ func (s *State) wireIndexes() {
 func (s *State) wireRules() {
 	s.throttle = throttle{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, revision: &s.revision, control: &s.control,
-		pods: &s.pods, tree: &s.tree,
+		pods: &s.pods, sizer: &s.sizer,
 	}
 	s.binder = binder{
 		run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups, artifacts: &s.artifacts,
 	}
 	s.outputs = outputRules{
-		run: s.facts, journal: &s.journal, scopes: &s.scopes, pods: &s.pods, artifacts: &s.artifacts,
+		run: s.facts, journal: &s.journal, sizer: &s.sizer, scopes: &s.scopes, pods: &s.pods, artifacts: &s.artifacts,
 	}
 	s.finisher = finisher{
 		run: s.facts, journal: &s.journal, control: &s.control, metrics: &s.metrics, locks: &s.locks,

@@ -8,7 +8,7 @@ type throttle struct {
 	revision *revision
 	control  *control
 	pods     *podTracker
-	tree     *tree
+	sizer    *sizer
 }
 
 func (th *throttle) hasRoomForPod() bool {
@@ -28,8 +28,8 @@ func (th *throttle) awaitRoom(n *Node) error {
 		th.control.enforceDeadline()
 	case len(th.run.Nodes) >= MaxNodes:
 		th.control.abort("the workflow has reached the limit of %d nodes", MaxNodes)
-	case th.tree.valueBytes >= MaxValueBytes:
-		th.control.abort("the workflow has reached the limit of %d MiB of parameters and node names", MaxValueBytes>>20)
+	case th.sizer.excess() != nil:
+		th.sizer.enforce()
 	case th.journal.isFull():
 		th.schedule.enqueue(n)
 	case !th.hasRoomForPod() || th.control.isPaused():

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/moment"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -25,8 +24,6 @@ type tree struct {
 	metrics    *metrics
 	collection *collection
 
-	// valueBytes is about what the nodes hold.
-	valueBytes int
 	// removed counts the nodes that have left the tree since the last retry.
 	removed int
 }
@@ -40,7 +37,7 @@ func (t *tree) apply(event events.Event, at time.Time) {
 	case events.NodeRejected:
 		t.rejectNode(at)
 	case events.NodeAdmitted:
-		t.fixGlobals(t.run.Node(e.Node), e.Globals)
+		t.run.Node(e.Node).globals = e.Globals
 		t.open(t.run.Node(e.Node), at)
 	case events.DaemonReady:
 		t.daemonReady(t.run.Node(e.Node))
@@ -51,8 +48,6 @@ func (t *tree) apply(event events.Event, at time.Time) {
 			n.awaitsHooks = false
 			t.release(n)
 		}
-	case events.LoopExpanded:
-		t.countItems(e.Items)
 	case events.NodeSucceeded:
 		t.finishNode(t.run.Node(e.Node), at)
 	case events.NodeFailed:
@@ -70,21 +65,11 @@ func (t *tree) apply(event events.Event, at time.Time) {
 	}
 }
 
-func (t *tree) countItems(items []spec.Item) {
-	for _, item := range items {
-		t.valueBytes += len(item)
-	}
-}
-
 // addNode indexes the node that the history has just added.
 func (t *tree) addNode() *Node {
 	n := t.link(t.run.Workflow.Nodes[len(t.run.Workflow.Nodes)-1])
 	n.awaitsHooks = n.Hooked
 	t.run.keepNode(n)
-	t.valueBytes += len(n.Name)
-	if outer := cmp.Or(n.Parent, n.Owner); outer != nil {
-		t.valueBytes += len(outer.Name)
-	}
 	if n.Parent != nil {
 		n.Parent.Children = append(n.Parent.Children, n)
 		n.Parent.unfinished++
@@ -111,7 +96,6 @@ func (t *tree) addNode() *Node {
 
 func (t *tree) startNode(e events.NodeStarted, at time.Time) {
 	n := t.addNode()
-	t.valueBytes += sizeOf(events.Outputs{Parameters: e.Inputs, Artifacts: e.Artifacts, Result: &e.DisplayName})
 	if !e.Deadline.At.IsZero() && moment.Earliest(e.Deadline.At, n.deadline.At).Equal(e.Deadline.At) {
 		n.deadline = e.Deadline
 	}
@@ -138,7 +122,7 @@ func (t *tree) equip(n *Node, e events.NodeStarted) {
 	case events.NodeRetry:
 		n.retry = &retry{perAttempt: e.PerAttempt}
 	case events.NodePod, events.NodeHTTP:
-		t.fixGlobals(n, e.Globals)
+		n.globals = e.Globals
 		n.plannedPod = &Pod{Pod: cmp.Or(n.Node.Pod, n.PlannedPod), node: n, startBy: e.StartBy, unguarded: e.Unguarded}
 	case events.NodeSuspend:
 		n.suspension = &suspension{}
@@ -194,9 +178,6 @@ func (t *tree) finishNode(n *Node, at time.Time) {
 	if n.Memo != nil {
 		t.lookups.answer(cacheEffect(n)) // It may end while it is still asking.
 	}
-	if n.retry == nil {
-		t.valueBytes += sizeOf(n.Outputs)
-	}
 	t.release(n)
 }
 
@@ -241,22 +222,6 @@ func (t *tree) finishCall(n *Node) {
 		f.calls[dependent].waitingFor--
 		f.offer(&f.calls[dependent])
 	}
-}
-
-// locationBytes is about what an artifact's location holds.
-const locationBytes = 512
-
-func sizeOf(values events.Outputs) (size int) {
-	for _, parameter := range values.Parameters {
-		size += len(parameter.Value)
-	}
-	for _, artifact := range values.Artifacts {
-		size += locationBytes + len(cmp.Or(artifact.Raw, &events.Raw{}).Data)
-	}
-	if values.Result != nil {
-		size += len(*values.Result)
-	}
-	return size
 }
 
 // daemonReady lets what follows the step go on. Under a retryStrategy the step is the Retry node.
@@ -314,12 +279,5 @@ func (t *tree) finishPod(n *Node, at time.Time) {
 	}
 	if !t.run.Live {
 		t.cleanup.scheduleDeletion(n.Pod, at, at)
-	}
-}
-
-func (t *tree) fixGlobals(n *Node, globals events.Globals) {
-	n.globals = globals
-	for _, value := range globals {
-		t.valueBytes += len(value)
 	}
 }

@@ -111,7 +111,6 @@ func (t *tree) applyRerun(event events.Event, at time.Time) {
 	case events.NodeRevised:
 		t.applyNodeRevised(e)
 	case events.LoopRevised:
-		t.countItems(e.Items)
 		t.withdraw(at)
 		t.recountAround(t.run.Node(e.Node))
 	case events.NodesWithdrawn:
@@ -124,7 +123,6 @@ func (t *tree) applyRerun(event events.Event, at time.Time) {
 
 func (t *tree) applyNodeRevised(e events.NodeRevised) {
 	n := t.run.Node(e.Node)
-	t.valueBytes += sizeOf(events.Outputs{Parameters: e.Inputs, Artifacts: e.Artifacts, Result: &e.DisplayName})
 	if n.retry != nil {
 		n.retry.perAttempt = e.PerAttempt
 	}

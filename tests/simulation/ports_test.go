@@ -81,6 +81,11 @@ func (s storePort) Events(_ context.Context, uid string, after, limit int) ([]ev
 	return callStore(s, func() ([]events.Record, error) { return s.store.Events(ctx, uid, after, limit) })
 }
 
+func (s storePort) Page(_ context.Context, uid string, after, limit int) (controller.Page, error) {
+	s.checkLoad(uid)
+	return callStore(s, func() (controller.Page, error) { return s.store.Page(ctx, uid, after, limit) })
+}
+
 func (s storePort) Heads(_ context.Context, uids ...string) ([]controller.Head, error) {
 	return callStore(s, func() ([]controller.Head, error) { return s.store.Heads(ctx, uids...) })
 }
