@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak failover artifacts-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -94,8 +94,9 @@ conformance:
 cluster-test:
 	$(on_cluster) go test -vet=off -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
 
+SOAK ?= 10m
 soak:
-	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run TestSoak ./tests/cluster
+	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 0 -v -run TestSoak ./tests/cluster -soak $(SOAK)
 
 # How long workflows pause when a replica comes, goes or dies.
 failover:
@@ -104,6 +105,13 @@ failover:
 # Large artifacts, with the shim's memory.
 artifacts-at-scale:
 	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run 'Gigabyte|ArtifactSpeed' ./tests/cluster
+
+# Faults that operators meet, each with a time limit, so this is for a quiet machine. ONLY= names some of them.
+DRILLS ?= ../shared/drills
+SCALE ?= 1
+drills: tools build
+	$(TESTCLUSTER) up --instant
+	$(TESTCLUSTER) run $(DRILLS)/drill bin/wakeline $(ONLY) --scale $(SCALE); status=$$?; $(TESTCLUSTER) down; exit $$status
 
 # Starts clusters of its own.
 bench:
