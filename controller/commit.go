@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/events"
 )
@@ -65,11 +66,25 @@ func (c *committer) announce(changes []Change) {
 // commitShared is commit for streams that any writer may open, such as a lock's. If another has just opened one, that
 // is a conflict like any other.
 func (c *committer) commitShared(ctx context.Context, changes ...Change) error {
-	err := c.commit(ctx, changes...)
+	return c.commitAnswering(ctx, nil, changes)
+}
+
+// commitAnswering is commitShared, and leaves the locks' answers for the reconciles that the changes prompt. That saves
+// those the asking.
+func (c *committer) commitAnswering(ctx context.Context, answers []lock.Answer, changes []Change) error {
+	err := c.append(ctx, changes)
 	if errors.Is(err, ErrExists) {
 		return ErrConflict
+	} else if err != nil {
+		return err
 	}
-	return err
+	for _, answer := range answers {
+		if c.lease.holds(answer.Claim.Workflow) {
+			defer c.queue.leaveAnswer(answer)()
+		}
+	}
+	c.announce(changes)
+	return nil
 }
 
 // prompt has the streams that a change has made due reconciled, without waiting for a poll. It gives the shards of
@@ -85,7 +100,7 @@ func (c *committer) prompt(change Change, now time.Time) (elsewhere events.Shard
 			continue
 		}
 		c.queue.post(events.Stream{UID: uid, Namespace: change.Stream.Namespace}, func(mail *mailbox) {
-			mail.due, mail.nudged = true, mail.nudged || i < len(change.Nudge)
+			mail.wake(i < len(change.Nudge))
 		})
 	}
 	return elsewhere

@@ -102,7 +102,7 @@ func New(config Config) *Controller {
 
 	catalog := &Catalog{store: store, policy: policy}
 	repositories := newRepositories(cluster, catalog, policy, store)
-	locks := newLocks(store, cluster, commits, policy)
+	locks := newLocks(store, cluster, commits, reminders, policy)
 	caches := &Caches{store: store, committer: commits}
 	logs := newLogKeeper(store, cluster, executor, queue, policy.LogBytes)
 	performer := &performer{cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs}
@@ -112,6 +112,7 @@ func New(config Config) *Controller {
 	}
 	workflows := &Workflows{
 		clock: store, lease: lease, turns: turns, committer: commits, locks: locks, caches: caches, effects: effects,
+		reminders: reminders,
 	}
 	admission := &admission{
 		policy: policy, pods: config.Pods, repositories: repositories, random: random{config.Entropy},

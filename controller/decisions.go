@@ -17,11 +17,13 @@ type decisions struct {
 	// These are from before the first decision.
 	expected             int
 	wasFinished, wasLive bool
+	finishedAt           time.Time
 }
 
 func decide(state *workflow.State, now time.Time, writable events.Level, inputs ...workflow.Input) *decisions {
 	state.Writable = writable
 	d := &decisions{state: state, now: now, expected: state.Version, wasFinished: state.Finished(), wasLive: state.Live}
+	d.finishedAt = state.FinishedAt
 	d.add(inputs...)
 	return d
 }
@@ -33,10 +35,13 @@ func (d *decisions) add(inputs ...workflow.Input) {
 func (d *decisions) change() Change {
 	state := d.state
 	change := Change{Stream: state.Stream, Expected: d.expected, Records: d.records, WakeAt: state.NextWake(d.now)}
+	change.Attended = !state.NextReminder(d.now).IsZero()
 	if len(d.records) > 0 {
 		change.Listing = projections.OfWorkflow(state, d.expected)
 	}
-	if state.Cron != "" && (state.Finished() != d.wasFinished || state.Live != d.wasLive) {
+	// A retry may begin and end in one decision.
+	hasOtherOutcome := state.Finished() != d.wasFinished || !state.FinishedAt.Equal(d.finishedAt)
+	if state.Cron != "" && (hasOtherOutcome || state.Live != d.wasLive) {
 		change.Nudge = []string{state.Cron}
 	}
 	return change

@@ -4,34 +4,55 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"maps"
+	"slices"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
-// grantRounds bounds how often one turn takes locks and goes on to ask for more.
-const grantRounds = 4
-
 // Locks keeps the mutexes, the semaphores and the limits on running workflows.
 type Locks struct {
 	store     Store
 	cluster   Cluster
 	committer *committer
+	lease     *Lease
+	reminders *reminders
 	policy    Policy
 
-	// mu is held from a lock's first use to the commit, so that this process's own workflows do not race.
-	// Another's are fenced by the lock's version.
-	mu     sync.Mutex
-	folded *simplelru.LRU[string, *lock.State]
+	// turns keeps this process's own workflows from racing for a lock. Another's are fenced by the lock's version.
+	turns  lockTurns
+	folded *lru.Cache[string, *lock.State]
 }
 
-func newLocks(store Store, cluster Cluster, committer *committer, policy Policy) *Locks {
-	folded, _ := simplelru.NewLRU[string, *lock.State](cachedStreams, nil) // It fails only for a size below 1.
-	return &Locks{store: store, cluster: cluster, committer: committer, policy: policy, folded: folded}
+func newLocks(store Store, cluster Cluster, committer *committer, reminders *reminders, policy Policy) *Locks {
+	folded, _ := lru.New[string, *lock.State](cachedStreams) // It fails only for a size below 1.
+	return &Locks{
+		store: store, cluster: cluster, committer: committer, lease: committer.lease, reminders: reminders, policy: policy,
+		turns: lockTurns{inUse: map[string]bool{}}, folded: folded,
+	}
+}
+
+// commit appends a workflow's changes together with its business with locks, which may be nil. It gives ErrConflict
+// only if the workflow's own state is stale. What the locks answer is left in the workflow's mailbox.
+func (l *Locks) commit(ctx context.Context, namespace string, business *lock.Business, changes ...Change) error {
+	if business == nil {
+		return l.committer.commitShared(ctx, changes...)
+	}
+	business.Usable = slices.Concat(l.policy.SharedNamespaces, []string{namespace, l.policy.Namespace})
+	for {
+		err := l.do(ctx, &lockJob{names: business.Locks(), business: business, changes: changes})
+		if !errors.Is(err, errMoreLocks) {
+			return err
+		}
+	}
+}
+
+func (l *Locks) do(ctx context.Context, job *lockJob) error {
+	return l.turns.take(ctx, job, func(group []*lockJob) { l.serve(ctx, group) })
 }
 
 // Limit gives a database semaphore's limit, or ErrNotFound.
@@ -88,65 +109,57 @@ func (l *Locks) storeLimit(
 	if limit != nil && *limit < 0 {
 		return &workflow.Refusal{Reason: "limit: must not be negative"}
 	}
-	return untilNoConflict(ctx, func() error {
-		return l.change(ctx, name, func(_ *lockTransaction, open *lock.Open) error {
-			if err := check(open.Stored != nil); err != nil {
-				return err
-			}
-			open.EmitAs(actor, events.LimitSet{Limit: limit})
-			return nil
-		})
-	})
+	store := func(_ context.Context, open *lock.Open) error {
+		if err := check(open.Stored != nil); err != nil {
+			return err
+		}
+		open.EmitAs(actor, events.LimitSet{Limit: limit})
+		return nil
+	}
+	return untilNoConflict(ctx, func() error { return l.do(ctx, &lockJob{names: []string{name.String()}, edit: store}) })
 }
 
-// change is a transaction on one lock alone.
-func (l *Locks) change(ctx context.Context, name lock.Name, edit func(*lockTransaction, *lock.Open) error) error {
-	tx := l.begin()
-	defer tx.end()
-	tx.exclude()
-	open, err := tx.open(ctx, name)
-	if err != nil {
-		return err
-	}
-	if err := edit(tx, open); err != nil {
-		return err
-	}
-	switch {
-	case len(open.Records) > 0:
-		return tx.commit(ctx)
-	case open.Version > 0:
-		return tx.commit(ctx, tx.changeOf(open)) // It only sets the wake time.
-	}
-	return nil
-}
-
-// reconcile reads a lock's limit anew, and drops the requests of workflows that ended without giving them up.
-func (l *Locks) reconcile(ctx context.Context, name lock.Name) error {
+// reconcile reads a lock's limit anew, which writes nothing unless that has changed. If the lock is due, it also drops
+// the requests of workflows that ended without giving them up.
+func (l *Locks) reconcile(ctx context.Context, name lock.Name, mail mailbox) error {
 	var reading events.LimitRead
 	if name.Type == lock.ConfigMap {
 		reading = l.readLimit(ctx, name)
 	}
-	return l.change(ctx, name, func(tx *lockTransaction, open *lock.Open) error {
-		var requesters []string
-		for _, entry := range open.Front() {
-			requesters = append(requesters, entry.Workflow)
+	inspect := func(ctx context.Context, open *lock.Open) error {
+		if mail.due {
+			if err := l.evict(ctx, open, mail.nudgedBy); err != nil {
+				return fmt.Errorf("check its holders and waiters: %w", err)
+			}
 		}
-		heads, err := l.store.Heads(ctx, requesters...)
-		if err != nil {
-			return fmt.Errorf("check its holders and waiters: %w", err)
-		}
-		running := map[string]bool{}
-		for _, head := range heads {
-			running[head.Stream.UID] = !head.Phase.Finished()
-		}
-		open.Evict(func(workflow string) bool { return !running[workflow] })
 		if name.Type == lock.ConfigMap && !open.Idle() {
 			open.Read(reading)
 		}
-		tx.readOperatorLimits()
-		open.Inspected(tx.opened.Now)
 		return nil
-	})
+	}
+	return l.do(ctx, &lockJob{names: []string{name.String()}, edit: inspect, mustCommit: mail.due, nudges: mail.nudges})
+}
+
+// evict looks at the workflows that others wait for, and at those that have nudged the lock, as an abandoned one does.
+func (l *Locks) evict(ctx context.Context, open *lock.Open, nudgedBy []string) error {
+	over := map[string]bool{}
+	for _, uid := range nudgedBy {
+		over[uid] = true
+	}
+	for _, entry := range open.Front() {
+		over[entry.Workflow] = true
+	}
+	heads, err := l.store.Heads(ctx, slices.Sorted(maps.Keys(over))...)
+	if err != nil {
+		return err
+	}
+	for _, head := range heads {
+		if !head.Phase.Finished() {
+			delete(over, head.Stream.UID)
+		}
+	}
+	open.Evict(over)
+	return nil
 }
 
 func (l *Locks) readLimit(ctx context.Context, name lock.Name) events.LimitRead {

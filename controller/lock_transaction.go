@@ -2,119 +2,261 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/wakeline/wakeline/domain/lock"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-// lockTransaction is one commit's use of the locks. It costs nothing unless a lock is opened.
+var (
+	// errMoreLocks says that a job's business has grown, and needs another turn.
+	errMoreLocks = errors.New("a claim whose turn has come wants other locks too")
+	// errTurnCutShort is for the jobs whose group has met a panic.
+	errTurnCutShort = errors.New("a commit that it shared was cut short")
+)
+
+// lockTransaction commits a group of jobs together with their locks, whose turn it has. If another replica gets to a
+// lock first, only the locks' part is done again.
 type lockTransaction struct {
 	locks *Locks
-	// opened is set once the transaction has the locks to itself.
-	opened    *lock.Transaction
-	committed bool
+	// jobs loses those that cannot take part, whose err then says why.
+	jobs  []*lockJob
+	names []string
+	// states are out of the cache meanwhile, so that a panic leaves none there that is ahead of the store.
+	states map[string]*lock.State
 }
 
-// begin must be followed by end.
-func (l *Locks) begin() *lockTransaction { return &lockTransaction{locks: l} }
-
-func (tx *lockTransaction) isOpen() bool { return tx.opened != nil }
-
-// exclude waits for this process's other transactions.
-func (tx *lockTransaction) exclude() {
-	tx.locks.mu.Lock()
-	tx.opened = &lock.Transaction{Now: tx.locks.store.Now(), Writable: tx.locks.store.Level()}
-}
-
-// end keeps the locks folded only if the store has what they say.
-func (tx *lockTransaction) end() {
-	if !tx.isOpen() {
-		return
+// serve sets every job's err. A group that fails is tried one by one, so that one workflow's fault fails no other.
+func (l *Locks) serve(ctx context.Context, group []*lockJob) {
+	if len(group) > 1 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		defer cancel()
 	}
-	if tx.committed {
-		for _, open := range tx.opened.All() {
-			tx.locks.folded.Add(open.Name().String(), open.State)
+	tx := &lockTransaction{locks: l, jobs: slices.Clone(group), states: map[string]*lock.State{}}
+	err := tx.run(ctx)
+	for name, state := range tx.states {
+		if state.Version > 0 {
+			l.folded.Add(name, state)
 		}
 	}
-	tx.locks.mu.Unlock()
+	for _, job := range tx.jobs {
+		if err == nil || len(tx.jobs) == 1 {
+			job.err = err
+			continue
+		}
+		l.serve(ctx, []*lockJob{job})
+		if job.err != nil && !errors.Is(err, ErrConflict) {
+			job.err = err // Its outcome is unknown: it may have lost to the group's own commit.
+		}
+	}
 }
 
-// open comes after exclude. The state stays out of the cache until end.
-func (tx *lockTransaction) open(ctx context.Context, name lock.Name) (_ *lock.Open, err error) {
-	state, cached := tx.locks.folded.Peek(name.String())
-	if cached {
-		tx.locks.folded.Remove(name.String())
-		err = CatchUp(ctx, tx.locks.store, state.Stream.UID, state.Version, state.Apply)
-	} else {
-		state, err = LoadLock(ctx, tx.locks.store, name)
+func (tx *lockTransaction) run(ctx context.Context) error {
+	// A workflow's commit checks its locks' versions, so a replica that is alone need not read them first.
+	trustsCache := tx.jobs[0].business != nil && tx.locks.lease.Replicas() == 1
+	if _, err := tx.load(ctx, tx.takeFromCache(trustsCache)); err != nil {
+		return err
 	}
+	for {
+		err := tx.attempt(ctx)
+		if !errors.Is(err, ErrConflict) || ctx.Err() != nil {
+			return err
+		}
+		if err := tx.checkOthers(ctx); err != nil {
+			return err
+		}
+		moved, err := tx.load(ctx, tx.names)
+		if err != nil {
+			return err
+		}
+		if !moved {
+			clear(tx.states) // Some history is not what it was, at the same version.
+			return ErrConflict
+		}
+	}
+}
+
+// takeFromCache gives the names of the locks that have to be read.
+func (tx *lockTransaction) takeFromCache(isTrusted bool) (unread []string) {
+	for _, job := range tx.jobs {
+		tx.names = append(tx.names, job.names...)
+	}
+	slices.Sort(tx.names)
+	tx.names = slices.Compact(tx.names)
+	for _, name := range tx.names {
+		state, isCached := tx.locks.folded.Peek(name)
+		if isCached {
+			tx.locks.folded.Remove(name)
+			tx.states[name] = state
+		}
+		if !isCached || !isTrusted {
+			unread = append(unread, name)
+		}
+	}
+	return unread
+}
+
+// load brings locks up to date, and reports whether any had moved. Those that have not, or are new, cost one query in all.
+func (tx *lockTransaction) load(ctx context.Context, names []string) (moved bool, _ error) {
+	streams, uids := make([]events.Stream, len(names)), make([]string, len(names))
+	for i, name := range names {
+		streams[i] = lock.ParseName(name).Stream()
+		uids[i] = streams[i].UID
+	}
+	versions, err := tx.versionsOf(ctx, uids)
 	if err != nil {
-		return nil, fmt.Errorf("load lock %s: %w", name, err)
+		return false, fmt.Errorf("check its locks: %w", err)
 	}
-	return tx.opened.Add(state), nil
+	for i, name := range names {
+		state, stored := tx.states[name], versions[uids[i]]
+		moved = moved || state == nil || state.Version != stored
+		switch {
+		case stored == 0:
+			state = lock.New(streams[i])
+		case state == nil || state.Version > stored:
+			state, err = LoadLock(ctx, tx.locks.store, lock.NameOf(streams[i]))
+		case state.Version < stored:
+			err = CatchUp(ctx, tx.locks.store, uids[i], state.Version, state.Apply)
+		}
+		if err != nil {
+			delete(tx.states, name)
+			return false, fmt.Errorf("load lock %s: %w", name, err)
+		}
+		tx.states[name] = state
+	}
+	return moved, nil
 }
 
-// settle queues, grants and releases what a workflow requests. Waiting requests are tried only if it is due,
-// which the nudge of a release makes it.
-func (tx *lockTransaction) settle(ctx context.Context, decided *decisions, due bool) error {
-	state, policy := decided.state, &tx.locks.policy
-	waits := due && state.Halted == "" && len(state.AwaitedLocks()) > 0
-	for round := 0; state.HasUnsettledLocks() || (waits && round == 0); round++ {
-		if !tx.isOpen() {
-			tx.exclude()
-			tx.opened.Usable = slices.Concat(policy.SharedNamespaces, []string{state.Stream.Namespace, policy.Namespace})
-			decided.now = tx.opened.Now // Otherwise a grant could be dated before the release that it has waited for.
-		}
-		for _, name := range state.LocksToSettle() {
-			if tx.opened.Lock(name) != nil {
-				continue
-			}
-			if _, err := tx.open(ctx, lock.ParseName(name)); err != nil {
-				return err
-			}
-		}
-		fresh := state.SettleLocks(tx.opened, round < grantRounds)
-		tx.readOperatorLimits()
-		if round == grantRounds {
-			return nil
-		}
-		decided.add(workflow.GrantLocks{Locks: tx.opened, Fresh: fresh})
+func (tx *lockTransaction) versionsOf(ctx context.Context, uids []string) (map[string]int, error) {
+	if len(uids) == 0 {
+		return nil, nil
+	}
+	heads, err := tx.locks.store.Heads(ctx, uids...)
+	versions := make(map[string]int, len(heads))
+	for _, head := range heads {
+		versions[head.Stream.UID] = head.Version
+	}
+	return versions, err
+}
+
+// checkOthers gives ErrConflict if a stream of the jobs' own has moved on, which no repeat can mend.
+func (tx *lockTransaction) checkOthers(ctx context.Context) error {
+	var uids []string
+	changes := tx.changesOfJobs()
+	for _, change := range changes {
+		uids = append(uids, change.Stream.UID)
+	}
+	versions, err := tx.versionsOf(ctx, uids)
+	if err != nil {
+		return fmt.Errorf("find what has moved on: %w", err)
+	}
+	if slices.ContainsFunc(changes, func(change Change) bool { return versions[change.Stream.UID] != change.Expected }) {
+		return ErrConflict
 	}
 	return nil
 }
 
-// readOperatorLimits notes the limits on running workflows, which need no call to read.
-func (tx *lockTransaction) readOperatorLimits() {
-	for _, open := range tx.opened.All() {
+func (tx *lockTransaction) changesOfJobs() (changes []Change) {
+	for _, job := range tx.jobs {
+		changes = append(changes, job.changes...)
+	}
+	return changes
+}
+
+// attempt leaves the states as they were, unless it commits.
+func (tx *lockTransaction) attempt(ctx context.Context) error {
+	opened := &lock.Transaction{Now: tx.locks.store.Now(), Writable: tx.locks.store.Level()}
+	for _, name := range tx.names {
+		opened.Add(tx.states[name])
+	}
+	tx.leaveOutUnready(opened)
+	if len(tx.jobs) == 0 {
+		return nil
+	}
+	answers, err := tx.decide(ctx, opened)
+	if err == nil {
+		err = tx.commit(ctx, opened, answers)
+	}
+	if err != nil {
+		opened.Undo()
+	}
+	return err
+}
+
+func (tx *lockTransaction) leaveOutUnready(opened *lock.Transaction) {
+	var ready []*lockJob
+	for _, job := range tx.jobs {
+		if job.business == nil {
+			ready = append(ready, job)
+			continue
+		}
+		switch unopened := opened.Unopened(job.business); {
+		case !opened.Confirms(job.business):
+			job.err = ErrConflict
+		case len(unopened) > 0:
+			job.business.Asked, job.err = append(job.business.Asked, unopened...), errMoreLocks
+		default:
+			ready = append(ready, job)
+		}
+	}
+	tx.jobs = ready
+}
+
+func (tx *lockTransaction) decide(ctx context.Context, opened *lock.Transaction) ([]lock.Answer, error) {
+	var entered []*lock.Business
+	for _, job := range tx.jobs {
+		if job.business != nil {
+			opened.Enter(job.business)
+			entered = append(entered, job.business)
+		} else if err := job.edit(ctx, opened.Lock(job.names[0])); err != nil {
+			return nil, err
+		}
+	}
+	// The limits on running workflows need no call to read.
+	for _, open := range opened.All() {
 		if name := open.Name(); name.Type == lock.Parallelism && !open.Idle() {
 			open.Read(events.LimitRead{Limit: tx.locks.policy.limitOn(name)})
 		}
 	}
+	return opened.Answer(entered...), nil
 }
 
-// commit appends the changes together with those of the opened locks.
-func (tx *lockTransaction) commit(ctx context.Context, changes ...Change) error {
-	for _, open := range tx.opened.All() {
-		if len(open.Records) > 0 {
-			changes = append(changes, tx.changeOf(open))
+// commit has every lock's version checked, so no answer and no workflow's event rests on a stale one.
+func (tx *lockTransaction) commit(ctx context.Context, opened *lock.Transaction, answers []lock.Answer) error {
+	changes, first := tx.changesOfJobs(), tx.jobs[0]
+	for _, open := range opened.All() {
+		if len(open.Records) > 0 || (open.Version > 0 && (first.business != nil || first.mustCommit)) {
+			changes = append(changes, tx.changeOf(open, opened))
 		}
 	}
-	if err := tx.locks.committer.commitShared(ctx, changes...); err != nil {
-		return err
+	if len(changes) > 0 {
+		if err := tx.locks.committer.commitAnswering(ctx, answers, changes); err != nil {
+			return err
+		}
 	}
-	tx.committed = true
+	for _, open := range opened.All() {
+		if tx.locks.lease.holds(open.Stream.UID) {
+			tx.locks.reminders.set(open.Stream, open.NextReading(opened.Now))
+		}
+	}
 	return nil
 }
 
-func (tx *lockTransaction) changeOf(open *lock.Open) Change {
+func (tx *lockTransaction) changeOf(open *lock.Open, opened *lock.Transaction) Change {
 	change := Change{
 		Stream: open.Stream, Expected: open.Version - len(open.Records), Records: open.Records,
-		WakeAt: open.NextWake(tx.opened.Now), Nudge: open.ToNudge(),
+		WakeAt: open.NextWake(opened.Now), Nudges: tx.jobs[0].nudges, Nudge: open.ToNudge(),
+		Attended: !open.NextReading(opened.Now).IsZero(),
 	}
-	change.Listing = projections.OfLock(open.State, change.Expected)
+	if len(open.Records) > 0 {
+		change.Listing = projections.OfLock(open.State, change.Expected)
+	}
+	if change.Attended && open.WasIdle && !tx.locks.lease.holds(open.Stream.UID) {
+		change.Nudge = append(change.Nudge, open.Stream.UID) // Its own replica has to set the reminder.
+	}
 	return change
 }

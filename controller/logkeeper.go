@@ -25,7 +25,8 @@ const (
 	longestVisitPause  = 5 * time.Minute
 	// doomedVisitPause is for a pod that is being deleted.
 	doomedVisitPause = 2 * time.Second
-	// forgetAfter counts from when a container was last seen running. It outlasts the wait for SaveLog.
+	// forgetAfter counts from a container's end, or from when a check should have found it running. It outlasts the
+	// wait for SaveLog.
 	forgetAfter = 2 * time.Minute
 
 	// Following a log takes a stream through the API server, and one of its node's inotify instances, of which
@@ -80,6 +81,19 @@ func (l *runningLog) pause(now time.Time) time.Duration {
 	return min(max(now.Sub(l.startedAt)/visitsPerAge, shortestVisitPause), longestVisitPause)
 }
 
+func (l *runningLog) end(now time.Time) {
+	if l.running {
+		l.running, l.seenAt = false, now
+	}
+}
+
+func (l *runningLog) isStale(now time.Time) bool {
+	if l.running {
+		return now.Sub(l.seenAt) > workflow.SlowestBeat+forgetAfter
+	}
+	return now.Sub(l.seenAt) > forgetAfter
+}
+
 func newLogKeeper(store Store, cluster Cluster, executor Executor, queue *reconcileQueue, logBytes int) *logKeeper {
 	return &logKeeper{
 		store: store, cluster: cluster, executor: executor, queue: queue, logBytes: logBytes,
@@ -97,7 +111,7 @@ func (k *logKeeper) notice(seen *corev1.Pod) {
 		log := k.logs[key]
 		if !container.Running {
 			if log != nil {
-				log.running = false
+				log.end(now)
 			}
 			continue
 		}
@@ -124,7 +138,7 @@ func (k *logKeeper) visitDue(own events.Shards) {
 	var due []*runningLog
 	for key, log := range k.logs {
 		neverRead := !log.running && log.tail == nil && !log.visiting && !log.following
-		if neverRead || now.Sub(log.seenAt) > forgetAfter || !own.Has(key.pod.Owner.UID) {
+		if neverRead || log.isStale(now) || !own.Has(key.pod.Owner.UID) {
 			k.forget(log)
 		} else if !log.dueAt.After(now) {
 			due = append(due, log)
@@ -239,7 +253,11 @@ func (k *logKeeper) read(ctx context.Context, log *runningLog, follow bool) {
 		_ = k.save(ctx, log.key, tail)
 	}
 	if errors.Is(err, ErrNotFound) || tail.sawTheEnd() {
-		k.change(func() { log.running, log.dueAt = false, k.store.Now().Add(shortestVisitPause) })
+		k.change(func() {
+			now := k.store.Now()
+			log.end(now)
+			log.dueAt = now.Add(shortestVisitPause)
+		})
 	}
 }
 

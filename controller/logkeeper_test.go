@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -90,7 +91,7 @@ func TestReadsBackOffWithAge(t *testing.T) {
 	}
 	assert.Equal(t, map[int]int{0: 47, 1: 12}, readsInHour)
 
-	node.now = node.now.Add(forgetAfter)
+	node.now = node.now.Add(workflow.SlowestBeat + forgetAfter)
 	keeper.visitDue(events.AllShards)
 	assert.Empty(t, keeper.logs)
 }

@@ -86,11 +86,11 @@ func (p *poller) wake(ctx context.Context, shards events.Shards, horizon time.Du
 	now := p.store.Now()
 	for _, head := range due {
 		p.queue.post(head.Stream, func(mail *mailbox) {
-			if !mail.due && !head.WakeAt.After(now) {
+			if !mail.due && !mail.nudged && !head.WakeAt.After(now) {
 				p.meter.Woke(now.Sub(head.WakeAt))
 			}
-			mail.due = true
-			mail.nudged, mail.version = mail.nudged || len(head.NudgedBy) > 0, max(mail.version, head.Version)
+			mail.wake(len(head.NudgedBy) > 0)
+			mail.version = max(mail.version, head.Version)
 			if horizon > 0 {
 				mail.hints = append(mail.hints, workflow.Recheck{})
 			}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,8 +35,11 @@ type mailbox struct {
 }
 
 func (m *mailbox) isEmpty() bool {
-	return len(m.hints) == 0 && len(m.outcomes) == 0 && len(m.answers) == 0 && !m.due && !m.reminded
+	return len(m.hints) == 0 && len(m.outcomes) == 0 && len(m.answers) == 0 && !m.due && !m.nudged && !m.reminded
 }
+
+// wake leaves it to the head whether a nudge makes the stream due, since it may have been heard by then.
+func (m *mailbox) wake(isNudge bool) { m.due, m.nudged = m.due || !isNudge, m.nudged || isNudge }
 
 // putBack returns earlier mail that a reconcile has failed to commit.
 func (m *mailbox) putBack(earlier mailbox) {
@@ -89,6 +93,17 @@ func (q *reconcileQueue) postHints(owner pod.Owner, hints ...workflow.Input) {
 		mail.hints = append(mail.hints, hints...)
 		q.noteArrival(mail)
 	})
+}
+
+// leaveAnswer puts a lock's answer in its workflow's mailbox, for a reconcile that is yet to be asked for. The stream
+// stays in the cache until done is called.
+func (q *reconcileQueue) leaveAnswer(answer lock.Answer) (done func()) {
+	namespace, _, _ := strings.Cut(answer.Claim.Holder, "/")
+	s := q.cache.acquire(events.Stream{UID: answer.Claim.Workflow, Namespace: namespace})
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s.inbox.mail.answers = append(s.inbox.mail.answers, answer)
+	return func() { q.cache.release(s) }
 }
 
 // postOutcome passes on how an effect ended.

@@ -63,6 +63,7 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 		}
 		s.known = head.Stream
 		mail.nudges, mail.nudgedBy, mail.version = head.Nudges, head.NudgedBy, head.Version
+		mail.due = mail.due || len(head.NudgedBy) > 0
 	}
 	if s.workflow != nil && mail.version > s.workflow.Version {
 		if err := r.turns.catchUp(ctx, s); err != nil {
@@ -71,7 +72,7 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 	}
 	if isCold {
 		if head.Stream.Kind == events.KindLock {
-			return r.locks.reconcile(ctx, lock.NameOf(head.Stream))
+			return r.locks.reconcile(ctx, lock.NameOf(head.Stream), mail)
 		}
 		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
 			return nil // Late news of a finished workflow's pods is not worth a load.

@@ -21,6 +21,7 @@ type Workflows struct {
 	locks     *Locks
 	caches    *Caches
 	effects   *dispatcher
+	reminders *reminders
 }
 
 // Command gives a workflow an input of a user's, and returns its listing once that is committed.
@@ -82,6 +83,9 @@ func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) erro
 	if mayResume && mail.due && !s.wakeAt.After(w.clock.Now()) {
 		inputs = slices.Insert(inputs, 0, workflow.Input(workflow.Resume{}))
 	}
+	if len(mail.answers) > 0 {
+		inputs = append(inputs, workflow.LocksAnswered(mail.answers))
+	}
 	for _, ended := range mail.outcomes {
 		if ended.input != nil {
 			inputs = append(inputs, ended.input)
@@ -103,12 +107,9 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 	defer spent.end()
 	decided := decide(s.workflow, now, w.clock.Level(), inputs...)
 	spent.stopWaiting()
-	locks := w.locks.begin()
-	defer locks.end()
-	if err := locks.settle(ctx, decided, mail.due); err != nil {
-		return err
-	}
+	business := s.workflow.LockBusiness(now, mail.due, mail.nudgedBy)
 	change := decided.change()
+	change.Nudge = append(change.Nudge, s.workflow.LocksLeftBehind(mail.nudgedBy)...)
 	s.withdrawCreates(now)
 	ledger := s.effects.after(mail.outcomes, now)
 	var effects []workflow.Effect
@@ -120,20 +121,29 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 	}
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
-	if len(change.Records) > 0 || len(effects) > 0 || mail.due || !wakesInTime || locks.isOpen() {
+	acts := slices.ContainsFunc(effects, workflow.Effect.NeedsCommit)
+	if len(change.Records) > 0 || acts || mail.due || !wakesInTime || business != nil {
 		entries, err := w.caches.changes(ctx, decided)
 		if err != nil {
 			return err
 		}
 		// The workflow, its caches and its locks share one transaction.
-		if err := locks.commit(ctx, append(entries, change)...); err != nil {
+		if err := w.locks.commit(ctx, s.workflow.Stream.Namespace, business, append(entries, change)...); err != nil {
 			return fmt.Errorf("append: %w", err)
 		}
 		s.wakeAt = change.WakeAt
 	}
 	s.effects = ledger
-	w.effects.dispatch(s, effects, now)
+	w.act(s, effects, now)
 	return nil
+}
+
+// act starts the effects, and sets the reminder.
+func (w *Workflows) act(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
+	w.effects.dispatch(s, effects, confirmedAt)
+	if w.lease.isAssigned(s.uid) {
+		w.reminders.set(s.workflow.Stream, s.workflow.NextReminder(confirmedAt))
+	}
 }
 
 // handOver has a stream's own replica reconcile at once, since only that acts on it, and may have a stale state.
@@ -157,7 +167,7 @@ func (w *Workflows) start(ctx context.Context, first opening, others ...Change) 
 		}
 		s.workflow, s.wakeAt = first.state, first.change.WakeAt
 		if w.lease.holds(s.uid) {
-			w.effects.dispatch(s, s.effects.choose(s.workflow, first.now), first.now)
+			w.act(s, s.effects.choose(s.workflow, first.now), first.now)
 		}
 		return nil
 	})

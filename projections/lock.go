@@ -53,7 +53,7 @@ func OfLock(s *lock.State, since int) Listing {
 		Status: encode(status),
 	}
 	// A checkpoint is as large as the queue, so a long queue has fewer.
-	every := max(checkpointEvery, 1<<bits.Len(uint(len(s.Queue))))
+	every := max(checkpointEvery, 1<<bits.Len(uint(len(s.Holders)+len(s.Queue))))
 	if (s.Version/every > since/every) && s.Corrupt == "" {
 		listing.Checkpoint = encode(checkpoint[lock.State]{checkpointFormat, s})
 	}

@@ -51,14 +51,12 @@ func (s *State) IsHeldBy(ticket events.Ticket) bool {
 	return s.index()[ticket] != nil && s.Place(ticket) == 0
 }
 
-// Disagreement says how the open requests of a holder's workflow contradict the lock, or nothing.
+// Disagreement says how the open requests of a holder's workflow contradict the lock, or nothing. The request may
+// still wait by the workflow's account, which records a grant after the lock has.
 func (s *State) Disagreement(holder *Entry, requests history.Locks) string {
 	request := requests[holder.Request]
-	switch {
-	case request == nil || !slices.Contains(request.Names, s.Name().String()):
+	if request == nil || !slices.Contains(request.Names, s.Name().String()) {
 		return fmt.Sprintf("it is held by %s, whose own history has no such request open", holder.Holder)
-	case !request.Held:
-		return fmt.Sprintf("it is held by %s, whose own history says that it waits", holder.Holder)
 	}
 	return ""
 }

@@ -22,10 +22,12 @@ const (
 	semaphore = "ns/Database/s"
 )
 
+var usable = []string{"ns"}
+
 var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func newTransaction(limit int) *lock.Transaction {
-	tx := &lock.Transaction{Now: epoch, Usable: []string{"ns"}}
+	tx := &lock.Transaction{Now: epoch}
 	for _, name := range []string{mutex, other, semaphore} {
 		tx.Add(lock.New(lock.ParseName(name).Stream()))
 	}
@@ -62,13 +64,13 @@ func TestAClaimOnSeveralLocksKeepsItsPlaceUnlessThatWouldDeadlock(t *testing.T) 
 
 func TestALimitThatCannotBeRead(t *testing.T) {
 	name := lock.Name{Namespace: "ns", Type: lock.ConfigMap, Key: "limits/key"}
-	tx, waiter := &lock.Transaction{Now: epoch, Usable: []string{"ns"}}, claim("w", 0, 0, name.String())
+	tx, waiter := &lock.Transaction{Now: epoch}, claim("w", 0, 0, name.String())
 	open := tx.Add(lock.New(name.Stream()))
 	tx.Queue(waiter)
 	assert.Equal(t, epoch, open.NextWake(epoch), "the limit is read at once")
 
 	open.Read(events.LimitRead{Problem: "timeout", Passing: true})
-	assert.Empty(t, tx.Refusal(waiter))
+	assert.Empty(t, tx.Refusal(waiter, usable))
 	assert.NotNil(t, tx.Blocker(waiter))
 
 	open.Read(name.LimitIn(&corev1.ConfigMap{Data: map[string]string{"key": " 3\n"}}))
@@ -76,8 +78,8 @@ func TestALimitThatCannotBeRead(t *testing.T) {
 	assert.Nil(t, tx.Blocker(waiter), "the last limit stays in force")
 
 	open.Read(name.LimitIn(&corev1.ConfigMap{Data: map[string]string{"key": "hunter2"}}))
-	assert.Contains(t, tx.Refusal(waiter), "holds a whole number")
-	assert.NotContains(t, tx.Refusal(waiter), "hunter2")
+	assert.Contains(t, tx.Refusal(waiter, usable), "holds a whole number")
+	assert.NotContains(t, tx.Refusal(waiter, usable), "hunter2")
 
 	tx.End(waiter)
 	assert.Empty(t, open.Refusal(), "an idle lock reads its limit anew")
@@ -89,7 +91,7 @@ func TestAbandonedClaimsAreEvicted(t *testing.T) {
 	tx.Queue(gone)
 	tx.Grant(gone)
 	tx.Queue(next)
-	tx.Lock(mutex).Evict(func(workflow string) bool { return workflow == "gone" })
+	tx.Lock(mutex).Evict(map[string]bool{"gone": true})
 	assert.Equal(t, []string{"next"}, tx.Lock(mutex).ToNudge())
 }
 

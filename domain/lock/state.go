@@ -28,8 +28,6 @@ type State struct {
 	Tip events.Tip `json:"-"`
 
 	entries map[events.Ticket]*Entry
-	// inspectAt is known to this process alone.
-	inspectAt time.Time
 }
 
 // Entry is a request that waits or holds, and since when.

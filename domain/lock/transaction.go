@@ -1,22 +1,16 @@
 package lock
 
 import (
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/events"
 )
 
-// Beat is how often a lock that is in use reads its limit again, and checks that its holders still run.
-const Beat = 15 * time.Second
-
-// Transaction has the locks of one commit. It applies events as it goes: if they are not committed, the
-// states must be thrown away.
+// Transaction has the locks of one commit. It applies events as it goes: if they are not committed, it must be undone.
 type Transaction struct {
-	// Usable are the namespaces whose locks the requester may have.
-	Usable []string
-	Now    time.Time
+	Now time.Time
 	// Writable is the format level that its events may have.
 	Writable events.Level
 
@@ -28,12 +22,25 @@ type Transaction struct {
 type Open struct {
 	*State
 	*events.Journal
-	wasDue map[*Entry]bool
+	// WasIdle is how it stood before.
+	WasIdle bool
+
+	undo        undo
+	wasRefusing bool
+	wasDue      map[*Entry]bool
+	nudged      map[string]bool
 }
 
 // Add takes a lock as the store has it now.
 func (t *Transaction) Add(state *State) *Open {
-	open := &Open{State: state, Journal: events.NewJournal(state.Version, t.Now, state.Apply), wasDue: map[*Entry]bool{}}
+	open := &Open{
+		State: state, WasIdle: state.Idle(), wasRefusing: state.Refusal() != "",
+		undo: newUndo(state), wasDue: map[*Entry]bool{}, nudged: map[string]bool{},
+	}
+	open.Journal = events.NewJournal(state.Version, t.Now, func(record events.Record) {
+		open.undo.note(state, record.Event)
+		state.Apply(record)
+	})
 	for _, entry := range state.Due() {
 		open.wasDue[entry] = true
 	}
@@ -44,29 +51,18 @@ func (t *Transaction) Add(state *State) *Open {
 	return open
 }
 
+// Undo puts every lock back as it was added, at a cost that does not grow with its queue.
+func (t *Transaction) Undo() {
+	for _, open := range t.open {
+		open.undo.restore(open.State)
+	}
+}
+
 // Lock gives one that was added, or nil.
 func (t *Transaction) Lock(name string) *Open { return t.byName[name] }
 
-// All are in the order of their adding. A nil transaction has none.
-func (t *Transaction) All() []*Open {
-	if t == nil {
-		return nil
-	}
-	return t.open
-}
-
-// Refusal says why a request can never be granted, or nothing.
-func (t *Transaction) Refusal(request events.Claim) string {
-	for _, text := range request.Locks {
-		if name := ParseName(text); name.Type != Parallelism && !slices.Contains(t.Usable, name.Namespace) {
-			return fmt.Sprintf("lock %s: the operator has not shared the locks of namespace %s", text, name.Namespace)
-		}
-		if refusal := t.byName[text].Refusal(); refusal != "" {
-			return fmt.Sprintf("lock %s: %s", text, refusal)
-		}
-	}
-	return ""
-}
+// All are in the order of their adding.
+func (t *Transaction) All() []*Open { return t.open }
 
 // Queue puts a request in each of its queues, unless it is there.
 func (t *Transaction) Queue(request events.Claim) {
@@ -104,6 +100,22 @@ func (t *Transaction) End(request events.Claim) {
 	}
 }
 
+// grantSingles grants the claims whose turn has come and that want no other lock.
+func (o *Open) grantSingles() (granted []events.Claim) {
+	if o.Refusal() != "" {
+		return nil
+	}
+	limit, _ := o.Limit()
+	for _, entry := range o.Due() {
+		if len(entry.Locks) == 1 && len(o.Holders) < limit {
+			o.Emit(events.ClaimGranted{Ticket: entry.Ticket})
+			o.nudge(entry.Workflow)
+			granted = append(granted, entry.Claim)
+		}
+	}
+	return granted
+}
+
 // Read notes a limit if it is news. A passing problem leaves the last limit in force.
 func (o *Open) Read(reading events.LimitRead) {
 	_, known := o.Limit()
@@ -117,38 +129,27 @@ func (o *Open) Read(reading events.LimitRead) {
 func (s *State) Front() []*Entry { return slices.Concat(s.Holders, s.Due()) }
 
 // Evict ends the requests of workflows that are over, which only an abandoned one leaves behind.
-func (o *Open) Evict(isOver func(workflow string) bool) {
-	for _, entry := range o.Front() {
-		if isOver(entry.Workflow) {
+func (o *Open) Evict(over map[string]bool) {
+	if len(over) == 0 {
+		return
+	}
+	for _, entry := range slices.Concat(o.Holders, o.Queue) {
+		if over[entry.Workflow] {
 			o.Emit(events.ClaimEnded{Ticket: entry.Ticket, Reason: "its workflow is over"})
 		}
 	}
 }
 
-// ToNudge gives the workflows whose turn has come in this transaction.
-func (o *Open) ToNudge() (workflows []string) {
+func (o *Open) nudge(workflow string) { o.nudged[workflow] = true }
+
+// ToNudge gives the workflows that have an answer to record, or whose turn has come in this transaction.
+func (o *Open) ToNudge() []string {
+	workflows := maps.Clone(o.nudged)
+	isNewlyRefused := o.Refusal() != "" && !o.wasRefusing
 	for _, entry := range o.Due() {
-		if !o.wasDue[entry] {
-			workflows = append(workflows, entry.Workflow)
+		if isNewlyRefused || !o.wasDue[entry] {
+			workflows[entry.Workflow] = true
 		}
 	}
-	slices.Sort(workflows)
-	return slices.Compact(workflows)
-}
-
-// Inspected notes that the lock has just been reconciled.
-func (s *State) Inspected(now time.Time) { s.inspectAt = now.Add(Beat) }
-
-// NextWake is when the lock must be reconciled, or the zero time if it is idle. Requests that come and go
-// do not put that off.
-func (s *State) NextWake(now time.Time) time.Time {
-	switch {
-	case s.Idle():
-		return time.Time{}
-	case s.Name().Type == ConfigMap && s.Reading == nil:
-		return now
-	case s.inspectAt.IsZero():
-		s.Inspected(now)
-	}
-	return s.inspectAt
+	return slices.Sorted(maps.Keys(workflows))
 }

@@ -2,6 +2,9 @@ package spec
 
 import corev1 "k8s.io/api/core/v1"
 
+// MaxLocks bounds the mutexes and semaphores of one Synchronization.
+const MaxLocks = 100
+
 // Synchronization is the locks that a workflow or a template holds while it runs. It takes all or none.
 type Synchronization struct {
 	Mutexes    []Mutex     `json:"mutexes,omitempty"`

@@ -118,6 +118,10 @@ func checkSynchronization(failures *Faults, locks *Synchronization, path *field.
 	if locks == nil {
 		return
 	}
+	if count := len(locks.Mutexes) + len(locks.Semaphores); count > MaxLocks {
+		failures.add(path, "names %d locks, and the limit is %d", count, MaxLocks)
+		return
+	}
 	for i, mutex := range locks.Mutexes {
 		path := path.Child("mutexes").Index(i)
 		failures.addRequired(path.Child("name"), mutex.Name)

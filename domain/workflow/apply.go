@@ -20,6 +20,7 @@ func (s *State) Apply(record events.Record) {
 	}()
 	s.applyLifecycle(record.Event, record.Time)
 	if s.unusable != "" {
+		s.locks.noteUnfolded(record.Event)
 		return
 	}
 	event, at := record.Event, record.Time

@@ -7,9 +7,12 @@ import (
 	"github.com/wakeline/wakeline/domain/pod"
 )
 
-// Beat is how often a workflow's live pods are asked for directly. It bounds the delay that a silent
-// watch can cause.
-const Beat = 15 * time.Second
+// A workflow's live pods are asked for directly every Beat. Once nothing has happened for long, it is every twentieth
+// of that time, up to SlowestBeat. That bounds the delay that a silent watch can cause.
+const (
+	Beat, SlowestBeat = 15 * time.Second, 5 * time.Minute
+	checksPerSilence  = 20
+)
 
 // PodMissed is a watch's hint that a pod is gone. The pod is asked for before anything follows.
 type PodMissed struct{ Name string }
@@ -41,10 +44,12 @@ func (pt *podTracker) nextCheck() time.Time {
 	if pt.live.Len() == 0 {
 		return time.Time{}
 	}
+	silence := pt.checkedAt.Sub(pt.run.UpdatedAt)
+	next := pt.checkedAt.Add(min(max(Beat, silence/checksPerSilence), SlowestBeat))
 	if pt.checkedAt.Before(pt.control.deadline) {
-		return moment.Earliest(pt.checkedAt.Add(Beat), pt.control.deadline)
+		return moment.Earliest(next, pt.control.deadline)
 	}
-	return pt.checkedAt.Add(Beat)
+	return next
 }
 
 func (pt *podTracker) prepareCheck(now time.Time) CheckPods {

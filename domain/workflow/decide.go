@@ -27,7 +27,7 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 		shown := s.Size().Shown
 		s.applyOwn(record)
 		s.sizer.grow(s.Size().Shown - shown)
-		if s.Size().Total()-sizeBefore >= bytesPerDecision {
+		if s.Size().Total()-sizeBefore >= bytesPerDecision || s.locks.hasFullCommit() {
 			s.journal.fill()
 		}
 	})

@@ -4,6 +4,7 @@
 //	Decide(now, inputs)   gives the events that follow from commands, observations and the time
 //	Owed(now, limit)      lists the Effects still to be performed outside; Prepare turns one into an Action
 //	NextWake(now)         says when Decide must be called again, even if nothing is heard
+//	LockBusiness(now, …)  gives what the commit has to tell its locks; their answers come back as LocksAnswered
 //
 // The caller's duties, in order:
 //

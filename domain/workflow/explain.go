@@ -192,6 +192,8 @@ func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
 			place := "about to queue"
 			if at := l.Place(c.Ticket); at > 0 {
 				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
+			} else if l.IsHeldBy(c.Ticket) {
+				place = "which it has just been granted"
 			}
 			waits = append(waits, explain.Wait{
 				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),

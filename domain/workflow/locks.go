@@ -27,6 +27,8 @@ type LockRequest struct {
 
 	since             time.Time
 	awaited, released bool
+	// refused is known to this process alone.
+	refused bool
 }
 
 // lockRequests are the requests that have not been released.
@@ -42,8 +44,18 @@ type lockRequests struct {
 	own []*LockRequest
 	// awaited counts the waiting requests of each lock.
 	awaited map[string]int
-	// unsettled are those that this process has not yet seen into their queues, or out of them.
-	unsettled ordered.Set[*LockRequest]
+	// awaitedByUID has the same locks, by the UIDs of their streams.
+	awaitedByUID map[string]string
+	// weight is that of the open requests, in their locks' streams.
+	weight int
+	// unfolded names the locks that were requested after an event that could not be folded.
+	unfolded []string
+	// unasked are the waiting requests that their locks must be asked about.
+	unasked ordered.Set[*LockRequest]
+
+	// These are known to this process alone. taken and ended have been decided since the last commit.
+	taken, ended []events.Claim
+	askedAllAt   time.Time
 }
 
 func (lr *lockRequests) apply(event events.Event, at time.Time) {
@@ -53,7 +65,11 @@ func (lr *lockRequests) apply(event events.Event, at time.Time) {
 	case events.LockRequested:
 		lr.add(e, at)
 	case events.LockAwaited:
-		lr.byRequest[e.Request].awaited = true
+		c := lr.byRequest[e.Request]
+		c.awaited = true
+		lr.unasked.Remove(c)
+	case events.StreamResumed:
+		lr.askAllAgain(time.Time{})
 	case events.LockAcquired:
 		c := lr.byRequest[e.Request]
 		lr.endWait(c)
@@ -67,6 +83,7 @@ func (lr *lockRequests) apply(event events.Event, at time.Time) {
 			lr.endWait(c)
 		}
 		lr.open.Remove(c)
+		lr.weight -= lock.Weight(c.Locks, c.Within)
 		delete(lr.byRequest, e.Request)
 	}
 }
@@ -84,19 +101,31 @@ func (lr *lockRequests) add(e events.LockRequested, at time.Time) {
 		c.Within, c.Node.lockRequest = lr.around(c.Node), c
 	}
 	for _, name := range c.Locks {
+		if lr.awaited[name] == 0 {
+			lr.awaitedByUID[lock.ParseName(name).Stream().UID] = name
+		}
 		lr.awaited[name]++
 	}
+	lr.weight += lock.Weight(c.Locks, c.Within)
 	lr.byRequest[c.Request] = c
 	lr.open.Add(c)
-	lr.unsettled.Add(c)
+	lr.unasked.Add(c)
+}
+
+// noteUnfolded takes the events that apply cannot, so that the workflow's locks can be freed all the same.
+func (lr *lockRequests) noteUnfolded(event events.Event) {
+	if requested, isRequest := event.(events.LockRequested); isRequest {
+		lr.unfolded = append(lr.unfolded, requested.Locks...)
+	}
 }
 
 func (lr *lockRequests) endWait(c *LockRequest) {
-	lr.unsettled.Remove(c)
+	lr.unasked.Remove(c)
 	for _, name := range c.Locks {
 		lr.awaited[name]--
 		if lr.awaited[name] == 0 {
 			delete(lr.awaited, name)
+			delete(lr.awaitedByUID, lock.ParseName(name).Stream().UID)
 		}
 	}
 }
@@ -120,6 +149,9 @@ func (lr *lockRequests) around(n *Node) (names []string) {
 func (lr *lockRequests) names(declared *spec.Synchronization, scope *expression.Scope) (names []string, err error) {
 	if declared == nil {
 		return nil, nil
+	}
+	if err := lock.CheckCount(len(declared.Mutexes) + len(declared.Semaphores)); err != nil {
+		return nil, fmt.Errorf("synchronization: %w", err)
 	}
 	declared, err = renderStrictly(scope, declared, field.NewPath("synchronization"))
 	if err != nil {
@@ -177,7 +209,12 @@ func (lr *lockRequests) await(n *Node) error {
 	if len(names) == 0 {
 		return err
 	}
-	for _, held := range lr.around(n) {
+	around := lr.around(n)
+	if lr.weight+lock.Weight(names, around) > lock.MaxClaimBytes {
+		return fmt.Errorf("synchronization: the workflow has reached the limit of %d MiB of open requests for locks",
+			lock.MaxClaimBytes>>20)
+	}
+	for _, held := range around {
 		if lock.ParseName(held).Type == lock.Mutex && slices.Contains(names, held) {
 			return fmt.Errorf("synchronization: the workflow holds %s around this step, which would wait for it for ever",
 				held)
@@ -187,10 +224,15 @@ func (lr *lockRequests) await(n *Node) error {
 	return errWaiting
 }
 
+func (lr *lockRequests) acquire(c *LockRequest) {
+	lr.journal.Emit(events.LockAcquired{Node: c.nodeName(), Request: c.Request})
+	lr.taken = append(lr.taken, c.Claim)
+}
+
 func (lr *lockRequests) release(c *LockRequest) {
 	if c != nil && !c.released {
 		lr.journal.Emit(events.LockReleased{Node: c.nodeName(), Request: c.Request})
-		lr.unsettled.Add(c)
+		lr.ended = append(lr.ended, c.Claim)
 	}
 }
 

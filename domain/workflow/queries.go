@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wakeline/wakeline/domain/history"
-	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -54,15 +53,3 @@ func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.op
 
 // AwaitedLocks names those that some request waits for.
 func (s *State) AwaitedLocks() []string { return s.locks.awaitedNames() }
-
-// HasUnsettledLocks reports whether the locks must be told of something. A release must reach them in the
-// transaction that records it.
-func (s *State) HasUnsettledLocks() bool { return s.locks.hasUnsettled() }
-
-// LocksToSettle names those that must be open for SettleLocks and GrantLocks.
-func (s *State) LocksToSettle() []string { return s.locks.namesToSettle() }
-
-// SettleLocks takes released requests off their locks and, with queue, puts new ones in line. It gives those.
-func (s *State) SettleLocks(locks *lock.Transaction, queue bool) []*LockRequest {
-	return s.locks.settle(locks, queue)
-}

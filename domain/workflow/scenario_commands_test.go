@@ -3,10 +3,12 @@ package workflow_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -89,13 +91,21 @@ func (d *driver) awaitedLocks() (locks []*lock.State) {
 }
 
 func (d *driver) settleLocks() {
-	for d.state.HasUnsettledLocks() {
-		tx := &lock.Transaction{Now: d.now, Usable: []string{"ns"}}
-		for _, name := range d.state.LocksToSettle() {
+	for business := d.state.LockBusiness(d.now, true, nil); business != nil; business = d.state.LockBusiness(d.now, true, nil) {
+		tx := &lock.Transaction{Now: d.now}
+		business.Usable, business.Moved = []string{"ns"}, d.state.AwaitedLocks()
+		for _, name := range business.Locks() {
 			tx.Add(d.lock(name))
 		}
-		d.record(d.state.Decide(d.now, workflow.GrantLocks{Locks: tx, Fresh: d.state.SettleLocks(tx, true)}))
+		require.True(d, tx.Confirms(business))
+		tx.Enter(business)
+		d.record(d.state.Decide(d.now, workflow.LocksAnswered(tx.Answer(business))))
 	}
+}
+
+// nextDecision is when the caller would decide again by itself.
+func (d *driver) nextDecision() time.Time {
+	return moment.Earliest(d.state.NextWake(d.now), d.state.NextReminder(d.now))
 }
 
 func FuzzSelector(f *testing.F) {

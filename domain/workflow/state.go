@@ -85,7 +85,7 @@ func (s *State) wireIndexes() {
 	s.metrics = metrics{run: s.facts, journal: &s.journal, scopes: &s.scopes, gauges: map[string]events.Record{}}
 	s.locks = lockRequests{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, scopes: &s.scopes,
-		byRequest: map[int]*LockRequest{}, awaited: map[string]int{},
+		byRequest: map[int]*LockRequest{}, awaited: map[string]int{}, awaitedByUID: map[string]string{},
 	}
 	s.cache = cache{run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups}
 	s.artifacts = artifacts{run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups}

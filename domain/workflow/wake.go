@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/moment"
@@ -16,8 +17,11 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.Live {
 		wake = s.ExpiresAt
 	}
+	if !s.Finished() && s.Halted == "" {
+		wake = moment.Earliest(wake, moment.NextSafetyBeat(s.Stream.UID, now))
+	}
 	// The outcome of an effect prompts a decision. This is for when it is lost with its process.
-	if (!s.Finished() && s.Halted == "") || len(s.Owed(now, 1)) > 0 {
+	if slices.ContainsFunc(s.Owed(now, 1), Effect.NeedsCommit) {
 		wake = moment.Earliest(wake, now.Add(Beat))
 	}
 	if s.Halted != "" {
@@ -44,8 +48,22 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if !s.control.windingDown() && s.control.deadline.After(now) {
 		wake = moment.Earliest(wake, s.control.deadline)
 	}
-	if s.pods.nextCheck().After(now) {
-		wake = moment.Earliest(wake, s.pods.nextCheck())
-	}
-	return moment.Earliest(wake, s.schedule.timers.next(), s.hooks.poll.at)
+	return moment.Earliest(wake, s.schedule.timers.next())
 }
+
+// NextReminder is when Decide should be called for what usually comes to nothing: the check of the live pods, and hooks
+// that read the clock. It need not be stored, provided that whoever takes the workflow over calls Decide at once. It is
+// the zero time if there is no such thing.
+func (s *State) NextReminder(now time.Time) time.Time {
+	if s.Finished() || s.Halted != "" {
+		return time.Time{}
+	}
+	check := s.pods.nextCheck()
+	if moment.Reached(check, now) {
+		check = now.Add(Beat) // It is owed, and its outcome prompts a decision.
+	}
+	return moment.Earliest(check, s.hooks.poll.at)
+}
+
+// NeedsCommit is false for the check of pods. That changes nothing, and NextReminder sees that it is made.
+func (e Effect) NeedsCommit() bool { return e.Kind != EffectCheckPods }

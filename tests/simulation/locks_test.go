@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// checkLocks sees after every commit that each lock has exactly the holders that the workflows say, within
-// its limit, and that nothing runs without its locks.
+// checkLocks sees after every commit that a workflow holds only what its locks have granted, within their limits, and
+// that they have no claim that it has released.
 func (w *world) checkLocks(changes []controller.Change) {
 	for _, change := range changes {
 		if change.Stream.Kind != events.KindLock {
@@ -26,7 +27,7 @@ func (w *world) checkLocks(changes []controller.Change) {
 			w.ledger.locks[name].Apply(record)
 		}
 	}
-	held, waiting := map[string]int{}, map[string]int{}
+	known := map[string]int{}
 	for _, uid := range slices.Sorted(maps.Keys(w.ledger.workflows)) {
 		state := w.ledger.workflows[uid]
 		for _, claim := range state.LockRequests() {
@@ -34,14 +35,19 @@ func (w *world) checkLocks(changes []controller.Change) {
 				w.fail("leak: %s has ended, and still claims %v", claim.Holder, claim.Locks)
 			}
 			for _, name := range claim.Locks {
-				map[bool]map[string]int{true: held, false: waiting}[claim.Held][name]++
+				l := cmp.Or(w.ledger.locks[name], &lock.State{})
+				if claim.Held && !l.IsHeldBy(claim.Ticket) {
+					w.fail("%s says that it holds %s, and the lock does not", claim.Holder, name)
+				}
+				if l.IsHeldBy(claim.Ticket) || l.Place(claim.Ticket) > 0 {
+					known[name]++
+				}
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.ledger.locks)) {
-		// A claim may reach its queue a moment after it was made.
-		if l := w.ledger.locks[name]; len(l.Holders) != held[name] || len(l.Queue) > waiting[name] {
-			w.fail("%s has %d holders and %d waiters, and the workflows say %d and %d", name, len(l.Holders), len(l.Queue), held[name], waiting[name])
+		if l := w.ledger.locks[name]; len(l.Holders)+len(l.Queue) != known[name] {
+			w.fail("%s has %d holders and %d waiters, of which the workflows know %d", name, len(l.Holders), len(l.Queue), known[name])
 		}
 	}
 }

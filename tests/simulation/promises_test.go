@@ -8,6 +8,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -75,7 +76,7 @@ func (w *world) checkCommit(changes []controller.Change) {
 			w.checkEvent(state, record)
 			state.Apply(record)
 		}
-		if !state.Finished() && (change.WakeAt.IsZero() || change.WakeAt.After(w.now.Add(workflow.Beat))) {
+		if !state.Finished() && (change.WakeAt.IsZero() || change.WakeAt.After(w.now.Add(moment.SafetyBeat))) {
 			w.fail("never stuck: %s is unfinished, and its wake time is %s", change.Stream.Name, change.WakeAt)
 		}
 		w.checkParallelism(state)
