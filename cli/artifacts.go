@@ -118,8 +118,8 @@ func artifactRows(state *history.Workflow, folder string) (rows [][]string) {
 		for i := 0; n.Type == events.NodePod && i < len(n.Outputs.Artifacts); i++ {
 			artifact := n.Outputs.Artifacts[i]
 			where := filepath.Join(folder, artifact.Key())
-			if bucket := artifact.S3; bucket != nil {
-				where = "s3://" + bucket.Bucket + "/" + bucket.Key
+			if artifact.InBucket() {
+				where = artifact.Bucket().String()
 			} else if artifact.HTTP != nil {
 				where = "over HTTP" // Its URL may be signed.
 			}

@@ -81,9 +81,9 @@ func (r *Repositories) StoreOfArgument(
 		ref = cmp.Or(ref, defaults.Spec.ArtifactRepositoryRef)
 	}
 	read, err := r.read(ctx, workflow.ReadRepository{Namespace: namespace, Ref: ref})
-	switch own := argument.S3; {
-	case own != nil && own.Endpoint != "":
-		return events.Location{S3: own}, read.Repository, err
+	switch own := argument.Declared(); {
+	case own.InBucket() && !own.IsKeyOnly():
+		return own, read.Repository, err
 	case err == nil && read.Repository.IsZero():
 		problem := cmp.Or(read.Problem, "there is no artifact repository")
 		return refuse("artifact %q has no bucket of its own, and %s", artifact, problem)

@@ -21,12 +21,21 @@ type WorkflowImported struct {
 	Unsupported string           `json:"unsupported,omitempty"`
 	Progress    Progress         `json:"progress,omitzero"`
 	Usage       map[string]int64 `json:"usage,omitempty"`
-	// Bucket holds the artifacts that have only a key.
-	Bucket *S3Bucket `json:"bucket,omitempty"`
+	// Repository holds the artifacts that have only a key. Bucket is what level 1 has in its place.
+	Repository Location  `json:"repository,omitzero" level:"2"`
+	Bucket     *S3Bucket `json:"bucket,omitempty"`
 
 	// These are as Argo wrote them. MergedSpec is its storedWorkflowTemplateSpec.
 	Manifest   json.RawMessage `json:"manifest"`
 	MergedSpec json.RawMessage `json:"mergedSpec,omitempty"`
 	Nodes      json.RawMessage `json:"nodes,omitempty"`
 	Outputs    json.RawMessage `json:"outputs,omitempty"`
+}
+
+// Store is the run's repository, at either level. It is zero if Argo had none that Wakeline can reach.
+func (e WorkflowImported) Store() Location {
+	if e.Bucket != nil {
+		return Location{S3: &S3{S3Bucket: *e.Bucket}}
+	}
+	return e.Repository
 }

@@ -5,6 +5,8 @@ import "slices"
 // Location is where an artifact's bytes are. One field is set. The names are Argo's, but for Folder.
 type Location struct {
 	S3     *S3           `json:"s3,omitempty"`
+	GCS    *GCS          `json:"gcs,omitempty" level:"2"`
+	Azure  *Azure        `json:"azure,omitempty" level:"2"`
 	HTTP   *HTTPLocation `json:"http,omitempty"`
 	Git    *Git          `json:"git,omitempty"`
 	Raw    *Raw          `json:"raw,omitempty"`
@@ -16,44 +18,6 @@ type SecretKey struct {
 	Name     string `json:"name"`
 	Key      string `json:"key"`
 	Optional bool   `json:"optional,omitempty"`
-}
-
-// S3 is an object, or all the objects under a prefix.
-type S3 struct {
-	S3Bucket
-	Key string `json:"key,omitempty"`
-}
-
-// S3Bucket is a bucket of an S3-compatible store, and how to get into it.
-type S3Bucket struct {
-	Endpoint        string `json:"endpoint,omitempty"`
-	Bucket          string `json:"bucket,omitempty"`
-	Region          string `json:"region,omitempty"`
-	Insecure        bool   `json:"insecure,omitempty"`
-	AddressingStyle string `json:"addressingStyle,omitempty"`
-
-	AccessKeySecret    *SecretKey `json:"accessKeySecret,omitempty"`
-	SecretKeySecret    *SecretKey `json:"secretKeySecret,omitempty"`
-	SessionTokenSecret *SecretKey `json:"sessionTokenSecret,omitempty"`
-	UseSDKCreds        bool       `json:"useSDKCreds,omitempty"`
-	RoleARN            string     `json:"roleARN,omitempty"`
-	CASecret           *SecretKey `json:"caSecret,omitempty"`
-
-	CreateBucketIfNotPresent *BucketOptions `json:"createBucketIfNotPresent,omitempty"`
-	EncryptionOptions        *Encryption    `json:"encryptionOptions,omitempty"`
-}
-
-// BucketOptions are those of a bucket that is made on first use.
-type BucketOptions struct {
-	ObjectLocking bool `json:"objectLocking,omitempty"`
-}
-
-// Encryption asks the store to encrypt: with its own key, a KMS key, or the customer's.
-type Encryption struct {
-	EnableEncryption            bool       `json:"enableEncryption,omitempty"`
-	KMSKeyID                    string     `json:"kmsKeyId,omitempty"`
-	KMSEncryptionContext        string     `json:"kmsEncryptionContext,omitempty"`
-	ServerSideCustomerKeySecret *SecretKey `json:"serverSideCustomerKeySecret,omitempty"`
 }
 
 // HTTPLocation is read with GET and written with PUT.
@@ -134,22 +98,30 @@ type Folder struct {
 // IsZero reports whether the location is nowhere.
 func (l Location) IsZero() bool { return l == Location{} }
 
+// IsAmbiguous reports whether more than one field is set.
+func (l Location) IsAmbiguous() bool {
+	count := len(l.objects())
+	for _, isSet := range []bool{l.HTTP != nil, l.Git != nil, l.Raw != nil, l.Folder != nil} {
+		if isSet {
+			count++
+		}
+	}
+	return count > 1
+}
+
 // Key is the name within a bucket or the folder store, and empty for any other location.
 func (l Location) Key() string {
-	switch {
-	case l.S3 != nil:
-		return l.S3.Key
-	case l.Folder != nil:
+	if l.Folder != nil {
 		return l.Folder.Key
 	}
-	return ""
+	return l.Bucket().Key
 }
 
 // WithKey is another object of the same store.
 func (l Location) WithKey(key string) Location {
 	switch {
-	case l.S3 != nil:
-		l.S3 = &S3{S3Bucket: l.S3.S3Bucket, Key: key}
+	case l.InBucket():
+		return l.objects()[0].withKey(key)
 	case l.Folder != nil:
 		l.Folder = &Folder{Key: key}
 	}
@@ -159,11 +131,8 @@ func (l Location) WithKey(key string) Location {
 // Secrets lists the credentials that the location names.
 func (l Location) Secrets() []*SecretKey {
 	var keys []*SecretKey
-	if s3 := l.S3; s3 != nil {
-		keys = append(keys, s3.AccessKeySecret, s3.SecretKeySecret, s3.SessionTokenSecret, s3.CASecret)
-		if s3.EncryptionOptions != nil {
-			keys = append(keys, s3.EncryptionOptions.ServerSideCustomerKeySecret)
-		}
+	for _, object := range l.objects() {
+		keys = append(keys, object.secrets()...)
 	}
 	if l.HTTP != nil && l.HTTP.Auth != nil {
 		basic, cert, oauth := l.HTTP.Auth.BasicAuth, l.HTTP.Auth.ClientCert, l.HTTP.Auth.OAuth2

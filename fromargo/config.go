@@ -161,7 +161,7 @@ func (c *Config) read(key string, value spec.Document) {
 
 func (c *Config) readRepository(key string, value spec.Document) {
 	var repository spec.Repository
-	if len(value.Decode(&repository)) == 0 && repository.S3 == nil && !repository.ArchiveLogs {
+	if len(value.Decode(&repository)) == 0 && repository.Resolved().IsZero() && !repository.ArchiveLogs {
 		c.add(key, NotNeeded, "it names no store")
 		return
 	}

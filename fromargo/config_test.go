@@ -51,7 +51,7 @@ func TestBothFormsOfTheConfigMapAreReadAlike(t *testing.T) {
 
 func TestAKeyWhoseValueCannotBeHonouredIsUnsupported(t *testing.T) {
 	for key, value := range map[string]string{
-		"artifactRepository": "gcs: {bucket: b}", "parallelism": "-1", "workflowDefaults": "spec: {executorPlugins: [{}]}", "executor": "[1]",
+		"artifactRepository": "oss: {bucket: b}", "parallelism": "-1", "workflowDefaults": "spec: {executorPlugins: [{}]}", "executor": "[1]",
 	} {
 		config, _ := supportOf(t, map[string]string{key: value})
 		require.Len(t, config.Settings, 1, key)

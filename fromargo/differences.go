@@ -34,7 +34,7 @@ var rules = map[string]string{
 	"foreign-lock":   "a lock of another namespace must be Wakeline's own or among --shared-lock-namespaces",
 	"cache":          "the cache is in Postgres and is the namespace's own, so it starts empty",
 	"daemon":         "steps wait for the daemon to stop, and it takes no room under spec.parallelism once it is ready",
-	"own-bucket":     "the bucket or credentials count although there is no endpoint, where Argo keeps only the key",
+	"own-bucket":     "the bucket or credentials count although the location is not whole, where Argo keeps only the key",
 	"artifact-gc":    "only what the workflow wrote is deleted, and its removal does not wait for that",
 	"s3-credentials": "roleARN is assumed with static keys too, useSDKCreds does not read ~/.aws, and caSecret adds to the public authorities",
 	"git-branch":     "the branch counts without singleBranch",
@@ -196,8 +196,10 @@ func (f *findings) inArtifacts(artifacts []spec.Artifact, path *field.Path) {
 }
 
 func (f *findings) inLocation(location spec.Location, path *field.Path) {
+	declared := location.Declared()
+	bucket := declared.Bucket()
+	f.note(bucket.KeyOnly && (bucket.Name != "" || len(declared.Secrets()) > 0), "own-bucket", path.Child(bucket.Store))
 	if s3 := location.S3; s3 != nil {
-		f.note(s3.Endpoint == "" && (s3.Bucket != "" || s3.AccessKeySecret != nil), "own-bucket", path.Child("s3"))
 		f.note((s3.RoleARN != "" && s3.AccessKeySecret != nil) || s3.UseSDKCreds || s3.CASecret != nil,
 			"s3-credentials", path.Child("s3"))
 	}

@@ -35,7 +35,7 @@ func outputsOf(outputs events.Outputs, exitCode *int, deleted []string) *Outputs
 		artifact := Artifact{Artifact: stored, Deleted: slices.Contains(deleted, stored.Name)}
 		artifact.Tags = nil
 		if stored.Folder != nil {
-			artifact.Location = events.Location{S3: &events.S3{Key: stored.Key()}}
+			artifact.Location = events.BareKey(stored.Key())
 		}
 		if stored.GC != "" {
 			artifact.GC, artifact.ArtifactGC = "", &spec.ArtifactGC{Strategy: stored.GC}
@@ -66,15 +66,9 @@ func repositoryOf(repository events.Repository) *RepositoryStatus {
 	if repository.IsZero() {
 		return nil
 	}
-	status := &RepositoryStatus{
+	return &RepositoryStatus{
 		RepositoryRef: spec.RepositoryRef{ConfigMap: repository.ConfigMap, Key: repository.Key},
 		Namespace:     repository.Namespace, Default: repository.ConfigMap == "",
-		ArtifactRepository: spec.Repository{ArchiveLogs: repository.ArchiveLogs},
+		ArtifactRepository: spec.DeclareRepository(repository),
 	}
-	if repository.S3 != nil {
-		status.ArtifactRepository.S3 = &spec.S3Repository{
-			S3Bucket: repository.S3.S3Bucket, KeyFormat: repository.KeyFormat,
-		}
-	}
-	return status
 }

@@ -21,6 +21,13 @@ var keyTag = regexp.MustCompile(`\{\{ *(.*?) *\}\}`)
 // owns reports whether a key of the operator's bucket lies where only the namespace's workflows write by default.
 // A history is no proof: a manifest may name any key, and a pod may report an output that it never wrote.
 func (o Operator) owns(namespace, key string, owners Owners) (bool, error) {
+	// Azure reads a backslash as a slash, so the key must be the namespace's either way.
+	if slashed := strings.ReplaceAll(key, `\`, "/"); slashed != key {
+		owned, err := o.owns(namespace, slashed, owners)
+		if err != nil || !owned {
+			return false, err
+		}
+	}
 	key = strings.Trim(key, "/")
 	segments := strings.Split(key, "/")
 	if !fs.ValidPath(key) {

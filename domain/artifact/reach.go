@@ -12,7 +12,7 @@ import (
 // Operator is what the operator has said about stores.
 type Operator struct {
 	Repository events.Repository
-	// Endpoints are the S3 endpoints, beside the repositories', that artifacts are served from.
+	// Endpoints are the stores' endpoints, beside the repositories', that artifacts are served from.
 	Endpoints []string
 }
 
@@ -35,39 +35,35 @@ func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 type Owners func(uid, name string) ([]string, error)
 
 // Reach keeps a manifest from choosing where the service connects to, or as whom. repository is the workflow's. A
-// location in any store that has no case here is refused, so a new store is out of reach until it has a rule.
+// kind of location that has no case here is refused, so a new one is out of reach until it has a rule.
 func (o Operator) Reach(namespace string, at events.Location, repository events.Repository, owners Owners) (Place, error) {
 	place := Place{Location: at, Namespace: namespace}
 	switch {
 	case at.HTTP != nil || at.Git != nil:
 		return Place{}, refuse("an http or git artifact is fetched by its pod alone: " +
 			"the service does not lend its network to a manifest")
-	case at.S3 != nil && at == events.Location{S3: at.S3}:
+	case at.IsAmbiguous() || at.IsKeyOnly():
+	case at.InBucket():
 		return o.reachBucket(place, repository, owners)
-	case at.Raw != nil && at == events.Location{Raw: at.Raw}:
+	case at.Raw != nil:
 		return place, nil // It is in the history.
-	case at.Folder != nil && at == events.Location{Folder: at.Folder}:
+	case at.Folder != nil:
 		return place, nil // Each namespace has a folder of its own.
 	}
 	return Place{}, refuse("the artifact is in no store that the service knows how to reach for a namespace")
 }
 
 func (o Operator) reachBucket(place Place, repository events.Repository, owners Owners) (Place, error) {
-	bucket, operators := place.S3, o.Repository.S3
-	isOperators := operators != nil && reflect.DeepEqual(operators.S3Bucket, bucket.S3Bucket)
-	isKnown := sharesEndpoint(bucket, operators) || sharesEndpoint(bucket, repository.S3) ||
-		slices.Contains(o.Endpoints, bucket.Endpoint)
+	bucket := place.Bucket()
 	switch {
-	case !isKnown:
+	case !o.connectsTo(bucket, repository):
 		return Place{}, refuse("the service does not connect to %q, which is not a repository's endpoint; "+
 			"--artifact-endpoints can allow it", bucket.Endpoint)
-	case !isOperators && (bucket.UseSDKCreds || bucket.RoleARN != ""):
-		return Place{}, refuse("bucket %q is entered with useSDKCreds or roleARN, "+
-			"and the service uses its own identity only for --artifact-repository", bucket.Bucket)
-	case !isOperators:
-		return place, nil
-	case bucket.AccessKeySecret != nil && bucket.RoleARN == "":
+	case !bucket.OwnIdentity:
 		return place, nil // The namespace's own Secret decides, and an empty one must not fall back.
+	case !reflect.DeepEqual(o.Repository.WithKey(""), place.WithKey("")):
+		return Place{}, refuse("bucket %q is entered with a pod's identity or a role, and not with a Secret alone; "+
+			"the service uses its own identity only for --artifact-repository", bucket.Name)
 	}
 	owned, err := o.owns(place.Namespace, place.Key(), owners)
 	if err != nil {
@@ -82,6 +78,13 @@ func (o Operator) reachBucket(place Place, repository events.Repository, owners 
 	return place, nil
 }
 
-func sharesEndpoint(bucket, known *events.S3) bool {
-	return known != nil && known.Endpoint == bucket.Endpoint && known.Insecure == bucket.Insecure
+func (o Operator) connectsTo(bucket events.Bucket, repository events.Repository) bool {
+	// With no endpoint, the store has only its maker's address.
+	return bucket.Endpoint == "" || sharesEndpoint(bucket, o.Repository.Bucket()) ||
+		sharesEndpoint(bucket, repository.Bucket()) ||
+		slices.Contains(o.Endpoints, bucket.Endpoint) || slices.Contains(o.Endpoints, bucket.Endpoint+"/")
+}
+
+func sharesEndpoint(bucket, known events.Bucket) bool {
+	return known.Store == bucket.Store && known.Endpoint == bucket.Endpoint && known.Insecure == bucket.Insecure
 }

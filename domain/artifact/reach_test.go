@@ -9,10 +9,16 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+var secret = &events.SecretKey{Name: "store", Key: "key"}
+
 func TestAManifestChoosesNeitherTheServicesNetworkNorItsIdentity(t *testing.T) {
 	in := func(bucket events.S3Bucket) events.Location { return events.Location{S3: &events.S3{S3Bucket: bucket}} }
+	keyed := func(bucket events.S3Bucket) events.Location {
+		bucket.AccessKeySecret = secret
+		return in(bucket)
+	}
 	operators := in(events.S3Bucket{Endpoint: "operator.example", Bucket: "all", UseSDKCreds: true})
-	teams := in(events.S3Bucket{Endpoint: "team.example", Bucket: "team"})
+	teams := keyed(events.S3Bucket{Endpoint: "team.example", Bucket: "team"})
 	operator := Operator{
 		Repository: events.Repository{Location: operators, KeyFormat: "{{workflow.namespace}}"},
 		Endpoints:  []string{"allowed.example"},
@@ -25,8 +31,11 @@ func TestAManifestChoosesNeitherTheServicesNetworkNorItsIdentity(t *testing.T) {
 		{location: operators.WithKey("team/a"), operators: true},
 		{location: operators.WithKey("other/a"), refusal: "keyFormat"},
 		{location: teams.WithKey("a")},
-		{location: in(events.S3Bucket{Endpoint: "operator.example", Bucket: "other"})},
-		{location: in(events.S3Bucket{Endpoint: "allowed.example"})},
+		{location: keyed(events.S3Bucket{Endpoint: "operator.example", Bucket: "other"})},
+		{location: in(events.S3Bucket{Endpoint: "operator.example", Bucket: "other"}), refusal: "own identity"},
+		{location: keyed(events.S3Bucket{Endpoint: "team.example", RoleARN: "admin"}), refusal: "own identity"},
+		{location: events.BareKey("a"), refusal: "no store that the service knows"},
+		{location: keyed(events.S3Bucket{Endpoint: "allowed.example"})},
 		{location: events.Location{Raw: &events.Raw{}}},
 		{location: in(events.S3Bucket{Endpoint: "other.example"}), refusal: "--artifact-endpoints"},
 		{location: in(events.S3Bucket{Endpoint: "team.example", Insecure: true}), refusal: "--artifact-endpoints"},
@@ -47,6 +56,46 @@ func TestAManifestChoosesNeitherTheServicesNetworkNorItsIdentity(t *testing.T) {
 	}
 }
 
+func TestEveryStoreHasTheSameGuard(t *testing.T) {
+	gcs := func(bucket string, key *events.SecretKey) events.Location {
+		return events.Location{GCS: &events.GCS{GCSBucket: events.GCSBucket{Bucket: bucket, ServiceAccountKeySecret: key}}}
+	}
+	azure := func(container string, key *events.SecretKey) events.Location {
+		return events.Location{Azure: &events.Azure{AzureContainer: events.AzureContainer{
+			Endpoint: "https://account.example/", Container: container, AccountKeySecret: key, UseSDKCreds: key == nil,
+		}}}
+	}
+	reach := func(operator Operator, at events.Location) (Place, error) {
+		return operator.Reach("team", at, events.Repository{}, owners)
+	}
+	for _, in := range []func(string, *events.SecretKey) events.Location{gcs, azure} {
+		operator := Operator{Repository: events.Repository{Location: in("all", nil), KeyFormat: "{{workflow.namespace}}"}}
+		place, err := reach(operator, in("all", nil).WithKey("team/a"))
+		assert.NoError(t, err)
+		assert.True(t, place.Operators)
+		_, err = reach(operator, in("all", nil).WithKey("other/a"))
+		assert.ErrorContains(t, err, "keyFormat")
+		_, err = reach(operator, in("teams", nil).WithKey("team/a"))
+		assert.ErrorContains(t, err, "own identity only for --artifact-repository")
+		place, err = reach(operator, in("all", secret).WithKey("other/a"))
+		assert.NoError(t, err)
+		assert.False(t, place.Operators, "the namespace's Secret decides")
+	}
+
+	_, err := reach(Operator{}, gcs("teams", secret))
+	assert.NoError(t, err, "a manifest cannot choose Google's address")
+	_, err = reach(Operator{}, azure("teams", secret))
+	assert.ErrorContains(t, err, "--artifact-endpoints")
+	for _, allowed := range []string{"https://account.example", "https://account.example/"} {
+		_, err = reach(Operator{Endpoints: []string{allowed}}, azure("teams", secret))
+		assert.NoError(t, err)
+	}
+	both := azure("all", nil)
+	both.Azure.AccountKeySecret = secret
+	_, err = reach(Operator{Endpoints: []string{"https://account.example"}}, both)
+	assert.ErrorContains(t, err, "own identity", "useSDKCreds outranks the key")
+}
+
 // owners knows of a few workflows, among which "shared" is a name of two namespaces.
 func owners(uid, name string) ([]string, error) {
 	return map[string][]string{
@@ -62,6 +111,7 @@ func TestTheServicesIdentityServesOnlyANamespacesOwnKeys(t *testing.T) {
 		},
 		"runs/{{workflow.creationTimestamp.Y}}/{{ workflow.namespace }}/{{pod.name}}": {
 			"runs/2027/team/p/a": true, "runs/2027/other/team/a": false, "runs/2027": false, "elsewhere/2027/team/p/a": false,
+			`runs/2027/team/p/a\b`: true, `runs/2027\other/team/p/a`: false, `runs/2027/team/..\other/p/a`: false,
 		},
 		"{{workflow.uid}}/{{pod.name}}":            {"3/p/a": true, "4/p/a": false},
 		"{{workflow.namespace}}-{{workflow.name}}": {"team-ours/a": false},

@@ -21,7 +21,7 @@ func (w *Workflow) applyImported(e events.WorkflowImported, at time.Time) {
 	w.Definition = Definition{Manifest: e.Manifest, Version: w.Version, MergedSpec: e.MergedSpec, Labels: labels}
 	w.Parameters = w.Definition.Arguments()
 	outputs := read[argoValues](e.Outputs)
-	w.Outputs, w.OutputArtifacts = outputs.Parameters, outputs.artifactsIn(e.Bucket)
+	w.Outputs, w.OutputArtifacts = outputs.Parameters, outputs.artifactsIn(e.Store())
 	for _, n := range importedTree(read[map[string]argoNode](e.Nodes), e) {
 		w.register(n)
 		n.blameChildren()
@@ -100,10 +100,10 @@ type argoValues struct {
 }
 
 // artifactsIn gives those that are still in a store that Wakeline knows, with their whole locations.
-func (v argoValues) artifactsIn(bucket *events.S3Bucket) (artifacts []events.Artifact) {
+func (v argoValues) artifactsIn(repository events.Location) (artifacts []events.Artifact) {
 	for _, artifact := range v.Artifacts {
-		if s3 := artifact.S3; s3 != nil && s3.Endpoint == "" && bucket != nil {
-			s3.S3Bucket = *bucket
+		if artifact.IsKeyOnly() && !repository.IsZero() {
+			artifact.Location = repository.WithKey(artifact.Key())
 		}
 		artifact.Folder, artifact.GC = nil, ""
 		if !artifact.Deleted && !artifact.IsZero() {
@@ -122,12 +122,12 @@ type importedNode struct {
 func (a argoNode) node(id string, e events.WorkflowImported) *Node {
 	n := &Node{
 		Name: a.Name, ID: id, DisplayName: a.DisplayName, Type: a.Type, Template: a.TemplateName, Host: a.HostNodeName,
-		Inputs: a.Inputs.Parameters, InputArtifacts: a.Inputs.artifactsIn(e.Bucket),
+		Inputs: a.Inputs.Parameters, InputArtifacts: a.Inputs.artifactsIn(e.Store()),
 		Outcome: Outcome{
 			Phase: a.Phase, Message: a.Message, StartedAt: a.StartedAt, FinishedAt: cmp.Or(a.FinishedAt, e.FinishedAt),
 		},
 		Outputs: events.Outputs{
-			Parameters: a.Outputs.Parameters, Artifacts: a.Outputs.artifactsIn(e.Bucket), Result: a.Outputs.Result,
+			Parameters: a.Outputs.Parameters, Artifacts: a.Outputs.artifactsIn(e.Store()), Result: a.Outputs.Result,
 		},
 		imported: &importedNode{argoNode: a},
 	}

@@ -1,11 +1,6 @@
 package spec
 
-import (
-	"cmp"
-	"path"
-
-	"github.com/wakeline/wakeline/events"
-)
+import "github.com/wakeline/wakeline/events"
 
 // Artifact is a file or a folder, as an argument, an input or an output.
 type Artifact struct {
@@ -39,37 +34,6 @@ func (p Parameters) FindArtifact(name string) *Artifact {
 	return nil
 }
 
-// Location is where a manifest says that an artifact is. An S3 without an endpoint borrows the repository's.
-type Location struct {
-	S3   *events.S3           `json:"s3,omitempty"`
-	HTTP *events.HTTPLocation `json:"http,omitempty"`
-	Git  *events.Git          `json:"git,omitempty"`
-	Raw  *events.Raw          `json:"raw,omitempty"`
-	// ArchiveLogs counts in a template's archiveLocation.
-	ArchiveLogs *bool `json:"archiveLogs,omitempty"`
-	OtherStores
-}
-
-// Declared is the location as it is written, which may be zero or incomplete.
-func (l Location) Declared() events.Location {
-	return events.Location{S3: l.S3, HTTP: l.HTTP, Git: l.Git, Raw: l.Raw}
-}
-
-// NamesNothing reports whether the location's key, address or repository is empty.
-func (l Location) NamesNothing() bool {
-	return l.S3 != nil && l.S3.Key == "" || l.HTTP != nil && l.HTTP.URL == "" || l.Git != nil && l.Git.Repo == ""
-}
-
-// OtherStores are those that Wakeline has no driver for.
-type OtherStores struct {
-	Artifactory Unsupported `json:"artifactory,omitzero"`
-	Azure       Unsupported `json:"azure,omitzero"`
-	GCS         Unsupported `json:"gcs,omitzero"`
-	HDFS        Unsupported `json:"hdfs,omitzero"`
-	OSS         Unsupported `json:"oss,omitzero"`
-	Plugin      Unsupported `json:"plugin,omitzero"`
-}
-
 // ArtifactGC says when outputs are deleted, and by what pod.
 type ArtifactGC struct {
 	Strategy           string   `json:"strategy,omitempty"`
@@ -99,16 +63,9 @@ type RepositoryRef struct {
 
 // Repository is an artifact repository as a ConfigMap or the operator writes it.
 type Repository struct {
-	ArchiveLogs bool          `json:"archiveLogs,omitempty"`
-	S3          *S3Repository `json:"s3,omitempty"`
+	ArchiveLogs bool `json:"archiveLogs,omitempty"`
+	RepositoryStore
 	OtherStores
-}
-
-// S3Repository is a bucket, and how its keys are made.
-type S3Repository struct {
-	events.S3Bucket
-	KeyFormat string `json:"keyFormat,omitempty"`
-	KeyPrefix string `json:"keyPrefix,omitempty"`
 }
 
 // DefaultKeyFormat is the folder of a pod's outputs.
@@ -116,10 +73,7 @@ const DefaultKeyFormat = "{{workflow.name}}/{{pod.name}}"
 
 // Resolved is the repository as a history holds it.
 func (r Repository) Resolved() events.Repository {
-	resolved := events.Repository{ArchiveLogs: r.ArchiveLogs}
-	if r.S3 != nil {
-		resolved.S3 = &events.S3{S3Bucket: r.S3.S3Bucket}
-		resolved.KeyFormat = cmp.Or(r.S3.KeyFormat, path.Join(r.S3.KeyPrefix, DefaultKeyFormat))
-	}
+	resolved := r.RepositoryStore.Resolved()
+	resolved.ArchiveLogs = r.ArchiveLogs
 	return resolved
 }

@@ -111,6 +111,10 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path *field.Path) 
 		if !asksForNothing(node) {
 			d.faults.add(path, "not supported by Wakeline")
 		}
+	case *RefusedStore:
+		if !asksForNothing(node) {
+			d.faults.addRefusedStore(path)
+		}
 	case *Idle:
 		if !asksForNothing(node) {
 			d.warnings.addIdle(path, "Argo does not read it either")

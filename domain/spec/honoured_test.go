@@ -60,6 +60,7 @@ func TestEveryFieldOfAManifestIsUsed(t *testing.T) {
 
 var placeholders = []reflect.Type{
 	reflect.TypeFor[spec.Unsupported](), reflect.TypeFor[spec.Idle](), reflect.TypeFor[spec.ServerOwned](),
+	reflect.TypeFor[spec.RefusedStore](),
 }
 
 // collectFields gathers the fields of Wakeline's own types. Kubernetes' go to the cluster whole.

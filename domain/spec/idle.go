@@ -2,7 +2,6 @@ package spec
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -105,8 +104,6 @@ func (t *trimmer) trimOutputArtifacts(template *Template) {
 		}
 	}
 }
-
-var stores = strings.Fields("s3 http git raw")
 
 func (t *trimmer) trimBody(template *Template) {
 	switch {

@@ -51,7 +51,18 @@ var languageCases = []struct{ settings, main, want string }{
 	{"", withInput("raw: {data: x}"), "path: is required"},
 	{"", withInput("path: /a, git: {}"), "git.repo: is required"},
 	{"", withInput("path: /a, http: {url: 'ftp://a'}"), "url: is not an http or https address"},
-	{"", withInput("path: /a, raw: {}, s3: {}"), "only one of s3, http, git and raw"},
+	{"", withInput("path: /a, raw: {}, s3: {}"), "only one of s3, gcs, azure, http, git, raw"},
+	{"", withInput("path: /a, gcs: {key: k}, azure: {blob: k}"), "only one of"},
+	{"", withInput("path: /a, gcs: {bucket: b, key: k}"), ""},
+	{"", withInput("path: /a, gcs: {key: k, serviceAccountKeySecret: {name: s}}"), "needs a name and a key"},
+	{"", withInput("path: /a, azure: {blob: k}"), ""},
+	{"", withInput("path: /a, azure: {endpoint: 'https://a.example', container: c, blob: k, useSDKCreds: true}"), ""},
+	{"", withInput("path: /a, azure: {endpoint: a.example, container: c, useSDKCreds: true}"), "endpoint: must be an account's URL"},
+	{"", withInput("path: /a, azure: {endpoint: 'https://a.example?sig=x', container: c, useSDKCreds: true}"), "with no query"},
+	{"", withInput("path: /a, azure: {endpoint: 'https://a.example', useSDKCreds: true}"), "azure.container: is required"},
+	{"", withInput("path: /a, azure: {endpoint: 'https://a.example', container: c}"), "needs accountKeySecret or useSDKCreds"},
+	{"", "data: {source: {artifactPaths: {name: a, gcs: {key: k}}}, transformation: []}", ""},
+	{"", "data: {source: {artifactPaths: {name: a, raw: {}}}, transformation: []}", "only a bucket can be listed"},
 	{"", withInput("path: /a, raw: {}, from: x"), "from: is not for inputs"},
 	{"volumes: [{name: v}],", "container: {image: a, volumeMounts: [{name: v, mountPath: /a/}]}, inputs: {artifacts: [{name: a, path: /a, raw: {}}]}",
 		"is already the place of volume v"},
@@ -129,8 +140,21 @@ func TestReadRepository(t *testing.T) {
 	repository, err := spec.ReadRepository([]byte("archiveLogs: true\ns3: {endpoint: 'store:9000', bucket: b, keyPrefix: p}"))
 	require.NoError(t, err)
 	assert.Equal(t, "p/"+spec.DefaultKeyFormat, repository.Resolved().KeyFormat)
+	for text, format := range map[string]string{
+		"gcs: {bucket: b}": spec.DefaultKeyFormat, "gcs: {bucket: b, keyFormat: f}": "f",
+		"azure: {endpoint: 'https://a', container: c, useSDKCreds: true, blobNameFormat: f}": "f",
+	} {
+		repository, err := spec.ReadRepository([]byte(text))
+		require.NoError(t, err)
+		resolved := repository.Resolved()
+		assert.Equal(t, format, resolved.KeyFormat)
+		assert.Equal(t, resolved, spec.DeclareRepository(resolved).Resolved())
+	}
 	for text, want := range map[string]string{
-		"": "0 documents", "archiveLogs: true": "s3: is required", "gcs: {bucket: b}": "gcs: not supported", "s3: {bucket: b}": "s3.endpoint: is required",
+		"azure: {container: c}": "azure.endpoint: is required", "gcs: {bucket: b}\ns3: {endpoint: e, bucket: b}": "only one of",
+		"oss: {bucket: b}": "oss: not supported by Wakeline; use s3", "hdfs: {path: p}": "hdfs dfs",
+		"artifactory: {repoURL: u}": "; use http", "plugin: {name: p}": "; use s3, gcs",
+		"": "0 documents", "archiveLogs: true": "needs one of s3, gcs, azure", "gcs: {}": "gcs.bucket: is required", "s3: {bucket: b}": "s3.endpoint: is required",
 		"s3: {endpoint: 'https://store', bucket: b}": "with no scheme", "s3: {endpoint: e, bucket: b, keyFormt: k}": `did you mean "keyFormat"?`,
 		"s3: {endpoint: e, bucket: b, accessKeySecret: {name: a, key: k}}": "needs both",
 	} {

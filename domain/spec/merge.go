@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-
-	"github.com/wakeline/wakeline/events"
 )
 
 // Merged is the spec that runs: this one, over the one that its workflowTemplateRef names, over the
@@ -116,8 +114,8 @@ func overlayArtifact(base, over *Artifact) (*Artifact, error) {
 	merged, err := overlay(base, over)
 	switch {
 	case err != nil || over.Declared().IsZero():
-	case base.S3 != nil && over.S3 != nil && over.S3.S3Bucket == events.S3Bucket{}:
-		merged.Location = Location{S3: base.Declared().WithKey(over.S3.Key).S3}
+	case base.Declared().InBucket() && over.Declared().IsBareKey():
+		merged.Location = declare(base.Declared().WithKey(over.Declared().Key()))
 	case over.rekeyed && !base.Declared().IsZero():
 		err = fmt.Errorf("artifact %q is not in a bucket, so it cannot be given another key", over.Name)
 	default:

@@ -93,11 +93,11 @@ func (s *WorkflowSpec) rekey(name, key string) error {
 		return fmt.Errorf("spec.arguments has no artifact %q", name)
 	case argument == nil:
 		s.Arguments.Artifacts = append(s.Arguments.Artifacts,
-			Artifact{Name: name, Location: Location{S3: &events.S3{Key: key}}, rekeyed: true})
-	case argument.S3 != nil:
-		argument.S3 = argument.Declared().WithKey(key).S3
+			Artifact{Name: name, Location: declare(events.BareKey(key)), rekeyed: true})
+	case argument.Declared().InBucket():
+		argument.Location = declare(argument.Declared().WithKey(key))
 	case argument.Declared().IsZero():
-		argument.S3 = &events.S3{Key: key}
+		argument.Location = declare(events.BareKey(key))
 	case argument.HTTP != nil:
 		parts := webAddress.FindStringSubmatch(argument.HTTP.URL)
 		if parts == nil {

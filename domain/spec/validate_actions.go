@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/labels"
@@ -71,8 +72,8 @@ func checkData(failures *Faults, data *Data, path *field.Path) {
 	switch source, path := data.Source.ArtifactPaths, path.Child("source", "artifactPaths"); {
 	case source == nil:
 		failures.add(path, "is required")
-	case source.S3 == nil:
-		failures.add(path.Child("s3"), "is required, since only a bucket can be listed")
+	case !source.Declared().InBucket():
+		failures.add(path, "needs one of %s, since only a bucket can be listed", strings.Join(buckets, ", "))
 	default:
 		failures.addLocation(source.Location, path)
 	}

@@ -31,6 +31,7 @@ func (v *validator) checkArtifacts(artifacts []Artifact, owner *field.Path, chec
 		if slices.Contains(strings.Split(artifact.SubPath, "/"), "..") {
 			v.faults.add(at.Child("subPath"), "must not lead out of the artifact")
 		}
+		v.warnings.addOutrankedKey(artifact.Location, at)
 		check(artifact, at)
 	}
 }
@@ -140,12 +141,10 @@ func (f *Faults) addArchive(archive *events.Archive, at *field.Path) {
 }
 
 func (f *Faults) addLocation(location Location, at *field.Path) {
-	if countSet(location.S3 != nil, location.HTTP != nil, location.Git != nil, location.Raw != nil) > 1 {
-		f.add(at, "can have only one of s3, http, git and raw")
+	if location.Declared().IsAmbiguous() {
+		f.add(at, "can have only one of %s", strings.Join(stores, ", "))
 	}
-	if s3 := location.S3; s3 != nil {
-		f.addBucket(s3.S3Bucket, at.Child("s3"))
-	}
+	f.addBucket(location, at)
 	if location.HTTP != nil {
 		f.addURL(at.Child("http", "url"), location.HTTP.URL)
 	}
@@ -165,20 +164,6 @@ func (f *Faults) addSecrets(at *field.Path, secrets ...*events.SecretKey) {
 	}
 }
 
-func (f *Faults) addBucket(bucket events.S3Bucket, at *field.Path) {
-	f.addTaggedChoice(at.Child("addressingStyle"), bucket.AddressingStyle, "path", "virtual-hosted")
-	if strings.Contains(bucket.Endpoint, "://") {
-		f.add(at.Child("endpoint"), "is a host and a port, with no scheme; insecure chooses HTTP")
-	}
-	if (bucket.AccessKeySecret == nil) != (bucket.SecretKeySecret == nil) {
-		f.add(at, "needs both accessKeySecret and secretKeySecret, or neither")
-	}
-	if options := bucket.EncryptionOptions; options != nil && options.KMSKeyID != "" &&
-		options.ServerSideCustomerKeySecret != nil {
-		f.add(at.Child("encryptionOptions"), "cannot have both kmsKeyId and serverSideCustomerKeySecret")
-	}
-}
-
 // ReadRepository reads and checks a repository, as YAML or JSON. An invalid one gives Faults.
 func ReadRepository(text []byte) (Repository, error) {
 	var repository Repository
@@ -190,13 +175,6 @@ func ReadRepository(text []byte) (Repository, error) {
 		return repository, err
 	}
 	var faults Faults
-	at := field.NewPath("s3")
-	if s3 := repository.S3; s3 == nil {
-		faults.add(at, "is required")
-	} else {
-		faults.addRequired(at.Child("endpoint"), s3.Endpoint)
-		faults.addRequired(at.Child("bucket"), s3.Bucket)
-		faults.addLocation(Location{S3: &events.S3{S3Bucket: s3.S3Bucket}}, nil)
-	}
+	faults.addRepository(repository.RepositoryStore)
 	return repository, faults.Err()
 }

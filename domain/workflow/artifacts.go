@@ -80,7 +80,7 @@ func (a *artifacts) sourceOf(
 			return source, err
 		}
 		// An empty key would otherwise stand for the whole bucket.
-		if own.NamesNothing() && (own.S3 == nil || declared.SubPath == "") {
+		if own.NamesNothing() && (!own.Declared().InBucket() || declared.SubPath == "") {
 			return source, errNotSupplied
 		}
 		source.Location, err = a.locate(own.Declared(), reader, waiter)
@@ -142,7 +142,7 @@ func within(source events.Artifact, subPath string, scope *expression.Scope) (ev
 		under := *source.HTTP
 		under.URL = strings.TrimSuffix(under.URL, "/") + "/" + strings.TrimPrefix(subPath, "/")
 		source.HTTP = &under
-	case source.S3 == nil && source.Folder == nil:
+	case !source.HasKeys():
 		return source, errors.New("subPath: needs an artifact that has a key")
 	}
 	source.Location = source.WithKey(path.Join(source.Key(), subPath))

@@ -135,7 +135,7 @@ func (f *facts) archivesLogs(routine *spec.Routine) bool {
 func (f *facts) needsRepository(routine *spec.Routine) bool {
 	return routine.Data != nil || f.archivesLogs(routine) ||
 		slices.ContainsFunc(routine.Outputs.Artifacts, func(output spec.Artifact) bool {
-			return routine.RunsPod() || output.S3 != nil
+			return routine.RunsPod() || output.Declared().InBucket()
 		})
 }
 

@@ -32,9 +32,7 @@ type ArgoStatus struct {
 	Outputs           json.RawMessage  `json:"outputs,omitempty"`
 	StoredSpec        json.RawMessage  `json:"storedWorkflowTemplateSpec,omitempty"`
 	Repository        struct {
-		ArtifactRepository struct {
-			S3 *events.S3Bucket `json:"s3,omitempty"`
-		} `json:"artifactRepository,omitzero"`
+		ArtifactRepository spec.RepositoryStore `json:"artifactRepository,omitzero"`
 	} `json:"artifactRepositoryRef,omitzero"`
 	// Either of these stands for nodes that are not in Nodes.
 	CompressedNodes string `json:"compressedNodes,omitempty"`
@@ -92,8 +90,8 @@ func (r *ArgoRun) Imported(header spec.Header) (events.WorkflowImported, error) 
 		Phase: status.Phase, Message: status.Message, CreatedAt: stored(created), StartedAt: stored(status.StartedAt),
 		FinishedAt: stored(cmp.Or(status.FinishedAt, status.StartedAt, created)),
 		Progress:   history.ReadProgress(status.Progress), Usage: status.ResourcesDuration,
-		Bucket: status.Repository.ArtifactRepository.S3, MergedSpec: status.StoredSpec, Nodes: status.Nodes,
-		Outputs: status.Outputs,
+		Repository: status.Repository.ArtifactRepository.Resolved().Location,
+		MergedSpec: status.StoredSpec, Nodes: status.Nodes, Outputs: status.Outputs,
 	}
 	var err error
 	e.Manifest, err = json.Marshal(struct {

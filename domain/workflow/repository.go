@@ -79,7 +79,7 @@ func (a *artifacts) archiveOf(n *Node) (events.Location, error) {
 	switch read := a.lookups.repository; {
 	case err != nil || formatErr != nil:
 		return own, cmp.Or(err, formatErr)
-	case own.IsZero() || isKeyOnly(own):
+	case own.IsZero() || own.IsKeyOnly():
 		if read != nil && read.Problem != "" {
 			return own, errors.New("the artifact repository: " + read.Problem)
 		} else if a.run.Repository.IsZero() {
@@ -90,22 +90,18 @@ func (a *artifacts) archiveOf(n *Node) (events.Location, error) {
 	return own.WithKey(cmp.Or(own.Key(), folder)), nil
 }
 
-func isKeyOnly(location events.Location) bool {
-	return location.S3 != nil && location.S3.Endpoint == ""
-}
-
-// borrow fills in from a store what a location leaves out, but for the key.
+// borrow fills in from a store what a location leaves out, but for the key. Of another kind of store, only the key counts.
 func borrow(location, store events.Location) events.Location {
-	if location.S3 == nil || store.S3 == nil {
+	if !location.InBucket() || location.Bucket().Store != store.Bucket().Store {
 		return store.WithKey(location.Key())
 	}
-	merged := mustDecode[events.S3](must(json.Marshal(store.S3.S3Bucket)))
-	return events.Location{S3: must(merged, json.Unmarshal(must(json.Marshal(location.S3)), merged))}
+	merged := mustDecode[events.Location](must(json.Marshal(store.WithKey(""))))
+	return *must(merged, json.Unmarshal(must(json.Marshal(location)), merged))
 }
 
 // locate completes a location that is read. n is the node that reads it, or nil for an argument.
 func (a *artifacts) locate(location events.Location, n, waiter *Node) (events.Location, error) {
-	if !isKeyOnly(location) {
+	if !location.IsKeyOnly() {
 		return location, nil
 	}
 	if err := a.lookups.awaitRepository(waiter); err != nil {
@@ -117,12 +113,12 @@ func (a *artifacts) locate(location events.Location, n, waiter *Node) (events.Lo
 
 // placeOutput completes a location that is written. Without a key, it is file in the node's own folder.
 func (a *artifacts) placeOutput(location events.Location, n *Node, file string) (events.Location, error) {
-	if !location.IsZero() && (location.S3 == nil || !isKeyOnly(location) && location.Key() != "") {
+	if !location.IsZero() && (!location.InBucket() || !location.IsKeyOnly() && location.Key() != "") {
 		return location, nil
 	}
 	archive, err := a.archiveOf(n)
 	switch {
-	case location.S3 != nil && !isKeyOnly(location):
+	case location.InBucket() && !location.IsKeyOnly():
 		folder, err := a.scopes.ofNode(n, n.StartedAt, "archive").Render(spec.DefaultKeyFormat, expression.Lenient)
 		return location.WithKey(path.Join(folder, file)), err
 	case err != nil:

@@ -87,7 +87,7 @@ func (a *artifacts) dataSource(n *Node, data *spec.Data) (events.Location, error
 		return events.Location{}, nil
 	}
 	declared := data.Source.ArtifactPaths.Declared()
-	if !declared.IsZero() && !isKeyOnly(declared) {
+	if !declared.IsZero() && !declared.IsKeyOnly() {
 		return declared, nil
 	}
 	archive, err := a.archiveOf(n)
