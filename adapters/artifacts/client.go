@@ -1,5 +1,5 @@
-// Package artifacts moves artifacts' bytes between a file system and a store: S3, HTTP, a folder, or a manifest's own
-// text. It streams, so memory does not grow with an artifact's size. It is linked into pods: keep its imports few.
+// Package artifacts moves artifacts' bytes between a file system and a store: a bucket, HTTP, a folder, or a manifest's
+// own text. It streams, so memory does not grow with an artifact's size. It is linked into pods: keep its imports few.
 package artifacts
 
 import (
@@ -32,8 +32,8 @@ type Client struct {
 	Scratch string
 	// Git is checkout.Clone. It is large, so a program that loads no artifacts leaves it out.
 	Git Cloner
-	// SecretsOnly refuses a bucket that would be entered with this process's own AWS identity.
-	// The service sets it for every location but the operator's.
+	// SecretsOnly refuses a bucket that would be entered with this process's own identity, or by a sign-in at an
+	// address that a Secret chooses. The service sets it for every location but the operator's.
 	SecretsOnly bool
 }
 

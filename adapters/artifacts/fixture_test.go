@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -17,18 +16,6 @@ import (
 
 	"github.com/wakeline/wakeline/events"
 )
-
-// TestMain sees to it that no test finds this machine's AWS identity, or looks for one.
-func TestMain(m *testing.M) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	firstPause = time.Millisecond
-	os.Exit(m.Run())
-}
 
 var (
 	none   = &events.Archive{None: &struct{}{}}
@@ -87,11 +74,6 @@ func newBucket(t *testing.T, intercept interceptor) events.Location {
 }
 
 func inFolder(key string) events.Location { return events.Location{Folder: &events.Folder{Key: key}} }
-
-func inEachStore(t *testing.T, test func(t *testing.T, c Client, at func(key string) events.Location)) {
-	t.Run("s3", func(t *testing.T) { test(t, newClient(t), newBucket(t, nil).WithKey) })
-	t.Run("folder", func(t *testing.T) { test(t, newClient(t), inFolder) })
-}
 
 // files maps names to texts. A name that ends in a slash is an empty folder, "->x" is a link, and "." is the top itself.
 type files map[string]string

@@ -24,10 +24,12 @@ const (
 	maxRedirects   = 10
 )
 
+var dialer = net.Dialer{Timeout: connectTimeout}
+
 func (t *transfer) newTransport() *http.Transport {
 	transport := &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:           dialer.DialContext,
 		TLSClientConfig:       &tls.Config{},
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: answerTimeout,

@@ -44,6 +44,22 @@ func (s StatusError) Error() string {
 	return fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s)))
 }
 
+// brokenOff marks an answer that ended while a library read it.
+func brokenOff(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return interrupted{err}
+	}
+	return err
+}
+
+// answered is a store's refusal, with its own words for the reason.
+func answered(status int, reason string) error {
+	if reason == "" {
+		return StatusError(status)
+	}
+	return fmt.Errorf("%w: %s", StatusError(status), reason)
+}
+
 func transient(err error) bool {
 	var (
 		status  StatusError
@@ -52,6 +68,8 @@ func transient(err error) bool {
 		request *url.Error
 	)
 	switch {
+	case errors.As(err, new(interrupted)):
+		return true
 	case errors.As(err, &status):
 		return busy(int(status))
 	case errors.As(err, &refusal):
@@ -62,7 +80,7 @@ func transient(err error) bool {
 	case errors.As(err, &request):
 		return request.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	}
-	return errors.As(err, new(interrupted))
+	return false
 }
 
 func busy(status int) bool {

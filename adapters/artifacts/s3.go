@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/minio/minio-go/v7"
@@ -106,7 +105,7 @@ func (s *s3Store) walk(ctx context.Context, prefix string, visit func(string) er
 		remaining := minio.ListObjectsOptions{Prefix: prefix, Recursive: true, StartAfter: last}
 		for object := range s.api.ListObjectsIter(ctx, s.Bucket, remaining) {
 			if object.Err != nil {
-				return object.Err
+				return s3Needs("s3:ListBucket", object.Err)
 			}
 			stopped = visit(object.Key)
 			if stopped != nil {
@@ -128,9 +127,9 @@ func (s *s3Store) removeOwned(ctx context.Context, key string) error {
 	err := retry(ctx, func() error {
 		info, err := s.api.StatObject(ctx, s.Bucket, key, options)
 		if err != nil || info.UserMetadata[ownerMetadata] != s.owner {
-			return err
+			return s3Needs("s3:GetObject and s3:ListBucket, to see who wrote the object", err)
 		}
-		return s.api.RemoveObject(ctx, s.Bucket, key, minio.RemoveObjectOptions{})
+		return s3Needs("s3:DeleteObject", s.api.RemoveObject(ctx, s.Bucket, key, minio.RemoveObjectOptions{}))
 	})
 	if hasCode(err, minio.NoSuchKey) {
 		return nil
@@ -150,7 +149,9 @@ func (s *s3Store) createBucket(ctx context.Context) error {
 	return s.bucketProblem
 }
 
-func namesFolder(key string) bool { return key == "" || strings.HasSuffix(key, "/") }
+func s3Needs(rights string, err error) error {
+	return needs(rights, hasCode(err, minio.AccessDenied), err)
+}
 
 func hasCode(err error, code string) bool {
 	var refusal minio.ErrorResponse

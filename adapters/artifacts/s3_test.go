@@ -50,31 +50,6 @@ func (r *recorder) header(method, name string) string {
 	return header.(http.Header).Get(name)
 }
 
-func TestLargeObjectsGoInPartsAndOnlyAFailedPartGoesAgain(t *testing.T) {
-	for _, test := range []struct {
-		archive     *events.Archive
-		size, parts int
-	}{{nil, 2*partSize + 1, 3}, {none, 2 * partSize, 2}} {
-		var sent, refused atomic.Int32
-		c, source := newClient(t), noise(test.size)
-		bucket := newBucket(t, func(w http.ResponseWriter, r *http.Request) bool {
-			number := r.URL.Query().Get("partNumber")
-			if number == "2" && refused.Add(1) <= 3 {
-				return refuse(w, r, http.StatusServiceUnavailable, "SlowDown", "")
-			}
-			if number != "" {
-				sent.Add(1)
-			}
-			return false
-		})
-		save(t, c, bucket, test.archive, source)
-		assert.EqualValues(t, test.parts, sent.Load())
-		assert.True(t, source["."] == load(t, c, bucket, test.archive)["."])
-		require.NoError(t, c.Delete(t.Context(), bucket))
-		assert.Empty(t, list(t, c, bucket.WithKey("")), "an object in parts has its owner too")
-	}
-}
-
 func TestAnUploadThatEndsEarlyIsAborted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var aborted atomic.Bool

@@ -41,9 +41,7 @@ func (t *transfer) s3Identity(bucket events.S3Bucket) (*credentials.Credentials,
 	case access != "" || secret != "" || token != "":
 		return nil, errors.New("accessKeySecret and secretKeySecret must both be given, and not be empty")
 	case t.SecretsOnly:
-		return nil, errors.New(
-			"the bucket names no accessKeySecret, and Wakeline's own identity is only for the operator's repository",
-		)
+		return nil, fmt.Errorf("the bucket names no accessKeySecret, and %w", errNoOwnIdentity)
 	}
 	return t.ownIdentity(awsRegion(bucket))
 }

@@ -3,6 +3,7 @@ package artifacts
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -60,6 +61,10 @@ func (t *transfer) keyedStore(location events.Location) (keyedStore, error) {
 	switch {
 	case location.S3 != nil:
 		return t.s3Store(location.S3.S3Bucket)
+	case location.GCS != nil:
+		return t.gcsStore(location.GCS.GCSBucket)
+	case location.Azure != nil:
+		return t.azureStore(location.Azure.AzureContainer)
 	case location.Folder != nil:
 		return t.folderStore()
 	case location.IsZero():
@@ -67,6 +72,19 @@ func (t *transfer) keyedStore(location events.Location) (keyedStore, error) {
 	}
 	return nil, errors.New("this kind of store has no keys")
 }
+
+// needs names the rights behind a request that a store has denied.
+func needs(rights string, isDenied bool, err error) error {
+	if !isDenied {
+		return err
+	}
+	return fmt.Errorf("%w (this needs %s)", err, rights)
+}
+
+// errNoOwnIdentity follows what a location would have had to name.
+var errNoOwnIdentity = errors.New("the service's own identity is only for the operator's repository")
+
+func namesFolder(key string) bool { return key == "" || strings.HasSuffix(key, "/") }
 
 // prefixOf takes a key as a folder's name, so that "a" does not cover "ab".
 func prefixOf(key string) string {

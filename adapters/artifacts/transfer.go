@@ -100,9 +100,11 @@ func withoutURLSecrets(text string) string {
 }
 
 func describe(location events.Location) string {
-	switch {
-	case location.S3 != nil:
-		return fmt.Sprintf("s3://%s/%s at %s", location.S3.Bucket, location.S3.Key, location.S3.Endpoint)
+	switch bucket := location.Bucket(); {
+	case bucket.Endpoint != "":
+		return bucket.String() + " at " + withoutURLSecrets(bucket.Endpoint)
+	case location.InBucket():
+		return bucket.String()
 	case location.Folder != nil:
 		return fmt.Sprintf("%q in the folder store", location.Folder.Key)
 	case location.HTTP != nil:

@@ -1,7 +1,6 @@
 package workflow_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -252,7 +251,7 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 		}[e.Question.Name == "labelled"]}
 		return workflow.EffectDone{Fact: e.Answer(found)}
 	case workflow.ReadRepository:
-		operators := spec.Repository{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
+		operators := spec.RepositoryStore{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
 		return workflow.EffectDone{Fact: e.Answer(nil, operators.Resolved())}
 	case workflow.ReadCache:
 		return workflow.EffectDone{Result: workflow.CacheFound{Request: e, Entry: d.cache[e.Key]}}
@@ -297,7 +296,8 @@ func (d *driver) describe(event events.Event) {
 		require.NoError(d, json.Unmarshal(fields.Artifacts, &inputs))
 	}
 	for _, artifact := range append(inputs, fields.Outputs.Artifacts...) {
-		words = append(words, artifact.Name+"@"+cmp.Or(artifact.S3, &events.S3{}).Bucket+"/"+artifact.Key())
+		where := strings.TrimPrefix(strings.TrimPrefix(artifact.Bucket().String(), "s3"), "://")
+		words = append(words, artifact.Name+"@"+where)
 	}
 	for _, sample := range fields.Samples {
 		words = append(words, fmt.Sprint(sample.Name, " ", sample.Labels, " ", sample.Kind, " ", sample.Value))
