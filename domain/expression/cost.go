@@ -25,14 +25,16 @@ const (
 type meter struct {
 	iterations, made, read int
 	// grow is the scope's.
-	grow func(bytes int)
+	grow    func(bytes int)
+	account *Account
 }
 
-func (m *meter) iterate() {
+func (m *meter) iterate(work int) {
 	m.iterations++
 	if m.iterations > maxIterations {
 		panic(fmt.Sprintf("the expression loops more than %d times", maxIterations))
 	}
+	m.chargeWork(work)
 }
 
 func (m *meter) chargeMade(bytes int) {
@@ -40,6 +42,7 @@ func (m *meter) chargeMade(bytes int) {
 	if m.made > maxMadeBytes {
 		panic(fmt.Sprintf("the values that the expression makes are over the limit of %d MiB in all", maxMadeBytes>>20))
 	}
+	m.chargeWork(bytes * workPerMadeByte)
 	m.grow(bytes)
 }
 
@@ -48,6 +51,7 @@ func (m *meter) chargeRead(bytes int) {
 	if m.read > maxReadBytes {
 		panic(fmt.Sprintf("the expression's work is over the limit of reading %d GiB", maxReadBytes>>30))
 	}
+	m.chargeWork(bytes)
 }
 
 // weigh gives the size of a value as it would be written out: what it holds twice counts twice.
@@ -119,8 +123,8 @@ const (
 // metering are the options that make a program report to its meter, which is each function's last argument.
 var metering = []expr.Option{
 	expr.Patch(addMetering{}),
-	meterFunction(iterateName, func(m *meter, _ []any) (any, error) {
-		m.iterate()
+	meterFunction(iterateName, func(m *meter, arguments []any) (any, error) {
+		m.iterate(arguments[0].(int))
 		return true, nil
 	}),
 	meterFunction(madeName, func(m *meter, arguments []any) (any, error) {
@@ -165,7 +169,8 @@ type addMetering struct{}
 func (addMetering) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.PredicateNode:
-		n.Node = &ast.SequenceNode{Nodes: []ast.Node{meterCall(iterateName), n.Node}}
+		work := &ast.IntegerNode{Value: workOfIteration(n.Node)}
+		n.Node = &ast.SequenceNode{Nodes: []ast.Node{meterCall(iterateName, work), n.Node}}
 	case *ast.BinaryNode:
 		switch {
 		case n.Operator == "+":

@@ -106,6 +106,10 @@ func VariablesOf(source string) []string {
 
 // Evaluate runs an expr-lang expression. Dotted names are nested maps.
 func (s *Scope) Evaluate(source string) (any, error) {
+	s.account().charge(len(source) * workPerSourceByte)
+	if s.account().isOverdrawn() {
+		return nil, ErrTooCostly
+	}
 	c, err := compile(source)
 	if err != nil {
 		return nil, err
@@ -113,7 +117,7 @@ func (s *Scope) Evaluate(source string) (any, error) {
 	if c.mismatch != nil {
 		return nil, oneLine(c.mismatch)
 	}
-	cost := &meter{grow: s.grow}
+	cost := &meter{grow: s.grow, account: s.account()}
 	env := namespace{"now": s.now, meterName: cost}
 	for _, name := range c.functions {
 		env.put(name, cost.guarded(name, s.function(name, cost)))
@@ -128,6 +132,9 @@ func (s *Scope) Evaluate(source string) (any, error) {
 		return nil, err
 	}
 	value, err := expr.Run(c.program, env.asMaps())
+	if s.account().isOverdrawn() {
+		return nil, ErrTooCostly
+	}
 	if err != nil {
 		return nil, oneLine(err)
 	}
@@ -152,7 +159,9 @@ func (s *Scope) export(env namespace, wanted string) {
 	for _, source := range slices.Backward(s.Sources) {
 		for name, value := range source(wanted) {
 			if Covers(wanted, name) || Covers(name, wanted) {
-				env.put(name, s.plain(name, value()))
+				plain := s.plain(name, value())
+				s.account().charge(workPerTag + len(textOf(plain)))
+				env.put(name, plain)
 			} else {
 				// Its parents must exist, or `??` could not step in for a missing sibling.
 				env.parentOf(name)

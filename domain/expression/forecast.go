@@ -47,6 +47,10 @@ var forecasts = map[string]forecast{
 	"sprig.regexreplaceallliteral": forecastRegexReplace,
 	"sprig.regexfindall":           forecastRegexList,
 	"sprig.regexsplit":             forecastRegexList,
+
+	"date": forecastSlowCall, "timezone": forecastSlowCall, "sprig.dateinzone": forecastSlowCall,
+	"sprig.date_in_zone": forecastSlowCall, "sprig.htmldateinzone": forecastSlowCall,
+	"sprig.semvercompare": forecastSlowCall, "sprig.buildcustomcert": forecastSlowCall,
 }
 
 func textOf(value any) string {
@@ -117,6 +121,7 @@ func (m *meter) pattern(source, text any) (*regexp.Regexp, error) {
 		}
 	}
 	m.chargeRead(compiled.steps * weigh(text))
+	m.chargeWork(compiled.steps * weigh(text) * workPerPatternStep)
 	return compiled.Regexp, nil
 }
 

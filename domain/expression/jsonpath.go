@@ -18,6 +18,7 @@ const (
 
 // queryJSON is the function jsonpath. Its library is Argo's too, so results have the same shape and order.
 func (m *meter) queryJSON(document, source string) (any, error) {
+	m.chargeWork(len(document) * workPerParsedByte)
 	var root any
 	// Kubernetes' decoder keeps every digit of a 64-bit integer.
 	if err := kjson.Unmarshal([]byte(document), &root); err != nil {

@@ -34,6 +34,7 @@ const (
 
 // Render substitutes the tags of text, inner ones first. Data that it puts in is not read again.
 func (s *Scope) Render(text string, mode Mode) (string, error) {
+	s.account().charge(workPerText + len(text))
 	if !HasTags(text) {
 		return text, nil
 	}
@@ -71,6 +72,7 @@ func (s *Scope) Resolve(text Text, mode Mode) (Text, error) {
 		return Text{}, ErrScopeFull
 	}
 	s.grow(size)
+	s.account().charge(len(text.parts)*workPerTag + size)
 	if !resolved.HasTags() {
 		return Data(resolved.String()), nil
 	}
@@ -110,7 +112,7 @@ func (s *Scope) resolveTag(tag part, mode Mode) (Text, error) {
 		if err == nil {
 			return s.carryTags(text, names), nil
 		}
-		if errors.Is(err, ErrScopeFull) {
+		if errors.Is(err, ErrScopeFull) || errors.Is(err, ErrTooCostly) {
 			return Text{}, err
 		}
 		if mode == Lenient || (mode == Arguments && s.isForeign(content)) {

@@ -33,6 +33,8 @@ type Scope struct {
 	Seed string
 	// Grows, if set, hears of the bytes that substitutions and expressions make.
 	Grows func(bytes int)
+	// Account is charged with the work of substituting and evaluating. Without one, the scope has its own.
+	Account *Account
 
 	// substituted counts the bytes of all the texts that have had their tags resolved.
 	substituted int
