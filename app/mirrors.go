@@ -3,7 +3,8 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -99,37 +100,62 @@ func (m *Mirrors) Listings(ctx context.Context, caller *Caller, query projection
 	return m.store.List(ctx, query)
 }
 
-// BriefRequest names a workflow, and bounds the waiting nodes that are shown of it. 0 is no bound.
-type BriefRequest struct {
+// SnapshotRequest names a workflow. It is given with all its nodes unless it has more than MostNodes.
+type SnapshotRequest struct {
 	Of        projections.Listing
 	MostNodes int
 }
 
-// Brief is a workflow with only those of its nodes that wait for somebody, and the commands that it has had.
-type Brief struct {
-	Listing   projections.Listing
-	Status    projections.WorkflowStatus
-	Suspended bool
-	Shutdown  string
+// Snapshot is what an object shows of a workflow.
+type Snapshot struct {
+	Listing projections.Listing
+	// Status has every node if HasAllNodes is set, and otherwise the Suspend nodes that wait.
+	Status      projections.WorkflowStatus
+	HasAllNodes bool
+	// Questions has, by a waiting node's ID, the outputs that a user has yet to supply.
+	Questions map[string][]spec.Parameter
+	// Annotations are the manifest's, and Computed the values of those that have tags.
+	Annotations, Computed map[string]string
+
+	// These are the parts of the manifest that commands change.
+	Suspended  bool
+	Shutdown   string
+	Deadline   *int64
+	Parameters []spec.Parameter
+	Retried    bool
 }
 
-// Brief is no older than the request's listing. It costs no read for a running workflow, which the controller has folded.
-func (m *Mirrors) Brief(ctx context.Context, caller *Caller, request BriefRequest) (brief Brief, _ error) {
+// Snapshot is no older than the request's listing. It costs no read for a running workflow, which the controller has
+// folded, and leaves all encoding until the workflow can move again.
+func (m *Mirrors) Snapshot(ctx context.Context, caller *Caller, request SnapshotRequest) (taken Snapshot, _ error) {
 	if err := m.authorize(ctx, caller); err != nil {
-		return brief, err
+		return taken, err
 	}
-	var status []byte
-	var unencoded error
-	err := m.engine.Workflows.View(ctx, request.Of, func(s *workflow.State) {
-		brief = Brief{Listing: projections.OfWorkflow(s, s.Version), Suspended: s.Suspended, Shutdown: s.Shutdown}
-		// The copy shares nothing with the state.
-		status, unencoded = json.Marshal(projections.BriefStatusOf(s.Workflow, cmp.Or(request.MostNodes, len(s.Nodes))))
-	})
-	if err := cmp.Or(err, unencoded); err != nil {
-		return brief, err
+	err := m.engine.Workflows.View(ctx, request.Of, func(s *workflow.State) { taken = snapshotOf(s, request.MostNodes) })
+	return taken, err
+}
+
+// snapshotOf shares nothing that the state will change.
+func snapshotOf(s *workflow.State, mostNodes int) Snapshot {
+	manifest := cmp.Or(s.Manifest, &spec.Workflow{})
+	taken := Snapshot{
+		Listing: projections.OfWorkflow(s, s.Version), HasAllNodes: len(s.Workflow.Nodes) <= mostNodes,
+		Questions: map[string][]spec.Parameter{}, Annotations: manifest.Metadata.Annotations, Computed: s.Definition.Annotations,
+		Suspended: s.Suspended, Shutdown: s.Shutdown, Deadline: manifest.Spec.ActiveDeadlineSeconds,
+		Parameters: slices.Clone(manifest.Spec.Arguments.Parameters), Retried: len(s.EarlierRuns) > 0,
 	}
-	err = json.Unmarshal(status, &brief.Status)
-	return brief, err
+	if taken.HasAllNodes {
+		taken.Status = projections.StatusOf(s.Workflow)
+	} else {
+		taken.Status = projections.BriefStatusOf(s.Workflow)
+	}
+	taken.Status.ResourcesDuration, taken.Status.EarlierRuns = maps.Clone(taken.Status.ResourcesDuration), nil
+	for id, n := range taken.Status.Nodes {
+		if n.IsWaiting() && s.Halted == "" {
+			taken.Questions[id] = s.Questions(n.Name)
+		}
+	}
+	return taken
 }
 
 // Warnings gives those that a manifest would be stored with now.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -33,9 +34,15 @@ func (w *Workflows) find(ctx context.Context, caller *Caller, verb string, ref R
 }
 
 func (w *Workflows) execute(ctx context.Context, stream events.Stream, command workflow.Command) (Written, error) {
+	return w.executeIf(ctx, stream, command, func(state *workflow.State) error { return state.Check(command) })
+}
+
+func (w *Workflows) executeIf(
+	ctx context.Context, stream events.Stream, command workflow.Command, check func(*workflow.State) error,
+) (Written, error) {
 	ctx, cancel := writing(ctx)
 	defer cancel()
-	listing, err := w.engine.Workflows.Execute(ctx, stream, command)
+	listing, err := w.engine.Workflows.CommandIf(ctx, stream, check, command)
 	if err != nil {
 		return Written{Listing: listing}, about(stream.Kind, stream.Name, err)
 	}
@@ -112,6 +119,10 @@ type RetryRequest struct {
 	RestartSuccessful bool
 	NodeSelector      string
 	Parameters        map[string]string
+	// Restart has the IDs of nodes that run again although they succeeded.
+	Restart []string
+	// EndedAt, if set, is the only end that is retried. After any other the request gives ErrModified.
+	EndedAt time.Time
 }
 
 // Retry is refused in strict mode unless that would admit the workflow with the new parameters.
@@ -129,9 +140,31 @@ func (w *Workflows) Retry(ctx context.Context, caller *Caller, request RetryRequ
 	if err != nil {
 		return Written{}, err
 	}
-	return w.execute(ctx, stream, workflow.Retry{
+	retry := workflow.Retry{
 		Actor: caller.Name, RestartSuccessful: request.RestartSuccessful, Selector: selector, Parameters: request.Parameters,
+		Restart: request.Restart,
+	}
+	return w.executeIf(ctx, stream, retry, func(state *workflow.State) error {
+		if !request.EndedAt.IsZero() && !request.EndedAt.Equal(state.FinishedAt) {
+			return ErrModified
+		}
+		return state.Check(retry)
 	})
+}
+
+// DeadlineRequest has an activeDeadlineSeconds, or nil to take the workflow's own away.
+type DeadlineRequest struct {
+	Ref
+	Seconds *int64
+}
+
+// SetDeadline changes how long a workflow may run, from its start.
+func (w *Workflows) SetDeadline(ctx context.Context, caller *Caller, request DeadlineRequest) (Written, error) {
+	stream, err := w.find(ctx, caller, "patch", request.Ref)
+	if err != nil {
+		return Written{}, err
+	}
+	return w.execute(ctx, stream, workflow.SetDeadline{Actor: caller.Name, Seconds: request.Seconds})
 }
 
 // ShutdownRequest has one of spec's strategies. A stop with a selector only fails the Suspend nodes that match.

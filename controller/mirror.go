@@ -16,10 +16,14 @@ type Mirror struct {
 
 // Agreed is what an object said when it and its stream last said the same. Whichever differs from it has been edited.
 type Agreed struct {
-	// Content is a hash of all that a user may write, but for the two fields that are commands.
+	// Content is a hash of all that a user may write, but for the fields below.
 	Content  string `json:"content,omitempty"`
 	Suspend  bool   `json:"suspend,omitempty"`
 	Shutdown string `json:"shutdown,omitempty"`
+	// Deadline is a workflow's activeDeadlineSeconds in decimal, and Parameters a hash of its arguments' parameters. The
+	// first release had both in Content.
+	Deadline   string `json:"deadline,omitempty"`
+	Parameters string `json:"parameters,omitempty"`
 	// Refused is set once a workflow of this content has been turned down.
 	Refused bool `json:"refused,omitempty"`
 }

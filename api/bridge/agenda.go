@@ -18,6 +18,8 @@ type outcome struct {
 	standing
 	// invalid marks an object that another template may make valid.
 	invalid bool
+	// nodeBytes is the size of the workflow's nodes, which its next write will cost again.
+	nodeBytes int
 }
 
 // agenda is the names that need a pass, and what the last pass over each has left.
@@ -84,7 +86,17 @@ func (a *agenda) hear(k key, resourceVersion string) {
 func (a *agenda) needs(k key, now standing) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.left[k] != outcome{standing: now} && a.NumRequeues(k) == 0
+	left := a.left[k]
+	return (left.standing != now || left.invalid) && a.NumRequeues(k) == 0
+}
+
+// respite is how much longer than others a workflow's changes are gathered, so that a large one costs etcd and its
+// watchers no more than a small one.
+func (a *agenda) respite(k key) time.Duration {
+	const bytesPerSecond = 128 << 10
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return min(time.Duration(a.left[k].nodeBytes/bytesPerSecond)*time.Second, compareEvery)
 }
 
 func (a *agenda) retryInvalid() {

@@ -98,18 +98,24 @@ func (b *Bridge) Committed(change app.Commit) {
 	if !b.covers(k) {
 		return
 	}
-	if slices.ContainsFunc(change.Records, isAwaited) {
+	switch {
+	case slices.ContainsFunc(change.Records, isAwaited):
 		b.agenda.Add(k)
-	} else if change.Listing.Live {
-		b.agenda.AddAfter(k, progressEvery)
+	case slices.ContainsFunc(change.Records, beginsToWait):
+		b.agenda.AddAfter(k, b.agenda.respite(k))
+	case change.Listing.Live:
+		b.agenda.AddAfter(k, progressEvery+b.agenda.respite(k))
 	}
+}
+
+func beginsToWait(record events.Record) bool {
+	started, isStart := record.Event.(events.NodeStarted)
+	return isStart && started.Type == events.NodeSuspend
 }
 
 // isAwaited reports an event that somebody is likely to be waiting to see.
 func isAwaited(record events.Record) bool {
-	switch e := record.Event.(type) {
-	case events.NodeStarted:
-		return e.Type == events.NodeSuspend
+	switch record.Event.(type) {
 	case events.WorkflowSucceeded, events.WorkflowFailed, events.WorkflowErrored, events.TTLExpired:
 		return true
 	}

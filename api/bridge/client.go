@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"strings"
@@ -117,12 +118,14 @@ func (c *client) update(ctx context.Context, k key, current, wanted *object) (*o
 	}
 	var patch []operation
 	set := func(path string, from, to any) {
-		if canonical(to) != canonical(from) {
+		if !bytes.Equal(encode(to), encode(from)) && canonical(to) != canonical(from) {
 			patch = append(patch, operation{"add", path, to})
 		}
 	}
 	set("/metadata/labels", current.Metadata.Labels, wanted.Metadata.Labels)
 	set("/metadata/annotations", current.Metadata.Annotations, wanted.Metadata.Annotations)
+	set("/metadata/finalizers", current.Metadata.Finalizers, wanted.Metadata.Finalizers)
+	set("/metadata/ownerReferences", current.Metadata.OwnerReferences, wanted.Metadata.OwnerReferences)
 	set("/spec", current.Spec, wanted.Spec)
 	set("/status", current.Status, wanted.Status)
 	if len(patch) == 0 {

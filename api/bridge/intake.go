@@ -18,12 +18,12 @@ import (
 // templateGrace is how long a new workflow waits for a template, which the same `kubectl apply` may bring after it.
 const templateGrace = 5 * time.Second
 
-var errEarly = errors.New("a template that it refers to may be about to come")
+var errEarly = errors.New("an object that it refers to may be about to come")
 
 // takeIn opens the stream of a new object.
 func (p *pass) takeIn(ctx context.Context) error {
-	if p.isWorkflow() && p.mirror.Agreed.Refused && p.mirror.Agreed.Content == p.given.says.Content {
-		return nil // It has been told that it has failed, so only an edit gives it another try.
+	if p.staysRefused() {
+		return nil
 	}
 	if err := p.agree(ctx, p.given.says); err != nil {
 		return err
@@ -48,6 +48,14 @@ func (p *pass) takeIn(ctx context.Context) error {
 	}
 	p.fault = cmp.Or(p.fault, fmt.Errorf("metadata.name: another workflow is named %q", p.name))
 	return nil
+}
+
+// staysRefused reports a workflow that has been told that it has failed. Only an edit or a retry gives it another try.
+func (p *pass) staysRefused() bool {
+	agreed, says := p.mirror.Agreed, p.given.says
+	sameDeadline := says.Deadline == agreed.Deadline || says.Deadline == "0" // That one is a terminate.
+	return p.isWorkflow() && agreed.Refused && p.shown().Phase.Finished() &&
+		says.Content == agreed.Content && says.Parameters == agreed.Parameters && sameDeadline
 }
 
 // absorbReferences sees to it that what follows a template's edit in Kubernetes also follows it here. It reports
@@ -110,8 +118,8 @@ func (p *pass) absorbEdit(ctx context.Context) error {
 // write stores the object's manifest, or sets fault.
 func (p *pass) write(ctx context.Context) error {
 	written, err := p.createOrUpdate(ctx)
-	if faults, isInvalid := errors.AsType[spec.Faults](err); isInvalid {
-		p.fault = faults
+	if _, isRefusal := errors.AsType[*app.Refusal](err); isRefusal || isInvalid(err) {
+		p.fault = err
 		return nil
 	}
 	if err == nil {

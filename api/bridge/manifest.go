@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,9 @@ const (
 	annotationError = "wakeline.io/error"
 	// annotationWarning does the same for its warnings.
 	annotationWarning = "wakeline.io/warning"
+	// annotationEnded says which end a finished workflow's object shows. Argo's clients keep it when they write a
+	// status back, and drop any field of the status that they do not know.
+	annotationEnded = "wakeline.io/ended-at"
 )
 
 // isIncidentalLabel and isIncidentalAnnotation report those that an object and its stream need not agree on.
@@ -35,7 +39,8 @@ func isIncidentalLabel(key, _ string) bool {
 }
 
 func isIncidentalAnnotation(key, _ string) bool {
-	return slices.Contains([]string{annotationStream, annotationError, annotationWarning, corev1.LastAppliedConfigAnnotation}, key)
+	own := []string{annotationStream, annotationError, annotationWarning, annotationEnded}
+	return slices.Contains(own, key) || key == corev1.LastAppliedConfigAnnotation
 }
 
 func without(pairs map[string]string, unwanted func(key, value string) bool) map[string]string {
@@ -75,7 +80,11 @@ func read(kind events.Kind, o *object) (m manifest) {
 		decode(v)
 		rest := v.Spec
 		m.says.Suspend, m.says.Shutdown = rest.Suspend != nil && *rest.Suspend, rest.Shutdown
-		rest.Suspend, rest.Shutdown = nil, ""
+		m.says.Deadline, m.says.Parameters = deadlineText(rest.ActiveDeadlineSeconds), hashOfParameters(rest.Arguments.Parameters)
+		if slices.ContainsFunc(m.faults.Refusals(), func(f spec.Fault) bool { return f.Path == "spec.activeDeadlineSeconds" }) {
+			m.says.Deadline = unreadableDeadline
+		}
+		rest.Suspend, rest.Shutdown, rest.ActiveDeadlineSeconds, rest.Arguments.Parameters = nil, "", nil, nil
 		v.Header, m.runs, content = header, &v.Spec, []any{rest} // Its labels and annotations are the user's to change.
 	case events.KindCron:
 		v := &spec.CronWorkflow{}
@@ -92,9 +101,30 @@ func read(kind events.Kind, o *object) (m manifest) {
 		decode(v)
 		v.Header, m.runs, content = header, &v.Spec, append(content, v.Spec)
 	}
-	sum := sha256.Sum256([]byte(canonical(append(content, m.faults.Refusals()))))
-	m.says.Content = hex.EncodeToString(sum[:16])
+	m.says.Content = hashOf(append(content, m.faults.Refusals()))
 	return m
+}
+
+func hashOf(value any) string {
+	sum := sha256.Sum256([]byte(canonical(value)))
+	return hex.EncodeToString(sum[:16])
+}
+
+// hashOfParameters goes by their names, since `argo retry` changes their order.
+func hashOfParameters(parameters []spec.Parameter) string {
+	return hashOf(slices.SortedStableFunc(slices.Values(parameters), func(a, b spec.Parameter) int {
+		return strings.Compare(a.Name, b.Name)
+	}))
+}
+
+// unreadableDeadline stands for an activeDeadlineSeconds that is no whole number.
+const unreadableDeadline = "unreadable"
+
+func deadlineText(seconds *int64) string {
+	if seconds == nil {
+		return ""
+	}
+	return strconv.FormatInt(*seconds, 10)
 }
 
 func decodeSpec(o *object, into any) spec.Faults {

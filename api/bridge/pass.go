@@ -39,6 +39,15 @@ type pass struct {
 	fault error
 	// refusal says why a command that was written to a workflow has not been done. It is nil if there was none.
 	refusal *string
+
+	// status is what has been read of statusOf's.
+	status   *status
+	statusOf *object
+	detail   detail
+	// triedRetry says that the object asked for one. hasStreamsParameters says that its draft has the workflow's.
+	triedRetry, hasStreamsParameters bool
+	// nodeBytes is the size of the nodes that it has encoded.
+	nodeBytes int
 }
 
 // settle brings a name's stream and object into step. A panic fails this name alone.
@@ -57,7 +66,7 @@ func (b *Bridge) settle(ctx context.Context, k key) (_ outcome, err error) {
 	}
 	return outcome{
 		standing: standing{p.object.Metadata.ResourceVersion, p.definition, p.stream.Stream.UID, p.stream.Version},
-		invalid:  p.fault != nil && !p.isWorkflow(),
+		invalid:  p.fault != nil && !p.isWorkflow(), nodeBytes: p.nodeBytes,
 	}, nil
 }
 
@@ -115,9 +124,9 @@ func (p *pass) load(ctx context.Context) (err error) {
 }
 
 func (p *pass) absorbObject(ctx context.Context) error {
-	present := p.object != nil && p.object.Metadata.DeletionTimestamp == nil
+	present := isPresent(p.object)
 	switch {
-	case !p.isMirrored() && present && p.cluster.isOurs(p.object):
+	case !p.isMirrored() && present && p.object.Metadata.DeletionTimestamp == nil && p.cluster.isOurs(p.object):
 		return p.pair(ctx)
 	case !p.isMirrored():
 		return nil
@@ -131,6 +140,11 @@ func (p *pass) absorbObject(ctx context.Context) error {
 		return p.confirm(ctx)
 	}
 	p.given = read(p.kind, p.object)
+	if p.isWorkflow() && p.mirror.Agreed.Parameters == "" {
+		if err := p.adoptAgreed(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case p.awaitsIntake():
 		return p.takeIn(ctx)
@@ -156,14 +170,18 @@ func (p *pass) pair(ctx context.Context) error {
 		mirror.Stream, mirror.Agreed = p.stream.Stream, p.stored().says
 	} else if p.isWorkflow() {
 		mirror.Agreed = read(p.kind, p.object).says
-		if p.shown().Phase != "" { // It has run, here or elsewhere.
+		if shown := p.shown(); shown.Phase != "" || shown.isReopened() {
 			marked, err := p.listingOf(ctx, streamOf(&p.object.Metadata), false)
 			if err != nil && !errors.Is(err, app.ErrNotFound) {
 				return err
-			} else if keyOf(marked.Stream) != p.key {
+			}
+			isItsOwn := keyOf(marked.Stream) == p.key
+			switch {
+			case isItsOwn && (marked.Live || !shown.isReopened()):
+				mirror.Stream = marked.Stream
+			case isItsOwn || shown.Phase != "": // It has run, here or elsewhere.
 				return nil
 			}
-			mirror.Stream = marked.Stream
 		}
 	}
 	mirror.Definition = p.definition

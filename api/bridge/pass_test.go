@@ -72,11 +72,13 @@ func (s *apiServer) patch(r *http.Request) {
 	}
 	_ = json.NewDecoder(r.Body).Decode(&operations)
 	o := s.object
+	parts := map[string]any{
+		"/spec": &o.Spec, "/status": &o.Status, "/metadata/finalizers": &o.Metadata.Finalizers,
+		"/metadata/labels": &o.Metadata.Labels, "/metadata/annotations": &o.Metadata.Annotations,
+	}
 	for _, operation := range operations {
-		_ = json.Unmarshal(operation.Value, map[string]any{
-			"/spec": &o.Spec, "/status": &o.Status,
-			"/metadata/labels": &o.Metadata.Labels, "/metadata/annotations": &o.Metadata.Annotations,
-		}[operation.Path])
+		_ = json.Unmarshal([]byte("null"), parts[operation.Path]) // A map is replaced, and not added to.
+		_ = json.Unmarshal(operation.Value, parts[operation.Path])
 	}
 	s.store(o)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,15 +52,24 @@ func (p *pass) makeObject(ctx context.Context) error {
 		return err
 	}
 	p.object, err = p.cluster.create(ctx, p.key, wanted)
-	if p.isWorkflow() && apierrors.IsInvalid(err) { // Argo's schema refuses some specs that Wakeline runs.
-		wanted.Spec = withCommands(nil, mirror.Agreed)
-		p.object, err = p.cluster.create(ctx, p.key, wanted)
+	for p.mayDoWithLess(err) {
+		p.detail++
+		wanted, err = p.newObject(ctx)
+		if err == nil {
+			p.object, err = p.cluster.create(ctx, p.key, wanted)
+		}
 	}
 	if err != nil {
 		return err
 	}
 	p.mirror.Object, p.mirror.Agreed = p.objectUID(), read(p.kind, p.object).says
 	return p.complete(ctx)
+}
+
+// mayDoWithLess reports a refusal of a workflow's object that less detail may mend. Argo's schema refuses some specs
+// that Wakeline runs.
+func (p *pass) mayDoWithLess(err error) bool {
+	return p.isWorkflow() && p.detail < withoutNodes && (apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err))
 }
 
 func (p *pass) newObject(ctx context.Context) (_ *object, err error) {
@@ -75,16 +85,27 @@ func (p *pass) newObject(ctx context.Context) (_ *object, err error) {
 		Namespace: p.namespace, Name: p.name, GenerateName: meta.GenerateName,
 		Labels: meta.Labels, Annotations: meta.Annotations,
 	}
+	if err := p.tie(ctx, &stored.Metadata, meta); err != nil {
+		return nil, err
+	}
 	stored.Status = nil
-	if p.isWorkflow() && (len(stored.Spec) > mostSpecBytes || stored.Spec == nil) {
+	if p.isWorkflow() && (len(stored.Spec) > mostSpecBytes || stored.Spec == nil || p.detail >= withoutTemplates) {
 		stored.Spec = withCommands(nil, read(p.kind, &stored).says)
 	}
 	p.object, p.given = &stored, read(p.kind, &stored)
 	return p.wanted(ctx)
 }
 
-// removeObject lets those who watch a workflow see its end before it goes.
+// removeObject lets those who watch a workflow see its end before it goes. One that a finalizer holds stays a mirror,
+// since whoever set that may be waiting for the end.
 func (p *pass) removeObject(ctx context.Context) error {
+	if p.hasStream() && isHeld(p.object) {
+		err := p.refresh(ctx)
+		if p.object.Metadata.DeletionTimestamp == nil && !isRace(err) {
+			err = errors.Join(err, p.cluster.delete(ctx, p.key, p.mirror.Object))
+		}
+		return err
+	}
 	if p.stream.Phase.Finished() && !p.showsEnd() {
 		// No other failure is worth keeping it for.
 		if err := p.refresh(ctx); isRace(err) {
@@ -100,18 +121,27 @@ func (p *pass) removeObject(ctx context.Context) error {
 
 // refresh writes what differs, and then agrees to what the API server has made of it.
 func (p *pass) refresh(ctx context.Context) error {
-	wanted, err := p.wanted(ctx)
-	if err != nil {
-		return err
+	err := p.rewrite(ctx)
+	for p.mayDoWithLess(err) {
+		p.detail++
+		err = p.rewrite(ctx)
 	}
-	if err := p.update(ctx, wanted); err != nil || p.fault != nil {
+	if err != nil || p.fault != nil {
 		return err
 	}
 	says := read(p.kind, p.object).says
 	if p.isWorkflow() {
-		says.Content = p.mirror.Agreed.Content
+		says = p.agreedOfWorkflow(says)
 	}
 	return p.agree(ctx, says)
+}
+
+func (p *pass) rewrite(ctx context.Context) error {
+	wanted, err := p.wanted(ctx)
+	if err != nil {
+		return err
+	}
+	return p.update(ctx, wanted)
 }
 
 func (p *pass) update(ctx context.Context, wanted *object) error {
@@ -126,6 +156,8 @@ func (p *pass) update(ctx context.Context, wanted *object) error {
 func (p *pass) draft() *object {
 	draft := *p.object
 	draft.Metadata.Labels, draft.Metadata.Annotations = spec.Union(draft.Metadata.Labels), spec.Union(draft.Metadata.Annotations)
+	draft.Metadata.Finalizers = slices.Clone(draft.Metadata.Finalizers)
+	draft.Metadata.OwnerReferences = slices.Clone(draft.Metadata.OwnerReferences)
 	return &draft
 }
 
@@ -139,7 +171,9 @@ func (p *pass) wanted(ctx context.Context) (_ *object, err error) {
 		err = p.draftWorkflow(ctx, draft, warnings)
 	} else {
 		p.draftStored(draft, warnings)
+		err = p.tie(ctx, &draft.Metadata, projections.ObjectOf(p.stream).Metadata)
 	}
+	draft.Metadata.Finalizers = slices.DeleteFunc(draft.Metadata.Finalizers, func(name string) bool { return name == finalizerArtifactGC })
 	p.cluster.markAsOurs(draft.Metadata.Labels)
 	if p.hasStream() {
 		draft.Metadata.Annotations[annotationStream] = p.stream.Stream.UID
@@ -180,7 +214,7 @@ func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 	}
 }
 
-// withCommands sets the two fields of a spec that are commands, and leaves the rest as it is written.
+// withCommands sets the fields of a spec that are commands, and leaves the rest as it is written.
 func withCommands(written json.RawMessage, commands app.Agreed) json.RawMessage {
 	fields := map[string]json.RawMessage{}
 	_ = json.Unmarshal(written, &fields) // None at all is an empty one.
@@ -191,5 +225,24 @@ func withCommands(written json.RawMessage, commands app.Agreed) json.RawMessage 
 	if _, has := fields["suspend"]; has || commands.Suspend {
 		fields["suspend"] = encode(commands.Suspend)
 	}
+	delete(fields, "activeDeadlineSeconds")
+	if commands.Deadline != "" && commands.Deadline != unreadableDeadline {
+		fields["activeDeadlineSeconds"] = json.RawMessage(commands.Deadline)
+	}
+	return encode(fields)
+}
+
+// withParameters replaces those of a spec's arguments, and leaves the rest as it is written.
+func withParameters(written json.RawMessage, parameters []spec.Parameter) json.RawMessage {
+	fields, arguments := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	_ = json.Unmarshal(written, &fields) // None at all is an empty one.
+	if canonical(fields["arguments"]) != "" {
+		_ = json.Unmarshal(fields["arguments"], &arguments) // What is no object is replaced.
+	}
+	delete(arguments, "parameters")
+	if len(parameters) > 0 {
+		arguments["parameters"] = encode(parameters)
+	}
+	fields["arguments"] = encode(arguments)
 	return encode(fields)
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/controller/storetest"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // The tokens that a World knows. The team's may read the namespace "ours".
@@ -26,8 +29,9 @@ const (
 // World is one installation.
 type World struct {
 	*app.App
-	Store *Store
-	t     *testing.T
+	Store  *Store
+	engine *controller.Controller
+	t      *testing.T
 }
 
 // Options are what the operator has set. Cluster decides for callers that have a Kubernetes user.
@@ -58,7 +62,7 @@ func New(t *testing.T, options Options) *World {
 	engine := controller.New(controller.Config{
 		Store: store, Executor: controller.NewWorkers(), Entropy: rand.Reader, Policy: options.Policy,
 	})
-	return &World{Store: store, t: t, App: app.New(app.Config{
+	return &World{Store: store, engine: engine, t: t, App: app.New(app.Config{
 		Engine: engine, Store: partialStore{Store: store}, Changes: &app.Changes{}, Access: gate,
 		Limits: options.Limits, Draining: t.Context(),
 	})}
@@ -95,6 +99,24 @@ func (w *World) Apply(kind events.Kind, ref app.Ref, text string) app.Ref {
 	require.NoError(w.t, err)
 	ref.UID = written.Listing.Stream.UID
 	return ref
+}
+
+// Start tells a workflow that its namespace has no artifact repository, which is all that its start waits for.
+func (w *World) Start(listed projections.Listing) {
+	w.t.Helper()
+	var answers []workflow.Input
+	require.NoError(w.t, w.engine.Workflows.View(w.t.Context(), listed, func(state *workflow.State) {
+		for _, effect := range state.Owed(time.Now(), 1) {
+			action, _ := state.Prepare(effect, pod.Settings{}, time.Now()) // Only a read is of use.
+			if read, isRead := action.(workflow.ReadRepository); isRead {
+				answers = append(answers, workflow.EffectDone{Effect: effect, Fact: read.Answer(nil, events.Repository{})})
+			}
+		}
+	}))
+	for _, answer := range answers {
+		_, err := w.engine.Workflows.Command(w.t.Context(), listed.Stream, answer)
+		require.NoError(w.t, err)
+	}
 }
 
 // The specs of a workflow that waits for ever, and of a cron of it.

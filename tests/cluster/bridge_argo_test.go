@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -27,17 +28,25 @@ func argoProgram(t *testing.T, name string) string {
 	return filepath.Join(folder, name)
 }
 
+// argoCLI is the one among those programs, or else the one that ARGO_CLI names.
+func argoCLI(t *testing.T) string {
+	if program := os.Getenv("ARGO_CLI"); program != "" && os.Getenv("ARGO_BINARIES") == "" {
+		return program
+	}
+	return argoProgram(t, "argo")
+}
+
 // argo runs Argo's CLI with nothing but the kubeconfig.
 func (b bridged) argo(manifest, line string) string {
 	b.T.Helper()
 	if manifest != "" {
 		manifest = versioned(manifest)
 	}
-	return b.says(manifest, argoProgram(b.T, "argo"), line+" --instanceid="+b.instance)
+	return b.says(manifest, argoCLI(b.T), line+" --instanceid="+b.instance)
 }
 
 func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
-	argoProgram(t, "argo")
+	argoCLI(t)
 	b := setUpBridge(t)
 	b.Apply(asKind(templates, onePod("stored", "arguments: {parameters: [{name: code}]},", shell("exit {{workflow.parameters.code}}"))))
 	b.awaitMirrored(templates, "stored")
@@ -49,23 +58,18 @@ func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
 	b.Apply(strings.ReplaceAll(gates, "\t", " "))
 	waitsAt := func(names ...string) {
 		b.await(workflows, "gates", fmt.Sprint("waits at ", names), func(m mirror) bool {
-			for _, node := range m.Status.Nodes {
-				if node.Phase != events.Running || !strings.Contains(strings.Join(names, ""), node.DisplayName[:1]) {
-					return false
-				}
-			}
-			return len(m.Status.Nodes) == len(names)
+			return slices.Equal(m.waitingAt(), names)
 		})
 	}
 	waitsAt("a", "b")
 	assert.Regexp(t, `gates +Running`, b.argo("", "list --running"))
-	assert.Contains(t, b.argo("", "get gates"), "Running")
+	assert.Regexp(t, `(?s)Running.*STEP.* gates +main.* a +gate.* b +gate`, b.argo("", "get gates"))
 	b.argo("", "resume gates --node-field-selector displayName=a")
 	waitsAt("b")
 	b.argo("", "suspend gates")
 	b.Until(workflows, "gates", harness.Has[events.WorkflowSuspended](1))
 	b.argo("", "resume gates")
-	waitsAt("c")
+	waitsAt("c(0:a:x,z:1.5)")
 	b.argo("", "resume gates")
 	assert.Contains(t, b.argo("", "wait gates"), "gates Succeeded at")
 	assert.Len(t, b.objects(workflows)["gates"].Status.Conditions, 1, "being written back by the CLI is no edit")
@@ -83,8 +87,57 @@ func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
 	b.Until(workflows, "job", harness.Has[events.WorkflowDeleted](1))
 }
 
+func TestArgosCLIRetriesWithOnlyAKubeconfig(t *testing.T) {
+	argoCLI(t)
+	b := setUpBridge(t)
+	b.argo(strings.ReplaceAll(`{kind: Workflow, metadata: {name: job}, spec: {entrypoint: main, onExit: pause,
+		arguments: {parameters: [{name: day, value: mon}]}, templates: [
+		{name: pause, suspend: {duration: '0'}},
+		{name: ask, inputs: {parameters: [{name: day}]}, suspend: {}, outputs: {parameters: [{name: answer, globalName: answer, valueFrom: {supplied: {}}}]}},
+		{name: main, dag: {tasks: [{name: first, template: pause}, {name: aside, template: pause},
+			{name: ask, depends: first, template: ask, arguments: {parameters: [{name: day, value: '{{workflow.parameters.day}}'}]}}]}}]}}`, "\t", " "), "submit -")
+	asks := func(retries int) events.WorkflowRetried {
+		history := b.Until(workflows, "job", harness.Has[events.WorkflowRetried](retries))
+		b.await(workflows, "job", "asks", func(m mirror) bool { return slices.Equal(m.waitingAt(), []string{"ask"}) })
+		return append([]events.WorkflowRetried{{}}, harness.Of[events.WorkflowRetried](history)...)[retries]
+	}
+	asks(0)
+	b.argo("", "stop job --node-field-selector displayName=ask")
+	b.awaitPhase("job", events.Failed)
+
+	b.argo("", "retry job -p day=tue")
+	retried := asks(1)
+	assert.Equal(t, []events.Parameter{{Name: "day", Value: "tue"}}, retried.Parameters)
+	assert.ElementsMatch(t, []string{"job.ask", "job.onExit"}, retried.Removed)
+	b.argo("", "node set job --node-field-selector displayName=ask --output-parameter answer=yes")
+	b.argo("", "resume job")
+	done := b.awaitPhase("job", events.Succeeded)
+	assert.Equal(t, []events.Parameter{{Name: "answer", Value: "yes"}}, done.Status.Outputs.Parameters)
+	assert.Len(t, done.Status.Conditions, 1)
+
+	b.argo("", "retry job --restart-successful --node-field-selector displayName=first")
+	assert.ElementsMatch(t, []string{"job.first", "job.ask", "job.onExit"}, asks(2).Removed)
+}
+
+func TestArgosCLIReadsAndWritesCompressedNodes(t *testing.T) {
+	argoCLI(t)
+	b := setUpBridge(t)
+	b.Apply(fmt.Sprintf(strings.ReplaceAll(`{kind: Workflow, metadata: {name: wide}, spec: {entrypoint: main, templates: [
+		{name: gate, suspend: {}}, {name: pause, inputs: {parameters: [{name: text, value: %s}]}, suspend: {duration: '0'}},
+		{name: main, steps: [[{name: each, template: pause, withSequence: {count: 60}}], [{name: gate, template: gate}]]}]}}`, "\t", " "),
+		strings.Repeat("a", 20<<10)))
+	harness.Eventually(t, "the tree has its last node", func() bool {
+		said, _ := run("", argoCLI(t), "get", "wide", "--namespace", b.Namespace, "--instanceid="+b.instance) // It may not be there yet.
+		return strings.Contains(said, "gate")
+	})
+	assert.Empty(t, b.objects(workflows)["wide"].Status.Nodes)
+	b.argo("", "resume wide")
+	b.awaitPhase("wide", events.Succeeded)
+	assert.Contains(t, b.argo("", "get wide"), "each(59:59)")
+}
+
 func TestArgosCLIManagesCronsAndTemplates(t *testing.T) {
-	argoProgram(t, "argo")
+	argoCLI(t)
 	b := setUpBridge(t)
 	b.argo(cronOf("tick", "0 0 1 1 *"), "cron create -")
 	b.awaitMirrored(crons, "tick")

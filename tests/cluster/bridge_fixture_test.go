@@ -175,6 +175,17 @@ func (m mirror) condition(kind string) string {
 	return ""
 }
 
+// waitingAt gives the display names of the Suspend nodes that wait, in order.
+func (m mirror) waitingAt() (names []string) {
+	for _, node := range m.Status.Nodes {
+		if node.IsWaiting() {
+			names = append(names, node.DisplayName)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (m mirror) has(text string) bool { return strings.Contains(string(m.Spec), text) }
 
 func (b bridged) objects(kind events.Kind) map[string]mirror {

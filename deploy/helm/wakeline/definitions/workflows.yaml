@@ -29,4 +29,5 @@ spec:
           required: [spec]
           properties:
             spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            # Unless it is atomic, managedFields lists every field of every node.
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true, x-kubernetes-map-type: atomic}
