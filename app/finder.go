@@ -94,26 +94,53 @@ func headOf(ctx context.Context, store Store, uid string) (controller.Head, erro
 	return heads[0], nil
 }
 
-// readUntil reads no further than the page that has the moment, and gives the version that it has reached.
+// readUntil reads no further than the page that has the moment, and gives the version that it has reached. It refuses
+// a moment whose state has gone with a trim.
 func readUntil(
 	ctx context.Context, store Store, uid string, at projections.Moment, use func(events.Record),
 ) (reached int, _ error) {
+	var gaps gapWatch
 	for {
 		limit := min(historyPage, cmp.Or(at.Version, reached+historyPage)-reached)
 		records, err := store.Events(ctx, uid, reached, limit)
 		for _, record := range records {
+			gaps.approach(reached, record)
 			if !at.Includes(record.Version, record.Time) {
-				return reached, nil
+				return reached, gaps.check(at)
 			}
 			use(record)
+			gaps.pass(record)
 			reached = record.Version
 		}
-		if err != nil || (at.Version > 0 && reached == at.Version) {
+		if err != nil {
 			return reached, err
+		}
+		if at.Version > 0 && reached == at.Version {
+			return reached, gaps.check(at)
 		}
 		if len(records) < limit {
 			_, err := headOf(ctx, store, uid) // A purge between two pages looks like the end.
 			return reached, err
 		}
 	}
+}
+
+// gapWatch knows whether a reader is between a gap in a history and the checkpoint that makes up for it.
+type gapWatch struct{ isInside bool }
+
+func (g *gapWatch) approach(reached int, next events.Record) {
+	g.isInside = g.isInside || next.Version != reached+1
+}
+
+func (g *gapWatch) pass(record events.Record) {
+	if _, isCheckpoint := record.Event.(events.Checkpoint); isCheckpoint {
+		g.isInside = false
+	}
+}
+
+func (g *gapWatch) check(at projections.Moment) error {
+	if g.isInside {
+		return notFound("the state at %s is not known: the events of that time have been trimmed", at)
+	}
+	return nil
 }

@@ -60,15 +60,15 @@ func (o *Objects) getAt(ctx context.Context, caller *Caller, request GetRequest)
 	if err != nil {
 		return nil, err
 	}
-	viewer := rebuild.NewViewer(stream)
-	reached, err := readUntil(ctx, o.store, stream.UID, request.At, viewer.Apply)
+	folder := rebuild.NewFolder(stream)
+	reached, err := readUntil(ctx, o.store, stream.UID, request.At, folder.Apply)
 	if err != nil {
 		return nil, about(kind, stream.Name, err)
 	}
 	if err := request.At.Check(reached); err != nil {
 		return nil, notFound("%s %q: %v", kind, stream.Name, err)
 	}
-	object := viewer.Show()
+	object := folder.Show()
 	object.Status, err = o.redactor.status(ctx, caller, kind, object.Status)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/wakeline/wakeline/events"
@@ -48,12 +50,42 @@ func (r redactor) status(
 
 // record gives an event of a stream of that kind as the caller may see it.
 func (r redactor) record(ctx context.Context, caller *Caller, kind events.Kind, record events.Record) events.Record {
-	queued, isQueued := record.Event.(events.ClaimQueued)
-	if kind == events.KindLock && isQueued && r.hides(ctx, caller, queued.Holder) {
-		queued.Holder = HiddenHolder
-		record.Event = queued
+	if kind != events.KindLock {
+		return record
+	}
+	switch e := record.Event.(type) {
+	case events.ClaimQueued:
+		e.Claim = r.claim(ctx, caller, e.Claim)
+		record.Event = e
+	case events.Checkpoint:
+		record.Event = r.checkpoint(ctx, caller, e)
+	case events.HistoryTrimmed:
+		e.Checkpoint = r.checkpoint(ctx, caller, e.Checkpoint)
+		record.Event = e
 	}
 	return record
+}
+
+func (r redactor) claim(ctx context.Context, caller *Caller, claim events.Claim) events.Claim {
+	if r.hides(ctx, caller, claim.Holder) {
+		claim.Holder = HiddenHolder
+	}
+	return claim
+}
+
+func (r redactor) checkpoint(ctx context.Context, caller *Caller, checkpoint events.Checkpoint) events.Checkpoint {
+	if checkpoint.Lock == nil {
+		return checkpoint
+	}
+	shown := *checkpoint.Lock
+	shown.Holders, shown.Queue = slices.Clone(shown.Holders), slices.Clone(shown.Queue)
+	for _, claims := range [][]events.OpenClaim{shown.Holders, shown.Queue} {
+		for i := range claims {
+			claims[i].Claim = r.claim(ctx, caller, claims[i].Claim)
+		}
+	}
+	checkpoint.Lock = &shown
+	return checkpoint
 }
 
 // audit changes the page in place. An entry that has nothing to hide keeps its stored text, which its hash is of.
@@ -62,8 +94,9 @@ func (r redactor) audit(ctx context.Context, caller *Caller, page projections.Au
 		if entry.Kind != events.KindLock {
 			continue
 		}
-		shown := r.record(ctx, caller, entry.Kind, entry.Record())
-		if queued, isQueued := shown.Event.(events.ClaimQueued); isQueued && queued.Holder == HiddenHolder {
+		stored := entry.Record()
+		shown := r.record(ctx, caller, entry.Kind, stored)
+		if !reflect.DeepEqual(shown.Event, stored.Event) {
 			page.Events[i].Data = projections.EntryOf(shown).Data
 		}
 	}

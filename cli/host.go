@@ -41,7 +41,7 @@ type host struct {
 	access            accessFlags
 	policy            policyFlags
 	bridge            bridgeFlags
-	retention         time.Duration
+	retention         service.Retention
 	announces         bool
 	artifactEndpoints []string
 
@@ -70,8 +70,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
 	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil,
 		"S3 endpoints, beside the repositories', that the service may serve artifacts from")
-	flags.Var((*longDuration)(&h.retention), "retention",
-		"purge the history of removed workflows this long after their end, as in 90d or 12h (default never)")
+	addRetentionFlags(flags, &h.retention)
 	h.policy.add(flags)
 }
 

@@ -15,8 +15,9 @@ func verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "verify", Short: "Check every history against its hashes, and every projection against its history",
 		Args: cobra.NoArgs,
-		Long: "Check every history against its hashes, and every projection against its history. It only reads, and is safe while\n" +
-			"the service runs. Whoever controls the database can compute new hashes, which only a digest kept elsewhere shows.",
+		Long: "Check every history against its hashes, every projection against its history, and that locks have kept\n" +
+			"their limits. It only reads, and is safe while the service runs.\n" +
+			"Whoever controls the database can compute new hashes, which only a digest kept elsewhere shows.",
 		Example: "  wakeline verify --write-digest monday.digest\n  wakeline verify --digest monday.digest --write-digest tuesday.digest",
 	}
 	earlier := command.Flags().String("digest", "",
@@ -36,12 +37,15 @@ func verifyCommand() *cobra.Command {
 			verifier.Sound = digest.add
 		}
 		if *earlier != "" {
-			listed, purged, err := checkDigest(command.Context(), store, *earlier, v.found)
+			listed, removed, err := checkDigest(command.Context(), store, *earlier, v.found)
 			if err != nil {
 				return fmt.Errorf("--digest: %w", err)
 			}
 			fmt.Fprintf(v.out, "%d streams checked against the digest, of which %d have been purged since\n", listed,
-				purged)
+				removed.Purged)
+			if removed.Trimmed > 0 {
+				fmt.Fprintf(v.out, "%d have been trimmed past the digest's event\n", removed.Trimmed)
+			}
 		}
 		read, err := store.Integrity.Verify(command.Context(), verifier)
 		v.bar.clear()

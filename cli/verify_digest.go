@@ -63,22 +63,22 @@ func (w *digestWriter) discard() {
 }
 
 func checkDigest(ctx context.Context, store *postgres.Store, path string,
-	found func(postgres.Finding)) (listed, purged int, _ error) {
+	found func(postgres.Finding)) (listed int, removed postgres.Removed, _ error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return 0, 0, err
+		return 0, removed, err
 	}
 	defer file.Close() //nolint:errcheck // It is only read.
 	lines := bufio.NewScanner(file)
 	if !lines.Scan() || !strings.HasPrefix(lines.Text(), digestHeading+" ") {
-		return 0, 0, fmt.Errorf("%s is not a digest", path)
+		return 0, removed, fmt.Errorf("%s is not a digest", path)
 	} else if !strings.HasPrefix(lines.Text(), digestHeading+" "+store.Installation) {
-		return 0, 0, fmt.Errorf("%s is of another installation than this database's, %s", path, store.Installation)
+		return 0, removed, fmt.Errorf("%s is of another installation than this database's, %s", path, store.Installation)
 	}
 	var links []postgres.Link
 	for ended := false; !ended; {
 		if !lines.Scan() {
-			return 0, 0, cmp.Or(lines.Err(), fmt.Errorf("%s has been cut off", path))
+			return 0, removed, cmp.Or(lines.Err(), fmt.Errorf("%s has been cut off", path))
 		}
 		if fields := digestLine.FindStringSubmatch(lines.Text()); fields != nil {
 			version, _ := strconv.Atoi(fields[2]) // It has at most nine digits.
@@ -87,17 +87,18 @@ func checkDigest(ctx context.Context, store *postgres.Store, path string,
 			isEnd := lines.Text() == fmt.Sprintf(digestEnd, listed)
 			hasMore := lines.Scan()
 			if !isEnd || hasMore {
-				return 0, 0, fmt.Errorf("%s is damaged at line %d", path, listed+2)
+				return 0, removed, fmt.Errorf("%s is damaged at line %d", path, listed+2)
 			}
 			ended = true
 		}
 		if ended || len(links) == digestBatch {
 			gone, err := store.Integrity.CheckLinks(ctx, links, found)
 			if err != nil {
-				return 0, 0, err
+				return 0, removed, err
 			}
-			links, purged = nil, purged+gone
+			links = nil
+			removed.Purged, removed.Trimmed = removed.Purged+gone.Purged, removed.Trimmed+gone.Trimmed
 		}
 	}
-	return listed, purged, nil
+	return listed, removed, nil
 }

@@ -7,22 +7,49 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/domain/retention"
 )
 
-// retain purges the removed workflows that finished more than age ago, until ctx ends. With an age of 0 it purges none.
-func retain(ctx context.Context, store *postgres.Store, age time.Duration, log zerolog.Logger) {
-	for age > 0 {
-		purged, err := store.PurgeOlder(ctx, age)
+// Retention says when histories are removed. By default none is.
+type Retention struct {
+	// Purge is for removed workflows, and Trim for the old events of crons, locks and caches.
+	Purge, Trim retention.Ages
+}
+
+// purge runs until ctx ends.
+func (r Retention) purge(ctx context.Context, store *postgres.Store, log zerolog.Logger) {
+	repeatFor(ctx, r.Purge, 10*time.Minute, func() {
+		purged, err := store.PurgeOlder(ctx, r.Purge)
 		if purged > 0 {
-			log.Info().Int("workflows", purged).Stringer("retention", age).Msg("purged")
+			log.Info().Int("workflows", purged).Msg("purged")
 		}
 		if err != nil && ctx.Err() == nil {
 			log.Error().Err(err).Msg("purging failed, and is tried again")
 		}
+	})
+}
+
+// trim runs until ctx ends.
+func (r Retention) trim(ctx context.Context, store *postgres.Store, log zerolog.Logger) {
+	repeatFor(ctx, r.Trim, time.Hour, func() {
+		removed, err := store.TrimOlder(ctx, r.Trim)
+		if removed > 0 {
+			log.Info().Int("events", removed).Msg("trimmed")
+		}
+		if err != nil && ctx.Err() == nil {
+			log.Error().Err(err).Msg("trimming failed, and is tried again")
+		}
+	})
+}
+
+// repeatFor makes a pass ten times within the shortest of the ages, and never if they keep everything.
+func repeatFor(ctx context.Context, ages retention.Ages, longestPause time.Duration, pass func()) {
+	for ages.Shortest() > 0 {
+		pass()
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(max(age/10, time.Second), 10*time.Minute)):
+		case <-time.After(min(max(ages.Shortest()/10, time.Second), longestPause)):
 		}
 	}
 }

@@ -61,8 +61,7 @@ type Options struct {
 	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are app.Config's.
 	ArtifactFolder    string
 	ArtifactEndpoints []string
-	// Retention is how long a removed workflow's history is kept. 0 is for ever.
-	Retention time.Duration
+	Retention         Retention
 	// Replica names this process among those that share the database. Without it, no other may be running.
 	Replica string
 	// InstanceID and Namespaces are pod.Settings'.
@@ -138,7 +137,8 @@ func Run(ctx context.Context, options Options) error {
 	parts.Go(func() error { return cluster.Watch(working, engine.Pods) })
 	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })
-	parts.Go(func() error { retain(working, store, options.Retention, options.Log); return nil })
+	parts.Go(func() error { options.Retention.purge(working, store, options.Log); return nil })
+	parts.Go(func() error { options.Retention.trim(working, store, options.Log); return nil })
 	if options.EventEmitter != nil {
 		parts.Go(func() error { options.EventEmitter.Run(working, options.Log); return nil })
 	}

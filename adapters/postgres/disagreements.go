@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -11,7 +12,7 @@ import (
 )
 
 // disagreements names the parts of the stored listing that are not as rebuilt from the history.
-func (s *storedStream) disagreements(rebuilt projections.Listing, history []events.Record) (parts []string) {
+func (s *storedStream) disagreements(rebuilt projections.Listing) (parts []string) {
 	stored := s.listing
 	if stored == nil {
 		return []string{"all"}
@@ -26,7 +27,7 @@ func (s *storedStream) disagreements(rebuilt projections.Listing, history []even
 		"times":       stored.CreatedAt.Equal(rebuilt.CreatedAt) && stored.FinishedAt.Equal(rebuilt.FinishedAt),
 		"status":      slices.Equal(stored.Status, rebuilt.Status),
 		"manifest":    sameManifest(stored.Manifest, rebuilt.Manifest),
-		"checkpoint":  checkpointAgrees(*stored, history),
+		"checkpoint":  stored.Checkpoint == nil || s.checkpointAgrees,
 	} {
 		if !agrees {
 			parts = append(parts, part)
@@ -44,16 +45,17 @@ func sameManifest(stored, rebuilt json.RawMessage) bool {
 	return json.Valid(stored) && json.Valid(rebuilt) && reflect.DeepEqual(events.Tree(stored), events.Tree(rebuilt))
 }
 
-// checkpointAgrees holds a checkpoint against the history up to its own version. Having none is only slower.
-func checkpointAgrees(stored projections.Listing, history []events.Record) bool {
-	if stored.Checkpoint == nil {
-		return true
-	}
+// sameCheckpoint takes a list that has been emptied for one that never had an item, since a trim loses the difference.
+func sameCheckpoint(stored, rebuilt json.RawMessage) bool {
+	plain := func(checkpoint []byte) []byte { return bytes.ReplaceAll(checkpoint, []byte(":[]"), []byte(":null")) }
+	return bytes.Equal(plain(stored), plain(rebuilt))
+}
+
+// versionOfCheckpoint gives 0 for what is not a listing's checkpoint.
+func versionOfCheckpoint(checkpoint json.RawMessage) int {
 	var saved struct{ State struct{ Version int } }
-	err := json.Unmarshal(stored.Checkpoint, &saved)
-	if err != nil || saved.State.Version < 1 || saved.State.Version > len(history) {
-		return false
+	if json.Unmarshal(checkpoint, &saved) != nil {
+		return 0
 	}
-	then, err := rebuildListing(stored.Stream, history[:saved.State.Version])
-	return err == nil && slices.Equal(then.Checkpoint, stored.Checkpoint)
+	return saved.State.Version
 }

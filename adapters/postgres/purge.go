@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/retention"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -48,11 +50,29 @@ func (p *Purger) Purge(ctx context.Context, uid, actor, reason string) (events.W
 	return found[0].event, nil
 }
 
-// PurgeOlder purges the removed workflows that finished more than age ago, and says how many. One that still owes
-// something is left for a later call. Several replicas may call it at once.
-func (p *Purger) PurgeOlder(ctx context.Context, age time.Duration) (purged int, failures error) {
+// PurgeOlder purges the removed workflows that finished longer ago than their namespace's age, and says how many. One
+// that still owes something is left for a later call. Several replicas may call it at once.
+func (p *Purger) PurgeOlder(ctx context.Context, ages retention.Ages) (purged int, failure error) {
+	namespaces, err := p.listings.NamespacesInUse(ctx, math.MaxInt32)
+	if err != nil {
+		return 0, err
+	}
+	for _, namespace := range namespaces {
+		if ages.In(namespace) == 0 {
+			continue
+		}
+		gone, err := p.purgeOlderIn(ctx, namespace, ages.In(namespace))
+		purged += gone
+		if err != nil && failure == nil {
+			failure = fmt.Errorf("purge in namespace %s: %w", namespace, err)
+		}
+	}
+	return purged, failure
+}
+
+func (p *Purger) purgeOlderIn(ctx context.Context, namespace string, age time.Duration) (purged int, failures error) {
 	q := projections.Query{
-		Kind: events.KindWorkflow, Scope: projections.ScopeRemoved,
+		Kind: events.KindWorkflow, Scope: projections.ScopeRemoved, Namespace: namespace,
 		FinishedBefore: p.clock.Now().Add(-age), Limit: purgeBatch,
 	}
 	for {

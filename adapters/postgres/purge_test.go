@@ -10,6 +10,7 @@ import (
 
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/retention"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -81,7 +82,7 @@ func TestRetentionTakesOnlyOldRemovedWorkflows(t *testing.T) {
 	owing.add(submitted(nil), events.WorkflowSucceeded{}, events.WorkflowDeleted{})
 	long.add(events.WorkflowSucceeded{}, events.WorkflowDeleted{})
 
-	purged, err := store.PurgeOlder(t.Context(), time.Hour)
+	purged, err := store.PurgeOlder(t.Context(), retention.Ages{Default: time.Hour})
 	require.NoError(t, err)
 	assert.Equal(t, expired, purged)
 	left, err := store.List(t.Context(), projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll})
@@ -90,4 +91,24 @@ func TestRetentionTakesOnlyOldRemovedWorkflows(t *testing.T) {
 	records, _ := follow(t, store, projections.AuditQuery{Actor: events.ActorRetention, Limit: 50}, expired)
 	assert.Len(t, records, expired)
 	requireSound(t, store)
+}
+
+func TestRetentionDiffersByNamespace(t *testing.T) {
+	store := open(t, postgrestest.NewDatabase(t))
+	for _, namespace := range []string{"short", "long", "kept", "other"} {
+		s := newStory(t, store, events.KindWorkflow, namespace, namespace)
+		s.at = store.Now().Add(-2 * time.Hour)
+		s.add(submitted(nil), events.WorkflowSucceeded{}, events.TTLExpired{})
+	}
+	leftBy := func(ages retention.Ages) []string {
+		_, err := store.PurgeOlder(t.Context(), ages)
+		require.NoError(t, err)
+		left, err := store.List(t.Context(), projections.Query{Kind: events.KindWorkflow, Scope: projections.ScopeAll})
+		require.NoError(t, err)
+		return names(left)
+	}
+	ages := retention.Ages{ByNamespace: map[string]time.Duration{"short": time.Hour, "long": 3 * time.Hour, "kept": 0}}
+	assert.ElementsMatch(t, []string{"long", "kept", "other"}, leftBy(ages))
+	ages.Default = time.Minute
+	assert.ElementsMatch(t, []string{"long", "kept"}, leftBy(ages))
 }

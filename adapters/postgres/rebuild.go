@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -10,9 +9,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
+	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
-	"github.com/wakeline/wakeline/projections/rebuild"
 )
 
 // Rebuilt is the outcome of a Rebuild.
@@ -31,51 +30,63 @@ func (in *Integrity) Rebuild(ctx context.Context, progress Progress) (outcome Re
 		return outcome, err
 	}
 	var counting sync.Mutex
-	outcome.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
-		changed, damaged, err := in.rebuildSpan(ctx, streams)
+	outcome.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, within span) (int, error) {
+		part, err := in.rebuildSpan(ctx, within)
 		counting.Lock()
 		defer counting.Unlock()
-		outcome.Changed, outcome.Damaged = outcome.Changed+changed, outcome.Damaged+damaged
-		return err
+		outcome.Changed, outcome.Damaged = outcome.Changed+part.Changed, outcome.Damaged+part.Damaged
+		return part.Streams, err
 	})
 	return outcome, err
 }
 
-// relisting is a listing to be written, with the history that it is of.
+// relisting is a listing to be written, with the fold that it is of.
 type relisting struct {
 	projections.Listing
-	history []events.Record
+	source *storedStream
 }
 
-func (in *Integrity) rebuildSpan(ctx context.Context, streams []*storedStream) (changed, damaged int, err error) {
+func (in *Integrity) rebuildSpan(ctx context.Context, within span) (outcome Rebuilt, _ error) {
+	var streams []*storedStream
+	err := in.scanner.read(ctx, within, func(reader *spanReader) error {
+		for !reader.events.done {
+			if err := reader.readPage(ctx, nil); err != nil {
+				return err
+			}
+		}
+		streams = reader.inOrder()
+		return nil
+	})
+	if err != nil {
+		return outcome, err
+	}
 	var stale []relisting
 	for _, stored := range streams {
 		switch {
 		case stored.stream.Kind == events.KindPurge:
 		case !stored.whole():
-			damaged++ // Even a listing without any history stays: it is all that shows the loss.
+			outcome.Damaged++ // Even a listing without any history stays: it is all that shows the loss.
 		default:
-			history := stored.history()
-			rebuilt, err := rebuildListing(stored.stream, history)
+			rebuilt, err := stored.rebuilt()
 			if err != nil {
-				damaged++
-			} else if len(stored.disagreements(rebuilt, history)) > 0 {
-				stale = append(stale, relisting{rebuilt, history})
+				outcome.Damaged++
+			} else if len(stored.disagreements(rebuilt)) > 0 {
+				stale = append(stale, relisting{rebuilt, stored})
 			}
 		}
 	}
-	changed = len(stale)
+	outcome.Streams, outcome.Changed = len(streams), len(stale)
 	for len(stale) > 0 {
 		overtaken, err := in.relist(ctx, stale)
 		if err != nil {
-			return changed, damaged, err
+			return outcome, err
 		}
 		stale, err = in.catchUp(ctx, overtaken)
 		if err != nil {
-			return changed, damaged, err
+			return outcome, err
 		}
 	}
-	return changed, damaged, nil
+	return outcome, nil
 }
 
 // relist writes listings, and gives those whose streams have moved on meanwhile.
@@ -111,31 +122,16 @@ func (in *Integrity) relist(ctx context.Context, stale []relisting) (overtaken [
 // catchUp reads what has been appended since, and leaves out the streams that have been purged.
 func (in *Integrity) catchUp(ctx context.Context, overtaken []relisting) (current []relisting, _ error) {
 	for _, r := range overtaken {
-		later, err := in.histories.Events(ctx, r.Stream.UID, len(r.history), 0)
-		if err != nil {
+		if err := controller.CatchUp(ctx, in.histories, r.Stream.UID, r.Version, r.source.fold); err != nil {
 			return nil, err
-		} else if len(later) == 0 {
-			continue
 		}
-		r.history = append(r.history, later...)
-		r.Listing, err = rebuildListing(r.Stream, r.history)
+		later, err := r.source.rebuilt()
 		if err != nil {
 			return nil, err
 		}
-		current = append(current, r)
+		if later.Version > r.Version {
+			current = append(current, relisting{later, r.source})
+		}
 	}
 	return current, nil
-}
-
-// rebuildListing survives a history that no release could have written.
-func rebuildListing(stream events.Stream, history []events.Record) (listing projections.Listing, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("its events cannot be folded: %v", cause)
-		}
-	}()
-	if err := events.CheckKnown(history); err != nil {
-		return listing, err
-	}
-	return rebuild.Listing(stream, history), nil
 }

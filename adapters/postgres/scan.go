@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
+	"github.com/wakeline/wakeline/domain/retention"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 // A span ends at either of these, so that a scan's memory does not grow with the database.
@@ -32,22 +32,10 @@ type scanner struct{ pool *pgxpool.Pool }
 // span is a range of UIDs, with both its ends.
 type span struct{ First, Last string }
 
-// storedStream is all that the tables hold under one UID, at one moment.
-type storedStream struct {
-	// stream has only the UID, and version is 0, if streams has no row.
-	stream  events.Stream
-	version int
-	live    bool
-	events  []queries.ScanEventsRow
-	// listing is nil if there is none. labelled says that listing_labels has its labels.
-	listing  *projections.Listing
-	labelled bool
-}
-
-// scan hands every stream to visit, a span at a time, from several goroutines, and says how many there were. The
-// spans cover all UIDs, so rows that have lost their stream turn up too.
+// scan hands spans that cover all UIDs to visit, from several goroutines, so rows that have lost their stream turn up
+// too. visit says how many streams its span had, and scan how many there were.
 func (s scanner) scan(
-	ctx context.Context, progress Progress, visit func(context.Context, []*storedStream) error,
+	ctx context.Context, progress Progress, visit func(context.Context, span) (int, error),
 ) (done int, _ error) {
 	total, err := on(s.pool).CountStreams(ctx)
 	if err != nil {
@@ -58,14 +46,10 @@ func (s scanner) scan(
 	workers.SetLimit(max(1, min(runtime.GOMAXPROCS(0)+1, int(s.pool.Config().MaxConns)-1)))
 	err = s.eachSpan(working, func(next span) {
 		workers.Go(func() error {
-			streams, err := s.readSpan(working, next)
-			if err != nil {
-				return err
-			}
-			err = visit(working, streams)
+			streams, err := visit(working, next)
 			counting.Lock()
 			defer counting.Unlock()
-			done += len(streams)
+			done += streams
 			if err == nil && progress != nil {
 				progress(done, max(done, int(total)))
 			}
@@ -112,25 +96,28 @@ func before(uid uuid.UUID) uuid.UUID {
 	return uid
 }
 
-// readSpan reads in one snapshot, which takes no locks and holds back neither appends nor the audit feed.
-func (s scanner) readSpan(ctx context.Context, within span) ([]*storedStream, error) {
-	found := spanReader{}
+// read lets use read a span in one snapshot, which takes no locks and holds back neither appends nor the audit feed.
+func (s scanner) read(ctx context.Context, within span, use func(*spanReader) error) error {
 	snapshot := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
-	err := pgx.BeginTxFunc(ctx, s.pool, snapshot, func(tx pgx.Tx) error { return found.read(ctx, on(tx), within) })
-	if err != nil {
-		return nil, err
-	}
-	streams := make([]*storedStream, 0, len(found))
-	for _, uid := range slices.Sorted(maps.Keys(found)) {
-		streams = append(streams, found[uid])
-	}
-	return streams, nil
+	return pgx.BeginTxFunc(ctx, s.pool, snapshot, func(tx pgx.Tx) error {
+		reader := &spanReader{tx: tx, events: eventsOf(within), streams: map[string]*storedStream{}}
+		if err := reader.readHeads(ctx, within); err != nil {
+			return err
+		}
+		return use(reader)
+	})
 }
 
-// spanReader gathers the rows of three tables by stream.
-type spanReader map[string]*storedStream
+// spanReader gathers the rows of three tables by stream. It keeps no event, only what each stream's come to.
+type spanReader struct {
+	tx      pgx.Tx
+	events  *eventCursor
+	streams map[string]*storedStream
+}
 
-func (r spanReader) read(ctx context.Context, q *queries.Queries, within span) error {
+// readHeads reads all but the events.
+func (r *spanReader) readHeads(ctx context.Context, within span) error {
+	q := on(r.tx)
 	if err := q.PlanSearch(ctx); err != nil {
 		return err
 	}
@@ -138,19 +125,20 @@ func (r spanReader) read(ctx context.Context, q *queries.Queries, within span) e
 	if err != nil {
 		return err
 	}
+	var trimmable []string
 	for _, row := range streams {
-		stream := streamOf(row.UID, row.Kind, row.Namespace, row.Name)
-		r[row.UID] = &storedStream{stream: stream, version: row.Version, live: row.Live}
+		if slices.Contains(retention.TrimmedKinds, events.Kind(row.Kind)) {
+			trimmable = append(trimmable, row.UID)
+		}
 	}
-
-	history, err := q.ScanEvents(ctx, queries.ScanEventsParams(within))
+	trims, err := lastTrims(ctx, q, trimmable...)
 	if err != nil {
 		return err
 	}
-	for first, i := 0, 1; i <= len(history); i++ {
-		if i == len(history) || history[i].Stream != history[first].Stream {
-			r.at(history[first].Stream).events, first = history[first:i], i
-		}
+	for _, row := range streams {
+		stored := newStoredStream(streamOf(row.UID, row.Kind, row.Namespace, row.Name), trims[row.UID])
+		stored.version, stored.live = row.Version, row.Live
+		r.streams[row.UID] = stored
 	}
 
 	listings, err := q.ScanListings(ctx, queries.ScanListingsParams(within))
@@ -164,27 +152,78 @@ func (r spanReader) read(ctx context.Context, q *queries.Queries, within span) e
 			Status: row.Status, Manifest: row.Manifest,
 		})
 		listing.Checkpoint = fromStored(row.Checkpoint)
-		stored := r.at(row.Stream)
-		stored.listing, stored.labelled = &listing, row.Labelled
+		r.at(row.Stream).setListing(&listing, row.Labelled)
 	}
 	return nil
 }
 
-func (r spanReader) at(uid string) *storedStream {
-	if r[uid] == nil {
-		r[uid] = &storedStream{stream: events.Stream{UID: uid}}
-	}
-	return r[uid]
-}
-
-// whole reports whether the stream has all of its events, and no more.
-func (s *storedStream) whole() bool {
-	return s.version > 0 && len(s.events) == s.version && s.events[s.version-1].Version == s.version
-}
-
-func (s *storedStream) history() []events.Record {
-	return column(s.events, func(row *queries.ScanEventsRow) events.Record {
-		event := events.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: fromStored(row.Payload)})
-		return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event}
+// readPage folds some more events. It shows each to inspect first, unless that is nil.
+func (r *spanReader) readPage(ctx context.Context, inspect func(*storedStream, events.Record)) error {
+	return r.events.readPage(ctx, r.tx, func(row *queries.ScanEventsRow) bool {
+		stored := r.at(row.Stream)
+		stored.cross(row.Version)
+		stored.chain.add(row)
+		if !stored.isFolded() {
+			return true
+		}
+		record := recordOf(row)
+		if inspect != nil {
+			inspect(stored, record)
+		}
+		stored.fold(record)
+		return true
 	})
+}
+
+func (r *spanReader) at(uid string) *storedStream {
+	if r.streams[uid] == nil {
+		r.streams[uid] = newStoredStream(events.Stream{UID: uid}, events.HistoryTrimmed{})
+	}
+	return r.streams[uid]
+}
+
+func (r *spanReader) inOrder() []*storedStream {
+	streams := make([]*storedStream, 0, len(r.streams))
+	for _, uid := range slices.Sorted(maps.Keys(r.streams)) {
+		streams = append(streams, r.streams[uid])
+	}
+	return streams
+}
+
+// eventCursor reads a span's events in order, and holds one at a time. It reads them in pages so that no statement
+// runs for long.
+type eventCursor struct {
+	next queries.ScanEventsParams
+	done bool
+}
+
+func eventsOf(within span) *eventCursor {
+	return &eventCursor{next: queries.ScanEventsParams{AfterStream: within.First, Last: within.Last, AtMost: spanEvents}}
+}
+
+// readPage hands events to use. Once that returns false, the cursor is done.
+func (c *eventCursor) readPage(ctx context.Context, tx pgx.Tx, use func(*queries.ScanEventsRow) bool) error {
+	rows, err := namingErrors{tx}.Query(ctx, queries.ScanEvents,
+		c.next.AfterStream, c.next.AfterVersion, c.next.Last, c.next.AtMost)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	count := 0
+	for !c.done && rows.Next() {
+		row, err := pgx.RowToAddrOfStructByPos[queries.ScanEventsRow](rows)
+		if err != nil {
+			return err
+		}
+		c.next.AfterStream, c.next.AfterVersion = row.Stream, row.Version
+		c.done = !use(row)
+		count++
+	}
+	c.done = c.done || count < c.next.AtMost
+	return rows.Err()
+}
+
+func recordOf(row *queries.ScanEventsRow) events.Record {
+	event := events.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: fromStored(row.Payload)})
+	return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event}
 }

@@ -30,6 +30,7 @@ type Store struct {
 	*BridgeMirrors
 	*Sessions
 	*Purger
+	*Trimmer
 
 	Figures   *Figures
 	Integrity *Integrity
@@ -73,6 +74,7 @@ func wire(pools *pools, levels *controller.Levels) *Store {
 		BridgeMirrors: &BridgeMirrors{queries: plain},
 		Sessions:      &Sessions{queries: plain},
 		Purger:        &Purger{pool: pool, clock: clock, appender: appender, histories: histories, listings: listings},
+		Trimmer:       &Trimmer{pool: pool, clock: clock, appender: appender},
 		Figures:       &Figures{queries: plain, tallies: on(plannedAnew{pool})},
 		Integrity:     &Integrity{pool: pool, scanner: scanner{pool}, histories: histories},
 	}

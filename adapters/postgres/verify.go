@@ -2,11 +2,7 @@ package postgres
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -49,8 +45,8 @@ type Verifier struct {
 // Verified says how much Verify has read.
 type Verified struct{ Streams, Events int }
 
-// Verify checks every stream's chain, and its projections against its events. It only reads, and is safe beside a
-// running service.
+// Verify checks every stream's chain, its projections against its events, and the invariants of locks. It only reads,
+// and is safe beside a running service. Its memory does not grow with the length of a history.
 func (in *Integrity) Verify(ctx context.Context, v Verifier) (read Verified, err error) {
 	var reporting sync.Mutex
 	progress := func(done, total int) {
@@ -60,20 +56,19 @@ func (in *Integrity) Verify(ctx context.Context, v Verifier) (read Verified, err
 			v.Progress(done, total)
 		}
 	}
-	read.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, streams []*storedStream) error {
-		findings, sound, err := in.verifySpan(ctx, streams)
+	read.Streams, err = in.scanner.scan(ctx, progress, func(ctx context.Context, within span) (int, error) {
+		check := newSpanCheck()
+		err := in.scanner.read(ctx, within, func(reader *spanReader) error { return check.run(ctx, reader) })
 		reporting.Lock()
 		defer reporting.Unlock()
-		for _, stored := range streams {
-			read.Events += len(stored.events)
-		}
-		for _, finding := range findings {
+		read.Events += check.read.Events
+		for _, finding := range check.findings {
 			v.Found(finding)
 		}
-		for i := 0; err == nil && v.Sound != nil && i < len(sound); i++ {
-			err = v.Sound(sound[i])
+		for i := 0; err == nil && v.Sound != nil && i < len(check.sound); i++ {
+			err = v.Sound(check.sound[i])
 		}
-		return err
+		return check.read.Streams, err
 	})
 	if err != nil {
 		return read, err
@@ -85,81 +80,37 @@ func (in *Integrity) Verify(ctx context.Context, v Verifier) (read Verified, err
 	return read, err
 }
 
-func (in *Integrity) verifySpan(
-	ctx context.Context, streams []*storedStream,
-) (findings []Finding, sound []Link, err error) {
-	runs := map[string]Finding{}
-	for _, stored := range streams {
-		if fault := stored.chainFault(); fault != "" {
-			if stored.version == 0 && stored.listing != nil {
-				stored.stream = stored.listing.Stream
-			}
-			findings = append(findings, Finding{Stream: stored.stream, Problem: fault})
-			continue
-		}
-		last := stored.events[stored.version-1]
-		sound = append(sound, Link{stored.stream.UID, stored.version, hex.EncodeToString(last.Hash)})
-		if stored.stream.Kind == events.KindPurge {
-			continue
-		}
-		history := stored.history()
-		if problem, rebuildable := stored.projectionFault(history); problem != "" {
-			findings = append(findings, Finding{stored.stream, problem, rebuildable})
-		}
-		for _, record := range history {
-			if fired, is := record.Event.(events.CronTickFired); is && isUID(fired.Run.UID) {
-				run := stored.stream
-				run.UID, run.Kind, run.Name = fired.Run.UID, events.KindWorkflow, fired.Run.Name
-				const problem = "the stream is missing: CronWorkflow %s started it, and no purge is recorded"
-				runs[run.UID] = Finding{Stream: run, Problem: fmt.Sprintf(problem, stored.stream.Name)}
-			}
-		}
-	}
-	vanished, err := in.vanished(ctx, runs)
-	return append(findings, vanished...), sound, err
-}
+// Removed counts the links of a digest that can no longer be checked, for a reason that is recorded.
+type Removed struct{ Purged, Trimmed int }
 
-func (s *storedStream) projectionFault(history []events.Record) (problem string, rebuildable bool) {
-	rebuilt, err := rebuildListing(s.stream, history)
-	if err != nil {
-		return err.Error(), false
-	}
-	switch parts := s.disagreements(rebuilt, history); {
-	case s.live != rebuilt.Live:
-		return fmt.Sprintf("streams.live is %t, which its events do not bear out", s.live), false
-	case s.listing == nil:
-		return "it has no listing", true
-	case len(parts) > 0:
-		return "its listing disagrees with its events: " + strings.Join(parts, ", "), true
-	}
-	return "", false
-}
-
-// vanished gives the findings for those of the UIDs that have neither a stream nor a purge.
-func (in *Integrity) vanished(ctx context.Context, expected map[string]Finding) ([]Finding, error) {
-	if len(expected) == 0 {
-		return nil, nil
-	}
-	uids, err := on(searcher{in.pool}).Vanished(ctx, slices.Collect(maps.Keys(expected)))
-	return column(uids, func(uid *string) Finding { return expected[*uid] }), err
-}
-
-// CheckLinks holds links that an earlier Verify gave against the database, and says how many of their workflows
-// have been purged since. Together with a Verify, that shows their histories to be as they were up to those links.
-func (in *Integrity) CheckLinks(ctx context.Context, links []Link, found func(Finding)) (purged int, err error) {
-	absent, err := on(searcher{in.pool}).MissingLinks(ctx, queries.MissingLinksParams{
+// CheckLinks holds links that an earlier Verify gave against the database. Together with a Verify, that shows their
+// histories to be as they were up to those links.
+func (in *Integrity) CheckLinks(ctx context.Context, links []Link, found func(Finding)) (removed Removed, _ error) {
+	q := on(searcher{in.pool})
+	absent, err := q.MissingLinks(ctx, queries.MissingLinksParams{
 		UIDs:     column(links, func(l *Link) string { return l.UID }),
 		Versions: column(links, func(l *Link) int { return l.Version }),
 		Hashes:   column(links, func(l *Link) string { return l.Hash }),
 	})
+	if err != nil {
+		return removed, err
+	}
+	trims, err := lastTrims(ctx, q, column(absent, func(link *queries.MissingLinksRow) string { return link.UID })...)
+	if err != nil {
+		return removed, err
+	}
 	for _, link := range absent {
 		finding := Finding{Stream: streamOf(link.UID, link.Kind, link.Namespace, link.Name)}
+		gap, wasTrimmed := trims[link.UID].GapAt(link.Version)
 		switch {
 		case link.WasPurged:
-			purged++
+			removed.Purged++
 			continue
-		case link.HasEvent:
+		case link.HasEvent, wasTrimmed && gap.Last == link.Version && gap.Hash != link.Hash:
 			finding.Problem = fmt.Sprintf("its history up to event %d is not the one in the digest", link.Version)
+		case wasTrimmed:
+			removed.Trimmed++
+			continue
 		case link.Kind != "":
 			finding.Problem = fmt.Sprintf("its history has been cut off: the digest has event %d", link.Version)
 		default:
@@ -167,5 +118,5 @@ func (in *Integrity) CheckLinks(ctx context.Context, links []Link, found func(Fi
 		}
 		found(finding)
 	}
-	return purged, err
+	return removed, nil
 }

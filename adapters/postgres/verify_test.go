@@ -159,7 +159,7 @@ func TestLinksKeptElsewhereShowWhatTheChainAloneCannot(t *testing.T) {
 	problems := map[string]string{}
 	gone, err := store.Integrity.CheckLinks(t.Context(), links, func(f postgres.Finding) { problems[f.Stream.UID] = f.Problem })
 	require.NoError(t, err)
-	assert.Equal(t, 2, gone)
+	assert.Equal(t, postgres.Removed{Purged: 2}, gone)
 	assert.Equal(t, map[string]string{
 		rewritten.UID: "its history up to event 4 is not the one in the digest",
 		cut.UID:       "its history has been cut off: the digest has event 4",

@@ -3,7 +3,9 @@
 package rebuild
 
 import (
+	"cmp"
 	"encoding/json"
+	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/lock"
@@ -15,40 +17,81 @@ import (
 
 // Listing gives the listing of a stream from its whole history.
 func Listing(stream events.Stream, records []events.Record) projections.Listing {
+	return projections.Fold(NewFolder(stream), records).Listing()
+}
+
+// Folder takes a history an event at a time, and holds only the state. Of its states, that of the stream's kind is set.
+type Folder struct {
+	Workflow *workflow.State
+	Cron     *cron.State
+	Lock     *lock.State
+
+	apply     func(events.Record)
+	listing   func() projections.Listing
+	createdAt time.Time
+}
+
+// NewFolder starts before a stream's first event.
+func NewFolder(stream events.Stream) *Folder {
+	f := &Folder{}
 	switch stream.Kind {
 	case events.KindWorkflow:
-		return projections.OfWorkflow(projections.Fold(workflow.New(stream), records), 0)
+		f.Workflow = workflow.New(stream)
+		f.apply, f.listing = f.Workflow.Apply, func() projections.Listing { return projections.OfWorkflow(f.Workflow, 0) }
 	case events.KindCron:
-		return projections.OfCron(projections.Fold(cron.New(stream), records), 0)
+		f.Cron = cron.New(stream)
+		f.apply, f.listing = f.Cron.Apply, func() projections.Listing { return projections.OfCron(f.Cron, 0) }
 	case events.KindLock:
-		return projections.OfLock(projections.Fold(lock.New(stream), records), 0)
+		f.Lock = lock.New(stream)
+		f.apply, f.listing = f.Lock.Apply, func() projections.Listing { return projections.OfLock(f.Lock, 0) }
 	case events.KindCacheEntry:
-		return projections.OfCacheEntry(stream, records[0].Time, records[len(records)-1])
+		var last events.Record
+		f.apply = func(record events.Record) { last = latestEntry(last, record) }
+		f.listing = func() projections.Listing { return projections.OfCacheEntry(stream, f.createdAt, last) }
+	default:
+		state := template.New(stream)
+		f.apply, f.listing = state.Apply, func() projections.Listing { return projections.OfTemplate(state) }
 	}
-	return projections.OfTemplate(projections.Fold(template.New(stream), records))
+	return f
 }
 
-type object = projections.Object[json.RawMessage]
-
-// Viewer folds the history of any object, and shows it whole as it then stands.
-type Viewer struct {
-	Apply func(events.Record)
-	Show  func() projections.Object[json.RawMessage]
+// latestEntry lets a trim change only the version.
+func latestEntry(last, next events.Record) events.Record {
+	if _, isTrim := next.Event.(events.HistoryTrimmed); isTrim {
+		last.Version = next.Version
+		return last
+	}
+	return next
 }
 
-// NewViewer starts before a stream's first event.
-func NewViewer(stream events.Stream) Viewer {
-	switch stream.Kind {
-	case events.KindWorkflow:
-		state := workflow.New(stream)
-		return Viewer{state.Apply, func() object { return projections.WholeWorkflow(state) }}
-	case events.KindCron:
-		state := cron.New(stream)
-		return Viewer{state.Apply, func() object { return projections.ObjectOf(projections.OfCron(state, 0)) }}
-	case events.KindLock:
-		state := lock.New(stream)
-		return Viewer{state.Apply, func() object { return projections.ObjectOf(projections.OfLock(state, 0)) }}
+// Apply folds one record in.
+func (f *Folder) Apply(record events.Record) {
+	f.createdAt = cmp.Or(f.createdAt, record.Time)
+	if checkpoint, isCheckpoint := record.Event.(events.Checkpoint); isCheckpoint {
+		f.createdAt = checkpoint.CreatedAt
 	}
-	state := template.New(stream)
-	return Viewer{state.Apply, func() object { return projections.ObjectOf(projections.OfTemplate(state)) }}
+	f.apply(record)
+}
+
+// Listing is that of the history so far.
+func (f *Folder) Listing() projections.Listing { return f.listing() }
+
+// Checkpoint is for a trim that ends with the last record, which is of that time.
+func (f *Folder) Checkpoint(at time.Time) events.Checkpoint {
+	checkpoint := events.Checkpoint{Time: at, CreatedAt: f.createdAt}
+	if f.Cron != nil {
+		checkpoint.Cron = f.Cron.Checkpoint()
+	}
+	if f.Lock != nil {
+		checkpoint.Lock = f.Lock.Checkpoint()
+	}
+	return checkpoint
+}
+
+// Show gives the object whole, as it stands.
+func (f *Folder) Show() projections.Object[json.RawMessage] {
+	if f.Workflow != nil {
+		return projections.WholeWorkflow(f.Workflow)
+	}
+	return projections.ObjectOf(f.Listing())
 }

@@ -10,8 +10,9 @@ SELECT uid, kind, namespace, name, version, live FROM streams WHERE uid BETWEEN 
 -- name: ScanEvents :many
 SELECT stream, version, time, actor, type, payload_schema, payload, kind, namespace, position, hash
 FROM events
-WHERE stream BETWEEN @first::uuid AND @last::uuid
-ORDER BY stream, version;
+WHERE (stream, version) > (@after_stream::uuid, @after_version::integer) AND stream <= @last::uuid
+ORDER BY stream, version
+LIMIT @at_most::integer;
 
 -- name: ScanListings :many
 -- labelled says that listing_labels has all of the labels.
@@ -86,7 +87,7 @@ WHERE NOT EXISTS (SELECT FROM streams WHERE uid = expected)
 -- name: MissingLinks :many
 -- The links that the database does not have. A purge accounts for one if it came at that link, or at a later one.
 SELECT link.uid::uuid AS uid, coalesce(streams.kind, '') AS kind, coalesce(streams.namespace, '') AS namespace,
-    coalesce(streams.name, '') AS name, link.version::integer AS version,
+    coalesce(streams.name, '') AS name, link.version::integer AS version, link.hash::text AS hash,
         (events.hash IS NOT NULL)::boolean AS has_event,
     EXISTS (
         SELECT FROM events AS purge

@@ -38,7 +38,7 @@ func (q *Queries) DeleteStrayLabels(ctx context.Context) error {
 
 const MissingLinks = `-- name: MissingLinks :many
 SELECT link.uid::uuid AS uid, coalesce(streams.kind, '') AS kind, coalesce(streams.namespace, '') AS namespace,
-    coalesce(streams.name, '') AS name, link.version::integer AS version,
+    coalesce(streams.name, '') AS name, link.version::integer AS version, link.hash::text AS hash,
         (events.hash IS NOT NULL)::boolean AS has_event,
     EXISTS (
         SELECT FROM events AS purge
@@ -64,6 +64,7 @@ type MissingLinksRow struct {
 	Namespace string
 	Name      string
 	Version   int
+	Hash      string
 	HasEvent  bool
 	WasPurged bool
 }
@@ -84,6 +85,7 @@ func (q *Queries) MissingLinks(ctx context.Context, arg MissingLinksParams) ([]M
 			&i.Namespace,
 			&i.Name,
 			&i.Version,
+			&i.Hash,
 			&i.HasEvent,
 			&i.WasPurged,
 		); err != nil {
@@ -182,13 +184,16 @@ func (q *Queries) Relist(ctx context.Context, arg RelistParams) ([]string, error
 const ScanEvents = `-- name: ScanEvents :many
 SELECT stream, version, time, actor, type, payload_schema, payload, kind, namespace, position, hash
 FROM events
-WHERE stream BETWEEN $1::uuid AND $2::uuid
+WHERE (stream, version) > ($1::uuid, $2::integer) AND stream <= $3::uuid
 ORDER BY stream, version
+LIMIT $4::integer
 `
 
 type ScanEventsParams struct {
-	First string
-	Last  string
+	AfterStream  string
+	AfterVersion int
+	Last         string
+	AtMost       int
 }
 
 type ScanEventsRow struct {
@@ -206,7 +211,12 @@ type ScanEventsRow struct {
 }
 
 func (q *Queries) ScanEvents(ctx context.Context, arg ScanEventsParams) ([]ScanEventsRow, error) {
-	rows, err := q.db.Query(ctx, ScanEvents, arg.First, arg.Last)
+	rows, err := q.db.Query(ctx, ScanEvents,
+		arg.AfterStream,
+		arg.AfterVersion,
+		arg.Last,
+		arg.AtMost,
+	)
 	if err != nil {
 		return nil, err
 	}
