@@ -13,6 +13,7 @@ type Trouble struct {
 
 // The kinds of trouble that are no effect's.
 const (
+	TroubleFutile      = "FutileRetries"
 	TroubleHalted      = "Halted"
 	TroublePodWaiting  = "PodWaiting"
 	TroubleUndelivered = "OutputsUndelivered"

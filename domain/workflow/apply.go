@@ -31,6 +31,7 @@ func (s *State) Apply(record events.Record) {
 	s.revision.apply(event)
 	s.tree.apply(event, at)
 	s.tree.applyRerun(event, at)
+	s.futility.apply(event, at)
 	s.pods.apply(event, at)
 	s.pods.applyDelivery(event, at)
 	s.logs.apply(event)

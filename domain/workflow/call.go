@@ -114,7 +114,7 @@ func (c *call) evaluateWhen(scope *expression.Scope) (holds bool, when string, e
 	if err != nil {
 		return false, "", fmt.Errorf("when: %w", err)
 	}
-	holds, err = expression.When(when)
+	holds, err = scope.When(when)
 	return holds, when, err
 }
 

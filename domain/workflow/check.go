@@ -88,7 +88,7 @@ func (i PodsChecked) decide(s *State) {
 		if seen, found := i.Found[asked.Name]; found && (asked.UID == "" || asked.UID == seen.UID) {
 			s.take(PodSeen{seen})
 		} else if asked.UID != "" || i.Check.signalled[p.Name] {
-			s.take(podMissing{p.Name})
+			s.takeInTurn(p.Name, podMissing{p.Name})
 		}
 	}
 }

@@ -30,8 +30,12 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 		if s.Size().Total()-sizeBefore >= bytesPerDecision || s.locks.hasFullCommit() {
 			s.journal.fill()
 		}
+		s.cutIfCostly()
 	})
 	defer s.journal.close()
+	s.costs.open()
+	defer s.costs.close()
+	s.takePostponed()
 	for _, input := range inputs {
 		if s.Halted == "" || heededWhenHalted(input) {
 			s.take(input)
@@ -54,7 +58,8 @@ func (s *State) followUp() {
 		s.take(begin{})
 		s.workOffAgenda()
 		// Its last pods may have finished in time while nobody was watching, so they are asked for first.
-		if s.pods.live.Len() == 0 || !s.pods.checkedAt.Before(s.control.deadline) {
+		wereChecked := s.pods.live.Len() == 0 || !s.pods.checkedAt.Before(s.control.deadline)
+		if wereChecked && len(s.costs.postponed) == 0 {
 			s.take(checkDeadline{})
 			s.workOffAgenda()
 		}
@@ -121,5 +126,6 @@ func (s *State) workOffAgenda() {
 			return
 		}
 		s.take(advanceNode{node: n, podChecked: n.wasCheckedSinceDue()})
+		s.cutIfCostly()
 	}
 }

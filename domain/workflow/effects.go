@@ -123,6 +123,8 @@ func (s *State) Prepare(effect Effect, settings pod.Settings, now time.Time) (Ac
 		return nil, fmt.Errorf("there is no effect of the kind %q", effect.Kind)
 	}
 	s.resolution.resolve()
+	s.costs.open()
+	defer s.costs.close()
 	return rule.prepare(s, effect.Target, settings, now)
 }
 

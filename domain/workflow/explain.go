@@ -24,6 +24,7 @@ type explainer struct {
 	collection *collection
 	tree       *tree
 	throttle   *throttle
+	futility   *futility
 
 	owes func(Effect, time.Time) bool
 }
@@ -83,6 +84,11 @@ func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 		}
 	case n.suspension != nil && !n.Held:
 		return explain.Wait{For: "a user to resume it, or to set its outputs", Since: n.StartedAt}
+	case n.retry != nil && !n.retry.dueAt.IsZero() && ex.futility.stuck.Has(n):
+		return explain.Wait{
+			For: "its backoff, since " + ex.futility.streaks[n].String(), Since: ex.futility.streaks[n].since,
+			Next: fmt.Sprintf("attempt %d starts", len(n.Children)+1), At: n.retry.dueAt, Trouble: true,
+		}
 	case n.retry != nil && !n.retry.dueAt.IsZero():
 		return explain.Wait{
 			For:   fmt.Sprintf("its backoff, after attempt %d ended with: %s", len(n.Children), n.lastChild().Message),

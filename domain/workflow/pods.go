@@ -49,7 +49,7 @@ func (seen PodSeen) decide(s *State) {
 	if end := seen.End; end.Exited || end.TerminationMessage != "" {
 		observed.Report = readReport(end.TerminationMessage)
 	}
-	s.take(observed)
+	s.takeInTurn(seen.Name, observed)
 }
 
 // podObserved is PodSeen with its termination message read. Report is nil unless the step has run to an end.

@@ -173,6 +173,8 @@ func (r *Replay) compare(now time.Time, room int, wanted []events.Record, rules 
 		}
 	}()
 	defer r.state.journal.close()
+	r.state.costs.open()
+	defer r.state.costs.close()
 	rules(r.state)
 	return nil
 }

@@ -25,6 +25,7 @@ type retrier struct {
 	finisher *finisher
 	builder  *podBuilder
 	runner   *runner
+	futility *futility
 }
 
 func (rt *retrier) advance(n *Node) {
@@ -83,7 +84,8 @@ func (rt *retrier) scheduleRetry(n *Node) {
 			err = fmt.Errorf("retryStrategy.expression: %w", err)
 		}
 	}
-	wait := rules.Backoff(failures)
+	futile := rt.futility.streakAfter(n)
+	wait := max(rules.Backoff(failures), futilePause(futile))
 	dueAt, closesAt := last.FinishedAt.Add(wait), n.Children[0].StartedAt.Add(rules.MaxDuration)
 	asLast := reason{events.CauseStepFailed, last.Message, []*Node{last}}
 	stopped := reason{cause: events.CauseRetriesStopped, culprits: asLast.culprits}
@@ -103,10 +105,10 @@ func (rt *retrier) scheduleRetry(n *Node) {
 	case rules.MaxDuration > 0 && !dueAt.Before(closesAt):
 		rt.giveUp(n, last.Phase, "Backoff would exceed max duration limit", stopped)
 	case wait == 0:
-		rt.journal.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures})
+		rt.journal.Emit(events.RetryScheduled{Node: n.Name, Attempt: failures, Futile: futile})
 	default:
 		rt.journal.Emit(events.RetryScheduled{
-			Node: n.Name, Attempt: failures, Backoff: wait.String(), DueAt: dueAt.Truncate(time.Microsecond),
+			Node: n.Name, Attempt: failures, Backoff: wait.String(), DueAt: dueAt.Truncate(time.Microsecond), Futile: futile,
 		})
 	}
 	if !n.Finished() {

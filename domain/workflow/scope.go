@@ -21,6 +21,7 @@ type scopes struct {
 	run     *facts
 	control *control
 	sizer   *sizer
+	costs   *costs
 
 	// globals are those of workflow.* that no longer change.
 	globals expression.Variables
@@ -32,7 +33,7 @@ func (sp *scopes) ofWorkflow(now time.Time, sources ...expression.Source) *expre
 }
 
 func (sp *scopes) newScope(now time.Time, seed string, sources []expression.Source) *expression.Scope {
-	return &expression.Scope{Now: now, Seed: seed, Sources: sources, Grows: sp.sizer.grow}
+	return &expression.Scope{Now: now, Seed: seed, Sources: sources, Grows: sp.sizer.grow, Account: sp.costs.newAccount()}
 }
 
 // ofNode is what a node's template sees. use keeps apart the random draws of its different fields.
@@ -50,7 +51,12 @@ func (sp *scopes) under(
 	globals expression.Source, n *Node, now time.Time, use string, sources ...expression.Source,
 ) *expression.Scope {
 	sources = append(append(sources, sp.sourcesOf(n)...), globals)
-	return sp.newScope(now, sp.run.seed+"\x00"+n.Name+"\x00"+use, sources)
+	scope := sp.newScope(now, sp.run.seed+"\x00"+n.Name+"\x00"+use, sources)
+	// Names are also worked out when a history is loaded, and must come out the same whatever else a move has cost.
+	if use != "names" {
+		scope.Account = sp.costs.accountOf(n)
+	}
+	return scope
 }
 
 // ofCall is what a step's own fields see, for the node of that name.

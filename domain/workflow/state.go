@@ -14,11 +14,13 @@ type State struct {
 	*facts
 	Allowance Allowance
 	journal   journal
+	costs     costs
 
 	// These keep an index, which Apply brings up to date, or answer from one.
 	schedule   schedule
 	halt       halt
 	failures   effectFailures
+	futility   futility
 	revision   revision
 	control    control
 	sizer      sizer
@@ -67,7 +69,8 @@ func (s *State) wireIndexes() {
 	s.revision = revision{run: s.facts}
 	s.control = control{run: s.facts, journal: &s.journal, schedule: &s.schedule}
 	s.sizer = sizer{run: s.facts, control: &s.control, allowance: &s.Allowance, size: sizeOfState}
-	s.scopes = scopes{run: s.facts, sizer: &s.sizer, control: &s.control}
+	s.scopes = scopes{run: s.facts, sizer: &s.sizer, costs: &s.costs, control: &s.control}
+	s.futility = futility{run: s.facts}
 	s.resolution = resolution{run: s.facts, scopes: &s.scopes}
 	s.lookups = lookups{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, scopes: &s.scopes,
@@ -102,7 +105,7 @@ func (s *State) wireIndexes() {
 func (s *State) wireRules() {
 	s.throttle = throttle{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, revision: &s.revision, control: &s.control,
-		pods: &s.pods, sizer: &s.sizer,
+		pods: &s.pods, sizer: &s.sizer, futility: &s.futility,
 	}
 	s.binder = binder{
 		run: s.facts, journal: &s.journal, scopes: &s.scopes, lookups: &s.lookups, artifacts: &s.artifacts,
@@ -139,7 +142,7 @@ func (s *State) wireRules() {
 	}
 	s.retrier = retrier{
 		journal: &s.journal, control: &s.control, scopes: &s.scopes, metrics: &s.metrics, tree: &s.tree,
-		throttle: &s.throttle, finisher: &s.finisher, builder: &s.builder, runner: &s.runner,
+		throttle: &s.throttle, finisher: &s.finisher, builder: &s.builder, runner: &s.runner, futility: &s.futility,
 	}
 	s.hooks = hooks{
 		run: s.facts, journal: &s.journal, schedule: &s.schedule, control: &s.control, scopes: &s.scopes,
@@ -157,7 +160,7 @@ func (s *State) wireRules() {
 	s.explainer = explainer{
 		run: s.facts, schedule: &s.schedule, failures: &s.failures, control: &s.control, pods: &s.pods,
 		cleanup: &s.cleanup, budget: &s.budget, objects: &s.objects, collection: &s.collection, tree: &s.tree,
-		throttle: &s.throttle,
-		owes:     s.Owes,
+		throttle: &s.throttle, futility: &s.futility,
+		owes: s.Owes,
 	}
 }

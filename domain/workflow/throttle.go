@@ -9,6 +9,7 @@ type throttle struct {
 	control  *control
 	pods     *podTracker
 	sizer    *sizer
+	futility *futility
 }
 
 func (th *throttle) hasRoomForPod() bool {
@@ -28,6 +29,9 @@ func (th *throttle) awaitRoom(n *Node) error {
 		th.control.enforceDeadline()
 	case len(th.run.Nodes) >= MaxNodes:
 		th.control.abort("the workflow has reached the limit of %d nodes", MaxNodes)
+	case th.futility.tooDeep >= maxTooDeep:
+		th.control.abort("a recursion has no end: templates were nested %d deep %d times, and no pod was created meanwhile",
+			MaxDepth, maxTooDeep)
 	case th.sizer.excess() != nil:
 		th.sizer.enforce()
 	case th.journal.isFull():

@@ -39,7 +39,7 @@ func (s *State) Trouble() *explain.Trouble {
 			Since: p.waitingSince,
 		}
 	}
-	return nil
+	return s.futility.trouble()
 }
 
 func (s *State) longestFailing() (worst *explain.Trouble) {

@@ -42,6 +42,9 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if s.Finished() {
 		return wake
 	}
+	if len(s.costs.postponed) > 0 {
+		return now
+	}
 	if s.locks.hasUnsettled() || s.throttle.mayMove() && (s.schedule.agenda.Len() > 0 || s.throttle.canFeedStarved()) {
 		return now
 	}

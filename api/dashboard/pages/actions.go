@@ -195,6 +195,7 @@ func noticesOf(f Frame, o outlook) (notices []Notice) {
 var troubleTitles = map[string]string{
 	explain.TroubleHalted:          "Stopped by a fault in Wakeline",
 	explain.TroubleUndelivered:     "A step cannot deliver its outputs",
+	explain.TroubleFutile:          "A step's retries get nowhere",
 	explain.TroublePodWaiting:      "A step cannot start",
 	projections.TroubleSkipping:    "Skipping ticks",
 	projections.TroubleUnsubmitted: "Its runs cannot be submitted",
