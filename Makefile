@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -66,6 +66,10 @@ fuzz/%:
 # Reads, memory and the rebuild, with a million workflows stored.
 scale: tools
 	go test -tags scale -count 1 -timeout 0 -v ./tests/scale
+
+# The CPU and the WAL that 100,000 workflows cost while they wait.
+idle: tools
+	go test -tags scale -count 1 -timeout 0 -v ./tests/idle
 
 # The controller and PostgreSQL, with pods that do nothing.
 SUSTAIN ?= 10m

@@ -136,7 +136,8 @@ func columnsOf(kind events.Kind, object client.Object) []string {
 			status.Phase = "Suspended"
 		}
 		schedules := strings.TrimSpace(strings.Join(declared.Schedules, ", ") + " " + declared.Timezone)
-		return []string{schedules, status.Phase, strconv.Itoa(len(status.Active)), age(status.LastScheduledTime.Time)}
+		active := strconv.Itoa(len(status.Active) + status.MoreActive)
+		return []string{schedules, status.Phase, active, age(status.LastScheduledTime.Time)}
 	}
 	return []string{object.Metadata.ResourceVersion}
 }

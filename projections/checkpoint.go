@@ -1,10 +1,20 @@
 package projections
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"math/bits"
+)
 
-// checkpointEvery is how many events a cold load of a cron, or of a lock with a short queue, reads at most, beyond
-// one append.
+// checkpointEvery is how many events a cold load of a cron with few runs, or of a lock with a short queue, reads at
+// most, beyond one append.
 const checkpointEvery = 256
+
+// needsCheckpoint is for an append that takes a stream from one version to another. A checkpoint is as large as the
+// state's entries are many, so a state with more has fewer.
+func needsCheckpoint(since, version, entries int) bool {
+	every := max(checkpointEvery, 1<<bits.Len(uint(entries)))
+	return version/every > since/every
+}
 
 // checkpointFormat must change whenever cron.State or lock.State does. A checkpoint of another format is passed over.
 const checkpointFormat = 1

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,8 +24,9 @@ type CronStatus struct {
 	Succeeded         int                      `json:"succeeded"`
 	Failed            int                      `json:"failed"`
 	Conditions        []Condition              `json:"conditions,omitempty"`
-	// Trouble is Wakeline's own.
-	Trouble *explain.Trouble `json:"trouble,omitempty"`
+	// Trouble is Wakeline's own, and so is MoreActive, which counts the runs that Active leaves out.
+	MoreActive int              `json:"moreActive,omitempty"`
+	Trouble    *explain.Trouble `json:"trouble,omitempty"`
 }
 
 // The kinds of a cron's trouble, beside explain.TroubleHalted.
@@ -50,7 +52,24 @@ func CronTrouble(s *cron.State) *explain.Trouble {
 	return nil
 }
 
-func cronStatusOf(s *cron.State) CronStatus {
+// listedRuns bounds the active runs in a cron's listing, so that writing it costs the same with any number of them.
+const listedRuns = 100
+
+// LeavesOutRuns reports whether a cron's listing has only some of its active runs.
+func LeavesOutRuns(listing Listing) bool {
+	var status CronStatus
+	return json.Unmarshal(listing.Status, &status) == nil && status.MoreActive > 0
+}
+
+// WholeCron is a cron's listing with all of its active runs.
+func WholeCron(s *cron.State) Listing {
+	listing := OfCron(s, 0)
+	listing.Status = encode(cronStatusOf(s, len(s.Active)))
+	return listing
+}
+
+// cronStatusOf has at most that many of the active runs, the oldest first.
+func cronStatusOf(s *cron.State, runs int) CronStatus {
 	status := CronStatus{
 		Phase: "Active", LastScheduledTime: metav1.NewTime(s.LastScheduled),
 		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted), Trouble: CronTrouble(s),
@@ -63,7 +82,8 @@ func cronStatusOf(s *cron.State) CronStatus {
 			Type: "SubmissionError", Status: "True", Message: s.Idle.Reason,
 		})
 	}
-	for _, run := range s.Active {
+	status.MoreActive = max(0, len(s.Active)-runs)
+	for _, run := range s.Active[:len(s.Active)-status.MoreActive] {
 		status.Active = append(status.Active, corev1.ObjectReference{
 			APIVersion: spec.APIVersion, Kind: string(events.KindWorkflow),
 			Namespace: s.Stream.Namespace, Name: run.Name, UID: types.UID(run.UID),

@@ -54,7 +54,7 @@ func lostLogs(w *history.Workflow) (lost []events.NodeWarned) {
 // ExplainCron gives a cron's explanation.
 func ExplainCron(s *cron.State, wakeAt time.Time) Explanation {
 	explanation := explanationOf(s.Stream, s.Explain(), wakeAt)
-	explanation.Phase = cronStatusOf(s).Phase
+	explanation.Phase = cronStatusOf(s, 0).Phase
 	return explanation
 }
 

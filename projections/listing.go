@@ -82,7 +82,8 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 // OfCron gives a cron's listing, for a store that has it as of version since.
 func OfCron(s *cron.State, since int) Listing {
 	listing := Listing{
-		Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt, Status: encode(cronStatusOf(s)),
+		Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt,
+		Status: encode(cronStatusOf(s, listedRuns)),
 	}
 	if s.Manifest != nil {
 		listing.Labels = s.Manifest.Metadata.Labels
@@ -90,7 +91,7 @@ func OfCron(s *cron.State, since int) Listing {
 	if s.ManifestVersion > since {
 		listing.Manifest = encode(s.Manifest)
 	}
-	if s.Version/checkpointEvery > since/checkpointEvery && !s.Corrupt {
+	if needsCheckpoint(since, s.Version, len(s.Active)+len(s.Kept)+len(s.Backlog)) && !s.Corrupt {
 		listing.Checkpoint = encode(checkpoint[cron.State]{checkpointFormat, s})
 	}
 	return listing

@@ -2,8 +2,6 @@ package projections
 
 import (
 	"encoding/json"
-	"math/bits"
-	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/history"
@@ -52,9 +50,7 @@ func OfLock(s *lock.State, since int) Listing {
 		Stream: s.Stream, Version: s.Version, Live: !s.Idle() || s.Stored != nil, CreatedAt: s.CreatedAt,
 		Status: encode(status),
 	}
-	// A checkpoint is as large as the queue, so a long queue has fewer.
-	every := max(checkpointEvery, 1<<bits.Len(uint(len(s.Holders)+len(s.Queue))))
-	if (s.Version/every > since/every) && s.Corrupt == "" {
+	if needsCheckpoint(since, s.Version, len(s.Holders)+len(s.Queue)) && s.Corrupt == "" {
 		listing.Checkpoint = encode(checkpoint[lock.State]{checkpointFormat, s})
 	}
 	return listing
@@ -106,35 +102,38 @@ type SemaphoreHolding struct {
 }
 
 func synchronizationOf(s *history.Workflow) (status Synchronization) {
+	// places has where each lock is in the list of those that are held, and of those that are awaited.
+	places := map[bool]map[string]int{true: {}, false: {}}
 	for _, request := range s.Locks.InOrder() {
 		for _, name := range request.Names {
 			switch lock.ParseName(name).Type {
 			case lock.Parallelism:
 			case lock.Mutex:
-				status.addMutex(name, s.HolderOf(request), request.Held)
+				status.addMutex(name, s.HolderOf(request), request.Held, places[request.Held])
 			default:
-				status.addSemaphore(name, s.HolderOf(request), request.Held)
+				status.addSemaphore(name, s.HolderOf(request), request.Held, places[request.Held])
 			}
 		}
 	}
 	return status
 }
 
-func (s *Synchronization) addMutex(name, holder string, held bool) {
+func (s *Synchronization) addMutex(name, holder string, held bool, places map[string]int) {
 	holding, list := MutexHolding{Mutex: name}, s.Mutex.list(held)
 	if held {
 		holding.Holder = holder
 	}
-	if held || !slices.Contains(*list, holding) {
-		*list = append(*list, holding)
+	if _, isListed := places[name]; !isListed {
+		places[name], *list = len(*list), append(*list, holding)
 	}
 }
 
-func (s *Synchronization) addSemaphore(name, holder string, held bool) {
+func (s *Synchronization) addSemaphore(name, holder string, held bool, places map[string]int) {
 	list := s.Semaphore.list(held)
-	at := slices.IndexFunc(*list, func(h SemaphoreHolding) bool { return h.Semaphore == name })
-	if at < 0 {
-		at, *list = len(*list), append(*list, SemaphoreHolding{Semaphore: name})
+	at, isListed := places[name]
+	if !isListed {
+		at = len(*list)
+		places[name], *list = at, append(*list, SemaphoreHolding{Semaphore: name})
 	}
 	if held {
 		(*list)[at].Holders = append((*list)[at].Holders, holder)

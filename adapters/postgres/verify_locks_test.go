@@ -36,7 +36,7 @@ func TestVerifyHoldsLocksAndWorkflowsAgainstEachOther(t *testing.T) {
 
 	workflow := requesting(t, store, mutex)
 	grant(mutex, workflow.UID)
-	requireProblems("Mutex/m: it is held by team/w, whose own history says that it waits")
+	requireProblems() // A workflow records a grant after its lock has.
 	workflow.add(events.LockAcquired{Request: 2})
 	requireProblems()
 	workflow.add(events.LockReleased{Request: 2})

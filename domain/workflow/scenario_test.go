@@ -118,7 +118,7 @@ func (d *driver) execute(words []string) {
 		d.decide(workflow.PodMissed{Name: name})
 	case "wait":
 		until := d.now.Add(d.duration(words[1]))
-		for wake := d.state.NextWake(d.now); !wake.IsZero() && !wake.After(until); wake = d.state.NextWake(d.now) {
+		for wake := d.nextDecision(); !wake.IsZero() && !wake.After(until); wake = d.nextDecision() {
 			d.now = wake
 			d.decide()
 		}
