@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -189,12 +190,16 @@ func (ex *explainer) timers(now time.Time) (waits []explain.Wait) {
 }
 
 func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
+	waiting := map[string][]*LockRequest{}
+	for c := range lr.open.All() {
+		for i := 0; !c.Held && i < len(c.Locks); i++ {
+			waiting[c.Locks[i]] = append(waiting[c.Locks[i]], c)
+		}
+	}
+	const next = "it starts when its turn comes"
 	for _, l := range locks {
 		name, holders := l.Name().String(), lr.describeHolders(l)
-		for c := range lr.open.All() {
-			if c.Held || !slices.Contains(c.Locks, name) {
-				continue
-			}
+		for _, c := range waiting[name] {
 			place := "about to queue"
 			if at := l.Place(c.Ticket); at > 0 {
 				place = fmt.Sprintf("in place %d of %d", at, len(l.Queue))
@@ -203,8 +208,14 @@ func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
 			}
 			waits = append(waits, explain.Wait{
 				Subject: c.nodeName(), For: fmt.Sprintf("lock %s, %s; %s", name, place, holders),
-				Since: c.since, Next: "it starts when its turn comes", Trouble: l.Reading != nil && l.Reading.Problem != "",
+				Since: c.since, Next: next, Trouble: l.Reading != nil && l.Reading.Problem != "",
 			})
+		}
+		delete(waiting, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(waiting)) {
+		for _, c := range waiting[name] {
+			waits = append(waits, explain.Wait{Subject: c.nodeName(), For: "lock " + name, Since: c.since, Next: next})
 		}
 	}
 	return waits

@@ -51,5 +51,8 @@ func (s *State) EntryFor(memoized events.OutputsMemoized) events.CacheEntrySaved
 // LockRequests gives those that wait or hold, the oldest first.
 func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.open.All()) }
 
-// AwaitedLocks names those that some request waits for.
-func (s *State) AwaitedLocks() []string { return s.locks.awaitedNames() }
+// AwaitedLocks names those that some request waits for, up to as many as are worth loading for Explain.
+func (s *State) AwaitedLocks() []string {
+	names := s.locks.awaitedNames()
+	return names[:min(len(names), spec.MaxLocks)]
+}
