@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale stores-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -79,6 +79,10 @@ engine: tools
 # Gets, lists, logs and 500 watches of a large workflow.
 reads: tools
 	go test -tags soak -count 1 -v -run TestTimeReads ./tests/local
+
+# 1 GiB through each store's emulator, with the memory that it takes.
+stores-at-scale:
+	go test -tags soak -count 1 -timeout 0 -v -run Gigabyte ./adapters/artifacts
 
 # The targets below need root and the test cluster, which lives outside this repository.
 export TESTCLUSTER ?= $(abspath ../shared/testcluster/testcluster)
