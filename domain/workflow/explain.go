@@ -15,7 +15,6 @@ import (
 // explainer says what nodes and timers wait for.
 type explainer struct {
 	run        *facts
-	schedule   *schedule
 	failures   *effectFailures
 	control    *control
 	pods       *podTracker
@@ -74,8 +73,11 @@ func (s *State) explainEffect(effect Effect, wakeAt time.Time) (explain.Wait, bo
 
 func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 	switch {
-	case n.Finished() || !ex.throttle.mayMove() || ex.tree.isInsideHeld(n):
-	case n.Held && !ex.schedule.starved.Has(n): // Its lock request or its lookup tells.
+	case !ex.throttle.mayMove() || ex.tree.isInsideHeld(n):
+	case n.Finished() && n.awaitsHooks && !n.hasRunningHook() && !ex.throttle.hasRoomForPod():
+		return heldBack(n, "the workflow's", *ex.run.Program.Spec.Parallelism)
+	case n.Finished():
+	case n.Held && n.awaitsAnswer(): // Its lock request or its lookup tells.
 	case n.Pod != nil:
 		return ex.pod(n, now)
 	case n.suspension != nil && n.suspension.length != nil && !n.Held:
@@ -101,6 +103,10 @@ func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 		return heldBack(n, "the workflow's", *ex.run.Program.Spec.Parallelism)
 	}
 	return explain.Wait{}
+}
+
+func (n *Node) awaitsAnswer() bool {
+	return (n.lockRequest != nil && !n.lockRequest.Held) || (n.Memo != nil && !n.Memo.Answered)
 }
 
 func (n *Node) hasSomethingToStart() bool {

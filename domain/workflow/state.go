@@ -158,7 +158,7 @@ func (s *State) wireRules() {
 		tree: &s.tree, throttle: &s.throttle, binder: &s.binder, runner: &s.runner, reviser: &s.reviser,
 	}
 	s.explainer = explainer{
-		run: s.facts, schedule: &s.schedule, failures: &s.failures, control: &s.control, pods: &s.pods,
+		run: s.facts, failures: &s.failures, control: &s.control, pods: &s.pods,
 		cleanup: &s.cleanup, budget: &s.budget, objects: &s.objects, collection: &s.collection, tree: &s.tree,
 		throttle: &s.throttle, futility: &s.futility,
 		owes: s.Owes,
