@@ -27,7 +27,9 @@ type State struct {
 	// Tip is the caller's; it is not from the history.
 	Tip events.Tip `json:"-"`
 
-	entries map[events.Ticket]*Entry
+	// entries are the claims by their tickets, and entryBytes about what they take. index makes both.
+	entries    map[events.Ticket]*Entry
+	entryBytes int
 }
 
 // Entry is a request that waits or holds, and since when.
@@ -53,6 +55,7 @@ func (s *State) Apply(record events.Record) {
 		entry := &Entry{Claim: e.Claim, Since: record.Time}
 		at, _ := slices.BinarySearchFunc(s.Queue, entry, servedFirst)
 		s.index()[e.Ticket], s.Queue = entry, slices.Insert(s.Queue, at, entry)
+		s.entryBytes += entry.size()
 	case events.ClaimGranted:
 		entry := s.index()[e.Ticket]
 		wasQueued := s.dequeue(entry)
@@ -67,6 +70,7 @@ func (s *State) Apply(record events.Record) {
 			s.Holders = slices.DeleteFunc(s.Holders, func(holder *Entry) bool { return holder == entry })
 		}
 		delete(s.entries, e.Ticket)
+		s.entryBytes -= entry.size()
 		if s.Idle() {
 			s.Reading = nil
 		}
@@ -83,9 +87,10 @@ func (s *State) Apply(record events.Record) {
 
 func (s *State) index() map[events.Ticket]*Entry {
 	if s.entries == nil {
-		s.entries = map[events.Ticket]*Entry{}
+		s.entries, s.entryBytes = map[events.Ticket]*Entry{}, 0
 		for _, entry := range slices.Concat(s.Holders, s.Queue) {
 			s.entries[entry.Ticket] = entry
+			s.entryBytes += entry.size()
 		}
 	}
 	return s.entries

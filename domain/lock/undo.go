@@ -21,6 +21,7 @@ type claimBefore struct {
 }
 
 func newUndo(s *State) undo {
+	s.index()
 	before := *s
 	before.Holders = slices.Clone(s.Holders)
 	return undo{before: before, claims: map[events.Ticket]claimBefore{}}

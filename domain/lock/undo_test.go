@@ -23,7 +23,7 @@ func TestUndoLeavesALockAsItWas(t *testing.T) {
 		describe := func() string {
 			encoded, err := json.Marshal(state.Checkpoint())
 			require.NoError(t, err)
-			text := fmt.Sprint(state.Version, string(encoded))
+			text := fmt.Sprint(state.Version, state.Size(), string(encoded))
 			for i := range 8 {
 				ticket := events.Ticket{Workflow: fmt.Sprint(i)}
 				text += fmt.Sprint(state.Place(ticket), state.IsHeldBy(ticket))
