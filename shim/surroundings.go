@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // debugPause is one of Argo's two: a variable asks for it, and a file in the container's folder ends it.
@@ -39,6 +41,11 @@ func (s *step) furnish() error {
 	if s.Folder != "" {
 		if err := os.MkdirAll(s.Folder, 0o777); err != nil {
 			complain(err) // Few steps need it.
+		}
+	}
+	if s.Template != nil {
+		if err := os.WriteFile(protocol.TemplatePath, s.Template, 0o644); err != nil {
+			complain(err)
 		}
 	}
 	for name, value := range s.Variables {

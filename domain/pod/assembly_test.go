@@ -67,6 +67,21 @@ func TestAStepRunsUnwrappedRatherThanFail(t *testing.T) {
 	}
 }
 
+func TestAPlainStepsInstallerHasOnlyItsVolume(t *testing.T) {
+	built := build(t, request(t, "{}", "{name: work, container: {image: app, command: [echo, $(HOME)]}}"))
+	installer := container(t, built, spec.ShimContainer)
+	assert.Empty(t, installer.Env)
+	assert.Len(t, installer.VolumeMounts, 1)
+	assert.Nil(t, installer.SecurityContext)
+	assert.JSONEq(t,
+		`{"name": "work", "container": {"name": "", "image": "app", "command": ["echo", "$(HOME)"], "resources": {}}}`,
+		string(instructions(t, built, "main").Template))
+
+	built = build(t, request(t, "{}", "{container: {image: app, command: [a]}, sidecars: [{name: side, image: app}]}"))
+	assert.NotEmpty(t, variable(container(t, built, spec.ShimContainer), protocol.TemplateVariable).Value)
+	assert.Empty(t, instructions(t, built, "main").Template)
+}
+
 func TestContainersHaveArgosVariablesAndFolder(t *testing.T) {
 	r := request(t, "{podSpecPatch: 'terminationGracePeriodSeconds: 7'}", `{name: work, initContainers: [{name: first}], sidecars: [{name: side}],
 		container: {env: [{name: MINE, value: $(ARGO_NODE_ID)}, {name: ARGO_DEADLINE, value: own}]}}`)

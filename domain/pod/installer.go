@@ -24,6 +24,10 @@ func (a *assembly) addInstaller(wrapped []string, inputs placedInputs) error {
 	if err != nil {
 		return err
 	}
+	if !a.written.RunsAction() && !a.shimWritesTemplate(wrapped) {
+		installer.Env = append(installer.Env, a.templateVariable())
+		mountOnce(a.spec, &installer, argoMount, emptyDir())
+	}
 	added := []corev1.Container{installer}
 	if inputs.needsLoader {
 		loader, err := a.loader(inputs)
@@ -48,18 +52,17 @@ func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container
 		ImagePullPolicy: a.Shim.PullPolicy,
 		Command:         []string{protocol.ImagePath, "install", protocol.Version},
 		Resources:       a.Shim.initResources(a.spec, step, needs),
-		SecurityContext: hardened(step.SecurityContext),
 
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	// No policy can ask more of the installer than of the step, and the API server is slower for each field of a pod.
+	if step.SecurityContext != nil {
+		installer.SecurityContext = hardened(step.SecurityContext)
 	}
 	if copies {
 		installer.Command = append(installer.Command, program)
 	}
 	mountOnce(a.spec, &installer, shimMount, emptyDir())
-	if !a.written.RunsAction() {
-		installer.Env = []corev1.EnvVar{a.templateVariable()}
-		mountOnce(a.spec, &installer, argoMount, emptyDir())
-	}
 	if hasScript(a.Template) {
 		script, err := packed(protocol.ScriptVariable, []byte(a.Template.Script.Source))
 		if err != nil {

@@ -88,13 +88,23 @@ func (a *assembly) addArgoFiles() {
 // maxShownTemplate keeps a large template from being in its pod twice.
 const maxShownTemplate = 16 << 10
 
-// templateVariable is the template as a step may read it, which programs do to learn where their outputs go.
+// shimWritesTemplate spares the installer of a pod with one container a variable and a mount, which the API server
+// would track on every write.
+func (a *assembly) shimWritesTemplate(wrapped []string) bool {
+	return len(wrapped) == 1 && len(a.userContainers()) == 1 && !a.written.RunsAction()
+}
+
 func (a *assembly) templateVariable() corev1.EnvVar {
-	type shownTemplate struct {
+	return corev1.EnvVar{Name: protocol.TemplateVariable, Value: verbatim(string(a.shownTemplate()))[0]}
+}
+
+// shownTemplate is the template as a step may read it, which programs do to learn where their outputs go.
+func (a *assembly) shownTemplate() json.RawMessage {
+	type withArchive struct {
 		spec.Template
 		ArchiveLocation *events.Location `json:"archiveLocation,omitempty"`
 	}
-	shown := shownTemplate{Template: *a.written}
+	shown := withArchive{Template: *a.written}
 	if !a.Archive.IsZero() {
 		shown.ArchiveLocation = &a.Archive
 	}
@@ -103,5 +113,5 @@ func (a *assembly) templateVariable() corev1.EnvVar {
 		shown.Template = spec.Template{Name: shown.Name}
 		encoded, _ = json.Marshal(shown)
 	}
-	return corev1.EnvVar{Name: protocol.TemplateVariable, Value: verbatim(string(encoded))[0]}
+	return encoded
 }

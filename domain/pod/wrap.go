@@ -111,6 +111,9 @@ func (w wrapping) wrapAll(names []string) error {
 			return err
 		}
 		instructions.LargeArguments = w.offloadArguments(container)
+		if w.shimWritesTemplate(names) {
+			instructions.Template = w.shownTemplate()
+		}
 		if err := w.instruct(container, instructions); err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Instructions tell the shim of one container what to do around its command.
 type Instructions struct {
@@ -10,6 +13,8 @@ type Instructions struct {
 	GraceSeconds int64 `json:"grace,omitempty"`
 	// Variables are for the command, unless its container has them.
 	Variables map[string]string `json:"variables,omitempty"`
+	// Template is to be written to TemplatePath, where the installer has not.
+	Template json.RawMessage `json:"template,omitempty"`
 	// Adopt lists inputs that another user has loaded, for a step that is root to take over.
 	Adopt []string `json:"adopt,omitempty"`
 	// LargeArguments are files to write first, by their paths.
