@@ -62,7 +62,7 @@ func (c *Caches) lastSaved(ctx context.Context, namespace, name string) (*events
 	} else if err != nil {
 		return nil, err
 	}
-	if err := checkLastEvent(ctx, c.store, listing.Stream.UID, listing.Version); err != nil {
+	if _, err := readTip(ctx, c.store, listing.Stream.UID, listing.Version); err != nil {
 		return nil, err
 	}
 	entry := &events.CacheEntry{}
@@ -98,12 +98,13 @@ func (c *Caches) change(
 	} else if err != nil {
 		return Change{}, err
 	}
-	if err := checkLastEvent(ctx, c.store, stream.UID, current.Version); err != nil {
+	tip, err := readTip(ctx, c.store, stream.UID, current.Version)
+	if err != nil {
 		return Change{}, err
 	}
 	record := events.Record{Version: current.Version + 1, Time: now, Actor: actor, Event: event}
 	return Change{
-		Stream: stream, Expected: current.Version, Records: []events.Record{record},
+		Stream: stream, Expected: current.Version, Tip: tip, Records: []events.Record{record},
 		Listing: projections.OfCacheEntry(stream, current.CreatedAt, record),
 	}, nil
 }

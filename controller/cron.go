@@ -128,7 +128,9 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) er
 }
 
 func cronChange(state *cron.State, expected int, records []events.Record, wakeAt time.Time, nudges int) Change {
-	change := Change{Stream: state.Stream, Expected: expected, Records: records, WakeAt: wakeAt, Nudges: nudges}
+	change := Change{
+		Stream: state.Stream, Expected: expected, Tip: &state.Tip, Records: records, WakeAt: wakeAt, Nudges: nudges,
+	}
 	if len(records) > 0 {
 		change.Listing = projections.OfCron(state, expected)
 	}

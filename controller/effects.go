@@ -45,7 +45,9 @@ type effectJob struct {
 	effect workflow.Effect
 	// confirmedAt is when the store last confirmed the state that owes it.
 	confirmedAt time.Time
-	withdrawn   atomic.Bool
+	// era is that state's.
+	era       int64
+	withdrawn atomic.Bool
 	// Either of these is set once the effect has been prepared.
 	action workflow.Action
 	err    error
@@ -54,7 +56,7 @@ type effectJob struct {
 // dispatch needs the stream's turn. The actions themselves run without it.
 func (d *dispatcher) dispatch(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
 	for _, effect := range effects {
-		d.enqueue(&effectJob{stream: s, effect: effect, confirmedAt: confirmedAt})
+		d.enqueue(&effectJob{stream: s, effect: effect, confirmedAt: confirmedAt, era: s.era})
 	}
 }
 
@@ -133,7 +135,7 @@ func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.Effe
 func (d *dispatcher) isStillWanted(ctx context.Context, job *effectJob) bool {
 	s, effect := job.stream, job.effect
 	switch {
-	case !d.lease.holds(s.uid):
+	case !d.lease.holds(s.uid) || job.era != d.cache.era.Load():
 		return false
 	case !effect.Traits().MustBeTimely || d.store.Now().Sub(job.confirmedAt) <= ConfirmedFor:
 		return true

@@ -72,12 +72,16 @@ func (l *Levels) Admit(records []events.Record) error {
 	return nil
 }
 
-// checkLastEvent is for a stream that is known by its listing, which is made from its last event. It gives
+// readTip is for a stream that is known by its listing, which is made from its last event. It gives
 // events.ErrNewerFormat if the listing may hold what this release would drop.
-func checkLastEvent(ctx context.Context, store Store, uid string, version int) error {
+func readTip(ctx context.Context, store Store, uid string, version int) (*events.Tip, error) {
+	tip := &events.Tip{Version: version}
 	if version == 0 {
-		return nil
+		return tip, nil
 	}
-	_, err := store.Events(ctx, uid, version-1, 1)
-	return err
+	last, err := store.Events(ctx, uid, version-1, 1)
+	if len(last) > 0 {
+		tip.Hash = last[0].Hash
+	}
+	return tip, err
 }

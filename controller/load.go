@@ -15,7 +15,7 @@ import (
 // LoadWorkflow folds a workflow's whole history. It gives ErrNotFound if there is none, as after a purge.
 func LoadWorkflow(ctx context.Context, store Histories, stream events.Stream) (*workflow.State, error) {
 	state := workflow.New(stream)
-	err := CatchUp(ctx, store, stream.UID, 0, state.Apply)
+	err := Follow(ctx, store, stream.UID, &state.Tip, state.Apply)
 	if err == nil && state.Version == 0 {
 		err = ErrNotFound
 	}
@@ -29,7 +29,8 @@ func LoadCron(ctx context.Context, store Histories, stream events.Stream) (*cron
 		return nil, err
 	}
 	state := projections.CronFrom(stream, checkpoint)
-	err = CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
+	state.Tip = events.Tip{Version: state.Version}
+	err = Follow(ctx, store, stream.UID, &state.Tip, state.Apply)
 	if err == nil && state.Version == 0 {
 		err = ErrNotFound
 	}
@@ -44,7 +45,8 @@ func LoadLock(ctx context.Context, store Histories, name lock.Name) (*lock.State
 		return nil, err
 	}
 	state := projections.LockFrom(stream, checkpoint)
-	return state, CatchUp(ctx, store, stream.UID, state.Version, state.Apply)
+	state.Tip = events.Tip{Version: state.Version}
+	return state, Follow(ctx, store, stream.UID, &state.Tip, state.Apply)
 }
 
 func readHead(ctx context.Context, store Store, uid string) (Head, error) {

@@ -69,7 +69,10 @@ type Change struct {
 	Stream events.Stream
 	// Expected is the version that the records follow. 0 opens the stream.
 	Expected int
-	Records  []events.Record
+	// Tip is that of the state which was decided on. The change is refused unless the event at Expected has its hash,
+	// and a commit moves it to the last of the records. It may be nil for a stream that is being opened.
+	Tip     *events.Tip
+	Records []events.Record
 	// Listing is the projection after the records.
 	Listing projections.Listing
 	// WakeAt is the zero time for never. Nudges is the count in a Head that the writer has acted on, or 0. The wake

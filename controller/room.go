@@ -84,6 +84,7 @@ func (r room) fold(ctx context.Context, identity events.Stream, grow func(bytes 
 			state.Apply(record)
 		}
 		cursor.Pass(page)
+		state.Tip = cursor.Tip()
 	}
 	if state.Version == 0 {
 		return nil, ErrNotFound
@@ -148,7 +149,7 @@ func (s *spending) end() {
 // LoadOutline folds a workflow without its nodes, as halted for that reason.
 func LoadOutline(ctx context.Context, store Histories, stream events.Stream, reason string) (*workflow.State, error) {
 	state := workflow.New(stream)
-	err := CatchUp(ctx, store, stream.UID, 0, func(record events.Record) { state.ApplyOutline(record, reason) })
+	err := Follow(ctx, store, stream.UID, &state.Tip, func(record events.Record) { state.ApplyOutline(record, reason) })
 	if err == nil && state.Version == 0 {
 		err = ErrNotFound
 	}

@@ -30,6 +30,8 @@ type stream struct {
 
 	// turn is held from load to act. It guards what follows.
 	turn sync.Mutex
+	// era is the cache's, as of when the last turn began.
+	era int64
 	// known has the kind and the name, once the store or a caller has told them.
 	known    events.Stream
 	workflow *workflow.State
@@ -61,6 +63,14 @@ func (s *stream) forget() {
 	s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{}
 }
 
+// enter drops what is from an earlier era. It needs the turn.
+func (s *stream) enter(era int64) {
+	if s.era != era {
+		s.forget()
+		s.era, s.effects.backoff = era, nil
+	}
+}
+
 func (s *stream) worthKeeping() bool {
 	isLiveCron := s.cron != nil && s.cron.Live
 	isActiveWorkflow := s.workflow != nil && (!s.workflow.Finished() || s.workflow.Collecting())
@@ -69,6 +79,9 @@ func (s *stream) worthKeeping() bool {
 
 // streamCache has one stream for each history that is in use, and keeps the idle ones folded while it has room.
 type streamCache struct {
+	// era counts the times that all that was folded has been declared void.
+	era atomic.Int64
+
 	pool *memory.Pool
 
 	mu sync.Mutex
@@ -132,6 +145,12 @@ func (c *streamCache) release(s *stream) {
 	if isKept {
 		c.idle.Add(s.uid, s)
 	}
+}
+
+// beginEra drops the idle streams now, and the others' states at their next turn.
+func (c *streamCache) beginEra() {
+	c.era.Add(1)
+	c.keepOnly(0)
 }
 
 // keepOnly lets go of other replicas' streams, which a command or an earlier share has left in the cache.

@@ -53,10 +53,11 @@ func (t *Templates) Delete(ctx context.Context, actor string, kind events.Kind, 
 
 // DeleteListed is Delete for the very version that is listed. It gives ErrConflict if that is not the latest.
 func (t *Templates) DeleteListed(ctx context.Context, actor string, l projections.Listing) error {
-	if err := checkLastEvent(ctx, t.store, l.Stream.UID, l.Version); err != nil {
+	tip, err := readTip(ctx, t.store, l.Stream.UID, l.Version)
+	if err != nil {
 		return err
 	}
-	_, err := t.append(ctx, listedTemplate(l), actor, events.TemplateDeleted{})
+	_, err = t.append(ctx, listedTemplate(l), tip, actor, events.TemplateDeleted{})
 	return err
 }
 
@@ -71,7 +72,7 @@ func (t *Templates) create(
 		if err != nil || request.DryRun || request.Lint {
 			return t.admission.preview(identity, header, encoded), err
 		}
-		return t.append(ctx, template.New(identity), request.Actor, events.TemplateCreated{Manifest: encoded})
+		return t.append(ctx, template.New(identity), nil, request.Actor, events.TemplateCreated{Manifest: encoded})
 	}
 	return t.admission.create(request, kind, given.Header, store)
 }
@@ -113,23 +114,24 @@ func (t *Templates) edit(
 		if err != nil {
 			return err
 		}
-		if err := checkLastEvent(ctx, t.store, current.Stream.UID, current.Version); err != nil {
+		tip, err := readTip(ctx, t.store, current.Stream.UID, current.Version)
+		if err != nil {
 			return err
 		}
 		event, err := edit(current)
 		if err != nil {
 			return err
 		}
-		listing, err = t.append(ctx, listedTemplate(current), actor, event)
+		listing, err = t.append(ctx, listedTemplate(current), tip, actor, event)
 		return err
 	})
 	return listing, err
 }
 
 func (t *Templates) append(
-	ctx context.Context, state *template.State, actor string, event events.Event,
+	ctx context.Context, state *template.State, tip *events.Tip, actor string, event events.Event,
 ) (projections.Listing, error) {
-	change := Change{Stream: state.Stream, Expected: state.Version}
+	change := Change{Stream: state.Stream, Expected: state.Version, Tip: tip}
 	journal := events.NewJournal(state.Version, t.store.Now(), state.Apply)
 	journal.EmitAs(actor, event)
 	change.Records, change.Listing = journal.Records, projections.OfTemplate(state)

@@ -32,6 +32,7 @@ type turns struct {
 func (t *turns) take(ctx context.Context, s *stream, work func() error) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	s.enter(t.cache.era.Load())
 	t.suspects.begin(s.uid)
 	defer t.suspects.end(s.uid)
 	defer t.room.keep(s)
@@ -129,7 +130,7 @@ func (t *turns) fold(ctx context.Context, s *stream) (*workflow.State, error) {
 // catchUp reads what other replicas have appended to a cached workflow, which costs less than losing to them.
 func (t *turns) catchUp(ctx context.Context, s *stream) error {
 	s.wakeAt = time.Time{}
-	return CatchUp(ctx, t.store, s.uid, s.workflow.Version, s.workflow.Apply)
+	return Follow(ctx, t.store, s.uid, &s.workflow.Tip, s.workflow.Apply)
 }
 
 type panicError struct{ cause any }

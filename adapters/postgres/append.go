@@ -27,9 +27,12 @@ const (
 
 // Appender is the one writer of histories. Changes of many streams share a commit.
 type Appender struct {
-	pools  *pools
-	clock  *Clock
-	levels *controller.Levels
+	pools     *pools
+	clock     *Clock
+	levels    *controller.Levels
+	health    *Health
+	witness   *controller.Witness
+	contended contention
 
 	waiting   chan *pendingAppend
 	cancel    context.CancelFunc
@@ -37,7 +40,10 @@ type Appender struct {
 }
 
 func newAppender(pools *pools, clock *Clock, levels *controller.Levels) *Appender {
-	return &Appender{pools: pools, clock: clock, levels: levels, waiting: make(chan *pendingAppend, maxBatchStreams)}
+	return &Appender{
+		pools: pools, clock: clock, levels: levels, health: &Health{counts: map[Fault]int{}}, witness: &controller.Witness{},
+		contended: newContention(), waiting: make(chan *pendingAppend, maxBatchStreams),
+	}
 }
 
 func (a *Appender) start(ctx context.Context) {
@@ -54,6 +60,8 @@ func (a *Appender) stop() {
 type pendingAppend struct {
 	row  changeRow
 	done chan error
+	// accepted is the whole commit's, and is set before done.
+	accepted []queries.AppendRow
 }
 
 // Append commits the changes. A single change shares its commit with whatever other streams are
@@ -70,26 +78,68 @@ func (a *Appender) Append(ctx context.Context, changes ...controller.Change) err
 			return fmt.Errorf("encode a change of %s: %w", change.Stream.Name, err)
 		}
 	}
-	if len(rows) != 1 {
-		return a.appendAll(ctx, rows)
+	accepted, err := a.appendRows(ctx, rows)
+	a.health.noteWrite(err)
+	if errors.Is(err, controller.ErrReadOnly) {
+		a.pools.reset()
 	}
-	pending := &pendingAppend{row: rows[0], done: make(chan error, 1)}
-	select {
-	case a.waiting <- pending:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-pending.done:
+	if err != nil {
 		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	}
+	for _, row := range rows {
+		row.moveTip(accepted)
+		link := row.among(accepted)
+		a.witness.Saw(controller.Mark{Life: link.Life.Time.UnixMicro(), Position: link.Position})
+	}
+	return nil
+}
+
+// appendRows waits for a locked row in short tries, between which it holds no connection and no other row.
+func (a *Appender) appendRows(ctx context.Context, rows []changeRow) ([]queries.AppendRow, error) {
+	giveUpAt := time.Now().Add(lockPatience)
+	if len(rows) == 1 && !a.contended.hasAll(rows) {
+		accepted, err := a.appendShared(ctx, rows[0])
+		if !errors.Is(err, controller.ErrLocked) {
+			return accepted, err
+		}
+	}
+	for {
+		lockWait := ownLockWait
+		if a.contended.hasAll(rows) {
+			lockWait = knownLockWait
+		}
+		accepted, err := a.appendApart(ctx, rows, lockWait)
+		wasLocked := errors.Is(err, controller.ErrLocked)
+		a.contended.note(rows, wasLocked)
+		if !wasLocked || !controller.HasPatience(ctx) || time.Now().After(giveUpAt) {
+			return accepted, err
+		}
+		sleep(ctx, sharedLockWait)
 	}
 }
 
-func (a *Appender) appendAll(ctx context.Context, rows []changeRow) error {
-	return pgx.BeginFunc(ctx, a.pools.shared, func(tx pgx.Tx) error {
-		accepted, err := a.send(ctx, tx, rows)
+func (a *Appender) appendShared(ctx context.Context, row changeRow) ([]queries.AppendRow, error) {
+	pending := &pendingAppend{row: row, done: make(chan error, 1)}
+	select {
+	case a.waiting <- pending:
+	case <-ctx.Done():
+		return nil, withFault(ctx.Err())
+	}
+	select {
+	case err := <-pending.done:
+		return pending.accepted, err
+	case <-ctx.Done():
+		return nil, withFault(ctx.Err())
+	}
+}
+
+func (a *Appender) appendApart(
+	ctx context.Context, rows []changeRow, lockWait time.Duration,
+) (accepted []queries.AppendRow, err error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	err = pgx.BeginFunc(ctx, a.pools.shared, func(tx pgx.Tx) error {
+		accepted, err = a.sendWaiting(ctx, tx, rows, lockWait)
 		if err != nil {
 			return err
 		}
@@ -100,6 +150,7 @@ func (a *Appender) appendAll(ctx context.Context, rows []changeRow) error {
 		}
 		return nil
 	})
+	return accepted, withFault(err)
 }
 
 // commitBatches makes each batch of what has gathered since the last. A second committer would only make them smaller.
@@ -160,12 +211,16 @@ func (a *Appender) commit(running context.Context, batch []*pendingAppend) {
 	for i, pending := range batch {
 		rows[i] = pending.row
 	}
-	accepted, err := a.send(ctx, a.pools.reserved, rows)
+	a.health.noteCommitting(time.Now())
+	accepted, err := a.sendWaiting(ctx, a.pools.reserved, rows, sharedLockWait)
+	a.health.noteCommitting(time.Time{})
 	// An ERROR rolled the whole batch back, and may be the fault of one change alone.
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	isSplit := refused && refusal.SeverityUnlocalized == "ERROR" && len(batch) > 1 && !errors.Is(err, controller.ErrLocked)
 	for _, pending := range batch {
+		pending.accepted = accepted
 		switch {
-		case refused && refusal.SeverityUnlocalized == "ERROR" && len(batch) > 1:
+		case isSplit:
 			a.commit(running, []*pendingAppend{pending})
 		case err != nil:
 			pending.done <- err
@@ -181,11 +236,20 @@ type batchSender interface {
 
 // begin starts a transaction that locks streams before it sends.
 func (a *Appender) begin(ctx context.Context, tx pgx.Tx) error {
-	return asOutdated(on(tx).BeginAppend(ctx, int(a.levels.Format.Level)))
+	return asOutdated(on(tx).BeginAppend(ctx, queries.BeginAppendParams{
+		LockWait: lockPatience.String(), Reads: int(a.levels.Format.Level),
+	}))
 }
 
-// send is one round trip and, outside a transaction, one implicit commit.
-func (a *Appender) send(ctx context.Context, to batchSender, rows []changeRow) (accepted []string, err error) {
+// send is for a transaction that has begun.
+func (a *Appender) send(ctx context.Context, tx pgx.Tx, rows []changeRow) ([]queries.AppendRow, error) {
+	return a.sendWaiting(ctx, tx, rows, lockPatience)
+}
+
+// sendWaiting is one round trip and, outside a transaction, one implicit commit.
+func (a *Appender) sendWaiting(
+	ctx context.Context, to batchSender, rows []changeRow, lockWait time.Duration,
+) (accepted []queries.AppendRow, err error) {
 	var locked, nudged, nudgedBy []string
 	for _, row := range rows {
 		if row.Expected > 0 {
@@ -195,12 +259,12 @@ func (a *Appender) send(ctx context.Context, to batchSender, rows []changeRow) (
 		nudgedBy = append(nudgedBy, slices.Repeat([]string{row.Stream.UID}, len(row.Nudge))...)
 	}
 	batch := &pgx.Batch{}
-	batch.Queue(queries.BeginAppend, a.levels.Format.Level)
+	batch.Queue(queries.BeginAppend, lockWait.String(), a.levels.Format.Level)
 	if len(locked) > 1 {
 		batch.Queue(queries.LockStreams, locked)
 	}
-	batch.Queue(queries.Append, columnsOf(rows)...).Query(func(result pgx.Rows) error {
-		accepted, err = pgx.CollectRows(result, pgx.RowTo[string])
+	batch.Queue(queries.Append, append(columnsOf(rows), a.clock.Now())...).Query(func(result pgx.Rows) error {
+		accepted, err = pgx.CollectRows(result, pgx.RowToStructByPos[queries.AppendRow])
 		return err
 	})
 	if len(nudged) > 0 {

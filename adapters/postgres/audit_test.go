@@ -59,7 +59,8 @@ func TestAFollowerSkipsNoEventOfATransactionThatCommitsLate(t *testing.T) {
 	newStory(t, quick, events.KindWorkflow, "team", "first").add(submitted(nil))
 	_, cursor := follow(t, quick, projections.AuditQuery{}, 1)
 	_, err := gate.Exec(t.Context(), `
-		CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+		CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+			AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
 		CREATE TRIGGER hold AFTER INSERT ON events FOR EACH ROW WHEN (NEW.namespace = 'slow') EXECUTE FUNCTION hold();
 		SELECT pg_advisory_lock(1)`)
 	require.NoError(t, err)

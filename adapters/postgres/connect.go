@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,8 +17,10 @@ import (
 const (
 	// leastConnections leaves room for reads, on however few cores.
 	leastConnections = 8
-	// reservedConnections are the committer's and the lease's, so that slow reads cannot starve either.
-	reservedConnections = 2
+	// reservedConnections are the committer's, the lease's and the poll's, so that slow reads cannot starve them.
+	reservedConnections = 3
+	// pingTimeout gives up on a connection that has gone silent while it was idle.
+	pingTimeout = 3 * time.Second
 	// connectTimeout moves on from a host that is silent to the next that the URL names.
 	connectTimeout = 5 * time.Second
 )
@@ -30,6 +34,7 @@ func configure(url string) (*pgxpool.Config, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = max(config.MaxConns, leastConnections)
 	}
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
 	conn := config.ConnConfig
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
@@ -58,6 +63,9 @@ type pools struct {
 	shared, reserved *pgxpool.Pool
 	// behindPooler says that one sits in between.
 	behindPooler bool
+	sockets      *sockets
+	// mustWrite refuses new connections to a read-only server. Without it, a command may read from a standby.
+	mustWrite atomic.Bool
 }
 
 func connect(ctx context.Context, url string) (*pools, error) {
@@ -73,18 +81,57 @@ func connect(ctx context.Context, url string) (*pools, error) {
 		// A named statement is session state, which only some poolers keep track of.
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
+	p := &pools{behindPooler: behindPooler, sockets: newSockets()}
+	conn := config.ConnConfig
+	conn.DialFunc, conn.ValidateConnect = p.sockets.tracking(conn.DialFunc), p.validating(conn.ValidateConnect)
+	config.AfterConnect = noteBackend
 	reservedConfig := config.Copy()
 	reservedConfig.MaxConns, reservedConfig.MinConns, reservedConfig.MinIdleConns = reservedConnections, 0, 0
-	shared, err := pgxpool.NewWithConfig(ctx, config)
+	p.shared, err = pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	reserved, err := pgxpool.NewWithConfig(ctx, reservedConfig)
+	p.reserved, err = pgxpool.NewWithConfig(ctx, reservedConfig)
 	if err != nil {
-		shared.Close()
+		p.shared.Close()
 		return nil, err
 	}
-	return &pools{shared: shared, reserved: reserved, behindPooler: behindPooler}, nil
+	return p, nil
+}
+
+// validating adds mustWrite to what the URL asks of a server.
+func (p *pools) validating(asked pgconn.ValidateConnectFunc) pgconn.ValidateConnectFunc {
+	return func(ctx context.Context, conn *pgconn.PgConn) error {
+		if asked != nil {
+			if err := asked(ctx, conn); err != nil {
+				return err
+			}
+		}
+		if p.mustWrite.Load() {
+			return pgconn.ValidateConnectTargetSessionAttrsReadWrite(ctx, conn)
+		}
+		return nil
+	}
+}
+
+// connectApart opens a connection that belongs to no pool.
+func (p *pools) connectApart(ctx context.Context) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, p.shared.Config().ConnConfig)
+	return conn, withFault(err)
+}
+
+// reset closes the idle connections, and the others once they are handed back.
+func (p *pools) reset() {
+	p.shared.Reset()
+	p.reserved.Reset()
+}
+
+// cut fails whatever waits on some sockets. What has befallen them may have befallen the idle ones, so those go too.
+func (p *pools) cut(doomed []*socket) {
+	p.reset()
+	for _, each := range doomed {
+		_ = each.Close() // Its user gets the error.
+	}
 }
 
 func (p *pools) close() {

@@ -57,7 +57,10 @@ func (h *Histories) read(ctx context.Context, asked queries.EventsParams, mostBy
 func (h *Histories) recordOf(row *queries.EventsRow) events.Record {
 	payload, input := events.SplitInput(fromStored(row.Payload))
 	event := h.format.Decode(events.Encoded{Type: row.Type, Schema: row.PayloadSchema, Payload: payload})
-	return events.Record{Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event, Input: input}
+	return events.Record{
+		Version: row.Version, Time: zeroIfNull(row.Time), Actor: row.Actor, Event: event, Input: input,
+		Hash: events.Hash(row.Hash),
+	}
 }
 
 // Heads gives the streams that exist. A UID may come from a pod's label, and be anything.

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
@@ -136,7 +135,7 @@ func (p *Peers) send(ctx context.Context) {
 
 // listen returns when its connection fails. Polling covers the gap.
 func (p *Peers) listen(ctx context.Context, hear func(controller.News)) {
-	conn, err := pgx.ConnectConfig(ctx, p.pools.shared.Config().ConnConfig)
+	conn, err := p.pools.connectApart(ctx)
 	if err != nil {
 		return
 	}

@@ -26,7 +26,7 @@ func inQuery(statement string, err error) error {
 		return nil
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(statement, namePrefix), " ")
-	return fmt.Errorf("query %s: %w", name, err)
+	return fmt.Errorf("query %s: %w", name, withFault(err))
 }
 
 // orNotFound is for a query of one row.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
@@ -17,7 +18,9 @@ import (
 // changeRow is a change, encoded by its own goroutine so that the committer has only to send it.
 type changeRow struct {
 	controller.Change
-	uid     pgtype.UUID
+	uid pgtype.UUID
+	// follows is the hash of the tip, which its owner may move once it has stopped waiting.
+	follows []byte
 	listing listingRow
 	events  []eventRow
 	size    int
@@ -40,6 +43,9 @@ func encodeChange(change controller.Change) (changeRow, error) {
 		return changeRow{}, err
 	}
 	row := changeRow{Change: change, uid: pgtype.UUID{Bytes: uid, Valid: true}, listing: encodeListing(change.Listing)}
+	if change.Tip != nil {
+		row.follows = []byte(change.Tip.Hash)
+	}
 	for _, record := range change.Records {
 		encoded, err := events.Encode(record.Event)
 		if err != nil {
@@ -60,9 +66,25 @@ func encodeListing(listing projections.Listing) listingRow {
 	}
 }
 
-func (r changeRow) verdict(accepted []string) error {
+// among gives nil unless the change was accepted.
+func (r changeRow) among(accepted []queries.AppendRow) *queries.AppendRow {
+	at := slices.IndexFunc(accepted, func(row queries.AppendRow) bool { return row.UID == r.Stream.UID })
+	if at < 0 {
+		return nil
+	}
+	return &accepted[at]
+}
+
+// moveTip follows the change's commit.
+func (r changeRow) moveTip(accepted []queries.AppendRow) {
+	if r.Tip != nil && len(r.Records) > 0 {
+		*r.Tip = events.Tip{Version: r.Expected + len(r.Records), Hash: events.Hash(r.among(accepted).Hash)}
+	}
+}
+
+func (r changeRow) verdict(accepted []queries.AppendRow) error {
 	switch {
-	case slices.Contains(accepted, r.Stream.UID):
+	case r.among(accepted) != nil:
 		return nil
 	case r.Expected == 0:
 		return controller.ErrExists
@@ -103,6 +125,7 @@ func columnsOf(changes []changeRow) []any {
 		column(appended, func(e *eventRow) pgtype.Text { return e.payload }),
 
 		column(changes, func(c *changeRow) bool { return c.Attended }),
+		column(changes, func(c *changeRow) []byte { return c.follows }),
 	}
 }
 

@@ -18,7 +18,8 @@ func (s searcher) send(ctx context.Context, statement string, arguments []any) p
 	batch := &pgx.Batch{}
 	batch.Queue(queries.PlanSearch)
 	batch.Queue(statement, arguments...)
-	results := s.pool.SendBatch(ctx, batch)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	results := timelyResults{s.pool.SendBatch(ctx, batch), cancel}
 	_, _ = results.Exec() // The next result repeats its error.
 	return results
 }

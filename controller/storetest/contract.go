@@ -21,6 +21,7 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 	for name, check := range map[string]func(fixture){
 		"events come back as they were appended":        roundTrip,
 		"of writers that race, one wins":                fencing,
+		"a change from another history is refused":      tips,
 		"a live name is unique, and is free afterwards": names,
 		"a newer archived stream hides no live one":     liveFirst,
 		"several changes commit together or not at all": atomicity,
@@ -86,7 +87,12 @@ func roundTrip(f fixture) {
 		events.PDBDeleted{})
 	change.Records[0].Input, change.Records[2].Input = []byte(`{"move":"\u0000 ␀ }"}`), []byte(`{"move":"b"}`)
 	require.NoError(f, f.append(change))
-	assert.Equal(f, change.Records, f.events(change.Stream, 0, 0))
+	stored := f.events(change.Stream, 0, 0)
+	for i, record := range stored {
+		assert.NotEmpty(f, record.Hash)
+		change.Records[i].Hash = record.Hash
+	}
+	assert.Equal(f, change.Records, stored)
 	assert.Equal(f, change.Records[1:2], f.events(change.Stream, 1, 1))
 	assert.Empty(f, f.events(change.Stream, 3, 0))
 }
@@ -124,6 +130,36 @@ func fencing(f fixture) {
 	}
 	require.ErrorIs(f, f.append(f.change(stream, 1)), controller.ErrConflict, "a change without records checks the version too")
 	require.ErrorIs(f, f.append(f.change(stream, 5, events.PDBDeleted{})), controller.ErrConflict)
+}
+
+func tips(f fixture) {
+	var tip, other events.Tip
+	from := func(tip *events.Tip, stream events.Stream, appended ...events.Event) controller.Change {
+		change := f.change(stream, tip.Version, appended...)
+		change.Tip = tip
+		return change
+	}
+	stream, twin := f.stream("a"), f.stream("twin")
+	require.NoError(f, f.append(from(&tip, stream, events.WorkflowStarted{}, events.PDBCreated{})))
+	require.NoError(f, f.append(from(&other, twin, events.WorkflowStarted{}, events.PDBDeleted{})))
+	assert.Equal(f, f.events(stream, 1, 0)[0].Tip(), tip)
+
+	stale := other
+	require.ErrorIs(f, f.append(from(&stale, stream, events.PDBDeleted{})), controller.ErrConflict)
+	require.ErrorIs(f, f.append(from(&stale, stream)), controller.ErrConflict)
+	before := tip
+	require.ErrorIs(f, f.append(from(&tip, stream, events.PDBDeleted{}), from(&before, twin)), controller.ErrConflict)
+	assert.Equal(f, []events.Tip{other, before}, []events.Tip{stale, tip}, "a tip moves only with a commit")
+	folded := func(events.Record) { f.Error("a record of another history was folded") }
+	require.ErrorIs(f, controller.Follow(f.Context(), f, stream.UID, &stale, folded), controller.ErrDiverged)
+
+	require.NoError(f, f.append(from(&tip, stream)))
+	require.NoError(f, f.append(from(&tip, stream, events.PDBDeleted{}), from(&other, twin, events.PDBDeleted{})))
+	var versions []int
+	note := func(record events.Record) { versions = append(versions, record.Version) }
+	require.NoError(f, controller.Follow(f.Context(), f, stream.UID, &before, note))
+	assert.Equal(f, []int{3}, versions)
+	assert.Equal(f, tip, before)
 }
 
 func names(f fixture) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 // Memory is a controller.Store. It keeps events encoded, so that a load reads what a database would give.
 type Memory struct {
 	*memoryDatabase
-	levels *controller.Levels
+	levels  *controller.Levels
+	witness controller.Witness
 }
 
 // memoryDatabase is what the replicas share.
@@ -32,18 +34,23 @@ type memoryDatabase struct {
 	logs    map[[3]string][]byte
 	level   events.Level
 	leases  map[string]memoryLease
+	// commits counts them over all lives, and so gives positions and hashes that never repeat.
+	commits int64
+	extent  controller.Extent
 }
 
 type memoryStream struct {
 	listing projections.Listing
 	history []projections.Entry
+	hashes  []events.Hash
 	// decoded is the start of the history, as each level has read it. Decoding at every load would slow the simulation.
 	decoded map[events.Level][]events.Record
 	wakeAt  time.Time
 	nudges  int
 	// nudgedBy has the sources of the last nudges, which no writer has heard of.
-	nudgedBy []string
-	attended bool
+	nudgedBy  []string
+	attended  bool
+	wakeSetAt time.Time
 }
 
 // NewMemory makes an empty store.
@@ -77,8 +84,11 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 			return controller.ErrExists
 		case change.Expected > 0 && (existing == nil || len(existing.history) != change.Expected):
 			return controller.ErrConflict
+		case change.Expected > 0 && change.Tip != nil && change.Tip.Hash != "" && change.Tip.Hash != existing.hashes[change.Expected-1]:
+			return controller.ErrConflict
 		}
 	}
+	m.commits++
 	for _, change := range changes {
 		m.apply(change)
 	}
@@ -99,7 +109,7 @@ func (m *Memory) apply(change controller.Change) {
 		s = &memoryStream{decoded: map[events.Level][]events.Record{}}
 		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
 	}
-	s.attended = change.Attended
+	s.attended, s.wakeSetAt = change.Attended, m.Now()
 	if unheard := s.nudges - change.Nudges; unheard >= 0 && unheard < len(s.nudgedBy) {
 		s.nudgedBy = s.nudgedBy[len(s.nudgedBy)-unheard:]
 	}
@@ -113,6 +123,12 @@ func (m *Memory) apply(change controller.Change) {
 	}
 	for _, record := range change.Records {
 		s.history = append(s.history, projections.WholeEntryOf(record))
+		s.hashes = append(s.hashes, events.Hash(strconv.FormatInt(m.commits, 10)))
+		m.extent.Latest.Position, m.extent.LatestAt = m.commits, record.Time
+	}
+	m.witness.Saw(m.extent.Latest)
+	if change.Tip != nil {
+		*change.Tip = events.Tip{Version: len(s.history), Hash: s.hashes[len(s.history)-1]}
 	}
 	listing := change.Listing
 	listing.Labels = spec.Union(listing.Labels)
@@ -171,6 +187,7 @@ func (s *memoryStream) records(format events.Format) []events.Record {
 		event := format.Decode(events.Encoded{Type: entry.Type, Schema: entry.Schema, Payload: entry.Data})
 		records = append(records, events.Record{
 			Version: entry.Version, Time: entry.Time, Actor: entry.Actor, Event: event, Input: entry.Input,
+			Hash: s.hashes[len(records)],
 		})
 	}
 	s.decoded[format.Level] = records

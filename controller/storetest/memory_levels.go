@@ -20,6 +20,7 @@ func (m *Memory) Join(format events.Format) (*Memory, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	joined := &Memory{memoryDatabase: m.memoryDatabase, levels: controller.NewLevels(format)}
+	joined.witness.Saw(m.extent.Latest)
 	return joined, joined.levels.Hear(m.level)
 }
 

@@ -25,6 +25,8 @@ type Workflow struct {
 
 	Outcome
 	CreatedAt, UpdatedAt, ExpiresAt time.Time
+	// Tip is kept by whoever reads and appends the history. It is not folded from it.
+	Tip events.Tip
 	// Live is false once the workflow has been deleted or has expired.
 	Live bool
 	// Shutdown is the strategy of a stop or a terminate.

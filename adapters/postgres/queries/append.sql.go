@@ -13,22 +13,23 @@ import (
 
 const Append = `-- name: Append :many
 WITH change AS (
-    SELECT uid, kind, namespace, name, expected, version, wake_at, nudges, live, labels, phase, created_at, finished_at, status, manifest, checkpoint, attended
+    -- A chain whose last event has been removed goes on from nothing, and ` + "`" + `wakeline verify` + "`" + ` says so.
+    SELECT uid, kind, namespace, name, expected, version, wake_at, nudges, live, labels, phase, created_at, finished_at, status, manifest, checkpoint, attended, follows, coalesce((SELECT hash FROM events WHERE stream = uid AND events.version = expected), '') AS last_hash
     FROM ROWS FROM (
         unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::integer[]),
         unnest($6::integer[]),
         unnest($7::timestamptz[]), unnest($8::integer[]), unnest($9::boolean[]), unnest($10::text[]),
         unnest($11::text[]),
         unnest($12::timestamptz[]), unnest($13::timestamptz[]), unnest($14::text[]), unnest($15::text[]),
-        unnest($16::text[]), unnest($24::boolean[])
+        unnest($16::text[]), unnest($24::boolean[]), unnest($25::bytea[])
     ) AS change (
         uid, kind, namespace, name, expected, version,
         wake_at, nudges, live, labels, phase,
-        created_at, finished_at, status, manifest, checkpoint, attended
+        created_at, finished_at, status, manifest, checkpoint, attended, follows
     )
 ), opened AS (
-    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended)
-    SELECT uid, kind, namespace, name, version, live, wake_at, attended
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended, wake_set_at)
+    SELECT uid, kind, namespace, name, version, live, wake_at, attended, $26::timestamptz
     FROM change
     WHERE expected = 0
     ORDER BY kind, namespace, name
@@ -38,7 +39,7 @@ WITH change AS (
     UPDATE streams
     SET version = change.version,
         live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
-        attended = change.attended,
+        attended = change.attended, wake_set_at = $26::timestamptz,
         -- A nudge that no writer has heard of stands.
         wake_at = CASE WHEN streams.nudges = change.nudges OR streams.nudged_by = '{}' THEN change.wake_at
             ELSE least(streams.wake_at, change.wake_at) END,
@@ -46,13 +47,12 @@ WITH change AS (
             ELSE streams.nudged_by[cardinality(streams.nudged_by) - (streams.nudges - change.nudges) + 1:] END
     FROM change
     WHERE streams.uid = ANY ($1::uuid[]) AND streams.uid = change.uid AND streams.version = change.expected
-    RETURNING streams.uid, streams.kind, streams.namespace, change.expected
+        AND coalesce(change.follows, '') IN ('', change.last_hash)
+    RETURNING streams.uid, streams.kind, streams.namespace, change.last_hash
 ), accepted AS (
     SELECT uid, kind, namespace, stream_seed(uid, kind, namespace, name) AS last_hash FROM opened
     UNION ALL
-    -- A chain whose last event has been removed goes on from nothing, and ` + "`" + `wakeline verify` + "`" + ` says so.
-    SELECT uid, kind, namespace, coalesce((SELECT hash FROM events WHERE stream = uid AND version = expected), '')
-        FROM moved
+    SELECT uid, kind, namespace, last_hash FROM moved
 ), appended AS (
     INSERT INTO events (stream, version, time, payload_schema, type, actor, payload, kind, namespace, position, hash)
     SELECT stream, version, time, payload_schema, type, actor, payload::json, kind, namespace,
@@ -64,6 +64,7 @@ WITH change AS (
         unnest($21::text[]), unnest($22::text[]), unnest($23::text[])
     ) AS event (stream, version, time, payload_schema, type, actor, payload)
     JOIN accepted ON uid = stream
+    RETURNING stream, version, hash, position
 ), listed AS (
     INSERT INTO listings
     SELECT uid, kind, namespace, name, version, live, labels::jsonb, phase, created_at, finished_at,
@@ -76,7 +77,13 @@ WITH change AS (
         manifest = coalesce(excluded.manifest, listings.manifest),
         checkpoint = coalesce(excluded.checkpoint, listings.checkpoint)
 )
-SELECT uid FROM accepted
+SELECT DISTINCT ON (uid) uid, hash::bytea, position::bigint, pg_postmaster_start_time()::timestamptz AS life
+FROM (
+    SELECT uid, 0 AS version, last_hash AS hash, 0 AS position FROM accepted
+    UNION ALL
+    SELECT stream, version, hash, position FROM appended
+) AS link
+ORDER BY uid, version DESC
 `
 
 type AppendParams struct {
@@ -104,11 +111,21 @@ type AppendParams struct {
 	Column22 []string
 	Column23 []string
 	Column24 []bool
+	Column25 [][]byte
+	Column26 pgtype.Timestamptz
 }
 
-// Appends to many streams at once, and gives the UIDs of those that took their change. A stream that is
-// not at the expected version, or whose UID or name is taken, is left out and fails no other.
-func (q *Queries) Append(ctx context.Context, arg AppendParams) ([]string, error) {
+type AppendRow struct {
+	UID      string
+	Hash     []byte
+	Position int64
+	Life     pgtype.Timestamptz
+}
+
+// Appends to many streams at once, and gives those that took their change, each with the hash and the position of the
+// last event that it added. A stream that is not at the expected version and hash, or whose UID or name is taken, is left
+// out and fails no other.
+func (q *Queries) Append(ctx context.Context, arg AppendParams) ([]AppendRow, error) {
 	rows, err := q.db.Query(ctx, Append,
 		arg.Column1,
 		arg.Column2,
@@ -134,18 +151,25 @@ func (q *Queries) Append(ctx context.Context, arg AppendParams) ([]string, error
 		arg.Column22,
 		arg.Column23,
 		arg.Column24,
+		arg.Column25,
+		arg.Column26,
 	)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	items := []string{}
+	items := []AppendRow{}
 	for rows.Next() {
-		var uid string
-		if err := rows.Scan(&uid); err != nil {
+		var i AppendRow
+		if err := rows.Scan(
+			&i.UID,
+			&i.Hash,
+			&i.Position,
+			&i.Life,
+		); err != nil {
 			return nil, err
 		}
-		items = append(items, uid)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -156,16 +180,21 @@ func (q *Queries) Append(ctx context.Context, arg AppendParams) ([]string, error
 const BeginAppend = `-- name: BeginAppend :exec
 SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
     set_config('jit', 'off', true), set_config('idle_in_transaction_session_timeout', '3s', true),
-        begin_append($1::smallint)
+    set_config('lock_timeout', $1::text, true), begin_append($2::smallint)
 `
+
+type BeginAppendParams struct {
+	LockWait string
+	Reads    int
+}
 
 // Starts every transaction that appends, and holds for it alone. Planning append.sql costs more than running it, and
 // every row is reached by its key, so one plan serves for good, provided that it was not made for tables that were
 // still small. The feed's one row is scanned all the same, at a price that would otherwise set the compiler off.
 // A replica that freezes before its COMMIT must not keep the rows from the one that takes over.
-// The argument is the highest format level that the replica reads.
-func (q *Queries) BeginAppend(ctx context.Context, reads int) error {
-	_, err := q.db.Exec(ctx, BeginAppend, reads)
+// The arguments are the highest format level that the replica reads, and how long to wait for a locked row.
+func (q *Queries) BeginAppend(ctx context.Context, arg BeginAppendParams) error {
+	_, err := q.db.Exec(ctx, BeginAppend, arg.LockWait, arg.Reads)
 	return err
 }
 

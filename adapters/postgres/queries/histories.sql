@@ -1,5 +1,5 @@
 -- name: Events :many
-SELECT version, time, actor, type, payload_schema, payload
+SELECT version, time, actor, type, payload_schema, payload, hash
 FROM events
 WHERE stream = @uid AND version > @after
 ORDER BY version

@@ -136,7 +136,7 @@ func (q *Queries) Due(ctx context.Context, arg DueParams) ([]DueRow, error) {
 }
 
 const Events = `-- name: Events :many
-SELECT version, time, actor, type, payload_schema, payload
+SELECT version, time, actor, type, payload_schema, payload, hash
 FROM events
 WHERE stream = $1 AND version > $2
 ORDER BY version
@@ -156,6 +156,7 @@ type EventsRow struct {
 	Type          string
 	PayloadSchema int
 	Payload       []byte
+	Hash          []byte
 }
 
 func (q *Queries) Events(ctx context.Context, arg EventsParams) ([]EventsRow, error) {
@@ -174,6 +175,7 @@ func (q *Queries) Events(ctx context.Context, arg EventsParams) ([]EventsRow, er
 			&i.Type,
 			&i.PayloadSchema,
 			&i.Payload,
+			&i.Hash,
 		); err != nil {
 			return nil, err
 		}
