@@ -54,7 +54,7 @@ func auditCommand() *cobra.Command {
 
 // printAudit, once it follows, waits out a service that is away and goes on from its cursor.
 func (s *session) printAudit(ctx context.Context, query url.Values, limit int, follow bool) error {
-	for printed, begun, away := 0, false, false; ; {
+	for printed, begun, away, held := 0, false, false, false; ; {
 		if limit > 0 {
 			query.Set("limit", strconv.Itoa(limit-printed))
 		}
@@ -69,7 +69,10 @@ func (s *session) printAudit(ctx context.Context, query url.Values, limit int, f
 		if !begun && len(page.Withheld) > 0 {
 			fmt.Fprintf(s.err, "left out, since you may not list them: %v\n", page.Withheld)
 		}
-		begun, away = true, err != nil
+		if !held && !page.HeldSince.IsZero() {
+			fmt.Fprintln(s.err, page.Holdup())
+		}
+		begun, away, held = true, err != nil, !page.HeldSince.IsZero()
 		for _, entry := range page.Events {
 			if err := s.showEach(entry, func() { s.printAuditEntry(entry) }); err != nil {
 				return err

@@ -47,6 +47,7 @@ func (c *committer) announce(changes []Change) {
 	now := c.store.Now()
 	var news News
 	for _, change := range changes {
+		change.Tip = nil // A listener that kept it would keep the whole state.
 		for _, record := range change.Records {
 			logRecord(c.log, change.Stream, record)
 		}

@@ -15,6 +15,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -134,13 +135,16 @@ func New(config Config) *Controller {
 	}
 	queue.reconcile, turns.halt = reconciler.reconcile, reconciler.halt
 
+	recovery := &recovery{
+		store: store, cluster: cluster, lease: lease, cache: cache, committer: commits, random: admission.random, log: log,
+	}
 	c := &Controller{
 		Submissions: submissions, Workflows: workflows, Crons: crons, Templates: templates, Bindings: bindings,
 		Catalog: catalog, Locks: locks, Caches: caches, Repositories: repositories, Lease: lease,
 		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, Suspects: suspects, Memory: room.budget,
 
 		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
-		poller:  newPoller(store, lease, queue, logs, reminders, meter),
+		poller:  newPoller(store, lease, queue, logs, reminders, recovery, meter),
 		sweeper: &sweeper{store: store, cluster: cluster, lease: lease, cache: cache, meter: meter, log: log},
 	}
 	if config.Committed != nil {
@@ -156,7 +160,15 @@ func (c *Controller) OnCommit(listen func(Change)) {
 }
 
 // Poll renews the lease, and has every stream reconciled whose wake time has passed. Calls must not overlap.
-func (c *Controller) Poll(ctx context.Context) error { return c.poller.poll(ctx) }
+func (c *Controller) Poll(ctx context.Context) error {
+	if err := c.Lease.renew(ctx); err != nil {
+		return fmt.Errorf("renew the lease: %w", err)
+	}
+	return c.poller.poll(ctx)
+}
+
+// Era changes when whatever was read from the store before may have become untrue, as after a failover.
+func (c *Controller) Era() int64 { return c.poller.recovery.cache.era.Load() }
 
 // NextReminder is when Poll next has work that no stored wake time shows, or the zero time.
 func (c *Controller) NextReminder() time.Time { return c.poller.reminders.next() }
@@ -167,10 +179,11 @@ func (c *Controller) Hear(news News) { c.poller.hear(news) }
 // Sweep deletes what finished workflows have left behind.
 func (c *Controller) Sweep(ctx context.Context) error { return c.sweeper.sweep(ctx) }
 
-// Run polls and sweeps until ctx ends.
+// Run renews the lease, polls and sweeps until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.Poll) })
+	loops.Go(func() { c.repeat(ctx, "renew the lease", pollInterval, nil, c.Lease.renew) })
+	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.poller.poll) })
 	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, nil, c.Sweep) })
 	loops.Go(func() { c.repeat(ctx, "note what is being decided", watchEvery, nil, c.Suspects.Watch) })
 	loops.Wait()

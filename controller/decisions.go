@@ -34,7 +34,9 @@ func (d *decisions) add(inputs ...workflow.Input) {
 
 func (d *decisions) change() Change {
 	state := d.state
-	change := Change{Stream: state.Stream, Expected: d.expected, Records: d.records, WakeAt: state.NextWake(d.now)}
+	change := Change{
+		Stream: state.Stream, Expected: d.expected, Tip: &state.Tip, Records: d.records, WakeAt: state.NextWake(d.now),
+	}
 	change.Attended = !state.NextReminder(d.now).IsZero()
 	if len(d.records) > 0 {
 		change.Listing = projections.OfWorkflow(state, d.expected)

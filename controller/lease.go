@@ -13,7 +13,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// LeaseLength is how long a dead replica's streams wait for another. Each poll renews the lease.
+// LeaseLength is how long a dead replica's streams wait for another.
 const LeaseLength = 6 * time.Second
 
 // Share gives a replica its shards. Each replica works that out from the same list of leaseholders, so no
@@ -50,9 +50,9 @@ type Lease struct {
 	clock   clock
 	log     zerolog.Logger
 
-	mu           sync.Mutex
-	leaseholders []string
-	shards       events.Shards
+	mu             sync.Mutex
+	leaseholders   []string
+	shards, gained events.Shards
 	// renewedAt is when the view was last asked for. It has been the same, without a gap, from since.
 	renewedAt, since time.Time
 	// changed is closed when the shards do.
@@ -99,7 +99,7 @@ func (l *Lease) isAssigned(uid string) bool {
 func (l *Lease) holds(uid string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.peers == nil || (l.shards.Has(uid) && l.clock.Now().Sub(l.renewedAt) < LeaseLength)
+	return l.shards.Has(uid) && l.isCurrent()
 }
 
 // heldSince reports whether no other replica can have acted on the stream from then until ConfirmedFor ago.
@@ -108,30 +108,48 @@ func (l *Lease) heldSince(uid string, then time.Time) bool {
 	defer l.mu.Unlock()
 	// A replica that has just lost a shard may take a whole lease to notice.
 	settled := then.Sub(l.since) >= LeaseLength || (len(l.leaseholders) == 1 && !then.Before(l.since))
-	return l.peers != nil && settled && l.shards.Has(uid) && l.clock.Now().Sub(l.renewedAt) <= ConfirmedFor
+	return l.peers != nil && settled && l.shards.Has(uid) && l.clock.Now().Sub(l.renewedAt).Abs() <= ConfirmedFor
 }
 
-// renew gives the shards that this replica has now, and those of them that it has gained or had let lapse.
-func (l *Lease) renew(ctx context.Context) (own, gained events.Shards, _ error) {
+// renew has a loop of its own, so that nothing else can make the lease lapse.
+func (l *Lease) renew(ctx context.Context) error {
 	if l.peers == nil {
-		return events.AllShards, 0, nil
+		return nil
 	}
 	askedAt := l.clock.Now()
 	leaseholders, err := l.peers.Renew(ctx, l.replica, LeaseLength)
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held := l.shards
-	if lapsed := l.clock.Now().Sub(l.renewedAt) >= LeaseLength; lapsed {
+	if !l.isCurrent() {
 		held, l.since = 0, l.clock.Now()
 	}
 	l.renewedAt = askedAt
 	if !slices.Equal(leaseholders, l.leaseholders) {
 		l.takeShare(leaseholders)
 	}
-	return l.shards, l.shards &^ held, nil
+	l.gained |= l.shards &^ held
+	return nil
+}
+
+// isCurrent needs mu. A lease that was renewed in the future, by a clock that has gone back since, is not.
+func (l *Lease) isCurrent() bool {
+	return l.peers == nil || l.clock.Now().Sub(l.renewedAt).Abs() < LeaseLength
+}
+
+// takeGained gives the shards that this replica may act on now, and those that it has gained or had let lapse since
+// the last call.
+func (l *Lease) takeGained() (own, gained events.Shards) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.isCurrent() {
+		return 0, 0
+	}
+	gained, l.gained = l.gained, 0
+	return l.shards, gained
 }
 
 // takeShare needs mu.

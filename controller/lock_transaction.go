@@ -120,7 +120,7 @@ func (tx *lockTransaction) load(ctx context.Context, names []string) (moved bool
 		case state == nil || state.Version > stored:
 			state, err = LoadLock(ctx, tx.locks.store, lock.NameOf(streams[i]))
 		case state.Version < stored:
-			err = CatchUp(ctx, tx.locks.store, uids[i], state.Version, state.Apply)
+			err = Follow(ctx, tx.locks.store, uids[i], &state.Tip, state.Apply)
 		}
 		if err != nil {
 			delete(tx.states, name)
@@ -248,7 +248,7 @@ func (tx *lockTransaction) commit(ctx context.Context, opened *lock.Transaction,
 
 func (tx *lockTransaction) changeOf(open *lock.Open, opened *lock.Transaction) Change {
 	change := Change{
-		Stream: open.Stream, Expected: open.Version - len(open.Records), Records: open.Records,
+		Stream: open.Stream, Expected: open.Version - len(open.Records), Tip: &open.Tip, Records: open.Records,
 		WakeAt: open.NextWake(opened.Now), Nudges: tx.jobs[0].nudges, Nudge: open.ToNudge(),
 		Attended: !open.NextReading(opened.Now).IsZero(),
 	}

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -23,6 +22,7 @@ type poller struct {
 	meter Meter
 
 	reminders *reminders
+	recovery  *recovery
 	// unrecovered are the shards whose work in progress has not been taken up yet.
 	unrecovered events.Shards
 	// sooner asks for a poll ahead of the interval.
@@ -30,19 +30,28 @@ type poller struct {
 }
 
 func newPoller(
-	store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, reminders *reminders, meter Meter,
+	store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, reminders *reminders, recovery *recovery, meter Meter,
 ) *poller {
 	own, _ := lease.Shards()
 	return &poller{
-		store: store, lease: lease, queue: queue, logs: logs, reminders: reminders, meter: meter,
+		store: store, lease: lease, queue: queue, logs: logs, reminders: reminders, recovery: recovery, meter: meter,
 		unrecovered: own, sooner: make(chan struct{}, 1),
 	}
 }
 
 func (p *poller) poll(ctx context.Context) error {
-	own, gained, err := p.lease.renew(ctx)
+	startOver, err := p.recovery.check(ctx)
 	if err != nil {
-		return fmt.Errorf("renew the lease: %w", err)
+		return err
+	}
+	own, gained := p.lease.takeGained()
+	if startOver {
+		gained = own
+		p.reminders.clear()
+		p.queue.endAsides()
+	}
+	if own == 0 {
+		return nil // The renewal that ends a lapse gains every shard anew.
 	}
 	p.logs.visitDue(own)
 	for _, reminded := range p.reminders.takeDue(p.store.Now()) {
@@ -52,21 +61,29 @@ func (p *poller) poll(ctx context.Context) error {
 	if p.unrecovered != 0 {
 		err = p.takeOver(ctx, p.unrecovered)
 	} else {
-		err = p.wake(ctx, own, 0, duePerPoll)
+		// Streams that cannot move stay first in line, and must not hide the others.
+		err = p.wake(ctx, own, 0, duePerPoll+p.queue.countStalled())
 	}
 	if err != nil {
 		return err
 	}
 	p.unrecovered = 0
 	p.queue.retryStalled()
-	return nil
+	return p.recovery.conclude(ctx)
 }
 
 // takeOver takes up the shards' work in progress all at once: effects and reminders may have died with another process.
 func (p *poller) takeOver(ctx context.Context, shards events.Shards) error {
 	// In this order, a stream that goes from the first kind to the second meanwhile is not missed.
-	if err := p.wake(ctx, shards, workflow.Beat, 0); err != nil {
+	if err := p.wake(ctx, shards, workflow.Beat+p.recovery.setBack, 0); err != nil {
 		return err
+	}
+	stranded, err := p.store.Stranded(ctx, shards)
+	if err != nil {
+		return err
+	}
+	for _, stream := range stranded {
+		p.queue.post(stream, func(mail *mailbox) { mail.due, mail.nudged = true, true })
 	}
 	attended, err := p.store.Attended(ctx, shards)
 	for _, stream := range attended {

@@ -56,6 +56,10 @@ type Store interface {
 	Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]Head, error)
 	// Attended gives the streams of some shards whose last change said so, whatever their wake time.
 	Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error)
+	// Stranded gives the streams of some shards whose wake time was set by a clock that was over ClockSlack ahead.
+	Stranded(ctx context.Context, shards events.Shards) ([]events.Stream, error)
+	// Continuity says what has become of the store since the last call. Calls must not overlap.
+	Continuity(ctx context.Context) (Continuity, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
 	// SaveLog keeps a container's log beside its workflow's history. It gives ErrConflict if there is one

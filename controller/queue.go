@@ -15,6 +15,9 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
+// lockedAsideFor is how long a stream is left alone whose append has met a locked row.
+const lockedAsideFor = time.Second
+
 // mailbox is what has come in for a stream since its last reconcile began.
 type mailbox struct {
 	// hints come from the watch. outcomes come from effects, and must be committed before those are repeated.
@@ -142,6 +145,9 @@ func (q *reconcileQueue) serve(ctx context.Context, s *stream) {
 	if errors.Is(err, events.ErrNewerFormat) {
 		s.inbox.asideUntil = q.clock.Now().Add(asideFor)
 	}
+	if errors.Is(err, ErrLocked) {
+		s.inbox.asideUntil = q.clock.Now().Add(lockedAsideFor)
+	}
 	if stalled {
 		q.stalled = append(q.stalled, s)
 	}
@@ -153,6 +159,21 @@ func (q *reconcileQueue) serve(ctx context.Context, s *stream) {
 		q.cache.release(s)
 	} else if !stalled {
 		q.enqueue(s)
+	}
+}
+
+func (q *reconcileQueue) countStalled() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.stalled)
+}
+
+// endAsides is for when the clock that they were set by can no longer be trusted.
+func (q *reconcileQueue) endAsides() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, s := range q.stalled {
+		s.inbox.asideUntil = time.Time{}
 	}
 }
 

@@ -26,7 +26,7 @@ type reconciler struct {
 
 // reconcile takes one turn. After ErrConflict it should be repeated at once, and after any other error later.
 func (r *reconciler) reconcile(ctx context.Context, s *stream, mail mailbox) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(WithoutPatience(ctx), callTimeout)
 	defer cancel()
 	err := r.turns.suspects.try(ctx, s.uid, func(ctx context.Context) error {
 		return r.turns.take(ctx, s, func() error {

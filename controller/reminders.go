@@ -39,6 +39,13 @@ func (r *reminders) set(stream events.Stream, at time.Time) {
 	}
 }
 
+// clear is for before a take-over of every shard.
+func (r *reminders) clear() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inForce, r.queue = map[string]time.Time{}, nil
+}
+
 // takeDue gives the streams whose time has come, and forgets them.
 func (r *reminders) takeDue(now time.Time) (due []events.Stream) {
 	r.mu.Lock()

@@ -31,6 +31,13 @@ type AuditPage struct {
 	More   bool        `json:"more,omitempty"`
 	// Withheld are the kinds that are left out because the caller may not list them.
 	Withheld []events.Kind `json:"withheld,omitempty"`
+	// HeldSince is the time of the first committed event that an open transaction has kept out of the feed for a while.
+	HeldSince time.Time `json:"heldSince,omitzero"`
+}
+
+// Holdup says in words what HeldSince does.
+func (p AuditPage) Holdup() string {
+	return "events since " + p.HeldSince.Format(time.RFC3339) + " are held back by a transaction that is open in the database"
 }
 
 // AuditEntry is an event with its stream, its hash in that stream's chain, and its place in the feed.

@@ -134,6 +134,7 @@ func Run(ctx context.Context, options Options) error {
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { work(working, engine, workers, changes); return nil })
+	parts.Go(func() error { store.Monitor.Run(working, options.Log); return nil })
 	parts.Go(func() error { return cluster.Watch(working, engine.Pods) })
 	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })

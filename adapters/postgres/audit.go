@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,11 +15,18 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// maxAuditBytes ends a page of large events early.
-const maxAuditBytes = 4 << 20
+const (
+	// maxAuditBytes ends a page of large events early.
+	maxAuditBytes = 4 << 20
+	// heldAfter is longer than the service's own transactions hold the feed back.
+	heldAfter = 3 * time.Second
+)
 
 // AuditFeed reads the events of all streams in one order.
-type AuditFeed struct{ search searcher }
+type AuditFeed struct {
+	search searcher
+	clock  *Clock
+}
 
 // auditSearch is a query with the stretch of the feed that it reads.
 type auditSearch struct {
@@ -41,6 +49,13 @@ func (feed *AuditFeed) Audit(ctx context.Context, q projections.AuditQuery) (pro
 	if err != nil {
 		return page, err
 	}
+	first, err := feed.firstAfter(ctx, position)
+	if err != nil {
+		return page, err
+	}
+	if feed.clock.Now().Sub(first) > heldAfter && (q.Until.IsZero() || first.Before(q.Until)) {
+		page.HeldSince = first
+	}
 	horizon := projections.AuditPlace{Position: position}
 	if horizon.Position < after.Position || horizon == after {
 		return page, nil
@@ -56,6 +71,20 @@ func (feed *AuditFeed) Audit(ctx context.Context, q projections.AuditQuery) (pro
 		page.Cursor = horizon.Cursor()
 	}
 	return page, nil
+}
+
+// HeldSince is the time of the first committed event that Audit does not show yet, or the zero time.
+func (feed *AuditFeed) HeldSince(ctx context.Context) (time.Time, error) {
+	position, err := on(feed.search).AuditHorizon(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return feed.firstAfter(ctx, position)
+}
+
+func (feed *AuditFeed) firstAfter(ctx context.Context, position int64) (time.Time, error) {
+	first, err := on(feed.search).FirstHeld(ctx, position)
+	return zeroIfNull(first), err
 }
 
 // LatestAudit is Audit from the other end: the latest event first, and then those before q.After. It is for a person to

@@ -18,9 +18,10 @@ import (
 
 // Histories reads streams: their events, and where they stand.
 type Histories struct {
-	queries *queries.Queries
-	clock   *Clock
-	format  events.Format
+	// polls have connections that no other read can take.
+	queries, polls *queries.Queries
+	clock          *Clock
+	format         events.Format
 }
 
 // Events gives a stream's records after a version.
@@ -80,7 +81,7 @@ func (h *Histories) Due(
 	if err := h.clock.synchronise(ctx); err != nil {
 		return nil, err
 	}
-	rows, err := h.queries.Due(ctx, queries.DueParams{
+	rows, err := h.polls.Due(ctx, queries.DueParams{
 		DueBy: nullIfZero(h.clock.Now().Add(within)), Shards: int64(shards), ShardCount: events.ShardCount, AtMost: limit,
 	})
 	return column(rows, func(row *queries.DueRow) controller.Head { return headOf((*queries.HeadsRow)(row)) }), err
@@ -88,7 +89,7 @@ func (h *Histories) Due(
 
 // Attended gives the streams of some shards whose last change said so.
 func (h *Histories) Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error) {
-	rows, err := h.queries.Attended(ctx, queries.AttendedParams{Shards: int64(shards), ShardCount: events.ShardCount})
+	rows, err := h.polls.Attended(ctx, queries.AttendedParams{Shards: int64(shards), ShardCount: events.ShardCount})
 	return column(rows, func(row *queries.AttendedRow) events.Stream {
 		return streamOf(row.UID, row.Kind, row.Namespace, row.Name)
 	}), err

@@ -30,8 +30,11 @@ type Store struct {
 	*BridgeMirrors
 	*Sessions
 	*Purger
+	*Timeline
+	*Health
 	*Trimmer
 
+	Monitor   *Monitor
 	Figures   *Figures
 	Integrity *Integrity
 
@@ -59,17 +62,20 @@ func OpenAs(ctx context.Context, url string, format events.Format) (*Store, erro
 
 func wire(pools *pools, levels *controller.Levels) *Store {
 	pool := pools.shared
-	plain, search := on(pool), searcher{pool}
-	clock := &Clock{queries: plain}
+	plain, search := on(timely{pool}), searcher{pool}
+	polls := on(timely{pools.reserved})
+	clock := &Clock{queries: polls}
 	appender := newAppender(pools, clock, levels)
-	histories := &Histories{queries: plain, clock: clock, format: levels.Format}
+	histories := &Histories{queries: plain, polls: polls, clock: clock, format: levels.Format}
 	listings := &Listings{queries: plain, search: search}
 	return &Store{
-		Clock: clock, Appender: appender, Histories: histories, Listings: listings,
+		Clock: clock, Appender: appender, Histories: histories, Listings: listings, Health: appender.health,
 		pools: pools, levels: levels,
 
+		Timeline:      &Timeline{queries: polls, clock: clock, witness: appender.witness},
+		Monitor:       newMonitor(pools, appender.health, clock),
 		Overview:      &Overview{search: search, histories: histories},
-		AuditFeed:     &AuditFeed{search: search},
+		AuditFeed:     &AuditFeed{search: search, clock: clock},
 		SavedLogs:     &SavedLogs{queries: plain},
 		BridgeMirrors: &BridgeMirrors{queries: plain},
 		Sessions:      &Sessions{queries: plain},
@@ -92,11 +98,18 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := s.levels.Hear(events.Level(installation.FormatLevel)); err != nil {
 		return err
 	}
+	if _, err := s.Continuity(ctx); err != nil {
+		return err
+	}
 	return s.synchronise(ctx)
 }
 
 // Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.pools.shared.Ping(ctx) }
+func (s *Store) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*pingTimeout)
+	defer cancel()
+	return s.pools.shared.Ping(ctx)
+}
 
 // Close lets go of the database. Nothing may be appending.
 func (s *Store) Close() {

@@ -2,6 +2,7 @@ package prometheus
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -84,14 +85,20 @@ func (k *knownCron) catchUp(ctx context.Context, store *postgres.Store, head pos
 	if k.version == head.Version {
 		return nil
 	}
+	if k.state != nil {
+		err := controller.Follow(ctx, store, head.Stream.UID, &k.state.Tip, k.state.Apply)
+		if errors.Is(err, controller.ErrDiverged) {
+			*k = knownCron{}
+		} else if err != nil {
+			return err
+		}
+	}
 	if k.state == nil {
 		loaded, err := controller.LoadCron(ctx, store, head.Stream)
 		if err != nil {
 			return err
 		}
 		k.state = loaded
-	} else if err := controller.CatchUp(ctx, store, head.Stream.UID, k.state.Version, k.state.Apply); err != nil {
-		return err
 	}
 	head.Version = k.state.Version
 	ticks, err := store.Figures.IdleTicks(ctx, head, idleDepth)

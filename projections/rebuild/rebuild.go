@@ -44,6 +44,10 @@ func NewFolder(stream events.Stream) *Folder {
 	case events.KindLock:
 		f.Lock = lock.New(stream)
 		f.apply, f.listing = f.Lock.Apply, func() projections.Listing { return projections.OfLock(f.Lock, 0) }
+	case events.KindIncident:
+		var only events.Record
+		f.apply = func(record events.Record) { only = record }
+		f.listing = func() projections.Listing { return projections.OfIncident(stream, only) }
 	case events.KindCacheEntry:
 		var last events.Record
 		f.apply = func(record events.Record) { last = latestEntry(last, record) }

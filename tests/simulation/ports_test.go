@@ -98,6 +98,14 @@ func (s storePort) Attended(_ context.Context, shards events.Shards) ([]events.S
 	return callStore(s, func() ([]events.Stream, error) { return s.store.Attended(ctx, shards) })
 }
 
+func (s storePort) Stranded(_ context.Context, shards events.Shards) ([]events.Stream, error) {
+	return callStore(s, func() ([]events.Stream, error) { return s.store.Stranded(ctx, shards) })
+}
+
+func (s storePort) Continuity(context.Context) (controller.Continuity, error) {
+	return s.store.Continuity(ctx)
+}
+
 func (s storePort) Find(_ context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
 	return callStore(s, func() (projections.Listing, error) { return s.store.Find(ctx, kind, namespace, name, withManifest) })
 }
