@@ -2,7 +2,8 @@
 //
 // A use case takes a context, a Caller and a typed request. It checks the caller's rights before it shows or changes
 // anything, and applies strict mode, idempotency keys and redaction, so a front door only translates. It passes each
-// error that it gets to Service.Public before a caller sees it.
+// error that it gets to Service.Public before a caller sees it, and ends the context once it has sent the answer, which
+// counts against the service's memory until then.
 package app
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/controller/memory"
 )
 
 // Config is what the use cases work with.
@@ -29,6 +31,8 @@ type Config struct {
 	Access *access.Gate
 	Sealer access.Sealer
 	Limits Limits
+	// Memory is the engine's, or nil for the default budget.
+	Memory *memory.Budget
 	// SignInCode, if set, signs one browser in with SignInToken, soon after the start.
 	SignInCode, SignInToken access.Secret
 	Log                     zerolog.Logger
@@ -64,19 +68,23 @@ func New(c Config) *App {
 	store, engine := c.Store, c.Engine
 	guard := guard{c.Access, c.Log}
 	finder := finder{store}
-	folds := newFolds(store)
+	if c.Memory == nil {
+		c.Memory = memory.NewBudget(memory.DefaultBudget)
+	}
+	reads := reads{store, c.Memory}
+	folds := newFolds(reads)
 	redactor := redactor{guard}
-	renderer := renderer{folds}
+	renderer := renderer{reads, folds}
 	streams := streams{guard, c.Draining}
 	starter := starter{store, engine, renderer}
 	callers := newCallers(c.Access, c.Limits, guard)
-	service := &Service{guard, store, c.Draining, c.Log}
+	service := &Service{guard, store, c.Draining, c.Log, Bodies{c.Memory.Requests}}
 	return &App{
 		Callers:     callers,
 		Sessions:    newSessions(c, callers),
 		Service:     service,
 		Objects:     &Objects{guard, store, engine, finder, renderer, redactor},
-		Histories:   &Histories{guard, store, finder, redactor, streams, c.Changes},
+		Histories:   &Histories{guard, store, reads, finder, redactor, streams, c.Changes},
 		Manifests:   &Manifests{guard, engine},
 		Submissions: &Submissions{guard, store, engine, finder, starter, service, c.Log},
 		Workflows:   &Workflows{guard, store, engine, finder, renderer},

@@ -54,9 +54,9 @@ func (a *Archive) List(ctx context.Context, caller *Caller, request ArchiveReque
 	selected, _ := request.Fields.under("items")
 	listingsOnly := request.Fields.paths == nil
 	request.Query.WithManifest = listingsOnly || needsManifest(events.KindWorkflow, selected)
-	return request.send(ctx, a.store, func(listing projections.Listing) (json.RawMessage, error) {
+	return request.send(ctx, a.renderer.reads, func(listing projections.Listing) (shown, error) {
 		if listingsOnly {
-			return json.Marshal(projections.ObjectOf(listing))
+			return a.renderer.reads.showListing(ctx, listing, Fields{})
 		}
 		return a.renderer.amongMany(ctx, listing, selected)
 	})

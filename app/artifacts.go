@@ -60,7 +60,7 @@ func (a *Artifacts) Open(ctx context.Context, caller *Caller, request ArtifactRe
 	}
 	var location events.Location
 	var repository events.Repository
-	err = a.folds.lend(ctx, a.folds.of(stream), freshness{}, func(f *folded) (err error) {
+	err = a.folds.lend(ctx, stream, freshness{}, func(f *folded, _ share) (err error) {
 		repository = f.run.Repository
 		location, err = request.locate(f.run.Workflow)
 		return err

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -97,32 +96,33 @@ func headOf(ctx context.Context, store Store, uid string) (controller.Head, erro
 // readUntil reads no further than the page that has the moment, and gives the version that it has reached. It refuses
 // a moment whose state has gone with a trim.
 func readUntil(
-	ctx context.Context, store Store, uid string, at projections.Moment, use func(events.Record),
+	ctx context.Context, share share, uid string, at projections.Moment, use func(events.Record),
 ) (reached int, _ error) {
 	var gaps gapWatch
-	for {
-		limit := min(historyPage, cmp.Or(at.Version, reached+historyPage)-reached)
-		records, err := store.Events(ctx, uid, reached, limit)
-		for _, record := range records {
+	hasArrived := false
+	err := share.eachPage(ctx, uid, 0, func(page controller.Page) error {
+		for _, record := range page.Records {
 			gaps.approach(reached, record)
-			if !at.Includes(record.Version, record.Time) {
-				return reached, gaps.check(at)
+			if at.Includes(record.Version, record.Time) {
+				use(record)
+				gaps.pass(record)
+				reached = record.Version
 			}
-			use(record)
-			gaps.pass(record)
-			reached = record.Version
+			hasArrived = reached != record.Version || reached == at.Version
+			if hasArrived {
+				return errEnough
+			}
 		}
-		if err != nil {
-			return reached, err
-		}
-		if at.Version > 0 && reached == at.Version {
-			return reached, gaps.check(at)
-		}
-		if len(records) < limit {
-			_, err := headOf(ctx, store, uid) // A purge between two pages looks like the end.
-			return reached, err
-		}
+		return nil
+	})
+	switch {
+	case err != nil:
+	case hasArrived:
+		err = gaps.check(at)
+	default:
+		_, err = headOf(ctx, share.store, uid) // A purge between two pages looks like the end.
 	}
+	return reached, err
 }
 
 // gapWatch knows whether a reader is between a gap in a history and the checkpoint that makes up for it.

@@ -8,208 +8,226 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 const (
 	// foldLifetime is how long a fold outlasts its last use.
 	foldLifetime = 15 * time.Second
-	// keptFolds bounds how many are kept, and keptEvents the events that the finished among them hold together.
-	keptFolds, keptEvents = 10_000, 250_000
-	selectionsInAFold     = 8
+	keptFolds    = 10_000
 )
 
-// folds is the one cache of folded workflows. Gets, watches, logs, artifacts and pages all read through it, so a
-// change is folded once, onto what was there.
+// folds is the one cache of folded workflows. Gets, watches, logs, artifacts, explanations and pages all read through
+// it, so a change is folded and encoded once. A fold and its answers share one claim.
 type folds struct {
-	store Store
+	reads reads
 
-	mu     sync.Mutex
-	byUID  *simplelru.LRU[string, *fold]
-	weight int
+	mu sync.Mutex
+	// busy has the folds that somebody uses or has an answer from, and idle those that are only kept.
+	busy map[events.Stream]*fold
+	idle *simplelru.LRU[events.Stream, *fold]
 }
 
 // fold is one workflow, as of some version.
 type fold struct {
 	stream events.Stream
-	// expiry and weight are guarded by the cache's mutex.
-	expiry *time.Timer
-	weight int
+	share  share
 
-	mu sync.Mutex
+	// The cache's mutex guards these. resting is what the fold takes when no answer is out.
+	users, resting int
+	isWanted       bool
+	expiry         *time.Timer
+	answersOut     map[*answer]int
+
+	// turn holds a token while the rest is lent.
+	turn chan struct{}
 	folded
 }
 
-// folded is what a history has given. It is lent, and its borrower neither changes nor keeps it.
-type folded struct {
-	run *workflow.State
-	// lastAt is the time of the last event, which tells this history from another that has come to have its UID.
-	lastAt time.Time
-	// records is the history itself, once a page has asked for that.
-	records      []events.Record
-	keepsRecords bool
-	// onlySaved has the pods that are gone, and savedWhole those whose steps' logs are saved with all that they have.
-	onlySaved, savedWhole map[string]bool
-	// encoded has the workflow as it stands, for each selection of fields that has been asked for.
-	encoded map[string]json.RawMessage
-}
-
-func newFolds(store Store) *folds {
-	f := &folds{store: store}
-	f.byUID, _ = simplelru.NewLRU(keptFolds, func(_ string, dropped *fold) { // The size is positive.
-		dropped.expiry.Stop()
-		f.weight -= dropped.weight
-	})
-	return f
-}
-
-// of gives a workflow's place in the cache. It stays usable when the cache lets go of it.
-func (f *folds) of(stream events.Stream) *fold {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if kept, has := f.byUID.Get(stream.UID); has && kept.stream == stream {
-		kept.expiry.Reset(foldLifetime)
-		return kept
-	}
-	fresh := &fold{stream: stream}
-	fresh.expiry = time.AfterFunc(foldLifetime, func() { f.drop(fresh) })
-	f.byUID.Remove(stream.UID)
-	f.byUID.Add(stream.UID, fresh)
-	return fresh
-}
-
-// passing is for a reader of many workflows, which must not push out those that others keep asking for.
-func (f *folds) passing(stream events.Stream) *fold {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if kept, has := f.byUID.Peek(stream.UID); has && kept.stream == stream {
-		return kept
-	}
-	return &fold{stream: stream}
-}
-
-func (f *folds) drop(expired *fold) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if kept, _ := f.byUID.Peek(expired.stream.UID); kept == expired {
-		f.byUID.Remove(expired.stream.UID)
-	}
-}
-
-// weigh makes room for a fold. An unfinished one weighs nothing, since no more of those are kept than are running.
-func (f *folds) weigh(used *fold) {
-	weight := 0
-	if used.run.Finished() {
-		weight = used.run.Version
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if kept, _ := f.byUID.Peek(used.stream.UID); kept != used {
-		return
-	}
-	f.weight += weight - used.weight
-	used.weight = weight
-	for f.weight > max(keptEvents, weight) {
-		f.byUID.RemoveOldest()
-	}
-}
+// answer is a workflow's JSON, the same bytes for all who ask. Nobody may change them.
+type answer struct{ json json.RawMessage }
 
 // freshness says what a borrower needs of a fold.
 type freshness struct {
 	// version, if set, is content with one that has reached it, without asking the store.
 	version     int
 	withRecords bool
+	// inPassing is for a reader of many workflows, which must not push out those that others keep asking for.
+	inPassing bool
 }
 
-// lend brings a fold up to date, and lets use read it alone. A workflow that has been purged gives ErrNotFound.
-func (f *folds) lend(ctx context.Context, kept *fold, needs freshness, use func(*folded) error) error {
-	kept.mu.Lock()
-	defer kept.mu.Unlock()
-	current := kept.folded
-	kept.folded = folded{} // It is put back only if the fold does not panic.
-	if current.run == nil || needs.withRecords && !current.keepsRecords {
-		current = newFolded(kept.stream, needs.withRecords)
+func newFolds(reads reads) *folds {
+	f := &folds{reads: reads, busy: map[events.Stream]*fold{}}
+	f.idle, _ = simplelru.NewLRU(keptFolds, func(_ events.Stream, dropped *fold) { // The size is positive.
+		dropped.expiry.Stop()
+		if dropped.users == 0 {
+			dropped.share.Release()
+		}
+	})
+	reads.budget.Reads.ReclaimBy(f.dropOldest)
+	return f
+}
+
+func (f *folds) dropOldest() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, _, dropped := f.idle.RemoveOldest()
+	return dropped
+}
+
+// acquire gives a workflow's fold until release. One that is past the pool's capacity takes no new user while that
+// would hold others up, or add to the outdated answers that slow readers keep.
+func (f *folds) acquire(stream events.Stream, isWanted bool) *fold {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	kept := f.busy[stream]
+	switch {
+	case kept == nil:
+		kept, _ = f.idle.Peek(stream)
+	case kept.share.HoldsOthersUp(), kept.share.IsOverdrawn() && len(kept.answersOut) > 1:
+		kept = nil
+	}
+	if kept == nil {
+		kept = &fold{stream: stream, turn: make(chan struct{}, 1), answersOut: map[*answer]int{}}
+		kept.share = f.reads.newShare(func() int { return f.bytesOf(kept) })
+	}
+	kept.users++
+	kept.isWanted = kept.isWanted || isWanted
+	f.idle.Remove(stream)
+	f.busy[stream] = kept
+	return kept
+}
+
+func (f *folds) release(used *fold) {
+	defer f.reads.budget.Reads.Trim()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	used.users--
+	if used.users > 0 {
+		return
+	}
+	isCurrent := f.busy[used.stream] == used
+	if isCurrent {
+		delete(f.busy, used.stream)
+	}
+	used.share.Shrink(used.resting)
+	if !isCurrent || !used.isWanted || used.resting == 0 || used.share.IsOverdrawn() {
+		used.share.Release()
+		return
+	}
+	used.expiry = time.AfterFunc(foldLifetime, func() { f.expire(used) })
+	f.idle.Add(used.stream, used)
+}
+
+func (f *folds) expire(expired *fold) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if kept, _ := f.idle.Peek(expired.stream); kept == expired {
+		f.idle.Remove(expired.stream)
+	}
+}
+
+// bytesOf needs the fold's turn.
+func (f *folds) bytesOf(kept *fold) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	bytes := kept.bytes()
+	for out := range kept.answersOut {
+		if !kept.keeps(out) {
+			bytes += cap(out.json)
+		}
+	}
+	return bytes
+}
+
+// lend brings a workflow's fold up to date, and lets use read it alone. One that has been purged gives ErrNotFound.
+// use may reserve more through the share, for as long as it runs.
+func (f *folds) lend(ctx context.Context, stream events.Stream, needs freshness, use func(*folded, share) error) error {
+	kept := f.acquire(stream, !needs.inPassing)
+	defer f.release(kept)
+	return f.takeTurn(ctx, kept, needs, use)
+}
+
+func (f *folds) takeTurn(ctx context.Context, kept *fold, needs freshness, use func(*folded, share) error) error {
+	select {
+	case kept.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	isSound := false
+	defer func() {
+		if !isSound {
+			kept.folded = folded{} // The fold has panicked.
+		}
+		f.settle(kept)
+		<-kept.turn
+	}()
+	if kept.run == nil || needs.withRecords && !kept.keepsRecords {
+		kept.folded = newFolded(kept.stream, needs.withRecords)
 	}
 	var err error
-	if needs.version == 0 || current.run.Version < needs.version {
-		err = current.catchUp(ctx, f.store)
+	if needs.version == 0 || kept.run.Version < needs.version {
+		err = kept.catchUp(ctx, kept.share)
 	}
-	kept.folded = current
+	isSound = !isTooLarge(err)
 	if err != nil {
 		return err
 	}
-	f.weigh(kept)
-	return use(&kept.folded)
+	return use(&kept.folded, kept.share)
 }
 
-func newFolded(stream events.Stream, keepsRecords bool) folded {
-	return folded{
-		run: workflow.New(stream), keepsRecords: keepsRecords,
-		onlySaved: map[string]bool{}, savedWhole: map[string]bool{},
+// settle ends a turn. What a reservation has fallen short of is not waited for, since it is there already.
+func (f *folds) settle(kept *fold) {
+	if !kept.share.Resize(kept.share.holds()) {
+		kept.share.LeaveLine()
+	}
+	kept.share.Settle()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	kept.resting = kept.bytes()
+}
+
+// shown is a workflow's JSON as of a version. It is counted until release is called, if it has that.
+type shown struct {
+	json    json.RawMessage
+	version int
+	release func()
+}
+
+func (s shown) sent() {
+	if s.release != nil {
+		s.release()
 	}
 }
 
-// catchUp reads its last event again. If that has gone, with a purge or with commits that the database has lost, it
-// starts over.
-func (f *folded) catchUp(ctx context.Context, store Store) error {
-	stream := f.run.Stream
-	if f.run.Version > 0 {
-		const glimpse = 100
-		records, err := store.Events(ctx, stream.UID, f.run.Version-1, glimpse)
-		if err != nil {
-			return err
+// show gives the selected fields of a whole workflow.
+func (f *folds) show(ctx context.Context, stream events.Stream, needs freshness, selected Fields) (shown, error) {
+	kept := f.acquire(stream, !needs.inPassing)
+	defer f.release(kept)
+	var result shown
+	err := f.takeTurn(ctx, kept, needs, func(current *folded, share share) error {
+		encoded, err := current.encode(ctx, share, selected)
+		if err == nil {
+			result = shown{encoded.json, current.run.Version, f.handOut(kept, encoded)}
 		}
-		if len(records) == 0 || !records[0].Time.Equal(f.lastAt) {
-			*f = newFolded(stream, f.keepsRecords)
-			return f.catchUp(ctx, store)
-		}
-		for _, record := range records[1:] {
-			f.apply(record)
-		}
-		if len(records) < glimpse {
-			return nil
-		}
-	}
-	if err := controller.CatchUp(ctx, store, stream.UID, f.run.Version, f.apply); err != nil {
 		return err
-	}
-	if f.run.Version == 0 {
-		return ErrNotFound
-	}
-	return nil
+	})
+	return result, err
 }
 
-func (f *folded) apply(record events.Record) {
-	f.run.Apply(record)
-	f.lastAt, f.encoded = record.Time, nil
-	if f.keepsRecords {
-		f.records = append(f.records, record)
+// handOut keeps a fold busy while one of its answers is on its way.
+func (f *folds) handOut(from *fold, out *answer) (takeBack func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	from.users++
+	from.answersOut[out]++
+	return func() {
+		f.mu.Lock()
+		from.answersOut[out]--
+		if from.answersOut[out] == 0 {
+			delete(from.answersOut, out)
+		}
+		f.mu.Unlock()
+		f.release(from)
 	}
-	switch e := record.Event.(type) {
-	case events.LogSaved:
-		f.savedWhole[e.Pod] = e.Rotated || (!e.Cut && e.Problem == "")
-	case events.PodDeleted:
-		f.onlySaved[e.Pod] = true
-	}
-}
-
-// encode gives the selected fields of the whole workflow, the same bytes to all who ask. Nobody may change them.
-func (f *folded) encode(selected Fields) (json.RawMessage, error) {
-	if encoded, has := f.encoded[selected.key]; has {
-		return encoded, nil
-	}
-	encoded, err := selected.encode(projections.WholeWorkflow(f.run))
-	if err != nil {
-		return nil, err
-	}
-	if f.encoded == nil {
-		f.encoded = map[string]json.RawMessage{}
-	}
-	if len(f.encoded) < selectionsInAFold {
-		f.encoded[selected.key] = encoded
-	}
-	return encoded, nil
 }

@@ -8,7 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/replay"
@@ -24,6 +26,7 @@ const (
 type Histories struct {
 	guard    guard
 	store    Store
+	reads    reads
 	finder   finder
 	redactor redactor
 	streams  streams
@@ -48,28 +51,49 @@ func (h *Histories) Read(ctx context.Context, caller *Caller, request HistoryReq
 		return projections.History{}, err
 	}
 	stream, limit := listing.Stream, min(historyPage, cmp.Or(request.Limit, historyPage))
-	records, err := h.await(ctx, stream.UID, request.After, limit+1, request.Wait)
-	page := projections.History{UID: stream.UID, Name: stream.Name, Events: []projections.Entry{}, More: len(records) > limit}
-	for _, record := range records[:min(limit, len(records))] {
+	share := h.reads.newShare(holdsNothing)
+	defer untilAnswered(ctx, share.Release)
+	read, err := h.await(ctx, stream.UID, request.Wait, func() (controller.Page, error) {
+		return readPage(ctx, share, stream.UID, request.After, limit)
+	})
+	page := projections.History{UID: stream.UID, Name: stream.Name, Events: []projections.Entry{}, More: read.More}
+	for _, record := range read.Records {
 		page.Events = append(page.Events, projections.EntryOf(h.redactor.record(ctx, caller, stream.Kind, record)))
 	}
 	return page, err
 }
 
-func (h *Histories) await(ctx context.Context, uid string, after, limit int, waits bool) ([]events.Record, error) {
+// readPage gives up to limit records, and fewer if they are large.
+func readPage(ctx context.Context, share share, uid string, after, limit int) (whole controller.Page, _ error) {
+	share = share.and(func() int { return copiesOfAPage * whole.Weight() })
+	err := share.eachPage(ctx, uid, after, func(page controller.Page) error {
+		whole.Records, whole.Bytes = append(whole.Records, page.Records...), whole.Bytes+page.Bytes
+		whole.More = len(whole.Records) > limit || page.More && whole.Bytes >= controller.PageBytes
+		if whole.More {
+			return errEnough
+		}
+		return nil
+	})
+	whole.Records = whole.Records[:min(limit, len(whole.Records))]
+	return whole, err
+}
+
+func (h *Histories) await(
+	ctx context.Context, uid string, waits bool, read func() (controller.Page, error),
+) (controller.Page, error) {
 	changes := h.changes.subscribeTo(uid)
 	defer changes.close()
 	waiting, cancel := h.streams.untilDraining(ctx)
 	defer cancel()
 	giveUpAt := time.Now().Add(longestWait)
 	for {
-		records, err := h.store.Events(ctx, uid, after, limit)
-		if err != nil || len(records) > 0 || !waits || time.Now().After(giveUpAt) {
-			return records, err
+		page, err := read()
+		if err != nil || len(page.Records) > 0 || !waits || time.Now().After(giveUpAt) {
+			return page, err
 		}
 		changes.wait(waiting, pollOne)
 		if waiting.Err() != nil {
-			return nil, nil // The caller asks again, of another replica.
+			return controller.Page{}, nil // The caller asks again, of another replica.
 		}
 	}
 }
@@ -95,7 +119,9 @@ func (h *Histories) Export(ctx context.Context, caller *Caller, request ExportRe
 	}
 	file := replay.NewWriter(request.Open(), stream)
 	add := func(record events.Record) { file.Add(projections.WholeEntryOf(record)) }
-	if _, err := readUntil(ctx, h.store, stream.UID, request.At, add); err != nil {
+	share := h.reads.newShare(holdsNothing)
+	defer share.Release()
+	if _, err := readUntil(ctx, share, stream.UID, request.At, add); err != nil {
 		return err
 	}
 	return file.Close()
@@ -122,12 +148,14 @@ func (h *Histories) Diff(ctx context.Context, caller *Caller, request DiffReques
 		return none, err
 	}
 	var runs [2]*projections.Run
+	share := h.reads.newShare(holdsNothing)
+	defer share.Release()
 	for i, ref := range []Ref{request.Own, other} {
 		listing, err := h.finder.find(ctx, kind, ref, false)
 		if err != nil {
 			return none, err
 		}
-		runs[i], err = loadRun(ctx, h.store, listing.Stream)
+		runs[i], share, err = loadRun(ctx, share, listing.Stream)
 		if err != nil {
 			return none, err
 		}
@@ -135,11 +163,12 @@ func (h *Histories) Diff(ctx context.Context, caller *Caller, request DiffReques
 	return projections.DiffRuns(runs[0], runs[1]), nil
 }
 
-// loadRun is for a comparison, which cannot borrow two folds at once.
-func loadRun(ctx context.Context, store Store, stream events.Stream) (*projections.Run, error) {
-	run := projections.NewRun(stream)
-	_, err := readUntil(ctx, store, stream.UID, projections.Moment{}, run.Apply)
-	return run, about(stream.Kind, stream.Name, err)
+// loadRun is for a comparison, which cannot borrow two folds at once. It also gives the share that holds the run.
+func loadRun(ctx context.Context, held share, stream events.Stream) (*projections.Run, share, error) {
+	state := workflow.New(stream)
+	held = held.and(func() int { return state.Size().Held })
+	_, err := readUntil(ctx, held, stream.UID, projections.Moment{}, state.Apply)
+	return &projections.Run{Workflow: state.Workflow}, held, about(stream.Kind, stream.Name, err)
 }
 
 // Runs is a page of workflows, and the token of the next if there is one.

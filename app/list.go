@@ -16,12 +16,15 @@ import (
 	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wakeline/wakeline/controller/memory"
 	"github.com/wakeline/wakeline/projections"
 )
 
 const (
 	// listPage is how many listings are held at once while a longer list is written.
 	listPage = 500
+	// longestListedManifest bounds a page. A longer one is read by itself.
+	longestListedManifest = 32 << 10
 	// mostCounted bounds the work of counting the items that remain.
 	mostCounted = 100_000
 )
@@ -111,22 +114,33 @@ type ListRequest struct {
 
 // send leaves out a workflow that is purged between its listing and its history.
 func (r ListRequest) send(
-	ctx context.Context, store Store, show func(projections.Listing) (json.RawMessage, error),
+	ctx context.Context, reads reads, show func(projections.Listing) (shown, error),
 ) (meta metav1.ListMeta, _ error) {
-	next, err := eachPage(ctx, listerOf(store), r.Query, func(page []projections.Listing) error {
+	store, claim := reads.store, reads.budget.Lists.Claim()
+	defer claim.Release()
+	r.Query.LongestManifest = longestListedManifest
+	sendOne := func(listing projections.Listing) (err error) {
+		if r.Query.WithManifest && listing.Manifest == nil {
+			listing, err = store.Get(ctx, listing.Stream.UID, true)
+			if err != nil {
+				return err
+			}
+		}
+		item, err := show(listing)
+		if err != nil {
+			return err
+		}
+		defer item.sent()
+		return r.Each(item.json)
+	}
+	next, err := eachPage(ctx, countedLister(store, claim), r.Query, func(page []projections.Listing) error {
 		if !r.Fields.keeps("items") {
 			return nil
 		}
 		slices.SortStableFunc(page, inArgoOrder)
 		for _, listing := range page {
-			item, err := show(listing)
-			if errors.Is(err, ErrNotFound) {
-				continue
-			}
-			if err != nil {
-				return err
-			}
-			if err := r.Each(item); err != nil {
+			err := sendOne(listing)
+			if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
 			}
 		}
@@ -175,6 +189,26 @@ type lister func(context.Context, projections.Query) ([]projections.Listing, err
 func listerOf(store Store) lister {
 	return func(ctx context.Context, query projections.Query) ([]projections.Listing, error) {
 		return store.List(ctx, query)
+	}
+}
+
+// countedLister has the claim stand for the last page that it gave. It holds no page while it waits.
+func countedLister(store Store, claim *memory.Claim) lister {
+	const perListing, perLabel = 512, 64
+	return func(ctx context.Context, query projections.Query) ([]projections.Listing, error) {
+		for {
+			page, err := store.List(ctx, query)
+			bytes := 0
+			for _, listing := range page {
+				bytes += perListing + len(listing.Status) + len(listing.Manifest) + perLabel*len(listing.Labels)
+			}
+			if err != nil || claim.Resize(bytes) {
+				return page, err
+			}
+			if err := await(ctx, claim, bytes); err != nil {
+				return nil, err
+			}
+		}
 	}
 }
 

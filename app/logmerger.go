@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,7 @@ import (
 
 // logMerger sends one caller the lines of logs.
 type logMerger struct {
-	store      Store
+	reads
 	pods       PodLogs
 	out        Sink[LogLine]
 	grep       *regexp.Regexp
@@ -29,10 +30,10 @@ type logMerger struct {
 	options corev1.PodLogOptions
 }
 
-func newLogMerger(store Store, pods PodLogs, request LogsRequest, follows bool) *logMerger {
+func newLogMerger(reads reads, pods PodLogs, request LogsRequest, follows bool) *logMerger {
 	asked := request.Options
 	m := &logMerger{
-		store: store, pods: pods, out: request.Out, grep: request.Grep, timestamps: asked.Timestamps, limitBytes: math.MaxInt,
+		reads: reads, pods: pods, out: request.Out, grep: request.Grep, timestamps: asked.Timestamps, limitBytes: math.MaxInt,
 		options: corev1.PodLogOptions{
 			Timestamps: true, Follow: follows, Previous: asked.Previous,
 			TailLines: asked.TailLines, SinceSeconds: asked.SinceSeconds, SinceTime: asked.SinceTime,
@@ -44,16 +45,43 @@ func newLogMerger(store Store, pods PodLogs, request LogsRequest, follows bool) 
 	return m
 }
 
+// bytesOfALogReader is for its buffers and a gzip window.
+const bytesOfALogReader = 64 << 10
+
+// logTally counts the logs that one merge has open. It is off for a followed log, which could keep others waiting for days.
+type logTally struct {
+	isOff bool
+
+	mu    sync.Mutex
+	share share
+	bytes int
+}
+
+func (t *logTally) add(ctx context.Context, bytes int) error {
+	if t.isOff {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bytes += bytes
+	return t.share.reserve(ctx, t.bytes)
+}
+
 // send merges logs, each of which is in order already, holding one line of each.
 func (m *logMerger) send(ctx context.Context, sources []logSource) error {
 	readers := make([]*logReader, len(sources))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	held := &logTally{share: m.newShare(holdsNothing), isOff: m.options.Follow}
+	defer held.share.Release()
+	if err := held.add(ctx, len(sources)*bytesOfALogReader); err != nil {
+		return err
+	}
 	var opening errgroup.Group
 	opening.SetLimit(openingLogs)
 	for i, source := range sources {
 		opening.Go(func() (err error) {
-			readers[i], err = m.open(ctx, source)
+			readers[i], err = m.open(ctx, source, held)
 			return err
 		})
 	}
@@ -129,7 +157,7 @@ func (m *logMerger) take(reader *logReader) LogLine {
 }
 
 // open gives nil if there is no such log.
-func (m *logMerger) open(ctx context.Context, source logSource) (*logReader, error) {
+func (m *logMerger) open(ctx context.Context, source logSource, held *logTally) (*logReader, error) {
 	unread := ErrNotFound
 	if !source.onlySaved {
 		options := m.options
@@ -141,7 +169,7 @@ func (m *logMerger) open(ctx context.Context, source logSource) (*logReader, err
 		unread = err
 	}
 	// The pod may have gone since the history was read, or its machine may not answer.
-	reader, err := m.openSaved(ctx, source)
+	reader, err := m.openSaved(ctx, source, held)
 	if source.problem != "" && errors.Is(err, ErrNotFound) {
 		reader, err = newLogReader(source.pod.Name, io.NopCloser(strings.NewReader(""))), nil
 	}
@@ -158,12 +186,15 @@ func (m *logMerger) open(ctx context.Context, source logSource) (*logReader, err
 }
 
 // openSaved applies the options as the kubelet does: the tail first, and then the time.
-func (m *logMerger) openSaved(ctx context.Context, source logSource) (*logReader, error) {
+func (m *logMerger) openSaved(ctx context.Context, source logSource, held *logTally) (*logReader, error) {
 	if m.options.Previous {
 		return nil, ErrNotFound // Only a container's last run is saved.
 	}
 	compressed, err := m.store.SavedLog(ctx, source.pod.Owner.UID, source.pod.Name, source.container)
 	if err != nil {
+		return nil, err
+	}
+	if err := held.add(ctx, len(compressed)); err != nil {
 		return nil, err
 	}
 	text, err := gzip.NewReader(bytes.NewReader(compressed))

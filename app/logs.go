@@ -70,10 +70,10 @@ func (l *Logs) Read(ctx context.Context, caller *Caller, request LogsRequest) er
 }
 
 func (l *Logs) send(ctx context.Context, stream events.Stream, request LogsRequest) error {
-	kept, picker := l.folds.of(stream), newLogPicker(request)
+	picker := newLogPicker(request)
 	var sources []logSource
 	follows := false
-	err := l.folds.lend(ctx, kept, freshness{}, func(f *folded) error {
+	err := l.folds.lend(ctx, stream, freshness{}, func(f *folded, _ share) error {
 		follows = request.Options.Follow && !request.Earlier && !f.run.Finished()
 		sources = picker.pickNew(f)
 		return nil
@@ -84,9 +84,9 @@ func (l *Logs) send(ctx context.Context, stream events.Stream, request LogsReque
 	if err := request.Out.Open(); err != nil {
 		return err
 	}
-	merger := newLogMerger(l.store, l.pods, request, follows)
+	merger := newLogMerger(l.folds.reads, l.pods, request, follows)
 	if follows {
-		return l.follow(ctx, kept, picker, merger, sources)
+		return l.follow(ctx, stream, picker, merger, sources)
 	}
 	for some := range slices.Chunk(sources, openLogs) {
 		if err := merger.send(ctx, some); err != nil {
@@ -96,8 +96,8 @@ func (l *Logs) send(ctx context.Context, stream events.Stream, request LogsReque
 	return nil
 }
 
-func (l *Logs) follow(ctx context.Context, kept *fold, picker *logPicker, merger *logMerger, sources []logSource) error {
-	changes := l.changes.subscribeTo(kept.stream.UID)
+func (l *Logs) follow(ctx context.Context, stream events.Stream, picker *logPicker, merger *logMerger, sources []logSource) error {
+	changes := l.changes.subscribeTo(stream.UID)
 	defer changes.close()
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(openLogs)
@@ -109,7 +109,7 @@ func (l *Logs) follow(ctx context.Context, kept *fold, picker *logPicker, merger
 		if finished || ctx.Err() != nil {
 			break
 		}
-		err = l.folds.lend(ctx, kept, freshness{}, func(f *folded) error {
+		err = l.folds.lend(ctx, stream, freshness{}, func(f *folded, _ share) error {
 			sources, finished = picker.pickNew(f), f.run.Finished()
 			return nil
 		})

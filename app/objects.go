@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/projections/rebuild"
@@ -60,13 +61,22 @@ func (o *Objects) getAt(ctx context.Context, caller *Caller, request GetRequest)
 	if err != nil {
 		return nil, err
 	}
-	folder := rebuild.NewFolder(stream)
-	reached, err := readUntil(ctx, o.store, stream.UID, request.At, folder.Apply)
-	if err != nil {
-		return nil, about(kind, stream.Name, err)
+	share := o.renderer.reads.newShare(holdsNothing)
+	defer untilAnswered(ctx, share.Release)
+	if kind == events.KindWorkflow {
+		state := workflow.New(stream)
+		share = share.and(func() int { return state.Size().Held })
+		if err := foldUntil(ctx, share, stream, request.At, state.Apply); err != nil {
+			return nil, err
+		}
+		encoded, err := encodeWorkflow(ctx, share, state, request.Fields)
+		share.Shrink(cap(encoded))
+		share.Settle()
+		return encoded, err
 	}
-	if err := request.At.Check(reached); err != nil {
-		return nil, notFound("%s %q: %v", kind, stream.Name, err)
+	folder := rebuild.NewFolder(stream)
+	if err := foldUntil(ctx, share, stream, request.At, folder.Apply); err != nil {
+		return nil, err
 	}
 	object := folder.Show()
 	object.Status, err = o.redactor.status(ctx, caller, kind, object.Status)
@@ -74,6 +84,18 @@ func (o *Objects) getAt(ctx context.Context, caller *Caller, request GetRequest)
 		return nil, err
 	}
 	return request.Fields.encode(object)
+}
+
+// foldUntil refuses a moment that the history has not reached.
+func foldUntil(ctx context.Context, share share, stream events.Stream, at projections.Moment, apply func(events.Record)) error {
+	reached, err := readUntil(ctx, share, stream.UID, at, apply)
+	if err != nil {
+		return about(stream.Kind, stream.Name, err)
+	}
+	if err := at.Check(reached); err != nil {
+		return notFound("%s %q: %v", stream.Kind, stream.Name, err)
+	}
+	return nil
 }
 
 // List hands over the live objects that a request selects as it reads them, and so needs no more memory than a page.
@@ -84,10 +106,10 @@ func (o *Objects) List(ctx context.Context, caller *Caller, request ListRequest)
 	}
 	selected, _ := request.Fields.under("items")
 	request.Query.WithManifest = needsManifest(kind, selected)
-	return request.send(ctx, o.store, func(listing projections.Listing) (_ json.RawMessage, err error) {
+	return request.send(ctx, o.renderer.reads, func(listing projections.Listing) (_ shown, err error) {
 		listing.Status, err = o.redactor.status(ctx, caller, kind, listing.Status)
 		if err != nil {
-			return nil, err
+			return shown{}, err
 		}
 		return o.renderer.amongMany(ctx, listing, selected)
 	})
@@ -107,6 +129,10 @@ func (o *Objects) Explain(ctx context.Context, caller *Caller, request ExplainRe
 	listing, err := o.finder.find(ctx, request.Kind, request.Ref, false)
 	if err != nil {
 		return projections.Explanation{}, err
+	}
+	if request.Kind == events.KindWorkflow {
+		explanation, err := o.renderer.folds.explain(ctx, listing.Stream)
+		return explanation, about(request.Kind, request.Name, err)
 	}
 	explanation, err := controller.Explain(ctx, o.store, listing.Stream)
 	return explanation, about(request.Kind, request.Name, err)

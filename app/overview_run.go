@@ -49,7 +49,7 @@ func (o *Overviews) Run(ctx context.Context, caller *Caller, request RunRequest)
 		return about(stream.Kind, request.Name, err)
 	}
 	compares := request.Compare && o.guard.permits(ctx, caller, May("list", stream.Kind), stream.Namespace)
-	err = o.folds.lend(ctx, o.folds.of(stream), freshness{withRecords: true}, func(f *folded) error {
+	err = o.folds.lend(ctx, stream, freshness{withRecords: true}, func(f *folded, share share) error {
 		run := Run{State: f.run, History: slices.Clip(f.records), WakeAt: head.WakeAt}
 		for _, name := range f.run.AwaitedLocks() {
 			awaited, err := controller.LoadLock(ctx, o.store, lock.ParseName(name))
@@ -58,8 +58,13 @@ func (o *Overviews) Run(ctx context.Context, caller *Caller, request RunRequest)
 			}
 			run.Locks = append(run.Locks, awaited)
 		}
+		// A page may fold the history again, to show an earlier moment.
+		share = share.beside(f.run.Size().Held)
+		if err := share.reserve(ctx, 0); err != nil {
+			return err
+		}
 		if compares {
-			good, err := o.lastGoodRun(ctx, f.run)
+			good, err := o.lastGoodRun(ctx, share, f.run)
 			if err != nil {
 				return err
 			}
@@ -74,7 +79,7 @@ func (o *Overviews) Run(ctx context.Context, caller *Caller, request RunRequest)
 
 // lastGoodRun is the last to succeed of those before a workflow that have its cron, its template, its generated name or
 // its name. It is nil if there is none.
-func (o *Overviews) lastGoodRun(ctx context.Context, run *workflow.State) (*projections.Run, error) {
+func (o *Overviews) lastGoodRun(ctx context.Context, share share, run *workflow.State) (*projections.Run, error) {
 	if run.Manifest == nil {
 		return nil, nil
 	}
@@ -103,5 +108,6 @@ func (o *Overviews) lastGoodRun(ctx context.Context, run *workflow.State) (*proj
 	if at < 0 {
 		return nil, err
 	}
-	return loadRun(ctx, o.store, found[at].Stream)
+	good, _, err := loadRun(ctx, share, found[at].Stream)
+	return good, err
 }

@@ -140,7 +140,9 @@ func (o *Overviews) List(ctx context.Context, caller *Caller, query projections.
 		return found, err
 	}
 	query.Limit = RowsOfPage
-	next, err := eachPage(ctx, listerOf(o.store), query, func(page []projections.Listing) error {
+	claim := o.folds.reads.budget.Lists.Claim()
+	defer claim.Release()
+	next, err := eachPage(ctx, countedLister(o.store, claim), query, func(page []projections.Listing) error {
 		found.Listings = page
 		return o.redact(ctx, caller, page)
 	})

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/wakeline/wakeline/events"
@@ -25,28 +26,48 @@ func needsManifest(kind events.Kind, selected Fields) bool {
 
 // renderer shows listings as Argo's objects, in JSON that is shared and must not be changed. It reads a history only
 // if it must, so polling a phase costs the same for a workflow of any size.
-type renderer struct{ folds *folds }
+type renderer struct {
+	reads reads
+	folds *folds
+}
 
+// one gives an answer that is counted until ctx ends.
 func (r renderer) one(ctx context.Context, listing projections.Listing, selected Fields) (json.RawMessage, error) {
-	return r.from(ctx, r.folds.of, listing, selected)
+	result, err := r.show(ctx, listing, freshness{}, selected)
+	if err == nil && result.release != nil {
+		untilAnswered(ctx, result.release)
+	}
+	return result.json, err
 }
 
-func (r renderer) amongMany(ctx context.Context, listing projections.Listing, selected Fields) (json.RawMessage, error) {
-	return r.from(ctx, r.folds.passing, listing, selected)
+func (r renderer) amongMany(ctx context.Context, listing projections.Listing, selected Fields) (shown, error) {
+	return r.show(ctx, listing, freshness{inPassing: true}, selected)
 }
 
-func (r renderer) from(
-	ctx context.Context, foldOf func(events.Stream) *fold, listing projections.Listing, selected Fields,
-) (encoded json.RawMessage, _ error) {
+func (r renderer) show(ctx context.Context, listing projections.Listing, needs freshness, selected Fields) (shown, error) {
 	stream := listing.Stream
 	if !needsFold(stream.Kind, selected) {
-		return selected.encode(projections.ObjectOf(listing))
+		return r.reads.showListing(ctx, listing, selected)
 	}
-	err := r.folds.lend(ctx, foldOf(stream), freshness{}, func(f *folded) (err error) {
-		encoded, err = f.encode(selected)
-		return err
-	})
-	return encoded, about(stream.Kind, stream.Name, err)
+	result, err := r.folds.show(ctx, stream, needs, selected)
+	return result, about(stream.Kind, stream.Name, err)
+}
+
+// showListing counts only one whose manifest is long.
+func (r reads) showListing(ctx context.Context, listing projections.Listing, selected Fields) (shown, error) {
+	result := shown{version: listing.Version}
+	var err error
+	if len(listing.Manifest) > longestListedManifest {
+		share := r.newShare(holdsNothing)
+		result.release, err = share.Release, share.reserve(ctx, copiesOfWhole*len(listing.Manifest))
+	}
+	if err == nil {
+		result.json, err = selected.encode(projections.ObjectOf(listing))
+	}
+	if err != nil {
+		result.sent()
+	}
+	return result, err
 }
 
 // Written is what a write has left.
@@ -70,5 +91,9 @@ func (r renderer) run(ctx context.Context, listing projections.Listing) (Written
 		return Written{Listing: listing}, nil
 	}
 	whole, err := r.amongMany(ctx, listing, Fields{})
-	return Written{listing, whole}, err
+	defer whole.sent()
+	if isTooLarge(err) || errors.Is(err, errShortOfMemory) {
+		return Written{Listing: listing}, nil // The write has been done all the same.
+	}
+	return Written{listing, whole.json}, err
 }

@@ -19,6 +19,7 @@ type Service struct {
 	store    Store
 	draining context.Context
 	log      zerolog.Logger
+	Bodies   Bodies
 }
 
 // Ready gives an error once the service begins to stop, and while the database does not answer. Anybody may ask.
@@ -56,7 +57,10 @@ func (s *Service) Public(ctx context.Context, operation string, err error) *Erro
 	if refusal, refused := errors.AsType[*artifact.Refusal](err); refused {
 		return Errorf(CodeForbidden, "%s", refusal.Reason)
 	}
-	if errors.Is(err, controller.ErrBusy) {
+	if tooLarge, is := errors.AsType[*controller.TooLargeError](err); is {
+		return Errorf(CodePrecondition, "%v, or read its history or only some fields, such as status.phase", tooLarge)
+	}
+	if errors.Is(err, controller.ErrBusy) || errors.Is(err, controller.ErrShortOfMemory) {
 		return Errorf(CodeExhausted, "%v", err)
 	}
 	if errors.Is(err, events.ErrNewerFormat) || errors.Is(err, controller.ErrOutdated) {

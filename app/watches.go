@@ -60,11 +60,12 @@ func (w *Watches) Workflows(ctx context.Context, caller *Caller, request WatchRe
 	}
 	selected, _ := request.Fields.under("result", "object")
 	tell := func(ctx context.Context, change ChangeType, listing projections.Listing, _ int) (int, error) {
-		object, version, err := w.show(ctx, listing, selected)
+		object, err := w.show(ctx, listing, selected)
 		if err != nil {
 			return 0, err
 		}
-		return version, request.Out.Send(WorkflowChange{change, object})
+		defer object.sent()
+		return object.version, request.Out.Send(WorkflowChange{change, object.json})
 	}
 	watcher := w.newWatcher(request.Query, tell)
 	if query := request.Query; query.Name != "" && query.Namespace != "" {
@@ -80,42 +81,32 @@ func (w *Watches) Workflows(ctx context.Context, caller *Caller, request WatchRe
 	return w.streams.run(ctx, caller, func(ctx context.Context) error { return watcher.run(ctx, request.Out) })
 }
 
-// show gives a workflow as of the listing's version or a later one, and says which. Of one whose history has gone, it
+// show gives a workflow as of the listing's version or a later one. Of one whose history has gone or does not fit, it
 // shows what little is known.
-func (w *Watches) show(
-	ctx context.Context, listing projections.Listing, selected Fields,
-) (encoded json.RawMessage, version int, err error) {
+func (w *Watches) show(ctx context.Context, listing projections.Listing, selected Fields) (result shown, err error) {
 	stream := listing.Stream
 	switch {
 	case listing.Version == 0:
 		err = ErrNotFound
 	case needsFold(stream.Kind, selected):
-		err = w.folds.lend(ctx, w.folds.of(stream), freshness{version: listing.Version}, func(f *folded) (err error) {
-			version = f.run.Version
-			encoded, err = f.encode(selected)
-			return err
-		})
+		result, err = w.folds.show(ctx, stream, freshness{version: listing.Version}, selected)
 	default:
-		encoded, version, err = w.showListing(ctx, listing, selected)
+		result, err = w.showListing(ctx, listing, selected)
 	}
-	if errors.Is(err, ErrNotFound) {
-		encoded, err = json.Marshal(projections.ObjectOf(listing))
-		return encoded, listing.Version, err
+	if errors.Is(err, ErrNotFound) || isTooLarge(err) {
+		return w.folds.reads.showListing(ctx, listing, Fields{})
 	}
-	return encoded, version, err
+	return result, err
 }
 
-func (w *Watches) showListing(
-	ctx context.Context, listing projections.Listing, selected Fields,
-) (_ json.RawMessage, version int, err error) {
+func (w *Watches) showListing(ctx context.Context, listing projections.Listing, selected Fields) (_ shown, err error) {
 	if needsManifest(listing.Stream.Kind, selected) {
 		listing, err = w.store.Get(ctx, listing.Stream.UID, true)
 		if err != nil {
-			return nil, 0, err
+			return shown{}, err
 		}
 	}
-	encoded, err := selected.encode(projections.ObjectOf(listing))
-	return encoded, listing.Version, err
+	return w.folds.reads.showListing(ctx, listing, selected)
 }
 
 // eventLifetime is how far back the stream of events begins: as long as Kubernetes keeps one.
@@ -182,17 +173,24 @@ func (w *Watches) Events(ctx context.Context, caller *Caller, request EventsRequ
 		if change == Deleted {
 			delete(narrators, stream)
 		}
-		var unsent error
-		err := controller.CatchUp(ctx, w.store, stream.UID, known, func(record events.Record) {
-			known = record.Version
-			event := narrator.Tell(record)
-			if unsent == nil && event != nil && record.Time.After(since) && selector.Matches(fieldsOfEvent(event)) {
+		share := w.folds.reads.newShare(holdsNothing)
+		defer share.Release()
+		err := share.eachPage(ctx, stream.UID, known, func(page controller.Page) error {
+			for _, record := range page.Records {
+				known = record.Version
+				event := narrator.Tell(record)
+				if event == nil || !record.Time.After(since) || !selector.Matches(fieldsOfEvent(event)) {
+					continue
+				}
 				// Argo's dashboard tells events apart by their UIDs.
 				event.UID, event.EventTime = types.UID(event.Name), metav1.NewMicroTime(record.Time)
-				unsent = request.Out.Send(event)
+				if err := request.Out.Send(event); err != nil {
+					return err
+				}
 			}
+			return nil
 		})
-		return known, cmp.Or(unsent, err)
+		return known, err
 	}
 	return w.streams.run(ctx, caller, func(ctx context.Context) error { return w.newWatcher(query, tell).run(ctx, request.Out) })
 }

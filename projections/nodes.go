@@ -60,7 +60,24 @@ type NodeFlag struct {
 	Hooked  bool `json:"hooked,omitempty"`
 }
 
-func nodesOf(s *history.Workflow) map[string]*Node {
+// CountEdges says how many children and outbound nodes NodesOf would list, without listing them.
+func CountEdges(s *history.Workflow) (edges int) {
+	exits := exitNodes{}
+	for _, n := range s.Nodes {
+		edges += len(exits.predecessors(n))
+		if hasOutboundNodes(n) {
+			edges += len(exits.of(n))
+		}
+	}
+	return edges
+}
+
+func hasOutboundNodes(n *history.Node) bool {
+	return n.Finished() && (n.Type == events.NodeSteps || n.Type == events.NodeDAG)
+}
+
+// NodesOf gives Argo's status.nodes.
+func NodesOf(s *history.Workflow) map[string]*Node {
 	if s.Imported != nil {
 		return importedNodes(s)
 	}
@@ -73,7 +90,7 @@ func nodesOf(s *history.Workflow) map[string]*Node {
 		for _, before := range exits.predecessors(n) {
 			shown[before.ID].Children = append(shown[before.ID].Children, n.ID)
 		}
-		if n.Finished() && (n.Type == events.NodeSteps || n.Type == events.NodeDAG) {
+		if hasOutboundNodes(n) {
 			for _, exit := range exits.of(n) {
 				shown[n.ID].OutboundNodes = append(shown[n.ID].OutboundNodes, exit.ID)
 			}

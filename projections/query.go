@@ -35,6 +35,8 @@ type Query struct {
 	After        Cursor
 	Limit        int
 	WithManifest bool
+	// LongestManifest, unless 0, leaves out a manifest of more bytes.
+	LongestManifest int
 }
 
 // Cursor is a place in a list. Unlike an offset it costs the same at any depth, and a new workflow does not shift it.

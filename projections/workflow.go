@@ -78,8 +78,14 @@ func summaryOf(s *history.Workflow) Summary {
 
 // StatusOf is a workflow's status with its nodes.
 func StatusOf(s *history.Workflow) WorkflowStatus {
+	status := statusLessNodes(s)
+	status.Nodes = NodesOf(s)
+	return status
+}
+
+func statusLessNodes(s *history.Workflow) WorkflowStatus {
 	status := WorkflowStatus{
-		Summary: summaryOf(s), Nodes: nodesOf(s), Synchronization: synchronizationOf(s),
+		Summary: summaryOf(s), Synchronization: synchronizationOf(s),
 		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
 		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: pod.ClaimVolumes(s.LiveVolumes()),
 		StoredWorkflowTemplateSpec: s.Definition.MergedSpec, StoredTemplates: storedTemplatesOf(s),
@@ -100,6 +106,13 @@ func StatusOf(s *history.Workflow) WorkflowStatus {
 
 // WholeWorkflow shows a workflow with its nodes.
 func WholeWorkflow(s Standing) Object[json.RawMessage] { return wholeOf(s.History(), s.Trouble()) }
+
+// WorkflowLessNodes is WholeWorkflow without status.nodes, for one that was not imported.
+func WorkflowLessNodes(s Standing) Object[json.RawMessage] {
+	listing := listingOf(s.History(), s.Trouble(), 0)
+	listing.Status = encode(statusLessNodes(s.History()))
+	return ObjectOf(listing)
+}
 
 // WholeHistory is WholeWorkflow without the label that says what is in trouble, which only the rules can tell.
 func WholeHistory(w *history.Workflow) Object[json.RawMessage] { return wholeOf(w, nil) }

@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/jackc/pgx/v5"
 
@@ -11,9 +13,10 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// selectListings starts a built query with the columns of queries.GetListingRow. $1 asks for manifests.
+// selectListings starts a built query with the columns of queries.GetListingRow. $1 is the length of the longest
+// manifest that is wanted.
 const selectListings = `SELECT stream, kind, namespace, name, version, live, labels, phase, created_at, finished_at,
-	status, CASE WHEN $1::boolean THEN manifest END FROM listings`
+	status, CASE WHEN $1::integer = 0 THEN NULL WHEN octet_length(manifest::text) <= $1 THEN manifest END FROM listings`
 
 // Listings reads the one row that each stream has, by name, by UID, or a page at a time.
 type Listings struct {
@@ -42,8 +45,12 @@ func (l *Listings) Get(ctx context.Context, uid string, withManifest bool) (proj
 
 // List gives a page of listings, newest first.
 func (l *Listings) List(ctx context.Context, q projections.Query) (page []projections.Listing, err error) {
+	longestManifest := 0
+	if q.WithManifest {
+		longestManifest = cmp.Or(q.LongestManifest, math.MaxInt32)
+	}
 	err = l.findPage(ctx, q, func(addKeys func(*filter)) (int, error) {
-		f := newFilter("ListListings", selectListings, q.WithManifest)
+		f := newFilter("ListListings", selectListings, longestManifest)
 		f.add("WHERE stream = ANY (ARRAY(SELECT stream FROM (")
 		addKeys(f)
 		f.add(") AS page)) ORDER BY created_at DESC, stream DESC")

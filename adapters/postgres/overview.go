@@ -77,7 +77,7 @@ func (o *Overview) failedStepOf(ctx context.Context, end queries.WorkflowEndsRow
 func (o *Overview) TroubledListings(
 	ctx context.Context, kind events.Kind, namespace string, limit int,
 ) ([]projections.Listing, error) {
-	filter := newFilter("TroubledListings", selectListings, false)
+	filter := newFilter("TroubledListings", selectListings, 0)
 	filter.add("WHERE kind = ? AND live AND coalesce(status -> 'trouble', status -> 'problem') IS NOT NULL", kind)
 	filter.addIf(namespace != "", "AND namespace = ?", namespace)
 	filter.add("LIMIT ?", limit)

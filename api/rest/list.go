@@ -44,6 +44,7 @@ func writeList(c *web.Call, kind events.Kind, namespace string, list func(app.Li
 			separator = `{"items":[`
 		}
 		written++
+		c.WriteWithin(len(item))
 		_, _ = io.WriteString(c.W, separator) // The item's own write reports a caller that has gone.
 		_, err := c.W.Write(item)
 		return err
@@ -51,6 +52,7 @@ func writeList(c *web.Call, kind events.Kind, namespace string, list func(app.Li
 	switch {
 	case written > 0:
 		abortUnless(err == nil)
+		c.WriteWithin(0)
 		encoded, _ := json.Marshal(metadata) // Strings and numbers always encode.
 		_, _ = fmt.Fprintf(c.W, `],"metadata":%s}`+"\n", encoded)
 	case err == nil:

@@ -64,9 +64,11 @@ func Empty(act Handler) Handler {
 // WriteJSON writes a whole answer.
 func (c *Call) WriteJSON(status int, body any) {
 	c.W.Header().Set("Content-Type", "application/json")
+	encoded, isEncoded := body.(json.RawMessage)
+	c.WriteWithin(len(encoded))
 	c.W.WriteHeader(status)
 	// Only a caller that has gone makes these fail. The encoder would scan megabytes of nodes once more.
-	if encoded, isEncoded := body.(json.RawMessage); isEncoded {
+	if isEncoded {
 		_, _ = c.W.Write(encoded)
 		_, _ = io.WriteString(c.W, "\n")
 	} else {

@@ -27,6 +27,8 @@ type Call struct {
 
 	service *app.Service
 	options Options
+	// body is set once it has been read.
+	body []byte
 }
 
 // Param undoes the escapes of a path, which the router leaves in only if it matched the raw path.
@@ -56,16 +58,29 @@ func (c *Call) ReadWithin(longest time.Duration) {
 	_ = http.NewResponseController(c.W).SetReadDeadline(time.Now().Add(longest)) // A test's recorder has none.
 }
 
+// WriteWithin bounds how long the rest of the answer may take to be sent, since it holds memory until then.
+func (c *Call) WriteWithin(bytes int) {
+	const slowestBytesPerSecond = 1 << 20
+	longest := time.Minute + time.Duration(bytes/slowestBytesPerSecond)*time.Second
+	_ = http.NewResponseController(c.W).SetWriteDeadline(time.Now().Add(longest)) // A test's recorder has none.
+}
+
 // ReadBody leaves the body to be read again.
 func (c *Call) ReadBody(limit int) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, c.Body, int64(limit)))
+	if c.body != nil {
+		return c.body, nil
+	}
+	body, err := c.service.Bodies.Read(c.Context(), http.MaxBytesReader(nil, c.Body, int64(limit)))
+	if app.HasCode(err, app.CodeExhausted) {
+		return nil, err
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, app.Invalid("the request is over %d MiB", limit>>20)
 	}
 	if err != nil {
 		return nil, app.Invalid("the request's body did not arrive: %v", err)
 	}
-	c.Body = io.NopCloser(bytes.NewReader(body))
+	c.body, c.Body = body, io.NopCloser(bytes.NewReader(body))
 	return body, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/controller/memory"
 	"github.com/wakeline/wakeline/controller/storetest"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -39,6 +40,7 @@ type Options struct {
 	Policy  controller.Policy
 	Limits  app.Limits
 	Cluster access.Cluster
+	Memory  *memory.Budget
 }
 
 // partialStore panics in a method that Store does not have.
@@ -60,11 +62,11 @@ func New(t *testing.T, options Options) *World {
 	})
 	require.NoError(t, err)
 	engine := controller.New(controller.Config{
-		Store: store, Executor: controller.NewWorkers(), Entropy: rand.Reader, Policy: options.Policy,
+		Store: store, Executor: controller.NewWorkers(), Entropy: rand.Reader, Policy: options.Policy, Memory: options.Memory,
 	})
 	return &World{Store: store, engine: engine, t: t, App: app.New(app.Config{
 		Engine: engine, Store: partialStore{Store: store}, Changes: &app.Changes{}, Access: gate,
-		Limits: options.Limits, Draining: t.Context(),
+		Limits: options.Limits, Memory: engine.Memory, Draining: t.Context(),
 	})}
 }
 

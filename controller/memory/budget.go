@@ -14,8 +14,9 @@ type Budget struct {
 	Bytes int
 	// Workflows has the controller's folded workflows, and Decisions what it makes until that is committed.
 	Workflows, Decisions *Pool
-	// Reads has what is folded for readers, and their answers. Requests has bodies, and what they decode to.
-	Reads, Requests *Pool
+	// Reads has what is folded for readers, and their answers. Lists has the pages of listings, and Requests has bodies
+	// with what they decode to. A request claims from Requests, Lists and Reads in that order.
+	Reads, Lists, Requests *Pool
 }
 
 // NewBudget has empty pools.
@@ -23,12 +24,14 @@ func NewBudget(bytes int) *Budget {
 	return &Budget{
 		Bytes:     bytes,
 		Workflows: NewPool("workflows", bytes/3), Decisions: NewPool("decisions", bytes/16),
-		Reads: NewPool("reads", bytes/4), Requests: NewPool("requests", bytes/16),
+		Reads: NewPool("reads", bytes/4), Lists: NewPool("lists", bytes/32), Requests: NewPool("requests", bytes/16),
 	}
 }
 
 // Pools gives all of them.
-func (b *Budget) Pools() []*Pool { return []*Pool{b.Workflows, b.Decisions, b.Reads, b.Requests} }
+func (b *Budget) Pools() []*Pool {
+	return []*Pool{b.Workflows, b.Decisions, b.Reads, b.Lists, b.Requests}
+}
 
 // OneWorkflow is the most that a workflow may take, folded and shown.
 func (b *Budget) OneWorkflow() int { return b.Bytes / 4 }
