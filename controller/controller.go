@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/wakeline/wakeline/controller/memory"
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 )
@@ -82,6 +83,7 @@ type Controller struct {
 
 	committer *committer
 	poller    *poller
+	pacer     *pacer
 	sweeper   *sweeper
 }
 
@@ -109,8 +111,9 @@ func New(config Config) *Controller {
 	performer := &performer{cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs}
 	effects := &dispatcher{
 		store: store, executor: executor, lease: lease, cache: cache, queue: queue, turns: turns,
-		performer: performer, pods: config.Pods, meter: meter,
+		performer: performer, pacer: newPacer(store), calls: newSlowCalls(store), pods: config.Pods, meter: meter,
 	}
+	effects.pacer.start = effects.repeat
 	workflows := &Workflows{
 		clock: store, lease: lease, turns: turns, committer: commits, locks: locks, caches: caches, effects: effects,
 		reminders: reminders,
@@ -141,7 +144,7 @@ func New(config Config) *Controller {
 	c := &Controller{
 		Submissions: submissions, Workflows: workflows, Crons: crons, Templates: templates, Bindings: bindings,
 		Catalog: catalog, Locks: locks, Caches: caches, Repositories: repositories, Lease: lease,
-		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, Suspects: suspects, Memory: room.budget,
+		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, pacer: effects.pacer, Suspects: suspects, Memory: room.budget,
 
 		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
 		poller:  newPoller(store, lease, queue, logs, reminders, recovery, meter),
@@ -164,14 +167,25 @@ func (c *Controller) Poll(ctx context.Context) error {
 	if err := c.Lease.renew(ctx); err != nil {
 		return fmt.Errorf("renew the lease: %w", err)
 	}
-	return c.poller.poll(ctx)
+	return c.poll(ctx)
+}
+
+// poll also repeats the effects whose turn has come.
+func (c *Controller) poll(ctx context.Context) error {
+	if err := c.poller.poll(ctx); err != nil {
+		return err
+	}
+	c.pacer.startDue()
+	return nil
 }
 
 // Era changes when whatever was read from the store before may have become untrue, as after a failover.
 func (c *Controller) Era() int64 { return c.poller.recovery.cache.era.Load() }
 
 // NextReminder is when Poll next has work that no stored wake time shows, or the zero time.
-func (c *Controller) NextReminder() time.Time { return c.poller.reminders.next() }
+func (c *Controller) NextReminder() time.Time {
+	return moment.Earliest(c.poller.reminders.next(), c.pacer.next())
+}
 
 // Hear takes another replica's news.
 func (c *Controller) Hear(news News) { c.poller.hear(news) }
@@ -183,7 +197,7 @@ func (c *Controller) Sweep(ctx context.Context) error { return c.sweeper.sweep(c
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { c.repeat(ctx, "renew the lease", pollInterval, nil, c.Lease.renew) })
-	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.poller.poll) })
+	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.poll) })
 	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, nil, c.Sweep) })
 	loops.Go(func() { c.repeat(ctx, "note what is being decided", watchEvery, nil, c.Suspects.Watch) })
 	loops.Wait()

@@ -25,6 +25,10 @@ var effectQueues = map[workflow.WorkQueue]Queue{
 	workflow.QueueChecks: QueueChecks,
 }
 
+func placeOf(namespace string, kind workflow.EffectKind) Place {
+	return Place{Queue: effectQueues[workflow.Effect{Kind: kind}.Traits().Queue], Namespace: namespace}
+}
+
 // dispatcher queues the effects that a commit has left owed, has them performed if they are still wanted by then,
 // and posts their outcomes.
 type dispatcher struct {
@@ -35,6 +39,8 @@ type dispatcher struct {
 	queue     *reconcileQueue
 	turns     *turns
 	performer *performer
+	pacer     *pacer
+	calls     *slowCalls
 	pods      pod.Settings
 	meter     Meter
 }
@@ -43,8 +49,11 @@ type dispatcher struct {
 type effectJob struct {
 	stream *stream
 	effect workflow.Effect
-	// confirmedAt is when the store last confirmed the state that owes it.
+	place  Place
+	// confirmedAt is when the store last confirmed the state that owes it. A repeat has repeated in its stead, which
+	// tells the pacer of its end.
 	confirmedAt time.Time
+	repeated    func(failed bool)
 	// era is that state's.
 	era       int64
 	withdrawn atomic.Bool
@@ -53,43 +62,51 @@ type effectJob struct {
 	err    error
 }
 
-// dispatch needs the stream's turn. The actions themselves run without it.
-func (d *dispatcher) dispatch(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
-	for _, effect := range effects {
-		d.enqueue(&effectJob{stream: s, effect: effect, confirmedAt: confirmedAt, era: s.era})
-	}
-}
-
+// enqueue needs the stream's turn. The action itself runs without it.
 func (d *dispatcher) enqueue(job *effectJob) {
 	s := job.stream
-	place := Place{Queue: effectQueues[job.effect.Traits().Queue], Namespace: s.namespace, Fresh: !s.workflow.HasHadPod()}
-	if d.executor.Waiting(place.Queue, place.Namespace) < preparedAhead {
+	job.place = placeOf(s.namespace, job.effect.Kind)
+	job.place.Fresh = !s.workflow.HasHadPod()
+	if d.executor.Waiting(job.place.Queue, s.namespace) < preparedAhead && !job.isCostly() {
 		d.prepare(job, job.confirmedAt)
 	}
-	if job.effect.Kind == workflow.EffectCreatePod {
-		if s.creates == nil {
-			s.creates = map[workflow.Effect]*atomic.Bool{}
-		}
-		s.creates[job.effect] = &job.withdrawn
-	}
+	s.noteCreate(job)
 	d.cache.acquire(s.identity())
-	d.executor.Go(place, func(ctx context.Context) {
-		if job.action == nil && job.err == nil {
+	d.executor.Go(job.place, func(ctx context.Context) { d.serve(ctx, job) })
+}
+
+func (j *effectJob) isCostly() bool {
+	return j.effect.Kind == workflow.EffectCreatePod && j.stream.isCostly.Load()
+}
+
+// serve is a job's turn in its work queue.
+func (d *dispatcher) serve(ctx context.Context, job *effectJob) {
+	switch {
+	case job.action != nil || job.err != nil:
+	case job.isCostly():
+		d.executor.Go(Place{Queue: QueueCostly, Namespace: job.place.Namespace}, func(ctx context.Context) {
 			d.prepareLate(ctx, job)
-		}
-		// Only the action shows that a pod needs its image looked up first.
-		if _, looksUp := job.action.(workflow.ReadEntrypoint); looksUp {
-			images := Place{Queue: QueueImages, Namespace: place.Namespace, Fresh: place.Fresh}
-			d.executor.Go(images, func(ctx context.Context) { d.run(ctx, job) })
-			return
-		}
-		d.run(ctx, job)
-	})
+			d.executor.Go(job.place, func(ctx context.Context) { d.serve(ctx, job) })
+		})
+		return
+	default:
+		d.prepareLate(ctx, job)
+	}
+	// Only the action shows that a pod needs its image looked up first.
+	if _, looksUp := job.action.(workflow.ReadEntrypoint); looksUp {
+		job.place.Queue = QueueImages
+		d.executor.Go(job.place, func(ctx context.Context) { d.run(ctx, job) })
+		return
+	}
+	d.run(ctx, job)
 }
 
 // prepare needs the stream's turn.
 func (d *dispatcher) prepare(job *effectJob, now time.Time) {
 	action, err := job.stream.workflow.Prepare(job.effect, d.pods, now)
+	if job.stream.workflow.WasCostly() {
+		job.stream.isCostly.Store(true)
+	}
 	if err != nil {
 		job.err = &Refusal{Err: err, Final: true}
 		return
@@ -116,6 +133,9 @@ func (d *dispatcher) run(ctx context.Context, job *effectJob) {
 	defer cancel()
 	done, err := d.attempt(ctx, job)
 	d.queue.postOutcome(job.stream, outcomeOf(job.effect, done, err))
+	if job.repeated != nil {
+		job.repeated(err != nil)
+	}
 }
 
 func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.EffectDone, error) {
@@ -126,7 +146,9 @@ func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.Effe
 		return workflow.EffectDone{}, errSuperseded
 	}
 	began := d.store.Now()
+	endCall := d.calls.begin(job.stream.namespace, job.effect, job.action)
 	done, err := d.performer.perform(ctx, job.action)
+	endCall(err)
 	d.meter.Performed(job.effect.Kind, d.store.Now().Sub(began), err)
 	return done, err
 }
@@ -137,6 +159,7 @@ func (d *dispatcher) isStillWanted(ctx context.Context, job *effectJob) bool {
 	switch {
 	case !d.lease.holds(s.uid) || job.era != d.cache.era.Load():
 		return false
+	case job.repeated != nil:
 	case !effect.Traits().MustBeTimely || d.store.Now().Sub(job.confirmedAt) <= ConfirmedFor:
 		return true
 	case effect.Kind == workflow.EffectCreatePod && d.lease.heldSince(s.uid, job.confirmedAt):
@@ -147,6 +170,17 @@ func (d *dispatcher) isStillWanted(ctx context.Context, job *effectJob) bool {
 	head, err := readHead(ctx, d.store, s.uid)
 	isLatest := err == nil && s.workflow != nil && s.workflow.Version == head.Version
 	return isLatest && s.workflow.Owes(effect, d.store.Now())
+}
+
+// noteCreate lets a create that has not begun be withdrawn. It needs the turn.
+func (s *stream) noteCreate(job *effectJob) {
+	if job.effect.Kind != workflow.EffectCreatePod {
+		return
+	}
+	if s.creates == nil {
+		s.creates = map[workflow.Effect]*atomic.Bool{}
+	}
+	s.creates[job.effect] = &job.withdrawn
 }
 
 // withdrawCreates comes before the commit that records a pod's UID. A create whose outcome was unknown may

@@ -33,6 +33,8 @@ const (
 	// there are 128 by default. Pods that are being deleted have more room, since they need it only briefly.
 	mostFollowed, mostFollowedOnNode     = 128, 8
 	mostWithDoomed, mostWithDoomedOnNode = 256, 64
+	// A namespace that has fewer than fewFollowed has room beyond mostFollowed, so that another cannot take it all.
+	fewFollowed, mostWithFew = 8, 192
 )
 
 // logKeeper saves the logs of running containers, since a forced deletion, a dead node and a rotation give no notice.
@@ -48,9 +50,10 @@ type logKeeper struct {
 
 	mu   sync.Mutex
 	logs map[logKey]*runningLog
-	// followed counts the logs that are being followed, in all and by node.
+	// followed counts the logs that are being followed, in all, by node and by namespace.
 	followed       int
 	followedOnNode map[string]int
+	followedIn     map[string]int
 }
 
 // runningLog is guarded by logKeeper.mu.
@@ -97,7 +100,7 @@ func (l *runningLog) isStale(now time.Time) bool {
 func newLogKeeper(store Store, cluster Cluster, executor Executor, queue *reconcileQueue, logBytes int) *logKeeper {
 	return &logKeeper{
 		store: store, cluster: cluster, executor: executor, queue: queue, logBytes: logBytes,
-		logs: map[logKey]*runningLog{}, followedOnNode: map[string]int{},
+		logs: map[logKey]*runningLog{}, followedOnNode: map[string]int{}, followedIn: map[string]int{},
 	}
 }
 
@@ -201,7 +204,11 @@ func (k *logKeeper) mayFollow(log *runningLog) bool {
 	if log.doomed {
 		return k.followed < mostWithDoomed && k.followedOnNode[log.node] < mostWithDoomedOnNode
 	}
-	return k.followed < mostFollowed && k.followedOnNode[log.node] < mostFollowedOnNode
+	most := mostFollowed
+	if k.followedIn[log.key.pod.Owner.Namespace] < fewFollowed {
+		most = mostWithFew
+	}
+	return k.followed < most && k.followedOnNode[log.node] < mostFollowedOnNode
 }
 
 func (k *logKeeper) setFollowing(log *runningLog, following bool) {
@@ -211,9 +218,14 @@ func (k *logKeeper) setFollowing(log *runningLog, following bool) {
 	}
 	log.following = following
 	k.followed += change
-	k.followedOnNode[log.node] += change
-	if k.followedOnNode[log.node] == 0 {
-		delete(k.followedOnNode, log.node)
+	addTo(k.followedOnNode, log.node, change)
+	addTo(k.followedIn, log.key.pod.Owner.Namespace, change)
+}
+
+func addTo(counts map[string]int, key string, change int) {
+	counts[key] += change
+	if counts[key] == 0 {
+		delete(counts, key)
 	}
 }
 

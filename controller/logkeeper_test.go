@@ -77,6 +77,20 @@ func TestANodeHasFewFollowersButADeletedPodGetsOneAtOnce(t *testing.T) {
 	assert.Len(t, node.jobs[QueueFollowedLogs], 9)
 }
 
+func TestOneNamespaceCannotTakeEveryFollower(t *testing.T) {
+	keeper, node := keeperOnANode(100)
+	for _, namespace := range []string{"busy", "other"} {
+		for i := range 200 {
+			step := podIn(fmt.Sprint(namespace, i), isRunning)
+			step.Namespace, step.Spec.NodeName = namespace, step.Name
+			keeper.notice(step)
+		}
+		node.now = node.now.Add(firstVisit)
+		keeper.visitDue(events.AllShards)
+	}
+	assert.Equal(t, map[string]int{"busy": 128, "other": 8}, keeper.followedIn)
+}
+
 func TestReadsBackOffWithAge(t *testing.T) {
 	keeper, node := keeperOnANode(0)
 	start, readsInHour := node.now, map[int]int{}

@@ -124,7 +124,11 @@ func (q *reconcileQueue) noteArrival(mail *mailbox) {
 }
 
 func (q *reconcileQueue) enqueue(s *stream) {
-	q.executor.Go(Place{Queue: QueueReconciles, Namespace: s.namespace}, func(ctx context.Context) { q.serve(ctx, s) })
+	place := Place{Queue: QueueReconciles, Namespace: s.namespace}
+	if s.isCostly.Load() {
+		place.Queue = QueueCostly
+	}
+	q.executor.Go(place, func(ctx context.Context) { q.serve(ctx, s) })
 }
 
 // serve reconciles once with whatever has come in. If that fails, the mail is kept for the next time.

@@ -25,6 +25,8 @@ type stream struct {
 	// holders is the streamCache's, and inbox the reconcileQueue's. Each guards its own.
 	holders int
 	inbox   inbox
+	// isCostly says that its last decision, or the last pod that was built for it, did much work.
+	isCostly atomic.Bool
 	// claim is for the folded workflow.
 	claim *memory.Claim
 
@@ -67,7 +69,8 @@ func (s *stream) forget() {
 func (s *stream) enter(era int64) {
 	if s.era != era {
 		s.forget()
-		s.era, s.effects.backoff = era, nil
+		s.era = era
+		s.effects.forgetFailures()
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -105,23 +104,32 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 	}
 	spent := w.turns.room.spend(ctx, s.workflow)
 	defer spent.end()
+	plan := s.effects.after(mail.outcomes)
+	if w.lease.holds(s.uid) {
+		inputs = append(inputs, w.effects.delays(s, plan, now)...)
+	}
 	decided := decide(s.workflow, now, w.clock.Level(), inputs...)
 	spent.stopWaiting()
+	s.isCostly.Store(s.workflow.WasCostly())
+	if s.workflow.WasCostly() {
+		// It may have used up the turn's time, and would cost the same again.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		defer cancel()
+	}
 	business := s.workflow.LockBusiness(now, mail.due, mail.nudgedBy)
 	change := decided.change()
 	change.Nudge = append(change.Nudge, s.workflow.LocksLeftBehind(mail.nudgedBy)...)
 	s.withdrawCreates(now)
-	ledger := s.effects.after(mail.outcomes, now)
-	var effects []workflow.Effect
 	if w.lease.holds(s.uid) {
-		effects = ledger.choose(s.workflow, now)
-		change.WakeAt, change.Nudges = moment.Earliest(change.WakeAt, ledger.nextRetry(now)), mail.nudges
+		s.effects.choose(&plan, s.workflow, now)
+		change.Nudges = mail.nudges
 	} else {
 		w.handOver(&change, now)
 	}
 
 	wakesInTime := s.wakeAt.After(now) && !s.wakeAt.After(change.WakeAt)
-	acts := slices.ContainsFunc(effects, workflow.Effect.NeedsCommit)
+	acts := slices.ContainsFunc(plan.starts, workflow.Effect.NeedsCommit)
 	if len(change.Records) > 0 || acts || mail.due || !wakesInTime || business != nil {
 		entries, err := w.caches.changes(ctx, decided)
 		if err != nil {
@@ -133,14 +141,13 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 		}
 		s.wakeAt = change.WakeAt
 	}
-	s.effects = ledger
-	w.act(s, effects, now)
+	w.act(s, plan, now)
 	return nil
 }
 
 // act starts the effects, and sets the reminder.
-func (w *Workflows) act(s *stream, effects []workflow.Effect, confirmedAt time.Time) {
-	w.effects.dispatch(s, effects, confirmedAt)
+func (w *Workflows) act(s *stream, plan effectPlan, confirmedAt time.Time) {
+	w.effects.carryOut(s, plan, confirmedAt)
 	if w.lease.isAssigned(s.uid) {
 		w.reminders.set(s.workflow.Stream, s.workflow.NextReminder(confirmedAt))
 	}
@@ -162,12 +169,15 @@ func (w *Workflows) start(ctx context.Context, first opening, others ...Change) 
 	}
 	// Holding the turn keeps a reconcile from loading what is in hand already.
 	return w.turns.takeNew(ctx, first.state.Stream, func(s *stream) error {
+		s.isCostly.Store(first.state.WasCostly())
 		if err := w.committer.commit(ctx, changes...); err != nil {
 			return err
 		}
 		s.workflow, s.wakeAt = first.state, first.change.WakeAt
 		if w.lease.holds(s.uid) {
-			w.act(s, s.effects.choose(s.workflow, first.now), first.now)
+			var plan effectPlan
+			s.effects.choose(&plan, s.workflow, first.now)
+			w.act(s, plan, first.now)
 		}
 		return nil
 	})
