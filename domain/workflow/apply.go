@@ -44,6 +44,9 @@ func (s *State) Apply(record events.Record) {
 	s.objects.apply(event)
 	s.collection.apply(event, at)
 	s.metrics.apply(record)
+	if _, wentBack := event.(events.ClockWentBack); wentBack {
+		s.restartWaits(at)
+	}
 }
 
 // applyLifecycle handles the events that need nothing of the rest of the state.

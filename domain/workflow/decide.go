@@ -36,6 +36,7 @@ func (s *State) Decide(now time.Time, inputs ...Input) []events.Record {
 	s.costs.open()
 	defer s.costs.close()
 	s.takePostponed()
+	s.take(checkClock{})
 	for _, input := range inputs {
 		if s.Halted == "" || heededWhenHalted(input) {
 			s.take(input)

@@ -12,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
@@ -60,7 +61,8 @@ func (c *cluster) fails(p *simulatedPod) bool {
 	if pod.IsCollector(p.Pod) {
 		return c.chance(c.odds.fail * 3)
 	}
-	inFirstRun := len(c.ledger.workflows[pod.RefOf(p.Pod).Owner.UID].EarlierRuns) == 0
+	state := c.ledger.workflows[pod.RefOf(p.Pod).Owner.UID]
+	inFirstRun := state == nil || len(state.EarlierRuns) == 0
 	return p.Annotations[annotationFails] == "true" || (p.Annotations[annotationFlaky] != "" && inFirstRun)
 }
 
@@ -108,14 +110,18 @@ func (c *cluster) complete(p *simulatedPod) {
 	c.ledger.didItsWork[string(p.UID)] = exit.ExitCode == 0
 	p.unreportedExit = exit
 	if server := c.anyProcess(); server != nil && exit.ExitCode == 0 && message != "" && c.chance(0.5) {
-		heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-		_ = server.controller.Pods.Announced(ctx, heads[0].Stream, p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
+		_ = server.controller.Pods.Announced(ctx, streamOf(p), p.Name, string(p.UID), protocol.Success{FinishedAt: c.now, Message: message})
 		if mainState(p).Running != nil && p.nextAt.IsZero() {
 			c.after(p, c.upTo(time.Second), func() { c.exit(p, exit) })
 		}
 		return
 	}
 	c.exit(p, exit)
+}
+
+func streamOf(p *simulatedPod) events.Stream {
+	owner := pod.RefOf(p.Pod).Owner
+	return events.Stream{UID: owner.UID, Kind: events.KindWorkflow, Namespace: owner.Namespace, Name: owner.Name}
 }
 
 // exit is the kubelet seeing the container's exit, which it reports before the pod's phase.
@@ -149,7 +155,6 @@ func (c *cluster) report(p *simulatedPod) (message string, delivered bool) {
 	if server == nil {
 		return "", false
 	}
-	heads, _ := c.store.Heads(ctx, pod.RefOf(p.Pod).Owner.UID)
-	_, err := server.controller.Workflows.Command(ctx, heads[0].Stream, workflow.Upload{Pod: p.Name, Report: report})
+	_, err := server.controller.Workflows.Command(ctx, streamOf(p), workflow.Upload{Pod: p.Name, Report: report})
 	return protocol.Report{Uploaded: true}.Framed(), err == nil
 }

@@ -102,6 +102,9 @@ func (s storePort) SavedLog(_ context.Context, workflowUID, podName, container s
 
 // checkLogs sees that the end of each log is kept, in order and once, or that the history says that it is not.
 func (w *world) checkLogs(state *workflow.State) {
+	if w.database.failedOver || w.database.clockJumped {
+		return // A saved log can be lost like any commit, and here the kubelet has the database's clock.
+	}
 	for _, n := range state.Nodes {
 		if n.Pod == nil || n.Pod.LogProblem != "" || len(n.Children) > 0 || w.policy.LogBytes == 0 {
 			continue
@@ -136,7 +139,7 @@ func (w *world) checkGivenUp(state *workflow.State, stop events.PodStopRequested
 	uid := state.Node(stop.Node).Pod.UID
 	lines := w.ledger.logs[uid].lines
 	first := slices.IndexFunc(lines, func(line logLine) bool { return strings.HasPrefix(line.text, "wakeline-shim") })
-	if !w.ledger.cutOff[uid] || w.now.Sub(lines[first].at) < 5*time.Minute-time.Second {
+	if !w.ledger.cutOff[uid] || w.now.Sub(lines[first].at) < 5*time.Minute-time.Second && !w.database.clockJumped {
 		w.fail("%s was given up, though it had not been cut off for five minutes", stop.Node)
 	}
 	w.counts["(steps given up for not delivering)"]++

@@ -16,6 +16,7 @@ import (
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -65,7 +66,10 @@ func (s storePort) Now() time.Time { return s.now }
 
 func (s storePort) Append(_ context.Context, changes ...controller.Change) error {
 	_, err := callStore(s, func() (bool, error) {
-		err := s.store.Append(ctx, changes...)
+		if s.refusesWrites() {
+			return false, errReadOnly
+		}
+		err := s.connection.Append(ctx, changes...)
 		if err != nil {
 			s.counts["(appends that lost a race)"]++
 		} else {
@@ -103,7 +107,7 @@ func (s storePort) Stranded(_ context.Context, shards events.Shards) ([]events.S
 }
 
 func (s storePort) Continuity(context.Context) (controller.Continuity, error) {
-	return s.store.Continuity(ctx)
+	return s.connection.Continuity(ctx)
 }
 
 func (s storePort) Find(_ context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error) {
@@ -143,10 +147,9 @@ func (c clusterPort) LabelPod(_ context.Context, ref pod.Ref) error {
 		if found == nil {
 			return nil
 		}
-		for _, n := range c.ledger.workflows[ref.Owner.UID].Nodes {
-			if n.Pod != nil && n.Pod.UID == ref.UID && !n.Finished() {
-				c.fail("%s is labelled as completed before its result is committed", ref.Name)
-			}
+		isUnfinished := func(n *workflow.Node) bool { return n.Pod != nil && n.Pod.UID == ref.UID && !n.Finished() }
+		if !c.database.rewound[ref.Owner.UID] && slices.ContainsFunc(c.ledger.workflows[ref.Owner.UID].Nodes, isUnfinished) {
+			c.fail("%s is labelled as completed before its result is committed", ref.Name)
 		}
 		c.cluster.update(found, func(p *corev1.Pod) {
 			p.Labels = spec.Union(p.Labels, map[string]string{spec.LabelCompleted: "true"})
@@ -217,8 +220,13 @@ type peersPort struct{ *process }
 
 func (p peersPort) Renew(_ context.Context, replica string, length time.Duration) ([]string, error) {
 	return callStore(storePort(p), func() ([]string, error) {
+		if p.refusesWrites() {
+			return nil, errReadOnly
+		}
 		p.leases[replica] = p.now.Add(length)
-		maps.DeleteFunc(p.leases, func(_ string, until time.Time) bool { return !until.After(p.now) })
+		maps.DeleteFunc(p.leases, func(_ string, until time.Time) bool {
+			return !until.After(p.now) || until.Sub(p.now) > length+controller.ClockSlack
+		})
 		return slices.Sorted(maps.Keys(p.leases)), nil
 	})
 }

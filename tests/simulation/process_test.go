@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/controller/storetest"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/events"
 )
 
 const pollInterval = 200 * time.Millisecond
@@ -21,6 +23,8 @@ const pollInterval = 200 * time.Millisecond
 type process struct {
 	*world
 	controller *controller.Controller
+	// connection is the store as this process has seen it.
+	connection *storetest.Memory
 	name       string
 	dead       bool
 	restartAt  time.Time
@@ -45,6 +49,7 @@ func (p *process) Waiting(controller.Queue, string) int { return pick(p.world, 0
 
 func (p *process) start() {
 	p.dead, p.jobs, p.watched, p.mustPoll = false, nil, nil, true
+	p.connection, _ = p.store.Join(events.Current) // It reads its own level.
 	config := controller.Config{
 		Store: storePort{p}, Cluster: clusterPort{p}, Executor: p, Entropy: p.entropy, Log: zerolog.Nop(), Policy: p.policy,
 		Pods: pod.Settings{Installation: "sim", Shim: pod.Shim{Image: "shim", CallbackURL: "http://wakeline"}},

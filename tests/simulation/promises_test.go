@@ -82,6 +82,7 @@ func (w *world) checkCommit(changes []controller.Change) {
 		w.checkParallelism(state)
 	}
 	w.checkLocks(changes)
+	w.checkHolders()
 }
 
 // Promise 3: never silent.
@@ -119,6 +120,9 @@ func (w *world) checkCreation(ref pod.Ref, asked createCall) {
 // Promise 4: a pod is deleted only after its result is committed, or the decision to stop it.
 func (w *world) checkDeletion(p *simulatedPod) {
 	ref := pod.RefOf(p.Pod)
+	if w.database.rewound[ref.Owner.UID] {
+		return // Its result was committed, and lost.
+	}
 	state := w.ledger.workflows[ref.Owner.UID]
 	at := slices.IndexFunc(state.Nodes, func(n *workflow.Node) bool { return n.Pod != nil && n.Pod.Name == ref.Name })
 	if at >= 0 && state.Nodes[at].ExitCode != nil && w.policy.LogBytes > 0 && w.calm {
@@ -244,15 +248,15 @@ func (w *world) checkOutcomes() {
 		}
 		w.checkNoPodsOf(state.Owner(), func(p *simulatedPod) bool { return !hasEnded(p) }, "its workflow's end")
 	}
-	if len(w.cluster.budgets) > 0 && len(w.processes) == 1 {
+	if len(w.cluster.budgets) > 0 && len(w.processes) == 1 && len(w.database.rewound) == 0 {
 		w.fail("leak: the budget of %s outlived its workflow", w.cluster.budgets[0].Name)
 	}
 }
 
-// checkNoPodsOf leaves to the sweep only what a second controller or a dead machine has left.
+// checkNoPodsOf leaves to the sweep only what a second controller, a dead machine or lost commits have left.
 func (w *world) checkNoPodsOf(owner pod.Owner, unwanted func(*simulatedPod) bool, after string) {
 	for _, p := range w.cluster.pods {
-		if owner.Owns(p.Pod) && unwanted(p) && !p.onDeadNode && len(w.processes) == 1 {
+		if owner.Owns(p.Pod) && unwanted(p) && !p.onDeadNode && len(w.processes) == 1 && !w.database.rewound[owner.UID] {
 			w.fail("leak: pod %s outlived %s", p.Name, after)
 		}
 	}
@@ -306,14 +310,14 @@ func (w *world) checkHistories() {
 
 // checkBackoffs sees that no restart has reset or skipped one.
 func (w *world) checkBackoffs(history []events.Record) {
-	dueAt := map[string]time.Time{}
+	dueAt, scheduledAt := map[string]time.Time{}, map[string]time.Time{}
 	for _, record := range history {
 		switch e := record.Event.(type) {
 		case events.RetryScheduled:
 			if !dueAt[e.Node].IsZero() {
 				w.fail("the backoff of %s was scheduled again", e.Node)
 			}
-			dueAt[e.Node] = e.DueAt
+			dueAt[e.Node], scheduledAt[e.Node] = e.DueAt, record.Time
 		case events.BackoffElapsed:
 			if record.Time.Before(dueAt[e.Node]) || w.calm && record.Time.Sub(dueAt[e.Node]) > time.Second {
 				w.fail("the backoff of %s ended at %s, not %s", e.Node, record.Time, dueAt[e.Node])
@@ -322,6 +326,12 @@ func (w *world) checkBackoffs(history []events.Record) {
 		case events.NodeStarted:
 			if e.Hook == "" && !dueAt[e.Parent].IsZero() {
 				w.fail("%s started during a backoff", e.Node)
+			}
+		case events.ClockWentBack:
+			for node, scheduled := range scheduledAt {
+				if !dueAt[node].IsZero() && scheduled.After(record.Time) {
+					dueAt[node], scheduledAt[node] = record.Time.Add(dueAt[node].Sub(scheduled)), record.Time
+				}
 			}
 		case events.WorkflowRetried:
 			clear(dueAt)

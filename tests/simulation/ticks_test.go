@@ -25,7 +25,7 @@ func (w *world) checkTicks(history []events.Record) {
 	for _, record := range history {
 		ticking := state.Live && state.SuspendedAt.IsZero() && state.Stopped == ""
 		switch e := record.Event.(type) {
-		case events.CronCreated, events.CronResumed:
+		case events.CronCreated, events.CronResumed, events.ClockWentBack:
 			restart(record.Time)
 		case events.CronUpdated:
 			if e.Restarted {
@@ -50,7 +50,8 @@ func (w *world) checkTicks(history []events.Record) {
 				w.fail("the tick of %s has no run, or two", e.ScheduledTime)
 				return
 			}
-			if state.Manifest.Spec.ConcurrencyPolicy == spec.ConcurrencyForbid && run.CreatedAt.Before(lastEnd) {
+			if state.Manifest.Spec.ConcurrencyPolicy == spec.ConcurrencyForbid && run.CreatedAt.Before(lastEnd) &&
+				!w.database.clockJumped {
 				w.fail("%s overlaps another run under Forbid", e.Run.Name)
 			}
 			firstEnd := run.FinishedAt

@@ -41,6 +41,7 @@ type world struct {
 	// leases has when each replica's ends. Without it every replica acts on every stream, as if their shares always overlapped.
 	leases    map[string]time.Time
 	store     *storetest.Memory
+	database  databaseFaults
 	cluster   *cluster
 	processes []*process
 	users     []userAction
@@ -77,6 +78,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.policy = w.generatePolicy()
 	w.planUsers()
+	w.planDatabaseFaults()
 	return w
 }
 
@@ -108,6 +110,7 @@ func (w *world) run() (violation string) {
 	w.stepWhile("users at work", func() bool { return len(w.users) > 0 })
 
 	w.odds, w.approving = odds{}, true
+	w.checkRecovery()
 	w.suspendCrons()
 	w.stepWhile("finishing", w.anythingOwed)
 	w.checkOutcomes()
