@@ -42,6 +42,10 @@ const (
 	infoService            = "info.InfoService"
 )
 
+// errDowngraded comes before anything is done, since such a proxy would drop the trailers that tell of the outcome.
+var errDowngraded = app.Errorf(app.CodeUnimplemented,
+	"a proxy has passed this gRPC call on by HTTP/1: have it forward gRPC, as the chart's ingress.grpc does, or set ARGO_HTTP1=true")
+
 // service adds methods to the table of routes.
 type service struct {
 	routes  *web.Routes
@@ -70,6 +74,9 @@ func (s service) add(name string, handle handler) {
 	s.routes.Post(path, func(c *web.Call) error {
 		if !c.IsGRPC() {
 			return web.ErrNoRoute
+		}
+		if c.ProtoMajor < 2 {
+			return errDowngraded
 		}
 		request, err := readRequest(c, method.Request)
 		if err != nil {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -11,14 +12,14 @@ import (
 	"github.com/wakeline/wakeline/app"
 )
 
-// A gRPC call is answered with 200, and its outcome comes in trailers.
+// A gRPC call is answered with 200. Its outcome comes in trailers, or in the headers if there is nothing else.
 const (
-	grpcContentType    = "application/grpc"
-	grpcStatusTrailer  = http.TrailerPrefix + "Grpc-Status"
-	grpcMessageTrailer = http.TrailerPrefix + "Grpc-Message"
-	warningTrailer     = http.TrailerPrefix + "Warning"
-	// mostGRPCMessageBytes keeps the trailers within the 4 KiB that nginx takes.
-	mostGRPCMessageBytes = 3000
+	grpcContentType  = "application/grpc"
+	grpcStatusField  = "Grpc-Status"
+	grpcMessageField = "Grpc-Message"
+	warningTrailer   = http.TrailerPrefix + "Warning"
+	// mostGRPCMessageBytes keeps a message and the warnings within the 4 KiB that nginx takes.
+	mostGRPCMessageBytes = 3400
 )
 
 // IsGRPC reports whether the request is a gRPC call.
@@ -27,34 +28,38 @@ func (c *Call) IsGRPC() bool {
 	return contentType == grpcContentType || contentType == grpcContentType+"+proto"
 }
 
-// StartGRPC writes the headers of an answer, unless it has already.
+// StartGRPC writes the headers of an answer that has messages.
 func (c *Call) StartGRPC() {
-	header := c.W.Header()
-	if header.Get("Content-Type") == grpcContentType {
-		return
-	}
-	header.Set("Content-Type", grpcContentType)
-	header["Content-Length"] = nil // Some clients would take the message's end for the stream's, and miss the trailers.
+	c.W.Header().Set("Content-Type", grpcContentType)
+	c.W.Header()["Content-Length"] = nil // A proxy could take the last message for the end, and drop the trailers.
 	c.W.WriteHeader(http.StatusOK)
 }
 
 // EndGRPC ends an answer, with an error or with nil.
 func (c *Call) EndGRPC(err *app.Error) {
-	c.StartGRPC()
-	header := c.W.Header()
-	if err == nil {
-		header.Set(grpcStatusTrailer, "0")
-		return
+	header, prefix := c.W.Header(), ""
+	hasStarted := header.Get("Content-Type") == grpcContentType
+	if hasStarted {
+		prefix = http.TrailerPrefix
 	}
-	header.Set(grpcStatusTrailer, strconv.Itoa(int(err.Code)))
-	header.Set(grpcMessageTrailer, grpcMessage(err.Message))
+	header.Set(prefix+grpcStatusField, "0")
+	if err != nil {
+		header.Set(prefix+grpcStatusField, strconv.Itoa(int(err.Code)))
+		room := mostGRPCMessageBytes - len(strings.Join(header["Warning"], ""))
+		header.Set(prefix+grpcMessageField, grpcMessage(err.Message, room))
+	}
+	if !hasStarted {
+		delete(header, warningTrailer) // They are about messages that are not sent.
+		header.Set("Content-Type", grpcContentType)
+		c.W.WriteHeader(http.StatusOK)
+	}
 }
 
 // grpcMessage escapes all but printable ASCII, and cuts what would not fit.
-func grpcMessage(text string) string {
+func grpcMessage(text string, room int) string {
 	var escaped []byte
 	for _, char := range text {
-		if len(escaped) > mostGRPCMessageBytes {
+		if len(escaped) > room {
 			return string(escaped) + "... (cut short; REST gives all of it)"
 		}
 		if char >= ' ' && char <= '~' && char != '%' {
@@ -81,7 +86,7 @@ var grpcRead = regexp.MustCompile(`/(Get|List|Watch)\w+$|Logs$`)
 
 // outcomeOf gives a gRPC call the status that its route would have had, and says if a request only reads.
 func outcomeOf(r *http.Request, answer http.Header, written int) (status int, isRead bool) {
-	code, err := strconv.Atoi(answer.Get(grpcStatusTrailer))
+	code, err := strconv.Atoi(cmp.Or(answer.Get(grpcStatusField), answer.Get(http.TrailerPrefix+grpcStatusField)))
 	if err != nil {
 		return written, r.Method == http.MethodGet
 	}

@@ -5,11 +5,14 @@ package chart
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/api/grpc/transcode"
 )
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
@@ -32,11 +35,16 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 func TestTheClusterAcceptsTheOptionalObjects(t *testing.T) {
 	r := newRelease(t)
 	r.deploy(`{replicas: 0, postgres: {existingSecret: database}, auth: {accessFileSecret: access}, image: {pullSecrets: [pull]},
-  ingress: {enabled: true, host: wakeline.example, className: nginx, tlsSecret: front}, settings: {basePath: /wakeline},
+  ingress: {enabled: true, host: wakeline.example, className: nginx, tlsSecret: front, grpc: {enabled: true}}, settings: {basePath: /wakeline},
   podLabels: {team: data}, podAnnotations: {note: "1"}, nodeSelector: {pool: system}, tolerations: [{operator: Exists}],
   extraArgs: [--rate-limit=10], extraEnv: [{name: GOGC, value: "100"}],
   extraVolumes: [{name: more, emptyDir: {}}], extraVolumeMounts: [{name: more, mountPath: /more}]}`)
 	assert.Equal(t, "/wakeline", r.kubectl("get", "ingress", "wakeline", "--output", "jsonpath={..paths[0].path}"))
+	forGRPC := r.kubectl("get", "ingress", "wakeline-grpc", "--output", "jsonpath={.metadata.annotations} {..paths[*].path}")
+	assert.Regexp(t, `backend-protocol":"GRPCS".*proxy-body-size`, forGRPC)
+	for method := range transcode.Methods() {
+		assert.Contains(t, forGRPC, " "+path.Dir(method)+"/")
+	}
 	assert.Contains(t, r.kubectl("get", "deployment", "wakeline", "--output", "jsonpath={..args}"), `"--rate-limit=10"]`)
 }
 

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/api/grpc/transcode"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
@@ -43,8 +45,68 @@ func (a argoUser) timeReads(routesAndCommands ...string) {
 	}
 }
 
-// timeWatches opens watches, makes a change, and waits until each has seen it.
-func (a argoUser) timeWatches(count int, query, sign string, change func()) {
+// timeCall times a method that has one answer.
+func (a argoUser) timeCall(method, request string) {
+	transport := plainHTTP2()
+	a.time("gRPC "+method+" "+request, func() int {
+		call, err := a.callWorkflows(transport, method, request)
+		require.NoError(a.t, err)
+		answer, err := io.ReadAll(call.frames)
+		require.NoError(a.t, err)
+		require.Equal(a.t, "0", call.Trailer.Get("Grpc-Status"))
+		return len(answer)
+	})
+}
+
+// watch follows a workflow until the start of a message has the sign. It calls opened after each message.
+type watch func(name, sign string, opened func()) error
+
+func (a argoUser) watchByREST(name, sign string, opened func()) error {
+	address := a.Client.Server + "/api/v1/workflow-events/default?listOptions.fieldSelector=metadata.name=" + name
+	request, _ := http.NewRequestWithContext(a.t.Context(), http.MethodGet, address, nil)
+	request.Header.Set("Authorization", "Bearer "+a.Token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close() //nolint:errcheck // It is only read.
+	for lines, isStart, isLast := bufio.NewReaderSize(response.Body, 64<<10), true, false; ; {
+		piece, more, err := lines.ReadLine()
+		isLast = isLast || isStart && bytes.Contains(piece, []byte(`/phase":"`+sign))
+		if err != nil || isLast && !more {
+			return err
+		}
+		if !more {
+			opened()
+		}
+		isStart = !more
+	}
+}
+
+func (a argoUser) watchByGRPC(name, sign string, opened func()) error {
+	transport := plainHTTP2()
+	defer transport.CloseIdleConnections()
+	call, err := a.callWorkflows(transport, "WatchWorkflows", `{"namespace": "default", "listOptions": {"fieldSelector": "metadata.name=`+name+`"}}`)
+	if err != nil {
+		return err
+	}
+	defer call.Body.Close() //nolint:errcheck // It is only read.
+	for {
+		message, err := call.next()
+		if err != nil {
+			return err
+		}
+		start, _ := call.frames.Peek(min(int(message.N), 1024)) // The copy reports an error.
+		isLast := bytes.Contains(start, transcode.AppendText([]byte("/phase"), 2, sign))
+		if _, err := io.Copy(io.Discard, message); err != nil || isLast {
+			return err
+		}
+		opened()
+	}
+}
+
+// timeWatches opens watches, each on a connection of its own, ends the workflow, and waits until each has seen that.
+func (a argoUser) timeWatches(count int, protocol string, follow watch, name string) {
 	var opened, told sync.WaitGroup
 	began := time.Now()
 	for range count {
@@ -52,50 +114,58 @@ func (a argoUser) timeWatches(count int, query, sign string, change func()) {
 		told.Go(func() {
 			open := sync.OnceFunc(opened.Done)
 			defer open()
-			request, _ := http.NewRequestWithContext(a.t.Context(), http.MethodGet, a.Client.Server+"/api/v1/workflow-events/default?"+query, nil)
-			request.Header.Set("Authorization", "Bearer "+a.Token)
-			response, err := http.DefaultClient.Do(request)
-			if !assert.NoError(a.t, err) {
-				return
-			}
-			defer response.Body.Close() //nolint:errcheck // It is only read.
-			for lines := bufio.NewReaderSize(response.Body, 64<<10); assert.Equal(a.t, http.StatusOK, response.StatusCode); {
-				piece, more, err := lines.ReadLine()
-				if !assert.NoError(a.t, err) || bytes.Contains(piece, []byte(sign)) {
-					return
-				} else if !more {
-					open()
-				}
-			}
+			assert.NoError(a.t, follow(name, "Succeeded", open))
 		})
 	}
 	opened.Wait()
 	opening := time.Since(began)
 	began = time.Now()
-	change()
+	_, err := a.Act(a.t.Context(), workflows, name, "resume")
+	require.NoError(a.t, err)
 	told.Wait()
-	a.t.Logf("%d watches of %s: opened in %d ms, all told in %d ms", count, query, opening.Milliseconds(), time.Since(began).Milliseconds())
+	a.t.Logf("%d watches of %s by %s: opened in %d ms, all told in %d ms", count, name, protocol, opening.Milliseconds(), time.Since(began).Milliseconds())
+}
+
+func (a argoUser) applyLarge(name string) {
+	a.Apply(`{kind: Workflow, metadata: {name: ` + name + `}, spec: {entrypoint: main, templates: [{name: wait, suspend: {duration: "0"}}, {name: gate, suspend: {}},
+  {name: main, steps: [[{name: each, template: wait, withSequence: {count: "10000"}}], [{name: gate, template: gate}]]}]}}`)
+	a.Until(workflows, name, harness.Has[events.NodeSucceeded](10_001))
+}
+
+// timeCommands has the argo CLI use each protocol.
+func (a argoUser) timeCommands(lines ...string) {
+	for _, line := range lines {
+		a.timeReads(line+" --argo-http1", line)
+	}
 }
 
 func TestTimeReadsOfALargeWorkflow(t *testing.T) {
-	a := startArgo(t, byHTTP1)
-	a.Apply(`{kind: Workflow, metadata: {name: large}, spec: {entrypoint: main, templates: [{name: wait, suspend: {duration: "0"}}, {name: gate, suspend: {}},
-  {name: main, steps: [[{name: each, template: wait, withSequence: {count: "10000"}}], [{name: gate, template: gate}]]}]}}`)
-	a.Until(workflows, "large", harness.Has[events.NodeSucceeded](10_001))
-	a.timeReads("/workflows/default/large", "/workflows/default/large?fields=status.phase", "/workflows/default", "get large", "list")
-	act := func(name, action string) func() {
-		return func() { _, err := a.Act(t.Context(), workflows, name, action); require.NoError(t, err) }
+	a := startArgo(t, byGRPC)
+	a.applyLarge("large")
+	a.timeReads("/workflows/default/large", "/workflows/default/large?fields=status.phase", "/workflows/default")
+	a.timeCall("GetWorkflow", `{"namespace": "default", "name": "large"}`)
+	a.timeCall("GetWorkflow", `{"namespace": "default", "name": "large", "fields": "status.phase"}`)
+	a.timeCall("ListWorkflows", `{"namespace": "default"}`)
+	a.timeCommands("get large", "list")
+	for protocol, follow := range map[string]watch{"rest": a.watchByREST, "grpc": a.watchByGRPC} {
+		for _, count := range []int{1, 500} {
+			name := fmt.Sprint(protocol, "-", count)
+			a.applyLarge(name)
+			a.timeWatches(count, protocol, follow, name)
+		}
+		a.Apply(gate(protocol+"-small", ""))
+		a.timeWatches(500, protocol, follow, protocol+"-small")
 	}
-	const large = "listOptions.fieldSelector=metadata.name=large"
-	a.timeWatches(1, large, `"suspend":true`, act("large", "suspend"))
-	a.timeWatches(500, large, `"workflows.argoproj.io/phase":"Succeeded"`, act("large", "resume"))
-	a.timeReads("wait large")
-	a.Apply(gate("small", ""))
-	a.timeWatches(500, "listOptions.fieldSelector=metadata.name=small", `"Succeeded"`, act("small", "resume"))
+	a.timeCommands("wait rest-1")
+}
 
+func TestTimeReadsOfManyLogs(t *testing.T) {
+	a := startArgo(t, byGRPC)
 	const pods = 1000
 	a.Apply(fmt.Sprintf(`{kind: Workflow, metadata: {name: loud}, spec: {entrypoint: main, parallelism: 8, podGC: {strategy: OnPodCompletion, deleteDelayDuration: 0s},
   templates: [{name: say, container: {image: a, command: [seq, "100"]}}, {name: main, steps: [[{name: each, template: say, withSequence: {count: "%d"}}]]}]}}`, pods))
 	a.Until(workflows, "loud", harness.Has[events.PodDeleted](pods))
-	a.timeReads("/workflows/default/loud/log", "logs loud")
+	a.timeReads("/workflows/default/loud/log")
+	a.timeCall("WorkflowLogs", `{"namespace": "default", "name": "loud"}`)
+	a.timeCommands("logs loud")
 }

@@ -108,6 +108,14 @@ ingress:
   annotations:
     nginx.ingress.kubernetes.io/backend-protocol: HTTPS
     nginx.ingress.kubernetes.io/proxy-body-size: 1g
+  # A second Ingress of the same host, for the paths of gRPC, which the argo CLI speaks unless ARGO_HTTP1 is set.
+  # It has the annotations above, with these in their place.
+  grpc:
+    enabled: false
+    annotations:
+      nginx.ingress.kubernetes.io/backend-protocol: GRPCS
+      # A watch says nothing while its workflows do not change.
+      nginx.ingress.kubernetes.io/proxy-read-timeout: "86400"
 
 monitoring:
   # These two need the Prometheus operator.

@@ -12,4 +12,5 @@ spec:
   {{- end }}
   selector: {{- include "wakeline.selector" . | nindent 4 }}
   ports:
+    # REST, gRPC and the dashboard share it.
     - {name: https, port: 2746, targetPort: https, appProtocol: https}

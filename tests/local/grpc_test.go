@@ -1,0 +1,95 @@
+package local
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wakeline/wakeline/api/grpc/transcode"
+	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/tests/harness"
+)
+
+// plainHTTP2 has connections of its own, each of which starts as a gRPC client's does without TLS.
+func plainHTTP2() *http.Transport {
+	transport := &http.Transport{Protocols: &http.Protocols{}}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return transport
+}
+
+// grpcCall is one that has been let in.
+type grpcCall struct {
+	*http.Response
+	frames *bufio.Reader
+}
+
+// callWorkflows calls a method of the workflows' service, with a request that is written as JSON.
+func (m machine) callWorkflows(transport http.RoundTripper, method, request string) (grpcCall, error) {
+	path := "/workflow.WorkflowService/" + method
+	message := transcode.Methods()[path].Request.FromJSON([]byte(request)).Bytes
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+	call, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.Client.Server+path, bytes.NewReader(frame))
+	if err != nil {
+		return grpcCall{}, err
+	}
+	call.Header = http.Header{"Authorization": {"Bearer " + m.Token}, "Content-Type": {"application/grpc"}}
+	response, err := transport.RoundTrip(call) //nolint:bodyclose // The caller closes it, or the test's end does.
+	if err != nil {
+		return grpcCall{}, err
+	}
+	if refusal := response.Header.Get("Grpc-Message"); refusal != "" {
+		return grpcCall{}, fmt.Errorf("%s is refused: %s", method, refusal)
+	}
+	return grpcCall{response, bufio.NewReader(response.Body)}, nil
+}
+
+// next gives the next message, which is io.EOF after the last.
+func (c grpcCall) next() (*io.LimitedReader, error) {
+	var header [5]byte
+	_, err := io.ReadFull(c.frames, header[:])
+	return &io.LimitedReader{R: c.frames, N: int64(binary.BigEndian.Uint32(header[1:]))}, err
+}
+
+func TestTheArgoCLIWorksWithItsDefaults(t *testing.T) {
+	program, m, address := fromEnvironment(t, "ARGO_CLI"), newMachine(t), fmt.Sprint("127.0.0.1:", harness.FreePort(t))
+	certFile, keyFile := filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
+	secure := &client.Client{Server: "https://" + address, Token: "test", Namespace: "default", Transport: writeCertificate(t, certFile, keyFile)}
+	m.Server = harness.StartFor(t, secure, "dev", "--data-dir", m.dataDir, "--listen", address,
+		"--tls-cert", certFile, "--tls-key", keyFile, "--callback-ca-file", certFile)
+	a := argoUser{machine: m, program: program, settings: []string{"SSL_CERT_FILE=" + certFile}}
+	a.says("submit --log "+a.file(onePod("job", "", `printf 'a\377b\n'`)), "job: a\ufffdb")
+	a.fails("get missing", "rpc error: code = NotFound")
+	assert.Regexp(t, `path=/workflow.WorkflowService/GetWorkflow .*status=404`, m.Log())
+	assert.NotContains(t, m.Log(), "WorkflowLogs", "a read that went well is logged at debug level")
+}
+
+func TestWatchesShareAConnectionAndAreToldOfAShutdown(t *testing.T) {
+	m, transport := startDev(t), plainHTTP2()
+	transport.MaxConnsPerHost = 1
+	m.Apply(gate("gate", ""))
+	calls := make([]grpcCall, 300) // Go's server takes 250 unless it is told otherwise.
+	for i := range calls {
+		var err error
+		calls[i], err = m.callWorkflows(transport, "WatchWorkflows", `{"namespace": "default", "fields": "result.object.metadata.name"}`)
+		require.NoError(t, err)
+		first, err := calls[i].next()
+		require.NoError(t, err)
+		message, err := io.ReadAll(first)
+		require.NoError(t, err)
+		require.Regexp(t, `(?s)ADDED.*gate`, string(message))
+	}
+	m.Stop()
+	for _, call := range calls {
+		_, err := io.Copy(io.Discard, call.frames)
+		require.NoError(t, err)
+		require.Equal(t, http.Header{"Grpc-Status": {"14"}, "Grpc-Message": {"the service is shutting down"}}, call.Trailer)
+	}
+}
