@@ -68,7 +68,7 @@ func (c *Crons) Command(
 	err = c.turns.command(ctx, identity, func(s *stream) error {
 		// What fell due under the old schedule is settled under it.
 		for s.cron.Halted == "" && s.cron.HasDueTick(c.store.Now()) {
-			if err := c.reconcile(ctx, s.cron, 0); err != nil {
+			if err := c.reconcile(ctx, s.cron); err != nil {
 				return err
 			}
 		}
@@ -95,9 +95,13 @@ func (c *Crons) execute(
 }
 
 // reconcile settles the ticks that have passed and starts at most one run, in one transaction.
-func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) error {
+func (c *Crons) reconcile(ctx context.Context, state *cron.State) error {
+	head, err := readHead(ctx, c.store, state.Stream.UID)
+	if err != nil {
+		return err
+	}
 	now := c.store.Now()
-	runs, err := c.runStatuses(ctx, state)
+	runs, err := c.runStatuses(ctx, state.RunsToCheck(now, head.NudgedBy))
 	if err != nil {
 		return fmt.Errorf("check its runs: %w", err)
 	}
@@ -113,7 +117,7 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) er
 		}
 		records = append(records, state.Settle(now, launch)...)
 	}
-	change := cronChange(state, expected, records, state.NextWake(now), nudges)
+	change := cronChange(state, expected, records, state.NextWake(now), head.Nudges)
 	if run == nil {
 		err = c.committer.commit(ctx, change)
 	} else {
@@ -124,7 +128,7 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State, nudges int) er
 	} else if err != nil {
 		return fmt.Errorf("append: %w", err)
 	}
-	return c.endUnwantedRuns(ctx, state, runs)
+	return c.endUnwantedRuns(ctx, state)
 }
 
 func cronChange(state *cron.State, expected int, records []events.Record, wakeAt time.Time, nudges int) Change {
@@ -137,8 +141,8 @@ func cronChange(state *cron.State, expected int, records []events.Record, wakeAt
 	return change
 }
 
-func (c *Crons) runStatuses(ctx context.Context, state *cron.State) (map[string]cron.RunStatus, error) {
-	heads, err := c.store.Heads(ctx, state.RunUIDs()...)
+func (c *Crons) runStatuses(ctx context.Context, uids []string) (map[string]cron.RunStatus, error) {
+	heads, err := c.store.Heads(ctx, uids...)
 	runs := make(map[string]cron.RunStatus, len(heads))
 	for _, head := range heads {
 		runs[head.Stream.UID] = cron.RunStatus{Phase: head.Phase, FinishedAt: head.FinishedAt, Live: head.Live}
@@ -199,14 +203,23 @@ func runStream(state *cron.State, run events.Run) events.Stream {
 }
 
 // endUnwantedRuns terminates and deletes the runs that the cron no longer wants. Each nudges it when it has.
-func (c *Crons) endUnwantedRuns(ctx context.Context, state *cron.State, runs map[string]cron.RunStatus) error {
+func (c *Crons) endUnwantedRuns(ctx context.Context, state *cron.State) error {
 	for _, run := range state.ToTerminate() {
 		shutdown := workflow.Shutdown{Actor: state.Actor(), Strategy: spec.ShutdownTerminate}
 		if err := c.commandRun(ctx, runStream(state, run), shutdown); err != nil {
 			return fmt.Errorf("terminate run %s: %w", run.Name, err)
 		}
 	}
-	for _, run := range state.ToDelete() {
+	unwanted := state.ToDelete()
+	var uids []string
+	for _, run := range unwanted {
+		uids = append(uids, run.UID)
+	}
+	runs, err := c.runStatuses(ctx, uids)
+	if err != nil {
+		return fmt.Errorf("check the runs to delete: %w", err)
+	}
+	for _, run := range unwanted {
 		if !runs[run.UID].Live {
 			continue
 		}

@@ -89,7 +89,7 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 	case s.cron != nil && s.cron.Live && verdict.reason != "":
 		return r.crons.halt(ctx, s.cron, Head{Nudges: mail.nudges}, verdict.reason)
 	case s.cron != nil:
-		return r.crons.reconcile(ctx, s.cron, mail.nudges)
+		return r.crons.reconcile(ctx, s.cron)
 	case s.workflow != nil:
 		return r.workflows.reconcile(ctx, s, mail)
 	}

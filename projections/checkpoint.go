@@ -12,6 +12,9 @@ const checkpointEvery = 256
 // needsCheckpoint is for an append that takes a stream from one version to another. A checkpoint is as large as the
 // state's entries are many, so a state with more has fewer.
 func needsCheckpoint(since, version, entries int) bool {
+	if since == 0 {
+		return version >= checkpointEvery // A listing that is made anew has none to keep.
+	}
 	every := max(checkpointEvery, 1<<bits.Len(uint(entries)))
 	return version/every > since/every
 }

@@ -43,6 +43,9 @@ type State struct {
 	Halted  string
 	Corrupt bool
 
+	// checkedAllAt is known to this process alone.
+	checkedAllAt time.Time
+
 	// Writable is the format level that the next decision may write. The caller sets it; it is not from the history.
 	Writable events.Level `json:"-"`
 	// Tip is the caller's too.

@@ -26,6 +26,16 @@ const (
 	ticksPerDecision = 500
 )
 
+// RunsToCheck are those whose status Decide wants. A run nudges its cron whenever that changes, so they are the ones that
+// have done so. Only a state that has just been folded, or is at its safety beat, wants them all.
+func (s *State) RunsToCheck(now time.Time, nudgedBy []string) []string {
+	if now.Sub(s.checkedAllAt) < moment.SafetyBeat/2 {
+		return nudgedBy
+	}
+	s.checkedAllAt = now
+	return s.RunUIDs()
+}
+
 // Decide applies and returns what follows from the time and from the runs' status, up to the first tick
 // that should start a run.
 func (s *State) Decide(now time.Time, runs map[string]RunStatus) []events.Record {
@@ -184,15 +194,18 @@ func (s *State) scope(now time.Time) *expression.Scope {
 }
 
 // NextWake is when the cron must be reconciled again. A run's end also nudges it, in the same
-// transaction; the beat is for what a crash leaves undone.
+// transaction; the beat is for the terminations and deletions that a crash leaves undone.
 func (s *State) NextWake(now time.Time) time.Time {
 	const beat = 30 * time.Second
 	if tick, _ := s.judgeNext(now); !tick.ScheduledTime.IsZero() {
 		return now
 	}
 	wake := s.nextTick()
-	if len(s.Active) > 0 || len(s.ToDelete()) > 0 {
+	if len(s.ToTerminate()) > 0 || len(s.ToDelete()) > 0 {
 		wake = moment.Earliest(wake, now.Add(beat))
+	}
+	if len(s.Active) > 0 {
+		wake = moment.Earliest(wake, moment.NextSafetyBeat(s.Stream.UID, now))
 	}
 	return wake
 }
