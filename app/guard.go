@@ -35,7 +35,7 @@ var ReadLogs = Right{Verb: "get", Resource: "pods/log"}
 
 // May is the right to use a verb on a kind.
 func May(verb string, kind events.Kind) Right {
-	if kind == events.KindLock || kind == events.KindCacheEntry {
+	if kind == events.KindLock || kind == events.KindCacheEntry || kind == events.KindRefusal {
 		kind = events.KindWorkflow // Argo has no resource for these.
 	}
 	return Right{Verb: verb, Resource: strings.ToLower(string(kind)) + "s"}

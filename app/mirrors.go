@@ -158,6 +158,28 @@ func snapshotOf(s *workflow.State, mostNodes int) Snapshot {
 	return taken
 }
 
+// RefusalRequest says why an object has not been taken in.
+type RefusalRequest struct {
+	Namespace string
+	Refused   events.ObjectRefused
+}
+
+// Refuse records a refusal, unless the same one stands.
+func (m *Mirrors) Refuse(ctx context.Context, caller *Caller, request RefusalRequest) error {
+	if err := m.authorize(ctx, caller); err != nil {
+		return err
+	}
+	return m.engine.Refusals().Record(ctx, caller.Name, request.Namespace, request.Refused)
+}
+
+// EndRefusal ends that of the object of a stream's name, if one stands.
+func (m *Mirrors) EndRefusal(ctx context.Context, caller *Caller, name events.Stream) error {
+	if err := m.authorize(ctx, caller); err != nil {
+		return err
+	}
+	return m.engine.Refusals().End(ctx, caller.Name, name)
+}
+
 // Warnings gives those that a manifest would be stored with now.
 func (m *Mirrors) Warnings(ctx context.Context, caller *Caller, manifest spec.Manifest) (spec.Faults, error) {
 	if err := m.authorize(ctx, caller); err != nil {

@@ -135,7 +135,7 @@ func TestTheAuditReadsOnlyTheKindsThatTheCallerMayList(t *testing.T) {
 	page, err := w.Audit.Page(t.Context(), robot(), projections.AuditQuery{Namespace: "home"})
 	require.NoError(t, err)
 	assert.Equal(t, []events.Kind{events.KindCron, events.KindTemplate, events.KindBinding}, page.Withheld)
-	allowed := []events.Kind{events.KindWorkflow, events.KindLock, events.KindCacheEntry, events.KindPurge}
+	allowed := []events.Kind{events.KindWorkflow, events.KindLock, events.KindCacheEntry, events.KindRefusal, events.KindPurge}
 	assert.Equal(t, []projections.AuditQuery{{Namespace: "home", Kinds: allowed, Limit: 1000}}, w.Store.Audits)
 }
 

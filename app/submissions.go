@@ -45,6 +45,8 @@ func (s *Submissions) copying(ctx context.Context, caller *Caller) (context.Cont
 type SubmitRequest struct {
 	WriteRequest
 	Key Key
+	// Reuses, if it has a name, is a failed workflow of the same namespace, whose pods' results are taken over.
+	Reuses Ref
 }
 
 // Submit starts a workflow, and returns once that is committed.
@@ -68,9 +70,32 @@ func (s *Submissions) Submit(ctx context.Context, caller *Caller, request Submit
 	}
 	submit := func(ctx context.Context, asked controller.Request) (projections.Listing, error) {
 		asked.UID, asked.DecodeFaults, asked.DryRun = cmp.Or(asked.UID, fitted.UID), fitted.DecodeFaults, fitted.DryRun
+		asked, err := s.reusing(ctx, caller, asked, request)
+		if err != nil {
+			return projections.Listing{}, err
+		}
 		return s.starter.submit(ctx, asked, manifest)
 	}
 	return s.starter.start(ctx, caller.Name, request.Namespace, request.Key, submit)
+}
+
+func (s *Submissions) reusing(
+	ctx context.Context, caller *Caller, asked controller.Request, request SubmitRequest,
+) (controller.Request, error) {
+	old := Ref{Namespace: request.Namespace, Name: request.Reuses.Name, UID: request.Reuses.UID}
+	if old.Name == "" {
+		return asked, nil
+	}
+	if err := s.guard.requireOn(ctx, caller, "get", events.KindWorkflow, old); err != nil {
+		return asked, err
+	}
+	listing, err := s.finder.find(ctx, events.KindWorkflow, old, false)
+	if errors.Is(err, ErrNotFound) {
+		return asked, Invalid("there is no record of the workflow %q, whose results it would reuse", old.Name)
+	} else if err != nil {
+		return asked, err
+	}
+	return s.engine.Submissions.Reusing(ctx, asked, listing.Stream)
 }
 
 // SubmitFromRequest names a stored template, or a cron, by its kind in any of Argo's spellings.

@@ -35,7 +35,7 @@ func (b *bridgeFlags) apply(options *service.Options, cluster *rest.Config) erro
 	}
 	options.InstanceID, options.Namespaces = b.instanceID, slices.Compact(slices.Sorted(slices.Values(b.namespaces)))
 	if b.on {
-		options.Bridge = cluster
+		options.Bridge, options.Policy.Bridged = cluster, true
 	}
 	return nil
 }

@@ -118,12 +118,15 @@ var derivedLabels = []string{
 // storedHeader keeps what a submitter may set, and drops what an exported manifest carries besides.
 func storedHeader(given spec.Header, kind events.Kind, creator string) spec.Header {
 	meta := given.Metadata
+	if meta.UID != "" {
+		meta.Finalizers, meta.OwnerReferences = nil, nil
+	}
 	labels := spec.Union(meta.Labels, map[string]string{spec.LabelCreator: creator})
 	for _, derived := range derivedLabels {
 		delete(labels, derived)
 	}
 	return spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
 		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace,
-		Labels: labels, Annotations: meta.Annotations,
+		Labels: labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers, OwnerReferences: meta.OwnerReferences,
 	}}
 }

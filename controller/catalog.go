@@ -90,6 +90,9 @@ func (c *Catalog) check(ctx context.Context, request Request, manifest spec.Mani
 		validate = manifest.Lint
 	}
 	faults := validate(pins.Library)
+	if !c.policy.Bridged && faults.Err() == nil {
+		faults = append(faults, manifest.NeedsObject()...)
+	}
 	if warn, ok := ctx.Value(warnKey{}).(func(spec.Faults)); ok {
 		warn(faults.Warnings())
 	}

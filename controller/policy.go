@@ -19,6 +19,8 @@ type Policy struct {
 	Defaults *spec.Workflow
 	// Strict, if set, lets only stored templates run.
 	Strict spec.Strict
+	// Bridged says that every object has one in Kubernetes, which can have finalizers and owners.
+	Bridged bool
 	// Repository is for the namespaces that have none of their own.
 	Repository events.Repository
 	// LogBytes is how much of the end of each container's log is kept. 0 keeps none.

@@ -42,7 +42,10 @@ func (s *Submissions) Resubmit(
 	manifest := old.Manifest
 	meta := &manifest.Metadata
 	meta.Name, meta.GenerateName = options.Name, cmp.Or(meta.GenerateName, identity.Name+"-")
-	manifest.Spec.Shutdown = ""
+	meta.Finalizers, manifest.Spec.Shutdown = nil, ""
+	if old.IsTerminatedByDeadline() {
+		manifest.Spec.ActiveDeadlineSeconds = nil
+	}
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelResubmittedFrom: identity.Name})
 	if old.Finished() {
 		manifest.Spec.Suspend = nil
@@ -54,6 +57,19 @@ func (s *Submissions) Resubmit(
 		return projections.Listing{}, err
 	}
 	return s.Submit(ctx, request, manifest)
+}
+
+// Reusing gives a request for a workflow that takes over another's results, as a memoized resubmission does.
+func (s *Submissions) Reusing(ctx context.Context, request Request, identity events.Stream) (Request, error) {
+	old, err := LoadWorkflow(ctx, s.store, identity)
+	if err != nil {
+		return request, err
+	}
+	if reason := whyNotResubmit(old, true); reason != "" {
+		return request, &workflow.Refusal{Reason: reason}
+	}
+	request.reusable = old.Results(true) // Its parameters may be others.
+	return request, nil
 }
 
 func whyNotResubmit(old *workflow.State, memoized bool) string {

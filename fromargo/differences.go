@@ -47,7 +47,7 @@ var rules = map[string]string{
 	"stored-limit":   "the limit is not imported from Argo's database; set it again with `argo sync`",
 	"milliseconds":   "it has the milliseconds, where Argo gives .000",
 	"event-header":   "headers that look like credentials are not offered to expressions",
-	"pod-label":      "pods do not have the label workflows.argoproj.io/completed",
+	"pod-label":      "only pods whose metadata names the label workflows.argoproj.io/completed, and Kubeflow's, have it",
 }
 
 var textRules = map[string]*regexp.Regexp{

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 const longestEventMessage = 1024
 
 // KubernetesEvent is a record as a Kubernetes event, with Argo's reasons and messages. It is nil for a record
-// that neither starts nor ends a workflow.
+// that neither starts nor ends a workflow, nor refuses an object.
 func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 	switch e := record.Event.(type) {
 	case events.WorkflowStarted:
@@ -28,12 +29,31 @@ func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
 	case events.WorkflowErrored:
 		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
+	case events.ObjectRefused:
+		return refusalEvent(stream, record, e)
 	case events.WorkflowAbandoned:
 		return eventAbout(
 			stream, record, corev1.EventTypeWarning, "WorkflowFailed", "Workflow was halted, and then ended",
 		)
 	}
 	return nil
+}
+
+// refusalEvent is about the object itself. It is nil for the copy in the history of what that would have changed.
+func refusalEvent(stream events.Stream, record events.Record, refused events.ObjectRefused) *corev1.Event {
+	if stream.Kind != events.KindRefusal {
+		return nil
+	}
+	reason, message := TroubleRefused, "Not taken in: "
+	if refused.InForce != "" {
+		reason, message = TroubleEditRefused, "The last valid version stays in force: "
+	}
+	object := events.Stream{UID: refused.Object, Kind: refused.Kind, Namespace: stream.Namespace, Name: refused.Name}
+	event := eventAbout(object, record, corev1.EventTypeWarning, reason, message+refused.Reason)
+	// An object's own name may leave no room for more. Events about a cluster's objects are in the default namespace.
+	event.Name = fmt.Sprintf("refusal.%s.%d", stream.UID, record.Version)
+	event.Namespace = cmp.Or(stream.Namespace, metav1.NamespaceDefault)
+	return event
 }
 
 func eventAbout(stream events.Stream, record events.Record, kind, reason, message string) *corev1.Event {

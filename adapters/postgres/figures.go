@@ -41,6 +41,14 @@ func (f *Figures) TallyTrouble(ctx context.Context) (map[string]Tally, error) {
 	return byName(f.tallies.TallyTrouble(ctx, projections.LabelTrouble))
 }
 
+// RefusalTally counts the refused objects of one kind in one namespace.
+type RefusalTally = queries.TallyRefusalsRow
+
+// TallyRefusals counts the Kubernetes objects that stand refused.
+func (f *Figures) TallyRefusals(ctx context.Context) ([]RefusalTally, error) {
+	return f.tallies.TallyRefusals(ctx)
+}
+
 // TallyExpired counts the live workflows that ttlStrategy should have removed before a time.
 func (f *Figures) TallyExpired(ctx context.Context, before time.Time) (Tally, error) {
 	row, err := f.tallies.TallyExpired(ctx, timestamp(before))

@@ -42,8 +42,10 @@ var (
 	troubled      = describe("troubled_workflows",
 		"Workflows with an owed effect that keeps failing, a pod that waits, or a halt.", "kind")
 	troubleOldest = describe("trouble_oldest_seconds", "How long the oldest trouble has lasted.", "kind")
-	replicas      = describe("replicas", "Replicas that hold a lease.")
-	shards        = describe("shards", "This replica's share of the streams.")
+	refused       = describe("refused_objects",
+		"Kubernetes objects that are invalid, or whose last edit is.", "object_namespace", "kind")
+	replicas = describe("replicas", "Replicas that hold a lease.")
+	shards   = describe("shards", "This replica's share of the streams.")
 )
 
 type gauges []prometheus.Metric
@@ -107,6 +109,7 @@ func newSurvey(store *postgres.Store, replica string, log zerolog.Logger) *surve
 	// The cheapest come first, so that a slow one cannot use up their time.
 	s.readings = []*reading{
 		{name: "replicas", read: s.replicas}, {name: "overdue", read: s.overdue}, {name: "ttl", read: s.expired},
+		{name: "refusals", read: s.refusals},
 		{name: "crons", read: (&cronReader{store: store, limit: maxCrons}).read},
 		{name: "trouble", read: s.trouble}, {name: "workflows", read: s.workflows},
 	}
@@ -195,6 +198,17 @@ func (s *survey) trouble(ctx context.Context, now time.Time) (found gauges, _ er
 	tallies, err := s.store.Figures.TallyTrouble(ctx)
 	for kind, tally := range including(tallies, explain.TroubleHalted, explain.TroublePodWaiting, workflow.EffectDeleteBudget) {
 		found.addTally(troubled, troubleOldest, tally, now, kind)
+	}
+	return found, err
+}
+
+func (s *survey) refusals(ctx context.Context, _ time.Time) (found gauges, _ error) {
+	tallies, err := s.store.Figures.TallyRefusals(ctx)
+	if len(tallies) == 0 { // A board then shows 0, and not that there are no data.
+		found.add(refused, 0, "", "")
+	}
+	for _, tally := range tallies {
+		found.add(refused, float64(tally.Count), tally.Namespace, tally.Kind)
 	}
 	return found, err
 }

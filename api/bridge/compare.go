@@ -85,6 +85,9 @@ func (b *Bridge) compare(ctx context.Context, shards events.Shards) []key {
 			b.log.Error().Err(err).Str("kind", string(kind)).Msg("cannot compare the cluster with the database")
 		}
 	}
+	if err := b.surveyRefusals(ctx, seen); err != nil && ctx.Err() == nil {
+		b.log.Error().Err(err).Msg("cannot read the refusals that stand")
+	}
 	maps.DeleteFunc(seen, func(k key, s *sighting) bool { return !b.covers(k) || !shards.Has(s.owner) })
 	b.agenda.forgetAllBut(seen)
 	maps.DeleteFunc(seen, func(k key, s *sighting) bool { return !b.agenda.needs(k, s.standing) })
@@ -127,6 +130,14 @@ func (b *Bridge) survey(ctx context.Context, kind events.Kind, seen map[key]*sig
 		}
 	}
 	return failures
+}
+
+// surveyRefusals adds the names of which nothing is left but a refusal, as after a pass that was cut short.
+func (b *Bridge) surveyRefusals(ctx context.Context, seen map[key]*sighting) error {
+	return b.eachLive(ctx, events.KindRefusal, metav1.NamespaceAll, func(refusal projections.Listing) {
+		k := keyOf(projections.Refused(refusal.Stream))
+		seen[k] = cmp.Or(seen[k], &sighting{standing: standing{stream: refusal.Stream.UID}, owner: refusal.Stream.UID})
+	})
 }
 
 func (b *Bridge) eachLive(ctx context.Context, kind events.Kind, namespace string, visit func(projections.Listing)) error {

@@ -103,11 +103,14 @@ func (p *pass) absorbEdit(ctx context.Context) error {
 		if says.Suspend {
 			command = p.app.Crons.Suspend
 		}
-		written, err := command(ctx, p.caller, p.ref())
-		if err != nil {
+		switch written, err := command(ctx, p.caller, p.ref()); {
+		case isInvalid(err):
+			p.fault, says.Suspend = cmp.Or(p.fault, err), agreed.Suspend
+		case err != nil:
 			return err
+		default:
+			p.stream = written.Listing
 		}
-		p.stream = written.Listing
 	}
 	if p.fault != nil {
 		says.Content = agreed.Content
@@ -134,10 +137,19 @@ func (p *pass) createOrUpdate(ctx context.Context) (app.Written, error) {
 	}
 	switch {
 	case p.isWorkflow():
-		return p.app.Submissions.Submit(ctx, p.caller, app.SubmitRequest{WriteRequest: request})
+		return p.app.Submissions.Submit(ctx, p.caller, app.SubmitRequest{WriteRequest: request, Reuses: p.memoizedFrom()})
 	case !p.hasStream():
 		return p.app.Manifests.Create(ctx, p.caller, request)
 	}
 	request.Manifest.Header.Metadata.ResourceVersion = strconv.Itoa(p.stream.Version)
 	return p.app.Manifests.Update(ctx, p.caller, request)
+}
+
+// memoizedFrom names the workflow that `argo resubmit --memoized` has made the object from, or is zero.
+func (p *pass) memoizedFrom() app.Ref {
+	from := p.object.Metadata.Labels[spec.LabelResubmittedFrom]
+	if from == "" || p.mark() == "" || !p.shown().isReopened() || len(p.shown().Nodes)+len(p.shown().CompressedNodes) == 0 {
+		return app.Ref{}
+	}
+	return app.Ref{Namespace: p.namespace, Name: from, UID: p.mark()}
 }

@@ -59,6 +59,9 @@ func (b *Bridge) settle(ctx context.Context, k key) (_ outcome, err error) {
 	}()
 	p, err := b.absorb(ctx, k, map[key]bool{})
 	if err == nil {
+		err = p.noteRefusal(ctx)
+	}
+	if err == nil {
 		err = p.show(ctx)
 	}
 	if err != nil || p.object == nil {

@@ -146,7 +146,7 @@ func TestAWorkflowIsTakenInOnceCommandedAndDeletedThroughItsObject(t *testing.T)
 func TestAnInvalidWorkflowFailsAndHasNoStream(t *testing.T) {
 	f := newFixture(t, events.KindWorkflow, apptest.Options{})
 	f.apply("{entrypoint: missing, templates: [{name: a, suspend: {}}]}")
-	assert.Empty(t, f.Store.All())
+	assert.Zero(t, f.stored().Version)
 	assert.Contains(t, string(f.cluster.object.Status), "invalid spec: spec.entrypoint")
 }
 
@@ -154,7 +154,7 @@ func TestStrictModeHoldsForAnObjectToo(t *testing.T) {
 	for kind, text := range map[events.Kind]string{events.KindWorkflow: apptest.Waiting, events.KindCron: apptest.LeapDays} {
 		f := newFixture(t, kind, apptest.Options{Policy: controller.Policy{Strict: spec.Strict{}}})
 		f.apply(text)
-		assert.Empty(t, f.Store.All(), kind)
+		assert.Zero(t, f.stored().Version, kind)
 		assert.Contains(t, string(f.cluster.object.Status), conditionInvalid, kind)
 	}
 }
@@ -164,8 +164,10 @@ func TestAnInvalidEditLeavesTheStoredTemplate(t *testing.T) {
 	f.apply(apptest.Waiting)
 	f.apply("{templates: [{name: b, suspend: {}}]}")
 	require.Equal(t, 2, f.stored().Version)
+	valid := f.stored().Manifest
 	f.apply("{templates: [{name: b, suspnd: {}}]}")
-	assert.Equal(t, 2, f.stored().Version)
+	assert.Equal(t, valid, f.stored().Manifest)
+	assert.Equal(t, 1, count[events.TemplateUpdated](f))
 	assert.Contains(t, f.cluster.object.Metadata.Annotations[annotationError], "suspnd")
 }
 

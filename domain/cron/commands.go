@@ -46,6 +46,9 @@ func Resume(s *State, _ time.Time) (events.Event, error) {
 	if s.SuspendedAt.IsZero() {
 		return nil, nil
 	}
+	if s.Manifest != nil && len(s.Manifest.Spec.Schedules) == 0 {
+		return nil, spec.Faults{{Path: "spec.schedules", Message: "needs at least one schedule"}}
+	}
 	return events.CronResumed{}, nil
 }
 

@@ -65,7 +65,7 @@ func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
 	workflow := &spec.Workflow{Spec: cron.Spec.WorkflowSpec}
 	meta := &workflow.Metadata
 	if declared := cron.Spec.WorkflowMetadata; declared != nil {
-		meta.Labels, meta.Annotations = declared.Labels, declared.Annotations
+		meta.Labels, meta.Annotations, meta.Finalizers = declared.Labels, declared.Annotations, declared.Finalizers
 	}
 	meta.Namespace = cron.Metadata.Namespace
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelCron: cron.Metadata.Name})

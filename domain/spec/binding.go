@@ -78,7 +78,9 @@ func ValidateBinding(manifest *WorkflowEventBinding) Faults {
 }
 
 func (f *Faults) addEventMetadata(path *field.Path, meta metav1.ObjectMeta) {
-	f.addFaults(validateMetadata(&metav1.ObjectMeta{Finalizers: meta.Finalizers, OwnerReferences: meta.OwnerReferences}, path))
+	var idle warnings
+	warnOfIdle(&idle, &meta, path, "a workflow takes only its name, labels and annotations from it", "finalizers", "ownerReferences")
+	f.addFaults(Faults(idle))
 	if meta.Name != "" {
 		f.addEventExpression(path.Child("name"), meta.Name)
 	}

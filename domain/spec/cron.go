@@ -108,6 +108,10 @@ func ValidateCron(manifest *CronWorkflow, library Library) Faults {
 	faults.addWhen(path.Child("when"), s.When)
 	if s.WorkflowMetadata != nil {
 		faults = append(faults, validateMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))...)
+		var idle warnings
+		warnOfIdle(&idle, s.WorkflowMetadata, path.Child("workflowMetadata"),
+			"a run takes only labels, annotations and finalizers from it", "ownerReferences")
+		faults = append(faults, idle...)
 	}
 	return append(faults, validateSpec(&s.WorkflowSpec, path.Child("workflowSpec"), library, toRun)...).capped()
 }
@@ -117,7 +121,8 @@ func (s *CronSpec) validateSchedules(path *field.Path) (faults Faults) {
 		faults.add(path.Child("timezone"), "%q is not a time zone such as Europe/Paris", s.Timezone)
 		return faults
 	}
-	if len(s.Schedules) == 0 {
+	// Metaflow leaves a cron so when its flow no longer has a schedule.
+	if len(s.Schedules) == 0 && !s.Suspend {
 		faults.add(path.Child("schedules"), "needs at least one schedule")
 	}
 	// The parser looks five years ahead, and these hold two leap days.

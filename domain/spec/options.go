@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/events"
@@ -27,7 +28,7 @@ type SubmitOptions struct {
 	DryRun               bool     `json:"dryRun,omitempty"`
 	ServerDryRun         bool     `json:"serverDryRun,omitempty"`
 
-	OwnerReference Unsupported `json:"ownerReference,omitzero"`
+	OwnerReference *metav1.OwnerReference `json:"ownerReference,omitempty"`
 }
 
 // Apply changes the workflow.
@@ -47,6 +48,10 @@ func (o SubmitOptions) Apply(workflow *Workflow) error {
 	set(&s.PodPriorityClassName, o.PodPriorityClassName)
 	if o.Priority != nil {
 		s.Priority = o.Priority
+	}
+	// Some clients send an empty one.
+	if o.OwnerReference != nil && *o.OwnerReference != (metav1.OwnerReference{}) {
+		meta.OwnerReferences = append(meta.OwnerReferences, *o.OwnerReference)
 	}
 	var faults Faults
 	pairs := func(option string, list []string) (names []string, values map[string]string) {

@@ -53,11 +53,24 @@ func GeneratedName(prefix, suffix string, longest int) string {
 func validateMetadata(meta *metav1.ObjectMeta, path *field.Path) (faults Faults) {
 	faults.addAll(metavalidation.ValidateLabels(meta.Labels, path.Child("labels")))
 	faults.addAll(apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")))
-	if len(meta.Finalizers) > 0 {
-		faults.add(path.Child("finalizers"), "not supported by Wakeline")
+	faults.addAll(apivalidation.ValidateFinalizers(meta.Finalizers, path.Child("finalizers")))
+	faults.addAll(apivalidation.ValidateOwnerReferences(meta.OwnerReferences, path.Child("ownerReferences")))
+	return faults
+}
+
+// NeedsObject refuses the fields that only Kubernetes can honour, for a service that makes no objects there.
+func (m Manifest) NeedsObject() (faults Faults) {
+	refuse := func(isSet bool, path *field.Path) {
+		if isSet {
+			faults.add(path, "needs a Kubernetes object, and this Wakeline makes none; its operator sets that with --bridge")
+		}
 	}
-	if len(meta.OwnerReferences) > 0 {
-		faults.add(path.Child("ownerReferences"), "not supported by Wakeline")
+	if meta := m.Header.Metadata; meta.UID == "" {
+		refuse(len(meta.Finalizers) > 0, field.NewPath("metadata", "finalizers"))
+		refuse(len(meta.OwnerReferences) > 0, field.NewPath("metadata", "ownerReferences"))
+	}
+	if cron, isCron := m.Value.(*CronWorkflow); isCron && cron.Spec.WorkflowMetadata != nil {
+		refuse(len(cron.Spec.WorkflowMetadata.Finalizers) > 0, field.NewPath("spec", "workflowMetadata", "finalizers"))
 	}
 	return faults
 }

@@ -48,6 +48,10 @@ func NewFolder(stream events.Stream) *Folder {
 		var only events.Record
 		f.apply = func(record events.Record) { only = record }
 		f.listing = func() projections.Listing { return projections.OfIncident(stream, only) }
+	case events.KindRefusal:
+		var last events.Record
+		f.apply = func(record events.Record) { last = record }
+		f.listing = func() projections.Listing { return projections.OfRefusal(stream, f.createdAt, last) }
 	case events.KindCacheEntry:
 		var last events.Record
 		f.apply = func(record events.Record) { last = latestEntry(last, record) }

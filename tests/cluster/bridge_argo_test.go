@@ -119,6 +119,20 @@ func TestArgosCLIRetriesWithOnlyAKubeconfig(t *testing.T) {
 	assert.ElementsMatch(t, []string{"job.first", "job.ask", "job.onExit"}, asks(2).Removed)
 }
 
+func TestArgosCLIResubmitsMemoized(t *testing.T) {
+	argoCLI(t)
+	b := setUpBridge(t)
+	b.argo(`{kind: Workflow, metadata: {name: job}, spec: {entrypoint: main, templates: [{name: gate, suspend: {}}, {name: work, `+shell("true")+
+		`}, {name: main, steps: [[{name: work, template: work}], [{name: gate, template: gate}]]}]}}`, "submit -")
+	atGate := func(m mirror) bool { return len(m.waitingAt()) == 1 }
+	b.await(workflows, "job", "waits", atGate)
+	b.argo("", "terminate job")
+	b.awaitPhase("job", events.Failed)
+	again := strings.TrimSpace(b.argo("", "resubmit job --memoized -o name"))
+	b.await(workflows, again, "waits", atGate)
+	assert.Empty(t, b.pods(again))
+}
+
 func TestArgosCLIReadsAndWritesCompressedNodes(t *testing.T) {
 	argoCLI(t)
 	b := setUpBridge(t)

@@ -5,6 +5,7 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -145,6 +146,52 @@ func TestAnInvalidObjectGetsItsError(t *testing.T) {
 	})
 	b.apply(asKind(templates, brief("callee", "")))
 	assert.Empty(t, b.awaitMirrored(templates, "caller").Metadata.Annotations["wakeline.io/error"])
+}
+
+func TestARefusedObjectIsNeverSilent(t *testing.T) {
+	b := setUpBridge(t)
+	b.apply(cronOf("edited", "0 0 1 1 *"))
+	b.awaitMirrored(crons, "edited")
+	b.apply(cronOf("edited", "seldom"), cronOf("new", "often"))
+	shows := func(path, text string) func() bool {
+		return func() bool { return strings.Contains(b.page(path), text) }
+	}
+	for name, reason := range map[string]string{"edited": "EditRefused", "new": "ObjectRefused"} {
+		uid := b.await(crons, name, "is refused", func(m mirror) bool { return m.condition("SpecError") != "" }).Metadata.UID
+		harness.Eventually(t, name+" has its event", func() bool {
+			return strings.Contains(b.says("", "kubectl", fmt.Sprintf("get events --field-selector involvedObject.uid=%s,reason=%s", uid, reason)), "spec.schedules[0]")
+		})
+		harness.Eventually(t, name+" is in the audit", shows("/api/v1/audit/"+b.Namespace+"?type=ObjectRefused", "CronWorkflow/"+name))
+	}
+	b.Until(crons, "edited", harness.Has[events.ObjectRefused](1))
+	harness.Eventually(t, "both are counted", shows("/metrics", fmt.Sprintf(`wakeline_refused_objects{kind="CronWorkflow",object_namespace=%q} 2`, b.Namespace)))
+	assert.Regexp(t, `(?s)Needs attention <span class="count">2<.*Its last edit is invalid`, b.page("/"))
+
+	b.apply(cronOf("edited", "0 0 2 1 *"))
+	b.says("", "kubectl", "delete cwf/new")
+	harness.Eventually(t, "nothing is left", shows("/", "Nothing needs attention"))
+}
+
+func (b bridged) page(path string) string {
+	_, body := b.Send(http.MethodGet, path, "", "")
+	return body
+}
+
+func TestOwnersAndFinalizersWork(t *testing.T) {
+	b := setUpBridge(t)
+	b.Apply(waiting("owner", ""))
+	b.awaitMirrored(workflows, "owner")
+	// The UID is the one that REST gives, which is not the object's.
+	ties := fmt.Sprintf("name: owned, finalizers: [example.com/report], ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: Workflow, name: owner, uid: %s}]",
+		b.objects(workflows)["owner"].Metadata.Annotations["wakeline.io/uid"])
+	b.Apply(strings.Replace(waiting("owned", ""), "name: owned", ties, 1))
+	assert.Equal(t, b.objects(workflows)["owner"].Metadata.UID, b.awaitPhase("owned", events.Running).Metadata.OwnerReferences[0].UID)
+
+	b.says("", "kubectl", "delete wf/owned --wait=false")
+	b.resume("owned")
+	b.awaitPhase("owned", events.Succeeded)
+	b.says("", "kubectl", `patch wf/owned --type merge -p {"metadata":{"finalizers":null}}`)
+	b.Until(workflows, "owned", harness.Has[events.WorkflowDeleted](1))
 }
 
 func TestStrictModeAndNamespacesHold(t *testing.T) {

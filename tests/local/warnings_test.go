@@ -82,7 +82,7 @@ func TestLintMigrateCheckAndTheServerAgree(t *testing.T) {
 		want      verdict
 	}{
 		"an export": {[]string{stored("WorkflowTemplate", "name: export, uid: a, finalizers: [a]", "suspend: {}")}, verdict{0, 1}},
-		"an owner":  {[]string{stored("WorkflowTemplate", "name: owned, ownerReferences: [{name: a}]", "suspend: {}")}, verdict{1, 0}},
+		"an owner":  {[]string{stored("WorkflowTemplate", "name: owned, ownerReferences: [{apiVersion: v1, kind: Pod, name: a}]", "suspend: {}")}, verdict{1, 0}},
 		"a list": {
 			[]string{"{kind: List, items: [" + stored("WorkflowTemplate", "name: listed", "suspend: {}, daemon: true") + "]}"}, verdict{0, 1},
 		},

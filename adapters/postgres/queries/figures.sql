@@ -14,6 +14,11 @@ FROM listing_labels AS label
 WHERE label.key = $1 AND (label.live OR (SELECT wake_at FROM streams WHERE uid = label.stream) IS NOT NULL)
 GROUP BY label.value;
 
+-- name: TallyRefusals :many
+-- A refusal is named after its object, as KIND/NAME.
+SELECT namespace, split_part(name, '/', 1)::text AS kind, count(*)
+FROM listings WHERE listings.kind = 'Refusal' AND live GROUP BY 1, 2;
+
 -- name: TallyExpired :one
 SELECT count(*), min(expires_at)::timestamptz AS since FROM listings WHERE expires_at < $1;
 

@@ -220,6 +220,38 @@ func (q *Queries) TallyPhases(ctx context.Context) ([]TallyPhasesRow, error) {
 	return items, nil
 }
 
+const TallyRefusals = `-- name: TallyRefusals :many
+SELECT namespace, split_part(name, '/', 1)::text AS kind, count(*)
+FROM listings WHERE listings.kind = 'Refusal' AND live GROUP BY 1, 2
+`
+
+type TallyRefusalsRow struct {
+	Namespace string
+	Kind      string
+	Count     int64
+}
+
+// A refusal is named after its object, as KIND/NAME.
+func (q *Queries) TallyRefusals(ctx context.Context) ([]TallyRefusalsRow, error) {
+	rows, err := q.db.Query(ctx, TallyRefusals)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []TallyRefusalsRow{}
+	for rows.Next() {
+		var i TallyRefusalsRow
+		if err := rows.Scan(&i.Namespace, &i.Kind, &i.Count); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const TallyTrouble = `-- name: TallyTrouble :many
 SELECT label.value AS name, count(*),
     min((SELECT (status -> 'trouble' ->> 'since')::timestamptz

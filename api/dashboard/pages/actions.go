@@ -199,6 +199,8 @@ var troubleTitles = map[string]string{
 	explain.TroublePodWaiting:      "A step cannot start",
 	projections.TroubleSkipping:    "Skipping ticks",
 	projections.TroubleUnsubmitted: "Its runs cannot be submitted",
+	projections.TroubleRefused:     "Its Kubernetes object is invalid",
+	projections.TroubleEditRefused: "Its last edit is invalid, and is not in force",
 	projections.TroubleLimit:       "Its limit cannot be read",
 	events.EffectCreatePod:         "A pod cannot be created",
 	events.EffectCollectArtifacts:  "Artifacts cannot be deleted",

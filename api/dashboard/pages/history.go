@@ -61,7 +61,7 @@ func eventOf(stream events.Stream, entry projections.Entry) Event {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(entry.Type, word) })
 	}
 	switch {
-	case endsIn("Failed", "Errored", "Rejected", "Lost", "Halted", "Exhausted", "Exceeded", "Aborted", "Missed"):
+	case endsIn("Failed", "Errored", "Rejected", "Lost", "Halted", "Exhausted", "Exceeded", "Aborted", "Missed", "Refused"):
 		event.Class = "failed"
 	case endsIn("Succeeded"):
 		event.Class = "succeeded"

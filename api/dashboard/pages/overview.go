@@ -75,7 +75,10 @@ type OverviewView struct {
 	Active  Table
 }
 
-var kindNames = map[events.Kind]string{events.KindWorkflow: "workflow", events.KindCron: "cron", events.KindLock: "lock"}
+var kindNames = map[events.Kind]string{
+	events.KindWorkflow: "workflow", events.KindCron: "cron", events.KindLock: "lock", events.KindTemplate: "template",
+	events.KindClusterTemplate: "cluster template", events.KindBinding: "event binding",
+}
 
 // Overview is the first page.
 func Overview(f Frame, s Situation) Page {
@@ -84,11 +87,15 @@ func Overview(f Frame, s Situation) Page {
 	}
 	s.Concerns, v.Pager = paged(f.Address, "page", s.Concerns, 8)
 	for _, concern := range s.Concerns {
+		subject := concern.Stream
+		if subject.Kind == events.KindRefusal {
+			subject = projections.Refused(subject)
+		}
 		row := Concern{
-			Notice: noticeOf(concern.Trouble), Kind: kindNames[concern.Stream.Kind],
+			Notice: noticeOf(concern.Trouble), Kind: kindNames[subject.Kind],
 			Namespace: concern.Stream.Namespace, Since: concern.Since,
 		}
-		row.Subject = Link{Text: concern.Stream.Name, Href: f.Of(concern.Stream)}
+		row.Subject = Link{Text: subject.Name, Href: f.Of(concern.Stream)}
 		v.Concerns = append(v.Concerns, row)
 	}
 	for _, common := range projections.CommonFailures(s.Failures, 6) {

@@ -120,6 +120,7 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 		v.Shown = asked
 	}
 	state := template.New(stream)
+	state.Manifest = listing.Manifest // The page may begin with refused edits, which have none.
 	for i, record := range history {
 		before := state.Manifest
 		state.Apply(record)
@@ -130,9 +131,13 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 			}
 		}
 		number := strconv.Itoa(record.Version)
+		title := "Version " + number
+		if _, isRefused := record.Event.(events.ObjectRefused); isRefused {
+			title = "Refused edit"
+		}
 		if i > 0 || record.Version == 1 {
 			v.Versions = append(v.Versions, Version{
-				Link{"Version " + number, f.With("version", number), record.Version == v.Shown}, record.Actor,
+				Link{title, f.With("version", number), record.Version == v.Shown}, record.Actor,
 				record.Time,
 			})
 		} else {

@@ -286,3 +286,18 @@ tests:
     - {labels: '{alertname="WakelineEffectFailing"}', value: 1}
     - {labels: '{alertname="WakelineStepCannotStart"}', value: 1}
     - {labels: '{alertname="WakelineCronsUnreported"}', value: 1}
+
+- name: a cron's object is refused, and a workflow's alone raises nothing
+  interval: 1m
+  input_series:
+  - {series: 'wakeline_build_info', values: 1x600}
+  - {series: 'wakeline_refused_objects{object_namespace="data", kind="CronWorkflow"}', values: 1x10 stale}
+  - {series: 'wakeline_refused_objects{object_namespace="data", kind="Workflow"}', values: 3x60}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 8m
+    exp_samples:
+    - {labels: '{alertname="WakelineObjectRefused"}', value: 1}
+  - expr: *firing
+    eval_time: 20m
+    exp_samples: []

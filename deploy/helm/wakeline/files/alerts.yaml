@@ -51,6 +51,13 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: A {{ $labels.kind }} has been due for over 5 minutes, and no replica has moved it.
+  # A refused workflow is Failed, which whoever made it sees. The other kinds only fail to take effect.
+  - alert: WakelineObjectRefused
+    expr: max by (job, namespace, object_namespace, kind) (wakeline_refused_objects{kind!="Workflow"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A {{ $labels.kind }} in "{{ $labels.object_namespace }}" is invalid, so it, or its last edit, is not in force.
   - alert: WakelineSlow
     expr: |
       histogram_quantile(0.9, sum by (job, namespace, le) (rate(wakeline_reaction_lag_seconds_bucket[5m]))) > 20
