@@ -48,6 +48,13 @@ func (o *Objects) Get(ctx context.Context, caller *Caller, request GetRequest) (
 	if err != nil {
 		return nil, err
 	}
+	if kind == events.KindCron && projections.LeavesOutRuns(listing) {
+		state, err := controller.LoadCron(ctx, o.store, listing.Stream)
+		if err != nil {
+			return nil, err
+		}
+		listing = projections.WholeCron(state)
+	}
 	listing.Status, err = o.redactor.status(ctx, caller, kind, listing.Status)
 	if err != nil {
 		return nil, err

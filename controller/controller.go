@@ -105,7 +105,7 @@ func New(config Config) *Controller {
 
 	catalog := &Catalog{store: store, policy: policy}
 	repositories := newRepositories(cluster, catalog, policy, store)
-	locks := newLocks(store, cluster, commits, reminders, policy)
+	locks := newLocks(store, cluster, commits, reminders, room.budget, policy)
 	caches := &Caches{store: store, committer: commits}
 	logs := newLogKeeper(store, cluster, executor, queue, policy.LogBytes)
 	performer := &performer{cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs}

@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
+	"github.com/wakeline/wakeline/controller/memory"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -25,14 +24,15 @@ type Locks struct {
 
 	// turns keeps this process's own workflows from racing for a lock. Another's are fenced by the lock's version.
 	turns  lockTurns
-	folded *lru.Cache[string, *lock.State]
+	folded *lockCache
 }
 
-func newLocks(store Store, cluster Cluster, committer *committer, reminders *reminders, policy Policy) *Locks {
-	folded, _ := lru.New[string, *lock.State](cachedStreams) // It fails only for a size below 1.
+func newLocks(
+	store Store, cluster Cluster, committer *committer, reminders *reminders, budget *memory.Budget, policy Policy,
+) *Locks {
 	return &Locks{
 		store: store, cluster: cluster, committer: committer, lease: committer.lease, reminders: reminders, policy: policy,
-		turns: lockTurns{inUse: map[string]bool{}}, folded: folded,
+		turns: lockTurns{inUse: map[string]bool{}}, folded: newLockCache(budget.Bytes / lockCacheShare),
 	}
 }
 

@@ -40,7 +40,7 @@ func (l *Locks) serve(ctx context.Context, group []*lockJob) {
 	err := tx.run(ctx)
 	for name, state := range tx.states {
 		if state.Version > 0 {
-			l.folded.Add(name, state)
+			l.folded.keep(name, state)
 		}
 	}
 	for _, job := range tx.jobs {
@@ -88,12 +88,11 @@ func (tx *lockTransaction) takeFromCache(isTrusted bool) (unread []string) {
 	slices.Sort(tx.names)
 	tx.names = slices.Compact(tx.names)
 	for _, name := range tx.names {
-		state, isCached := tx.locks.folded.Peek(name)
-		if isCached {
-			tx.locks.folded.Remove(name)
+		state := tx.locks.folded.take(name)
+		if state != nil {
 			tx.states[name] = state
 		}
-		if !isCached || !isTrusted {
+		if state == nil || !isTrusted {
 			unread = append(unread, name)
 		}
 	}
