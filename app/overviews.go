@@ -43,7 +43,7 @@ type Situation struct {
 	Active []projections.Listing
 }
 
-// Situation is that of the window's namespace. It tells of crons and locks if the caller may list those.
+// Situation is that of the window's namespace. It tells of crons, locks and refusals if the caller may list those.
 func (o *Overviews) Situation(ctx context.Context, caller *Caller, window projections.Window) (Situation, error) {
 	namespace := window.Namespace
 	if err := o.guard.require(ctx, caller, May("list", events.KindWorkflow), Ref{Namespace: namespace}); err != nil {
@@ -58,7 +58,7 @@ func (o *Overviews) Situation(ctx context.Context, caller *Caller, window projec
 	troubled.Labels, _ = labels.ParseToRequirements(projections.LabelTrouble) // It is a valid key.
 
 	situation := Situation{Window: window}
-	var troubles [3][]projections.Listing
+	var troubles [4][]projections.Listing
 	var failing Found
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(queriesOfOnePage)
@@ -66,7 +66,7 @@ func (o *Overviews) Situation(ctx context.Context, caller *Caller, window projec
 	gather(reads, &failing, func() (Found, error) { return o.withFailures(reading, failed) })
 	gather(reads, &situation.Active, func() ([]projections.Listing, error) { return o.store.List(reading, active) })
 	gather(reads, &troubles[0], func() ([]projections.Listing, error) { return o.store.List(reading, troubled) })
-	for i, kind := range []events.Kind{events.KindCron, events.KindLock} {
+	for i, kind := range []events.Kind{events.KindCron, events.KindLock, events.KindRefusal} {
 		if o.guard.permits(ctx, caller, May("list", kind), namespace) {
 			gather(reads, &troubles[i+1], func() ([]projections.Listing, error) {
 				return o.store.TroubledListings(reading, kind, namespace, troublesRead)
