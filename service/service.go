@@ -110,6 +110,7 @@ func Run(ctx context.Context, options Options) error {
 			Installation: store.Installation, InstanceID: options.InstanceID, Namespaces: options.Namespaces,
 			Shim: options.Shim, ArtifactFolder: options.ArtifactFolder,
 		},
+		Memory: newBudget(options.Log), Suspects: store.Suspects(), Build: Version().Version + " " + Version().GitCommit,
 		Committed: func(change controller.Change) {
 			metrics.Committed(change)
 			changes.Publish(change.Stream)
@@ -118,11 +119,12 @@ func Run(ctx context.Context, options Options) error {
 			}
 		},
 	})
+	metrics.Memory(engine.Memory, engine.Suspects)
 	parts, draining := errgroup.WithContext(ctx)
 	useCases := app.New(app.Config{
 		Engine: engine, Store: store, Logs: cluster, Changes: changes,
 		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
-		Access: gate, Sealer: store.Secret, Limits: options.Limits,
+		Access: gate, Sealer: store.Secret, Limits: options.Limits, Memory: engine.Memory,
 		SignInCode: options.SignInCode, SignInToken: options.Access.AdminToken, Log: options.Log, Draining: draining,
 	})
 	runBridge, err := withBridge(ctx, options, useCases, engine)
