@@ -59,6 +59,10 @@ func readSwagger(m machine, path string) argoSwagger {
 			definition["additionalProperties"] = false
 			properties[added[name[strings.LastIndex(name, ".")+1:]]] = map[string]any{}
 		}
+		if strings.HasSuffix(name, ".WorkflowStatus") { // Argo sends null until the end, which its swagger does not say.
+			properties := definition["properties"].(map[string]any)
+			properties["finishedAt"] = map[string]any{"anyOf": []any{properties["finishedAt"], map[string]any{"type": "null"}}}
+		}
 		if name == "sync.SyncConfigType" || strings.HasSuffix(name, ".IntOrString") {
 			clear(definition) // The swagger says string, where Argo sends a number.
 		}

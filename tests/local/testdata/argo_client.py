@@ -23,7 +23,7 @@ def results(stream: HTTPResponse) -> Iterator[dict[str, Any]]:
 
 def finish(workflows: argo.WorkflowServiceApi, name: str) -> argo.V1alpha1Workflow:
     watch = workflows.watch_workflows(NAMESPACE, list_options_field_selector=f"metadata.name={name}", _preload_content=False)
-    next(change for change in results(watch) if "finishedAt" in change["object"]["status"])
+    next(change for change in results(watch) if change["object"]["status"]["finishedAt"])
     watch.close()
     return workflows.get_workflow(NAMESPACE, name)
 
