@@ -55,7 +55,7 @@ func TestGoogleCredentials(t *testing.T) {
 	}{
 		"a Secret":             {secretOf(key), "GOOGLE_APPLICATION_CREDENTIALS", files{".": federation}.make(t), "Bearer key"},
 		"a key's file":         {nil, "GOOGLE_APPLICATION_CREDENTIALS", files{".": key}.make(t), "Bearer key"},
-		"gcloud's file":        {nil, "HOME", files{".config/gcloud/application_default_credentials.json": key}.make(t), "Bearer key"},
+		"not gcloud's file":    {nil, "HOME", files{".config/gcloud/application_default_credentials.json": key}.make(t), "Bearer metadata-of-Google"},
 		"federation":           {nil, "GOOGLE_APPLICATION_CREDENTIALS", files{".": federation}.make(t), "Bearer federation-by-jwt"},
 		"workload identity":    {nil, "UNUSED", "", "Bearer metadata-of-Google"},
 		"an empty Secret":      {secretOf(""), "UNUSED", "", "Bearer metadata-of-Google"},

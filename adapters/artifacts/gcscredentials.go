@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -24,7 +23,8 @@ var googleTokenURLs = []string{google.JWTTokenURL, "https://accounts.google.com/
 // googleTokens are those of the key that the bucket names, or else the process's own. An emulator may do without: nil.
 func (t *transfer) googleTokens(bucket events.GCSBucket) (oauth2.TokenSource, error) {
 	key, err := t.secret(bucket.ServiceAccountKeySecret)
-	switch file := googleCredentialsFile(); {
+	// gcloud's file in the home folder is not read: it would be the step's image's, and meant for the step.
+	switch file := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); {
 	case err != nil:
 		return nil, err
 	case key != "":
@@ -37,18 +37,6 @@ func (t *transfer) googleTokens(bucket events.GCSBucket) (oauth2.TokenSource, er
 		return nil, nil
 	}
 	return t.metadataTokens(), nil
-}
-
-// googleCredentialsFile is where Google's libraries look, or empty if nothing is there.
-func googleCredentialsFile() string {
-	if named := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); named != "" {
-		return named
-	}
-	usual := filepath.Join(os.Getenv("HOME"), ".config", "gcloud", "application_default_credentials.json")
-	if _, err := os.Stat(usual); err != nil || os.Getenv("HOME") == "" {
-		return ""
-	}
-	return usual
 }
 
 // serviceAccountTokens takes no other kind of credentials, since those name files to read and programs to run.

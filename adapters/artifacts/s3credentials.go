@@ -55,12 +55,29 @@ func (t *transfer) ownIdentity(region string) (*credentials.Credentials, error) 
 		return credentials.NewEnvAWS(), nil
 	case os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "":
 		return credentials.NewIAM(stsEndpoint(region)), nil
+	case os.Getenv("AWS_SHARED_CREDENTIALS_FILE") != "":
+		return t.profileIdentity()
 	case os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") != "" || os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") != "":
 		return credentials.NewIAM(""), nil
 	case strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true"):
 		return nil, errors.New("the bucket names no accessKeySecret, and the environment has no AWS credentials")
 	}
 	return credentials.NewIAM(os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT")), nil
+}
+
+// profileIdentity is used only if a variable names the file: ~/.aws may be the step's image's, and meant for the step.
+func (t *transfer) profileIdentity() (*credentials.Credentials, error) {
+	identity := credentials.NewFileAWSCredentials("", "")
+	keys, err := identity.GetWithContext(&credentials.CredContext{Client: t.newSignIn().client})
+	if err != nil {
+		return nil, fmt.Errorf("AWS_SHARED_CREDENTIALS_FILE: %w", err)
+	}
+	if keys.AccessKeyID == "" {
+		return nil, errors.New("AWS_SHARED_CREDENTIALS_FILE: the profile has no keys; for role_arn, give the bucket a roleARN")
+	}
+	t.conceal(keys.SecretAccessKey)
+	t.conceal(keys.SessionToken)
+	return identity, nil
 }
 
 func awsRegion(bucket events.S3Bucket) string {

@@ -52,6 +52,7 @@ func TestS3Credentials(t *testing.T) {
 	staticWithRole, sdk := static, events.S3Bucket{UseSDKCreds: true}
 	staticWithRole.RoleARN = "role"
 	webIdentity := map[string]string{"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": "pod"}
+	profiles := files{".": "[team]\naws_access_key_id = profile\naws_secret_access_key = s\naws_session_token = session"}.make(t)
 	for want, test := range map[string]struct {
 		bucket      events.S3Bucket
 		environment map[string]string
@@ -62,6 +63,7 @@ func TestS3Credentials(t *testing.T) {
 		"pod-by-jwt":         {sdk, webIdentity},
 		"role-by-pod-by-jwt": {events.S3Bucket{RoleARN: "role"}, webIdentity},
 		"container-by-jwt":   {sdk, map[string]string{"AWS_CONTAINER_CREDENTIALS_FULL_URI": aws + "/container", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": token}},
+		"profile":            {sdk, map[string]string{"AWS_SHARED_CREDENTIALS_FILE": profiles, "AWS_PROFILE": "team"}},
 		"instance":           {sdk, map[string]string{"AWS_EC2_METADATA_DISABLED": ""}},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -92,4 +94,6 @@ func TestCredentialsThatFailSayWhy(t *testing.T) {
 	assert.ErrorContains(t, trySave(t, c, bucket), "must both be given")
 	bucket.S3.SecretKeySecret = nil
 	assert.ErrorContains(t, trySave(t, c, bucket), "the environment has no AWS credentials")
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", files{".": "[default]\nrole_arn = role"}.make(t))
+	assert.ErrorContains(t, trySave(t, c, bucket), "the profile has no keys")
 }
