@@ -57,10 +57,14 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	flags.StringVar(&h.shim.CallbackURL, "callback-url", "",
 		"this service's URL as pods see it, which large outputs are sent to")
 	flags.StringVar(&h.shim.Image, "shim-image", "wakeline-shim:latest", "the image that holds /wakeline-shim")
+	flags.StringVar(&h.shim.ArtifactsImage, "shim-artifacts-image", "",
+		"the image that also holds /wakeline-artifacts (default --shim-image, with -artifacts after its tag)")
+	flags.StringVar(&h.shim.ActionsImage, "shim-actions-image", "",
+		"the image that also holds /wakeline-actions (default --shim-image, with -actions after its tag)")
 	flags.StringVar((*string)(&h.shim.PullPolicy), "shim-pull-policy", string(corev1.PullIfNotPresent),
-		"that image's pull policy")
+		"those images' pull policy")
 	flags.StringSliceVar(&h.shim.PullSecrets, "shim-pull-secret", nil,
-		"pull secrets for that image, in each workflow's namespace")
+		"pull secrets for those images, in each workflow's namespace")
 	flags.StringVar(&h.shimResources, "shim-resources", "",
 		"the requests and limits of Wakeline's own containers, as YAML or JSON (default by the step's)")
 	flags.StringVar(&h.mirror, "registry-mirror", "",
@@ -69,7 +73,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 		"a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
 	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
 	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil,
-		"S3 endpoints, beside the repositories', that the service may serve artifacts from")
+		"endpoints of S3 and Azure, beside the repositories', that the service may serve artifacts from")
 	addRetentionFlags(flags, &h.retention)
 	h.policy.add(flags)
 }
@@ -104,7 +108,11 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	options.Shim, options.ArtifactEndpoints, options.Retention = h.shim, h.artifactEndpoints, h.retention
+	options.ArtifactEndpoints, options.Retention = h.artifactEndpoints, h.retention
+	options.Shim, err = h.shim.WithImages()
+	if err != nil {
+		return options, fmt.Errorf("--shim-image: %w; give --shim-artifacts-image and --shim-actions-image too", err)
+	}
 	if err := h.access.apply(&options, cluster); err != nil {
 		return options, err
 	}
@@ -133,7 +141,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 			if err != nil {
 				return nil, err
 			}
-			adapter.Shim = h.shim
+			adapter.Shim = options.Shim
 			return adapter, nil
 		}
 		if h.announces {

@@ -1,11 +1,11 @@
 # For Docker Compose, which builds from source with Docker alone. `make images` gives the same files without it.
-# --target wakeline is the service, and --target shim has the programs that run in pods.
+# --target wakeline is the service, and --target shim has all the programs that run in pods: give it each of the shim's three tags.
 FROM golang:1.26 AS build
 WORKDIR /source
 COPY . .
 RUN make build && go run ./deploy/imager -output / "linux/$(go env GOARCH)=bin"
 RUN for image in wakeline wakeline-shim; do \
-      mkdir -p /files/$image && tar -xOf /$image-image-*.tar --wildcards '*.tar.gz' | tar -xzC /files/$image || exit; \
+      mkdir -p /files/$image && tar -xOf /$image-image-*.tar --wildcards '*.tar.gz' | tar -xizC /files/$image || exit; \
     done
 
 FROM scratch AS shim

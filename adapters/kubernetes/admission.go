@@ -32,7 +32,7 @@ func (c *Cluster) complete(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod
 // pullSecretsOf adds the shim's to those that the pod would have without them.
 func (c *Cluster) pullSecretsOf(ctx context.Context, p *corev1.Pod) ([]corev1.LocalObjectReference, error) {
 	secrets := slices.Clone(p.Spec.ImagePullSecrets)
-	isShim := func(container corev1.Container) bool { return container.Image == c.Shim.Image }
+	isShim := func(container corev1.Container) bool { return c.Shim.Owns(container.Image) }
 	hasShim := slices.ContainsFunc(p.Spec.InitContainers, isShim) || slices.ContainsFunc(p.Spec.Containers, isShim)
 	if len(c.Shim.PullSecrets) == 0 || !hasShim {
 		return secrets, nil

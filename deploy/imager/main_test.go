@@ -54,27 +54,41 @@ func filesOf(t *testing.T, image v1.Image) (modes map[string]fs.FileMode, conten
 func TestAnImageHoldsItsProgramsAndWhatTheyNeed(t *testing.T) {
 	o := twoPlatforms(t)
 	require.NoError(t, run(o, io.Discard))
-	image, err := tarball.ImageFromPath(filepath.Join(o.output, "wakeline-shim-image-linux-arm64.tar"), nil)
-	require.NoError(t, err)
-	config, err := image.ConfigFile()
-	require.NoError(t, err)
-	assert.Equal(t, "linux/arm64", config.Platform().String())
-	assert.Equal(t, "8737:8737", config.Config.User)
-	assert.Equal(t, []string{"/wakeline-shim"}, config.Config.Entrypoint)
-	modes, contents := filesOf(t, image)
-	for _, program := range []string{"wakeline-shim", "wakeline-artifacts", "wakeline-actions"} {
-		assert.Equal(t, fs.FileMode(0o755), modes[program], program)
+	firstLayers := map[v1.Hash]bool{}
+	for version, programs := range map[string][]string{
+		"v1":           {"wakeline-shim"},
+		"v1-artifacts": {"wakeline-shim", "wakeline-artifacts"},
+		"v1-actions":   {"wakeline-shim", "wakeline-actions"},
+	} {
+		tag, err := name.NewTag("wakeline-shim:" + version)
+		require.NoError(t, err)
+		image, err := tarball.ImageFromPath(filepath.Join(o.output, "wakeline-shim-image-linux-arm64.tar"), &tag)
+		require.NoError(t, err)
+		config, err := image.ConfigFile()
+		require.NoError(t, err)
+		assert.Equal(t, "linux/arm64", config.Platform().String())
+		assert.Equal(t, "8737:8737", config.Config.User)
+		assert.Equal(t, []string{"/wakeline-shim"}, config.Config.Entrypoint)
+		firstLayers[config.RootFS.DiffIDs[0]] = true
+		modes, contents := filesOf(t, image)
+		var found []string
+		for file, mode := range modes {
+			if mode == 0o755 {
+				found = append(found, file)
+			}
+		}
+		assert.ElementsMatch(t, programs, found)
+		assert.Equal(t, fs.ModeDir|fs.ModeSticky|0o777, modes["tmp"])
+		assert.True(t, x509.NewCertPool().AppendCertsFromPEM(contents["etc/ssl/certs/ca-certificates.crt"]))
 	}
-	assert.NotContains(t, modes, "wakeline")
-	assert.Equal(t, fs.ModeDir|fs.ModeSticky|0o777, modes["tmp"])
-	assert.True(t, x509.NewCertPool().AppendCertsFromPEM(contents["etc/ssl/certs/ca-certificates.crt"]))
+	assert.Len(t, firstLayers, 1, "a node pulls the shim once")
 }
 
 func TestTheSameProgramsGiveTheSameBytes(t *testing.T) {
 	archive := func() []byte {
 		o := twoPlatforms(t)
 		require.NoError(t, run(o, io.Discard))
-		content, err := os.ReadFile(filepath.Join(o.output, "wakeline-image-linux-amd64.tar"))
+		content, err := os.ReadFile(filepath.Join(o.output, "wakeline-shim-image-linux-amd64.tar"))
 		require.NoError(t, err)
 		return content
 	}
@@ -91,12 +105,17 @@ func TestAPushedTagServesEachPlatform(t *testing.T) {
 	require.EqualError(t, run(o, io.Discard), "-push needs -registry")
 	o.registry = server.Listener.Addr().String() + "/team"
 	require.NoError(t, run(o, io.Discard))
-	tag, err := name.NewTag(o.registry + "/wakeline:v1")
-	require.NoError(t, err)
-	for _, architecture := range []string{"amd64", "arm64"} {
-		image, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
+	for reference, program := range map[string]string{
+		"wakeline:v1": "wakeline", "wakeline-shim:v1": "wakeline-shim",
+		"wakeline-shim:v1-artifacts": "wakeline-artifacts", "wakeline-shim:v1-actions": "wakeline-actions",
+	} {
+		tag, err := name.NewTag(o.registry + "/" + reference)
 		require.NoError(t, err)
-		_, contents := filesOf(t, image)
-		assert.Equal(t, architecture, string(contents["wakeline"]))
+		for _, architecture := range []string{"amd64", "arm64"} {
+			image, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
+			require.NoError(t, err)
+			_, contents := filesOf(t, image)
+			assert.Equal(t, architecture, string(contents[program]))
+		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // Paths and variables in the pod of a resource, http or data template.
 const (
-	// ActionsPath is the program, in the shim's image.
+	// ActionsPath is the program, in Shim.ActionsImage.
 	ActionsPath = "/wakeline-actions"
 	// ActionVariable carries an Action.
 	ActionVariable = "WAKELINE_ACTION"
@@ -77,7 +77,7 @@ func asContainer(r Request, shim Shim) (Request, error) {
 	}
 	template := *r.Template
 	main := &corev1.Container{
-		Image: shim.Image, ImagePullPolicy: shim.PullPolicy, Command: []string{ActionsPath},
+		Image: shim.actionsImage(), ImagePullPolicy: shim.PullPolicy, Command: []string{ActionsPath},
 		Env:             append(instructions, actionSecrets(action)...),
 		Resources:       *cmp.Or(shim.Resources, &corev1.ResourceRequirements{}),
 		SecurityContext: restricted(cmp.Or(template.SecurityContext, r.Workflow.SecurityContext)),

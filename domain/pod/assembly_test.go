@@ -197,9 +197,9 @@ func TestTheResourcesOfWakelinesContainersFollowTheSteps(t *testing.T) {
 	for _, c := range []struct{ step, installer, saver string }{
 		{"{}", "{}", "{}"},
 		{"{requests: {cpu: 4, memory: 8Gi}}", "{requests: {cpu: 4, memory: 8Gi}}", "{requests: {cpu: 100m, memory: 64Mi}}"},
-		{"{limits: {memory: 16Mi, nvidia.com/gpu: 1}}", "{limits: {memory: 32Mi}}", "{requests: {memory: 16Mi}, limits: {memory: 256Mi}}"},
+		{"{limits: {memory: 16Mi, nvidia.com/gpu: 1}}", "{limits: {memory: 64Mi}}", "{requests: {memory: 16Mi}, limits: {memory: 256Mi}}"},
 		{"{limits: {cpu: 2, memory: 1Gi}}", "{limits: {cpu: 2, memory: 1Gi}}", "{limits: {cpu: 500m, memory: 256Mi}}"},
-		{"{limits: {ephemeral-storage: 1Mi}}", "{limits: {ephemeral-storage: 17Mi}}", "{}"},
+		{"{limits: {ephemeral-storage: 1Mi}}", "{limits: {ephemeral-storage: 33Mi}}", "{}"},
 	} {
 		r := request(t, "{}", "{container: {resources: "+c.step+"}}")
 		r.Outputs = []events.Artifact{stored("out", "/out")}

@@ -31,7 +31,7 @@ type CollectRequest struct {
 // placed as the workflow's steps are, but their podSpecPatch is not meant for it.
 func Collector(r CollectRequest, settings Settings) (*corev1.Pod, error) {
 	template := &spec.Template{Metadata: r.GC.PodMetadata, Container: &corev1.Container{
-		Image:           settings.Shim.Image,
+		Image:           settings.Shim.artifactsImage(),
 		ImagePullPolicy: settings.Shim.PullPolicy,
 		Command:         []string{transfer.ImagePath, "delete"},
 		SecurityContext: restricted(r.Workflow.SecurityContext),

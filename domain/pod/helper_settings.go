@@ -91,7 +91,9 @@ type needs struct{ memory, storage resource.Quantity }
 
 var (
 	shimNeeds  = needs{memory: resource.MustParse("32Mi"), storage: resource.MustParse("8Mi")}
-	moverNeeds = needs{memory: resource.MustParse("256Mi"), storage: resource.MustParse("16Mi")}
+	moverNeeds = needs{memory: resource.MustParse("256Mi"), storage: resource.MustParse("32Mi")}
+	// What is copied counts as memory until it has been written out.
+	moverCopyNeeds = needs{memory: resource.MustParse("64Mi"), storage: moverNeeds.storage}
 
 	saverRequests = cpuAndMemory("100m", "64Mi")
 	saverCPULimit = resource.MustParse("500m")

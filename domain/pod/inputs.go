@@ -61,7 +61,7 @@ func (a *assembly) placeInputs(isWrapped bool) (placed placedInputs, err error) 
 	main.VolumeMounts = append(main.VolumeMounts, mounts...)
 	mirrorMounts(a.spec, a.Template, mounts...)
 
-	if main.Image == a.Shim.Image || declaredUser(a.spec, main) != nil {
+	if a.Shim.Owns(main.Image) || declaredUser(a.spec, main) != nil {
 		return placed, nil
 	}
 	placed.needsLoader = true

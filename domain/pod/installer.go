@@ -14,8 +14,9 @@ import (
 // addInstaller adds the init container that copies the shim in, writes the script and the pod's key, and loads the
 // inputs or has a loader follow it.
 func (a *assembly) addInstaller(wrapped []string, inputs placedInputs) error {
-	isForeign := func(name string) bool { return containerOf(a.spec, name).Image != a.Shim.Image }
-	copies := inputs.needsLoader || slices.ContainsFunc(wrapped, isForeign)
+	isForeign := func(name string) bool { return !a.Shim.Owns(containerOf(a.spec, name).Image) }
+	saverLacksProgram := a.storesArtifacts() && !a.Shim.holds(containerOf(a.spec, a.reporter).Image, transfer.ImagePath)
+	copies := inputs.needsLoader || saverLacksProgram || slices.ContainsFunc(wrapped, isForeign)
 	needsKey := len(wrapped) > 0 && a.Shim.CallbackURL != ""
 	if !copies && !needsKey && !hasScript(a.Template) && len(a.Inputs) == 0 {
 		return nil
@@ -40,15 +41,26 @@ func (a *assembly) addInstaller(wrapped []string, inputs placedInputs) error {
 	return nil
 }
 
+// installerImage is the smallest that has all which the pod needs, or one that it pulls anyway.
+func (a *assembly) installerImage(step *corev1.Container) string {
+	switch {
+	case len(a.Inputs) > 0 || a.storesArtifacts():
+		return a.Shim.artifactsImage()
+	case a.Shim.Owns(step.Image):
+		return step.Image
+	}
+	return a.Shim.Image
+}
+
 func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container, error) {
 	step := containerOf(a.spec, a.reporter)
 	program, needs := protocol.ImagePath, shimNeeds
 	if inputs.needsLoader || a.storesArtifacts() {
-		program, needs.storage = transfer.ImagePath, moverNeeds.storage
+		program, needs = transfer.ImagePath, moverCopyNeeds
 	}
 	installer := corev1.Container{
 		Name:            spec.ShimContainer,
-		Image:           a.Shim.Image,
+		Image:           a.installerImage(step),
 		ImagePullPolicy: a.Shim.PullPolicy,
 		Command:         []string{protocol.ImagePath, "install", protocol.Version},
 		Resources:       a.Shim.initResources(a.spec, step, needs),

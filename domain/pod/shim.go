@@ -8,9 +8,10 @@ import (
 
 // Shim is how the helper gets into pods, and how it reaches Wakeline.
 type Shim struct {
-	Image       string
-	PullPolicy  corev1.PullPolicy
-	PullSecrets []string
+	// Image holds the shim alone. The other two add a program each, and if empty are Image.
+	Image, ArtifactsImage, ActionsImage string
+	PullPolicy                          corev1.PullPolicy
+	PullSecrets                         []string
 	// Resources are those of each of Wakeline's own containers. Unset, they follow the step's.
 	Resources *corev1.ResourceRequirements
 	// CallbackURL is Wakeline's address as pods see it.
@@ -36,13 +37,13 @@ func emptyDir() corev1.VolumeSource {
 	return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 }
 
-// reach gives the path by which a container runs a program of the shim's image: the installed copy, unless
-// that image is its own. Either way it gets the volume that has the pod's key.
+// reach gives the path by which a container runs a program of Wakeline's: the installed copy, unless
+// its own image has one. Either way it gets the volume that has the pod's key.
 func (s Shim) reach(podSpec *corev1.PodSpec, container *corev1.Container, program string) string {
 	readOnly := shimMount
 	readOnly.ReadOnly = true
 	mountOnce(podSpec, container, readOnly, emptyDir())
-	if container.Image == s.Image {
+	if s.holds(container.Image, program) {
 		return program
 	}
 	return protocol.InstalledPath
