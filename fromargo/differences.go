@@ -36,7 +36,7 @@ var rules = map[string]string{
 	"daemon":         "steps wait for the daemon to stop, and it takes no room under spec.parallelism once it is ready",
 	"own-bucket":     "the bucket or credentials count although the location is not whole, where Argo keeps only the key",
 	"artifact-gc":    "only what the workflow wrote is deleted, and its removal does not wait for that",
-	"s3-credentials": "roleARN is assumed with static keys too, useSDKCreds does not read ~/.aws, and caSecret adds to the public authorities",
+	"s3-credentials": "roleARN is assumed with static keys too, ~/.aws is read only if a variable names it, and caSecret adds to the public authorities",
 	"git-branch":     "the branch counts without singleBranch",
 	"action-pod":     "it runs in a pod under the workflow's service account, and a result over 256 KiB fails it",
 	"owner":          "the owner is a ConfigMap that goes with the workflow, and the object must be in its namespace",

@@ -2,6 +2,7 @@
 
 image:
   # The images are REGISTRY/wakeline:TAG and REGISTRY/wakeline-shim:TAG, as `make images` names them.
+  # The shim's also has the tags TAG-artifacts and TAG-actions.
   registry: ""
   tag: ""
   pullPolicy: IfNotPresent
