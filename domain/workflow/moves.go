@@ -52,6 +52,8 @@ type storedMove[T any] struct {
 	With T      `json:"with,omitzero"`
 	// Room is set if the decision became full: the move could start nothing once it had emitted this many events.
 	Room *int `json:"room,omitzero"`
+	// SizeLimit is set if the workflow had reached it by the end of the decision.
+	SizeLimit int `json:"sizeLimit,omitzero"`
 }
 
 // madeMove is a move that emitted the decision's records from first up to end.
@@ -87,7 +89,7 @@ func readMove(s *State, made []events.Record) (storedMove[Input], error) {
 	if short, isRestorable := input.(restorable); isRestorable {
 		input = short.restored(s, made)
 	}
-	return storedMove[Input]{stored.Name, input, stored.Room}, nil
+	return storedMove[Input]{stored.Name, input, stored.Room, stored.SizeLimit}, nil
 }
 
 func decodeStrictly(encoded []byte, target any) error {
@@ -102,7 +104,7 @@ func (j *journal) recordMoves() {
 		if long, isAbridged := input.(abridged); isAbridged {
 			input = long.recorded()
 		}
-		stored := storedMove[Input]{Name: moveNames[reflect.TypeOf(input)]}
+		stored := storedMove[Input]{Name: moveNames[reflect.TypeOf(input)], SizeLimit: j.sizeLimit}
 		if stored.Name == "" {
 			panic(fmt.Sprintf("%T emits events, and is not among moveTypes", input))
 		}

@@ -125,6 +125,7 @@ func (r *Replay) remake(now time.Time) *Difference {
 		refused.Problem = "its input cannot be read: " + err.Error()
 		return refused
 	}
+	r.state.Allowance.Limit = move.SizeLimit
 	if command, isCommand := move.With.(Command); isCommand {
 		if err := r.state.Check(command); err != nil {
 			refused.Problem = "the command is refused: " + err.Error()

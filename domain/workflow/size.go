@@ -23,14 +23,14 @@ func (s *Size) add(more Size) { s.Held, s.Shown = s.Held+more.Held, s.Shown+more
 // What a part takes beside its text. A test holds these to the real figures.
 var (
 	sizeOfState = Size{Held: 12 << 10, Shown: 1 << 10}
-	sizeOfNode  = Size{Held: 1000, Shown: 290}
-	sizeOfPod   = Size{Held: 900, Shown: 160}
+	sizeOfNode  = Size{Held: 1150, Shown: 270}
+	sizeOfPod   = Size{Held: 650, Shown: 60}
 )
 
 const (
 	heldForStep, heldForItem, heldForEntry = 240, 24, 64
 	// heldForObject is what one object of a manifest decodes to, on average.
-	heldForObject = 600
+	heldForObject = 300
 )
 
 // Allowance is the memory that a workflow may take. The caller sets it; it is not from the history.
