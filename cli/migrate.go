@@ -9,6 +9,6 @@ const exitFindings = exitCode(2)
 
 func migrateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "migrate", Short: "Move over from Argo Workflows"}
-	command.AddCommand(migrateCheckCommand(), migrateImportCommand())
+	command.AddCommand(migrateCheckCommand(), migrateFixCommand(), migrateImportCommand())
 	return command
 }

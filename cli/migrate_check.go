@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,9 @@ func printReport(out io.Writer, r *fromargo.Report) {
 			}
 		}
 	}
+	if len(r.Defaults) > 0 {
+		printVerdictLines(out, fromargo.VerdictDiffers, "workflowDefaults", describeFindings("", r.Defaults))
+	}
 	for _, config := range r.Configs {
 		fmt.Fprintf(out, "\nConfigMap (%s)\n", printable(config.Source))
 		var rows [][]string
@@ -66,6 +70,7 @@ func printReport(out io.Writer, r *fromargo.Report) {
 		printTable(out, rows)
 	}
 	printLeftOut(out, r.Inventory)
+	printCauses(out, r.Causes)
 	fmt.Fprintf(out, "\n%d objects: %d run unchanged, %d differ, %d are unsupported. Unreadable files: %d. Unsupported keys of ConfigMaps: %d.\n",
 		len(r.Objects), r.Summary[fromargo.VerdictUnchanged], r.Summary[fromargo.VerdictDiffers],
 		r.Summary[fromargo.VerdictUnsupported], len(r.Unreadable), r.UnsupportedKeys())
@@ -75,27 +80,48 @@ func printReport(out io.Writer, r *fromargo.Report) {
 }
 
 func printVerdict(out io.Writer, o fromargo.CheckedObject) {
-	fmt.Fprintf(out, "%-11s  %s\n", o.Verdict, printable(o.String()))
-	for _, finding := range slices.Concat(o.Unsupported, o.Differences) {
-		fmt.Fprintln(out, "               "+printable(describeFinding(finding)))
+	lines := slices.Concat(describeFindings("", o.Unsupported), describeFindings("", o.Differences),
+		describeFindings("Warning: ", o.Warnings))
+	if o.SameAs != nil {
+		lines = append(lines, "it has the findings of "+o.SameAs.String())
 	}
-	for _, finding := range o.Warnings {
-		fmt.Fprintln(out, "               Warning: "+printable(describeFinding(finding)))
+	if len(o.Inherits) > 0 {
+		lines = append(lines, "it inherits the findings of "+strings.Join(o.Inherits, ", "))
 	}
 	for _, origin := range o.Unresolved {
-		fmt.Fprintf(out, "               %s %q is not among the inputs, and is taken on trust\n", origin.Kind, origin.Name)
+		lines = append(lines, fmt.Sprintf("%s %q is not among the inputs, and is taken on trust", origin.Kind, origin.Name))
+	}
+	printVerdictLines(out, o.Verdict, o.String(), lines)
+}
+
+func printVerdictLines(out io.Writer, verdict, subject string, lines []string) {
+	fmt.Fprintf(out, "%-11s  %s\n", verdict, printable(subject))
+	for _, line := range lines {
+		fmt.Fprintln(out, "               "+printable(line))
 	}
 }
 
-func describeFinding(finding fromargo.Finding) string {
-	line := spec.Fault{Path: finding.Path, Message: finding.Message}.String()
-	if finding.In != "" {
-		line = "in " + finding.In + ", " + line
+func describeFindings(prefix string, findings []fromargo.Finding) (lines []string) {
+	for _, finding := range findings {
+		line := prefix + spec.Fault{Path: finding.Path, Message: finding.Message}.String()
+		if finding.Rule != "" {
+			line += " [" + finding.Rule + "]"
+		}
+		lines = append(lines, line)
 	}
-	if finding.Rule != "" {
-		line += " [" + finding.Rule + "]"
+	return lines
+}
+
+func printCauses(out io.Writer, causes []fromargo.Cause) {
+	if len(causes) == 0 {
+		return
 	}
-	return line
+	rows := [][]string{{"", "FINDINGS", "OBJECTS", "CAUSE"}}
+	for _, cause := range causes {
+		rows = append(rows, []string{cause.Gravity, strconv.Itoa(cause.Findings), strconv.Itoa(cause.Objects), cause.Cause})
+	}
+	fmt.Fprintln(out)
+	printTable(out, rows)
 }
 
 func printLeftOut(out io.Writer, v *fromargo.Inventory) {

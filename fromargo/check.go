@@ -32,8 +32,16 @@ type Report struct {
 	Objects []CheckedObject `json:"objects"`
 	Configs []CheckedConfig `json:"configs,omitempty"`
 	*Inventory
+	// Defaults are the differences of workflowDefaults, which every workflow and cron inherits.
+	Defaults []Finding `json:"workflowDefaults,omitempty"`
+	// Causes tally the findings, the gravest first.
+	Causes []Cause `json:"causes"`
 	// Summary counts the objects by their verdict.
 	Summary map[string]int `json:"summary"`
+
+	tally tally
+	// firstRuns has the run that was the first with some findings, among those of one generateName.
+	firstRuns map[string]ObjectName
 }
 
 // CheckedObject is the verdict on one manifest or run.
@@ -44,6 +52,10 @@ type CheckedObject struct {
 	Differences []Finding `json:"differences,omitempty"`
 	// Warnings are of what does nothing under Argo either, or need not be reached. They leave the verdict as it is.
 	Warnings []Finding `json:"warnings,omitempty"`
+	// Inherits names the templates, or workflowDefaults, whose findings count for it too. They are given only there.
+	Inherits []string `json:"inherits,omitempty"`
+	// SameAs is set on a run in the place of its findings, if an earlier run of the same manifest has given them.
+	SameAs *ObjectName `json:"sameAs,omitempty"`
 	// Unresolved are the templates that it needs and that are not among the inputs. They are taken on trust.
 	Unresolved []events.Origin `json:"unresolved,omitempty"`
 }
@@ -69,7 +81,7 @@ func Check(ctx context.Context, from Source, configFile string, mostRuns int) (*
 		found.configs = append(slices.DeleteFunc(found.configs, isSame), config)
 	}
 	summary := map[string]int{VerdictUnchanged: 0, VerdictDiffers: 0, VerdictUnsupported: 0}
-	report := &Report{Inventory: found, Objects: []CheckedObject{}, Summary: summary}
+	report := &Report{Inventory: found, Objects: []CheckedObject{}, Summary: summary, firstRuns: map[string]ObjectName{}}
 	for _, config := range found.configs {
 		report.checkConfig(config)
 	}
@@ -97,6 +109,7 @@ func Check(ctx context.Context, from Source, configFile string, mostRuns int) (*
 			found.unreadable(cmp.Or(run.place, run.listed.Metadata.Name), err)
 		}
 	}
+	report.Causes = report.tally.causes()
 	return report, nil
 }
 
@@ -118,35 +131,78 @@ func (r *Report) checkRun(found foundRun) error {
 	return nil
 }
 
-// check gives an object the findings of the templates that it needs, too: they are pinned whole.
+// check gives an object its own findings. Those of the templates that it needs count for its verdict, since they are
+// pinned whole.
 func (r *Report) check(o *Object) {
 	needs, missing := r.Needs(o)
+	own := r.ownFindings(o)
 	checked := CheckedObject{
-		ObjectName: o.name(), Verdict: VerdictUnchanged, Unresolved: missing, Differences: slices.Clone(o.differences),
+		ObjectName: o.name(), Verdict: VerdictUnchanged, Unresolved: missing,
+		Unsupported: own.unsupported, Differences: own.differences, Warnings: own.warnings,
 	}
-	checked.Unsupported, checked.Warnings = r.RefusalsOf(o), findingsOf(r.OwnFaults(o).Warnings(), "")
-	for _, template := range needs {
-		for _, difference := range template.differences {
-			difference.In = template.title()
-			checked.Differences = append(checked.Differences, difference)
+	all := own
+	inherit := func(source string, from findingSet) {
+		if len(from.unsupported)+len(from.differences) > 0 {
+			checked.Inherits, all = append(checked.Inherits, source), all.with(from)
 		}
+	}
+	for _, template := range needs {
+		inherit(template.title(), r.ownFindings(template))
 	}
 	if r.defaults != nil && (o.Kind == events.KindWorkflow || o.Kind == events.KindCron) {
-		for _, difference := range Differences(r.defaults, o.namespace) {
-			difference.In = "workflowDefaults"
-			checked.Differences = append(checked.Differences, difference)
-		}
+		inherit("workflowDefaults", r.findingsOfDefaults(o.namespace))
 	}
 	switch {
-	case len(checked.Unsupported) > 0:
+	case len(all.unsupported) > 0:
 		checked.Verdict = VerdictUnsupported
-	case len(checked.Differences) > 0:
+	case len(all.differences) > 0:
 		checked.Verdict = VerdictDiffers
 	case len(missing) > 0:
 		checked.Verdict = VerdictUnchecked
 	}
+	checked.SameAs = r.earlierRunWith(o, own)
+	if checked.SameAs != nil {
+		checked.Unsupported, checked.Differences, checked.Warnings = nil, nil, nil
+	} else {
+		r.tally.addFindings(own)
+	}
+	r.tally.addObject(all)
 	r.Objects = append(r.Objects, checked)
 	r.Summary[checked.Verdict]++
+}
+
+func (r *Report) ownFindings(o *Object) findingSet {
+	return findingSet{
+		unsupported: distinct(findingsOf(r.notInherited(o, spec.Faults.Refusals), "")),
+		differences: distinct(o.differences),
+		warnings:    distinct(findingsOf(r.notInherited(o, spec.Faults.Warnings), "")),
+	}
+}
+
+// findingsOfDefaults also adds to the report those that are new.
+func (r *Report) findingsOfDefaults(namespace string) findingSet {
+	differences := Differences(r.defaults, namespace)
+	for _, difference := range differences {
+		if !slices.Contains(r.Defaults, difference) {
+			r.Defaults = append(r.Defaults, difference)
+			r.tally.addFindings(findingSet{differences: []Finding{difference}})
+		}
+	}
+	return findingSet{differences: differences}
+}
+
+// earlierRunWith gives nil for the first, which it remembers.
+func (r *Report) earlierRunWith(o *Object, found findingSet) *ObjectName {
+	meta := o.Header.Metadata
+	if meta.UID == "" || meta.GenerateName == "" || len(found.unsupported)+len(found.differences)+len(found.warnings) == 0 {
+		return nil
+	}
+	key := fmt.Sprint(o.namespace, " ", meta.GenerateName, found)
+	if first, isKnown := r.firstRuns[key]; isKnown {
+		return &first
+	}
+	r.firstRuns[key] = o.name()
+	return nil
 }
 
 func isRepositoryConfig(m manifestfile.Manifest) bool {

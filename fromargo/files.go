@@ -43,16 +43,32 @@ var (
 
 func (f *Files) objects(ctx context.Context) (*Inventory, error) {
 	found := NewInventory()
+	paths, err := f.find(ctx, found)
+	for _, path := range paths {
+		f.readInto(found, path)
+	}
+	return found, err
+}
+
+// find gives each file that may hold manifests once, however many paths lead to it. It notes in found what it leaves out.
+func (f *Files) find(ctx context.Context, found *Inventory) (paths []string, _ error) {
+	seen := map[string]bool{}
+	add := func(path string) {
+		identity := identityOf(path)
+		if !seen[identity] {
+			seen[identity], paths = true, append(paths, path)
+		}
+	}
 	for _, root := range f.Paths {
 		if root == "-" {
-			f.readInto(found, root)
+			add(root)
 			continue
 		}
 		info, err := os.Stat(root)
 		if err != nil {
 			return nil, err
 		} else if !info.IsDir() {
-			f.readInto(found, root)
+			add(root)
 			continue
 		}
 		// With the slash, a link to a folder is followed.
@@ -62,7 +78,7 @@ func (f *Files) objects(ctx context.Context) (*Inventory, error) {
 			case err != nil:
 				found.unreadable(path, err)
 			case !entry.IsDir():
-				f.visit(found, path)
+				visit(found, path, add)
 			case path != root && (entry.Name() == ".git" || entry.Name() == "node_modules"):
 				return fs.SkipDir
 			}
@@ -71,10 +87,23 @@ func (f *Files) objects(ctx context.Context) (*Inventory, error) {
 			return nil, err
 		}
 	}
-	return found, nil
+	return paths, nil
 }
 
-func (f *Files) visit(found *Inventory, path string) {
+// identityOf gives the path as it is if it leads nowhere.
+func identityOf(path string) string {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return path
+	}
+	resolved, err := filepath.EvalSymlinks(absolute)
+	if err != nil {
+		return path
+	}
+	return resolved
+}
+
+func visit(found *Inventory, path string, add func(path string)) {
 	info, err := os.Stat(path)
 	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	switch {
@@ -83,7 +112,7 @@ func (f *Files) visit(found *Inventory, path string) {
 	case !isManifest || (err == nil && !info.Mode().IsRegular()):
 		found.PassedOver["file that is not YAML or JSON"]++
 	default:
-		f.readInto(found, path)
+		add(path)
 	}
 }
 
@@ -105,8 +134,8 @@ func (f *Files) readInto(found *Inventory, path string) {
 		return
 	}
 	items, err := manifestfile.Items(path, content)
-	if helmAction.Match(content) && (err != nil || isInChart(path)) {
-		if bytes.Contains(content, []byte("argoproj.io/")) || bytes.Contains(content, []byte("workflow-controller")) {
+	if isHelmTemplate(path, content, err) {
+		if mentionsArgo(content) {
 			found.unreadable(path, errHelm)
 		} else {
 			found.PassedOver["Helm template of another kind"]++
@@ -141,6 +170,14 @@ func (f *Files) readInto(found *Inventory, path string) {
 	if slices.ContainsFunc(items, func(item manifestfile.Item) bool { return item.IsRun }) {
 		f.withRuns = append(f.withRuns, path)
 	}
+}
+
+func isHelmTemplate(path string, content []byte, parseError error) bool {
+	return helmAction.Match(content) && (parseError != nil || isInChart(path))
+}
+
+func mentionsArgo(content []byte) bool {
+	return bytes.Contains(content, []byte("argoproj.io/")) || bytes.Contains(content, []byte("workflow-controller"))
 }
 
 func isInChart(path string) bool {

@@ -143,20 +143,27 @@ func (v *Inventory) OwnFaults(o *Object) spec.Faults {
 
 // RefusalsOf gives an object those of the templates that it needs, too, since they would not be stored.
 func (v *Inventory) RefusalsOf(o *Object) []Finding {
-	own := v.OwnFaults(o).Refusals()
-	var inherited []Finding
+	refusals := findingsOf(v.notInherited(o, spec.Faults.Refusals), "")
 	needs, _ := v.Needs(o)
 	for _, template := range needs {
-		refusals := v.OwnFaults(template).Refusals()
-		inherited = append(inherited, findingsOf(refusals, template.title())...)
-		// The object's own check has found some of them again, in the templates that it calls.
+		refusals = append(refusals, findingsOf(v.OwnFaults(template).Refusals(), template.title())...)
+	}
+	return refusals
+}
+
+// notInherited gives some of an object's faults, without those that its check has found again in the templates that it calls.
+func (v *Inventory) notInherited(o *Object, choose func(spec.Faults) spec.Faults) spec.Faults {
+	own := choose(v.OwnFaults(o))
+	needs, _ := v.Needs(o)
+	for _, template := range needs {
+		inherited := choose(v.OwnFaults(template))
 		within := fmt.Sprintf("%s[%s].", template.Kind, template.Header.Metadata.Name)
 		own = slices.DeleteFunc(own, func(fault spec.Fault) bool {
-			isSame := func(refusal spec.Fault) bool { return refusal.Message == fault.Message }
-			return strings.HasPrefix(fault.Path, within) && slices.ContainsFunc(refusals, isSame)
+			isSame := func(other spec.Fault) bool { return other.Message == fault.Message }
+			return strings.HasPrefix(fault.Path, within) && slices.ContainsFunc(inherited, isSame)
 		})
 	}
-	return append(findingsOf(own, ""), inherited...)
+	return own
 }
 
 func findingsOf(faults spec.Faults, in string) (findings []Finding) {

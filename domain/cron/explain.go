@@ -38,6 +38,8 @@ func (s *State) Explain() (waits []explain.Wait) {
 		waits = append(waits, explain.Wait{For: "an edit, having stopped because " + s.Stopped})
 	case !s.SuspendedAt.IsZero():
 		waits = append(waits, explain.Wait{For: "somebody to resume it", Since: s.SuspendedAt})
+	case len(s.Manifest.Spec.Schedules) == 0:
+		waits = append(waits, explain.Wait{For: "an edit that gives it a schedule"})
 	case s.nextTick().IsZero():
 		waits = append(waits, explain.Wait{For: "somebody to submit it, since its schedules name no day that exists"})
 	default:

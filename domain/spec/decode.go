@@ -52,6 +52,7 @@ type decoder struct {
 	allocated int
 	// fractionsAsText keeps their spelling through a merge. No field of a pod is a fraction.
 	fractionsAsText bool
+	formerFields    []FormerField
 }
 
 // enter follows an alias and charges for the node. It gives nil once a limit is passed; otherwise the
@@ -202,12 +203,20 @@ func (d *decoder) unreadable(node *yaml.Node, path *field.Path, expected string)
 func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path *field.Path) {
 	fields := fieldsOf(into.Type())
 	entries := d.entries(node, path)
+	var formers []entry
 	for _, entry := range entries {
-		if index, known := fields[entry.key]; known {
+		index, known := fields[entry.key]
+		switch {
+		case known:
 			d.decode(entry.value, into.FieldByIndex(index), path.Child(entry.key))
-		} else if len(d.faults) <= maxFaults {
+		case d.isFormer(into.Type(), entry.key):
+			formers = append(formers, entry)
+		case len(d.faults) <= maxFaults:
 			d.decodeMisnamed(entry, entries, into, path)
 		}
+	}
+	for _, entry := range formers {
+		d.decodeFormer(entry, into, path)
 	}
 }
 

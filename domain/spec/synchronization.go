@@ -42,9 +42,7 @@ type Cache struct {
 	ConfigMap CacheName `json:"configMap"`
 }
 
-// CacheName was once a ConfigMapKeySelector in Argo, whose key was required.
+// CacheName is all that counts of a ConfigMap here.
 type CacheName struct {
-	Name     string `json:"name,omitempty"`
-	Key      Idle   `json:"key,omitzero"`
-	Optional Idle   `json:"optional,omitzero"`
+	Name string `json:"name,omitempty"`
 }

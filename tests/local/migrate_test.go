@@ -58,7 +58,8 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 	assert.Equal(t, 2, code)
 	for _, line := range []string{
 		`unchanged +Workflow default/plain \(.*plain.YML, document 1\)`,
-		`differs +Workflow default/inherits .*\n +in WorkflowTemplate web, spec.templates\[0\].http: .* \[action-pod\]`,
+		`differs +Workflow default/inherits .*\n +it inherits the findings of WorkflowTemplate web\n`,
+		`differs +WorkflowTemplate default/web .*\n +spec.templates\[0\].http: .* \[action-pod\]`, `differs +1 +3 +action-pod: `,
 		`unsupported +Workflow default/misspelt .*\n.*'got' undefined`,
 		`unchecked +Workflow default/trusting .*\n +WorkflowTemplate "absent" is not among the inputs`,
 		`spec.templates\[0\].plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
