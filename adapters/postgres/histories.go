@@ -52,7 +52,7 @@ func (h *Histories) read(ctx context.Context, asked queries.EventsParams, mostBy
 		return controller.Page{}, err
 	}
 	page.More = len(rows) == asked.AtMost || page.Bytes >= mostBytes
-	return page, nil
+	return h.withCheckpoint(ctx, asked, page)
 }
 
 func (h *Histories) recordOf(row *queries.EventsRow) events.Record {

@@ -230,6 +230,9 @@ func (h *Histories) withCheckpoint(
 		return controller.Page{}, err
 	}
 	standIn := trims[asked.UID].StandIn()
+	gap, _ := trims[asked.UID].GapAt(standIn.Version)
+	hash, _ := hex.DecodeString(gap.Hash) // Without one, a tip vouches for nothing.
+	standIn.Hash = events.Hash(hash)
 	at, isThere := slices.BinarySearchFunc(page.Records, standIn.Version, func(record events.Record, version int) int {
 		return cmp.Compare(record.Version, version)
 	})
