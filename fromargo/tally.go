@@ -54,7 +54,7 @@ func distinct(findings []Finding) (once []Finding) {
 var (
 	subscript = regexp.MustCompile(`\[[^\]]*\]`)
 	// particular is what a message quotes of one manifest, and its guess at what was meant.
-	particular = regexp.MustCompile(`"(\\.|[^"\\])*"|\B'[^']*'\B|\{\{.*?\}\}`)
+	particular = regexp.MustCompile(`"(\\.|[^"\\])*"|\B'\w[^']*'\B|\{\{.*?\}\}`)
 	guess      = regexp.MustCompile(`; did you mean .*\?`)
 )
 
