@@ -140,6 +140,7 @@ func TestATrimmedCronKeepsItsEditsAndItsPlace(t *testing.T) {
 	want.Version++
 	for _, state := range []*cron.State{loaded, cold, stale} {
 		require.NoError(t, controller.CatchUp(t.Context(), store, s.UID, state.Version, state.Apply))
+		state.Tip = events.Tip{} // It is the loader's, and not from the history.
 		assert.Equal(t, want, state)
 		assert.False(t, state.HasDueTick(last.Add(59*time.Second)), "a tick would fire again")
 	}
