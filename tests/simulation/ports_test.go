@@ -39,6 +39,9 @@ func call[T any](p *process, do func() (T, error)) (result T, err error) {
 	if fault(p.odds.fail) {
 		return result, errInjected
 	}
+	if err := p.checkRights(); err != nil {
+		return result, err
+	}
 	answer, err := do()
 	if fault(p.odds.unknownOutcome) {
 		p.counts["(calls with an unknown outcome)"]++
@@ -123,7 +126,14 @@ type clusterPort struct{ *process }
 func (c clusterPort) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
 	asked := createCall{at: c.now}
 	_, asked.afterRecording = c.ledger.recorded[podKey(pod.RefOf(wanted))]
-	return call(c.process, func() (*corev1.Pod, error) { return c.cluster.create(wanted, asked) })
+	created, err := call(c.process, func() (*corev1.Pod, error) {
+		if err := c.cluster.admit(wanted); err != nil {
+			return nil, err
+		}
+		return c.cluster.create(wanted, asked)
+	})
+	c.noteAnswer(wanted, err)
+	return created, err
 }
 
 func (c clusterPort) FindPods(_ context.Context, owner pod.Owner, _ []string) ([]*corev1.Pod, error) {

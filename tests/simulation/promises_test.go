@@ -92,9 +92,11 @@ func (w *world) checkExplanations() {
 		if state == nil || state.Finished() {
 			continue
 		}
-		if explanation, _ := controller.Explain(ctx, w.store, head.Stream); len(explanation.Waits) == 0 {
+		explanation, _ := controller.Explain(ctx, w.store, head.Stream)
+		if len(explanation.Waits) == 0 {
 			w.fail("never silent: %s is unfinished, and waits for nothing", head.Stream.Name)
 		}
+		w.checkReasons(state, explanation.Waits)
 	}
 }
 

@@ -46,6 +46,7 @@ type world struct {
 	processes []*process
 	users     []userAction
 	ledger    ledger
+	obstacles obstacles
 
 	depth, steps int
 	violation    string
@@ -78,6 +79,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.policy = w.generatePolicy()
 	w.planUsers()
+	w.planObstacles()
 	w.planDatabaseFaults()
 	return w
 }
@@ -173,7 +175,7 @@ func (w *world) advance() bool {
 	for _, p := range w.processes {
 		next = moment.Earliest(next, p.nextChange())
 	}
-	if w.chance(0.05) {
+	if w.chance(0.05) || (w.isObstructed() && w.chance(0.2)) {
 		w.checkExplanations()
 	}
 	if next.After(w.now) {
