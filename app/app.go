@@ -72,7 +72,7 @@ func New(c Config) *App {
 		c.Memory = memory.NewBudget(memory.DefaultBudget)
 	}
 	reads := reads{store, c.Memory}
-	folds := newFolds(reads)
+	folds := newFolds(reads, engine.Era)
 	redactor := redactor{guard}
 	renderer := renderer{reads, folds}
 	streams := streams{guard, c.Draining}

@@ -17,7 +17,7 @@ const (
 	maxAuditTypes = 32
 )
 
-// AuditedKinds leaves out purges, which count as their workflows' last events.
+// AuditedKinds leaves out purges, which count as their workflows' last events, and incidents, which are shown with them.
 var AuditedKinds = []events.Kind{
 	events.KindWorkflow, events.KindCron, events.KindTemplate, events.KindClusterTemplate,
 	events.KindBinding, events.KindLock, events.KindCacheEntry, events.KindRefusal,
@@ -86,6 +86,9 @@ func (a *Audit) Stream(ctx context.Context, caller *Caller, request AuditStreamR
 			if page.More {
 				continue
 			}
+			if !request.Follow && !page.HeldSince.IsZero() {
+				return Errorf(CodeUnavailable, "%s", page.Holdup())
+			}
 			if !request.Follow {
 				return nil
 			}
@@ -132,6 +135,9 @@ func (a *Audit) authorize(ctx context.Context, caller *Caller, query *projection
 	}
 	if slices.Contains(query.Kinds, events.KindWorkflow) {
 		query.Kinds = append(query.Kinds, events.KindPurge)
+		if query.Namespace == "" {
+			query.Kinds = append(query.Kinds, events.KindIncident)
+		}
 	}
 	return withheld, nil
 }

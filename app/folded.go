@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -15,8 +14,6 @@ const selectionsInAFold = 8
 // folded is what a history has given. It is lent, and its borrower neither changes nor keeps it.
 type folded struct {
 	run *workflow.State
-	// lastAt is the time of the last event, which tells this history from another that has come to have its UID.
-	lastAt time.Time
 	// records is the history itself, once a page has asked for that.
 	records      []events.Record
 	recordBytes  int
@@ -62,7 +59,7 @@ func (f *folded) catchUp(ctx context.Context, share share) error {
 	stream, overlaps := f.run.Stream, f.run.Version > 0
 	err := share.eachPage(ctx, stream.UID, max(0, f.run.Version-1), func(page controller.Page) error {
 		if overlaps {
-			if len(page.Records) == 0 || !page.Records[0].Time.Equal(f.lastAt) {
+			if len(page.Records) == 0 || page.Records[0].Tip() != f.run.Tip {
 				return errOtherHistory
 			}
 			page.Bytes -= page.Bytes / len(page.Records)
@@ -92,7 +89,7 @@ func (f *folded) applyPage(page controller.Page) {
 
 func (f *folded) apply(record events.Record) {
 	f.run.Apply(record)
-	f.lastAt, f.encoded = record.Time, nil
+	f.run.Tip, f.encoded = record.Tip(), nil
 	switch e := record.Event.(type) {
 	case events.LogSaved:
 		f.savedWhole[e.Pod] = e.Rotated || (!e.Cut && e.Problem == "")

@@ -21,6 +21,8 @@ const (
 // it, so a change is folded and encoded once. A fold and its answers share one claim.
 type folds struct {
 	reads reads
+	// era is the controller's. A fold of an earlier one is not trusted to be what its version says.
+	era func() int64
 
 	mu sync.Mutex
 	// busy has the folds that somebody uses or has an answer from, and idle those that are only kept.
@@ -41,6 +43,7 @@ type fold struct {
 
 	// turn holds a token while the rest is lent.
 	turn chan struct{}
+	era  int64
 	folded
 }
 
@@ -56,8 +59,8 @@ type freshness struct {
 	inPassing bool
 }
 
-func newFolds(reads reads) *folds {
-	f := &folds{reads: reads, busy: map[events.Stream]*fold{}}
+func newFolds(reads reads, era func() int64) *folds {
+	f := &folds{reads: reads, era: era, busy: map[events.Stream]*fold{}}
 	f.idle, _ = simplelru.NewLRU(keptFolds, func(_ events.Stream, dropped *fold) { // The size is positive.
 		dropped.expiry.Stop()
 		if dropped.users == 0 {
@@ -162,8 +165,8 @@ func (f *folds) takeTurn(ctx context.Context, kept *fold, needs freshness, use f
 		f.settle(kept)
 		<-kept.turn
 	}()
-	if kept.run == nil || needs.withRecords && !kept.keepsRecords {
-		kept.folded = newFolded(kept.stream, needs.withRecords)
+	if era := f.era(); kept.run == nil || kept.era != era || needs.withRecords && !kept.keepsRecords {
+		kept.folded, kept.era = newFolded(kept.stream, needs.withRecords), era
 	}
 	var err error
 	if needs.version == 0 || kept.run.Version < needs.version {

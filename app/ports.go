@@ -23,6 +23,8 @@ type Store interface {
 	sessionStore
 	mirrorStore
 	Ping(ctx context.Context) error
+	// Writable gives the controller.StoreFault that keeps a write from succeeding now, or nil. It makes no call.
+	Writable() error
 }
 
 type listingStore interface {

@@ -22,13 +22,13 @@ type Service struct {
 	Bodies   Bodies
 }
 
-// Ready gives an error once the service begins to stop, and while the database does not answer. Anybody may ask.
-func (s *Service) Ready(ctx context.Context) error {
+// Ready gives an error once the service begins to stop, and while it cannot write. Anybody may ask.
+func (s *Service) Ready(context.Context) error {
 	if s.draining.Err() != nil {
 		return Errorf(CodeUnavailable, "shutting down")
 	}
-	if err := s.store.Ping(ctx); err != nil {
-		return Errorf(CodeUnavailable, "the database does not answer")
+	if err := s.store.Writable(); err != nil {
+		return Errorf(CodeUnavailable, "%v", err)
 	}
 	return nil
 }
@@ -72,8 +72,12 @@ func (s *Service) Public(ctx context.Context, operation string, err error) *Erro
 	if !errors.Is(err, context.Canceled) {
 		s.log.Error().Err(err).Str("request", operation).Msg("a request failed")
 	}
-	if err := s.store.Ping(ctx); err != nil {
-		return Errorf(CodeUnavailable, "the database does not answer; a write may or may not have been stored")
+	fault, isNamed := errors.AsType[controller.StoreFault](err)
+	if isNamed && fault != controller.ErrNoAnswer {
+		return Errorf(CodeUnavailable, "%v", fault)
+	}
+	if isNamed || s.store.Ping(ctx) != nil {
+		return Errorf(CodeUnavailable, "%v; a write may or may not have been stored", controller.ErrNoAnswer)
 	}
 	return Errorf(CodeInternal,
 		"the request failed, and a write may or may not have been stored; the service's log says why")

@@ -22,6 +22,7 @@ type watcher struct {
 	lists   *sharedLists
 	query   projections.Query
 	tell    teller
+	era     func() int64
 	// sent has each workflow that the caller knows of, by its UID.
 	sent map[string]sentWorkflow
 	// freshFrom is how old a shared page may be: not older than a change that was heard of, or than a page before it.
@@ -39,7 +40,7 @@ type sentWorkflow struct {
 func (w *Watches) newWatcher(query projections.Query, tell teller) *watcher {
 	query.Limit = 0
 	return &watcher{
-		store: w.store, changes: w.changes, lists: w.lists, query: query, tell: tell,
+		store: w.store, changes: w.changes, lists: w.lists, query: query, tell: tell, era: w.folds.era,
 		sent: map[string]sentWorkflow{}, removed: map[events.Stream]time.Time{},
 	}
 }
@@ -64,7 +65,11 @@ func (w *watcher) run(ctx context.Context, out flusher) error {
 	if err := out.Open(); err != nil {
 		return err
 	}
-	for nextPoll := w.freshFrom; ctx.Err() == nil; {
+	for nextPoll, era := w.freshFrom, w.era(); ctx.Err() == nil; {
+		if current := w.era(); current != era {
+			era, nextPoll = current, time.Now()
+			w.forgetVersions()
+		}
 		uids, changedAt := changes.take()
 		began := time.Now()
 		polls := !began.Before(nextPoll)
@@ -86,6 +91,13 @@ func (w *watcher) run(ctx context.Context, out flusher) error {
 		changes.wait(ctx, time.Until(nextPoll))
 	}
 	return ctx.Err()
+}
+
+// forgetVersions has every workflow told of again, since its history may have gone back.
+func (w *watcher) forgetVersions() {
+	for uid, sent := range w.sent {
+		w.sent[uid] = sentWorkflow{Stream: sent.Stream}
+	}
 }
 
 // untilNextPoll puts the polls of lists on the same instants, so that watches can share them.

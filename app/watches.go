@@ -168,6 +168,9 @@ func (w *Watches) Events(ctx context.Context, caller *Caller, request EventsRequ
 		if isOther || listing.Phase.Finished() && listing.FinishedAt.Before(since) {
 			return listing.Version, nil
 		}
+		if known == 0 {
+			delete(narrators, stream) // It is told from the start.
+		}
 		narrator := cmp.Or(narrators[stream], &projections.Narrator{Stream: stream})
 		narrators[stream] = narrator
 		if change == Deleted {

@@ -1,6 +1,7 @@
 package prometheus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -44,8 +45,9 @@ var (
 	troubleOldest = describe("trouble_oldest_seconds", "How long the oldest trouble has lasted.", "kind")
 	refused       = describe("refused_objects",
 		"Kubernetes objects that are invalid, or whose last edit is.", "object_namespace", "kind")
-	replicas = describe("replicas", "Replicas that hold a lease.")
-	shards   = describe("shards", "This replica's share of the streams.")
+	auditHeld = describe("audit_held_seconds", "The age of the first event that an open transaction keeps out of the audit feed.")
+	replicas  = describe("replicas", "Replicas that hold a lease.")
+	shards    = describe("shards", "This replica's share of the streams.")
 )
 
 type gauges []prometheus.Metric
@@ -100,7 +102,7 @@ type survey struct {
 
 // Figures registers those that come from the database. replica is empty for a process that runs alone.
 func (m *Metrics) Figures(store *postgres.Store, replica string) {
-	m.registry.MustRegister(newSurvey(store, replica, m.log))
+	m.registry.MustRegister(newSurvey(store, replica, m.log), databaseHealth{store})
 }
 
 func newSurvey(store *postgres.Store, replica string, log zerolog.Logger) *survey {
@@ -110,6 +112,7 @@ func newSurvey(store *postgres.Store, replica string, log zerolog.Logger) *surve
 	s.readings = []*reading{
 		{name: "replicas", read: s.replicas}, {name: "overdue", read: s.overdue}, {name: "ttl", read: s.expired},
 		{name: "refusals", read: s.refusals},
+		{name: "audit", read: s.audit},
 		{name: "crons", read: (&cronReader{store: store, limit: maxCrons}).read},
 		{name: "trouble", read: s.trouble}, {name: "workflows", read: s.workflows},
 	}
@@ -210,6 +213,12 @@ func (s *survey) refusals(ctx context.Context, _ time.Time) (found gauges, _ err
 	for _, tally := range tallies {
 		found.add(refused, float64(tally.Count), tally.Namespace, tally.Kind)
 	}
+	return found, err
+}
+
+func (s *survey) audit(ctx context.Context, now time.Time) (found gauges, _ error) {
+	since, err := s.store.HeldSince(ctx)
+	found.add(auditHeld, max(0, now.Sub(cmp.Or(since, now)).Seconds()))
 	return found, err
 }
 

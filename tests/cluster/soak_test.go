@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 	"sync"
 	"syscall"
@@ -16,9 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
-	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -32,25 +32,24 @@ const soakSpec = `{entrypoint: main, podDisruptionBudget: {maxUnavailable: 1}, p
   {name: main, dag: {tasks: [{name: a, template: work}, {name: b, template: work, depends: a, withItems: [1, 2], when: "{{tasks.a.outputs.result}} == done"}]}},
   {name: work, retryStrategy: {limit: 5, retryPolicy: Always, backoff: {duration: 1s}}, container: {image: "busybox:1", command: [sh, -c, "sleep 2; echo done"]}}]}`
 
-// TestSoak uses the cluster's own `wakeline` and `postgres` daemons and two more replicas, and kills them and the API server.
+// TestSoak runs three replicas on a primary with a standby, beside a noisy namespace, and kills them all and the API server.
 func TestSoak(t *testing.T) {
-	f := fixture{
-		Server: &harness.Server{T: t, Client: &client.Client{Server: "http://127.0.0.1:2746", Token: "test", Namespace: "soak"}},
-		kube:   kubernetes.NewForConfigOrDie(kubeConfig(t)),
-	}
-	f.makeNamespace(t, f.Namespace)
-	shared := []string{"--database-url", database + "postgres"}
-	replicas := []*harness.Server{f.replica(shared...), f.replica(shared...)}
+	databases := startPair(t)
+	shared := []string{"--database-url", databases.url()}
+	f := setUpAlone(t, shared...)
+	replicas := []*harness.Server{f.Server, f.replica(shared...), f.replica(shared...)}
+	noisy := f.noisyNeighbour(replicas[1])
 	f.Apply("{kind: CronWorkflow, metadata: {name: job}, spec: {schedules: ['@every 10s'], concurrencyPolicy: Forbid, workflowSpec: " + soakSpec + "}}")
 
 	ctx, cancel := context.WithTimeout(t.Context(), *soakFor)
 	defer cancel()
-	var acknowledged []string
-	var deletions int
+	var acknowledged []submission
+	var deletions, noise int
 	var actors sync.WaitGroup
 	actors.Go(func() { acknowledged = f.submitSteadily(ctx) })
 	actors.Go(func() { deletions = f.deletePodsAtRandom(ctx) })
-	kills := killAtRandom(ctx, t, replicas)
+	actors.Go(func() { noise = noisy.makeNoise(ctx) })
+	kills := killAtRandom(ctx, t, replicas, databases)
 	actors.Wait()
 
 	harness.Eventually(t, "the cron is suspended", func() bool {
@@ -58,19 +57,29 @@ func TestSoak(t *testing.T) {
 		return err == nil
 	})
 	ticks := f.Until(crons, "job", harness.Has[events.CronSuspended](1))
-	phases, lost := map[events.Phase]int{}, 0
-	for _, name := range acknowledged {
-		state, history := f.settled(name)
+	phases, lost, rewound := map[events.Phase]int{}, 0, 0
+	for _, each := range acknowledged {
+		if !databases.primary.holds(fmt.Sprintf("SELECT EXISTS (SELECT FROM streams WHERE uid = '%s')", each.uid)) {
+			assert.True(t, databases.mayHaveLost(each.asked, each.answered), "%s was acknowledged, and is gone", each.name)
+			rewound++
+			continue
+		}
+		state, history := f.settled(each.name)
 		phases[state.Phase]++
 		lost += len(harness.Of[events.PodLost](history))
 	}
 	f.assertTicksAddUp(ticks)
+	assert.True(t, databases.primary.holds("SELECT EXISTS (SELECT FROM events WHERE type = 'HistoryRewound')"), "the loss is in the audit")
+	f.removeOrphans(databases.primary)
 	harness.Eventually(t, "no workflow, pod or budget is left", func() bool {
 		live, err := f.List(t.Context(), workflows, nil)
 		pods, podsErr := f.kube.CoreV1().Pods(f.Namespace).List(t.Context(), metav1.ListOptions{})
 		budgets, budgetsErr := f.kube.PolicyV1().PodDisruptionBudgets(f.Namespace).List(t.Context(), metav1.ListOptions{})
 		return err == nil && podsErr == nil && budgetsErr == nil && len(live.Items)+len(pods.Items)+len(budgets.Items) == 0
 	})
+	said, err := exec.Command(harness.Program, "verify", "--database-url", databases.primary.url()).CombinedOutput()
+	assert.NoError(t, err, "%s", said)
+	t.Logf("%d noisy submissions; %d acknowledged submissions went with the commits that promotions lost", noise, rewound)
 	t.Logf("kills %v, %d pods deleted, %d acknowledged submissions: %v with %d PodLost; ticks: %d fired, %d skipped, %d missed", kills, deletions,
 		len(acknowledged), phases, lost, len(ticks.Names("CronTickFired")), len(ticks.Names("CronTickSkipped")), len(ticks.Names("CronTickMissed")))
 }
@@ -84,11 +93,38 @@ func pause(ctx context.Context, least, most time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func (f fixture) submitSteadily(ctx context.Context) (acknowledged []string) {
+type submission struct {
+	name, uid       string
+	asked, answered time.Time
+}
+
+// removeOrphans does what the runbook asks of an operator after a failover that has lost whole workflows.
+func (f fixture) removeOrphans(database *server) {
+	ctx, pods, budgets := f.T.Context(), f.kube.CoreV1().Pods(f.Namespace), f.kube.PolicyV1().PodDisruptionBudgets(f.Namespace)
+	isOrphan := func(object metav1.Object) bool {
+		return database.holds(fmt.Sprintf("SELECT NOT EXISTS (SELECT FROM streams WHERE uid = '%s')", pod.RefOf(object).Owner.UID))
+	}
+	allPods, err := pods.List(ctx, metav1.ListOptions{})
+	require.NoError(f.T, err)
+	for _, each := range allPods.Items {
+		if isOrphan(&each) {
+			require.NoError(f.T, pods.Delete(ctx, each.Name, metav1.DeleteOptions{}))
+		}
+	}
+	allBudgets, err := budgets.List(ctx, metav1.ListOptions{})
+	require.NoError(f.T, err)
+	for _, each := range allBudgets.Items {
+		if isOrphan(&each) {
+			require.NoError(f.T, budgets.Delete(ctx, each.Name, metav1.DeleteOptions{}))
+		}
+	}
+}
+
+func (f fixture) submitSteadily(ctx context.Context) (acknowledged []submission) {
 	for i := 0; pause(ctx, time.Second, 4*time.Second); i++ {
-		name := fmt.Sprint("w", i)
-		if _, err := f.TryApply(fmt.Sprintf("{kind: Workflow, metadata: {name: %s}, spec: %s}", name, soakSpec)); err == nil {
-			acknowledged = append(acknowledged, name)
+		name, asked := fmt.Sprint("w", i), time.Now()
+		if made, err := f.TryApply(fmt.Sprintf("{kind: Workflow, metadata: {name: %s}, spec: %s}", name, soakSpec)); err == nil {
+			acknowledged = append(acknowledged, submission{name, string(made.Metadata.UID), asked, time.Now()})
 		}
 	}
 	return acknowledged
@@ -106,12 +142,16 @@ func (f fixture) deletePodsAtRandom(ctx context.Context) (deleted int) {
 	return deleted
 }
 
-func killAtRandom(ctx context.Context, t *testing.T, replicas []*harness.Server) map[string]int {
+func killAtRandom(ctx context.Context, t *testing.T, replicas []*harness.Server, databases *pair) map[string]int {
 	kills := map[string]int{}
+	victims := []string{"replica", "replica", "frozen replica", "postgres", "promotion", "lossy promotion", "apiserver"}
 	// PostgreSQL's children must have noticed, or its next start refuses. A replica is at times gone for longer than its lease.
 	stayDown := func() { pause(context.WithoutCancel(ctx), 2*time.Second, 9*time.Second) }
 	for pause(ctx, 5*time.Second, 25*time.Second) {
-		victim, replica := []string{"wakeline", "replica", "replica", "frozen replica", "postgres", "apiserver"}[rand.IntN(6)], replicas[rand.IntN(len(replicas))]
+		victim, replica := victims[rand.IntN(len(victims))], replicas[rand.IntN(len(replicas))]
+		if len(kills) == 0 {
+			victim = "lossy promotion" // However short the soak is.
+		}
 		kills[victim]++
 		switch victim {
 		case "replica":
@@ -122,6 +162,14 @@ func killAtRandom(ctx context.Context, t *testing.T, replicas []*harness.Server)
 			replica.Signal(syscall.SIGSTOP)
 			stayDown()
 			replica.Signal(syscall.SIGCONT)
+		case "postgres":
+			databases.primary.stop(syscall.SIGQUIT)
+			stayDown()
+			databases.primary.start()
+		case "promotion":
+			databases.promote(0)
+		case "lossy promotion":
+			databases.promote(2*time.Second + rand.N(4*time.Second))
 		default:
 			testcluster(t, "stop", victim)
 			stayDown()

@@ -8,6 +8,10 @@ tests:
   - {series: 'wakeline_build_info', values: 1x10 stale _ _ 1x600}
   - {series: 'wakeline_database_up', values: 1x20 0 1x600}
   - {series: 'wakeline_figures_ok{figures="crons"}', values: 0 0 1x600}
+  - {series: 'wakeline_database_unwritable{reason="read_only"}', values: 0x20 1 0x600}
+  - {series: 'wakeline_database_faults_total{fault="locked_row"}', values: 0x20 3x600}
+  - {series: 'wakeline_database_faults_total{fault="silent_connection"}', values: 0x20 1x600}
+  - {series: 'wakeline_audit_held_seconds', values: 0x10 60 120 180 0x600}
   - {series: 'wakeline_sweep_age_seconds', values: 59x600}
   - {series: 'wakeline_append_seconds_count{result="ok"}', values: 0+100x600}
   - {series: 'wakeline_append_seconds_count{result="conflict"}', values: 0+100x600}
@@ -192,6 +196,28 @@ tests:
     eval_time: 30m
     exp_samples:
     - {labels: '{alertname="WakelineDatabaseDown"}', value: 1}
+
+- name: the database answers, and something else is wrong with it
+  interval: 1m
+  input_series:
+  - {series: 'wakeline_build_info', values: 1x600}
+  - {series: 'wakeline_database_up{namespace="a"}', values: 0x60}
+  - {series: 'wakeline_database_unwritable{namespace="a",reason="read_only"}', values: 1x60}
+  - {series: 'wakeline_database_faults_total{namespace="b",fault="disk_full"}', values: 0+5x60}
+  - {series: 'wakeline_history_rewinds_total{namespace="c"}', values: 0x5 1x60}
+  - {series: 'wakeline_database_faults_total{namespace="d",fault="locked_row"}', values: 0+50x60}
+  - {series: 'wakeline_audit_held_seconds{namespace="d"}', values: 0+60x60}
+  - {series: 'wakeline_database_clock_jump_seconds{namespace="e"}', values: -3600x60}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 15m
+    exp_samples:
+    - {labels: '{alertname="WakelineDatabaseReadOnly",namespace="a"}', value: 1}
+    - {labels: '{alertname="WakelineDatabaseDiskFull",namespace="b"}', value: 1}
+    - {labels: '{alertname="WakelineHistoryRewound",namespace="c"}', value: 1}
+    - {labels: '{alertname="WakelineRowLocked",namespace="d"}', value: 1}
+    - {labels: '{alertname="WakelineAuditHeld",namespace="d"}', value: 1}
+    - {labels: '{alertname="WakelineDatabaseClockJumped",namespace="e"}', value: 1}
 
 - name: some figures cannot be read, and the cluster cannot be listed
   interval: 1m

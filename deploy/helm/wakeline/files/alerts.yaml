@@ -18,11 +18,45 @@ groups:
     annotations:
       summary: No Wakeline can be scraped. If none is up, no cron runs and no workflow moves.
   - alert: WakelineDatabaseDown
-    expr: wakeline_database_up == 0
+    expr: wakeline_database_up == 0 unless ignoring (reason) wakeline_database_unwritable{reason="read_only"} == 1
     for: 2m
     labels: {severity: critical}
     annotations:
       summary: '{{ $labels.instance }} cannot reach its database.'
+  - alert: WakelineDatabaseReadOnly
+    expr: wakeline_database_unwritable{reason="read_only"} == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The database's address leads {{ $labels.instance }} to a server that takes no writes.
+  - alert: WakelineDatabaseDiskFull
+    expr: sum by (job, namespace) (increase(wakeline_database_faults_total{fault="disk_full"}[5m])) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: The database refuses writes, because its disk is full.
+  - alert: WakelineHistoryRewound
+    expr: sum by (job, namespace) (increase(wakeline_history_rewinds_total[1h])) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: The database has lost commits, as in a failover to a standby that was behind.
+  - alert: WakelineRowLocked
+    expr: sum by (job, namespace) (increase(wakeline_database_faults_total{fault="locked_row"}[2m])) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A workflow, a cron or a lock cannot move, because a transaction holds its row.
+  - alert: WakelineAuditHeld
+    expr: max by (job, namespace) (wakeline_audit_held_seconds) > 300
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A transaction that stays open has kept new events out of the audit feed for over 5 minutes.
+  - alert: WakelineDatabaseClockJumped
+    expr: max by (job, namespace) (abs(wakeline_database_clock_jump_seconds)) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The database's clock has jumped. Wakeline follows it in an hour, unless it is set right.
   - alert: WakelineFiguresMissing
     expr: |
       max by (job, namespace, figures) (wakeline_figures_ok) == 0
