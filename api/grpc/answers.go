@@ -6,8 +6,6 @@ import (
 	"sync"
 	"weak"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/wakeline/wakeline/api/grpc/transcode"
 )
 
@@ -19,8 +17,6 @@ type answers struct {
 	// encodings has an *encoding for each documentKey. The use cases give all who read a workflow the
 	// same JSON, and its protobuf is kept for as long as that is.
 	encodings sync.Map
-	// listRoom bounds the bytes of the lists that are being gathered or sent.
-	listRoom *semaphore.Weighted
 }
 
 type documentKey struct {
@@ -33,8 +29,6 @@ type encoding struct {
 	once sync.Once
 	transcode.Encoded
 }
-
-func newAnswers() *answers { return &answers{listRoom: semaphore.NewWeighted(allListsBytes)} }
 
 // encode gives bytes that must not be changed.
 func (a *answers) encode(message *transcode.Message, document json.RawMessage) transcode.Encoded {

@@ -14,19 +14,20 @@ import (
 	"github.com/wakeline/wakeline/api/grpc/transcode"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
+	"github.com/wakeline/wakeline/controller/memory"
 )
 
 func workflowOf(size int) json.RawMessage {
 	return json.RawMessage(`{"status": {"message": "` + strings.Repeat("a", size) + `"}}`)
 }
 
-func listCall(shared *answers) *call {
+func newPage(shared *answers, bodies app.Bodies) *gathered {
 	list := transcode.Methods()["/workflow.WorkflowService/ListWorkflows"].Answer
-	return &call{Call: &web.Call{W: httptest.NewRecorder()}, answer: list, answers: shared}
+	return &gathered{call: &call{Call: &web.Call{W: httptest.NewRecorder()}, answer: list, answers: shared}, memory: bodies.Gather()}
 }
 
 func TestADocumentIsEncodedOnceAndForgottenWithIt(t *testing.T) {
-	shared, message := newAnswers(), transcode.Methods()["/workflow.WorkflowService/GetWorkflow"].Answer
+	shared, message := &answers{}, transcode.Methods()["/workflow.WorkflowService/GetWorkflow"].Answer
 	document := workflowOf(sharedFrom)
 	first, second := shared.encode(message, document).Bytes, shared.encode(message, document).Bytes
 	assert.Same(t, &first[0], &second[0])
@@ -40,26 +41,34 @@ func TestADocumentIsEncodedOnceAndForgottenWithIt(t *testing.T) {
 }
 
 func TestListsAreBoundedAloneAndTogether(t *testing.T) {
-	shared, item := newAnswers(), workflowOf(1<<20-100)
-	fill := func(items int) error {
-		page := &gathered{call: listCall(shared)}
+	shared, item := &answers{}, workflowOf(1<<20-100)
+	bodies := app.New(app.Config{Memory: memory.NewBudget(1 << 30)}).Service.Bodies
+	fill := func(items int) (*gathered, error) {
+		page := newPage(shared, bodies)
 		for range items {
 			if err := page.add(item); err != nil {
-				return err
+				page.memory.Release()
+				return nil, err
 			}
 		}
-		return nil
+		return page, nil
 	}
-	assert.ErrorContains(t, fill(101), "the list is over 100 MiB")
-	require.NoError(t, fill(100))
-	err := fill(100)
+	_, err := fill(101)
+	assert.ErrorContains(t, err, "the list is over 100 MiB")
+	large, err := fill(100)
+	require.NoError(t, err)
+	_, err = fill(100)
 	assert.True(t, app.HasCode(err, app.CodeExhausted))
-	assert.ErrorContains(t, err, "too many large lists")
-	assert.NoError(t, fill(4), "an ordinary list is never shut out")
+	assert.ErrorContains(t, err, "too many large requests")
+	_, err = fill(4)
+	assert.NoError(t, err, "an ordinary list is not shut out")
+	large.memory.Release()
+	_, err = fill(100)
+	assert.NoError(t, err)
 }
 
 func TestAFieldThatIsLeftOutIsWarnedAboutOnce(t *testing.T) {
-	page := &gathered{call: listCall(newAnswers())}
+	page := newPage(&answers{}, app.New(app.Config{}).Service.Bodies)
 	for range 2 {
 		require.NoError(t, page.add(json.RawMessage(`{"status": {"new": 1}}`)))
 	}

@@ -1,12 +1,10 @@
 package grpc
 
 import (
-	"bytes"
-	"compress/gzip"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"time"
 
@@ -16,58 +14,35 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 )
 
-const (
-	// A frame starts with a byte that says whether it is compressed, and four of its message's length.
-	frameHeaderBytes = 5
-	// writeTimeout drops a reader that has stopped reading.
-	writeTimeout = time.Minute
-)
+// A frame starts with a byte that says whether it is compressed, and four of its message's length.
+const frameHeaderBytes = 5
 
-var errTooLarge = app.Invalid("the request is over %d MiB", spec.MaxManifestBytes>>20)
-
-// readRequest gives a call's one message as JSON. The limit of a REST body holds for both forms.
-func readRequest(c *web.Call, message *transcode.Message) (json.RawMessage, error) {
-	frame, err := c.ReadBody(frameHeaderBytes + spec.MaxManifestBytes)
+// readRequest gives a call's one message as JSON, which is counted as memory until ctx ends. The limit of a REST body
+// holds for both forms.
+func readRequest(ctx context.Context, c *web.Call, bodies app.Bodies, message *transcode.Message) (json.RawMessage, error) {
+	body := http.MaxBytesReader(nil, c.Body, frameHeaderBytes+spec.MaxManifestBytes)
+	request, err := bodies.ReadAs(ctx, body, func(frame []byte) ([]byte, error) { return readFrame(frame, message) })
 	if err != nil {
-		return nil, err
+		return nil, web.Unread(err)
 	}
+	return request, nil
+}
+
+func readFrame(frame []byte, message *transcode.Message) ([]byte, error) {
 	if len(frame) < frameHeaderBytes || int(binary.BigEndian.Uint32(frame[1:])) != len(frame)-frameHeaderBytes {
 		return nil, app.Invalid("the request must be one whole message")
 	}
-	encoded := frame[frameHeaderBytes:]
 	if isCompressed := frame[0] != 0; isCompressed {
-		encoded, err = decompress(c, encoded)
-		if err != nil {
-			return nil, err
-		}
+		return nil, app.Errorf(app.CodeUnimplemented, "a request cannot be compressed")
 	}
-	request, err := message.ToJSON(encoded, spec.MaxManifestBytes)
+	request, err := message.ToJSON(frame[frameHeaderBytes:], spec.MaxManifestBytes)
 	if errors.Is(err, transcode.ErrTooLarge) {
-		return nil, errTooLarge
+		return nil, app.Invalid("the request is over %d MiB as JSON", spec.MaxManifestBytes>>20)
 	}
 	if err != nil {
 		return nil, app.Invalid("the request cannot be read: %v", err)
 	}
 	return request, nil
-}
-
-func decompress(c *web.Call, compressed []byte) ([]byte, error) {
-	if c.Header.Get("Grpc-Encoding") != "gzip" {
-		c.W.Header().Set("Grpc-Accept-Encoding", "gzip")
-		return nil, app.Errorf(app.CodeUnimplemented, "a request can be compressed only with gzip")
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, app.Invalid("the request cannot be decompressed: %v", err)
-	}
-	plain, err := io.ReadAll(io.LimitReader(reader, spec.MaxManifestBytes+1))
-	if err != nil {
-		return nil, app.Invalid("the request cannot be decompressed: %v", err)
-	}
-	if len(plain) > spec.MaxManifestBytes {
-		return nil, errTooLarge
-	}
-	return plain, nil
 }
 
 // pieces are the parts of a message, so that one which is large and shared need not be copied.
@@ -88,11 +63,12 @@ func (p pieces) framed() pieces {
 func (c *call) reply(message pieces) error {
 	c.StartGRPC()
 	_ = c.send(message.framed()) // Only a caller that has gone makes it fail.
+	c.WriteWithin(0)             // The rest is written once the handler has returned.
 	return nil
 }
 
 func (c *call) send(frames pieces) error {
-	return c.patiently(func() error {
+	return c.patiently(frames.size(), func() error {
 		for _, piece := range frames {
 			if _, err := c.W.Write(piece); err != nil {
 				return err
@@ -103,10 +79,9 @@ func (c *call) send(frames pieces) error {
 }
 
 // patiently bounds a write. Under HTTP/2, a deadline that was left set would also end a stream that is only idle.
-func (c *call) patiently(write func() error) error {
-	response := http.NewResponseController(c.W)
-	_ = response.SetWriteDeadline(time.Now().Add(writeTimeout)) // A test's recorder has none.
+func (c *call) patiently(bytes int, write func() error) error {
+	c.WriteWithin(bytes)
 	err := write()
-	_ = response.SetWriteDeadline(time.Time{})
+	_ = http.NewResponseController(c.W).SetWriteDeadline(time.Time{}) // A test's recorder has none.
 	return err
 }

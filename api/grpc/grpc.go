@@ -5,6 +5,7 @@
 package grpc
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 
@@ -19,7 +20,7 @@ import (
 
 // Mount adds the methods.
 func Mount(routes *web.Routes, useCases *app.App, version wire.Version) {
-	all := service{routes: routes, answers: newAnswers()}
+	all := service{routes: routes, bodies: useCases.Service.Bodies, answers: &answers{}}
 	objectMethods{useCases.Objects, useCases.Manifests}.mount(all)
 	submissionMethods{useCases.Submissions}.mount(all)
 	workflowMethods{useCases.Workflows}.mount(all)
@@ -49,6 +50,7 @@ var errDowngraded = app.Errorf(app.CodeUnimplemented,
 // service adds methods to the table of routes.
 type service struct {
 	routes  *web.Routes
+	bodies  app.Bodies
 	answers *answers
 	name    string
 	// required are the fields that REST has in its path, where they cannot be left out.
@@ -78,7 +80,9 @@ func (s service) add(name string, handle handler) {
 		if c.ProtoMajor < 2 {
 			return errDowngraded
 		}
-		request, err := readRequest(c, method.Request)
+		reading, release := context.WithCancel(c.Context())
+		defer release()
+		request, err := readRequest(reading, c, s.bodies, method.Request)
 		if err != nil {
 			return err
 		}
@@ -87,7 +91,8 @@ func (s service) add(name string, handle handler) {
 				return app.Invalid("%s: is required", field)
 			}
 		}
-		if err := handle(&call{Call: c, request: request, answer: method.Answer, answers: s.answers}); err != nil {
+		read := &call{Call: c, request: request, releaseRequest: release, answer: method.Answer, answers: s.answers, bodies: s.bodies}
+		if err := handle(read); err != nil {
 			return err
 		}
 		c.EndGRPC(nil)
@@ -99,8 +104,11 @@ func (s service) add(name string, handle handler) {
 type call struct {
 	*web.Call
 	request json.RawMessage
-	answer  *transcode.Message
-	answers *answers
+	// releaseRequest stops counting the request's memory before the call has ended.
+	releaseRequest func()
+	answer         *transcode.Message
+	answers        *answers
+	bodies         app.Bodies
 }
 
 type handler func(*call) error

@@ -1,8 +1,6 @@
 package grpc_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"strings"
 	"testing"
@@ -19,17 +17,6 @@ import (
 
 func creation(metadata, settings string) string {
 	return fmt.Sprintf(`{"namespace": "ours", "workflow": {"metadata": {%s}, "spec": {%s %s}}`, metadata, settings, waiting[1:])
-}
-
-func compressed(t *testing.T, message []byte) []byte {
-	var buffer bytes.Buffer
-	writer := gzip.NewWriter(&buffer)
-	_, err := writer.Write(message)
-	require.NoError(t, err)
-	require.NoError(t, writer.Close())
-	framed := frame(buffer.Bytes())
-	framed[0] = 1
-	return framed
 }
 
 func TestABadRequestIsToldWhatIsWrong(t *testing.T) {
@@ -51,16 +38,17 @@ func TestABadRequestIsToldWhatIsWrong(t *testing.T) {
 		"must be one whole message":               c.callWith(create, append(frame(nil), frame(nil)...)),
 		"the request must be":                     c.callWith(create, nil),
 		"the request is over 8 MiB":               c.callWith(create, frame(large)),
-		"is over 8 MiB":                           c.with("Grpc-Encoding", "gzip").callWith(create, compressed(t, large)),
+		"is over 8 MiB as JSON":                   c.callWith(create, frame(transcode.AppendText(nil, 1, strings.Repeat("\x00", spec.MaxManifestBytes/5)))),
+		"a stream is over 128 KiB":                c.call(workflows+"WatchWorkflows", `{"fields": "`+strings.Repeat("a", 128<<10)+`"}`),
 	} {
 		assert.Equal(t, app.CodeInvalid, got.code, message)
 		assert.Contains(t, got.message, message)
 	}
 	for message, got := range map[string]outcome{
-		"no such method":  c.callWith(workflows+"Missing", frame(nil)),
-		"Argo Events":     c.callWith("/sensor.SensorService/ListSensors", frame(nil)),
-		"only with gzip":  c.with("Grpc-Encoding", "snappy").callWith(create, compressed(t, nil)),
-		"kubectl manages": c.callWith("/eventsource.EventSourceService/GetEventSource", frame(nil)),
+		"no such method":       c.callWith(workflows+"Missing", frame(nil)),
+		"Argo Events":          c.callWith("/sensor.SensorService/ListSensors", frame(nil)),
+		"cannot be compressed": c.callWith(create, []byte{1, 0, 0, 0, 0}),
+		"kubectl manages":      c.callWith("/eventsource.EventSourceService/GetEventSource", frame(nil)),
 	} {
 		assert.Equal(t, app.CodeUnimplemented, got.code, message)
 		assert.Contains(t, got.message, message)
@@ -73,11 +61,6 @@ func TestACallThatAProxyHasDowngradedDoesNothing(t *testing.T) {
 	before, got := c.Store.All(), c.call(workflows+"CreateWorkflow", creation(`"name": "a"`, ""))
 	assert.Contains(t, got.header.Get("Grpc-Message"), "ARGO_HTTP1=true")
 	assert.Equal(t, before, c.Store.All())
-}
-
-func TestARequestMayBeCompressed(t *testing.T) {
-	got := populated(t, "ours").with("Grpc-Encoding", "gzip").callWith(workflows+"ListWorkflows", compressed(t, transcode.AppendText(nil, 1, "ours")))
-	assert.Equal(t, `["job","ended"]`, gjson.Get(got.answer, "items.#.metadata.name").Raw)
 }
 
 func TestALongErrorFitsInTheTrailers(t *testing.T) {

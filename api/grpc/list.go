@@ -15,14 +15,8 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// A message starts with its length, so a list is held whole until it is sent.
-const (
-	// oneListBytes is as much as Argo's clients take.
-	oneListBytes  = 100 << 20
-	allListsBytes = 2 * oneListBytes
-	// freeListBytes of each list do not count, so that large lists cannot shut out ordinary ones.
-	freeListBytes = 4 << 20
-)
+// mostListBytes is as much as Argo's clients take. A message starts with its length, so a list is held whole.
+const mostListBytes = 100 << 20
 
 // listRequest is that of every list and watch.
 type listRequest struct {
@@ -81,9 +75,8 @@ func (r listRequest) selection(kind events.Kind) (app.Selection, error) {
 type gathered struct {
 	*call
 	message pieces
-	size    int64
-	// counted is how much of the room for lists it has taken.
-	counted int64
+	size    int
+	memory  app.Gathering
 }
 
 const howToShorten = "set listOptions.limit, as `argo list --chunk-size` does, or select fewer fields"
@@ -92,15 +85,13 @@ func (g *gathered) add(item json.RawMessage) error {
 	items := g.answer.Field("items")
 	encoded := g.encode(items.Message, item)
 	g.message = append(g.message, transcode.AppendStart(nil, items.Number, len(encoded)), encoded)
-	g.size += int64(len(encoded))
-	if g.size > oneListBytes {
-		return app.Errorf(app.CodeExhausted, "the list is over %d MiB: %s", oneListBytes>>20, howToShorten)
+	g.size += len(encoded)
+	if g.size > mostListBytes {
+		return app.Errorf(app.CodeExhausted, "the list is over %d MiB: %s", mostListBytes>>20, howToShorten)
 	}
-	more := max(0, g.size-freeListBytes) - g.counted
-	if !g.answers.listRoom.TryAcquire(more) {
-		return app.Errorf(app.CodeExhausted, "too many large lists are being sent: try again, or %s", howToShorten)
+	if err := g.memory.Grow(g.size); err != nil {
+		return app.Errorf(app.CodeExhausted, "%v, or %s", err, howToShorten)
 	}
-	g.counted += more
 	return nil
 }
 
@@ -111,8 +102,8 @@ func list(kind events.Kind, read func(*call, listRequest, app.ListRequest) (meta
 		if err != nil {
 			return err
 		}
-		page := &gathered{call: c}
-		defer func() { c.answers.listRoom.Release(page.counted) }()
+		page := &gathered{call: c, memory: c.bodies.Gather()}
+		defer page.memory.Release()
 		metadata, err := read(c, request, app.ListRequest{Selection: selected, Each: page.add})
 		if err != nil {
 			return err

@@ -8,6 +8,9 @@ import (
 	"github.com/wakeline/wakeline/app"
 )
 
+// mostStreamRequestBytes is as for REST's address and headers. A stream holds its request for long, and so uncounted.
+const mostStreamRequestBytes = 128 << 10
+
 // sender is an app.Sink that writes a frame for each message.
 type sender[T any] struct {
 	encode func(*call, T) (pieces, error)
@@ -20,7 +23,12 @@ type sender[T any] struct {
 // stream serves a method that has many answers.
 func stream[Request, T any](encode func(*call, T) (pieces, error), produce func(*call, Request, app.Sink[T]) error) handler {
 	return typed(func(c *call, request Request) error {
+		if len(c.request) > mostStreamRequestBytes {
+			return app.Invalid("the request for a stream is over %d KiB", mostStreamRequestBytes>>10)
+		}
+		c.releaseRequest()
 		err := produce(c, request, &sender[T]{encode: encode, call: c})
+		c.WriteWithin(0) // For the trailers.
 		switch {
 		case app.SessionHasEnded(c.Context()):
 			return app.ErrSessionEnded
@@ -68,5 +76,5 @@ func (s *sender[T]) Flush() error {
 	if !s.opened {
 		return nil
 	}
-	return s.call.patiently(http.NewResponseController(s.call.W).Flush)
+	return s.call.patiently(0, http.NewResponseController(s.call.W).Flush)
 }

@@ -30,7 +30,7 @@ func (w patientWriter) Write(content []byte) (int, error) {
 
 func (w patientWriter) extend() { w.setDeadline(time.Now().Add(streamWriteTimeout)) }
 
-// finish leaves the connection to serve another request.
+// finish leaves the connection to serve another request. Under HTTP/2, a deadline would also end a stream that is idle.
 func (w patientWriter) finish() { w.setDeadline(time.Time{}) }
 
 func (w patientWriter) setDeadline(at time.Time) {
@@ -152,6 +152,7 @@ func (s *sender[T]) write(pieces net.Buffers) error {
 		return nil
 	}
 	s.w.extend()
+	defer s.w.finish()
 	_, err := pieces.WriteTo(s.w.ResponseWriter)
 	return err
 }
@@ -164,5 +165,6 @@ func (s *sender[T]) Flush() error {
 		return nil
 	}
 	s.w.extend()
+	defer s.w.finish()
 	return http.NewResponseController(s.w.ResponseWriter).Flush()
 }

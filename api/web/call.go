@@ -71,17 +71,22 @@ func (c *Call) ReadBody(limit int) ([]byte, error) {
 		return c.body, nil
 	}
 	body, err := c.service.Bodies.Read(c.Context(), http.MaxBytesReader(nil, c.Body, int64(limit)))
-	if app.HasCode(err, app.CodeExhausted) {
-		return nil, err
-	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, app.Invalid("the request is over %d MiB", limit>>20)
-	}
 	if err != nil {
-		return nil, app.Invalid("the request's body did not arrive: %v", err)
+		return nil, Unread(err)
 	}
 	c.body, c.Body = body, io.NopCloser(bytes.NewReader(body))
 	return body, nil
+}
+
+// Unread is what a caller is told of a body that could not be read.
+func Unread(err error) error {
+	if _, isPublic := errors.AsType[*app.Error](err); isPublic {
+		return err
+	}
+	if tooLarge, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
+		return app.Invalid("the request is over %d MiB", tooLarge.Limit>>20)
+	}
+	return app.Invalid("the request's body did not arrive: %v", err)
 }
 
 // Query reads typed values from a query. Err is the first that could not be read.
