@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -75,7 +76,8 @@ type Suspects struct {
 
 type suspect struct {
 	Suspect
-	since time.Time
+	// clearedAt is when its probation ends. One that has been halted has none, since its next try may be minutes away.
+	clearedAt time.Time
 }
 
 type turnAge int
@@ -143,7 +145,7 @@ func (s *Suspects) survey() (lasting, cleared []string) {
 	defer s.mu.Unlock()
 	for uid, known := range s.known {
 		_, isRunning := s.running[uid]
-		if own.Has(uid) && !isRunning && known.Deaths < deathsToHalt && now.Sub(known.since) >= probation {
+		if own.Has(uid) && !isRunning && known.Deaths < deathsToHalt && moment.Reached(known.clearedAt, now) {
 			s.acquit(uid)
 		}
 	}
@@ -209,10 +211,14 @@ func (s *Suspects) learn(stored []Suspect, own events.Shards, changed <-chan str
 		if kept.Has(uid) || (!own.Has(uid) && found.HaltedBy == "") {
 			continue
 		}
+		var clearedAt time.Time
+		if found.HaltedBy == "" {
+			clearedAt = now.Add(probation)
+		}
 		if own.Has(uid) && found.HaltedBy != "" && found.HaltedBy != s.build && !found.Ended {
 			found.HaltedBy, found.Deaths = "", deathsToHalt-1 // An upgrade or more memory may have mended it.
 		}
-		s.known[uid] = &suspect{Suspect: found, since: now}
+		s.known[uid] = &suspect{Suspect: found, clearedAt: clearedAt}
 	}
 	s.readShards, s.readFor, s.readAt = own, changed, now
 }

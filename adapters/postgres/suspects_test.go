@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
@@ -32,23 +33,40 @@ type life struct {
 	isFatal func(controller.Change) bool
 	jobs    []func(context.Context)
 	died    bool
+	ahead   time.Duration
 }
 
 func begin(t *testing.T, store *postgres.Store, build string, isFatal func(controller.Change) bool) *life {
 	l := &life{Store: store, t: t, isFatal: isFatal}
 	l.engine = controller.New(controller.Config{
-		Store: l, Suspects: store.Suspects(), Build: build, Executor: l, Entropy: rand.Reader, Log: zerolog.New(&l.log),
+		Store: l, Suspects: store.Suspects(), Build: build, Executor: l, Cluster: noConfigMaps{},
+		Entropy: rand.Reader, Log: zerolog.New(&l.log),
 	})
 	return l
 }
 
+type noConfigMaps struct{ controller.Cluster }
+
+func (noConfigMaps) ConfigMap(context.Context, string, string) (*corev1.ConfigMap, error) {
+	return nil, nil
+}
+
+// Go leaves the clean-up undone.
 func (l *life) Go(place controller.Place, job func(context.Context)) {
-	if place.Queue == controller.QueueReconciles || place.Queue == controller.QueueCostly {
+	if place.Queue != controller.QueueCleanUp {
 		l.jobs = append(l.jobs, job)
 	}
 }
 
 func (l *life) Waiting(controller.Queue, string) int { return 0 }
+
+// after has the process start that much later.
+func (l *life) after(wait time.Duration) *life {
+	l.ahead = wait
+	return l
+}
+
+func (l *life) Now() time.Time { return l.Store.Now().Add(l.ahead) }
 
 // Due has every wake time passed.
 func (l *life) Due(ctx context.Context, shards events.Shards, _ time.Duration, limit int) ([]controller.Head, error) {
@@ -92,6 +110,10 @@ func (l *life) submit(name string) events.Stream {
 	require.NoError(l.t, documents[0].Decode(&manifest.Spec).Err())
 	listing, err := l.engine.Submissions.Submit(l.t.Context(), controller.Request{}, manifest)
 	require.NoError(l.t, err)
+	for ; len(l.state(listing.Stream).Nodes) == 0; l.jobs = l.jobs[1:] {
+		l.jobs[0](l.t.Context())
+	}
+	l.jobs = nil
 	return listing.Stream
 }
 
@@ -143,7 +165,7 @@ func TestAWorkflowThatKillsTheProcessIsHaltedNamedAndCanBeEnded(t *testing.T) {
 			require.NoError(t, err)
 			assert.Contains(t, fmt.Sprint(explanation), "the process died twice while it decided this alone")
 
-			later := begin(t, store, "1", isFatal)
+			later := begin(t, store, "1", isFatal).after(time.Hour)
 			require.True(t, later.work(), "a restart does not try it again")
 			listing, err := later.engine.Workflows.Command(t.Context(), killer, example.end)
 			require.NoError(t, err)
@@ -161,10 +183,10 @@ func TestAnotherReleaseGivesAHaltedWorkflowOneMoreTry(t *testing.T) {
 		require.False(t, begin(t, store, "1", startsNodes).work())
 	}
 	require.True(t, begin(t, store, "1", startsNodes).work())
-	require.False(t, begin(t, store, "2", startsNodes).work())
-	require.True(t, begin(t, store, "2", startsNodes).work())
+	require.False(t, begin(t, store, "2", startsNodes).after(time.Hour).work())
+	require.True(t, begin(t, store, "2", startsNodes).after(time.Hour).work())
 
-	mended := begin(t, store, "3", harmless)
+	mended := begin(t, store, "3", harmless).after(2 * time.Hour)
 	require.True(t, mended.work())
 	assert.Equal(t, events.Succeeded, mended.state(stream).Phase)
 }

@@ -19,7 +19,7 @@ ON CONFLICT (stream) DO UPDATE SET version = excluded.version, deaths = excluded
 -- name: Suspects :many
 -- Also deletes those that have moved on or been purged.
 WITH standing AS (
-    SELECT streams.uid, streams.kind, streams.namespace, streams.name, suspects.version, suspects.deaths,
+    SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, suspects.deaths,
         suspects.halted_by, (NOT streams.live OR listings.finished_at IS NOT NULL)::boolean AS ended
     FROM suspects
     JOIN streams ON streams.uid = suspects.stream

@@ -59,7 +59,7 @@ func (q *Queries) SaveSuspect(ctx context.Context, arg SaveSuspectParams) error 
 
 const Suspects = `-- name: Suspects :many
 WITH standing AS (
-    SELECT streams.uid, streams.kind, streams.namespace, streams.name, suspects.version, suspects.deaths,
+    SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, suspects.deaths,
         suspects.halted_by, (NOT streams.live OR listings.finished_at IS NOT NULL)::boolean AS ended
     FROM suspects
     JOIN streams ON streams.uid = suspects.stream

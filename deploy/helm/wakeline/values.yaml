@@ -70,8 +70,10 @@ artifactRepository: {}
 entrypoints: {}
 
 replicas: 2
+# Wakeline keeps within the memory limit, and one workflow may take a fifth of it. 4Gi fits one of 250,000 pods.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 4Gi}
 podAnnotations: {}
 podLabels: {}
 # Set runAsUser and runAsGroup to null where the cluster assigns them.

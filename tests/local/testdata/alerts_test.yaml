@@ -313,6 +313,20 @@ tests:
     - {labels: '{alertname="WakelineStepCannotStart"}', value: 1}
     - {labels: '{alertname="WakelineCronsUnreported"}', value: 1}
 
+- name: requests wait for memory, and a short wait raises nothing
+  interval: 1m
+  input_series:
+  - {series: 'wakeline_build_info', values: 1x600}
+  - {series: 'wakeline_memory_waiting{pool="reads"}', values: 3x10 0 3x60}
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 20m
+    exp_samples: []
+  - expr: *firing
+    eval_time: 30m
+    exp_samples:
+    - {labels: '{alertname="WakelineShortOfMemory"}', value: 1}
+
 - name: a cron's object is refused, and a workflow's alone raises nothing
   interval: 1m
   input_series:

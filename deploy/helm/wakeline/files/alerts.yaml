@@ -106,6 +106,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Jobs wait over 5 minutes for a worker in the lane {{ $labels.lane }}.
+  - alert: WakelineShortOfMemory
+    expr: wakeline_memory_waiting > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: 'Large workflows or requests wait for the pool {{ $labels.pool }} of {{ $labels.instance }}.'
   - alert: WakelineStreamHalted
     expr: |
       max by (job, namespace) (wakeline_troubled_workflows{kind="Halted"}) > 0
