@@ -25,6 +25,9 @@ type poller struct {
 	recovery  *recovery
 	// unrecovered are the shards whose work in progress has not been taken up yet.
 	unrecovered events.Shards
+	// unsettled are those that were taken over lately, the last of them at takenAt.
+	unsettled events.Shards
+	takenAt   time.Time
 	// sooner asks for a poll ahead of the interval.
 	sooner chan struct{}
 }
@@ -67,8 +70,14 @@ func (p *poller) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if p.unrecovered != 0 && p.lease.peers != nil {
+		p.unsettled, p.takenAt = p.unsettled|p.unrecovered, p.store.Now()
+	}
 	p.unrecovered = 0
 	p.queue.retryStalled()
+	if err := p.settle(ctx, own); err != nil {
+		return err
+	}
 	return p.recovery.conclude(ctx)
 }
 
@@ -92,6 +101,23 @@ func (p *poller) takeOver(ctx context.Context, shards events.Shards) error {
 		})
 	}
 	return err
+}
+
+// settle looks at the attended streams of a take-over once more. Their last owner may have gone on for a whole lease, and
+// started a pod whose reminder only it has.
+func (p *poller) settle(ctx context.Context, own events.Shards) error {
+	if p.unsettled == 0 || p.store.Now().Sub(p.takenAt).Abs() < 2*LeaseLength {
+		return nil
+	}
+	attended, err := p.store.Attended(ctx, p.unsettled&own)
+	if err != nil {
+		return err
+	}
+	for _, stream := range attended {
+		p.queue.post(stream, func(mail *mailbox) { mail.reminded, mail.nudged = true, true })
+	}
+	p.unsettled = 0
+	return nil
 }
 
 // wake with a horizon is a take-over, after which nothing that was known of the pods is trusted.

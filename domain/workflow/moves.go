@@ -65,6 +65,7 @@ type madeMove struct {
 // take decides an input, and notes it as a move if it emitted anything by itself.
 func (s *State) take(input Input) {
 	first := len(s.journal.Records)
+	s.costs.beginMove()
 	input.decide(s)
 	s.journal.note(input, first)
 }
