@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test soak drills failover artifacts-at-scale stores-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test clients soak drills failover artifacts-at-scale stores-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -58,7 +58,7 @@ simulate:
 
 FUZZTIME ?= 5m
 fuzz_targets := $(addprefix domain/,expression/Render expression/Depends expression/When expression/Expression spec/Manifest workflow/Selector) \
-  shim/actions/resource/Printed
+  shim/actions/resource/Printed api/grpc/transcode/Request
 fuzz: $(addprefix fuzz/,$(fuzz_targets))
 fuzz/%:
 	go test ./$(*D) -run '^$$' -fuzz '^Fuzz$(*F)$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
@@ -76,7 +76,7 @@ SUSTAIN ?= 10m
 engine: tools
 	go test -tags scale -count 1 -timeout 0 -v ./tests/engine -sustain $(SUSTAIN)
 
-# Gets, lists, logs and 500 watches of a large workflow.
+# Gets, lists, logs and 500 watches of a large workflow, by REST and by gRPC.
 reads: tools
 	go test -tags soak -count 1 -v -run TestTimeReads ./tests/local
 
@@ -120,6 +120,10 @@ SCALE ?= 1
 drills: tools build
 	$(TESTCLUSTER) up --instant
 	$(TESTCLUSTER) run $(DRILLS)/drill bin/wakeline $(ONLY) --scale $(SCALE); status=$$?; $(TESTCLUSTER) down; exit $$status
+
+# Hera and Metaflow. CLIENTS_PYTHON names a Python that has them, boto3 and kubernetes.
+clients:
+	$(on_cluster) go test -tags cluster,soak -count 1 -timeout 25m -v -run '^TestClient' ./tests/cluster
 
 # Starts clusters of its own.
 bench:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,7 +86,9 @@ func argoSubmitsAndReads(a argoUser) {
 	a.says("version", "argo-server: ")
 	a.says("lint "+diamond, "no linting errors")
 	a.fails("lint "+a.file("{kind: Workflow, metadata: {name: a}, spec: {entrypoint: missing}}"), "missing")
-	a.says("submit --dry-run -o yaml "+diamond, "kind: Workflow")
+	dryRun := a.says("submit --dry-run -o yaml "+diamond, "entrypoint: main")
+	// Argo's protobuf has no field for the kind.
+	assert.Equal(a.t, slices.Equal(a.settings, byHTTP1), strings.Contains(dryRun, "kind: Workflow"))
 	a.says("submit --server-dry-run -o json "+diamond, `"uid"`)
 	a.says("list", "No workflows found")
 	a.says("submit --name one -p text=abc -l team=a --priority 3 --log "+diamond, "1 words, 3 bytes")
