@@ -18,7 +18,7 @@ type RunStatus struct {
 	Live       bool
 }
 
-// RunUIDs are the runs whose status Decide wants.
+// RunUIDs are the runs that it keeps track of.
 func (s *State) RunUIDs() (uids []string) {
 	for _, run := range s.Active {
 		uids = append(uids, run.UID)
@@ -31,6 +31,9 @@ func (s *State) RunUIDs() (uids []string) {
 
 // noteRuns goes by a run's outcome alone, never by its clean-up.
 func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
+	if len(runs) == 0 {
+		return
+	}
 	for _, run := range slices.Clone(s.Kept) {
 		// A retry may have begun and ended since the last look.
 		status, known := runs[run.UID]
@@ -38,16 +41,23 @@ func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
 			journal.Emit(events.CronRunRetried{Run: run.Run, Uncounted: run.Phase})
 		}
 	}
-	for _, run := range slices.Clone(s.Active) {
-		if status := runs[run.UID]; status.Phase.Finished() {
-			journal.Emit(events.CronRunFinished{Run: run.Run, Phase: status.Phase, FinishedAt: status.FinishedAt})
-		}
+	for _, run := range s.finishedAmong(runs) {
+		journal.Emit(events.CronRunFinished{Run: run, Phase: runs[run.UID].Phase, FinishedAt: runs[run.UID].FinishedAt})
 	}
 	for _, run := range slices.Clone(s.Kept) {
 		if status, known := runs[run.UID]; known && !status.Live {
 			journal.Emit(events.CronRunRemoved{Run: run.Run})
 		}
 	}
+}
+
+func (s *State) finishedAmong(runs map[string]RunStatus) (finished []events.Run) {
+	for i := range s.Active {
+		if runs[s.Active[i].UID].Phase.Finished() {
+			finished = append(finished, s.Active[i].Run)
+		}
+	}
+	return finished
 }
 
 // RunFor names a tick's run. Its UID is a function of the cron and the time, so the store's key

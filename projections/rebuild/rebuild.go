@@ -98,6 +98,9 @@ func (f *Folder) Checkpoint(at time.Time) events.Checkpoint {
 
 // Show gives the object whole, as it stands.
 func (f *Folder) Show() projections.Object[json.RawMessage] {
+	if f.Cron != nil {
+		return projections.ObjectOf(projections.WholeCron(f.Cron))
+	}
 	if f.Workflow != nil {
 		return projections.WholeWorkflow(f.Workflow)
 	}
