@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -97,6 +98,7 @@ func TestArgosCLIRetriesWithOnlyAKubeconfig(t *testing.T) {
 		{name: main, dag: {tasks: [{name: first, template: pause}, {name: aside, template: pause},
 			{name: ask, depends: first, template: ask, arguments: {parameters: [{name: day, value: '{{workflow.parameters.day}}'}]}}]}}]}}`, "\t", " "), "submit -")
 	asks := func(retries int) events.WorkflowRetried {
+		b.awaitMirrored(workflows, "job")
 		history := b.Until(workflows, "job", harness.Has[events.WorkflowRetried](retries))
 		b.await(workflows, "job", "asks", func(m mirror) bool { return slices.Equal(m.waitingAt(), []string{"ask"}) })
 		return append([]events.WorkflowRetried{{}}, harness.Of[events.WorkflowRetried](history)...)[retries]
@@ -128,7 +130,7 @@ func TestArgosCLIResubmitsMemoized(t *testing.T) {
 	b.await(workflows, "job", "waits", atGate)
 	b.argo("", "terminate job")
 	b.awaitPhase("job", events.Failed)
-	again := strings.TrimSpace(b.argo("", "resubmit job --memoized -o name"))
+	again := regexp.MustCompile(`(?m)^job-\w+$`).FindString(b.argo("", "resubmit job --memoized -o name"))
 	b.await(workflows, again, "waits", atGate)
 	assert.Empty(t, b.pods(again))
 }
