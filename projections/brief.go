@@ -12,6 +12,7 @@ func BriefStatusOf(s *history.Workflow) WorkflowStatus {
 		Summary: summaryOf(s), Nodes: map[string]*Node{},
 		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
 		ArtifactRepositoryRef: repositoryOf(s.Repository), StoredWorkflowTemplateSpec: s.Definition.MergedSpec,
+		ArtifactGCStatus: artifactGCOf(s),
 	}
 	for _, n := range s.Nodes {
 		if n.Type == events.NodeSuspend && n.Phase == events.Running {

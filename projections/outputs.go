@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -71,4 +72,26 @@ func repositoryOf(repository events.Repository) *RepositoryStatus {
 		Namespace:     repository.Namespace, Default: repository.ConfigMap == "",
 		ArtifactRepository: spec.DeclareRepository(repository),
 	}
+}
+
+// ArtifactGCStatus has the strategies for which a pod has been started, and whether each pod's result is known.
+type ArtifactGCStatus struct {
+	StrategiesProcessed map[string]bool `json:"strategiesProcessed,omitempty"`
+	PodsRecouped        map[string]bool `json:"podsRecouped,omitempty"`
+}
+
+func artifactGCOf(s *history.Workflow) *ArtifactGCStatus {
+	if len(s.Collectors) == 0 {
+		return nil
+	}
+	status := &ArtifactGCStatus{StrategiesProcessed: map[string]bool{}, PodsRecouped: map[string]bool{}}
+	for _, collector := range s.Collectors {
+		status.PodsRecouped[collector.Pod] = collector.Ended
+		for _, output := range collector.Outputs {
+			if strategy := s.StrategyOf(output); strategy != "" {
+				status.StrategiesProcessed[strategy] = true
+			}
+		}
+	}
+	return status
 }

@@ -38,6 +38,7 @@ type WorkflowStatus struct {
 	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
 	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
 	ArtifactRepositoryRef      *RepositoryStatus          `json:"artifactRepositoryRef,omitempty"`
+	ArtifactGCStatus           *ArtifactGCStatus          `json:"artifactGCStatus,omitempty"`
 	PersistentVolumeClaims     []corev1.Volume            `json:"persistentVolumeClaims,omitempty"`
 	Synchronization            Synchronization            `json:"synchronization,omitzero"`
 	// EarlierRuns is Wakeline's own.
@@ -47,7 +48,7 @@ type WorkflowStatus struct {
 // FoldedFields are the fields of a status that only the whole history gives.
 var FoldedFields = []string{
 	"nodes", "outputs", "storedWorkflowTemplateSpec", "artifactRepositoryRef", "persistentVolumeClaims",
-	"storedTemplates", "synchronization", "earlierRuns",
+	"storedTemplates", "artifactGCStatus", "synchronization", "earlierRuns",
 }
 
 // EarlierRun is how a workflow had ended before a retry, with the nodes that were then made anew.
@@ -89,6 +90,7 @@ func statusLessNodes(s *history.Workflow) WorkflowStatus {
 		Outputs:               outputsOf(events.Outputs{Parameters: s.Outputs, Artifacts: s.OutputArtifacts}, nil, nil),
 		ArtifactRepositoryRef: repositoryOf(s.Repository), PersistentVolumeClaims: pod.ClaimVolumes(s.LiveVolumes()),
 		StoredWorkflowTemplateSpec: s.Definition.MergedSpec, StoredTemplates: storedTemplatesOf(s),
+		ArtifactGCStatus: artifactGCOf(s),
 	}
 	for _, run := range s.EarlierRuns {
 		shown := EarlierRun{

@@ -39,6 +39,15 @@ func TestRecordedHistoriesFoldToTheirStatus(t *testing.T) {
 	}
 }
 
+func TestAStatusShowsWhatArtifactGCHasDone(t *testing.T) {
+	run, err := ReadFile("testdata/features/artifacts"+Extension, func(r *Reader) (*projections.Run, error) { return r.Fold(projections.Moment{}) })
+	require.NoError(t, err)
+	assert.Equal(t, &projections.ArtifactGCStatus{
+		StrategiesProcessed: map[string]bool{"OnWorkflowCompletion": true},
+		PodsRecouped:        map[string]bool{"artifacts-49pwt-artgc-9f192-0": true},
+	}, projections.StatusOf(run.Workflow).ArtifactGCStatus)
+}
+
 func TestTheReleasesHistoriesAreOnlyFolded(t *testing.T) {
 	for _, path := range recordedFiles(t) {
 		verdict, err := ReadFile(path, (*Reader).Check)

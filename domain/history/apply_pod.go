@@ -88,6 +88,23 @@ type collection struct {
 	isRetry bool
 }
 
+// Collector is a pod of artifactGC.
+type Collector struct {
+	Pod     string
+	Outputs []events.OutputRef
+	Ended   bool
+}
+
+// StrategyOf gives the strategy that deletes an output, or "".
+func (w *Workflow) StrategyOf(output events.OutputRef) string {
+	for _, artifact := range w.pods[output.Pod].node.Outputs.Artifacts {
+		if artifact.Name == output.Name {
+			return artifact.GC
+		}
+	}
+	return ""
+}
+
 // Collected names the artifacts that artifactGC's pod is deleting.
 func (w *Workflow) Collected() []events.OutputRef { return w.collection.outputs }
 
@@ -100,6 +117,7 @@ func (w *Workflow) applyCollection(event events.Event) error {
 			}
 		}
 		w.collection.outputs = e.Collects
+		w.Collectors = append(w.Collectors, Collector{Pod: e.Pod, Outputs: e.Collects})
 	case events.ArtifactsDeleted:
 		for _, output := range w.collection.outputs {
 			n := w.pods[output.Pod].node
@@ -109,8 +127,16 @@ func (w *Workflow) applyCollection(event events.Event) error {
 			w.CollectionProblem = ""
 		}
 		w.collection = collection{}
+		w.endCollector()
 	case events.ArtifactGCFailed:
 		w.CollectionProblem, w.collection = e.Reason, collection{isRetry: !e.RetryAt.IsZero()}
+		w.endCollector()
 	}
 	return nil
+}
+
+func (w *Workflow) endCollector() {
+	if count := len(w.Collectors); count > 0 {
+		w.Collectors[count-1].Ended = true
+	}
 }

@@ -50,6 +50,8 @@ type Workflow struct {
 	Tree
 	EarlierRuns []EarlierRun
 
+	// Collectors are artifactGC's pods, oldest first.
+	Collectors []Collector
 	collection collection
 	// reopened has how the nodes that the last retry reopened had ended.
 	reopened map[*Node]Outcome

@@ -18,6 +18,11 @@ var deliberate = []difference{
 		path:   `\.status\.storedTemplates$`, was: `^null$`,
 	},
 	{
+		name:   "a status has artifactGCStatus",
+		reason: "The release left it out.",
+		path:   `\.status\.artifactGCStatus$`, was: `^null$`,
+	},
+	{
 		name:   "explain names a failure's cause and its step",
 		reason: "The release had only the message.",
 		route:  `/explain`, path: `^\.0\.(cause|failedStep)$`, was: `^null$`,
