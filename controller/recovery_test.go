@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,8 +27,18 @@ type keepingCluster struct {
 }
 
 func (c *keepingCluster) CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
+	for _, existing := range c.pods {
+		if existing.Name == wanted.Name {
+			return existing, nil
+		}
+	}
 	c.pods = append(c.pods, wanted)
 	return c.acceptingCluster.CreatePod(ctx, wanted)
+}
+
+func (c *keepingCluster) DeletePod(_ context.Context, ref pod.Ref, _ bool) error {
+	c.pods = slices.DeleteFunc(c.pods, func(each *corev1.Pod) bool { return each.Name == ref.Name })
+	return nil
 }
 
 func (c *keepingCluster) FindPods(context.Context, pod.Owner, []string) ([]*corev1.Pod, error) {
@@ -192,6 +203,31 @@ func TestAPodThatOnlyLostCommitsWantIsNotCreated(t *testing.T) {
 	assert.Empty(t, d.cluster.pods)
 }
 
+func TestAPodOfLostCommitsIsAdoptedOnlyIfItHasTheSameInputs(t *testing.T) {
+	const approves = `{entrypoint: main, templates: [
+		{name: main, steps: [[{name: ask, template: ask}],
+			[{name: use, template: use, arguments: {parameters: [{name: to, value: "{{steps.ask.outputs.parameters.to}}"}]}}]]},
+		{name: ask, suspend: {}, outputs: {parameters: [{name: to, valueFrom: {supplied: {}}}]}},
+		{name: use, inputs: {parameters: [{name: to}]}, container: {image: a, command: [a, "{{inputs.parameters.to}}"]}}]}`
+	for again, replaced := range map[string]int{"staging": 0, "production": 1} {
+		d := newShakyDatabase(t)
+		r := d.replica()
+		stream := r.submit("w", approves)
+		approve := func(to string) {
+			outputs := map[string]string{"to": to}
+			r.command(stream, workflow.SetNodes{Selector: selectorOf(t, "templateName=ask"), Phase: events.Succeeded, Outputs: outputs})
+		}
+		standby := d.Standby()
+		approve("staging")
+		d.Promote(standby)
+		r.poll()
+		approve(again)
+		assert.Len(t, recorded[events.PodReplaced](d), replaced, again)
+		require.Len(t, d.cluster.pods, 1)
+		assert.Contains(t, d.cluster.pods[0].String(), again)
+	}
+}
+
 func TestACronWhoseNudgesWereLostIsNotLeftOverdue(t *testing.T) {
 	d := newShakyDatabase(t)
 	r := d.replica()
@@ -207,6 +243,22 @@ func TestACronWhoseNudgesWereLostIsNotLeftOverdue(t *testing.T) {
 	r.poll()
 	assert.True(t, d.head(cron).WakeAt.After(d.now))
 	assert.Len(t, recorded[events.CronTickFired](d), 2)
+}
+
+func TestAWaitThatBeganInTheFutureBeginsAgain(t *testing.T) {
+	d := newShakyDatabase(t)
+	r := d.replica()
+	d.now = d.now.Add(time.Hour)
+	stream := r.submit("w", "{entrypoint: a, templates: [{name: a, suspend: {duration: 30s}}]}")
+	r.poll()
+	d.now = d.now.Add(-time.Hour)
+	r.poll()
+	d.now = d.now.Add(29 * time.Second)
+	r.poll()
+	assert.Equal(t, events.Running, d.head(stream).Phase)
+	d.now = d.now.Add(time.Second)
+	r.poll()
+	assert.Equal(t, events.Succeeded, d.head(stream).Phase)
 }
 
 func TestWorkGoesOnAfterTheClockHasJumpedAheadAndBack(t *testing.T) {

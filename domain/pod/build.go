@@ -35,6 +35,9 @@ type Request struct {
 	// Anchor is what setOwnerReference makes the owner of a resource.
 	Anchor *metav1.OwnerReference
 
+	// Fingerprint is that of the step's inputs.
+	Fingerprint string
+
 	CaptureResult bool
 	// ActiveSeconds lets the kubelet enforce a deadline while Wakeline is down. Zero is none.
 	ActiveSeconds int64
@@ -91,6 +94,9 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 	}
 	markUnfinished(pod.Labels)
 	markRoles(pod, r)
+	if r.Fingerprint != "" {
+		pod.Annotations[annotationInputs] = r.Fingerprint
+	}
 	if hasScript(r.Template) {
 		mountScript(&pod.Spec, r.Template)
 	}

@@ -40,6 +40,8 @@ type Observation struct {
 	Warnings []string `json:"warnings,omitzero"`
 	// ShowsEnd says that the pod has the label "completed".
 	ShowsEnd bool `json:"showsEnd,omitzero"`
+	// Fingerprint is that of the inputs that it was made with, if it says.
+	Fingerprint string `json:"-"`
 }
 
 // Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
@@ -75,7 +77,7 @@ type End struct {
 // Observe reads a pod. A step ends when its main container has, or all of a set: the kubelet reports the pod's phase later.
 func Observe(pod *corev1.Pod) Observation {
 	seen := Observation{Name: pod.Name, UID: string(pod.UID), Host: pod.Spec.NodeName, Started: true, Warnings: warningsOf(pod)}
-	seen.ShowsEnd = pod.Labels[spec.LabelCompleted] != ""
+	seen.ShowsEnd, seen.Fingerprint = pod.Labels[spec.LabelCompleted] != "", pod.Annotations[annotationInputs]
 	if pod.DeletionTimestamp != nil {
 		seen.Deleting, seen.GoneBy = deletionReason(pod), pod.DeletionTimestamp.UTC()
 	}

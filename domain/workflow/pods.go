@@ -49,6 +49,10 @@ func (seen PodSeen) decide(s *State) {
 	if end := seen.End; end.Exited || end.TerminationMessage != "" {
 		observed.Report = readReport(end.TerminationMessage)
 	}
+	if p := s.pods.byName[seen.Name]; s.pods.live.Has(p) && p.UID == "" && seen.Fingerprint != "" {
+		wanted := pod.Fingerprint(p.node.Inputs, p.node.InputArtifacts)
+		observed.OtherInputs = wanted != "" && wanted != seen.Fingerprint
+	}
 	s.takeInTurn(seen.Name, observed)
 }
 
@@ -56,6 +60,8 @@ func (seen PodSeen) decide(s *State) {
 type podObserved struct {
 	pod.Observation
 	Report *podReport `json:"report,omitzero"`
+	// OtherInputs says that the pod was made for commits that the database has lost, with values that are not the step's.
+	OtherInputs bool `json:"otherInputs,omitzero"`
 }
 
 func (seen podObserved) decide(s *State) {
@@ -77,6 +83,10 @@ func (pr *podRules) observe(seen podObserved) {
 		for _, warning := range seen.Warnings {
 			pr.builder.warn(n, warning)
 		}
+	}
+	if seen.OtherInputs && p.stop == nil && p.Replacements < maxReplacements {
+		pr.replace(n, "the pod was made with other inputs, by commits that the database has lost")
+		return
 	}
 	if !seen.End.NeverStarted {
 		pr.noteMembers(n, seen.Members)
@@ -118,13 +128,18 @@ func sameTrouble(a, b string) bool {
 	return essence(a) == essence(b)
 }
 
+func (pr *podRules) replace(n *Node, reason string) {
+	p := n.Pod
+	pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
+	next := fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1)
+	pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: next, Reason: reason})
+}
+
 func (pr *podRules) ended(n *Node, seen podObserved) {
 	p, end := n.Pod, seen.End
 	isReplaceable := n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements
 	if end.NeverStarted && isReplaceable && !pr.control.cutOff(n).given() {
-		pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
-		next := fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1)
-		pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: next, Reason: end.Message})
+		pr.replace(n, end.Message)
 		return
 	}
 	phase := end.Phase

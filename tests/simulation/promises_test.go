@@ -150,7 +150,7 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = w.now
 		w.checkHoldsLocks(state, state.Node(e.Node))
 	case events.PodReplaced:
-		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] {
+		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] && !w.database.rewound[state.Stream.UID] {
 			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
 		}
 	case events.PodStopRequested:
