@@ -61,7 +61,8 @@ func (s *Submissions) Resubmit(
 
 // Reusing gives a request for a workflow that takes over another's results, as a memoized resubmission does.
 func (s *Submissions) Reusing(ctx context.Context, request Request, identity events.Stream) (Request, error) {
-	old, err := LoadWorkflow(ctx, s.store, identity)
+	old, release, err := s.admission.room.borrow(ctx, identity)
+	defer release()
 	if err != nil {
 		return request, err
 	}

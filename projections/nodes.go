@@ -156,6 +156,9 @@ func nodeOf(s *history.Workflow, n *history.Node) *Node {
 type exitNodes map[*history.Node][]*history.Node
 
 func (e exitNodes) of(n *history.Node) []*history.Node {
+	if len(n.Children) == 0 {
+		return []*history.Node{n}
+	}
 	if exits, known := e[n]; known {
 		return exits
 	}

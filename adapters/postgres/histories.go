@@ -36,22 +36,17 @@ func (h *Histories) Page(ctx context.Context, uid string, after, limit int) (con
 }
 
 func (h *Histories) read(ctx context.Context, asked queries.EventsParams, mostBytes int) (page controller.Page, _ error) {
-	var rows []*queries.EventsRow
 	err := h.queries.EachEvent(ctx, asked, func(row *queries.EventsRow) bool {
-		rows, page.Bytes = append(rows, row), page.Bytes+len(row.Payload)
+		page.Records, page.Bytes = append(page.Records, h.recordOf(row)), page.Bytes+len(row.Payload)
 		return page.Bytes < mostBytes
 	})
 	if err != nil {
 		return controller.Page{}, err
 	}
-	page.Records = make([]events.Record, len(rows))
-	for i, row := range rows {
-		page.Records[i] = h.recordOf(row)
-	}
 	if err := events.CheckKnown(page.Records); err != nil {
 		return controller.Page{}, err
 	}
-	page.More = len(rows) == asked.AtMost || page.Bytes >= mostBytes
+	page.More = len(page.Records) == asked.AtMost || page.Bytes >= mostBytes
 	return h.withCheckpoint(ctx, asked, page)
 }
 

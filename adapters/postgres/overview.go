@@ -36,7 +36,7 @@ func (o *Overview) Buckets(ctx context.Context, w projections.Window) ([]project
 	return collect(ctx, o.search, f, pgx.RowToStructByPos[projections.Bucket])
 }
 
-// longestFolded bounds the histories that are folded because their end does not name its step.
+// longestFolded bounds the histories that are folded because their end does not name its step. So does a page.
 const longestFolded = 2_000
 
 // FailedSteps gives, by a workflow's UID, the step that has failed it, if one has.
@@ -66,11 +66,11 @@ func (o *Overview) failedStepOf(ctx context.Context, end queries.WorkflowEndsRow
 	if end.IsComplete || end.Version > longestFolded {
 		return nil, nil
 	}
-	records, err := o.histories.Events(ctx, end.UID, 0, end.Version)
-	if err != nil {
+	page, err := o.histories.Page(ctx, end.UID, 0, end.Version)
+	if err != nil || len(page.Records) < end.Version {
 		return nil, err
 	}
-	return history.Fold(events.Stream{UID: end.UID, Name: end.Name}, records).FailedStep, nil
+	return history.Fold(events.Stream{UID: end.UID, Name: end.Name}, page.Records).FailedStep, nil
 }
 
 // TroubledListings gives the live crons and locks that say that something is wrong.

@@ -53,59 +53,70 @@ type sizer struct {
 // Size is as of the last event.
 func (s *State) Size() Size { return s.sizer.size }
 
-// apply counts the events that leave something in the state.
+// apply counts the events that leave something in the state. Those that every node has are spared the reflection.
 func (sz *sizer) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.NodeStarted:
 		sz.addNode(e)
-	case events.NodeSkipped, events.NodeOmitted, events.NodeRejected:
-		sz.size.add(sizeOfNode)
 	case events.NodeSucceeded:
-		sz.addCopies(e.Node)
+		sz.addEnd(e.NodeEnd)
 	case events.NodeFailed:
-		sz.addCopies(e.Node)
+		sz.addEnd(e.NodeEnd)
 	case events.NodeErrored:
-		sz.addCopies(e.Node)
+		sz.addEnd(e.NodeEnd)
 	case events.LoopExpanded:
 		sz.addItems(e.Items)
-		return
 	case events.LoopRevised:
 		sz.addItems(e.Items)
-		return
+	case events.NodeSkipped, events.NodeOmitted, events.NodeRejected:
+		sz.size.add(sizeOfNode)
+		sz.size.addAll(event)
 	case events.WorkflowSubmitted:
 		sz.addManifests(e.Manifest, e.MergedSpec)
 		for _, pinned := range e.Templates {
 			sz.addManifests(pinned.Spec)
 		}
+		sz.size.addAll(event)
 	case events.TemplateRead:
 		if e.Pinned != nil {
 			sz.addManifests(e.Pinned.Spec)
 		}
+		sz.size.addAll(event)
 	case events.WorkflowImported:
 		sz.addManifests(e.Manifest, e.MergedSpec)
 		sz.size.Held += len(e.Nodes) + len(sz.run.Workflow.Nodes)*sizeOfNode.Held
+		sz.size.addAll(event)
 	case events.WorkflowStarted, events.WorkflowRetried, events.NodeAdmitted, events.NodeRevised,
 		events.OutputsReceived, events.OutputsSupplied, events.ConfigMapRead, events.EntrypointRead,
 		events.LockRequested, events.CacheRequested, events.MetricsEmitted:
-	default:
-		return
+		sz.size.addAll(event)
 	}
-	sz.size.addValue(reflect.ValueOf(event))
 }
 
 func (sz *sizer) addNode(e events.NodeStarted) {
+	nodes := sz.run.Workflow.Nodes
 	sz.size.add(sizeOfNode)
+	sz.size.Held += len(nodes[len(nodes)-1].Steps) * heldForStep
+	sz.size.addTexts(e.Node, e.ID, e.Parent, e.Step, e.Template, e.DisplayName, e.Pod)
 	if e.Pod != "" {
 		sz.size.add(sizeOfPod)
 	}
-	sz.size.Held += len(sz.run.Workflow.Node(e.Node).Steps) * heldForStep
+	if len(e.Inputs)+len(e.Artifacts)+len(e.Globals) > 0 || e.Plan != nil {
+		sz.size.addAll(e.Inputs, e.Artifacts, e.Globals, e.Plan)
+	}
 }
 
-// addCopies counts a finished node's outputs where they come again: in its Retry node, and in its loop's aggregate.
-func (sz *sizer) addCopies(name string) {
-	n := sz.run.Workflow.Node(name)
+// addEnd also counts a node's outputs where they come again: in its Retry node, and in its loop's aggregate.
+func (sz *sizer) addEnd(end events.NodeEnd) {
+	sz.size.addTexts(end.Node, end.Message, end.Host)
+	sz.size.addTexts(end.Culprits...)
+	n := sz.run.Workflow.Node(end.Node)
+	if len(n.Outputs.Parameters)+len(n.Outputs.Artifacts) == 0 && n.Outputs.Result == nil {
+		return
+	}
+	sz.size.addAll(end.Outputs)
 	var outputs Size
-	outputs.addValue(reflect.ValueOf(&n.Outputs).Elem())
+	outputs.addAll(&n.Outputs)
 	if n.Type == events.NodeRetry {
 		sz.size.Shown += outputs.Shown
 	}
@@ -126,11 +137,23 @@ func (sz *sizer) addManifests(manifests ...json.RawMessage) {
 	}
 }
 
+func (s *Size) addTexts(texts ...string) {
+	for _, text := range texts {
+		s.add(Size{Held: len(text), Shown: escapedLength(text)})
+	}
+}
+
+func (s *Size) addAll(values ...any) {
+	for _, value := range values {
+		s.addValue(reflect.ValueOf(value))
+	}
+}
+
 // addValue counts what a value points to, and so not the value itself.
 func (s *Size) addValue(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		s.add(Size{Held: v.Len(), Shown: escapedLength(v.String())})
+		s.addTexts(v.String())
 	case reflect.Pointer:
 		if !v.IsNil() {
 			s.Held += int(v.Type().Elem().Size())
