@@ -76,7 +76,7 @@ func TestArgosCLIWorksWithOnlyAKubeconfig(t *testing.T) {
 	assert.Len(t, b.objects(workflows)["gates"].Status.Conditions, 1, "being written back by the CLI is no edit")
 
 	for verb, strategy := range map[string]string{"stop": "Stop", "terminate": "Terminate"} {
-		b.argo(onePod(verb, "", shell("sleep 600")), "submit -")
+		b.argo(onePod(verb, "podMetadata: {annotations: {testcluster/run-for: 600s}},", shell("sleep 600")), "submit -")
 		b.awaitPhase(verb, events.Running)
 		b.argo("", "suspend "+verb)
 		b.argo("", verb+" "+verb)
