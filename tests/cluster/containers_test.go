@@ -150,8 +150,9 @@ spec:
         securityContext: &locked {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       source: |
         mkdir /data/tree; echo text >/data/tree/file; chmod 600 /data/tree/file
-        if env | grep -e WAKELINE -e password; then exit 1; fi
-        if grep -l -e password -e WAKELINE_SECRET /proc/*/environ; then exit 1; fi
+        # The shim's variables hold this script, which the brackets keep from finding itself.
+        if env | grep -e WAKELINE -e 'passwor[d]'; then exit 1; fi
+        if grep -l -e 'passwor[d]' -e 'WAKELINE_SECRE[T]' /proc/*/environ; then exit 1; fi
   - name: check
     inputs:
       artifacts:
