@@ -173,7 +173,7 @@ func TestIdleWorkflows(t *testing.T) {
 	fmt.Printf("%d workflows wait, after %s\n", *workflows, time.Since(began).Round(time.Second))
 	require.Zero(t, one[int](t, database, "SELECT count(*) FROM listings WHERE phase IN ('Failed', 'Error')"))
 	// What follows from the submissions is not the cost of waiting.
-	for _, statement := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
+	for _, statement := range []string{"ANALYZE", "VACUUM", "CHECKPOINT"} {
 		_, err := database.Exec(t.Context(), statement)
 		require.NoError(t, err)
 	}
