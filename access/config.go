@@ -27,7 +27,7 @@ type Token struct {
 	Grant
 }
 
-// OIDC is an OpenID provider, and what its groups may do.
+// OIDC is an OpenID provider, and what those whom it knows may do.
 type OIDC struct {
 	Issuer       string `json:"issuer"`
 	ClientID     string `json:"clientID"`
@@ -42,13 +42,32 @@ type OIDC struct {
 	UsernameClaim string      `json:"usernameClaim"`
 	GroupsClaim   string      `json:"groupsClaim"`
 	Groups        []GroupRule `json:"groups"`
+	Rules         []ClaimRule `json:"rules"`
+	// AssumeEmailVerified is for a provider that says neither that an email is verified nor that it is not.
+	AssumeEmailVerified bool `json:"assumeEmailVerified"`
+
+	// These come only from Argo's ConfigMap. DiscoveredAt is where the provider describes itself, if not at Issuer.
+	Accounts     *Accounts `json:"-"`
+	DiscoveredAt string    `json:"-"`
 }
 
-// GroupRule gives a group's members a role, or the rights of a service account, written NAMESPACE/NAME.
-type GroupRule struct {
-	Group string `json:"group"`
+// Rights are a role, or those of a service account, written NAMESPACE/NAME.
+type Rights struct {
 	Grant
 	ServiceAccount string `json:"serviceAccount"`
+}
+
+// GroupRule gives rights to a group's members.
+type GroupRule struct {
+	Group string `json:"group"`
+	Rights
+}
+
+// ClaimRule gives rights to those whose claim is the value, or is a list that has it.
+type ClaimRule struct {
+	Claim string `json:"claim"`
+	Value string `json:"value"`
+	Rights
 }
 
 const shortestToken = 20
@@ -103,19 +122,38 @@ func (t Token) sum() (digest, error) {
 	return digest(sum), nil
 }
 
-func (o *OIDC) check() error {
-	issuer, err := url.Parse(o.Issuer)
-	switch {
-	case err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())):
+// CheckIssuer refuses one that would be reached in the clear.
+func CheckIssuer(address string) error {
+	issuer, err := url.Parse(address)
+	if err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())) {
 		return errors.New("issuer: must be an https URL")
+	}
+	return nil
+}
+
+func (o *OIDC) check() error {
+	switch err := CheckIssuer(o.Issuer); {
+	case err != nil:
+		return err
 	case o.ClientID == "":
 		return errors.New("clientID: is required")
-	case len(o.Groups) == 0:
-		return errors.New("groups: is required, since nobody has rights without it")
+	case len(o.Groups)+len(o.Rules) == 0:
+		return errors.New("groups: it or rules is required, since nobody has rights without")
 	}
 	for i, rule := range o.Groups {
+		if rule.Group == "" {
+			return fmt.Errorf("groups[%d].group: is required", i)
+		}
 		if err := rule.check(); err != nil {
 			return fmt.Errorf("groups[%d].%w", i, err)
+		}
+	}
+	for i, rule := range o.Rules {
+		if rule.Claim == "" || rule.Value == "" {
+			return fmt.Errorf("rules[%d]: needs a claim and a value", i)
+		}
+		if err := rule.check(); err != nil {
+			return fmt.Errorf("rules[%d].%w", i, err)
 		}
 	}
 	return nil
@@ -123,11 +161,9 @@ func (o *OIDC) check() error {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func (r GroupRule) check() error {
+func (r Rights) check() error {
 	namespace, name, _ := strings.Cut(r.ServiceAccount, "/")
 	switch {
-	case r.Group == "":
-		return errors.New("group: is required")
 	case r.ServiceAccount == "":
 		return r.Grant.check()
 	case r.Role != "" || len(r.Namespaces) > 0:

@@ -25,7 +25,7 @@ type Provider interface {
 	Verify(ctx context.Context, token Secret) (Claims, error)
 	// SignInURL is where a browser begins the flow, and Exchange ends it.
 	SignInURL(ctx context.Context, flow Flow) (string, error)
-	Exchange(ctx context.Context, flow Flow, code Secret) (Claims, error)
+	Exchange(ctx context.Context, flow Flow, code Secret, wanted Wanted) (Claims, error)
 }
 
 // Flow is one sign-in by authorization code. Verifier is PKCE's.
@@ -53,9 +53,17 @@ type Options struct {
 type Gate struct {
 	options  Options
 	tokens   map[digest]*Identity
-	bearers  *cache[*Identity]
+	bearers  *cache[bearer]
 	verdicts *cache[bool]
 	webhooks *cache[[]webhookClient]
+	// annotations has one answer, under the empty key.
+	annotations *cache[accountRules]
+}
+
+// bearer is the verdict on a token: an identity, or an ErrUnknown.
+type bearer struct {
+	identity *Identity
+	refusal  error
 }
 
 // New makes no call yet.
@@ -64,8 +72,8 @@ func New(options Options) (*Gate, error) {
 		options.Now = time.Now
 	}
 	g := &Gate{
-		options: options, tokens: map[digest]*Identity{},
-		bearers: newCache[*Identity](options.Now), verdicts: newCache[bool](options.Now), webhooks: newCache[[]webhookClient](options.Now),
+		options: options, tokens: map[digest]*Identity{}, annotations: newCache[accountRules](options.Now),
+		bearers: newCache[bearer](options.Now), verdicts: newCache[bool](options.Now), webhooks: newCache[[]webhookClient](options.Now),
 	}
 	if options.AdminToken != "" {
 		everything := []Grant{{RoleAdmin, []string{Everywhere}}}
@@ -80,8 +88,8 @@ func New(options Options) (*Gate, error) {
 		}
 		g.tokens[sum] = &Identity{Name: "token:" + token.Name, Claims: Claims{Subject: token.Name}, Grants: []Grant{token.Grant}}
 	}
-	asAccount := func(rule GroupRule) bool { return rule.ServiceAccount != "" }
-	if options.Cluster == nil && (options.ClusterTokens || options.OIDC != nil && slices.ContainsFunc(options.OIDC.Groups, asAccount)) {
+	asAccount := func(rule ClaimRule) bool { return rule.ServiceAccount != "" }
+	if options.Cluster == nil && (options.ClusterTokens || options.OIDC != nil && slices.ContainsFunc(options.OIDC.allRules(), asAccount)) {
 		return nil, errors.New("service accounts and Kubernetes tokens need a cluster")
 	}
 	return g, nil
@@ -99,24 +107,31 @@ func (g *Gate) Identify(ctx context.Context, token Secret) (*Identity, error) {
 	if identity := g.tokens[sum]; identity != nil {
 		return identity, nil
 	}
-	identity, err := g.bearers.get(ctx, string(sum[:]), func(ctx context.Context) (*Identity, error) {
+	found, err := g.bearers.get(ctx, string(sum[:]), func(ctx context.Context) (bearer, error) {
 		identity, err := g.verify(ctx, token)
 		if errors.Is(err, ErrUnknown) {
-			return nil, nil
+			return bearer{refusal: err}, nil
 		}
-		return identity, err
+		return bearer{identity: identity}, err
 	})
-	if err == nil && (identity == nil || !identity.Expires.IsZero() && g.options.Now().After(identity.Expires)) {
+	switch {
+	case err != nil:
+		return nil, err
+	case found.refusal != nil:
+		return nil, found.refusal
+	case !found.identity.Expires.IsZero() && g.options.Now().After(found.identity.Expires):
 		return nil, ErrUnknown
 	}
-	return identity, err
+	return found.identity, nil
 }
 
 func (g *Gate) verify(ctx context.Context, token Secret) (*Identity, error) {
 	issuer, audiences, isJWT := addressOf(token)
+	if issuer == "accounts.google.com" { // Google writes its name in both ways.
+		issuer = "https://" + issuer
+	}
 	if oidc := g.options.OIDC; oidc != nil && issuer == oidc.Issuer && slices.ContainsFunc(audiences, oidc.IsFor) {
-		claims, err := g.options.Provider.Verify(ctx, token)
-		return g.Member(claims), err
+		return g.verifyAtProvider(ctx, token)
 	}
 	starts := func(prefix string) bool { return prefix == "*" || strings.HasPrefix(string(token), prefix) }
 	if !g.options.ClusterTokens || !isJWT && !slices.ContainsFunc(g.options.ClusterTokenPrefixes, starts) {
@@ -160,29 +175,6 @@ func (s *Strings) UnmarshalJSON(encoded []byte) error {
 
 // Provider is nil unless people sign in by OIDC.
 func (g *Gate) Provider() Provider { return g.options.Provider }
-
-// Member is the identity that the provider's claims make. It keeps only the groups that give it rights.
-func (g *Gate) Member(claims Claims) *Identity {
-	identity := &Identity{Name: "oidc:" + claims.Subject, Claims: claims}
-	identity.Groups = nil
-	if g.options.OIDC == nil || claims.Issuer != g.options.OIDC.Issuer {
-		return identity
-	}
-	for _, rule := range g.options.OIDC.Groups {
-		if !slices.Contains(claims.Groups, rule.Group) {
-			continue
-		}
-		if !slices.Contains(identity.Groups, rule.Group) {
-			identity.Groups = append(identity.Groups, rule.Group)
-		}
-		if namespace, name, isAccount := strings.Cut(rule.ServiceAccount, "/"); isAccount {
-			identity.Users = append(identity.Users, ServiceAccount(namespace, name))
-		} else {
-			identity.Grants = append(identity.Grants, rule.Grant)
-		}
-	}
-	return identity
-}
 
 // Allows reports whether any of an identity's rights covers the action.
 func (g *Gate) Allows(ctx context.Context, identity *Identity, action Action) (bool, error) {

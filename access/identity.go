@@ -21,6 +21,8 @@ type Identity struct {
 	// Grants and Users are its rights: roles, and the users of the cluster whose RBAC it has.
 	Grants []Grant
 	Users  []User
+	// Lack says why somebody whom the provider knows has no right at all.
+	Lack string
 	// Signature is that of a webhook's body. It is the same whenever that body is signed with the same secret.
 	Signature Secret
 }
@@ -35,6 +37,13 @@ type Claims struct {
 	EmailVerified     bool      `json:"emailVerified,omitempty"`
 	PreferredUsername string    `json:"preferredUsername,omitempty"`
 	Expires           time.Time `json:"-"`
+
+	// Other has the values of the other claims that rules name.
+	Other map[string][]string `json:"other,omitempty"`
+	// Account is the service account that Argo's rules have chosen, as NAMESPACE/NAME.
+	Account string `json:"account,omitempty"`
+	// GroupsWithheld says why there are no Groups, though the bearer has some.
+	GroupsWithheld string `json:"-"`
 }
 
 // User is somebody as Kubernetes knows them.

@@ -65,6 +65,9 @@ func (c *Callers) Refusal(err error) error {
 	if _, isPublic := errors.AsType[*Error](err); isPublic {
 		return err
 	}
+	if refusal, isTold := errors.AsType[*access.Refusal](err); isTold {
+		return Errorf(CodeUnauthenticated, "a valid token is required: %s", refusal.Reason)
+	}
 	if errors.Is(err, access.ErrUnknown) {
 		return ErrUnauthenticated
 	}

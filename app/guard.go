@@ -143,6 +143,9 @@ func (g guard) allow(ctx context.Context, caller *Caller, action access.Action) 
 	if action.Namespace == "" {
 		where = "across all namespaces"
 	}
+	if caller.Lack != "" {
+		where += ", and has no role at all: " + caller.Lack
+	}
 	return Errorf(CodeForbidden,
 		"Permission denied: %s may not %s %s %s", caller.Name, action.Verb, action.Resource, where)
 }

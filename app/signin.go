@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -13,7 +14,7 @@ import (
 const linkLasts, flowLasts = 15 * time.Minute, 10 * time.Minute
 
 // ErrNoRole turns away somebody whom the provider knows, and no rule gives any right.
-var ErrNoRole = fmt.Errorf("no group has a role: %w", access.ErrUnknown)
+var ErrNoRole = fmt.Errorf("no rule gives a role: %w", access.ErrUnknown)
 
 // Browser is where a sign-in comes from: its sender, and the session cookies that the new one replaces.
 type Browser struct {
@@ -99,14 +100,36 @@ func (s *Sessions) FlowOf(cookies []string, state access.Secret) (Flow, error) {
 func (s *Sessions) SignInByFlow(ctx context.Context, from Browser, flow Flow, code access.Secret) (Sealed, error) {
 	// A code is good once, so no attempt is a repeated one.
 	identity, err := s.callers.attempts.try(from.Sender, access.Secret(rand.Text()), func() (*access.Identity, error) {
-		claims, err := s.gate.Provider().Exchange(ctx, flow.flow, code)
-		return s.gate.Member(claims), err
+		return s.gate.SignIn(ctx, flow.flow, code)
 	})
 	switch {
 	case err != nil:
 		return Sealed{}, err
-	case len(identity.Groups) == 0:
-		return Sealed{}, ErrNoRole
+	case identity.Lack != "":
+		return Sealed{}, fmt.Errorf("%w: %w", ErrNoRole, &access.Refusal{Reason: identity.Lack})
 	}
-	return s.begin(ctx, from.Sessions, session{Claims: &identity.Claims}, time.Time{})
+	var ends time.Time
+	if length := s.gate.SessionLength(); length > 0 {
+		ends = time.Now().Add(length)
+	}
+	return s.begin(ctx, from.Sessions, session{Claims: &identity.Claims}, ends)
+}
+
+// reasonPurpose is what the reason of a refused sign-in is sealed for, so that nobody can put words on the page by a link.
+const reasonPurpose = "reason"
+
+// SealReason gives what a browser can bring to the sign-in page of why it was refused, or nothing if it may not know.
+func (s *Sessions) SealReason(err error) string {
+	refusal, isTold := errors.AsType[*access.Refusal](err)
+	if !isTold {
+		return ""
+	}
+	sealed, _ := access.Seal(s.sealer, reasonPurpose, refusal.Reason, time.Now().Add(flowLasts)) // The page does without.
+	return sealed
+}
+
+// OpenReason gives nothing for what SealReason has not given lately.
+func (s *Sessions) OpenReason(sealed string) string {
+	reason, _ := access.Open[string](s.sealer, reasonPurpose, sealed, time.Now())
+	return reason
 }

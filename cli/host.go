@@ -116,6 +116,11 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err := h.access.apply(&options, cluster); err != nil {
 		return options, err
 	}
+	if h.policy.sso != nil {
+		if err := applySSO(&options.Access, h.policy.sso, cluster, options.Policy.Namespace); err != nil {
+			return options, fmt.Errorf("--argo-config: sso: %w", err)
+		}
+	}
 	if err := h.bridge.apply(&options, cluster); err != nil {
 		return options, err
 	}

@@ -35,5 +35,8 @@ func (p *policyFlags) takeArgoConfig() (*spec.Workflow, events.Repository, error
 		}
 		klog.InfoS("a key of --argo-config is "+string(setting.Support), "key", setting.Key, "detail", setting.Detail)
 	}
+	if !p.flags.Changed("access-file") {
+		p.sso = config.SSO
+	}
 	return config.Defaults, config.Repository, err
 }

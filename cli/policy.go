@@ -25,6 +25,8 @@ type policyFlags struct {
 	strictAllow                  []string
 	argoConfigFile               string
 	flags                        *pflag.FlagSet
+	// sso is that of Argo's ConfigMap, unless there is an access file.
+	sso *fromargo.SSO
 }
 
 func (p *policyFlags) add(flags *pflag.FlagSet) {

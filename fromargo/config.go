@@ -39,6 +39,7 @@ type Config struct {
 	Settings   []Setting
 	Defaults   *spec.Workflow
 	Repository events.Repository
+	SSO        *SSO
 }
 
 // fixedSettings are the same whatever their values.
@@ -59,7 +60,6 @@ var fixedSettings = map[string]Setting{
 
 	"images": {Support: Unsupported, Detail: "put the same YAML in a file for --entrypoints",
 		Flag: "entrypoints"},
-	"sso":                      {Support: Unsupported, Detail: "set up sign-in in --access-file", Flag: "access-file"},
 	"mainContainer":            {Support: Unsupported, Detail: "use a podSpecPatch in workflowDefaults"},
 	"retentionPolicy":          {Support: Unsupported, Detail: "use a ttlStrategy in workflowDefaults"},
 	"podGCDeleteDelayDuration": {Support: Unsupported, Detail: "use podGC.deleteDelayDuration in workflowDefaults"},
@@ -101,6 +101,9 @@ func ReadConfig(configMap *corev1.ConfigMap) (*Config, error) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		config.read(key, values[key])
 	}
+	if config.SSO != nil {
+		config.SSO.Namespace = configMap.Namespace
+	}
 	return config, nil
 }
 
@@ -139,6 +142,10 @@ func (c *Config) read(key string, value spec.Document) {
 		c.honour(key, flag, fmt.Sprint(limit), fault)
 	case key == "artifactRepository":
 		c.readRepository(key, value)
+	case key == "sso":
+		sso, fault := readSSO(value)
+		c.SSO = sso
+		c.honour(key, "access-file", "", fault)
 	case key == "workflowDefaults":
 		defaults := &spec.Workflow{}
 		fault := value.Decode(defaults).Err()

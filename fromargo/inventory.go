@@ -41,6 +41,8 @@ type Object struct {
 	differences     []Finding
 	faults          spec.Faults
 	isChecked       bool
+	// faultsAsRead are those of what could be read, once they have been needed.
+	faultsAsRead *spec.Faults
 }
 
 // ObjectName says which object a line of a report is about.
@@ -160,10 +162,29 @@ func (v *Inventory) notInherited(o *Object, choose func(spec.Faults) spec.Faults
 		within := fmt.Sprintf("%s[%s].", template.Kind, template.Header.Metadata.Name)
 		own = slices.DeleteFunc(own, func(fault spec.Fault) bool {
 			isSame := func(other spec.Fault) bool { return other.Message == fault.Message }
-			return strings.HasPrefix(fault.Path, within) && slices.ContainsFunc(inherited, isSame)
+			return strings.HasPrefix(fault.Path, within) && slices.ContainsFunc(inherited, isSame) ||
+				o.takesSpecOf(template) && v.isFaultOfSpec(fault, template)
 		})
 	}
 	return own
+}
+
+func (o *Object) takesSpecOf(template *Object) bool {
+	origin := events.Origin{Kind: template.Kind, Name: template.Header.Metadata.Name}
+	return o.Runs != nil && o.Runs.WorkflowTemplateRef != nil && o.Runs.WorkflowTemplateRef.Origin() == origin
+}
+
+// isFaultOfSpec is for a fault of an object that takes a template's spec for its own. It may be told more mildly there,
+// or follow from a field of the template that could not be read.
+func (v *Inventory) isFaultOfSpec(fault spec.Fault, template *Object) bool {
+	if template.faultsAsRead == nil {
+		asRead := spec.ManifestOf(template.Kind, template.Value).Validate(v.LibraryOf(template))
+		template.faultsAsRead = &asRead
+	}
+	path := strings.Replace(fault.Path, "spec.workflowSpec.", "spec.", 1)
+	return slices.ContainsFunc(*template.faultsAsRead, func(other spec.Fault) bool {
+		return other.Path == path && strings.HasPrefix(fault.Message, other.Message) && (fault.Warning || !other.Warning)
+	})
 }
 
 func findingsOf(faults spec.Faults, in string) (findings []Finding) {

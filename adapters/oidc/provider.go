@@ -4,7 +4,6 @@ package oidc
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
@@ -24,7 +22,15 @@ import (
 type Provider struct {
 	config     access.OIDC
 	client     *http.Client
-	discovered atomic.Pointer[oidc.Provider]
+	discovered atomic.Pointer[discovery]
+}
+
+// discovery is what a provider says of itself.
+type discovery struct {
+	*oidc.Provider `json:"-"`
+	Scopes         []string `json:"scopes_supported"`
+	// GraphHost is Entra's: it knows the groups that do not fit a token.
+	GraphHost string `json:"msgraph_host"`
 }
 
 // New makes no call yet. A nil transport is the default one.
@@ -32,15 +38,37 @@ func New(config access.OIDC, transport http.RoundTripper) *Provider {
 	return &Provider{config: config, client: &http.Client{Transport: transport, Timeout: 10 * time.Second}}
 }
 
-func (p *Provider) discover(ctx context.Context) (*oidc.Provider, error) {
+func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	if p.discovered.Load() == nil {
-		found, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.config.Issuer)
+		ctx = oidc.ClientContext(ctx, p.client)
+		if p.config.DiscoveredAt != "" {
+			ctx = oidc.InsecureIssuerURLContext(ctx, p.config.Issuer)
+		}
+		provider, err := oidc.NewProvider(ctx, cmp.Or(p.config.DiscoveredAt, p.config.Issuer))
 		if err != nil {
 			return nil, fmt.Errorf("the OIDC provider: %w", err)
 		}
+		found := &discovery{Provider: provider}
+		_ = provider.Claims(found) // What is of another type is not offered.
 		p.discovered.CompareAndSwap(nil, found)
 	}
 	return p.discovered.Load(), nil
+}
+
+// keysUnavailable starts go-oidc's error when it cannot get the provider's keys. That has no type, and wraps nothing.
+const keysUnavailable = "failed to verify signature: fetching keys"
+
+// verify tells a token that is wrong from one that cannot be judged.
+func verify(ctx context.Context, provider *discovery, config oidc.Config, token string) (*oidc.IDToken, claimSet, error) {
+	verified, err := provider.Verifier(&config).Verify(ctx, token)
+	if err != nil && strings.HasPrefix(err.Error(), keysUnavailable) {
+		return nil, nil, fmt.Errorf("the OIDC provider: %.300s", err)
+	}
+	var claims claimSet
+	if err != nil || verified.Claims(&claims) != nil {
+		return nil, nil, access.ErrUnknown
+	}
+	return verified, claims, nil
 }
 
 // Verify takes a JWT for the client, or for one of the other audiences.
@@ -49,26 +77,26 @@ func (p *Provider) Verify(ctx context.Context, token access.Secret) (access.Clai
 	if err != nil {
 		return access.Claims{}, err
 	}
-	verified, err := provider.Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, string(token))
-	if err != nil || !slices.ContainsFunc(verified.Audience, p.config.IsFor) {
+	verified, set, err := verify(ctx, provider, oidc.Config{SkipClientIDCheck: true}, string(token))
+	if err != nil {
+		return access.Claims{}, err
+	}
+	if !slices.ContainsFunc(verified.Audience, p.config.IsFor) {
 		return access.Claims{}, access.ErrUnknown
 	}
-	var claims claimSet
-	if err := verified.Claims(&claims); err != nil {
-		return access.Claims{}, access.ErrUnknown
+	claims, err := set.read(&p.config, verified.Expiry)
+	if set.withholds(p.config.NameOfGroups()) {
+		claims.GroupsWithheld = tooManyGroups + ", and they are looked up only at a sign-in to the dashboard"
 	}
-	return p.read(verified, claims)
+	return claims, err
 }
 
 // oauth asks for groups only if the provider has that scope: some refuse one that they do not know.
-func (p *Provider) oauth(provider *oidc.Provider, flow access.Flow) *oauth2.Config {
+func (p *Provider) oauth(provider *discovery, flow access.Flow) *oauth2.Config {
 	scopes := p.config.Scopes
 	if scopes == nil {
-		var offered struct {
-			Scopes []string `json:"scopes_supported"`
-		}
 		scopes = []string{"profile", "email"}
-		if err := provider.Claims(&offered); err == nil && slices.Contains(offered.Scopes, "groups") {
+		if slices.Contains(provider.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -87,61 +115,52 @@ func (p *Provider) SignInURL(ctx context.Context, flow access.Flow) (string, err
 	return p.oauth(provider, flow).AuthCodeURL(flow.State, oidc.Nonce(flow.Nonce), oauth2.S256ChallengeOption(flow.Verifier)), nil
 }
 
-// Exchange ends a flow. The groups come from the ID token, or from the UserInfo endpoint if that has none.
-func (p *Provider) Exchange(ctx context.Context, flow access.Flow, code access.Secret) (access.Claims, error) {
+// Exchange ends a flow. What is wanted, and is not in the ID token, comes from the UserInfo endpoint or from Entra's Graph.
+func (p *Provider) Exchange(
+	ctx context.Context, flow access.Flow, code access.Secret, wanted access.Wanted,
+) (access.Claims, error) {
 	provider, err := p.discover(ctx)
 	if err != nil {
 		return access.Claims{}, err
 	}
 	ctx = oidc.ClientContext(ctx, p.client)
 	tokens, err := p.oauth(provider, flow).Exchange(ctx, string(code), oauth2.VerifierOption(flow.Verifier))
-	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
-		// Its own text is the provider's answer, which may repeat the code or the secret.
-		return access.Claims{}, fmt.Errorf("%w: the provider answered %s, %.40q",
-			access.ErrUnknown, refusal.Response.Status, refusal.ErrorCode)
+	if err != nil {
+		return access.Claims{}, exchangeError(err)
+	}
+	raw, _ := tokens.Extra("id_token").(string)
+	verified, set, err := verify(ctx, provider, oidc.Config{ClientID: p.config.ClientID}, raw)
+	if errors.Is(err, access.ErrUnknown) || err == nil && verified.Nonce != flow.Nonce {
+		return access.Claims{}, fmt.Errorf("%w: the ID token is not this sign-in's, or has expired", access.ErrUnknown)
 	} else if err != nil {
 		return access.Claims{}, err
 	}
-	raw, _ := tokens.Extra("id_token").(string)
-	verified, err := provider.Verifier(&oidc.Config{ClientID: p.config.ClientID}).Verify(ctx, raw)
-	var claims claimSet
-	if err != nil || verified.Nonce != flow.Nonce || verified.Claims(&claims) != nil {
-		return access.Claims{}, fmt.Errorf("%w: the ID token is not this sign-in's, or has expired", access.ErrUnknown)
-	}
-	if claims[p.groupsClaim()] == nil && provider.UserInfoEndpoint() != "" {
-		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
-		if err != nil || info.Subject != verified.Subject || info.Claims(&claims) != nil {
-			return access.Claims{}, errors.New(
-				"the ID token has no groups, and the provider's UserInfo endpoint did not answer for its subject")
+	if provider.UserInfoEndpoint() != "" && slices.ContainsFunc(wanted.Claims, set.lacks) {
+		if err := set.addUserInfo(ctx, provider, tokens, verified.Subject); err != nil {
+			return access.Claims{}, err
 		}
 	}
-	return p.read(verified, claims)
+	claims, err := set.read(&p.config, verified.Expiry)
+	if err == nil && set.withholds(p.config.NameOfGroups()) {
+		claims.Groups, claims.GroupsWithheld, err = graph{p.client, provider.GraphHost, tokens}.groupsAmong(ctx, wanted.Groups)
+	}
+	return claims, err
 }
 
-func (p *Provider) groupsClaim() string { return cmp.Or(p.config.GroupsClaim, "groups") }
-
-type claimSet map[string]json.RawMessage
-
-// claim takes one of another type for absent.
-func claim[T any](claims claimSet, name string) (value T) {
-	_ = json.Unmarshal(claims[name], &value)
-	return value
+// exchangeError leaves out the provider's own text, which may repeat the code or the secret.
+func exchangeError(err error) error {
+	refusal, isAnswer := errors.AsType[*oauth2.RetrieveError](err)
+	if !isAnswer {
+		return err
+	}
+	answer := fmt.Errorf("the provider answered %s, %.40q", refusal.Response.Status, refusal.ErrorCode)
+	// The client's secret is the operator's to mend, so trying again does not help the person.
+	if isOutage(refusal.Response.StatusCode) || refusal.ErrorCode == "invalid_client" {
+		return answer
+	}
+	return fmt.Errorf("%w: %w", access.ErrUnknown, answer)
 }
 
-func (p *Provider) read(token *oidc.IDToken, set claimSet) (access.Claims, error) {
-	username := cmp.Or(p.config.UsernameClaim, "sub")
-	claims := access.Claims{
-		Issuer: p.config.Issuer, Expires: token.Expiry, Subject: claim[string](set, username),
-		Groups:   claim[access.Strings](set, p.groupsClaim()),
-		FullName: claim[string](set, "name"), PreferredUsername: claim[string](set, "preferred_username"),
-		Email:         claim[string](set, "email"),
-		EmailVerified: claim[bool](set, "email_verified") || claim[string](set, "email_verified") == "true",
-	}
-	switch {
-	case claims.Subject == "" || len(claims.Subject) > 255 || strings.ContainsFunc(claims.Subject, unicode.IsControl):
-		return access.Claims{}, fmt.Errorf("%w: its claim %q is not a name", access.ErrUnknown, username)
-	case username == "email" && !claims.EmailVerified:
-		return access.Claims{}, fmt.Errorf("%w: its email is not verified", access.ErrUnknown)
-	}
-	return claims, nil
+func isOutage(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 }

@@ -39,7 +39,8 @@ func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 	open := routes.Taking(web.None)
 	open.Get("/assets/*", asset)
 	open.Get(web.SignInPage, func(c *web.Call) error {
-		return s.write(c, http.StatusOK, pages.SignIn(s.frameOf(c), useCases.Sessions.HasProvider()))
+		reason := useCases.Sessions.OpenReason(c.Query().Get("why"))
+		return s.write(c, http.StatusOK, pages.SignIn(s.frameOf(c), useCases.Sessions.HasProvider(), reason))
 	})
 	lists{useCases.Overviews, useCases.Audit}.mount(routes, s)
 	objects{s}.mount(routes)

@@ -53,7 +53,7 @@ func (s signIn) mount(routes *web.Routes) {
 	routes.Get("/signin/oidc", s.beginOIDC).
 		Describe(redirects("Sends a browser to the OIDC provider.", map[string]string{"next": "The page to come back to."}))
 	routes.Get(oidcCallback, s.endOIDC).Describe(redirects("Signs in a browser that comes from the OIDC provider.",
-		map[string]string{"code": "The provider's.", "state": "The flow's."}))
+		map[string]string{"code": "The provider's.", "state": "The flow's.", "error": "The provider's, in place of a code."}))
 	routes.Post("/signout", s.signOut).Describe(redirects("Ends a browser's session everywhere.", nil))
 }
 
@@ -108,7 +108,10 @@ func (s signIn) beginOIDC(c *web.Call) error {
 func (s signIn) endOIDC(c *web.Call) error {
 	q := c.Query()
 	flow, err := s.sessions.FlowOf(c.CookieValues(app.FlowCookie), access.Secret(q.Get("state")))
-	if q.Get("code") == "" {
+	switch cause := q.Get("error"); {
+	case cause == "server_error" || cause == "temporarily_unavailable":
+		err = errors.New("the OIDC provider answered " + cause)
+	case q.Get("code") == "":
 		err = access.ErrUnknown
 	}
 	var session app.Sealed
@@ -157,6 +160,9 @@ func (s signIn) fail(c *web.Call, code, next string, err error) {
 	}
 	s.log.Warn().Err(err).Str("code", code).Msg("a sign-in failed")
 	query := url.Values{"error": {code}}
+	if reason := s.sessions.SealReason(err); reason != "" {
+		query.Set("why", reason)
+	}
 	if page := s.inside(next); page != s.base+"/" {
 		query.Set("next", page)
 	}

@@ -140,7 +140,10 @@ func TestPeopleSignInByOIDCBehindAnIngressThatStripsItsPrefix(t *testing.T) {
 	person, callback := begin("builder")
 	other, othersCallback := begin("stranger")
 	assert.Contains(t, other.get(callback).location, "/signin?error=oidc", "the state is another browser's")
-	assert.Contains(t, other.get(othersCallback).location, "/signin?error=forbidden", "no group gives any right")
+	refused := other.get(othersCallback).location
+	assert.Contains(t, refused, "/signin?error=forbidden", "no group gives any right")
+	assert.Contains(t, other.get(refused).body, "no rule names a value of the claim")
+	assert.NotContains(t, other.get(site+"/signin?error=forbidden&why=call+this+number").body, "Tell the operator")
 	signedIn := person.get(callback)
 	require.Equal(t, site+"/somewhere", signedIn.location)
 	assert.Regexp(t, `wakeline-session=\S+; Path=/base/; Max-Age=\d+; HttpOnly; Secure`, signedIn.Header["Set-Cookie"])

@@ -107,12 +107,16 @@ func TestLintMigrateCheckAndTheServerAgree(t *testing.T) {
 		assert.Equal(t, c.want, verdict{len(linted.Faults), len(linted.Warnings)}, "lint of "+name)
 
 		var report struct {
-			Objects []struct{ Unsupported, Warnings spec.Faults }
+			Objects []struct {
+				Unsupported, Warnings spec.Faults
+				// Each of these cases' templates has one refusal to inherit, at most.
+				Inherits []string
+			}
 		}
 		output, _ = m.try(file, "migrate", "check", "-o", "json", "-")
 		require.NoError(t, json.Unmarshal([]byte(output), &report), output)
 		checked := report.Objects[len(report.Objects)-1]
-		assert.Equal(t, c.want, verdict{len(checked.Unsupported), len(checked.Warnings)}, "migrate check of "+name)
+		assert.Equal(t, c.want, verdict{len(checked.Unsupported) + len(checked.Inherits), len(checked.Warnings)}, "migrate check of "+name)
 
 		var code int
 		for _, manifest := range c.manifests {

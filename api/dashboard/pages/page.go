@@ -157,10 +157,14 @@ var signInFailures = map[string]string{
 	"unavailable": "Your identity could not be checked just now. The service's log says why.",
 }
 
-// SignIn shows only its own words for an error, whatever the address says.
-func SignIn(f Frame, byOIDC bool) Page {
+// SignIn shows only its own words for an error, whatever the address says, and the service's reason if there is one.
+func SignIn(f Frame, byOIDC bool, reason string) Page {
+	failure := signInFailures[f.Query.Get("error")]
+	if reason != "" {
+		failure += " Tell the operator that " + reason + "."
+	}
 	return Page{Frame: f, Title: "Sign in", view: "signin", Body: struct {
 		ByOIDC        bool
 		Next, Failure string
-	}{byOIDC, f.Query.Get("next"), signInFailures[f.Query.Get("error")]}}
+	}{byOIDC, f.Query.Get("next"), failure}}
 }

@@ -54,6 +54,11 @@ settings:
   logLevel: info
   # Keeps the history of removed workflows this long, as in 90d. By default for ever.
   retention: ""
+  # Removes the old ticks of crons, claims of locks and entries of caches at this age, as in 30d. By default never.
+  trim: ""
+  # Other ages for some namespaces, as in {ci: 7d, finance: never}.
+  namespaceRetention: {}
+  namespaceTrim: {}
   parallelism: 0
   namespaceParallelism: 0
   strict: false

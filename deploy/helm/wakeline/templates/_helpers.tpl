@@ -105,6 +105,11 @@ capabilities: {drop: [ALL]}
   "instance-id" .Values.instanceID
 -}}
 {{- range $key, $value := .Values.settings }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end -}}
+{{- range $flag := list "namespace-retention" "namespace-trim" -}}
+  {{- $pairs := list -}}
+  {{- range $namespace, $age := get $flags $flag | default dict }}{{ $pairs = append $pairs (printf "%s=%s" $namespace $age) }}{{ end -}}
+  {{- $_ := set $flags $flag $pairs -}}
+{{- end -}}
 {{- range $flag, $_ := include "wakeline.files" . | fromJson }}{{ $_ := set $flags $flag (printf "/etc/wakeline/files/%s" $flag) }}{{ end -}}
 {{- $arguments := list "serve" -}}
 {{- range $flag, $value := $flags -}}
