@@ -30,6 +30,7 @@ var errReadOnly = errors.Join(errInjected, controller.ErrReadOnly)
 // happen plans something that is no user's request.
 func (w *world) happen(after time.Duration, do func()) {
 	w.plan(after, func(*controller.Controller) (projections.Listing, error) {
+		w.users[0].at = time.Time{} // So it stays first, to be taken off, whatever it plans.
 		do()
 		return projections.Listing{}, nil
 	})
@@ -122,6 +123,17 @@ func (w *world) removeOrphans() {
 	}
 	c.budgets = slices.DeleteFunc(c.budgets, func(b *policyv1.PodDisruptionBudget) bool { return isOrphan(pod.RefOf(b)) })
 	c.objects = slices.DeleteFunc(c.objects, func(object pod.ObjectRef) bool { return isOrphan(object.Ref) })
+}
+
+// sweepAfterLoss stands in for the sweep's timer, on which a pod that only lost commits knew of may depend for its end.
+func (w *world) sweepAfterLoss(p *simulatedPod) {
+	if !w.database.rewound[pod.RefOf(p.Pod).Owner.UID] {
+		return
+	}
+	w.removeOrphans()
+	if server := w.anyProcess(); server != nil {
+		_ = server.controller.Sweep(ctx) // The pod is still there the next time.
+	}
 }
 
 // refusesWrites is for a call that would write.

@@ -101,6 +101,7 @@ func (c *cluster) complete(p *simulatedPod) {
 	} else if !delivered {
 		c.print(p, protocol.UndeliveredLine(p.Name, errors.New("no route to host")))
 		c.after(p, 5*time.Second, func() { c.complete(p) })
+		c.sweepAfterLoss(p)
 		return
 	}
 	exit := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: c.stamp(), Message: message}

@@ -39,6 +39,8 @@ type process struct {
 	polledAt time.Time
 	// mustPoll says that the next poll has work whatever the wake times are.
 	mustPoll bool
+	// isPolling keeps polls from overlapping, since one may call the cluster.
+	isPolling bool
 }
 
 // Go makes the process its controller's Executor.
@@ -106,7 +108,7 @@ func (p *process) possibleSteps() (steps []func()) {
 	if len(p.jobs) > 0 {
 		steps = append(steps, p.runJob, p.runJob)
 	}
-	if moment.Reached(p.nextChange(), p.now) {
+	if !p.isPolling && moment.Reached(p.nextChange(), p.now) {
 		steps = append(steps, p.poll)
 	}
 	return steps
@@ -121,7 +123,9 @@ func (p *process) runJob() {
 
 func (p *process) poll() {
 	p.polledAt, p.mustPoll = p.now, false
+	p.isPolling = true
 	_ = p.controller.Poll(ctx) // A failure has set mustPoll again.
+	p.isPolling = false
 	if !p.calm && !p.dead && p.chance(0.02) {
 		_ = p.controller.Sweep(ctx)
 	}
