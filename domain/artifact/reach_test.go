@@ -111,7 +111,7 @@ func TestTheServicesIdentityServesOnlyANamespacesOwnKeys(t *testing.T) {
 		},
 		"runs/{{workflow.creationTimestamp.Y}}/{{ workflow.namespace }}/{{pod.name}}": {
 			"runs/2027/team/p/a": true, "runs/2027/other/team/a": false, "runs/2027": false, "elsewhere/2027/team/p/a": false,
-			`runs/2027/team/p/a\b`: true, `runs/2027\other/team/p/a`: false, `runs/2027/team/..\other/p/a`: false,
+			`runs/2027/team/p/a\b`: true, `runs/2027\second/team/p/a`: false, `runs/2027/team/..\second/p/a`: false,
 		},
 		"{{workflow.uid}}/{{pod.name}}":            {"3/p/a": true, "4/p/a": false},
 		"{{workflow.namespace}}-{{workflow.name}}": {"team-ours/a": false},
