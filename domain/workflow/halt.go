@@ -1,8 +1,10 @@
 package workflow
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -28,8 +30,18 @@ func (i Halt) decide(s *State) {
 // ApplyOutline is Apply for a history that the process cannot hold. It leaves out the nodes, and halts the state for
 // that reason. Terminate, delete and ttlStrategy still work on it.
 func (s *State) ApplyOutline(record events.Record, reason string) {
-	if _, isNode := record.Event.(events.NodeStarted); isNode && s.Fault == "" {
-		s.Fault = reason
+	switch record.Event.(type) {
+	case events.NodeStarted:
+		s.Fault = cmp.Or(s.Fault, reason)
+	case events.WorkflowRetried:
+		// Past a fault the history follows only ends, so a retried workflow would look finished.
+		if s.Fault != "" {
+			s.Outcome, s.ExpiresAt = history.Outcome{Phase: events.Pending}, time.Time{}
+		}
+	case events.WorkflowStarted:
+		if s.Fault != "" {
+			s.Phase, s.StartedAt = events.Running, record.Time
+		}
 	}
 	s.Apply(record)
 }

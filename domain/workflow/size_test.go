@@ -137,6 +137,22 @@ func TestALoopOverALargeValueIsCommittedInPieces(t *testing.T) {
 	}
 }
 
+func TestAnOutlineOfARetriedWorkflowIsUnfinishedAndCanBeEnded(t *testing.T) {
+	d := newDriver(t, "{entrypoint: work, templates: ["+work+"]}")
+	for _, command := range []string{"submit", "exit w 1", "retry"} {
+		d.execute(strings.Fields(command))
+	}
+	outline := workflow.New(d.state.Stream)
+	for _, record := range d.history {
+		outline.ApplyOutline(record, "too large")
+	}
+	assert.Empty(t, outline.Nodes)
+	assert.Equal(t, d.state.Outcome, outline.Outcome)
+	outline.Decide(epoch)
+	outline.Decide(epoch, workflow.Shutdown{})
+	assert.Equal(t, "abandoned while halted: too large", outline.Message)
+}
+
 func liveHeap() int {
 	runtime.GC()
 	runtime.GC() // What a sync.Pool has outlasts one.
