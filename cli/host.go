@@ -42,7 +42,8 @@ type host struct {
 	policy            policyFlags
 	bridge            bridgeFlags
 	retention         service.Retention
-	announces         bool
+	workloads         workloadFlags
+	dashboard         dashboardFlags
 	artifactEndpoints []string
 
 	local        local.Options
@@ -71,10 +72,11 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 		"the URL of a registry that answers for all others when an entrypoint is looked up")
 	flags.StringVar(&h.entrypointsFile, "entrypoints", "",
 		"a YAML file that maps images to {entrypoint, cmd}, ahead of any registry")
-	flags.BoolVar(&h.announces, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
 	flags.StringSliceVar(&h.artifactEndpoints, "artifact-endpoints", nil,
 		"endpoints of S3 and Azure, beside the repositories', that the service may serve artifacts from")
 	addRetentionFlags(flags, &h.retention)
+	h.workloads.add(flags)
+	h.dashboard.add(flags)
 	h.policy.add(flags)
 }
 
@@ -100,12 +102,19 @@ func (h *host) logger(out io.Writer, forPeople bool) (zerolog.Logger, error) {
 
 // options listens, and reads the files that the flags name. Without a cluster, pods run under localFolder.
 func (h *host) options(cluster *rest.Config, localFolder string) (options service.Options, err error) {
+	options.Policy, err = h.policy.read()
+	if err != nil {
+		return options, err
+	}
 	images, err := h.images()
 	if err != nil {
 		return options, err
 	}
-	options.Policy, err = h.policy.read()
+	options.Additions, err = h.dashboard.read()
 	if err != nil {
+		return options, err
+	}
+	if err := h.workloads.apply(&options); err != nil {
 		return options, err
 	}
 	options.ArtifactEndpoints, options.Retention = h.artifactEndpoints, h.retention
@@ -149,9 +158,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 			adapter.Shim = options.Shim
 			return adapter, nil
 		}
-		if h.announces {
-			options.EventEmitter, err = kubernetes.NewEventEmitter(cluster)
-		}
+		options.EventEmitter, err = h.workloads.emitter(cluster)
 		return options, err
 	}
 	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options))
@@ -192,8 +199,9 @@ func (h *host) cluster() (*rest.Config, error) {
 }
 
 func (h *host) images() (*registry.Resolver, error) {
-	var table map[string]pod.Entrypoint
+	table := h.policy.argoImages
 	if h.entrypointsFile != "" {
+		table = nil
 		if err := readSetting(h.entrypointsFile, &table); err != nil {
 			return nil, err
 		}

@@ -38,5 +38,6 @@ func (p *policyFlags) takeArgoConfig() (*spec.Workflow, events.Repository, error
 	if !p.flags.Changed("access-file") {
 		p.sso = config.SSO
 	}
+	p.argoImages = config.Images
 	return config.Defaults, config.Repository, err
 }

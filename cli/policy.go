@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/fromargo"
 )
@@ -24,7 +25,9 @@ type policyFlags struct {
 	strict                       bool
 	strictAllow                  []string
 	argoConfigFile               string
-	flags                        *pflag.FlagSet
+	// argoImages are the entrypoints in that file, once it has been read.
+	argoImages map[string]pod.Entrypoint
+	flags      *pflag.FlagSet
 	// sso is that of Argo's ConfigMap, unless there is an access file.
 	sso *fromargo.SSO
 }

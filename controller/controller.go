@@ -111,7 +111,8 @@ func New(config Config) *Controller {
 	performer := &performer{cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs}
 	effects := &dispatcher{
 		store: store, executor: executor, lease: lease, cache: cache, queue: queue, turns: turns,
-		performer: performer, pacer: newPacer(store), calls: newSlowCalls(store), pods: config.Pods, meter: meter,
+		performer: performer, pacer: newPacer(store), calls: newSlowCalls(store), podRate: newPodRate(policy, lease),
+		pods: config.Pods, meter: meter,
 	}
 	effects.pacer.start = effects.repeat
 	workflows := &Workflows{
@@ -144,7 +145,8 @@ func New(config Config) *Controller {
 	c := &Controller{
 		Submissions: submissions, Workflows: workflows, Crons: crons, Templates: templates, Bindings: bindings,
 		Catalog: catalog, Locks: locks, Caches: caches, Repositories: repositories, Lease: lease,
-		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, pacer: effects.pacer, Suspects: suspects, Memory: room.budget,
+		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, pacer: effects.pacer,
+		Suspects: suspects, Memory: room.budget,
 
 		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
 		poller:  newPoller(store, lease, queue, logs, reminders, recovery, meter),

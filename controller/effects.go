@@ -41,6 +41,7 @@ type dispatcher struct {
 	performer *performer
 	pacer     *pacer
 	calls     *slowCalls
+	podRate   *podRate
 	pods      pod.Settings
 	meter     Meter
 }
@@ -129,6 +130,11 @@ func (d *dispatcher) prepareLate(ctx context.Context, job *effectJob) {
 
 func (d *dispatcher) run(ctx context.Context, job *effectJob) {
 	defer d.cache.release(job.stream)
+	if _, creates := job.action.(workflow.CreatePod); creates && !job.withdrawn.Load() {
+		if err := d.podRate.wait(ctx); err != nil {
+			job.err = errSuperseded
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	done, err := d.attempt(ctx, job)

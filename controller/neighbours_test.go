@@ -279,3 +279,19 @@ func TestNothingIsEndedOrGivenUpForARightThatIsMissing(t *testing.T) {
 		})
 	}
 }
+
+func TestTheOperatorsLimitOnNewPodsIsKeptSharedAndNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startTenants(t, controller.Policy{PodsPerSecond: 10, PodBurst: 20})
+		wide := f.submit("busy", "wide", fanOut(399))
+		time.Sleep(20 * time.Second)
+		assert.InDelta(t, 220, f.cluster.createsSoFar(), 1)
+		assert.InDelta(t, 180, f.troubledBy(wide, "the operator allows 10 new pods a second"), 1)
+
+		other := f.submit("other", "small", fanOut(1))
+		time.Sleep(2 * time.Second)
+		f.requireSucceeded(other)
+		time.Sleep(20 * time.Second)
+		f.requireSucceeded(wide)
+	})
+}

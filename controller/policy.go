@@ -27,6 +27,9 @@ type Policy struct {
 	LogBytes int
 	// Parallelism bounds the running workflows, and NamespaceParallelism those of each namespace. 0 is no limit.
 	Parallelism, NamespaceParallelism int
+	// PodsPerSecond, unless 0, bounds how fast all replicas together create pods, after PodBurst of them.
+	PodsPerSecond float64
+	PodBurst      int
 }
 
 func (p Policy) library() spec.Library {

@@ -13,7 +13,11 @@ func (d *dispatcher) delays(s *stream, plan effectPlan, now time.Time) (inputs [
 	delayed := s.workflow.DelayedKinds()
 	waiting := plan.kindsWaiting(delayed, now)
 	for _, kind := range waiting {
-		inputs = append(inputs, workflow.Delayed{Kind: kind, Reason: d.calls.reason(s.namespace, kind, now)})
+		reason := d.calls.reason(s.namespace, kind, now)
+		if reason == "" && kind == workflow.EffectCreatePod {
+			reason = d.podRate.reason()
+		}
+		inputs = append(inputs, workflow.Delayed{Kind: kind, Reason: reason})
 	}
 	for _, kind := range delayed {
 		if !slices.Contains(waiting, kind) {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -39,6 +40,7 @@ type Config struct {
 	Settings   []Setting
 	Defaults   *spec.Workflow
 	Repository events.Repository
+	Images     map[string]pod.Entrypoint
 	SSO        *SSO
 }
 
@@ -54,18 +56,9 @@ var fixedSettings = map[string]Setting{
 	"podSpecLogStrategy": {Support: NotNeeded, Detail: "the history has what each pod was made from"},
 	"synchronization": {Support: NotNeeded,
 		Detail: "locks are in Wakeline's database; set stored limits again with `wakeline limit`"},
-	"links":    {Support: NotNeeded, Detail: "it is for Argo's user interface"},
-	"columns":  {Support: NotNeeded, Detail: "it is for Argo's user interface"},
 	"navColor": {Support: NotNeeded, Detail: "it is for Argo's user interface"},
 
-	"images": {Support: Unsupported, Detail: "put the same YAML in a file for --entrypoints",
-		Flag: "entrypoints"},
-	"mainContainer":            {Support: Unsupported, Detail: "use a podSpecPatch in workflowDefaults"},
-	"retentionPolicy":          {Support: Unsupported, Detail: "use a ttlStrategy in workflowDefaults"},
-	"podGCDeleteDelayDuration": {Support: Unsupported, Detail: "use podGC.deleteDelayDuration in workflowDefaults"},
-	"podGCGracePeriodSeconds":  {Support: Unsupported, Detail: "a pod is deleted with its own grace period"},
-	"resourceRateLimit": {Support: Unsupported,
-		Detail: "the rate of new pods has no limit; parallelism bounds how many run"},
+	"podGCGracePeriodSeconds": {Support: Unsupported, Detail: "a pod is deleted with its own grace period"},
 	"initialDelay":            {Support: Unsupported, Detail: "a workflow starts at once"},
 	"artifactDrivers":         {Support: Unsupported, Detail: "there are no artifact plugins"},
 	"disableAgentPodCreation": {Support: Unsupported, Detail: "an http template always gets a pod"},
@@ -140,6 +133,8 @@ func (c *Config) read(key string, value spec.Document) {
 		fault := value.Decode(&limit).Err()
 		flag := map[string]string{"parallelism": "parallelism", "namespaceParallelism": "namespace-parallelism"}[key]
 		c.honour(key, flag, fmt.Sprint(limit), fault)
+	case workloadKeys[key] != nil:
+		workloadKeys[key](c, key, value)
 	case key == "artifactRepository":
 		c.readRepository(key, value)
 	case key == "sso":
@@ -153,7 +148,7 @@ func (c *Config) read(key string, value spec.Document) {
 			c.Defaults, fault = defaults, CheckDefaults(defaults)
 		}
 		c.honour(key, "workflow-defaults", "", fault)
-	case slices.Contains([]string{"executor", "persistence", "workflowRestrictions", "workflowEvents", "nodeEvents"}, key):
+	case slices.Contains([]string{"executor", "persistence", "workflowRestrictions", "workflowEvents"}, key):
 		var parts map[string]spec.Document
 		if err := value.Decode(&parts).Err(); err != nil {
 			c.add(key, Unsupported, err.Error())
@@ -197,11 +192,6 @@ func (c *Config) readPart(section, key string, value spec.Document) {
 		var enabled bool
 		fault := value.Decode(&enabled).Err()
 		c.honour(key, "kubernetes-events", strconv.FormatBool(enabled), fault)
-	case section == "nodeEvents" && text == "false":
-		c.add(key, NotNeeded, "it asks for nothing")
-	case section == "nodeEvents":
-		c.add(key, Unsupported,
-			"Kubernetes events are made only for a workflow's start and end; the history has the nodes'")
 	default:
 		c.add(key, Unsupported, "Argo Workflows v4.1 has no such key or value")
 	}

@@ -41,7 +41,7 @@ func TestBothFormsOfTheConfigMapAreReadAlike(t *testing.T) {
 		assert.Equal(t, map[string]string{
 			"parallelism": "honoured 7", "artifactRepository": "honoured ", "workflowDefaults": "honoured ",
 			"persistence.archive": "not needed ", "persistence.archiveTTL": "honoured 30d", "workflowEvents.enabled": "honoured false",
-			"workflowRestrictions.templateReferencing": "honoured true", "mainContainer": "unsupported ", "instanceID": "not needed ",
+			"workflowRestrictions.templateReferencing": "honoured true", "mainContainer": `honoured {"imagePullPolicy":"Always"}`, "instanceID": "not needed ",
 			"paralelism": "unsupported ", "links": "not needed ",
 		}, support)
 		assert.Equal(t, "b", config.Repository.S3.Bucket)
@@ -49,9 +49,27 @@ func TestBothFormsOfTheConfigMapAreReadAlike(t *testing.T) {
 	}
 }
 
+func TestWhatTheConfigMapSaysOfWorkloadsBecomesFlags(t *testing.T) {
+	config, support := supportOf(t, map[string]string{
+		"images": "{app: {cmd: [run]}}", "podGCDeleteDelayDuration": "0s", "resourceRateLimit": "{limit: 2.5, burst: 4}",
+		"retentionPolicy": "{completed: 10, failed: 3}", "nodeEvents": "{sendAsPod: true}",
+		"links": "[{name: a, scope: pod, url: b}]", "columns": "[{name: a, key: b}]",
+	})
+	assert.Equal(t, map[string]string{
+		"images": "honoured ", "podGCDeleteDelayDuration": "honoured 0s",
+		"resourceRateLimit.limit": "honoured 2.5", "resourceRateLimit.burst": "honoured 4",
+		"retentionPolicy": "honoured succeeded=10,failed=3,errored=0",
+		"links":           `honoured [{"name":"a","scope":"pod","url":"b"}]`, "columns": "not needed ",
+		"nodeEvents.enabled": "honoured true", "nodeEvents.sendAsPod": "honoured true",
+	}, support)
+	assert.Equal(t, []string{"run"}, config.Images["app"].Cmd)
+}
+
 func TestAKeyWhoseValueCannotBeHonouredIsUnsupported(t *testing.T) {
 	for key, value := range map[string]string{
 		"artifactRepository": "oss: {bucket: b}", "parallelism": "-1", "workflowDefaults": "spec: {executorPlugins: [{}]}", "executor": "[1]",
+		"mainContainer": "imag: a", "podGCDeleteDelayDuration": "1d", "resourceRateLimit": "limit: 1", "retentionPolicy": "failed: -1",
+		"images": "a: {command: [b]}", "nodeEvents": "enable: true",
 	} {
 		config, _ := supportOf(t, map[string]string{key: value})
 		require.Len(t, config.Settings, 1, key)

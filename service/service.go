@@ -24,6 +24,7 @@ import (
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // Cluster is where pods run: Kubernetes, or the local runner.
@@ -53,7 +54,8 @@ type Options struct {
 	Access     access.Options
 	Limits     app.Limits
 	SignInCode access.Secret
-	// BasePath and TrustedProxies are web.Options'.
+	// Additions, BasePath and TrustedProxies are web.Options'.
+	Additions      projections.Additions
 	BasePath       string
 	TrustedProxies []netip.Prefix
 	// Certificate, if set, makes every listener serve HTTPS.
@@ -62,11 +64,13 @@ type Options struct {
 	ArtifactFolder    string
 	ArtifactEndpoints []string
 	Retention         Retention
+	Keep              Keep
 	// Replica names this process among those that share the database. Without it, no other may be running.
 	Replica string
-	// InstanceID and Namespaces are pod.Settings'.
-	InstanceID string
-	Namespaces []string
+	// MainContainer, InstanceID and Namespaces are pod.Settings'.
+	MainContainer *corev1.Container
+	InstanceID    string
+	Namespaces    []string
 	// Bridge, if set, is the cluster whose objects are taken in and mirrored.
 	Bridge *rest.Config
 	// EventEmitter, if set, hears of every commit.
@@ -108,7 +112,7 @@ func Run(ctx context.Context, options Options) error {
 		Policy: options.Policy, Resumed: metrics.Resumed,
 		Pods: pod.Settings{
 			Installation: store.Installation, InstanceID: options.InstanceID, Namespaces: options.Namespaces,
-			Shim: options.Shim, ArtifactFolder: options.ArtifactFolder,
+			Shim: options.Shim, MainContainer: options.MainContainer, ArtifactFolder: options.ArtifactFolder,
 		},
 		Memory: newBudget(options.Log), Suspects: store.Suspects(), Build: Version().Version + " " + Version().GitCommit,
 		Committed: func(change controller.Change) {
@@ -131,7 +135,9 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	reached := web.Options{BasePath: options.BasePath, TrustedProxies: options.TrustedProxies, Log: options.Log}
+	reached := web.Options{
+		BasePath: options.BasePath, TrustedProxies: options.TrustedProxies, Additions: options.Additions, Log: options.Log,
+	}
 	routes := api.Router(useCases, api.Options{Options: reached, Version: Version(), Metrics: metrics})
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
@@ -142,6 +148,7 @@ func Run(ctx context.Context, options Options) error {
 	parts.Go(func() error { runBridge(draining); return nil })
 	parts.Go(func() error { options.Retention.purge(working, store, options.Log); return nil })
 	parts.Go(func() error { options.Retention.trim(working, store, options.Log); return nil })
+	parts.Go(func() error { options.Keep.run(working, store, engine, options.Log); return nil })
 	if options.EventEmitter != nil {
 		parts.Go(func() error { options.EventEmitter.Run(working, options.Log); return nil })
 	}

@@ -27,6 +27,10 @@ const (
 // EventEmitter tells Kubernetes when workflows start and end. It sends one event at a time, and drops what it
 // cannot keep up with: the history is the record, and pods come first.
 type EventEmitter struct {
+	// Nodes, if set before the first commit, adds events about nodes. OnlyNodes leaves out those about workflows.
+	Nodes     *projections.NodeEvents
+	OnlyNodes bool
+
 	core    coreclient.EventsGetter
 	queue   chan *corev1.Event
 	dropped atomic.Int64
@@ -50,14 +54,28 @@ func (e *EventEmitter) Committed(change controller.Change) {
 		case events.PodCreated, events.NodeSucceeded:
 			e.lastPod.Store(time.Now().UnixMilli())
 		}
-		if event := projections.KubernetesEvent(change.Stream, record); event != nil {
-			select {
-			case e.queue <- event:
-			default:
-				e.dropped.Add(1)
-			}
+		if event := projections.KubernetesEvent(change.Stream, record); event != nil && !e.OnlyNodes {
+			e.offer(event, queuedEvents)
+		}
+		if e.Nodes == nil {
+			continue
+		}
+		for _, event := range e.Nodes.Tell(change.Stream, record) {
+			e.offer(event, queuedEvents/2) // A large loop must not crowd the workflows' own out.
 		}
 	}
+}
+
+// offer drops the event if that many are waiting.
+func (e *EventEmitter) offer(event *corev1.Event, most int) {
+	if len(e.queue) < most {
+		select {
+		case e.queue <- event:
+			return
+		default:
+		}
+	}
+	e.dropped.Add(1)
 }
 
 // Run sends until ctx ends, and logs its troubles once a minute at most.

@@ -19,6 +19,7 @@ import (
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // pageTimeout keeps a page that is asked for again and again from piling slow queries up.
@@ -28,12 +29,13 @@ const pageTimeout = 20 * time.Second
 type site struct {
 	overviews *app.Overviews
 	base      string
+	additions projections.Additions
 	log       zerolog.Logger
 }
 
 // Mount adds the pages, their assets, and the routes that sign a browser in and out.
 func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
-	s := site{useCases.Overviews, options.BasePath, options.Log}
+	s := site{useCases.Overviews, options.BasePath, options.Additions, options.Log}
 	signIn{useCases.Sessions, options.BasePath, options.Log}.mount(routes.Taking(web.None))
 	routes = routes.With(s.refuse, middleware.Compress(3, "text/html", "text/css", "text/javascript", "image/svg+xml"))
 	open := routes.Taking(web.None)
@@ -88,7 +90,7 @@ func (s site) userFrameOf(c *web.Call) (pages.Frame, error) {
 		namespace = seen.Names[0]
 	}
 	frame.User, frame.Now, frame.Namespaces, frame.SeesAll = c.Caller.Name, s.overviews.Now(), seen.Names, seen.All
-	frame.Namespace, frame.Scope = namespace, namespace
+	frame.Namespace, frame.Scope, frame.Additions = namespace, namespace, s.additions
 	if seen.All && frame.Query.Get("namespace") == "" {
 		frame.Scope = ""
 	}

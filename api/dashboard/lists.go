@@ -65,7 +65,7 @@ func (l lists) workflows(c *web.Call, frame pages.Frame) (pages.Page, error) {
 		return web.Parsed(q, parameter, func(name string) (labels.Requirements, error) { return app.Labelled(key, name) })
 	}
 	query := projections.Query{
-		Kind: events.KindWorkflow, Namespace: frame.Namespace, NamePrefix: q.Get("name"),
+		Kind: events.KindWorkflow, Namespace: frame.Namespace, NamePrefix: q.Get("name"), WithManifest: frame.Additions.NeedManifests(),
 		CreatedAfter: q.Time("since"), CreatedBefore: q.Time("until"),
 		Scope:  pages.Chosen(pages.Scopes, q.Get("scope")).Value,
 		Phases: pages.Chosen(pages.Phases, q.Get("phase")).Value,

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/wakeline/wakeline/app"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // Options say how the service is reached.
@@ -18,6 +19,7 @@ type Options struct {
 	BasePath string
 	// TrustedProxies are believed about whom they forward for.
 	TrustedProxies []netip.Prefix
+	Additions      projections.Additions
 	Log            zerolog.Logger
 }
 

@@ -54,6 +54,8 @@ type Settings struct {
 	InstanceID string
 	Namespaces []string
 	Shim       Shim
+	// MainContainer, if set, lies under the containers that do a step's own work, but for an http template's.
+	MainContainer *corev1.Container
 	// ArtifactFolder is the folder store on the pods' machine, if there is one. Each namespace has a folder in it.
 	ArtifactFolder string
 }
@@ -66,6 +68,9 @@ func (s Settings) Covers(namespace string) bool {
 // Build makes the pod. It gives *EntrypointNeededError if it would first like to know about an image.
 func Build(r Request, settings Settings) (*corev1.Pod, error) {
 	written := r.Template
+	if written.HTTP != nil {
+		settings.MainContainer = nil
+	}
 	r, err := asContainer(r, settings.Shim)
 	if err != nil {
 		return nil, err
@@ -93,6 +98,9 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 		pod.Labels[LabelInstanceID] = settings.InstanceID
 	}
 	markUnfinished(pod.Labels)
+	if err := layUnderSteps(&pod.Spec, r, settings.MainContainer); err != nil {
+		return nil, err
+	}
 	markRoles(pod, r)
 	if r.Fingerprint != "" {
 		pod.Annotations[annotationInputs] = r.Fingerprint

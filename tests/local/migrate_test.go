@@ -218,7 +218,7 @@ func TestArgosConfigMapLiesUnderTheFlags(t *testing.T) {
 	m.Apply(gate("second", ""))
 	m.Until(workflows, "second", harness.Has[events.LockAwaited](1))
 
-	said, code := m.try("", "run", fileOf(t, gate("a", "")), "--argo-config", fileOf(t, controllerConfig("{mainContainer: 'image: a'}")))
+	said, code := m.try("", "run", fileOf(t, gate("a", "")), "--argo-config", fileOf(t, controllerConfig("{initialDelay: 5s}")))
 	assert.Equal(t, 1, code)
-	assert.Contains(t, said, "--argo-config: mainContainer is not supported")
+	assert.Contains(t, said, "--argo-config: initialDelay is not supported")
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // Policy is the content security policy of every page.
@@ -74,6 +75,8 @@ type Frame struct {
 	// May says whether the user has a right in the page's namespace.
 	May         func(verb string, kind events.Kind) bool
 	MayReadLogs func() bool
+	// Additions are the operator's. A page that needs no session has none.
+	Additions projections.Additions
 }
 
 // Page is a view that is ready to be rendered.
@@ -119,6 +122,11 @@ func (p Page) Menu() (menu []MenuEntry) {
 		})
 	}
 	return menu
+}
+
+// HelpLinks are the operator's, for every page.
+func (p Page) HelpLinks() []projections.OutsideLink {
+	return p.Additions.LinksIn(projections.LinkOfChat)
 }
 
 // Scopes lead to the page's section in each namespace. A list keeps its filters.

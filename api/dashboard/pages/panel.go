@@ -23,6 +23,7 @@ type Panel struct {
 	Facts, Inputs, Outputs []Field
 	Artifacts              []Field
 	Actions                []Action
+	Links                  []projections.OutsideLink
 	Attempts, Hooks, Parts []Line
 	Meter                  Meter
 	Pager                  Pager
@@ -90,6 +91,7 @@ func (r *run) describe(p *Panel, n *history.Node) {
 	}
 	if n.Pod != nil {
 		fact("Pod", n.Pod.Name)
+		p.Links = r.Additions.LinksOf(r.state, n, r.now)
 	}
 	fact("Host", n.Host)
 	if n.ExitCode != nil {

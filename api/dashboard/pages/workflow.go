@@ -84,6 +84,7 @@ type WorkflowView struct {
 	Sources, Tabs, Path []Link
 	Actions             []Action
 	Notices             []Notice
+	Links               []projections.OutsideLink
 
 	Tab    string
 	Replay Replay
@@ -124,7 +125,7 @@ func Workflow(f Frame, source Run) Page {
 		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: !s.Live, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
 		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress,
 		Sources: originsOf(f, s.Stream.Namespace, s.Definition.Labels),
-		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Tab: "graph",
+		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Links: f.Additions.LinksOf(s, nil, f.Now), Tab: "graph",
 	}
 	for _, name := range tabs {
 		if key := strings.ToLower(name); key != "logs" || f.MayReadLogs() {

@@ -20,6 +20,8 @@ type Listed struct {
 	Removed, Troubled   bool
 	CreatedAt           time.Time
 	Progress            Meter
+	// Cells are for the table's Columns.
+	Cells []string
 }
 
 // Table is a list of workflows.
@@ -27,6 +29,7 @@ type Table struct {
 	Rows []Listed
 	// Namespaces says that they may be of several. Origins says that they may come from anywhere.
 	Namespaces, Origins bool
+	Columns             []projections.MetadataColumn
 }
 
 func tableOf(f Frame, found Found) Table {
@@ -139,6 +142,7 @@ type WorkflowsView struct {
 	Ages   []Choice[time.Duration]
 	// Clear is set if a filter is.
 	Clear, Problem string
+	Links          []projections.OutsideLink
 }
 
 // Workflows shows live and expired runs in one list.
@@ -147,7 +151,12 @@ func Workflows(f Frame, found Found) Page {
 		Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes,
 		Ages: Ages, Problem: found.Problem,
 	}
-	v.Origins = true
+	v.Origins, v.Columns, v.Links = true, f.Additions.Columns, f.Additions.LinksIn(projections.LinkOfList)
+	for i, listing := range found.Listings {
+		for _, cell := range f.Additions.Cells(listing) {
+			v.Rows[i].Cells = append(v.Rows[i].Cells, cut(60, cell))
+		}
+	}
 	if f.With("namespace", "", "after", "") != f.To(f.Path) {
 		v.Clear = f.To(f.Path, "namespace", f.Namespace)
 	}

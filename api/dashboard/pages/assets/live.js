@@ -90,7 +90,7 @@ export function visit(address, how = "pushState") {
 on("click", "a[href]", async (link, event) => {
   const target = new URL(link.getAttribute("href") ?? "", location.href);
   const isPlain = !(event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
-  if (!isPlain || target.pathname !== location.pathname || target.hash) return;
+  if (!isPlain || link.hasAttribute("target") || target.pathname !== location.pathname || target.hash) return;
   event.preventDefault();
   const turnsPage = link.matches(".pager a") && !link.closest(".panel");
   await visit(target);
