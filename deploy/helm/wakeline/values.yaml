@@ -126,9 +126,11 @@ ingress:
       nginx.ingress.kubernetes.io/proxy-read-timeout: "86400"
 
 monitoring:
-  # These two need the Prometheus operator.
+  # These three need the Prometheus operator.
   serviceMonitor: false
   alerts: false
+  # Records some figures under the names of Argo's metrics too.
+  argoNames: false
   # A ConfigMap for Grafana's sidecar.
   dashboard: false
   interval: 30s

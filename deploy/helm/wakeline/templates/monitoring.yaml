@@ -43,6 +43,14 @@ kind: PrometheusRule
 metadata: {{- include "wakeline.monitoringMetadata" . | nindent 2 }}
 spec: {{- .Files.Get "files/alerts.yaml" | required "the chart lacks files/alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.argoNames }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{- $metadata := include "wakeline.monitoringMetadata" . | fromYaml }}
+metadata: {{- set $metadata "name" (print $metadata.name "-argo-names") | toYaml | nindent 2 }}
+spec: {{- .Files.Get "files/argo-names.yaml" | required "the chart lacks files/argo-names.yaml" | nindent 2 }}
+{{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---
 apiVersion: v1
