@@ -138,6 +138,9 @@ func TestALockedRowHoldsUpOnlyItsOwnStream(t *testing.T) {
 		}
 		writers.Wait()
 		assert.Equal(t, 3, store.Met(postgres.FaultLocked))
+		if table == "streams" {
+			require.ErrorIs(t, store.SaveLog(t.Context(), locked.UID, "pod", "main", nil, []byte("log")), controller.ErrLocked)
+		}
 		execute(t, other, "COMMIT")
 		require.NoError(t, store.Append(t.Context(), change))
 	}

@@ -31,6 +31,17 @@ func newMonitor(pools *pools, health *Health, clock *Clock) *Monitor {
 	return &Monitor{pools: pools, health: health, clock: clock, every: 500 * time.Millisecond, silentAfter: 2 * time.Second}
 }
 
+// checkAtStart has a service be ready from its first request.
+func (m *Monitor) checkAtStart(ctx context.Context) error {
+	readOnly, err := on(m.pools.shared).IsReadOnly(ctx)
+	if readOnly {
+		m.health.noteCheck(controller.ErrReadOnly)
+	} else {
+		m.health.noteCheck(err)
+	}
+	return err
+}
+
 // Run checks until ctx ends. From its start no connection is made to a server that is read-only.
 func (m *Monitor) Run(ctx context.Context, log zerolog.Logger) {
 	m.pools.mustWrite.Store(true)

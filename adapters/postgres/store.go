@@ -101,6 +101,9 @@ func (s *Store) prepare(ctx context.Context) error {
 	if _, err := s.Continuity(ctx); err != nil {
 		return err
 	}
+	if err := s.Monitor.checkAtStart(ctx); err != nil {
+		return err
+	}
 	return s.synchronise(ctx)
 }
 

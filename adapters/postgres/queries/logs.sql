@@ -1,9 +1,10 @@
 -- name: SaveLog :one
--- Gives false if another writer came first.
+-- Gives false if another writer came first. It does not wait for a stream's row that is locked against it: one
+-- workflow's logs could hold every connection.
 WITH written AS (
     INSERT INTO saved_logs (stream, pod, container, compressed, format_level)
     SELECT uid, @pod::text, @container::text, coalesce(@compressed::bytea, ''), (SELECT format_level FROM installation)
-    FROM streams WHERE uid = @uid::uuid FOR KEY SHARE
+    FROM streams WHERE uid = @uid::uuid FOR KEY SHARE NOWAIT
     ON CONFLICT (stream, pod, container) DO UPDATE SET compressed = excluded.compressed,
         format_level = excluded.format_level
     WHERE sha256(saved_logs.compressed) = @replaced_hash::bytea

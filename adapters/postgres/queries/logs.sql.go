@@ -13,7 +13,7 @@ const SaveLog = `-- name: SaveLog :one
 WITH written AS (
     INSERT INTO saved_logs (stream, pod, container, compressed, format_level)
     SELECT uid, $2::text, $3::text, coalesce($4::bytea, ''), (SELECT format_level FROM installation)
-    FROM streams WHERE uid = $1::uuid FOR KEY SHARE
+    FROM streams WHERE uid = $1::uuid FOR KEY SHARE NOWAIT
     ON CONFLICT (stream, pod, container) DO UPDATE SET compressed = excluded.compressed,
         format_level = excluded.format_level
     WHERE sha256(saved_logs.compressed) = $5::bytea
@@ -30,7 +30,8 @@ type SaveLogParams struct {
 	ReplacedHash []byte
 }
 
-// Gives false if another writer came first.
+// Gives false if another writer came first. It does not wait for a stream's row that is locked against it: one
+// workflow's logs could hold every connection.
 func (q *Queries) SaveLog(ctx context.Context, arg SaveLogParams) (bool, error) {
 	row := q.db.QueryRow(ctx, SaveLog,
 		arg.UID,
