@@ -19,6 +19,7 @@ type proxy struct {
 func startProxy(t *testing.T, url string) *proxy {
 	config, err := pgconn.ParseConfig(url)
 	require.NoError(t, err)
+	network, address := pgconn.NetworkAddress(config.Host, config.Port)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, listener.Close()) })
@@ -29,7 +30,7 @@ func startProxy(t *testing.T, url string) *proxy {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial(pgconn.NetworkAddress(config.Host, config.Port))
+			server, err := net.Dial(network, address)
 			if err != nil {
 				_ = client.Close()
 				continue
