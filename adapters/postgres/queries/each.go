@@ -1,3 +1,4 @@
+// Package queries has the static statements. sqlc generates all of it but this file.
 package queries
 
 import (
