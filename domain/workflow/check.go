@@ -10,8 +10,9 @@ import (
 // A workflow's live pods are asked for directly every Beat. Once nothing has happened for long, it is every twentieth
 // of that time, up to SlowestBeat. That bounds the delay that a silent watch can cause.
 const (
-	Beat, SlowestBeat = 15 * time.Second, 5 * time.Minute
-	checksPerSilence  = 20
+	Beat             = 15 * time.Second
+	SlowestBeat      = 5 * time.Minute
+	checksPerSilence = 20
 )
 
 // PodMissed is a watch's hint that a pod is gone. The pod is asked for before anything follows.
