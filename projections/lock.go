@@ -43,7 +43,8 @@ func OfLock(s *lock.State, since int) Listing {
 	}
 	if limit, known := s.Limit(); known {
 		status.Limit = &limit
-	} else if s.Reading != nil {
+	}
+	if s.Reading != nil && s.Reading.Problem != "" {
 		status.Problem = s.Reading.Problem
 	}
 	listing := Listing{

@@ -76,6 +76,9 @@ func TestALimitThatCannotBeRead(t *testing.T) {
 	open.Read(name.LimitIn(&corev1.ConfigMap{Data: map[string]string{"key": " 3\n"}}))
 	open.Read(events.LimitRead{Problem: "timeout", Passing: true})
 	assert.Nil(t, tx.Blocker(waiter), "the last limit stays in force")
+	assert.Equal(t, &events.LimitRead{Limit: 3, Problem: "timeout", Passing: true}, open.Reading, "and the problem is shown")
+	open.Read(name.LimitIn(&corev1.ConfigMap{Data: map[string]string{"key": "3"}}))
+	assert.Empty(t, open.Reading.Problem)
 
 	open.Read(name.LimitIn(&corev1.ConfigMap{Data: map[string]string{"key": "hunter2"}}))
 	assert.Contains(t, tx.Refusal(waiter, usable), "holds a whole number")

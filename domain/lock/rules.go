@@ -19,7 +19,7 @@ func (s *State) Limit() (limit int, known bool) {
 		return 1, true
 	case kind == Database && s.Stored != nil:
 		return *s.Stored, true
-	case s.Reading != nil && s.Reading.Problem == "":
+	case s.Reading != nil && (s.Reading.Problem == "" || s.Reading.Passing && s.Reading.Limit > 0):
 		return s.Reading.Limit, true
 	}
 	return 0, false

@@ -116,11 +116,13 @@ func (o *Open) grantSingles() (granted []events.Claim) {
 	return granted
 }
 
-// Read notes a limit if it is news. A passing problem leaves the last limit in force.
+// Read notes a limit if it is news. A passing problem is noted with the last limit, which stays in force.
 func (o *Open) Read(reading events.LimitRead) {
-	_, known := o.Limit()
+	if reading.Passing {
+		reading.Limit, _ = o.Limit()
+	}
 	isSame := o.Reading != nil && (*o.Reading == reading || o.Reading.Passing && reading.Passing)
-	if !isSame && (!reading.Passing || !known) {
+	if !isSame {
 		o.Emit(reading)
 	}
 }

@@ -231,13 +231,17 @@ func (lr *lockRequests) explain(locks []*lock.State) (waits []explain.Wait) {
 func (lr *lockRequests) describeHolders(l *lock.State) string {
 	const named = 5
 	limit, known := l.Limit()
+	itsLimit := fmt.Sprintf("its limit is %d", limit)
+	if l.Reading != nil && l.Reading.Problem != "" {
+		itsLimit = fmt.Sprintf("its limit was %d and cannot be read now (%s)", limit, l.Reading.Problem)
+	}
 	switch {
 	case !known && l.Reading != nil:
 		return "its limit cannot be read: " + l.Reading.Problem
 	case !known:
 		return "its limit is being read"
 	case len(l.Holders) == 0:
-		return fmt.Sprintf("its limit is %d, and nobody holds it", limit)
+		return itsLimit + ", and nobody holds it"
 	}
 	var names []string
 	for _, holder := range l.Holders[:min(named, len(l.Holders))] {
@@ -250,5 +254,5 @@ func (lr *lockRequests) describeHolders(l *lock.State) string {
 	if more := len(l.Holders) - named; more > 0 {
 		names = append(names, fmt.Sprintf("%d more", more))
 	}
-	return fmt.Sprintf("its limit is %d, and it is held by %s", limit, strings.Join(names, ", "))
+	return itsLimit + ", and it is held by " + strings.Join(names, ", ")
 }
