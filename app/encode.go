@@ -23,7 +23,7 @@ const (
 func encodeWorkflow(ctx context.Context, share share, run *workflow.State, selected Fields) (json.RawMessage, error) {
 	const perEdge = 32
 	ofNodes, keepsNodes := selected.under("status", "nodes")
-	estimate := run.Size().Shown
+	estimate := run.Size().Shown + run.Size().Shown/16 // An answer that outgrows its buffer is copied.
 	if run.Imported != nil || len(run.EarlierRuns) > 0 && selected.keeps("status", "earlierRuns") {
 		if err := share.reserve(ctx, copiesOfWhole*estimate+workPerNode*len(run.Nodes)); err != nil {
 			return nil, err
