@@ -25,15 +25,19 @@ type documentKey struct {
 	message *transcode.Message
 }
 
+// encoding is one document's. Nobody may change its bytes.
 type encoding struct {
 	once sync.Once
 	transcode.Encoded
+
+	mu sync.Mutex
+	// compressed has whole frames that end with it, by what they have before it.
+	compressed map[string][]byte
 }
 
-// encode gives bytes that must not be changed.
-func (a *answers) encode(message *transcode.Message, document json.RawMessage) transcode.Encoded {
+func (a *answers) encode(message *transcode.Message, document json.RawMessage) *encoding {
 	if len(document) < sharedFrom {
-		return message.FromJSON(document)
+		return &encoding{Encoded: message.FromJSON(document)}
 	}
 	key := documentKey{weak.Make(&document[0]), len(document), message}
 	kept, wasKept := a.encodings.LoadOrStore(key, &encoding{})
@@ -42,13 +46,26 @@ func (a *answers) encode(message *transcode.Message, document json.RawMessage) t
 	}
 	shared := kept.(*encoding)
 	shared.once.Do(func() { shared.Encoded = message.FromJSON(document) })
-	return shared.Encoded
+	return shared
 }
 
-func (c *call) encode(message *transcode.Message, document json.RawMessage) []byte {
+// compressedAfter gives the frame of a message that has start before the document.
+func (e *encoding) compressedAfter(start []byte) []byte {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.compressed == nil {
+		e.compressed = map[string][]byte{}
+	}
+	if e.compressed[string(start)] == nil {
+		e.compressed[string(start)] = pieces{start, e.Bytes}.compressedFrame()
+	}
+	return e.compressed[string(start)]
+}
+
+func (c *call) encode(message *transcode.Message, document json.RawMessage) *encoding {
 	encoded := c.answers.encode(message, document)
 	c.warnOfLost(encoded.Lost)
-	return encoded.Bytes
+	return encoded
 }
 
 func (c *call) warnOfLost(fields []string) {

@@ -1,7 +1,11 @@
 package grpc
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
@@ -38,6 +42,26 @@ func TestADocumentIsEncodedOnceAndForgottenWithIt(t *testing.T) {
 		}
 		return true
 	}, time.Minute, time.Millisecond)
+}
+
+func TestALargeChangeIsCompressedOnceForThoseWhoAcceptThat(t *testing.T) {
+	shared, change := &answers{}, app.WorkflowChange{Type: app.Added, Object: workflowOf(compressedFrom)}
+	frameFor := func(accepted string) pieces {
+		request := &http.Request{Header: http.Header{"Grpc-Accept-Encoding": {accepted}}}
+		answer := transcode.Methods()["/workflow.WorkflowService/WatchWorkflows"].Answer
+		frame, err := encodeChange(&call{Call: &web.Call{Request: request}, answer: answer, answers: shared}, change)
+		require.NoError(t, err)
+		return frame
+	}
+	plain, compressed := bytes.Join(frameFor("identity"), nil), frameFor("deflate, gzip")[0]
+	assert.Same(t, &compressed[0], &frameFor("gzip")[0][0])
+	reader, err := gzip.NewReader(bytes.NewReader(compressed[frameHeaderBytes:]))
+	require.NoError(t, err)
+	message, err := io.ReadAll(reader)
+	require.NoError(t, err)
+	assert.Equal(t, plain[frameHeaderBytes:], message)
+	change.Type = app.Deleted
+	assert.NotEqual(t, compressed, frameFor("gzip")[0])
 }
 
 func TestListsAreBoundedAloneAndTogether(t *testing.T) {

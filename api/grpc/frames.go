@@ -1,12 +1,17 @@
 package grpc
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/wakeline/wakeline/api/grpc/transcode"
 	"github.com/wakeline/wakeline/api/web"
@@ -59,6 +64,24 @@ func (p pieces) framed() pieces {
 	return append(pieces{binary.BigEndian.AppendUint32(make([]byte, 1, frameHeaderBytes), uint32(p.size()))}, p...)
 }
 
+func (p pieces) compressedFrame() []byte {
+	out := bytes.NewBuffer(make([]byte, frameHeaderBytes))
+	writer, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // The level is valid, and a buffer takes every write.
+	for _, piece := range p {
+		_, _ = writer.Write(piece)
+	}
+	_ = writer.Close()
+	frame := out.Bytes()
+	frame[0] = 1
+	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-frameHeaderBytes))
+	return frame
+}
+
+func (c *call) acceptsGzip() bool {
+	accepted := strings.ReplaceAll(strings.Join(c.Header.Values("Grpc-Accept-Encoding"), ","), " ", "")
+	return slices.Contains(strings.Split(accepted, ","), "gzip")
+}
+
 // reply sends the one message of an answer.
 func (c *call) reply(message pieces) error {
 	c.StartGRPC()
@@ -79,8 +102,8 @@ func (c *call) send(frames pieces) error {
 }
 
 // patiently bounds a write. Under HTTP/2, a deadline that was left set would also end a stream that is only idle.
-func (c *call) patiently(bytes int, write func() error) error {
-	c.WriteWithin(bytes)
+func (c *call) patiently(size int, write func() error) error {
+	c.WriteWithin(size)
 	err := write()
 	_ = http.NewResponseController(c.W).SetWriteDeadline(time.Time{}) // A test's recorder has none.
 	return err

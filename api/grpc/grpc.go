@@ -147,7 +147,7 @@ func unary[Request, Answer any](answer func(*call, Request) (Answer, error)) han
 		if err != nil {
 			return err
 		}
-		return c.reply(pieces{c.encode(c.answer, document)})
+		return c.reply(pieces{c.encode(c.answer, document).Bytes})
 	})
 }
 

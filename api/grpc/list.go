@@ -83,7 +83,7 @@ const howToShorten = "set listOptions.limit, as `argo list --chunk-size` does, o
 
 func (g *gathered) add(item json.RawMessage) error {
 	items := g.answer.Field("items")
-	encoded := g.encode(items.Message, item)
+	encoded := g.encode(items.Message, item).Bytes
 	g.message = append(g.message, transcode.AppendStart(nil, items.Number, len(encoded)), encoded)
 	g.size += len(encoded)
 	if g.size > mostListBytes {
@@ -109,6 +109,6 @@ func list(kind events.Kind, read func(*call, listRequest, app.ListRequest) (meta
 			return err
 		}
 		withoutItems, _ := json.Marshal(wire.List[wire.Nothing]{Metadata: metadata}) // Strings and numbers always encode.
-		return c.reply(append(page.message, c.encode(c.answer, withoutItems)))
+		return c.reply(append(page.message, c.encode(c.answer, withoutItems).Bytes))
 	})
 }

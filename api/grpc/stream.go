@@ -13,6 +13,7 @@ const mostStreamRequestBytes = 128 << 10
 
 // sender is an app.Sink that writes a frame for each message.
 type sender[T any] struct {
+	// encode gives a whole frame.
 	encode func(*call, T) (pieces, error)
 
 	mu     sync.Mutex
@@ -61,7 +62,7 @@ func (s *sender[T]) Send(messages ...T) error {
 		if err != nil {
 			return err
 		}
-		frames = append(frames, encoded.framed()...)
+		frames = append(frames, encoded...)
 	}
 	if len(messages) > 1 {
 		frames = pieces{bytes.Join(frames, nil)}

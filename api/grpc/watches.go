@@ -28,11 +28,19 @@ func (w watchMethods) mount(all service) {
 	}
 }
 
+// compressedFrom is the size from which a watch's message is compressed, once for all who watch. HTTP/2 costs several
+// times what HTTP/1 does for each byte.
+const compressedFrom = 64 << 10
+
 func encodeChange(c *call, change app.WorkflowChange) (pieces, error) {
 	object := c.answer.Field("object")
 	encoded := c.encode(object.Message, change.Object)
 	start := transcode.AppendText(nil, c.answer.Field("type").Number, string(change.Type))
-	return pieces{transcode.AppendStart(start, object.Number, len(encoded)), encoded}, nil
+	start = transcode.AppendStart(start, object.Number, len(encoded.Bytes))
+	if len(encoded.Bytes) >= compressedFrom && c.acceptsGzip() {
+		return pieces{encoded.compressedAfter(start)}, nil
+	}
+	return pieces{start, encoded.Bytes}.framed(), nil
 }
 
 func encodeEvent(c *call, event *corev1.Event) (pieces, error) {
@@ -40,19 +48,22 @@ func encodeEvent(c *call, event *corev1.Event) (pieces, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pieces{c.encode(c.answer, document)}, nil
+	return pieces{c.encode(c.answer, document).Bytes}.framed(), nil
 }
 
 // encodeLogLine replaces what is not UTF-8, as JSON does: most clients would refuse the message.
 func encodeLogLine(c *call, line app.LogLine) (pieces, error) {
 	encoded := transcode.AppendText(nil, c.answer.Field("content").Number, strings.ToValidUTF8(line.Content, "\ufffd"))
-	return pieces{transcode.AppendText(encoded, c.answer.Field("podName").Number, line.PodName)}, nil
+	return pieces{transcode.AppendText(encoded, c.answer.Field("podName").Number, line.PodName)}.framed(), nil
 }
 
 func (w watchMethods) workflows(c *call, r listRequest, out app.Sink[app.WorkflowChange]) error {
 	selected, err := r.selection(events.KindWorkflow)
 	if err != nil {
 		return err
+	}
+	if c.acceptsGzip() {
+		c.W.Header().Set("Grpc-Encoding", "gzip") // Each frame says whether it is compressed.
 	}
 	return w.watches.Workflows(c.Context(), c.Caller, app.WatchRequest{Selection: selected, Out: out})
 }

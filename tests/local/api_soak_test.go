@@ -92,13 +92,8 @@ func (a argoUser) watchByGRPC(name, sign string, opened func()) error {
 	}
 	defer call.Body.Close() //nolint:errcheck // It is only read.
 	for {
-		message, err := call.next()
-		if err != nil {
-			return err
-		}
-		start, _ := call.frames.Peek(min(int(message.N), 1024)) // The copy reports an error.
-		isLast := bytes.Contains(start, transcode.AppendText([]byte("/phase"), 2, sign))
-		if _, err := io.Copy(io.Discard, message); err != nil || isLast {
+		start, err := call.next()
+		if err != nil || bytes.Contains(start, transcode.AppendText([]byte("/phase"), 2, sign)) {
 			return err
 		}
 		opened()

@@ -3,6 +3,7 @@ package local
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -40,7 +41,7 @@ func (m machine) callWorkflows(transport http.RoundTripper, method, request stri
 	if err != nil {
 		return grpcCall{}, err
 	}
-	call.Header = http.Header{"Authorization": {"Bearer " + m.Token}, "Content-Type": {"application/grpc"}}
+	call.Header = http.Header{"Authorization": {"Bearer " + m.Token}, "Content-Type": {"application/grpc"}, "Grpc-Accept-Encoding": {"gzip"}}
 	response, err := transport.RoundTrip(call) //nolint:bodyclose // The caller closes it, or the test's end does.
 	if err != nil {
 		return grpcCall{}, err
@@ -51,11 +52,27 @@ func (m machine) callWorkflows(transport http.RoundTripper, method, request stri
 	return grpcCall{response, bufio.NewReader(response.Body)}, nil
 }
 
-// next gives the next message, which is io.EOF after the last.
-func (c grpcCall) next() (*io.LimitedReader, error) {
+// next gives the first kilobyte of the next message, and passes over the rest.
+func (c grpcCall) next() ([]byte, error) {
 	var header [5]byte
-	_, err := io.ReadFull(c.frames, header[:])
-	return &io.LimitedReader{R: c.frames, N: int64(binary.BigEndian.Uint32(header[1:]))}, err
+	if _, err := io.ReadFull(c.frames, header[:]); err != nil {
+		return nil, err
+	}
+	frame := io.LimitReader(c.frames, int64(binary.BigEndian.Uint32(header[1:])))
+	message := frame
+	if isCompressed := header[0] == 1; isCompressed {
+		var err error
+		message, err = gzip.NewReader(frame)
+		if err != nil {
+			return nil, err
+		}
+	}
+	start, err := io.ReadAll(io.LimitReader(message, 1024))
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(io.Discard, frame)
+	return start, err
 }
 
 func TestTheArgoCLIWorksWithItsDefaults(t *testing.T) {
@@ -66,6 +83,10 @@ func TestTheArgoCLIWorksWithItsDefaults(t *testing.T) {
 		"--tls-cert", certFile, "--tls-key", keyFile, "--callback-ca-file", certFile)
 	a := argoUser{machine: m, program: program, settings: []string{"SSL_CERT_FILE=" + certFile}}
 	a.says("submit --log "+a.file(onePod("job", "", `printf 'a\377b\n'`)), "job: a\ufffdb")
+	a.Apply(`{kind: Workflow, metadata: {name: large}, spec: {entrypoint: main, templates: [{name: wait, suspend: {duration: "0"}},
+  {name: main, steps: [[{name: each, template: wait, withSequence: {count: "500"}}]]}]}}`)
+	a.Finish("large")
+	a.says("watch large", `each\(499:499\)`) // It is large enough to come compressed.
 	a.fails("get missing", "rpc error: code = NotFound")
 	assert.Regexp(t, `path=/workflow.WorkflowService/GetWorkflow .*status=404`, m.Log())
 	assert.NotContains(t, m.Log(), "WorkflowLogs", "a read that went well is logged at debug level")
@@ -80,9 +101,7 @@ func TestWatchesShareAConnectionAndAreToldOfAShutdown(t *testing.T) {
 		var err error
 		calls[i], err = m.callWorkflows(transport, "WatchWorkflows", `{"namespace": "default", "fields": "result.object.metadata.name"}`)
 		require.NoError(t, err)
-		first, err := calls[i].next()
-		require.NoError(t, err)
-		message, err := io.ReadAll(first)
+		message, err := calls[i].next()
 		require.NoError(t, err)
 		require.Regexp(t, `(?s)ADDED.*gate`, string(message))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -41,6 +42,8 @@ func (w *protobufWriter) lose(m *Message, field string) {
 
 func (w *protobufWriter) message(m *Message, value gjson.Result) bool {
 	switch wrapped := m.Wrapped(); {
+	case m.Name == kubernetesTime && value.Type == gjson.String:
+		return w.time(value.Str)
 	case m.newScalar != nil:
 		return w.scalar(m.newScalar(), value)
 	case wrapped != nil:
@@ -125,7 +128,7 @@ func (w *protobufWriter) value(field *Field, number protowire.Number, value gjso
 		return fits
 	}
 	varint, fits := varintOf(field.Kind, value)
-	w.out = protowire.AppendVarint(protowire.AppendTag(w.out, number, protowire.VarintType), varint)
+	w.out = appendVarint(w.out, number, varint)
 	return fits
 }
 
@@ -153,6 +156,16 @@ func (w *protobufWriter) scalar(scalar kubernetesScalar, value gjson.Result) boo
 	return err == nil
 }
 
+// time is scalar without its reflection, which would take a quarter of the time of a workflow's nodes.
+func (w *protobufWriter) time(text string) bool {
+	const secondsField, nanosField = 1, 2
+	parsed, err := time.Parse(time.RFC3339, text)
+	if err == nil && !parsed.IsZero() {
+		w.out = appendVarint(appendVarint(w.out, secondsField, uint64(parsed.Unix())), nanosField, 0)
+	}
+	return err == nil
+}
+
 // open starts a record whose length is not known yet, with room for one below 128.
 func (w *protobufWriter) open(number protowire.Number) (start int) {
 	w.out = append(protowire.AppendTag(w.out, number, protowire.BytesType), 0)
@@ -166,6 +179,10 @@ func (w *protobufWriter) close(start int) {
 		copy(w.out[start+more:], w.out[start:start+length])
 	}
 	protowire.AppendVarint(w.out[:start-1], uint64(length))
+}
+
+func appendVarint(out []byte, number protowire.Number, value uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(out, number, protowire.VarintType), value)
 }
 
 // AppendText adds a field that is text.

@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-const kubernetesPrefix = "k8s."
+const (
+	kubernetesPrefix = "k8s."
+	kubernetesTime   = kubernetesPrefix + "Time"
+)
 
 // kubernetesTypes are those that the tables name.
 var kubernetesTypes = []any{

@@ -2,6 +2,7 @@ package transcode
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -140,4 +141,19 @@ func FuzzRequest(f *testing.F) {
 			require.True(t, json.Valid(document), "%s", document)
 		}
 	})
+}
+
+func BenchmarkAWorkflowOf10000Nodes(b *testing.B) {
+	nodes := make([]string, 10_000)
+	for i := range nodes {
+		nodes[i] = fmt.Sprintf(`"large-%[1]d":{"id":"large-%[1]d","name":"large[0].each(%[1]d:%[1]d)","displayName":"each(%[1]d:%[1]d)",`+
+			`"type":"Pod","templateName":"work","templateScope":"local/large","phase":"Succeeded","boundaryID":"large","progress":"1/1",`+
+			`"startedAt":"2026-03-01T04:30:09Z","finishedAt":"2026-03-01T04:30:19Z","children":["large-1"],"outputs":{"exitCode":"0"}}`, i)
+	}
+	document, workflow := []byte(`{"status":{"nodes":{`+strings.Join(nodes, ",")+`}}}`), Methods()[getWorkflow].Answer
+	b.SetBytes(int64(len(document)))
+	b.ReportAllocs()
+	for b.Loop() {
+		require.Empty(b, workflow.FromJSON(document).Lost)
+	}
 }
