@@ -37,7 +37,8 @@ func (d *decisions) change() Change {
 	change := Change{
 		Stream: state.Stream, Expected: d.expected, Tip: &state.Tip, Records: d.records, WakeAt: state.NextWake(d.now),
 	}
-	change.Attended = !state.NextReminder(d.now).IsZero()
+	// Realtime gauges count in memory, so whoever takes the workflow over must load it.
+	change.Attended = !state.NextReminder(d.now).IsZero() || len(state.RealtimeGauges()) > 0
 	if len(d.records) > 0 {
 		change.Listing = projections.OfWorkflow(state, d.expected)
 	}
