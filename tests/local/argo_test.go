@@ -96,7 +96,8 @@ func argoSubmitsAndReads(a argoUser) {
 	a.fails("submit --wait "+a.file(onePod("bad", "", "echo first; echo second; false")), "bad Failed")
 	a.fails("submit --name one "+diamond, "already exists")
 	for line, pattern := range map[string]string{
-		"get one": `(?s)Succeeded.*STEP.* one .*├─.* split .*└─.* report`, "get @latest -o name": "^bad\n$", "get one -o json": `"nodes"`, "get one -o wide": "report",
+		"get one": `(?s)Succeeded.*STEP.* one .*(├─.*){3}└─`, "get one --no-color": `─\S+ report `,
+		"get @latest -o name": "^bad\n$", "get one -o json": `"nodes"`, "get one -o wide": "report",
 		"get one --status Succeeded": "report", "get one --node-field-selector displayName=report": "report",
 		"list -o name": "^bad\ntwo-.*\none\n$", "list -A --chunk-size 1 -o wide": `(?s)bad.*two-.*one.*text=abc`, "list --running": "No workflows",
 		"list -o name --status Failed": "^bad\n$", "list -o name -l team=a --completed --since 1h": "^one\n$", "list -o name --prefix tw": "^two-.*\n$",

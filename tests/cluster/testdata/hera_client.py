@@ -78,9 +78,7 @@ def deploy() -> None:
 
 def schedule() -> None:
     reference = models.WorkflowTemplateRef(name="squares")
-    # Hera 5 writes Argo 3's field.
-    when = {"schedules": ["* * * * *"]} if "schedules" in dir(CronWorkflow(name="a")) else {"schedule": "* * * * *"}
-    cron = CronWorkflow(name="minutely", workflow_template_ref=reference, concurrency_policy="Forbid", **when)
+    cron = CronWorkflow(name="minutely", workflow_template_ref=reference, concurrency_policy="Forbid", schedules=["* * * * *"])
     cron.create()
     cron.update()
 
