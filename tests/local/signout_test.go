@@ -15,6 +15,7 @@ import (
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/app"
+	"github.com/wakeline/wakeline/controller"
 )
 
 // otherReplica serves the routes on the machine's database, and shares nothing else with it.
@@ -24,7 +25,10 @@ func (m machine) otherReplica() string {
 	m.t.Cleanup(store.Close)
 	gate, err := access.New(access.Options{AdminToken: access.Secret(m.Token)})
 	require.NoError(m.t, err)
-	useCases := app.New(app.Config{Store: store, Changes: &app.Changes{}, Access: gate, Sealer: store.Secret, Draining: m.t.Context()})
+	engine := controller.New(controller.Config{Store: store, Executor: controller.NewWorkers()})
+	useCases := app.New(app.Config{
+		Engine: engine, Store: store, Changes: &app.Changes{}, Access: gate, Sealer: store.Secret, Draining: m.t.Context(),
+	})
 	server := httptest.NewServer(api.Router(useCases, api.Options{}))
 	m.t.Cleanup(server.Close)
 	return server.URL
