@@ -29,9 +29,11 @@ type OutsideLink struct {
 
 // The scopes of a link that have a place in the dashboard.
 const (
-	LinkOfWorkflow, LinkOfList = "workflow", "workflow-list"
-	LinkOfPod, LinkOfPodLogs   = "pod", "pod-logs"
-	LinkOfChat                 = "chat"
+	LinkOfWorkflow = "workflow"
+	LinkOfList     = "workflow-list"
+	LinkOfPod      = "pod"
+	LinkOfPodLogs  = "pod-logs"
+	LinkOfChat     = "chat"
 )
 
 // linkScopes also has those for the objects of Argo Events, of which Wakeline has none.

@@ -135,9 +135,8 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	reached := web.Options{
-		BasePath: options.BasePath, TrustedProxies: options.TrustedProxies, Additions: options.Additions, Log: options.Log,
-	}
+	reached := web.Options{BasePath: options.BasePath, TrustedProxies: options.TrustedProxies, Log: options.Log}
+	reached.Additions = options.Additions
 	routes := api.Router(useCases, api.Options{Options: reached, Version: Version(), Metrics: metrics})
 	// The controller stops after the server, since requests under way need it.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
