@@ -48,9 +48,11 @@ func TestASharedLockNamesNoOtherTenantsWorkflow(t *testing.T) {
 	status := `{"name": "shared", "holders": [{"holder": "theirs/secret"}], "queue": [{"holder": "ours/plain"}]}`
 	var queued events.ClaimQueued
 	queued.Holder = "theirs/secret"
+	open := []events.OpenClaim{{Claim: queued.Claim}}
+	trim := events.HistoryTrimmed{Checkpoint: events.Checkpoint{Lock: &events.LockCheckpoint{Holders: open, Queue: open}}}
 	require.NoError(t, w.Store.Append(t.Context(), controller.Change{
-		Stream: stream, Records: []events.Record{{Version: 1, Event: queued}},
-		Listing: projections.Listing{Stream: stream, Version: 1, Live: true, Status: json.RawMessage(status)},
+		Stream: stream, Records: []events.Record{{Version: 1, Event: queued}, {Version: 2, Event: trim}},
+		Listing: projections.Listing{Stream: stream, Version: 2, Live: true, Status: json.RawMessage(status)},
 	}))
 	ref := app.Ref{Namespace: stream.Namespace, Name: stream.Name}
 	for caller, hides := range map[*app.Caller]bool{apptest.As(access.RoleViewer, "ours"): true, apptest.Admin(): false} {
@@ -61,7 +63,7 @@ func TestASharedLockNamesNoOtherTenantsWorkflow(t *testing.T) {
 		require.NoError(t, err)
 		page, err := w.Overviews.List(t.Context(), caller, projections.Query{Kind: stream.Kind, Namespace: "ours"})
 		require.NoError(t, err)
-		for _, shown := range []json.RawMessage{object, past.Events[0].Data, page.Listings[0].Status} {
+		for _, shown := range []json.RawMessage{object, past.Events[0].Data, past.Events[1].Data, page.Listings[0].Status} {
 			assert.Equal(t, hides, strings.Contains(string(shown), app.HiddenHolder), string(shown))
 			assert.Equal(t, !hides, strings.Contains(string(shown), "secret"), string(shown))
 		}

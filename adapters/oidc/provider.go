@@ -62,7 +62,7 @@ const keysUnavailable = "failed to verify signature: fetching keys"
 func verify(ctx context.Context, provider *discovery, config oidc.Config, token string) (*oidc.IDToken, claimSet, error) {
 	verified, err := provider.Verifier(&config).Verify(ctx, token)
 	if err != nil && strings.HasPrefix(err.Error(), keysUnavailable) {
-		return nil, nil, fmt.Errorf("the OIDC provider: %.300s", err)
+		return nil, nil, fmt.Errorf("the OIDC provider: %.300s", err.Error()) // It may quote a whole page.
 	}
 	var claims claimSet
 	if err != nil || verified.Claims(&claims) != nil {

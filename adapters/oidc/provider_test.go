@@ -182,7 +182,7 @@ func TestGroupsThatDoNotFitATokenAreLookedUp(t *testing.T) {
 	gate := s.gate("groups: [" + strings.Join(rules, ",") + "]")
 	assert.Equal(t, "n44", s.signIn(gate, claims{"groups": most}))
 	assert.Equal(t, "no rule names one of the groups", s.signIn(gate, overage))
-	s.memberOf = append(most, groupID(3))
+	s.memberOf = slices.Concat(most, []string{groupID(3)})
 	assert.Equal(t, "n3 n44", s.signIn(gate, overage))
 
 	bearer, err := gate.Identify(t.Context(), s.token(claims{"hasgroups": true}))

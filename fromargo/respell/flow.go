@@ -21,7 +21,7 @@ func (f flowEditor) scan(offset int) (end, next int) {
 	for depth := 0; offset < len(f.text); {
 		token := flowToken.FindString(f.text[offset:])
 		switch {
-		case token == "", depth == 0 && strings.Contains(",]}", token):
+		case token == "", depth == 0 && (token == "," || token == "]" || token == "}"):
 			return end, offset
 		case token == "[" || token == "{":
 			depth++
