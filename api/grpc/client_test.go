@@ -82,7 +82,7 @@ func (c client) call(path, request string) outcome {
 func (c client) callWith(path string, body []byte) outcome {
 	c.t.Helper()
 	recorded := c.with("Content-Type", "application/grpc").send(http.MethodPost, path, body)
-	response := recorded.Result() //nolint:bodyclose // It is a recorder's.
+	response := recorded.Result()
 	require.Equal(c.t, http.StatusOK, response.StatusCode)
 	require.Equal(c.t, "application/grpc", response.Header.Get("Content-Type"))
 	ending := response.Trailer

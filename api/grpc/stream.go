@@ -34,7 +34,7 @@ func stream[Request, T any](encode func(*call, T) (pieces, error), produce func(
 		case app.SessionHasEnded(c.Context()):
 			return app.ErrSessionEnded
 		case c.Context().Err() != nil:
-			return nil // The caller has hung up.
+			return nil //nolint:nilerr // The caller has hung up.
 		}
 		return err
 	})
