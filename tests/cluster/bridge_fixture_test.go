@@ -131,6 +131,7 @@ func run(stdin, program string, arguments ...string) (string, error) {
 	defer cancel()
 	command := exec.CommandContext(ctx, program, arguments...)
 	command.Stdin = strings.NewReader(stdin)
+	command.Env = append(os.Environ(), "ARGO_TOKEN=") // Argo's CLI would give it to Kubernetes, in place of the kubeconfig's.
 	said, err := command.CombinedOutput()
 	return string(said), err
 }
