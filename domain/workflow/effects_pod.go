@@ -39,11 +39,21 @@ func (createPod) traits() Traits {
 	return Traits{Kind: EffectCreatePod, Touches: "pod", Queue: QueuePods, MustBeTimely: true, routine: true}
 }
 
-// due has the pods that have not been tried first.
-func (r createPod) due(s *State, now time.Time, limit int) []string {
-	isWanted := func(p *Pod) bool { return r.isWanted(s, p, now) }
-	untried := duePods(&s.pods.toCreate, limit, isWanted)
-	return append(untried, duePods(&s.pods.toCreateAgain, limit-len(untried), isWanted)...)
+// due has the pods that have not been tried first. It passes over one whose own time is up, which keeps its place for
+// as long as the cluster cannot be asked for it.
+func (r createPod) due(s *State, now time.Time, limit int) (names []string) {
+	for _, queue := range []*ordered.Set[*Pod]{&s.pods.toCreate, &s.pods.toCreateAgain} {
+		for p := range queue.All() {
+			if moment.Reached(p.node.timer(), now) {
+				continue
+			}
+			if len(names) == limit || !r.isWanted(s, p, now) {
+				break
+			}
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 func (r createPod) owed(s *State, name string, now time.Time) bool {
