@@ -238,7 +238,9 @@ func (w *world) checkOutcomes() {
 		promised := state.Manifest.Metadata.Annotations[annotationMustSucceed]
 		mustSucceed := (promised == "true" || promised == afterRetry && len(state.EarlierRuns) > 0) &&
 			!w.ledger.disturbed[head.Stream.UID] && !w.ledger.libraryMayBeGone
-		if mustSucceed && state.Phase != events.Succeeded {
+		// Only a user gives such a workflow a deadline, which its resubmission keeps.
+		ranOutOfTime := state.Manifest.Spec.ActiveDeadlineSeconds != nil && state.Cause == events.CauseDeadline
+		if mustSucceed && state.Phase != events.Succeeded && !ranOutOfTime {
 			w.fail("faults of Wakeline's own machinery made %s end in %s: %s", head.Stream.Name, state.Phase, state.Message)
 		}
 		w.checkLogs(state)
