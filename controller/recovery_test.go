@@ -204,15 +204,22 @@ func TestAPodThatOnlyLostCommitsWantIsNotCreated(t *testing.T) {
 }
 
 func TestAPodOfLostCommitsIsAdoptedOnlyIfItHasTheSameInputs(t *testing.T) {
-	const approves = `{entrypoint: main, templates: [
+	const byInput = `{entrypoint: main, templates: [
 		{name: main, steps: [[{name: ask, template: ask}],
 			[{name: use, template: use, arguments: {parameters: [{name: to, value: "{{steps.ask.outputs.parameters.to}}"}]}}]]},
 		{name: ask, suspend: {}, outputs: {parameters: [{name: to, valueFrom: {supplied: {}}}]}},
 		{name: use, inputs: {parameters: [{name: to}]}, container: {image: a, command: [a, "{{inputs.parameters.to}}"]}}]}`
-	for again, replaced := range map[string]int{"staging": 0, "production": 1} {
+	const byGlobal = `{entrypoint: main, templates: [
+		{name: main, steps: [[{name: ask, template: ask}], [{name: use, template: use}]]},
+		{name: ask, suspend: {}, outputs: {parameters: [{name: to, globalName: to, valueFrom: {supplied: {}}}]}},
+		{name: use, container: {image: a, command: [a, "{{workflow.outputs.parameters.to}}"]}}]}`
+	for _, each := range []struct {
+		manifest, again string
+		replaced        int
+	}{{byInput, "staging", 0}, {byInput, "production", 1}, {byGlobal, "staging", 0}, {byGlobal, "production", 1}} {
 		d := newShakyDatabase(t)
 		r := d.replica()
-		stream := r.submit("w", approves)
+		stream := r.submit("w", each.manifest)
 		approve := func(to string) {
 			outputs := map[string]string{"to": to}
 			r.command(stream, workflow.SetNodes{Selector: selectorOf(t, "templateName=ask"), Phase: events.Succeeded, Outputs: outputs})
@@ -221,10 +228,10 @@ func TestAPodOfLostCommitsIsAdoptedOnlyIfItHasTheSameInputs(t *testing.T) {
 		approve("staging")
 		d.Promote(standby)
 		r.poll()
-		approve(again)
-		assert.Len(t, recorded[events.PodReplaced](d), replaced, again)
+		approve(each.again)
+		assert.Len(t, recorded[events.PodReplaced](d), each.replaced, each)
 		require.Len(t, d.cluster.pods, 1)
-		assert.Contains(t, d.cluster.pods[0].String(), again)
+		assert.Contains(t, d.cluster.pods[0].String(), each.again)
 	}
 }
 

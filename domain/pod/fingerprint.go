@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/wakeline/wakeline/events"
@@ -11,10 +13,10 @@ import (
 
 const annotationInputs = "wakeline.io/inputs"
 
-// Fingerprint stands for a step's inputs, and is empty if it has none. A pod carries it, since a database that has
-// lost commits may come to the same pod's name with other values.
-func Fingerprint(parameters []events.Parameter, artifacts []events.Artifact) string {
-	if len(parameters)+len(artifacts) == 0 {
+// Fingerprint stands for a step's inputs and the changing variables that it reads, and is empty if it has neither. A
+// pod carries it, since a database that has lost commits may come to the same pod's name with other values.
+func Fingerprint(parameters []events.Parameter, artifacts []events.Artifact, globals events.Globals) string {
+	if len(parameters)+len(artifacts) == 0 && globals == nil {
 		return ""
 	}
 	var texts []string
@@ -23,6 +25,11 @@ func Fingerprint(parameters []events.Parameter, artifacts []events.Artifact) str
 	}
 	for _, artifact := range artifacts {
 		texts = append(texts, artifact.Name, artifact.Key())
+	}
+	for _, name := range slices.Sorted(maps.Keys(globals)) {
+		if name != "workflow.failures" { // The times in it differ whenever the same failures are recorded again.
+			texts = append(texts, name, globals[name])
+		}
 	}
 	sum := sha256.New()
 	for _, text := range texts {

@@ -65,7 +65,7 @@ func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 		Workflow: options, Template: &template, Scope: scope,
 		CaptureResult: n.capturesResult(), AvoidHosts: pb.hostsToAvoid(n), Entrypoints: pb.lookups.entrypoints,
 		Deadline:    moment.Earliest(n.deadline.At, pb.control.deadlineOver(n)),
-		Fingerprint: pod.Fingerprint(n.Inputs, n.InputArtifacts),
+		Fingerprint: pod.Fingerprint(n.Inputs, n.InputArtifacts, n.globals),
 	}
 	if b := n.Boundary; b != nil {
 		request.Enclosing, errs[4] = renderLeniently(pb.scopes.enclosing(n), b.routine.Scheduling, nil)

@@ -50,7 +50,7 @@ func (seen PodSeen) decide(s *State) {
 		observed.Report = readReport(end.TerminationMessage)
 	}
 	if p := s.pods.byName[seen.Name]; s.pods.live.Has(p) && p.UID == "" && seen.Fingerprint != "" {
-		wanted := pod.Fingerprint(p.node.Inputs, p.node.InputArtifacts)
+		wanted := pod.Fingerprint(p.node.Inputs, p.node.InputArtifacts, p.node.globals)
 		observed.OtherInputs = wanted != "" && wanted != seen.Fingerprint
 	}
 	s.takeInTurn(seen.Name, observed)

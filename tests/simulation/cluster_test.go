@@ -67,6 +67,9 @@ func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, err
 	if c.chance(0.2) {
 		delete(created.Annotations, annotationWatched) // As a pod of the release, or one that runs without the shim.
 	}
+	if key, has := wanted.Annotations[annotationKey]; has {
+		c.ledger.keyOfPod[string(created.UID)] = key
+	}
 	c.pods = append(c.pods, created)
 	c.after(created, c.upTo(time.Second), func() { c.schedule(created) })
 	if c.chance(c.odds.disturbPod) {

@@ -23,6 +23,9 @@ type databaseFaults struct {
 	// These excuse what docs/architecture.md says that each may cost. rewound has the streams that have lost commits.
 	failedOver, clockJumped bool
 	rewound                 map[string]bool
+	// lostPods has, by podKey, those that only lost commits had decided on.
+	lostPods       map[string]bool
+	jumpedBackFrom time.Time
 }
 
 var errReadOnly = errors.Join(errInjected, controller.ErrReadOnly)
@@ -55,6 +58,7 @@ func (w *world) planDatabaseFaults() {
 		w.happen(at, func() {
 			w.moveClock(jump)
 			w.happen(w.upTo(20*time.Second), func() {
+				w.database.jumpedBackFrom = w.now
 				w.moveClock(-jump)
 				w.counts["(clock jumps)"]++
 			})
@@ -83,9 +87,26 @@ func (w *world) failOver(standby storetest.Standby) {
 	}
 	if len(w.database.rewound) > 0 {
 		w.counts["(lossy failovers)"]++
+		w.database.lostPods = w.decidedPods()
 		w.refoldLedger()
+		for key := range w.decidedPods() {
+			delete(w.database.lostPods, key)
+		}
 	}
 	w.happen(2*time.Second+w.upTo(5*time.Second), w.removeOrphans)
+}
+
+// decidedPods gives, by podKey, those of the nodes that are no longer held.
+func (w *world) decidedPods() map[string]bool {
+	keys := map[string]bool{}
+	for _, state := range w.ledger.workflows {
+		for _, n := range state.Nodes {
+			if n.Pod != nil {
+				keys[podKey(pod.Ref{Owner: state.Owner(), Name: n.Pod.Name})] = true
+			}
+		}
+	}
+	return keys
 }
 
 func (w *world) refoldLedger() {

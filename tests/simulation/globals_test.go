@@ -20,14 +20,15 @@ func keyByGlobal(t *spec.Template) {
 	t.Metadata.Annotations[annotationKey] = key
 }
 
-// noteKey sees that a pod is the same however often, and however late, it is built.
+// noteKey sees that a pod is the same however often, and however late, it is built. A step whose start was lost with
+// the database's last commits is decided anew, and checkKeys sees that it does not then take the old pod for its own.
 func (w *world) noteKey(wanted *corev1.Pod) {
 	key, has := wanted.Annotations[annotationKey]
 	if !has {
 		return
 	}
-	id := pod.RefOf(wanted).Owner.UID + "/" + wanted.Name
-	if earlier, wasBuilt := w.ledger.keys[id]; wasBuilt && earlier != key {
+	id := podKey(pod.RefOf(wanted))
+	if earlier, wasBuilt := w.ledger.keys[id]; wasBuilt && earlier != key && !w.database.lostPods[id] {
 		w.fail("pod %s was told the key %s, and then %s", wanted.Name, earlier, key)
 	}
 	w.ledger.keys[id] = key
@@ -35,12 +36,12 @@ func (w *world) noteKey(wanted *corev1.Pod) {
 
 // checkKeys sees that the history names the keys that pods were told.
 func (w *world) checkKeys() {
-	for uid, state := range w.ledger.workflows {
+	for _, state := range w.ledger.workflows {
 		for _, n := range state.Nodes {
 			if n.Pod == nil || len(n.Outputs.Artifacts) == 0 {
 				continue
 			}
-			told, has := w.ledger.keys[uid+"/"+n.Pod.Name]
+			told, has := w.ledger.keyOfPod[n.Pod.UID]
 			if saved := n.Outputs.Artifacts[0].Key(); has && saved != told {
 				w.fail("%s was told the key %s, and the history names %s", n.Name, told, saved)
 			}

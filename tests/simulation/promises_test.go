@@ -30,8 +30,8 @@ type ledger struct {
 	// disturbed has the workflows that something from outside may make fail.
 	disturbed        map[string]bool
 	libraryMayBeGone bool
-	// keys are those that pods were told to write to, by workflow and name.
-	keys map[string]string
+	// keys are those that pods were told to write to, by podKey. keyOfPod has them by the pods' UIDs.
+	keys, keyOfPod map[string]string
 	// By pods' UIDs: what they printed, which of them cannot reach Wakeline, and why a kubelet ended them.
 	logs          map[string]*containerLog
 	cutOff        map[string]bool
@@ -40,7 +40,7 @@ type ledger struct {
 
 func newLedger() ledger {
 	return ledger{
-		keys:      map[string]string{},
+		keys: map[string]string{}, keyOfPod: map[string]string{},
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
 		logs: map[string]*containerLog{}, cutOff: map[string]bool{}, disruptedWith: map[string]string{},
@@ -273,6 +273,9 @@ func (w *world) checkNothingLeaks() {
 		}
 		w.checkNoPodsOf(pod.Owner{UID: head.Stream.UID}, func(*simulatedPod) bool { return true }, "its workflow")
 	}
+	if w.now.Before(w.database.jumpedBackFrom) {
+		w.now = w.database.jumpedBackFrom // The sweep counts from a workflow's end, which may have been then.
+	}
 	for range 2 {
 		w.now = w.now.Add(5 * time.Minute)
 		for _, p := range w.processes {
@@ -287,7 +290,10 @@ func (w *world) checkNothingLeaks() {
 		w.stepWhile("sweeping", func() bool { return len(w.users) > 0 || w.anythingOwed() })
 	}
 	if c := w.cluster; len(c.pods)+len(c.budgets)+len(c.objects) > 0 {
-		w.fail("leak: %d pods, %d budgets and %d other objects are left", len(c.pods), len(c.budgets), len(c.objects))
+		for _, p := range c.pods {
+			w.fail("leak: pod %s is left: %+v", p.Name, pod.Observe(p.Pod))
+		}
+		w.fail("leak: %d budgets and %d other objects are left", len(c.budgets), len(c.objects))
 	}
 	w.checkArtifactsDeleted()
 	w.checkKeys()
