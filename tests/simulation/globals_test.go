@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/pod"
@@ -38,11 +40,13 @@ func (w *world) noteKey(wanted *corev1.Pod) {
 func (w *world) checkKeys() {
 	for _, state := range w.ledger.workflows {
 		for _, n := range state.Nodes {
-			if n.Pod == nil || len(n.Outputs.Artifacts) == 0 {
+			// A step that was killed may have saved only its log.
+			at := slices.IndexFunc(n.Outputs.Artifacts, func(saved events.Artifact) bool { return saved.Name == "file" })
+			if n.Pod == nil || at < 0 {
 				continue
 			}
 			told, has := w.ledger.keyOfPod[n.Pod.UID]
-			if saved := n.Outputs.Artifacts[0].Key(); has && saved != told {
+			if saved := n.Outputs.Artifacts[at].Key(); has && saved != told {
 				w.fail("%s was told the key %s, and the history names %s", n.Name, told, saved)
 			}
 		}
