@@ -39,12 +39,12 @@ func (createPod) traits() Traits {
 	return Traits{Kind: EffectCreatePod, Touches: "pod", Queue: QueuePods, MustBeTimely: true, routine: true}
 }
 
-// due has the pods that have not been tried first. It passes over one whose own time is up, which keeps its place for
+// due has the pods that have not been tried first. It passes over one whose time is up, which keeps its place for
 // as long as the cluster cannot be asked for it.
 func (r createPod) due(s *State, now time.Time, limit int) (names []string) {
 	for _, queue := range []*ordered.Set[*Pod]{&s.pods.toCreate, &s.pods.toCreateAgain} {
 		for p := range queue.All() {
-			if moment.Reached(p.node.timer(), now) {
+			if r.isTooLate(s, p, now) {
 				continue
 			}
 			if len(names) == limit || !r.isWanted(s, p, now) {
@@ -61,9 +61,12 @@ func (r createPod) owed(s *State, name string, now time.Time) bool {
 	return (s.pods.toCreate.Has(p) || s.pods.toCreateAgain.Has(p)) && r.isWanted(s, p, now)
 }
 
-func (createPod) isWanted(s *State, p *Pod, now time.Time) bool {
-	isTooLate := moment.Reached(moment.Earliest(p.node.timer(), s.control.deadlineOver(p.node)), now)
-	return !isTooLate && !s.budget.isAwaited() && s.objects.awaited() == nil && !s.control.windsDown(p.node)
+func (createPod) isTooLate(s *State, p *Pod, now time.Time) bool {
+	return moment.Reached(moment.Earliest(p.node.timer(), s.control.deadlineOver(p.node)), now)
+}
+
+func (r createPod) isWanted(s *State, p *Pod, now time.Time) bool {
+	return !r.isTooLate(s, p, now) && !s.budget.isAwaited() && s.objects.awaited() == nil && !s.control.windsDown(p.node)
 }
 
 func (createPod) prepare(s *State, name string, settings pod.Settings, now time.Time) (Action, error) {

@@ -28,3 +28,19 @@ templates:
 	assert.Contains(t, d.state.Untried(d.now, 1), patient)
 	assert.NotContains(t, d.state.Owed(d.now, 64), hasty)
 }
+
+func TestAPodPastTheWorkflowsDeadlineHoldsUpNoExitHandler(t *testing.T) {
+	d := newDriver(t, `
+entrypoint: main
+activeDeadlineSeconds: 10
+templates:
+- {name: main, steps: [[{name: refused, template: work}, {name: quick, template: pause, onExit: work}]]}
+- {name: pause, suspend: {duration: "1"}}
+- {name: work, container: {image: i, command: [c]}}`)
+	d.record(d.state.Decide(d.now, d.submit))
+	d.now = d.now.Add(time.Second)
+	d.record(d.state.Decide(d.now))
+
+	handler := workflow.Effect{Kind: workflow.EffectCreatePod, Target: d.state.Node("w[0].quick.onExit").Pod.Name}
+	assert.Contains(t, d.state.Untried(d.now.Add(time.Minute), 1), handler)
+}

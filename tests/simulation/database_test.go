@@ -87,6 +87,7 @@ func (w *world) failOver(standby storetest.Standby) {
 	}
 	if len(w.database.rewound) > 0 {
 		w.counts["(lossy failovers)"]++
+		w.excuseLostAnswers()
 		w.database.lostPods = w.decidedPods()
 		w.refoldLedger()
 		for key := range w.decidedPods() {

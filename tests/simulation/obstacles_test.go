@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -82,4 +83,14 @@ func (c *cluster) admit(wanted *corev1.Pod) error {
 func (p *process) noteAnswer(wanted *corev1.Pod, err error) {
 	key := podKey(pod.RefOf(wanted))
 	p.obstacles.answers[key] = append(p.obstacles.answers[key], answer{p.controller, err})
+}
+
+// excuseLostAnswers is for a failover, which may have taken the commit of the latest. The next must be told again.
+func (w *world) excuseLostAnswers() {
+	for key, answers := range w.obstacles.answers {
+		uid, _, _ := strings.Cut(key, "/")
+		if w.database.rewound[uid] {
+			answers[len(answers)-1].to = nil
+		}
+	}
 }
