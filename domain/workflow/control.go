@@ -44,6 +44,8 @@ func (ct *control) apply(event events.Event, at time.Time) {
 		ct.seconds, ct.deadline = cmp.Or(e.Seconds, ct.inheritedSeconds), e.Deadline
 	case events.WorkflowStarted:
 		ct.deadline = e.Deadline
+	case events.WorkflowResumed:
+		ct.schedule.enqueueBetweenGroups()
 	case events.WorkflowRetried:
 		ct.deadline, ct.windDown = time.Time{}, windDown{}
 	case events.ShutdownRequested:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
+	"github.com/wakeline/wakeline/events"
 )
 
 // schedule has the nodes that may be able to move, now or at some time.
@@ -26,6 +27,15 @@ func (sc *schedule) dequeue(n *Node) { sc.agenda.Remove(n) }
 
 // starve has a node wait for spec.parallelism, or for the workflow to be resumed.
 func (sc *schedule) starve(n *Node) { sc.starved.Add(n) }
+
+// enqueueBetweenGroups is for the Steps nodes that a suspension has kept from their next group, which needs no room.
+func (sc *schedule) enqueueBetweenGroups() {
+	for n := range sc.starved.All() {
+		if n.Type == events.NodeSteps && n.unfinished == 0 {
+			sc.agenda.Add(n)
+		}
+	}
+}
 
 // takeNext takes the node whose turn it is off the agenda, the timers or, with feedsStarved, the starved. It gives nil if
 // none can move.
