@@ -186,7 +186,7 @@ func (c *Controller) Era() int64 { return c.poller.recovery.cache.era.Load() }
 
 // NextReminder is when Poll next has work that no stored wake time shows, or the zero time.
 func (c *Controller) NextReminder() time.Time {
-	return moment.Earliest(c.poller.reminders.next(), c.pacer.next())
+	return moment.Earliest(c.poller.reminders.next(), c.pacer.next(), c.poller.logs.nextComplaint())
 }
 
 // Hear takes another replica's news.

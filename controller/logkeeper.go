@@ -159,6 +159,18 @@ func (k *logKeeper) visitDue(own events.Shards) {
 	}
 }
 
+// nextComplaint is when a log that holds a complaint is next read, or the zero time.
+func (k *logKeeper) nextComplaint() (next time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, log := range k.logs {
+		if log.complained && log.running && !log.visiting {
+			next = moment.Earliest(next, log.dueAt)
+		}
+	}
+	return next
+}
+
 func (k *logKeeper) forget(log *runningLog) {
 	delete(k.logs, log.key)
 	log.running = false

@@ -89,6 +89,9 @@ func (w *world) failOver(standby storetest.Standby) {
 		w.counts["(lossy failovers)"]++
 		w.excuseLostAnswers()
 		w.database.lostPods = w.decidedPods()
+		for key := range w.ledger.keys {
+			w.database.lostPods[key] = true // The lost commits may also have replaced a pod that they had made.
+		}
 		w.refoldLedger()
 		for key := range w.decidedPods() {
 			delete(w.database.lostPods, key)
