@@ -2,6 +2,7 @@ package controller
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"slices"
@@ -24,7 +25,12 @@ type logText struct {
 	lines []byte
 	// cut says that what came before was dropped for its size.
 	cut bool
+	// pieceAt is the time of an overlong line of which only the end is left. It is saved as the gzip header's name.
+	pieceAt time.Time
 }
+
+// endsAt is the time of the last line, or the zero time.
+func (t logText) endsAt() time.Time { return cmp.Or(timeOf(lastLine(t.lines)), t.pieceAt) }
 
 // last gives whole lines, unless the last is longer than the limit.
 func (t logText) last(limit int) logText {
@@ -33,9 +39,9 @@ func (t logText) last(limit int) logText {
 	}
 	kept := t.lines[len(t.lines)-limit:]
 	if _, whole, _ := bytes.Cut(kept, []byte("\n")); len(whole) > 0 {
-		kept = whole
+		return logText{lines: whole, cut: true}
 	}
-	return logText{lines: kept, cut: true}
+	return logText{lines: kept, cut: true, pieceAt: t.endsAt()}
 }
 
 // join gives all that either has, whichever is the earlier.
@@ -53,8 +59,7 @@ func (t logText) join(other logText) logText {
 		return joined
 	}
 	earlier, later := t, other
-	// The end of an overlong line has no time.
-	if end := timeOf(lastLine(later.lines)); !end.IsZero() && end.Before(timeOf(lastLine(earlier.lines))) {
+	if end := later.endsAt(); !end.IsZero() && end.Before(earlier.endsAt()) {
 		earlier, later = later, earlier
 	}
 	if later.cut {
@@ -71,7 +76,7 @@ func (t logText) extendedBy(other logText) (joined logText, overlap bool) {
 	if len(other.lines)-len(rest) > len(t.lines) {
 		return other, overlap // It also begins earlier.
 	}
-	return logText{lines: slices.Concat(t.lines, rest), cut: t.cut}, overlap
+	return logText{lines: slices.Concat(t.lines, rest), cut: t.cut, pieceAt: t.pieceAt}, overlap
 }
 
 func (t logText) hasGap() bool { return bytes.Contains(t.lines, []byte("Z "+gapNote)) }
@@ -104,6 +109,9 @@ func (t logText) compressed() []byte {
 	if t.cut {
 		writer.Comment = cutComment
 	}
+	if !t.pieceAt.IsZero() {
+		writer.Name = t.pieceAt.Format(time.RFC3339Nano)
+	}
 	_, _ = writer.Write(t.lines) // A buffer takes everything.
 	_ = writer.Close()
 	return packed.Bytes()
@@ -115,5 +123,5 @@ func decompressed(packed []byte) (logText, error) {
 		return logText{}, err
 	}
 	lines, err := io.ReadAll(reader)
-	return logText{lines: lines, cut: reader.Comment == cutComment}, err
+	return logText{lines: lines, cut: reader.Comment == cutComment, pieceAt: timeOf([]byte(reader.Name))}, err
 }

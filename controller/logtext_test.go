@@ -45,6 +45,9 @@ func TestALogThatWasCutStaysCut(t *testing.T) {
 
 	overlong := logText{lines: []byte("2030-01-01T00:00:05Z an overlong line\n")}.last(8)
 	assert.Equal(t, overlong, cut.join(overlong))
+	stored, err = decompressed(overlong.compressed())
+	require.NoError(t, err)
+	assert.Equal(t, overlong, stored.join(logText{lines: []byte(linesAt("1"))}), "an earlier read that is saved late")
 }
 
 func TestATailHasOnlyWhatTheContainerWrote(t *testing.T) {
