@@ -41,6 +41,8 @@ browser-test: tools
 tools:
 	@scripts/install-tools
 
+# The linter's cache holds findings under the paths of the checkout that filled it, where another's exclusions miss them.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 lint:
 	golangci-lint run --build-tags cluster,soak,scale,browser ./...
 	go vet -tags cluster,soak,scale,browser ./...
