@@ -50,6 +50,8 @@ linters:
             - github.com/wakeline/wakeline/domain
             - github.com/wakeline/wakeline/events
             - github.com/wakeline/wakeline/shim/protocol
+            - net/mail
+            - net/url
           deny:
             - {pkg: github.com/wakeline/wakeline, desc: the domain imports only events}
             - {pkg: k8s.io/client-go, desc: the domain does no I/O}
