@@ -36,6 +36,7 @@ var All = []Event{
 	EffectsDelayed{}, EffectsResumed{},
 	DeadlineChanged{}, PodLabelled{}, ObjectRefused{}, RefusalEnded{},
 	HistoryRewound{}, ClockWentBack{},
+	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},
 }
 
 // Name is what an event is stored and shown as.

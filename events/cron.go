@@ -39,6 +39,8 @@ type Tick struct {
 	ScheduledTime time.Time `json:"scheduledTime"`
 	// FromBacklog is set on a tick that a catch-up or a backfill had queued.
 	FromBacklog bool `json:"fromBacklog,omitempty"`
+	// Due is set when the tick first comes, if its cron has a deadline.
+	Due Due `json:"due,omitzero" level:"2"`
 }
 
 // Run is a workflow that a cron started.
@@ -104,6 +106,17 @@ type CronRunFinished struct {
 	Run        Run       `json:"run"`
 	Phase      Phase     `json:"phase"`
 	FinishedAt time.Time `json:"finishedAt"`
+	// ScheduledTime is its tick's.
+	ScheduledTime time.Time `json:"scheduledTime,omitzero" level:"2"`
+}
+
+// LastRun is, of a cron's runs that have finished, that of the latest scheduled time.
+type LastRun struct {
+	Run
+	ScheduledTime time.Time `json:"scheduledTime"`
+	// Phase is Running, and FinishedAt zero, while it is being retried.
+	Phase      Phase     `json:"phase"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
 }
 
 // CronRunRetried says that a run which had finished is active again.

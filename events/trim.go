@@ -65,6 +65,10 @@ type CronCheckpoint struct {
 	Kept          []KeptRun    `json:"kept,omitempty"`
 	Backlog       []QueuedTick `json:"backlog,omitempty"`
 	Idle          IdleTicks    `json:"idle,omitzero"`
+	// Unrun are the ticks that will be late unless they run. Late is the last that was, if none has run since.
+	Unrun   []UnrunTick `json:"unrun,omitempty" level:"2"`
+	Late    UnrunTick   `json:"late,omitzero" level:"2"`
+	LastRun LastRun     `json:"lastRun,omitzero" level:"2"`
 }
 
 // ActiveRun is a cron's run that has not finished.

@@ -41,6 +41,8 @@ type PinnedTemplate struct {
 	UID     string          `json:"uid"`
 	Version int             `json:"version"`
 	Spec    json.RawMessage `json:"spec"`
+	// FinishWithin is its annotation wakeline.io/finish-within.
+	FinishWithin string `json:"finishWithin,omitempty" level:"2"`
 }
 
 // WorkflowSubmitted opens a workflow's stream.
@@ -67,6 +69,13 @@ type WorkflowSubmitted struct {
 	LogBytes int `json:"logBytes,omitempty"`
 	// Reusable are the results that a memoized resubmission takes over.
 	Reusable []Result `json:"reusable,omitempty"`
+	// FinishWithin is the wakeline.io/finish-within that holds, wherever it was written.
+	FinishWithin string `json:"finishWithin,omitempty" level:"2"`
+	Due          Due    `json:"due,omitzero" level:"2"`
+	// Late says that its tick has had its CronTickLate.
+	Late bool `json:"late,omitempty" level:"2"`
+	// Estimate is from the last run of its cron or its template to succeed.
+	Estimate *Estimate `json:"estimate,omitempty" level:"2"`
 }
 
 // Outline is what a reader needs of a manifest.
@@ -127,6 +136,8 @@ type WorkflowRetried struct {
 	Outdated []string `json:"outdated,omitempty" level:"2"`
 	// AskRepository has the repository read again, since changed parameters may name another.
 	AskRepository bool `json:"askRepository,omitempty" level:"2"`
+	// Due is the due time that now holds, if any does.
+	Due Due `json:"due,omitzero" level:"2"`
 	// Parameters replace the workflow's own of the same names.
 	Parameters []Parameter `json:"parameters,omitempty"`
 }
