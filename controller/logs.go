@@ -35,6 +35,17 @@ func (k *logKeeper) complete(ctx context.Context, e workflow.SaveLog) (events.Lo
 			saved.Rotated, saved.Problem = saved.Rotated || one.Rotated, cmp.Or(saved.Problem, one.Problem)
 		}
 	}
+	if !e.LacksImageIDs {
+		return saved, nil
+	}
+	// The reads have waited for the kubelet to see the step start.
+	found, err := findPod(ctx, k.cluster, e.Pod)
+	if err != nil && !e.LastTry {
+		return saved, err
+	}
+	if found != nil {
+		saved.ImageIDs = pod.ImageIDs(found)
+	}
 	return saved, nil
 }
 

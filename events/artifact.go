@@ -21,6 +21,14 @@ type Artifact struct {
 	GC string `json:"gc,omitempty"`
 	// Tags are those in an input's location that are left for the step that loads it.
 	Tags []string `json:"tags,omitempty" level:"2"`
+	Checksum
+}
+
+// Checksum says what was saved of an output: the bytes as they are stored, and so packed.
+type Checksum struct {
+	Size *int64 `json:"size,omitempty" level:"2"`
+	// SHA256 is in hexadecimal.
+	SHA256 string `json:"sha256,omitempty" level:"2"`
 }
 
 // Archive is a way to pack an artifact. One field is set.

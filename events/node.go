@@ -171,7 +171,8 @@ type NodeEnd struct {
 	ExitCode *int    `json:"exitCode,omitempty"`
 	Host     string  `json:"host,omitempty"`
 	// Usage is Argo's resourcesDuration.
-	Usage map[string]int64 `json:"usage,omitempty"`
+	Usage     map[string]int64 `json:"usage,omitempty"`
+	Footprint Footprint        `json:"footprint,omitzero" level:"2"`
 	// Final marks a failure that another attempt could not mend.
 	Final bool `json:"final,omitempty"`
 	// Cause is set on a failure. Culprits are the first few nodes whose failure it passes on.

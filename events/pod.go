@@ -9,7 +9,8 @@ type PodCreated struct {
 	Pod  string `json:"pod"`
 	UID  string `json:"uid"`
 	// ShowsEnd says that the pod has Argo's label "completed", which is owed its change once the step has ended.
-	ShowsEnd bool `json:"showsEnd,omitempty" level:"2"`
+	ShowsEnd  bool      `json:"showsEnd,omitempty" level:"2"`
+	Footprint Footprint `json:"footprint,omitzero" level:"2"`
 }
 
 // PodLabelled says that a pod's label "completed" is now true.
@@ -21,15 +22,17 @@ type PodLabelled struct {
 // PodWaiting says why a pod has not started.
 type PodWaiting struct {
 	fact
-	Node   string `json:"node"`
-	Reason string `json:"reason"`
+	Node      string    `json:"node"`
+	Reason    string    `json:"reason"`
+	Footprint Footprint `json:"footprint,omitzero" level:"2"`
 }
 
 // PodRunning says that the main container has started.
 type PodRunning struct {
 	fact
-	Node string `json:"node"`
-	Host string `json:"host,omitempty"`
+	Node      string    `json:"node"`
+	Host      string    `json:"host,omitempty"`
+	Footprint Footprint `json:"footprint,omitzero" level:"2"`
 }
 
 // ContainerRunning says that a member of a containerSet has started.
@@ -68,6 +71,8 @@ type PodReplaced struct {
 	Node   string `json:"node"`
 	Pod    string `json:"pod"`
 	Reason string `json:"reason"`
+	// Footprint is that of the last one.
+	Footprint Footprint `json:"footprint,omitzero" level:"2"`
 }
 
 // PodStopRequested decides to stop a pod. An unfinished node fails with Reason when the pod has
@@ -115,6 +120,8 @@ type LogSaved struct {
 	Rotated bool `json:"rotated,omitempty" level:"2"`
 	// Problem says what else is missing, and why.
 	Problem string `json:"problem,omitempty"`
+	// ImageIDs complete the Footprint of a step that ended before the kubelet had seen it start.
+	ImageIDs map[string]string `json:"imageIDs,omitempty" level:"2"`
 }
 
 // PodDeleted says that the cluster has accepted a pod's deletion.

@@ -40,6 +40,8 @@ type Node struct {
 	SynchronizationStatus *LockWait        `json:"synchronizationStatus,omitempty"`
 	// PodName is Wakeline's own, and is set if the pod is not called what Argo's would be.
 	PodName string `json:"podName,omitempty"`
+	// ImageIDs are Wakeline's own too: what each container ran, with its digest.
+	ImageIDs map[string]string `json:"imageIDs,omitempty"`
 }
 
 // Memoization is what a node asked of its cache.
@@ -144,7 +146,7 @@ func nodeOf(s *history.Workflow, n *history.Node) *Node {
 		node.NodeFlag = &NodeFlag{Retried: n.IsAttempt(), Hooked: n.Owner != nil}
 	}
 	if n.Pod != nil {
-		node.FailedPodRestarts = n.Pod.Replacements
+		node.FailedPodRestarts, node.ImageIDs = n.Pod.Replacements, n.ImageIDs()
 		if n.Pod.Name != s.ArgoPodName(n) {
 			node.PodName = n.Pod.Name
 		}

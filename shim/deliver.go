@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"sort"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,9 @@ func deliver(
 	message, fits := "", false
 	if outputBytes(report) <= room {
 		message, fits = fit(report, why, room)
+		if !fits {
+			message, fits = fitWithFewerChecksums(report, why, instructions)
+		}
 	}
 	if !fits {
 		receipt := protocol.Report{Interrupted: report.Interrupted, Uploaded: true}
@@ -47,6 +51,37 @@ func deliver(
 		message, _ = fit(receipt, why, room)
 	}
 	return message, os.WriteFile(instructions.MessagePath, []byte(message), 0o666)
+}
+
+// fitWithFewerChecksums keeps a step from depending on Wakeline for its checksums' sake. If the rest of the report
+// fits, that is the message, with as many of them as there is room for, and the whole is offered for a few seconds.
+func fitWithFewerChecksums(whole protocol.Report, why explanation, instructions protocol.Instructions) (string, bool) {
+	withFirst := func(count int) (string, bool) {
+		report := whole
+		report.Checksums = whole.Checksums[:count]
+		return fit(report, why, instructions.MessageBytes)
+	}
+	tooMany := sort.Search(len(whole.Checksums), func(count int) bool {
+		_, fits := withFirst(count)
+		return !fits
+	})
+	if tooMany == 0 {
+		return "", false
+	}
+	// Only a pod's first upload counts, and a container that is restarted will have other outputs.
+	if !instructions.Saving.Restarts {
+		if err := upload(whole, instructions, atOnce()); err != nil {
+			complain(fmt.Errorf("the sizes and checksums of %d artifacts are not recorded: %w", len(whole.Checksums)-tooMany+1, err))
+		}
+	}
+	return withFirst(tooMany - 1)
+}
+
+// atOnce stands for a container that has been told to end.
+func atOnce() <-chan struct{} {
+	stopped := make(chan struct{})
+	close(stopped)
+	return stopped
 }
 
 // outputBytes is a lower bound that spares a step's memory the encoding of megabytes.

@@ -107,8 +107,7 @@ func (s *step) conclude(ended outcome, progress string) (message string, err err
 		report.Result = new(s.result.text())
 	}
 	if s.saver != nil {
-		stored := s.saver.handOver(ended.code != 0)
-		report.Artifacts, report.Problem = stored.Saved, cmp.Or(report.Problem, stored.Problem)
+		s.saver.handOver(ended.code != 0).addTo(&report)
 	}
 	return deliver(report, s.explanation(ended), s.Instructions, s.signals.stopped)
 }

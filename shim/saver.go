@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"net"
@@ -10,8 +9,14 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// Store stores a step's artifacts. It names those that it has stored, even with an error.
-type Store func(open Opener) (saved []string, err error)
+// Store stores a step's artifacts. It gives those that it has stored, even with an error.
+type Store func(open Opener) (saved []Saved, err error)
+
+// Saved is an artifact that has been stored.
+type Saved struct {
+	Name     string             `json:"name"`
+	Checksum *protocol.Checksum `json:"checksum,omitempty"`
+}
 
 // saver is the container that outlives a step.
 type saver struct {
@@ -86,11 +91,9 @@ func (s saver) salvage() error {
 		}
 		return openOutput(path)
 	}
-	report, stored := readParameters(s.Files, open), s.storeAll(open)
-	report.Artifacts, report.Problem = stored.Saved, cmp.Or(report.Problem, stored.Problem)
+	report := readParameters(s.Files, open)
+	s.storeAll(open).addTo(&report)
 	// The step has failed already, and its end must not wait for a Wakeline that cannot be reached.
-	impatient := make(chan struct{})
-	close(impatient)
-	_, err := deliver(report, explanation{}, s.Instructions, impatient)
+	_, err := deliver(report, explanation{}, s.Instructions, atOnce())
 	return err
 }

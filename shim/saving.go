@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,9 +24,17 @@ const (
 
 // saverRequest has Open, unless it is the last.
 type saverRequest struct {
-	Open    *string  `json:"open,omitempty"`
-	Saved   []string `json:"saved,omitempty"`
-	Problem string   `json:"problem,omitempty"`
+	Open    *string `json:"open,omitempty"`
+	Saved   []Saved `json:"saved,omitempty"`
+	Problem string  `json:"problem,omitempty"`
+}
+
+// addTo is for the last request.
+func (r saverRequest) addTo(report *protocol.Report) {
+	for _, saved := range r.Saved {
+		report.Artifacts, report.Checksums = append(report.Artifacts, saved.Name), append(report.Checksums, saved.Checksum)
+	}
+	report.Problem = cmp.Or(report.Problem, r.Problem)
 }
 
 // saverLink is the step's end of the socket.

@@ -1,10 +1,15 @@
 package shim_test
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
 	"time"
@@ -20,7 +25,7 @@ import (
 func startSaver(t *testing.T, instructions protocol.Instructions, paths ...string) (ended func() map[string]string) {
 	instructions.MessagePath, instructions.MessageBytes = "saver.message", 2048
 	read, done := map[string]string{}, make(chan error, 1)
-	store := func(open shim.Opener) (saved []string, problem error) {
+	store := func(open shim.Opener) (saved []shim.Saved, problem error) {
 		for _, path := range paths {
 			file, err := open(path)
 			if errors.Is(err, fs.ErrNotExist) {
@@ -29,7 +34,7 @@ func startSaver(t *testing.T, instructions protocol.Instructions, paths ...strin
 			}
 			content, err := io.ReadAll(file)
 			assert.NoError(t, errors.Join(err, file.Close()))
-			read[path], saved = string(content), append(saved, path)
+			read[path], saved = string(content), append(saved, shim.Saved{Name: path, Checksum: sumOf(path)})
 		}
 		return saved, problem
 	}
@@ -38,6 +43,11 @@ func startSaver(t *testing.T, instructions protocol.Instructions, paths ...strin
 		require.NoError(t, <-done)
 		return read
 	}
+}
+
+func sumOf(name string) *protocol.Checksum {
+	sum := sha256.Sum256([]byte(name))
+	return &protocol.Checksum{Size: int64(len(name)), SHA256: sum[:]}
 }
 
 func reportIn(t *testing.T, path string) protocol.Report {
@@ -56,7 +66,9 @@ func TestTheSaverReadsWhatAFailedStepOpensForIt(t *testing.T) {
 	read := ended()
 	assert.Equal(t, "made", read["out"])
 	assert.Contains(t, []string{"out\nerror\n", "error\nout\n"}, read["log"])
-	assert.Equal(t, protocol.Report{Artifacts: []string{"out", "log"}, Problem: "absent is missing"}, reportIn(t, "message"))
+	assert.Equal(t, protocol.Report{
+		Artifacts: []string{"out", "log"}, Checksums: []*protocol.Checksum{sumOf("out"), sumOf("log")}, Problem: "absent is missing",
+	}, reportIn(t, "message"))
 	assert.NoFileExists(t, "saver.message")
 }
 
@@ -76,6 +88,7 @@ func TestTheSaverReportsWhatIsOnVolumesIfTheStepIsKilled(t *testing.T) {
 	assert.Equal(t, map[string]string{"declared": "mounted"}, ended())
 	assert.Equal(t, protocol.Report{
 		Parameters: map[string]string{"kept": "mounted", "gone": "default"}, Artifacts: []string{"declared"}, Problem: "of-the-image is missing",
+		Checksums: []*protocol.Checksum{sumOf("declared")},
 	}, reportIn(t, "saver.message"))
 }
 
@@ -86,4 +99,33 @@ func TestTheSaverStaysForAStepThatIsRestarted(t *testing.T) {
 	assert.Equal(t, 1, shim.Run(instructions, []string{"sh", "-c", "printf first >out; exit 1"}, io.Discard))
 	assert.Zero(t, shim.Run(instructions, []string{"sh", "-c", "printf second >out"}, io.Discard))
 	assert.Equal(t, "second", ended()["out"])
+}
+
+func TestChecksumsThatDoNotFitAreUploadedAndNeverFailAStep(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var names []string
+	var sums []*protocol.Checksum
+	for i := range 60 {
+		name := fmt.Sprint("part-", i)
+		require.NoError(t, os.WriteFile(name, nil, 0o600))
+		names, sums = append(names, name), append(sums, sumOf(name))
+	}
+	uploads := make(chan protocol.Report, 1)
+	wakeline := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		var report protocol.Report
+		assert.NoError(t, json.NewDecoder(request.Body).Decode(&report))
+		uploads <- report
+	}))
+	defer wakeline.Close()
+	for _, url := range []string{"", wakeline.URL} {
+		instructions := protocol.Instructions{MessagePath: "message", MessageBytes: 2048, UploadURL: url, Saving: &protocol.Saving{Socket: "socket"}}
+		ended := startSaver(t, instructions, names...)
+		assert.Zero(t, shim.Run(instructions, []string{"true"}, io.Discard))
+		ended()
+		report := reportIn(t, "message")
+		require.Greater(t, len(report.Checksums), 10)
+		require.Less(t, len(report.Checksums), len(sums))
+		assert.Equal(t, protocol.Report{Artifacts: names, Checksums: sums[:len(report.Checksums)]}, report)
+	}
+	assert.Equal(t, protocol.Report{Artifacts: names, Checksums: sums}, <-uploads)
 }

@@ -52,7 +52,17 @@ func (c Client) Load(ctx context.Context, artifact events.Artifact, destination 
 // Save packs the file or folder at source and stores it. ErrNotFound says that source does not exist.
 // Source may be a descriptor's link in /proc, from another mount namespace: the artifact's path gives it its name.
 func (c Client) Save(ctx context.Context, artifact events.Artifact, source string) error {
-	return c.attempt("save", artifact.Location, func(t *transfer) error { return t.save(ctx, artifact, source) })
+	_, err := c.SaveAndSum(ctx, artifact, source)
+	return err
+}
+
+// SaveAndSum is Save, and says what it has stored.
+func (c Client) SaveAndSum(ctx context.Context, artifact events.Artifact, source string) (stored Checksum, err error) {
+	err = c.attempt("save", artifact.Location, func(t *transfer) (err error) {
+		stored, err = t.save(ctx, artifact, source)
+		return err
+	})
+	return stored, err
 }
 
 // Open reads an object as it is stored. Its size is -1 if the store does not say. A prefix is ErrNotFound.

@@ -11,16 +11,16 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-func (t *transfer) save(ctx context.Context, artifact events.Artifact, location string) error {
+func (t *transfer) save(ctx context.Context, artifact events.Artifact, location string) (Checksum, error) {
 	stepPath := cmp.Or(artifact.Path, location)
 	from, err := openSource(location, stepPath)
 	if err != nil {
-		return err
+		return Checksum{}, err
 	}
 	defer discard(from)
 	to, err := t.store(artifact.Location)
 	if err != nil {
-		return err
+		return Checksum{}, err
 	}
 	key, archive := artifact.Key(), archiveOf(artifact)
 	_, keyed := to.(keyedStore)
@@ -28,15 +28,15 @@ func (t *transfer) save(ctx context.Context, artifact events.Artifact, location 
 	case archive.None != nil && from.info.IsDir() && keyed:
 		return saveUnarchived(ctx, to, prefixOf(key), from)
 	case archive.None != nil && from.info.IsDir():
-		return fmt.Errorf("%s is a folder, which this store takes only as an archive", stepPath)
+		return Checksum{}, fmt.Errorf("%s is a folder, which this store takes only as an archive", stepPath)
 	case keyed && namesFolder(key):
-		return errors.New("the key of a file or an archive must not be empty or end in a slash")
+		return Checksum{}, errors.New("the key of a file or an archive must not be empty or end in a slash")
 	case archive.None != nil:
-		return putFile(ctx, to, key, from.file)
+		return putSummed(ctx, to, key, content{file: io.NewSectionReader(from.file, 0, from.info.Size())})
 	case archive.Zip != nil:
-		return to.put(ctx, key, content{pack: func(w io.Writer) error { return packZip(w, from) }})
+		return putSummed(ctx, to, key, content{pack: func(w io.Writer) error { return packZip(w, from) }})
 	}
-	return to.put(ctx, key, content{pack: func(w io.Writer) error { return packTar(w, from, archive.Tar) }})
+	return putSummed(ctx, to, key, content{pack: func(w io.Writer) error { return packTar(w, from, archive.Tar) }})
 }
 
 func archiveOf(artifact events.Artifact) events.Archive {

@@ -26,19 +26,23 @@ func isMarker(key string) bool {
 }
 
 // saveUnarchived stores an object for each file, link and empty folder.
-func saveUnarchived(ctx context.Context, to store, prefix string, from *source) error {
-	return inParallel(ctx, leavesOf(from), func(ctx context.Context, entry sourceEntry) error {
+func saveUnarchived(ctx context.Context, to store, prefix string, from *source) (Checksum, error) {
+	var folder folderSum
+	err := inParallel(ctx, leavesOf(from), func(ctx context.Context, entry sourceEntry) error {
 		switch {
 		case entry.IsDir():
 			return to.put(ctx, prefix+path.Join(entry.relative, emptyMarker), textContent(""))
 		case entry.link != "":
-			folder, name := path.Split(entry.relative)
-			return to.put(ctx, prefix+folder+linkMarker+name, textContent(entry.link))
+			parent, name := path.Split(entry.relative)
+			return to.put(ctx, prefix+parent+linkMarker+name, textContent(entry.link))
 		}
 		return entry.read(func(file *io.SectionReader) error {
-			return to.put(ctx, prefix+entry.relative, content{file: file})
+			checksum, err := putSummed(ctx, to, prefix+entry.relative, content{file: file})
+			folder.add(entry.relative, checksum)
+			return err
 		})
 	})
+	return folder.checksum(), err
 }
 
 func textContent(text string) content {

@@ -51,6 +51,7 @@ func trimmed(whole *corev1.Pod) *corev1.Pod {
 			Name:                       whole.Name,
 			UID:                        whole.UID,
 			ResourceVersion:            whole.ResourceVersion,
+			CreationTimestamp:          whole.CreationTimestamp,
 			DeletionTimestamp:          whole.DeletionTimestamp,
 			DeletionGracePeriodSeconds: whole.DeletionGracePeriodSeconds,
 			Finalizers:                 whole.Finalizers,
@@ -65,6 +66,7 @@ func trimmed(whole *corev1.Pod) *corev1.Pod {
 			NodeName:                      whole.Spec.NodeName,
 			RestartPolicy:                 whole.Spec.RestartPolicy,
 			Resources:                     whole.Spec.Resources,
+			Overhead:                      whole.Spec.Overhead,
 			ActiveDeadlineSeconds:         whole.Spec.ActiveDeadlineSeconds,
 			TerminationGracePeriodSeconds: whole.Spec.TerminationGracePeriodSeconds,
 			InitContainers:                trimmedContainers(whole.Spec.InitContainers),
@@ -76,7 +78,9 @@ func trimmed(whole *corev1.Pod) *corev1.Pod {
 
 func trimmedContainers(whole []corev1.Container) (kept []corev1.Container) {
 	for _, container := range whole {
-		kept = append(kept, corev1.Container{Name: container.Name, Resources: container.Resources})
+		kept = append(kept, corev1.Container{
+			Name: container.Name, Resources: container.Resources, RestartPolicy: container.RestartPolicy,
+		})
 	}
 	return kept
 }

@@ -12,6 +12,10 @@ import (
 
 // applyToTree handles the events that add or finish a node, and passes on those that change one.
 func (w *Workflow) applyToTree(event events.Event, at time.Time) error {
+	name, part := events.FootprintIn(event)
+	if n := w.Node(name); n != nil && n.Pod != nil {
+		w.footprints.add(n.Pod, part)
+	}
 	switch e := event.(type) {
 	case events.NodeStarted:
 		return w.Tree.start(e, w.Version, at)

@@ -70,6 +70,7 @@ func (t *Tree) applyToPodByName(event events.Event) {
 	case events.LogSaved:
 		if p := t.pods[e.Pod]; p != nil {
 			p.LogSaved, p.LogProblem = true, e.Problem
+			t.footprints.add(p, events.Footprint{ImageIDs: e.ImageIDs})
 		}
 	case events.PodCleanupScheduled:
 		if p := t.pods[e.Pod]; p != nil && e.LogProblem != "" {

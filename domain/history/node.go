@@ -83,6 +83,7 @@ type Pod struct {
 	Deleted, LogSaved bool
 	// LogProblem says what is missing from the saved log.
 	LogProblem string
+	Footprint  events.Footprint
 
 	node        *Node
 	undelivered bool
@@ -234,6 +235,14 @@ func (n *Node) Images() map[string]string {
 		return nil
 	}
 	return n.Plan.Images
+}
+
+// ImageIDs gives what the node's containers ran, by their names, as far as that is known.
+func (n *Node) ImageIDs() map[string]string {
+	if n.Pod == nil {
+		return nil
+	}
+	return n.Pod.Footprint.ImageIDs
 }
 
 // Blamed gives the innermost nodes whose failure this one passes on, at most limit of them, or else the node itself.

@@ -24,6 +24,8 @@ type Tree struct {
 	// plans are by the version of the event that holds each. planned spares indexing one twice.
 	plans   map[int]*Plan
 	planned map[*events.Plan]*Plan
+
+	footprints footprints
 }
 
 func newTree() Tree {

@@ -266,7 +266,7 @@ func (w *Workflow) exportGlobals(outputs events.Outputs) {
 	}
 	for _, output := range outputs.Artifacts {
 		if name := output.GlobalName; name != "" {
-			global := events.Artifact{Name: name, Location: output.Location, Archive: output.Archive}
+			global := events.Artifact{Name: name, Location: output.Location, Archive: output.Archive, Checksum: output.Checksum}
 			w.OutputArtifacts = put(w.OutputArtifacts, global, func(a events.Artifact) bool { return a.Name == name })
 		}
 	}

@@ -53,7 +53,7 @@ func TestAnAnnouncedSuccessCountsOnlyIfNothingElseCouldDecide(t *testing.T) {
 		if assert.Equal(t, c.counts, counts, name) && counts {
 			assert.Equal(t, pod.Observation{Name: "job-1", Host: "n", Started: true, End: pod.End{
 				Phase: events.Succeeded, Exited: true, TerminationMessage: "report", Usage: map[string]int64{"cpu": 2, "memory": 20},
-			}}, seen, name)
+			}, Footprint: events.Footprint{Requests: seen.Footprint.Requests, ExitedAt: success.FinishedAt}}, seen, name)
 		}
 	}
 }

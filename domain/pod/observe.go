@@ -42,6 +42,8 @@ type Observation struct {
 	ShowsEnd bool `json:"showsEnd,omitzero"`
 	// Fingerprint is that of the inputs that it was made with, if it says.
 	Fingerprint string `json:"-"`
+	// Footprint is stored by the events that follow, as far as it is new.
+	Footprint events.Footprint `json:"-"`
 }
 
 // Member is where one container of a set stands: Pending, Running, Succeeded or Failed.
@@ -117,6 +119,7 @@ func Observe(pod *corev1.Pod) Observation {
 		seen.End.Lingering, seen.End.Usage = lingers(pod), usage(pod)
 	}
 	seen.Members = observeMembers(pod, members, seen.End)
+	seen.Footprint = footprintOf(pod, seen)
 	return seen
 }
 

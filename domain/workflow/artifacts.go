@@ -27,7 +27,11 @@ type artifacts struct {
 // artifactValue is an artifact as a variable. Only a variable can be one, so no step's text can pose as a location.
 type artifactValue struct{ events.Artifact }
 
-func (v artifactValue) String() string { return string(must(json.Marshal(v.Artifact))) }
+// String leaves out the checksum, which Argo's form does not have.
+func (v artifactValue) String() string {
+	v.Checksum = events.Checksum{}
+	return string(must(json.Marshal(v.Artifact)))
+}
 
 func addArtifactVariables(variables expression.Variables, prefix string, artifacts []events.Artifact) {
 	for _, artifact := range artifacts {
@@ -59,7 +63,9 @@ func referredArtifact(declared spec.Artifact, scope *expression.Scope) (events.A
 	}
 	switch referred, isArtifact := value.(artifactValue); {
 	case isArtifact:
-		return events.Artifact{Location: referred.Location, Archive: referred.Archive, Tags: referred.Tags}, nil
+		return events.Artifact{
+			Location: referred.Location, Archive: referred.Archive, Tags: referred.Tags, Checksum: referred.Checksum,
+		}, nil
 	case err == nil && (value == nil || value == ""):
 		err = expression.ErrAbsent
 	case err == nil:
@@ -145,7 +151,7 @@ func within(source events.Artifact, subPath string, scope *expression.Scope) (ev
 	case !source.HasKeys():
 		return source, errors.New("subPath: needs an artifact that has a key")
 	}
-	source.Location = source.WithKey(path.Join(source.Key(), subPath))
+	source.Location, source.Checksum = source.WithKey(path.Join(source.Key(), subPath)), events.Checksum{}
 	return source, nil
 }
 
@@ -197,6 +203,7 @@ func (a *artifacts) bind(n *Node, arguments map[string]events.Artifact) error {
 		case err != nil:
 			return fmt.Errorf("inputs.artifacts.%s: %w", input.Name, err)
 		}
+		bound.Checksum = events.Checksum{} // The store may have other bytes by now, and a load does not check.
 		bound.Mode, bound.RecurseMode = input.Mode, input.RecurseMode
 		bound.Optional, bound.Archive = bound.Optional || input.Optional, cmp.Or(bound.Archive, input.Archive)
 		n.InputArtifacts = append(n.InputArtifacts, bound)

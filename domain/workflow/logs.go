@@ -37,6 +37,8 @@ type SaveLog struct {
 	Started []string
 	Bytes   int
 	LastTry bool
+	// LacksImageIDs asks for those too.
+	LacksImageIDs bool
 }
 
 // keep is for a pod that has just ended. One that never had a machine has no log.
@@ -75,6 +77,7 @@ func (pl *podLogs) prepare(effect Effect, now time.Time) SaveLog {
 	}
 	if p.ran || p.node.ExitCode != nil || p.node.Phase == events.Succeeded {
 		save.Started = pl.scopes.stepContainers(p.node)
+		save.LacksImageIDs = slices.ContainsFunc(save.Started, func(name string) bool { return p.Footprint.ImageIDs[name] == "" })
 	}
 	return save
 }

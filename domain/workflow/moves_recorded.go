@@ -44,6 +44,7 @@ func reportOf(outputs events.Outputs) protocol.Report {
 	report := protocol.Report{Result: outputs.Result, Parameters: byName(outputs.Parameters)}
 	for _, artifact := range outputs.Artifacts {
 		report.Artifacts = append(report.Artifacts, artifact.Name)
+		report.Checksums = append(report.Checksums, reportedChecksum(artifact.Checksum))
 	}
 	return report
 }
@@ -97,6 +98,11 @@ func (seen podObserved) restored(s *State, made []events.Record) Input {
 	seen.UID = p.UID
 	if p.UID == "" {
 		seen.UID = eventAmong[events.PodCreated](made).UID
+	}
+	for _, record := range made {
+		if node, part := events.FootprintIn(record.Event); node == p.node.Name {
+			seen.Footprint = seen.Footprint.With(part)
+		}
 	}
 	if seen.Report != nil {
 		outputs, _ := outputsAmong(made, p.node.Name)

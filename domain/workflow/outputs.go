@@ -80,7 +80,7 @@ func (n *Node) mustReport() bool {
 func (ou *outputRules) ofPod(n *Node, report podReport) (outputs events.Outputs, problem string) {
 	outputs, problem = ou.valuesOfPod(n, report)
 	var unsaved string
-	outputs.Artifacts, unsaved = ou.artifacts.savedArtifacts(n, report.outputs.Artifacts)
+	outputs.Artifacts, unsaved = ou.artifacts.savedArtifacts(n, report.outputs)
 	return outputs, cmp.Or(report.Problem, problem, unsaved)
 }
 

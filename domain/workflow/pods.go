@@ -72,6 +72,9 @@ func (seen podObserved) decide(s *State) {
 	s.podRules.observe(seen)
 }
 
+// newsOf is what the history does not yet say of the pod's footprint.
+func (seen podObserved) newsOf(p *Pod) events.Footprint { return seen.Footprint.Beyond(p.Footprint) }
+
 func (pr *podRules) observe(seen podObserved) {
 	p := pr.pods.byName[seen.Name]
 	if !pr.pods.live.Has(p) || (p.UID != "" && p.UID != seen.UID) {
@@ -79,13 +82,15 @@ func (pr *podRules) observe(seen podObserved) {
 	}
 	n := p.node
 	if p.UID == "" {
-		pr.journal.Emit(events.PodCreated{Node: n.Name, Pod: p.Name, UID: seen.UID, ShowsEnd: seen.ShowsEnd})
+		pr.journal.Emit(events.PodCreated{
+			Node: n.Name, Pod: p.Name, UID: seen.UID, ShowsEnd: seen.ShowsEnd, Footprint: seen.newsOf(p),
+		})
 		for _, warning := range seen.Warnings {
 			pr.builder.warn(n, warning)
 		}
 	}
 	if seen.OtherInputs && p.stop == nil && p.Replacements < maxReplacements {
-		pr.replace(n, "the pod was made with other inputs, by commits that the database has lost")
+		pr.replace(n, seen, "the pod was made with other inputs, by commits that the database has lost")
 		return
 	}
 	if !seen.End.NeverStarted {
@@ -96,7 +101,7 @@ func (pr *podRules) observe(seen podObserved) {
 		return
 	}
 	if seen.Started && n.Phase == events.Pending {
-		pr.journal.Emit(events.PodRunning{Node: n.Name, Host: seen.Host})
+		pr.journal.Emit(events.PodRunning{Node: n.Name, Host: seen.Host, Footprint: seen.newsOf(p)})
 	}
 	if seen.Deleting == "" {
 		pr.noteReady(n, seen.ReadyAt)
@@ -108,11 +113,11 @@ func (pr *podRules) observe(seen podObserved) {
 			Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack),
 		})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
-		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting})
+		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting, Footprint: seen.newsOf(p)})
 	case n.Phase == events.Pending && n.Message == "" && pr.journal.now.Sub(p.createdAt) >= slowStart:
 		const slow = "the pod is slow to start, as for a large image or a volume that does not mount; " +
 			"its Kubernetes events say why"
-		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: slow})
+		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: slow, Footprint: seen.newsOf(p)})
 	}
 }
 
@@ -128,24 +133,24 @@ func sameTrouble(a, b string) bool {
 	return essence(a) == essence(b)
 }
 
-func (pr *podRules) replace(n *Node, reason string) {
+func (pr *podRules) replace(n *Node, seen podObserved, reason string) {
 	p := n.Pod
 	pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
 	next := fmt.Sprintf("%s-%s-r%d", pr.tree.podName(n), pr.run.Stream.UID[:5], p.Replacements+1)
-	pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: next, Reason: reason})
+	pr.journal.Emit(events.PodReplaced{Node: n.Name, Pod: next, Reason: reason, Footprint: seen.newsOf(p)})
 }
 
 func (pr *podRules) ended(n *Node, seen podObserved) {
 	p, end := n.Pod, seen.End
 	isReplaceable := n.Phase == events.Pending && p.stop == nil && p.Replacements < maxReplacements
 	if end.NeverStarted && isReplaceable && !pr.control.cutOff(n).given() {
-		pr.replace(n, end.Message)
+		pr.replace(n, seen, end.Message)
 		return
 	}
 	phase := end.Phase
 	result := events.NodeEnd{
 		Node: n.Name, Cause: events.CausePodFailed,
-		Message: end.Message, Host: seen.Host, Final: end.Final, Usage: end.Usage,
+		Message: end.Message, Host: seen.Host, Final: end.Final, Usage: end.Usage, Footprint: seen.newsOf(p),
 	}
 	if end.Exited {
 		result.ExitCode = &end.ExitCode

@@ -2,6 +2,8 @@ package workflow
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"path"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // savings are what a pod is to save. They follow from the history, so its end finds the same as its start.
@@ -66,19 +69,42 @@ func fileOf(output spec.Artifact) string {
 }
 
 // savedArtifacts keeps those that a report names, and says which required one it does not.
-func (a *artifacts) savedArtifacts(n *Node, reported []string) (saved []events.Artifact, problem string) {
+func (a *artifacts) savedArtifacts(n *Node, report protocol.Report) (saved []events.Artifact, problem string) {
 	plan, err := a.savingsOf(n)
 	if err != nil {
 		return nil, err.Error()
 	}
 	for i, planned := range plan.inOrder {
-		if slices.Contains(reported, planned.Name) {
+		if at := slices.Index(report.Artifacts, planned.Name); at >= 0 {
+			planned.Checksum = checksumAt(report, at)
 			saved = append(saved, planned)
 		} else if i < len(plan.outputs) && !planned.Optional {
 			problem = cmp.Or(problem, fmt.Sprintf("outputs.artifacts.%s was not saved", planned.Name))
 		}
 	}
 	return saved, problem
+}
+
+// checksumAt passes over what cannot be one, since the step could have written the report.
+func checksumAt(report protocol.Report, at int) (checksum events.Checksum) {
+	if at >= len(report.Checksums) || report.Checksums[at] == nil || report.Checksums[at].Size < 0 {
+		return checksum
+	}
+	reported := report.Checksums[at]
+	checksum.Size = new(reported.Size)
+	if len(reported.SHA256) == sha256.Size {
+		checksum.SHA256 = hex.EncodeToString(reported.SHA256)
+	}
+	return checksum
+}
+
+// reportedChecksum undoes checksumAt.
+func reportedChecksum(checksum events.Checksum) *protocol.Checksum {
+	if checksum.Size == nil {
+		return nil
+	}
+	sum, _ := hex.DecodeString(checksum.SHA256) // Anything else shows as a difference.
+	return &protocol.Checksum{Size: *checksum.Size, SHA256: sum}
 }
 
 // dataSource is what a data template lists.

@@ -24,7 +24,7 @@ func (s *Size) add(more Size) { s.Held, s.Shown = s.Held+more.Held, s.Shown+more
 var (
 	sizeOfState = Size{Held: 12 << 10, Shown: 1 << 10}
 	sizeOfNode  = Size{Held: 1150, Shown: 270}
-	sizeOfPod   = Size{Held: 650, Shown: 60}
+	sizeOfPod   = Size{Held: 750, Shown: 60}
 )
 
 const (
@@ -55,7 +55,11 @@ func (s *State) Size() Size { return s.sizer.size }
 
 // apply counts the events that leave something in the state. Those that every node has are spared the reflection.
 func (sz *sizer) apply(event events.Event) {
+	_, footprint := events.FootprintIn(event)
+	sz.addImageIDs(footprint.ImageIDs)
 	switch e := event.(type) {
+	case events.LogSaved:
+		sz.addImageIDs(e.ImageIDs)
 	case events.NodeStarted:
 		sz.addNode(e)
 	case events.NodeSucceeded:
@@ -122,6 +126,14 @@ func (sz *sizer) addEnd(end events.NodeEnd) {
 	}
 	if n.ItemValue() != nil {
 		sz.size.Held += outputs.Shown
+	}
+}
+
+// addImageIDs counts what is shown. Pods that ran the same images hold them once.
+func (sz *sizer) addImageIDs(ids map[string]string) {
+	const punctuation = len(`"imageIDs":{"":""},`)
+	for container, id := range ids {
+		sz.size.Shown += len(container) + len(id) + punctuation
 	}
 }
 

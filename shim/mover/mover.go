@@ -53,7 +53,7 @@ func Main(arguments []string) int {
 			return shim.Main(arguments, nil)
 		}
 	default:
-		return shim.Main(arguments, func(open shim.Opener) ([]string, error) { return m.Save(ctx, open) })
+		return shim.Main(arguments, func(open shim.Opener) ([]shim.Saved, error) { return m.Save(ctx, open) })
 	}
 	if err == nil {
 		return 0
@@ -98,11 +98,12 @@ func (m Mover) Load(ctx context.Context) error {
 }
 
 // Save saves what it can, since a failed step's outputs count too, and names the first that it cannot.
-func (m Mover) Save(ctx context.Context, open shim.Opener) (saved []string, problem error) {
+func (m Mover) Save(ctx context.Context, open shim.Opener) (saved []shim.Saved, problem error) {
 	for _, output := range m.Artifacts {
-		switch err := m.saveOne(ctx, output, open); {
+		checksum, err := m.saveOne(ctx, output, open)
+		switch {
 		case err == nil:
-			saved = append(saved, output.Name)
+			saved = append(saved, shim.Saved{Name: output.Name, Checksum: new(protocol.Checksum(checksum))})
 		case !isSpared(output, err):
 			problem = cmp.Or(problem, fmt.Errorf("outputs.artifacts.%s: %w", output.Name, err))
 		}
@@ -110,16 +111,16 @@ func (m Mover) Save(ctx context.Context, open shim.Opener) (saved []string, prob
 	return saved, problem
 }
 
-func (m Mover) saveOne(ctx context.Context, output events.Artifact, open shim.Opener) error {
+func (m Mover) saveOne(ctx context.Context, output events.Artifact, open shim.Opener) (artifacts.Checksum, error) {
 	source, err := open(output.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return fmt.Errorf("%s: %w", output.Path, artifacts.ErrNotFound)
+		return artifacts.Checksum{}, fmt.Errorf("%s: %w", output.Path, artifacts.ErrNotFound)
 	} else if err != nil {
-		return err
+		return artifacts.Checksum{}, err
 	}
 	defer source.Close() //nolint:errcheck // It is only read.
 	// This path leads into the step's container.
-	return m.Client.Save(ctx, output, fmt.Sprint("/proc/self/fd/", source.Fd()))
+	return m.Client.SaveAndSum(ctx, output, fmt.Sprint("/proc/self/fd/", source.Fd()))
 }
 
 func isSpared(artifact events.Artifact, err error) bool {

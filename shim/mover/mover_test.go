@@ -22,7 +22,8 @@ func TestWhatIsMissingIsNamedUnlessItIsOptional(t *testing.T) {
 	require.NoError(t, os.WriteFile("written", []byte("text"), 0o600))
 	require.NoError(t, os.Mkdir("later", 0o700))
 	saved, err := m.Save(t.Context(), os.Open)
-	assert.Equal(t, []string{"written", "later"}, saved)
+	require.Len(t, saved, 2)
+	assert.Equal(t, []string{"written", "later"}, []string{saved[0].Name, saved[1].Name})
 	assert.ErrorContains(t, err, "outputs.artifacts.needed: ")
 
 	t.Chdir(t.TempDir())

@@ -15,6 +15,8 @@ type Report struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 	// Artifacts names the output artifacts and the logs that were saved.
 	Artifacts []string `json:"artifacts,omitempty"`
+	// Checksums are theirs, in the same order. Some or all may be missing.
+	Checksums []*Checksum `json:"sums,omitempty"`
 	// Progress is the last N/M that the step wrote. An Interim report has nothing else, and comes while the step runs.
 	Progress string `json:"progress,omitempty"`
 	Interim  bool   `json:"interim,omitempty"`
@@ -26,6 +28,12 @@ type Report struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Uploaded says that Wakeline has accepted the outputs, so that they are not here.
 	Uploaded bool `json:"uploaded,omitempty"`
+}
+
+// Checksum says what was stored. Its JSON is short, since it travels in the termination message.
+type Checksum struct {
+	Size   int64  `json:"n"`
+	SHA256 []byte `json:"h,omitempty"`
 }
 
 // SuccessRoute follows Instructions.UploadURL, and takes a Success.

@@ -52,12 +52,17 @@ func readSwagger(m machine, path string) argoSwagger {
 	var document map[string]any
 	require.NoError(m.t, json.Unmarshal(text, &document))
 	// A field that Argo does not have is a fault, unless docs/api.md lists it.
-	added := map[string]string{"WorkflowStatus": "earlierRuns", "NodeStatus": "podName", "EventResponse": "submitted", "Error": "faults"}
+	added := map[string]string{
+		"WorkflowStatus": "earlierRuns", "NodeStatus": "podName imageIDs", "Artifact": "size sha256",
+		"EventResponse": "submitted", "Error": "faults",
+	}
 	for name, value := range document["definitions"].(map[string]any) {
 		definition := value.(map[string]any)
 		if properties, has := definition["properties"].(map[string]any); has {
 			definition["additionalProperties"] = false
-			properties[added[name[strings.LastIndex(name, ".")+1:]]] = map[string]any{}
+			for field := range strings.FieldsSeq(added[name[strings.LastIndex(name, ".")+1:]]) {
+				properties[field] = map[string]any{}
+			}
 		}
 		if strings.HasSuffix(name, ".WorkflowStatus") { // Argo sends null until the end, which its swagger does not say.
 			properties := definition["properties"].(map[string]any)
