@@ -32,6 +32,10 @@ const (
 
 	// CauseWhenFalse is a tick that its cron's `when` has skipped.
 	CauseWhenFalse Cause = "WhenFalse"
+	// CauseWaitFailed is a tick that has given up waiting for other crons.
+	CauseWaitFailed Cause = "WaitFailed"
+	// CauseCycle is a tick that would wait for its own cron, or a binding that would follow its own run.
+	CauseCycle Cause = "Cycle"
 
 	// CauseUnknown stands for one that an earlier release, or Argo, did not record.
 	CauseUnknown Cause = "Unknown"

@@ -36,6 +36,7 @@ var All = []Event{
 	EffectsDelayed{}, EffectsResumed{},
 	DeadlineChanged{}, PodLabelled{}, ObjectRefused{}, RefusalEnded{},
 	HistoryRewound{}, ClockWentBack{},
+	BindingFailed{}, BindingRecovered{}, CronTickWaiting{}, CronTickBlocked{}, CronTickReleased{},
 	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},
 }
 

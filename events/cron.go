@@ -39,6 +39,8 @@ type Tick struct {
 	ScheduledTime time.Time `json:"scheduledTime"`
 	// FromBacklog is set on a tick that a catch-up or a backfill had queued.
 	FromBacklog bool `json:"fromBacklog,omitempty"`
+	// Waited is set on a tick that has had its CronTickWaiting.
+	Waited bool `json:"waited,omitempty" level:"2"`
 	// Due is set when the tick first comes, if its cron has a deadline.
 	Due Due `json:"due,omitzero" level:"2"`
 }

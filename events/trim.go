@@ -65,6 +65,8 @@ type CronCheckpoint struct {
 	Kept          []KeptRun    `json:"kept,omitempty"`
 	Backlog       []QueuedTick `json:"backlog,omitempty"`
 	Idle          IdleTicks    `json:"idle,omitzero"`
+
+	Waiting []WaitingTick `json:"waiting,omitempty"`
 	// Unrun are the ticks that will be late unless they run. Late is the last that was, if none has run since.
 	Unrun   []UnrunTick `json:"unrun,omitempty" level:"2"`
 	Late    UnrunTick   `json:"late,omitzero" level:"2"`

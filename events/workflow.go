@@ -57,6 +57,8 @@ type WorkflowSubmitted struct {
 	Seed string `json:"seed"`
 	// Cron is the UID of the CronWorkflow whose tick this is.
 	Cron string `json:"cron,omitempty"`
+	// After is set if other runs' ends have started it.
+	After *After `json:"after,omitempty" level:"2"`
 	// Fingerprint is a hash of the request, if that had an idempotency key.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Literal names the arguments that are data, such as a webhook's, and hold no tags whatever they look like.
