@@ -18,6 +18,7 @@ const (
 	NodeRetry       NodeType = "Retry"
 	NodeSuspend     NodeType = "Suspend"
 	NodeHTTP        NodeType = "HTTP"
+	NodePlugin      NodeType = "Plugin"
 	NodeContainer   NodeType = "Container"
 	NodeTypeSkipped NodeType = "Skipped"
 )
