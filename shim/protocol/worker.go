@@ -41,6 +41,8 @@ type Worker struct {
 	MaxAge time.Duration `json:"maxAge"`
 	// GraceSeconds is how long the pod has from SIGTERM to SIGKILL.
 	GraceSeconds int64 `json:"grace"`
+	// Container is for a worker that runs commands.
+	Container Container `json:"container,omitzero"`
 }
 
 // Attempt names one run of a step. A worker runs each at most once.
