@@ -9,6 +9,14 @@ type Due struct {
 	Rule string `json:"rule"`
 }
 
+// OrEarlier gives whichever comes first. The zero value never does.
+func (d Due) OrEarlier(other Due) Due {
+	if d.At.IsZero() || (!other.At.IsZero() && other.At.Before(d.At)) {
+		return other
+	}
+	return d
+}
+
 // WorkflowLate says that a workflow had not finished when it was due. It comes once for one due time.
 type WorkflowLate struct {
 	fact `level:"2"`

@@ -1,12 +1,16 @@
 package cron
 
-import "github.com/wakeline/wakeline/events"
+import (
+	"slices"
+
+	"github.com/wakeline/wakeline/events"
+)
 
 // Checkpoint is all in the state that its ticks and runs have made, for a history that is to lose their events.
 func (s *State) Checkpoint() *events.CronCheckpoint {
 	saved := &events.CronCheckpoint{
 		Cursor: s.Cursor, LastScheduled: s.LastScheduled, Succeeded: s.Succeeded, Failed: s.Failed,
-		Idle: events.IdleTicks(s.Idle),
+		Idle: events.IdleTicks(s.Idle), Unrun: slices.Clone(s.Unrun), Late: s.Late, LastRun: s.LastRun,
 	}
 	for _, run := range s.Active {
 		saved.Active = append(saved.Active, events.ActiveRun(run))
@@ -23,6 +27,7 @@ func (s *State) Checkpoint() *events.CronCheckpoint {
 func (s *State) restore(saved *events.CronCheckpoint) {
 	s.Cursor, s.LastScheduled, s.Succeeded, s.Failed = saved.Cursor, saved.LastScheduled, saved.Succeeded, saved.Failed
 	s.Idle, s.Active, s.Kept, s.Backlog = Idle(saved.Idle), nil, nil, nil
+	s.Unrun, s.Late, s.LastRun = slices.Clone(saved.Unrun), saved.Late, saved.LastRun
 	for _, run := range saved.Active {
 		s.Active = append(s.Active, ActiveRun(run))
 	}

@@ -93,7 +93,7 @@ func (c *clockwork) news() (ticks []string) {
 	for _, record := range c.history[c.told:] {
 		var tick events.Tick
 		require.NoError(c, json.Unmarshal(projections.EntryOf(record).Data, &tick))
-		if !tick.ScheduledTime.IsZero() {
+		if strings.HasPrefix(events.Name(record.Event), "CronTick") {
 			ticks = append(ticks, strings.TrimPrefix(events.Name(record.Event), "CronTick")+tick.ScheduledTime.Format(" 15:04"))
 		}
 	}

@@ -19,6 +19,7 @@ func (s *State) Explain() (waits []explain.Wait) {
 			Since: s.Idle.Since, Trouble: true,
 		})
 	}
+	waits = append(waits, s.explainLateness()...)
 	for _, run := range s.Active {
 		wait := explain.Wait{Subject: run.Name, For: "this run to finish", Since: run.StartedAt}
 		if run.Replaced {

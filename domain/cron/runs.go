@@ -3,6 +3,8 @@ package cron
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,7 +44,9 @@ func (s *State) noteRuns(journal *events.Journal, runs map[string]RunStatus) {
 		}
 	}
 	for _, run := range s.finishedAmong(runs) {
-		journal.Emit(events.CronRunFinished{Run: run, Phase: runs[run.UID].Phase, FinishedAt: runs[run.UID].FinishedAt})
+		journal.Emit(events.CronRunFinished{
+			Run: run, Phase: runs[run.UID].Phase, FinishedAt: runs[run.UID].FinishedAt, ScheduledTime: s.scheduledTimeOf(run),
+		})
 	}
 	for _, run := range slices.Clone(s.Kept) {
 		if status, known := runs[run.UID]; known && !status.Live {
@@ -70,6 +74,12 @@ func (s *State) RunFor(tick events.Tick) events.Run {
 	}
 }
 
+// scheduledTimeOf undoes RunFor, since a run that has been retried is active without its tick.
+func (s *State) scheduledTimeOf(run events.Run) time.Time {
+	seconds, _ := strconv.ParseInt(strings.TrimPrefix(run.Name, s.Stream.Name+"-"), 10, 64) // RunFor has made the name.
+	return time.Unix(seconds, 0).UTC()
+}
+
 // WorkflowOf is the manifest of a cron's run for a scheduled time, without a name.
 func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
 	workflow := &spec.Workflow{Spec: cron.Spec.WorkflowSpec}
@@ -81,6 +91,9 @@ func WorkflowOf(cron *spec.CronWorkflow, scheduled time.Time) *spec.Workflow {
 	meta.Labels = spec.Union(meta.Labels, map[string]string{spec.LabelCron: cron.Metadata.Name})
 	scheduledTime := map[string]string{spec.AnnotationScheduledTime: scheduled.UTC().Format(time.RFC3339)}
 	meta.Annotations = spec.Union(meta.Annotations, scheduledTime)
+	if within := cron.FinishWithin(); within != "" {
+		meta.Annotations[spec.AnnotationFinishWithin] = within
+	}
 	if creator, known := cron.Metadata.Labels[spec.LabelCreator]; known {
 		meta.Labels[spec.LabelCreator] = creator
 	}
@@ -100,6 +113,7 @@ func (s *State) Settle(now time.Time, launch Launch) []events.Record {
 	journal, run := events.NewJournal(s.Version, now, s.Apply), s.RunFor(launch.Tick)
 	switch {
 	case launch.AlreadyRan:
+		launch.Tick.Due = events.Due{} // That run has it.
 		journal.EmitAs(s.Actor(), events.CronTickSkipped{
 			Tick: launch.Tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run},
 		})

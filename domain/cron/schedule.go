@@ -46,4 +46,6 @@ func (s *State) ticking() bool {
 }
 
 // HasDueTick reports whether a scheduled time has passed that has not been dealt with.
-func (s *State) HasDueTick(now time.Time) bool { return moment.Reached(s.nextTick(), now) }
+func (s *State) HasDueTick(now time.Time) bool {
+	return moment.Reached(moment.Earliest(s.nextTick(), s.nextWithheld()), now)
+}

@@ -38,6 +38,10 @@ type State struct {
 	Backlog []Queued
 	// Idle describes the ticks since the last one that ran.
 	Idle Idle
+	// Unrun are the ticks that will be late unless they run. Late is the last that was, if none has run since.
+	Unrun   []events.UnrunTick `json:",omitempty"`
+	Late    events.UnrunTick   `json:",omitzero"`
+	LastRun events.LastRun     `json:",omitzero"`
 
 	// Halted says why Wakeline has stopped moving the stream. Corrupt is set if its history cannot be read.
 	Halted  string
@@ -114,15 +118,18 @@ func (s *State) Apply(record events.Record) {
 		s.Origin, s.Cursor = record.Time, record.Time
 	case events.ClockWentBack:
 		s.Cursor, s.LastScheduled = record.Time, atMost(s.LastScheduled, record.Time)
+		s.LastRun.ScheduledTime = atMost(s.LastRun.ScheduledTime, record.Time)
+		s.Late.ScheduledTime = atMost(s.Late.ScheduledTime, record.Time)
 	case events.CronStopped:
 		s.Stopped = e.Reason
 	case events.Checkpoint:
 		s.restore(e.Cron)
 	case events.CronDeleted:
-		s.Live, s.Backlog = false, nil
+		s.Live, s.Backlog, s.Unrun = false, nil, nil
 	default:
 		s.applyTick(record.Event, record.Time)
 		s.applyRun(record.Event, record.Time)
+		s.applyLateness(record.Event)
 	}
 }
 
@@ -183,6 +190,7 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 }
 
 func (s *State) settle(tick events.Tick) {
+	s.watch(tick)
 	if !tick.FromBacklog {
 		s.Cursor = tick.ScheduledTime
 	} else if at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) }); at >= 0 {
@@ -212,8 +220,14 @@ func (s *State) applyRun(event events.Event, at time.Time) {
 		s.Active = slices.DeleteFunc(s.Active, func(run ActiveRun) bool { return run.Run == e.Run })
 		s.Kept = append(s.Kept, KeptRun{Run: e.Run, Phase: e.Phase, FinishedAt: e.FinishedAt})
 		s.count(e.Phase, 1)
+		if !e.ScheduledTime.IsZero() && !e.ScheduledTime.Before(s.LastRun.ScheduledTime) {
+			s.LastRun = events.LastRun{Run: e.Run, ScheduledTime: e.ScheduledTime, Phase: e.Phase, FinishedAt: e.FinishedAt}
+		}
 	case events.CronRunRetried:
 		s.count(e.Uncounted, -1)
+		if s.LastRun.Run == e.Run {
+			s.LastRun.Phase, s.LastRun.FinishedAt = events.Running, time.Time{}
+		}
 		s.Kept = slices.DeleteFunc(s.Kept, func(run KeptRun) bool { return run.Run == e.Run })
 		s.Active = append(s.Active, ActiveRun{Run: e.Run, StartedAt: at})
 	case events.CronRunRemoved:

@@ -40,7 +40,7 @@ func (s *State) RunsToCheck(now time.Time, nudgedBy []string) []string {
 // that should start a run.
 func (s *State) Decide(now time.Time, runs map[string]RunStatus) []events.Record {
 	journal := events.NewJournal(s.Version, now, s.Apply)
-	if s.ticking() && s.Cursor.Sub(now) > toleratedLead {
+	if (s.ticking() || s.withholding()) && s.Cursor.Sub(now) > toleratedLead {
 		journal.Emit(events.ClockWentBack{From: s.Cursor})
 	}
 	s.noteRuns(journal, runs)
@@ -54,6 +54,8 @@ func (s *State) Decide(now time.Time, runs map[string]RunStatus) []events.Record
 		}
 		journal.EmitAs(s.Actor(), outcome)
 	}
+	s.withholdTicks(journal, now)
+	s.noteLateTicks(journal, now)
 	return journal.Records
 }
 
@@ -69,7 +71,7 @@ func (s *State) Due(now time.Time) (events.Tick, bool) {
 // judgeNext gives the next tick to deal with, and the event that settles it unless it should run.
 func (s *State) judgeNext(now time.Time) (events.Tick, events.Event) {
 	if next := s.nextTick(); moment.Reached(next, now) {
-		tick := events.Tick{ScheduledTime: next}
+		tick := s.newTick(next)
 		if outcome := s.judgeLateness(tick, now); outcome != nil {
 			return tick, outcome
 		}
@@ -200,7 +202,7 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if tick, _ := s.judgeNext(now); !tick.ScheduledTime.IsZero() {
 		return now
 	}
-	wake := s.nextTick()
+	wake := moment.Earliest(s.nextTick(), s.nextWithheld(), s.firstDue().Due.At)
 	if len(s.ToTerminate()) > 0 || len(s.ToDelete()) > 0 {
 		wake = moment.Earliest(wake, now.Add(beat))
 	}

@@ -42,7 +42,7 @@ var TrimmedKinds = []events.Kind{events.KindCron, events.KindLock, events.KindCa
 var TrimmedTypes = namesOf(
 	events.CronTickFired{}, events.CronTickSkipped{}, events.CronTickFailed{}, events.CronTickMissed{},
 	events.CronTickQueued{}, events.CronRunReplaced{}, events.CronRunFinished{}, events.CronRunRetried{},
-	events.CronRunRemoved{},
+	events.CronRunRemoved{}, events.CronTickWithheld{}, events.CronTickLate{},
 	events.ClaimQueued{}, events.ClaimGranted{}, events.ClaimEnded{}, events.LimitRead{},
 	events.CacheEntrySaved{},
 )

@@ -95,6 +95,9 @@ func (f *Faults) addEventMetadata(path *field.Path, meta metav1.ObjectMeta) {
 	}
 	addAll(path.Child("labels"), meta.Labels)
 	addAll(path.Child("annotations"), meta.Annotations)
+	others := Metadata{Labels: meta.Labels, Annotations: Union(meta.Annotations)}
+	delete(others.Annotations, AnnotationFinishWithin) // It is an expression, whose value is checked with the workflow.
+	checkDeadlines(f, others, path)
 }
 
 var eventVariables = []string{"payload", "metadata", "discriminator", "namespace"}

@@ -108,6 +108,8 @@ func ValidateCron(manifest *CronWorkflow, library Library) Faults {
 	faults.addWhen(path.Child("when"), s.When)
 	if s.WorkflowMetadata != nil {
 		faults = append(faults, validateMetadata(s.WorkflowMetadata, path.Child("workflowMetadata"))...)
+		ofRuns := Metadata{Labels: s.WorkflowMetadata.Labels, Annotations: s.WorkflowMetadata.Annotations}
+		checkDeadlines(&faults, ofRuns, path.Child("workflowMetadata"), AnnotationFinishWithin)
 		var idle warnings
 		warnOfIdle(&idle, s.WorkflowMetadata, path.Child("workflowMetadata"),
 			"a run takes only labels, annotations and finalizers from it", "ownerReferences")

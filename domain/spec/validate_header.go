@@ -35,6 +35,7 @@ func validateHeader(header Header, kind events.Kind) (faults Faults) {
 	if meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0 {
 		faults.add(path.Child("namespace"), "%q is not the name of a namespace", expression.Abbreviate(meta.Namespace))
 	}
+	checkDeadlines(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path, deadlinesOf(kind)...)
 	if meta.UID == "" {
 		return append(faults, validateMetadata(meta, path)...)
 	}

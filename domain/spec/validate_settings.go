@@ -55,9 +55,11 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 	checkSynchronization(v.failures(), s.Synchronization, path.Child("synchronization"))
 	v.checkMetrics(s.Metrics, path.Child("metrics"), true)
 	checkWorkflowMetadata(&v.faults, s.WorkflowMetadata, path.Child("workflowMetadata"))
+	checkDeadlines(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkClaims(&v.faults, s, path)
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
 		checkArtifactGC(&v.faults, &gc.ArtifactGC, path)
+		checkDeadlines(&v.faults, gc.PodMetadata, path.Child("podMetadata"))
 		v.checkPatchTags(gc.PodSpecPatch, path)
 	}
 	tagged := WorkflowSpec{
@@ -175,6 +177,7 @@ func checkWorkflowMetadata(faults *Faults, meta *WorkflowMetadata, path *field.P
 	if meta == nil {
 		return
 	}
+	checkDeadlines(faults, meta.Metadata, path, AnnotationFinishWithin)
 	plain := untagged(meta.Metadata)
 	faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
 	faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))

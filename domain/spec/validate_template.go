@@ -41,6 +41,8 @@ func (v *validator) checkRoutine(r *Routine, path *field.Path, caller *visibilit
 // checkBody checks what a template needs in order to start.
 func (v *validator) checkBody(r *Routine, path *field.Path, caller *visibility) {
 	checkPlacement(&v.faults, r.Template, path)
+	checkDeadlines(&v.faults, Metadata{Annotations: r.Annotations}, path)
+	checkDeadlines(&v.faults, r.Metadata, path.Child("metadata"))
 	v.checkInputs(r, path.Child("inputs"))
 	v.checkOutputs(r, path.Child("outputs", "parameters"))
 	v.checkOutputArtifacts(r, path.Child("outputs"), caller)
