@@ -50,6 +50,8 @@ func (s *Submissions) Deliver(ctx context.Context, caller *Caller, request Event
 	if err != nil {
 		return nil, err
 	}
+	// No posted event can pass for a run's end, since the bindings that ask for those are offered no other.
+	bindings = slices.DeleteFunc(bindings, func(l projections.Listing) bool { return projections.ObjectOf(l).FollowsRuns() })
 	slices.SortFunc(bindings, func(a, b projections.Listing) int { return cmp.Compare(a.Stream.Name, b.Stream.Name) })
 	var deliveries []Delivery
 	var lines []string

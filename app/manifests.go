@@ -95,8 +95,30 @@ func (m *Manifests) write(ctx context.Context, caller *Caller, request WriteRequ
 			return Written{}, err
 		}
 	}
+	if binding, isBinding := manifest.Value.(*spec.WorkflowEventBinding); isBinding && binding.FollowsRuns() {
+		if err := m.requireChaining(ctx, caller, binding); err != nil {
+			return Written{}, err
+		}
+	}
 	listing, err := store(ctx, asked, manifest)
 	return Written{Listing: listing}, about(manifest.Kind, manifest.Header.Metadata.Name, err)
+}
+
+// requireChaining asks of a binding's author what is otherwise asked of an event's sender, and the right to read the
+// runs whose outputs it passes on.
+func (m *Manifests) requireChaining(ctx context.Context, caller *Caller, binding *spec.WorkflowEventBinding) error {
+	in := Ref{Namespace: binding.Metadata.Namespace}
+	for _, verb := range []string{"get", "create"} {
+		if err := m.guard.require(ctx, caller, May(verb, events.KindWorkflow), in); err != nil {
+			return err
+		}
+	}
+	if binding.Spec.Submit == nil {
+		return nil
+	}
+	template := binding.Spec.Submit.WorkflowTemplateRef.Origin()
+	in.Name = template.Name
+	return m.guard.requireOn(ctx, caller, "get", template.Kind, in)
 }
 
 func (m *Manifests) create(ctx context.Context, asked controller.Request, manifest spec.Manifest) (projections.Listing, error) {

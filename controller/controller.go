@@ -136,6 +136,7 @@ func New(config Config) *Controller {
 	// These two are the loop's only edges that point back.
 	reconciler := &reconciler{
 		store: store, lease: lease, turns: turns, workflows: workflows, crons: crons, locks: locks, meter: meter, log: log,
+		bindings: bindings,
 	}
 	queue.reconcile, turns.halt = reconciler.reconcile, reconciler.halt
 

@@ -53,7 +53,11 @@ type Store interface {
 	// Heads leaves out the streams that do not exist.
 	Heads(ctx context.Context, uids ...string) ([]Head, error)
 	// Due gives the streams of some shards whose wake time is within that long from now, the earliest first.
+	// After them, and beyond the limit, come those that have notices.
 	Due(ctx context.Context, shards events.Shards, within time.Duration, limit int) ([]Head, error)
+	// Notices gives the oldest of those that a stream has not heard. An append leaves one, in its own commit, for each
+	// stream that follows the topic of one of its events: see projections.FollowedBy.
+	Notices(ctx context.Context, follower string, limit int) ([]Notice, error)
 	// Attended gives the streams of some shards whose last change said so, whatever their wake time.
 	Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error)
 	// Stranded gives the streams of some shards whose wake time was set by a clock that was over ClockSlack ahead.
@@ -87,6 +91,15 @@ type Change struct {
 	Attended bool
 	// Nudge are streams to wake now.
 	Nudge []string
+	// Heard are notices of the stream's, which the commit removes. It gives ErrConflict if one has gone already.
+	Heard []Notice
+}
+
+// Notice tells a follower of one event of another stream in its namespace.
+type Notice struct {
+	UID, Name string
+	Version   int
+	Time      time.Time
 }
 
 // Head is where a stream stands.

@@ -19,6 +19,7 @@ type reconciler struct {
 	turns     *turns
 	workflows *Workflows
 	crons     *Crons
+	bindings  *Bindings
 	locks     *Locks
 	meter     Meter
 	log       zerolog.Logger
@@ -73,6 +74,9 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 	if isCold {
 		if head.Stream.Kind == events.KindLock {
 			return r.locks.reconcile(ctx, lock.NameOf(head.Stream), mail)
+		}
+		if head.Stream.Kind == events.KindBinding {
+			return r.bindings.reconcile(ctx, head)
 		}
 		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
 			return nil // Late news of a finished workflow's pods is not worth a load.

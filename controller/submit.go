@@ -27,6 +27,9 @@ type Request struct {
 	UID, Fingerprint string
 
 	reusable []events.Result
+	// after is the workflow's place in a chain, and with has the changes that share its first commit.
+	after *events.After
+	with  []Change
 }
 
 // maxBacklog is how many of a namespace's pods and reconciles may wait on one replica before it refuses new workflows.
@@ -70,11 +73,12 @@ func (s *Submissions) Submit(ctx context.Context, request Request, manifest *spe
 			return s.admission.preview(identity, header, admitted.Manifest), err
 		}
 		admitted.Reusable, admitted.Fingerprint = request.reusable, request.Fingerprint
+		admitted.After = request.after
 		first, err := s.admission.open(ctx, identity, s.store.Now(), workflow.Submit{Actor: request.Actor, Event: admitted})
 		if err != nil {
 			return projections.Listing{}, err
 		}
-		return first.change.Listing, s.workflows.start(ctx, first)
+		return first.change.Listing, s.workflows.start(ctx, first, request.with...)
 	}
 	return s.admission.create(request, events.KindWorkflow, manifest.Header, store)
 }

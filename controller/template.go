@@ -85,7 +85,7 @@ func (t *Templates) update(
 	}
 	meta := given.Metadata
 	replace := func(current projections.Listing) (events.Event, error) {
-		if editedSince(meta.ResourceVersion, current.Version) {
+		if editedSince(meta.ResourceVersion, current.Version-projections.FailuresOf(current).Unedited) {
 			return nil, ErrModified
 		}
 		header := storedHeader(given.Header, kind, current.Labels[spec.LabelCreator])
@@ -102,7 +102,10 @@ func editedSince(resourceVersion string, lastEdit int) bool {
 
 // listedTemplate needs no history, since a listing holds all of a template's state.
 func listedTemplate(l projections.Listing) *template.State {
-	return &template.State{Stream: l.Stream, Version: l.Version, Live: true, CreatedAt: l.CreatedAt, Manifest: l.Manifest}
+	return &template.State{
+		Stream: l.Stream, Version: l.Version, Live: true, CreatedAt: l.CreatedAt, Manifest: l.Manifest,
+		Failures: projections.FailuresOf(l),
+	}
 }
 
 func (t *Templates) edit(

@@ -64,6 +64,10 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	if trouble != nil {
 		labels[LabelTrouble] = trouble.Kind
 	}
+	delete(labels, LabelAfter)
+	if w.After != nil && len(w.After.Bindings) > 0 {
+		labels[LabelAfter] = w.After.Runs[0].UID
+	}
 	delete(labels, LabelImported)
 	if w.Imported != nil {
 		labels[LabelImported] = "true"
@@ -108,7 +112,7 @@ func OfTemplate(s *template.State) Listing {
 	_ = json.Unmarshal(s.Manifest, &header) // One that cannot be read is listed without labels.
 	return Listing{
 		Stream: s.Stream, Version: s.Version, Live: s.Live, CreatedAt: s.CreatedAt,
-		Labels: header.Metadata.Labels, Manifest: s.Manifest,
+		Labels: header.Metadata.Labels, Manifest: s.Manifest, Status: bindingStatusOf(s, header),
 	}
 }
 

@@ -65,7 +65,7 @@ type pendingAppend struct {
 }
 
 // Append commits the changes. A single change shares its commit with whatever other streams are
-// appending at the time; several have a transaction to themselves.
+// appending at the time; several have a transaction to themselves, and so has one that has heard notices.
 func (a *Appender) Append(ctx context.Context, changes ...controller.Change) error {
 	rows := make([]changeRow, len(changes))
 	for i, change := range changes {
@@ -97,7 +97,7 @@ func (a *Appender) Append(ctx context.Context, changes ...controller.Change) err
 // appendRows waits for a locked row in short tries, between which it holds no connection and no other row.
 func (a *Appender) appendRows(ctx context.Context, rows []changeRow) ([]queries.AppendRow, error) {
 	giveUpAt := time.Now().Add(lockPatience)
-	if len(rows) == 1 && !a.contended.hasAll(rows) {
+	if len(rows) == 1 && len(rows[0].Heard) == 0 && !a.contended.hasAll(rows) {
 		accepted, err := a.appendShared(ctx, rows[0])
 		if !errors.Is(err, controller.ErrLocked) {
 			return accepted, err
@@ -145,6 +145,9 @@ func (a *Appender) appendApart(
 		}
 		for _, row := range rows {
 			if err := row.verdict(accepted); err != nil {
+				return err
+			}
+			if err := removeHeard(ctx, tx, row.Change); err != nil {
 				return err
 			}
 		}

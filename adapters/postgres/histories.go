@@ -76,8 +76,9 @@ func (h *Histories) Due(
 	if err := h.clock.synchronise(ctx); err != nil {
 		return nil, err
 	}
+	now := h.clock.Now()
 	rows, err := h.polls.Due(ctx, queries.DueParams{
-		DueBy: nullIfZero(h.clock.Now().Add(within)), Shards: int64(shards), ShardCount: events.ShardCount, AtMost: limit,
+		Now: timestamp(now), DueBy: timestamp(now.Add(within)), Shards: int64(shards), ShardCount: events.ShardCount, AtMost: limit,
 	})
 	return column(rows, func(row *queries.DueRow) controller.Head { return headOf((*queries.HeadsRow)(row)) }), err
 }

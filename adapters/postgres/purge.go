@@ -144,6 +144,8 @@ func candidateOf(row queries.LockPurgeableRow, counted map[string]bool, reason s
 		c.obstacle = "it is live; delete it first"
 	case row.Owes:
 		c.obstacle = "it is still being cleaned up, and `wakeline explain` says what is left"
+	case row.Unheard:
+		c.obstacle = "a WorkflowEventBinding has not yet been offered its end"
 	case counted[c.stream.UID]:
 		c.obstacle = "its CronWorkflow has not yet recorded that it was removed"
 	case c.event.Hash == "":

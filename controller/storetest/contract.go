@@ -30,6 +30,8 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"postponing does not overwrite a nudge":         nudges,
 		"a nudge counts until a writer has heard of it": heardNudges,
 		"attended streams are found whenever they wake": attendedStreams,
+		"a run's end is noticed until it is heard":      noticesOfRunEnds,
+		"a cron's events are noticed by its name":       noticesOfCrons,
 		"a listing keeps what a write leaves out":       partialListings,
 		"a log replaces only the one that was read":     savedLogs,
 		"a page ends by count or by size":               pagesEndByCountOrBySize,

@@ -51,6 +51,8 @@ type memoryStream struct {
 	nudgedBy  []string
 	attended  bool
 	wakeSetAt time.Time
+	follows   []string
+	notices   []controller.Notice
 }
 
 // NewMemory makes an empty store.
@@ -86,6 +88,8 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 			return controller.ErrConflict
 		case change.Expected > 0 && change.Tip != nil && change.Tip.Hash != "" && change.Tip.Hash != existing.hashes[change.Expected-1]:
 			return controller.ErrConflict
+		case len(change.Heard) > 0 && len(existing.unheard(change.Heard))+len(change.Heard) != len(existing.notices):
+			return controller.ErrConflict
 		}
 	}
 	m.commits++
@@ -93,6 +97,7 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 		m.apply(change)
 	}
 	for _, change := range changes {
+		m.giveNotices(change)
 		for _, uid := range change.Nudge {
 			if s := m.byUID[uid]; s != nil {
 				s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
@@ -109,7 +114,7 @@ func (m *Memory) apply(change controller.Change) {
 		s = &memoryStream{decoded: map[events.Level][]events.Record{}}
 		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
 	}
-	s.attended, s.wakeSetAt = change.Attended, m.Now()
+	s.attended, s.wakeSetAt, s.notices = change.Attended, m.Now(), s.unheard(change.Heard)
 	if unheard := s.nudges - change.Nudges; unheard >= 0 && unheard < len(s.nudgedBy) {
 		s.nudgedBy = s.nudgedBy[len(s.nudgedBy)-unheard:]
 	}
@@ -138,7 +143,7 @@ func (m *Memory) apply(change controller.Change) {
 	if listing.Checkpoint == nil {
 		listing.Checkpoint = s.listing.Checkpoint
 	}
-	s.listing = listing
+	s.listing, s.follows = listing, projections.FollowedBy(listing)
 }
 
 func (m *Memory) newest(kind events.Kind, namespace, name string) *memoryStream {
@@ -234,6 +239,9 @@ func (m *Memory) NextWake(shards events.Shards) (next time.Time) {
 			next = moment.Earliest(next, s.wakeAt)
 		}
 	}
+	if len(m.noticed(shards)) > 0 {
+		next = moment.Earliest(next, m.Now())
+	}
 	return next
 }
 
@@ -253,7 +261,9 @@ func (m *Memory) Due(_ context.Context, shards events.Shards, within time.Durati
 	if limit > 0 {
 		due = due[:min(limit, len(due))]
 	}
-	return due, nil
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return append(due, m.noticed(shards)...), nil
 }
 
 // Attended gives the streams of some shards whose last change said so.

@@ -19,6 +19,8 @@ type Workflow struct {
 	Definition Definition
 	// Cron is the UID of the CronWorkflow whose tick this is.
 	Cron string
+	// After is set if other runs' ends have started it.
+	After *events.After
 	// Imported is set on a run that Argo ran.
 	Imported   *events.WorkflowImported
 	ImportedAt time.Time
@@ -155,7 +157,7 @@ func (w *Workflow) applyFact(event events.Event, at time.Time) error {
 	switch e := event.(type) {
 	case events.WorkflowSubmitted:
 		w.Definition = definitionOf(e, w.Version)
-		w.Cron, w.Suspended = e.Cron, e.Outline.Suspended
+		w.Cron, w.After, w.Suspended = e.Cron, e.After, e.Outline.Suspended
 	case events.WorkflowImported:
 		w.applyImported(e, at)
 	case events.WorkflowStarted:

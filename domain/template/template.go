@@ -16,6 +16,8 @@ type State struct {
 	Live      bool
 	CreatedAt time.Time
 	Manifest  json.RawMessage
+	// Failures are a binding's.
+	Failures Failures
 }
 
 // New is the state of a stream before its first event.
@@ -24,6 +26,7 @@ func New(stream events.Stream) *State { return &State{Stream: stream, Live: true
 // Apply folds one record in.
 func (s *State) Apply(record events.Record) {
 	s.Version = record.Version
+	s.Failures.apply(record)
 	switch e := record.Event.(type) {
 	case events.TemplateCreated:
 		s.CreatedAt, s.Manifest = record.Time, e.Manifest

@@ -101,6 +101,10 @@ func (s storePort) Due(_ context.Context, shards events.Shards, within time.Dura
 	return callStore(s, func() ([]controller.Head, error) { return s.store.Due(ctx, shards, within, limit) })
 }
 
+func (s storePort) Notices(_ context.Context, follower string, limit int) ([]controller.Notice, error) {
+	return callStore(s, func() ([]controller.Notice, error) { return s.store.Notices(ctx, follower, limit) })
+}
+
 func (s storePort) Attended(_ context.Context, shards events.Shards) ([]events.Stream, error) {
 	return callStore(s, func() ([]events.Stream, error) { return s.store.Attended(ctx, shards) })
 }

@@ -12,13 +12,21 @@ FROM streams LEFT JOIN listings ON listings.stream = streams.uid
 WHERE streams.uid = ANY (@uids::uuid[]);
 
 -- name: Due :many
-SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
-    streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
-FROM streams LEFT JOIN listings ON listings.stream = streams.uid
-WHERE wake_at <= @due_by AND (sqlc.arg(shards)::bigint >> (get_byte(uuid_send(uid),
-    15) % sqlc.arg(shard_count)::integer)) & 1 = 1
-ORDER BY wake_at
-LIMIT nullif(@at_most::integer, 0);
+-- The streams that have notices come after the others, as due now.
+(
+    SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
+        streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
+    FROM streams LEFT JOIN listings ON listings.stream = streams.uid
+    WHERE streams.wake_at <= @due_by AND (sqlc.arg(shards)::bigint >> (get_byte(uuid_send(streams.uid),
+        15) % sqlc.arg(shard_count)::integer)) & 1 = 1
+    ORDER BY streams.wake_at
+    LIMIT nullif(@at_most::integer, 0)
+)
+UNION ALL
+SELECT s.uid, s.kind, s.namespace, s.name, s.version, s.live, @now::timestamptz, s.nudges, s.nudged_by, '', NULL
+FROM streams AS s
+WHERE s.uid = ANY (ARRAY(SELECT DISTINCT follower FROM notices))
+    AND (sqlc.arg(shards)::bigint >> (get_byte(uuid_send(s.uid), 15) % sqlc.arg(shard_count)::integer)) & 1 = 1;
 
 -- name: Attended :many
 -- It is asked once for each take-over, so it makes do with the index of wake times.

@@ -68,13 +68,20 @@ func (q *Queries) Checkpoint(ctx context.Context, stream string) ([]byte, error)
 }
 
 const Due = `-- name: Due :many
-SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
-    streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
-FROM streams LEFT JOIN listings ON listings.stream = streams.uid
-WHERE wake_at <= $1 AND ($2::bigint >> (get_byte(uuid_send(uid),
-    15) % $3::integer)) & 1 = 1
-ORDER BY wake_at
-LIMIT nullif($4::integer, 0)
+(
+    SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
+        streams.wake_at, streams.nudges, streams.nudged_by, coalesce(listings.phase, '') AS phase, listings.finished_at
+    FROM streams LEFT JOIN listings ON listings.stream = streams.uid
+    WHERE streams.wake_at <= $1 AND ($2::bigint >> (get_byte(uuid_send(streams.uid),
+        15) % $3::integer)) & 1 = 1
+    ORDER BY streams.wake_at
+    LIMIT nullif($4::integer, 0)
+)
+UNION ALL
+SELECT s.uid, s.kind, s.namespace, s.name, s.version, s.live, $5::timestamptz, s.nudges, s.nudged_by, '', NULL
+FROM streams AS s
+WHERE s.uid = ANY (ARRAY(SELECT DISTINCT follower FROM notices))
+    AND ($2::bigint >> (get_byte(uuid_send(s.uid), 15) % $3::integer)) & 1 = 1
 `
 
 type DueParams struct {
@@ -82,6 +89,7 @@ type DueParams struct {
 	Shards     int64
 	ShardCount int
 	AtMost     int
+	Now        pgtype.Timestamptz
 }
 
 type DueRow struct {
@@ -98,12 +106,14 @@ type DueRow struct {
 	FinishedAt pgtype.Timestamptz
 }
 
+// The streams that have notices come after the others, as due now.
 func (q *Queries) Due(ctx context.Context, arg DueParams) ([]DueRow, error) {
 	rows, err := q.db.Query(ctx, Due,
 		arg.DueBy,
 		arg.Shards,
 		arg.ShardCount,
 		arg.AtMost,
+		arg.Now,
 	)
 	if err != nil {
 		return nil, err

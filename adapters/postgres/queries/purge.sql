@@ -1,6 +1,7 @@
 -- name: LockPurgeable :many
 -- Locks workflows in key order, and gives what decides whether they may be purged.
 SELECT uid, namespace, name, live, (wake_at IS NOT NULL)::boolean AS owes, version,
+    EXISTS (SELECT FROM notices WHERE source = uid) AS unheard,
     coalesce((SELECT phase FROM listings WHERE stream = uid), '')::text AS phase,
     coalesce((SELECT encode(hash, 'hex') FROM events WHERE stream = uid AND events.version = streams.version),
         '')::text AS hash

@@ -37,6 +37,7 @@ func (q *Queries) CronsOfRuns(ctx context.Context, uids []string) ([]string, err
 
 const LockPurgeable = `-- name: LockPurgeable :many
 SELECT uid, namespace, name, live, (wake_at IS NOT NULL)::boolean AS owes, version,
+    EXISTS (SELECT FROM notices WHERE source = uid) AS unheard,
     coalesce((SELECT phase FROM listings WHERE stream = uid), '')::text AS phase,
     coalesce((SELECT encode(hash, 'hex') FROM events WHERE stream = uid AND events.version = streams.version),
         '')::text AS hash
@@ -53,6 +54,7 @@ type LockPurgeableRow struct {
 	Live      bool
 	Owes      bool
 	Version   int
+	Unheard   bool
 	Phase     string
 	Hash      string
 }
@@ -74,6 +76,7 @@ func (q *Queries) LockPurgeable(ctx context.Context, uids []string) ([]LockPurge
 			&i.Live,
 			&i.Owes,
 			&i.Version,
+			&i.Unheard,
 			&i.Phase,
 			&i.Hash,
 		); err != nil {
