@@ -36,6 +36,7 @@ var All = []Event{
 	EffectsDelayed{}, EffectsResumed{},
 	DeadlineChanged{}, PodLabelled{}, ObjectRefused{}, RefusalEnded{},
 	HistoryRewound{}, ClockWentBack{},
+	WorkerRequested{}, WorkerAssigned{}, WorkerDeclined{},
 	PluginsRequested{}, PluginsRead{},
 	BindingFailed{}, BindingRecovered{}, CronTickWaiting{}, CronTickBlocked{}, CronTickReleased{},
 	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},

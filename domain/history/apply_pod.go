@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -25,6 +26,12 @@ func nodeOfPodEvent(event events.Event) (name string, isOfPod bool) {
 		return e.Node, true
 	case events.OutputsReceived:
 		return e.Node, true
+	case events.WorkerRequested:
+		return e.Node, true
+	case events.WorkerAssigned:
+		return e.Node, true
+	case events.WorkerDeclined:
+		return e.Node, true
 	}
 	return "", false
 }
@@ -33,7 +40,16 @@ func (t *Tree) applyToPod(n *Node, event events.Event) {
 	p := n.Pod
 	switch e := event.(type) {
 	case events.PodCreated:
-		p.UID, n.Message = e.UID, ""
+		p.UID, p.Pool, n.Message = e.UID, events.Pool{}, ""
+	case events.WorkerRequested:
+		p.Pool, n.Message = e.Pool, ""
+	case events.WorkerAssigned:
+		p.UID, p.Worker, n.Host, n.Message = e.UID, e.Worker, e.Host, ""
+	case events.WorkerDeclined:
+		p.UID, p.Worker, p.LostAt, n.Phase, n.Host, n.Message = "", "", time.Time{}, events.Pending, "", ""
+		if e.OwnPod {
+			p.Pool, p.Unshared = events.Pool{}, e.Reason
+		}
 	case events.PodWaiting:
 		n.Message = e.Reason
 	case events.PodRunning:

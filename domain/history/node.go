@@ -84,10 +84,18 @@ type Pod struct {
 	// LogProblem says what is missing from the saved log.
 	LogProblem string
 	Footprint  events.Footprint
+	// Pool is set if the step waits for a worker, or has been given to one. Worker then names that pod, and UID is its.
+	Pool   events.Pool
+	Worker string
+	// Unshared says why a step that waited for a worker has a pod of its own.
+	Unshared string
 
 	node        *Node
 	undelivered bool
 }
+
+// IsShared reports whether the step is for a worker, so that Kubernetes has no pod of this name.
+func (p *Pod) IsShared() bool { return p.Pool.ID != "" }
 
 // Memo is what a memoized node has asked of its cache.
 type Memo struct {
