@@ -161,12 +161,9 @@ func post[Content protocol.Report | protocol.Success](
 	key, _ := os.ReadFile(protocol.KeyPath) // Without it Wakeline refuses, and the report says so.
 	request.Header.Set(protocol.KeyHeader, string(key))
 	request.Header.Set("Authorization", "Bearer "+token)
-	// The step's own proxy settings are not meant for this.
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{
-		DialContext:       (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		DisableKeepAlives: true,
-		TLSClientConfig:   callbackTLS(),
-	}}
+	transport := callbackTransport()
+	transport.DisableKeepAlives = true
+	client := &http.Client{Timeout: time.Minute, Transport: transport}
 	response, err := client.Do(request)
 	if err != nil {
 		return true, err
@@ -176,8 +173,16 @@ func post[Content protocol.Report | protocol.Success](
 	if status == http.StatusOK {
 		return false, nil
 	}
-	transient = status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
-	return transient, fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
+	return isTransient(status), fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
+}
+
+func isTransient(status int) bool {
+	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+}
+
+// callbackTransport has no proxy, since the step's own settings are not meant for this.
+func callbackTransport() *http.Transport {
+	return &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: callbackTLS()}
 }
 
 // callbackTLS gives nil, which trusts the image's authorities, unless the service has named its own.

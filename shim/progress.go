@@ -26,7 +26,10 @@ func (s *step) followProgress() (last func() string) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	if s.UploadURL != "" {
-		go sendProgress(ctx, s.Instructions)
+		go watchProgress(ctx, s.ProgressPath, func(progress string) error {
+			_, err := post(ctx, s.UploadURL, s.Token, protocol.Report{Interim: true, Progress: progress})
+			return err
+		})
 	}
 	return func() string {
 		stop()
@@ -34,17 +37,16 @@ func (s *step) followProgress() (last func() string) {
 	}
 }
 
-func sendProgress(ctx context.Context, instructions protocol.Instructions) {
+func watchProgress(ctx context.Context, path string, send func(progress string) error) {
 	for started, sent := time.Now(), ""; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(min(max(shortestProgressWait, time.Since(started)/100), longestProgressWait)):
 		}
-		if progress := readProgress(instructions.ProgressPath); progress != "" && progress != sent {
+		if progress := readProgress(path); progress != "" && progress != sent {
 			// What Wakeline misses is sent at the next turn.
-			interim := protocol.Report{Interim: true, Progress: progress}
-			if _, err := post(ctx, instructions.UploadURL, instructions.Token, interim); err == nil {
+			if err := send(progress); err == nil {
 				sent = progress
 			}
 		}
