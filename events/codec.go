@@ -40,6 +40,7 @@ var All = []Event{
 	PluginsRequested{}, PluginsRead{},
 	BindingFailed{}, BindingRecovered{}, CronTickWaiting{}, CronTickBlocked{}, CronTickReleased{},
 	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},
+	NotifierCreated{}, NotifierUpdated{}, NotifierDeleted{}, NotificationSent{}, NotificationFailed{}, NotificationsDropped{},
 }
 
 // Name is what an event is stored and shown as.

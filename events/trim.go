@@ -2,7 +2,7 @@ package events
 
 import "time"
 
-// HistoryTrimmed records that old events of its own stream, a cron's, a lock's or a cache entry's, have been removed. It
+// HistoryTrimmed records that old events of its own stream, such as a cron's or a lock's, have been removed. It
 // changes nothing in the state. The last one of a stream accounts for all that is missing from it.
 type HistoryTrimmed struct {
 	fact `level:"2"`
@@ -52,6 +52,8 @@ type Checkpoint struct {
 	CreatedAt time.Time       `json:"createdAt"`
 	Cron      *CronCheckpoint `json:"cron,omitempty"`
 	Lock      *LockCheckpoint `json:"lock,omitempty"`
+
+	Notifier *NotifierCheckpoint `json:"notifier,omitempty"`
 }
 
 // CronCheckpoint is what follows from a cron's ticks and runs. Its other events are never removed.

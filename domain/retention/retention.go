@@ -35,16 +35,17 @@ func (a Ages) Shortest() time.Duration {
 }
 
 // TrimmedKinds are those of the streams that grow for as long as they are used.
-var TrimmedKinds = []events.Kind{events.KindCron, events.KindLock, events.KindCacheEntry}
+var TrimmedKinds = []events.Kind{events.KindCron, events.KindLock, events.KindCacheEntry, events.KindNotifier}
 
 // TrimmedTypes are the events that a trim removes. A Checkpoint has all that follows from them. What users did to a
-// cron, a lock or a cache is not among them, and so stays for the audit.
+// cron, a lock, a cache or a notifier is not among them, and so stays for the audit.
 var TrimmedTypes = namesOf(
 	events.CronTickFired{}, events.CronTickSkipped{}, events.CronTickFailed{}, events.CronTickMissed{},
 	events.CronTickQueued{}, events.CronRunReplaced{}, events.CronRunFinished{}, events.CronRunRetried{},
 	events.CronRunRemoved{}, events.CronTickWithheld{}, events.CronTickLate{},
 	events.ClaimQueued{}, events.ClaimGranted{}, events.ClaimEnded{}, events.LimitRead{},
 	events.CacheEntrySaved{},
+	events.NotificationSent{}, events.NotificationFailed{}, events.NotificationsDropped{},
 )
 
 func namesOf(all ...events.Event) (names []string) {

@@ -6,11 +6,11 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// Manifest is an object of one of Argo's kinds. The service and the CLI check all of them through it, and so agree.
+// Manifest is an object of one of Argo's kinds, or a Notifier. The service and the CLI check all of them through it, and so agree.
 type Manifest struct {
 	Kind events.Kind
-	// Value is a *Workflow, a *CronWorkflow, a *WorkflowTemplate or a *WorkflowEventBinding. Header and Runs point
-	// into it, and Runs is nil for a binding.
+	// Value is a *Workflow, a *CronWorkflow, a *WorkflowTemplate, a *WorkflowEventBinding or a *Notifier. Header and
+	// Runs point into it, and Runs is nil for the last two.
 	Value  any
 	Header *Header
 	Runs   *WorkflowSpec
@@ -30,11 +30,13 @@ func ManifestOf(kind events.Kind, value any) Manifest {
 		m.Header, m.Runs = &value.Header, &value.Spec
 	case *WorkflowEventBinding:
 		m.Header = &value.Header
+	case *Notifier:
+		m.Header = &value.Header
 	}
 	return m
 }
 
-// ReadManifest gives a document the type of its kind, and reports whether that is one of Argo's.
+// ReadManifest gives a document the type of its kind, and reports whether Wakeline has that kind.
 func ReadManifest(kind events.Kind, document Document) (Manifest, bool) {
 	var value any
 	switch kind {
@@ -46,6 +48,8 @@ func ReadManifest(kind events.Kind, document Document) (Manifest, bool) {
 		value = &WorkflowTemplate{}
 	case events.KindBinding:
 		value = &WorkflowEventBinding{}
+	case events.KindNotifier:
+		value = &Notifier{}
 	default:
 		return Manifest{Kind: kind}, false
 	}
@@ -66,6 +70,8 @@ func (m Manifest) Validate(library Library) Faults {
 		faults = ValidateTemplate(value, m.Kind, m.libraryOfTemplate(library))
 	case *WorkflowEventBinding:
 		faults = ValidateBinding(value)
+	case *Notifier:
+		faults = ValidateNotifier(value)
 	}
 	return m.DecodeFaults.With(faults)
 }

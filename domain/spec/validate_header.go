@@ -16,7 +16,7 @@ import (
 
 func validateHeader(header Header, kind events.Kind) (faults Faults) {
 	longestName := LongestName(kind)
-	faults.addChoice(field.NewPath("apiVersion"), header.APIVersion, APIVersion)
+	faults.addChoice(field.NewPath("apiVersion"), header.APIVersion, APIVersionOf(kind))
 	faults.addChoice(field.NewPath("kind"), header.Kind, string(kind))
 	meta, path := &header.Metadata, field.NewPath("metadata")
 	name, namePath := meta.Name, path.Child("name")
