@@ -169,7 +169,7 @@ func (t Target) Scrub(text string) string {
 	var values []string
 	for _, c := range t.credentials(nil) {
 		if c.hide(*c.value) != *c.value || c.name == "url" {
-			values = append(append(values, *c.value), strings.FieldsFunc(*c.value, separatesTokens)...)
+			values = append(append(values, *c.value), strings.FieldsFunc(withoutHost(*c.value), separatesTokens)...)
 		}
 	}
 	// Shorter parts, such as "https" and "Bearer", are words and no secrets.
@@ -181,6 +181,15 @@ func (t Target) Scrub(text string) string {
 		}
 	}
 	return text
+}
+
+// withoutHost leaves a URL's host out of the secrets, since no error of the network makes sense without it.
+func withoutHost(value string) string {
+	parsed, err := url.Parse(value)
+	if err != nil || parsed.Host == "" {
+		return value
+	}
+	return strings.Replace(value, parsed.Host, "", 1)
 }
 
 func separatesTokens(r rune) bool { return strings.ContainsRune(" \n/?&=:@", r) }
