@@ -16,6 +16,7 @@ func (w *Workflow) applyToTree(event events.Event, at time.Time) error {
 	if n := w.Node(name); n != nil && n.Pod != nil {
 		w.footprints.add(n.Pod, part)
 	}
+	w.Ledger.before(w, event)
 	switch e := event.(type) {
 	case events.NodeStarted:
 		return w.Tree.start(e, w.Version, at)

@@ -26,6 +26,7 @@ func (w *Workflow) applyImported(e events.WorkflowImported, at time.Time) {
 		w.register(n)
 		n.blameChildren()
 	}
+	w.Ledger.addImported(w.Nodes, w.Version)
 	w.CreatedAt, w.StartedAt, w.Progress, w.Usage, w.Live = e.CreatedAt, e.StartedAt, e.Progress, maps.Clone(e.Usage), !e.Removed
 	end := events.WorkflowEnd{Message: e.Message, ExpiresAt: e.ExpiresAt}
 	if e.Phase.Unsuccessful() {

@@ -92,6 +92,9 @@ type Pod struct {
 
 	node        *Node
 	undelivered bool
+	// notBefore is when its step was admitted, or given to a worker, in Unix milliseconds. charge is set at its end.
+	notBefore int64
+	charge    *charge
 }
 
 // IsShared reports whether the step is for a worker, so that Kubernetes has no pod of this name.

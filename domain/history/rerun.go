@@ -34,7 +34,9 @@ func (w *Workflow) applyRetried(e events.WorkflowRetried, at time.Time) error {
 	if err != nil {
 		return err
 	}
-	w.EarlierRuns = append(w.EarlierRuns, EarlierRun{Outcome: w.Outcome, RetriedAt: at, Nodes: w.remove(removed)})
+	removed = w.remove(removed)
+	w.Ledger.redo(w.Version, removed...)
+	w.EarlierRuns = append(w.EarlierRuns, EarlierRun{Outcome: w.Outcome, RetriedAt: at, Nodes: removed})
 	w.reopened = map[*Node]Outcome{}
 	for _, n := range reopened {
 		w.reopened[n] = n.Outcome
@@ -77,6 +79,7 @@ func (w *Workflow) withdraw(names []string) error {
 			n.Outcome = outcome
 		}
 		n.Held = false
+		w.Ledger.redo(w.Version, n)
 		run.Nodes = append(run.Nodes, n)
 	}
 	return nil

@@ -51,6 +51,7 @@ type Workflow struct {
 
 	Tree
 	EarlierRuns []EarlierRun
+	Ledger      Ledger
 
 	// Collectors are artifactGC's pods, oldest first.
 	Collectors []Collector
@@ -246,6 +247,7 @@ func (w *Workflow) setShutdown(strategy string) {
 func (w *Workflow) finish(phase events.Phase, end events.WorkflowEnd, at time.Time) {
 	w.Phase, w.Message, w.Cause, w.FailedStep = phase, end.Message, end.Cause, end.FailedStep
 	w.FinishedAt, w.ExpiresAt = at, end.ExpiresAt
+	w.Ledger.post(w.Version)
 }
 
 func (w *Workflow) abandon(at time.Time) {
@@ -255,6 +257,7 @@ func (w *Workflow) abandon(at time.Time) {
 	}
 	for _, n := range w.Nodes {
 		if !n.Finished() {
+			w.Ledger.end(w, events.NodeEnd{Node: n.Name}, FateFailed)
 			n.Phase, n.Message, n.Cause, n.FinishedAt = events.Error, "abandoned", events.CauseAborted, at
 		}
 	}

@@ -24,7 +24,7 @@ func (s *Size) add(more Size) { s.Held, s.Shown = s.Held+more.Held, s.Shown+more
 var (
 	sizeOfState = Size{Held: 12 << 10, Shown: 1 << 10}
 	sizeOfNode  = Size{Held: 1150, Shown: 270}
-	sizeOfPod   = Size{Held: 750, Shown: 60}
+	sizeOfPod   = Size{Held: 850, Shown: 60}
 )
 
 const (
