@@ -100,14 +100,23 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State) error {
 	if err != nil {
 		return err
 	}
+	notices, err := c.store.Notices(ctx, state.Stream.UID, noticesPerTurn)
+	if err != nil {
+		return err
+	}
 	now := c.store.Now()
-	runs, err := c.runStatuses(ctx, state.RunsToCheck(now, head.NudgedBy))
+	runs, err := runStatuses(ctx, c.store, state.RunsToCheck(now, head.NudgedBy))
 	if err != nil {
 		return fmt.Errorf("check its runs: %w", err)
 	}
 	expected := state.Version
 	state.Writable = c.store.Level()
 	records := state.Decide(now, runs)
+	released, err := awaitedCrons{c.store}.release(ctx, state, now)
+	if err != nil {
+		return fmt.Errorf("check the crons that it waits for: %w", err)
+	}
+	records = append(records, released...)
 	var run *opening
 	if tick, due := state.Due(now); due {
 		launch := cron.Launch{Tick: tick}
@@ -118,6 +127,7 @@ func (c *Crons) reconcile(ctx context.Context, state *cron.State) error {
 		records = append(records, state.Settle(now, launch)...)
 	}
 	change := cronChange(state, expected, records, state.NextWake(now), head.Nudges)
+	change.Heard = notices
 	if run == nil {
 		err = c.committer.commit(ctx, change)
 	} else {
@@ -141,8 +151,8 @@ func cronChange(state *cron.State, expected int, records []events.Record, wakeAt
 	return change
 }
 
-func (c *Crons) runStatuses(ctx context.Context, uids []string) (map[string]cron.RunStatus, error) {
-	heads, err := c.store.Heads(ctx, uids...)
+func runStatuses(ctx context.Context, store Store, uids []string) (map[string]cron.RunStatus, error) {
+	heads, err := store.Heads(ctx, uids...)
 	runs := make(map[string]cron.RunStatus, len(heads))
 	for _, head := range heads {
 		runs[head.Stream.UID] = cron.RunStatus{Phase: head.Phase, FinishedAt: head.FinishedAt, Live: head.Live}
@@ -175,7 +185,7 @@ func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.
 	if err != nil {
 		return nil, err
 	}
-	run, err := c.admitRun(ctx, state, identity, manifest, pins, now)
+	run, err := c.admitRun(ctx, state, launch.Tick, manifest, pins, now)
 	if err != nil {
 		launch.Error = err.Error()
 		return nil, nil //nolint:nilerr // It is the tick's outcome, and is recorded.
@@ -185,7 +195,7 @@ func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.
 
 // admitRun reads nothing, so its error is the run's own.
 func (c *Crons) admitRun(
-	ctx context.Context, state *cron.State, identity events.Stream, manifest *spec.Workflow, pins spec.Pins, now time.Time,
+	ctx context.Context, state *cron.State, tick events.Tick, manifest *spec.Workflow, pins spec.Pins, now time.Time,
 ) (opening, error) {
 	if err := spec.ValidateWorkflow(manifest, pins.Library).Err(); err != nil {
 		return opening{}, err
@@ -194,7 +204,8 @@ func (c *Crons) admitRun(
 	if err != nil {
 		return opening{}, err
 	}
-	admitted.Cron = state.Stream.UID
+	admitted.Cron, admitted.After = state.Stream.UID, state.After(tick)
+	identity := runStream(state, state.RunFor(tick))
 	return c.admission.open(ctx, identity, now, workflow.Submit{Actor: state.Actor(), Event: admitted})
 }
 
@@ -215,7 +226,7 @@ func (c *Crons) endUnwantedRuns(ctx context.Context, state *cron.State) error {
 	for _, run := range unwanted {
 		uids = append(uids, run.UID)
 	}
-	runs, err := c.runStatuses(ctx, uids)
+	runs, err := runStatuses(ctx, c.store, uids)
 	if err != nil {
 		return fmt.Errorf("check the runs to delete: %w", err)
 	}
@@ -241,7 +252,14 @@ func (c *Crons) commandRun(ctx context.Context, run events.Stream, input workflo
 }
 
 func (c *Crons) halt(ctx context.Context, state *cron.State, head Head, reason string) error {
+	// It would be due at every poll for as long as it had one. Its next try looks at the other crons anyway.
+	notices, err := c.store.Notices(ctx, state.Stream.UID, noticesPerTurn)
+	if err != nil {
+		return err
+	}
 	now, expected := c.store.Now(), state.Version
 	records, _ := state.Execute(now, events.ActorController, cron.Halt(reason)) // Halting cannot be refused.
-	return c.committer.commit(ctx, cronChange(state, expected, records, now.Add(time.Minute), head.Nudges))
+	change := cronChange(state, expected, records, now.Add(time.Minute), head.Nudges)
+	change.Heard = notices
+	return c.committer.commit(ctx, change)
 }

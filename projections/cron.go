@@ -27,20 +27,25 @@ type CronStatus struct {
 	// Trouble is Wakeline's own, and so is MoreActive, which counts the runs that Active leaves out.
 	MoreActive int              `json:"moreActive,omitempty"`
 	Trouble    *explain.Trouble `json:"trouble,omitempty"`
+	// Follows has the topics of the crons that it waits for.
+	Follows []string `json:"follows,omitempty"`
 }
 
 // The kinds of a cron's trouble, beside explain.TroubleHalted.
 const (
 	TroubleSkipping    = "SkippingTicks"
 	TroubleUnsubmitted = "SubmissionError"
+	TroubleBlocked     = "TickBlocked"
 )
 
 // CronTrouble is nil if all is well. A suspension and a false `when` are what somebody asked for.
 func CronTrouble(s *cron.State) *explain.Trouble {
-	switch idle := s.Idle; {
+	switch idle, blocked := s.Idle, s.BlockedTick(); {
 	case !s.Live:
 	case s.Halted != "":
 		return &explain.Trouble{Kind: explain.TroubleHalted, Reason: s.Halted, Since: s.Cursor}
+	case blocked != nil:
+		return &explain.Trouble{Kind: TroubleBlocked, Reason: blocked.Reason, Since: blocked.Since}
 	case idle.Ticks == 0 || !s.SuspendedAt.IsZero() || s.Stopped != "":
 	case idle.Error:
 		return &explain.Trouble{Kind: TroubleUnsubmitted, Reason: idle.Reason, Since: idle.Since}
@@ -73,6 +78,9 @@ func cronStatusOf(s *cron.State, runs int) CronStatus {
 	status := CronStatus{
 		Phase: "Active", LastScheduledTime: metav1.NewTime(s.LastScheduled),
 		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted), Trouble: CronTrouble(s),
+	}
+	for _, name := range s.Awaits() {
+		status.Follows = append(status.Follows, TopicOfCron(name))
 	}
 	if s.Stopped != "" {
 		status.Phase = "Stopped"

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -28,6 +29,14 @@ func FollowedBy(listing Listing) []string {
 	}
 	_ = json.Unmarshal(listing.Status, &status) // Most bindings have none.
 	return status.Follows
+}
+
+// CronsAwaitedBy gives the names of those that a live cron waits for.
+func CronsAwaitedBy(listing Listing) (names []string) {
+	for _, topic := range FollowedBy(listing) {
+		names = append(names, strings.TrimPrefix(topic, TopicOfCron("")))
+	}
+	return names
 }
 
 // LabelAfter is on a workflow that a binding has started after another's end, and has that one's UID. Nobody can set it.

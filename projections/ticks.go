@@ -18,6 +18,7 @@ const (
 	TickMissed  TickOutcome = "Missed"
 	TickFailed  TickOutcome = "Not submitted"
 	TickQueued  TickOutcome = "Queued"
+	TickWaiting TickOutcome = "Waiting"
 )
 
 // Tick is one scheduled time of a cron.
@@ -37,6 +38,12 @@ func TicksOf(history []events.Record, limit int) []Tick {
 		byTime[tick.ScheduledTime.UnixNano()] = &tick
 		return &tick
 	}
+	outcomeOf := func(tick events.Tick) TickOutcome {
+		if earlier := byTime[tick.ScheduledTime.UnixNano()]; earlier != nil {
+			return earlier.Outcome
+		}
+		return ""
+	}
 	setPhase := func(run events.Run, phase events.Phase, ended time.Time) {
 		if tick := byRun[run]; tick != nil {
 			tick.Phase, tick.Ended = phase, ended
@@ -49,8 +56,8 @@ func TicksOf(history []events.Record, limit int) []Tick {
 				Tick: e.Tick, Outcome: TickRan, Run: e.Run, Phase: events.Running, Began: record.Time,
 			})
 		case events.CronTickSkipped:
-			// A backfill skips the times that have had their run.
-			if earlier := byTime[e.ScheduledTime.UnixNano()]; earlier == nil || earlier.Outcome != TickRan {
+			// A backfill skips the times that have had their run, or are waiting for it.
+			if was := outcomeOf(e.Tick); was != TickRan && (was != TickWaiting || e.Waited) {
 				note(Tick{Tick: e.Tick, Outcome: TickSkipped, Reason: e.Reason})
 			}
 		case events.CronTickMissed:
@@ -59,6 +66,10 @@ func TicksOf(history []events.Record, limit int) []Tick {
 			note(Tick{Tick: e.Tick, Outcome: TickFailed, Reason: e.Error})
 		case events.CronTickQueued:
 			note(Tick{Tick: e.Tick, Outcome: TickQueued, Reason: e.Reason})
+		case events.CronTickBlocked:
+			note(Tick{Tick: e.Tick, Outcome: TickWaiting, Reason: e.Reason})
+		case events.CronTickReleased:
+			note(Tick{Tick: e.Tick, Outcome: TickWaiting, Reason: "concurrencyPolicy leaves no room yet"})
 		case events.CronRunFinished:
 			setPhase(e.Run, e.Phase, e.FinishedAt)
 		case events.CronRunRetried:

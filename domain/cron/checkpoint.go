@@ -11,6 +11,7 @@ func (s *State) Checkpoint() *events.CronCheckpoint {
 	saved := &events.CronCheckpoint{
 		Cursor: s.Cursor, LastScheduled: s.LastScheduled, Succeeded: s.Succeeded, Failed: s.Failed,
 		Idle: events.IdleTicks(s.Idle), Unrun: slices.Clone(s.Unrun), Late: s.Late, LastRun: s.LastRun,
+		Waiting: slices.Clone(s.Waiting),
 	}
 	for _, run := range s.Active {
 		saved.Active = append(saved.Active, events.ActiveRun(run))
@@ -28,6 +29,7 @@ func (s *State) restore(saved *events.CronCheckpoint) {
 	s.Cursor, s.LastScheduled, s.Succeeded, s.Failed = saved.Cursor, saved.LastScheduled, saved.Succeeded, saved.Failed
 	s.Idle, s.Active, s.Kept, s.Backlog = Idle(saved.Idle), nil, nil, nil
 	s.Unrun, s.Late, s.LastRun = slices.Clone(saved.Unrun), saved.Late, saved.LastRun
+	s.Waiting = slices.Clone(saved.Waiting)
 	for _, run := range saved.Active {
 		s.Active = append(s.Active, ActiveRun(run))
 	}

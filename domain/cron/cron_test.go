@@ -24,6 +24,9 @@ type clockwork struct {
 	runs    map[string]cron.RunStatus
 	history []events.Record
 	told    int
+	// awaited is the one other cron that there is, and cycle what a search would find.
+	awaited *clockwork
+	cycle   []string
 }
 
 func start(t *testing.T, at, metadata, settings string) *clockwork {
@@ -57,6 +60,7 @@ func (c *clockwork) command(command cron.Command) {
 func (c *clockwork) look() {
 	for again := true; again; again = c.NextWake(c.now).Equal(c.now) {
 		c.history = append(c.history, c.Decide(c.now, c.runs)...)
+		c.history = append(c.history, c.Release(c.now, c.sight())...)
 		if tick, due := c.Due(c.now); due {
 			_, ran := c.runs[c.RunFor(tick).UID]
 			c.history = append(c.history, c.Settle(c.now, cron.Launch{Tick: tick, AlreadyRan: ran})...)

@@ -2,6 +2,7 @@ package cron
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
@@ -20,6 +21,7 @@ func (s *State) Explain() (waits []explain.Wait) {
 		})
 	}
 	waits = append(waits, s.explainLateness()...)
+	waits = append(waits, s.explainWaiting()...)
 	for _, run := range s.Active {
 		wait := explain.Wait{Subject: run.Name, For: "this run to finish", Since: run.StartedAt}
 		if run.Replaced {
@@ -53,6 +55,8 @@ func (s *State) nextTickWill() string {
 	switch policy := s.Manifest.Spec.ConcurrencyPolicy; {
 	case len(s.Active) > 0 && policy == spec.ConcurrencyForbid:
 		return "it is skipped, unless " + s.Active[0].Name + " has finished"
+	case len(s.Awaits()) > 0:
+		return "it waits for the runs of " + strings.Join(s.Awaits(), ", ")
 	case len(s.Active) > 0 && policy == spec.ConcurrencyReplace:
 		return "a run starts, and terminates " + s.Active[0].Name + " if that is still active"
 	case s.Manifest.Spec.When != "":

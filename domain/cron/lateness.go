@@ -38,7 +38,7 @@ func (s *State) RunDue(tick events.Tick, now time.Time) (due events.Due, wasLate
 		return s.Unrun[at].Due, false
 	}
 	queued := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) })
-	if tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0 {
+	if s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0) {
 		return events.Due{}, false
 	}
 	due = s.dueOf(tick.ScheduledTime)

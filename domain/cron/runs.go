@@ -113,10 +113,7 @@ func (s *State) Settle(now time.Time, launch Launch) []events.Record {
 	journal, run := events.NewJournal(s.Version, now, s.Apply), s.RunFor(launch.Tick)
 	switch {
 	case launch.AlreadyRan:
-		launch.Tick.Due = events.Due{} // That run has it.
-		journal.EmitAs(s.Actor(), events.CronTickSkipped{
-			Tick: launch.Tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run},
-		})
+		journal.EmitAs(s.Actor(), s.skipAsRun(launch.Tick))
 	case launch.Error != "":
 		journal.EmitAs(s.Actor(), events.CronTickFailed{Tick: launch.Tick, Error: launch.Error})
 	default:
@@ -128,6 +125,12 @@ func (s *State) Settle(now time.Time, launch Launch) []events.Record {
 		journal.EmitAs(s.Actor(), events.CronTickFired{Tick: launch.Tick, Run: run})
 	}
 	return journal.Records
+}
+
+func (s *State) skipAsRun(tick events.Tick) events.CronTickSkipped {
+	run := s.RunFor(tick)
+	tick.Due = events.Due{} // That run has it.
+	return events.CronTickSkipped{Tick: tick, Reason: "this time has had its run, " + run.Name, BlockedBy: []events.Run{run}}
 }
 
 // ToTerminate are the runs that a later one has replaced, until they finish.

@@ -1,9 +1,9 @@
 // Package cron holds the rules of a CronWorkflow. Like package workflow it does no I/O and has no clock.
 //
 // Every scheduled time ends as exactly one of CronTickFired, CronTickSkipped, CronTickMissed and
-// CronTickFailed, perhaps after a stay in the backlog. Decide settles the ticks that start nothing. For
-// one that should start, Due names it; the caller prepares its run, hands the outcome back as Launch,
-// and commits CronTickFired together with the run's first events.
+// CronTickFailed, perhaps after a stay in the backlog or a wait for other crons. Decide and Release settle
+// the ticks that start nothing. For one that should start, Due names it; the caller prepares its run, hands
+// the outcome back as Launch, and commits CronTickFired together with the run's first events.
 package cron
 
 import (
@@ -36,6 +36,8 @@ type State struct {
 	Active  []ActiveRun
 	Kept    []KeptRun
 	Backlog []Queued
+	// Waiting are the ticks that wait for other crons, or have done so and wait for room.
+	Waiting []events.WaitingTick `json:",omitempty"`
 	// Idle describes the ticks since the last one that ran.
 	Idle Idle
 	// Unrun are the ticks that will be late unless they run. Late is the last that was, if none has run since.
@@ -120,15 +122,19 @@ func (s *State) Apply(record events.Record) {
 		s.Cursor, s.LastScheduled = record.Time, atMost(s.LastScheduled, record.Time)
 		s.LastRun.ScheduledTime = atMost(s.LastRun.ScheduledTime, record.Time)
 		s.Late.ScheduledTime = atMost(s.Late.ScheduledTime, record.Time)
+		for i := range s.Waiting {
+			s.Waiting[i].Since = atMost(s.Waiting[i].Since, record.Time)
+		}
 	case events.CronStopped:
 		s.Stopped = e.Reason
 	case events.Checkpoint:
 		s.restore(e.Cron)
 	case events.CronDeleted:
-		s.Live, s.Backlog, s.Unrun = false, nil, nil
+		s.Live, s.Backlog, s.Unrun, s.Waiting = false, nil, nil, nil
 	default:
 		s.applyTick(record.Event, record.Time)
 		s.applyRun(record.Event, record.Time)
+		s.applyWaiting(record.Event, record.Time)
 		s.applyLateness(record.Event)
 	}
 }
@@ -191,7 +197,9 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 
 func (s *State) settle(tick events.Tick) {
 	s.watch(tick)
-	if !tick.FromBacklog {
+	if tick.Waited {
+		s.endWait(tick.ScheduledTime)
+	} else if !tick.FromBacklog {
 		s.Cursor = tick.ScheduledTime
 	} else if at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) }); at >= 0 {
 		s.Backlog = slices.Delete(s.Backlog, at, at+1)

@@ -75,11 +75,20 @@ func (s *State) judgeNext(now time.Time) (events.Tick, events.Event) {
 		if outcome := s.judgeLateness(tick, now); outcome != nil {
 			return tick, outcome
 		}
-		return tick, s.judgeConditions(tick, now)
+		if outcome := s.judgeConditions(tick, now); outcome != nil {
+			return tick, outcome
+		}
+		return tick, s.judgeWaiting(tick, false)
+	}
+	if tick, ready := s.nextReleased(); ready {
+		return tick, nil
 	}
 	if queued, ready := s.nextFromBacklog(); ready {
 		tick := events.Tick{ScheduledTime: queued.Time, FromBacklog: true}
-		return tick, s.judgeConditions(tick, queued.Time)
+		if outcome := s.judgeConditions(tick, queued.Time); outcome != nil {
+			return tick, outcome
+		}
+		return tick, s.judgeWaiting(tick, queued.Parallelism > 0)
 	}
 	return events.Tick{}, nil
 }
@@ -142,12 +151,17 @@ func (s *State) allowsOverlap() bool {
 // so it goes on while the cron is suspended or stopped.
 func (s *State) nextFromBacklog() (Queued, bool) {
 	at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Parallelism > 0 || s.ticking() })
-	if at < 0 || s.Corrupt {
+	if at < 0 || s.Corrupt || len(s.Waiting) >= maxWaiting {
 		return Queued{}, false
 	}
 	occupied := 0
 	for _, run := range s.Active {
 		if run.FromBacklog || !s.allowsOverlap() {
+			occupied++
+		}
+	}
+	for _, waiting := range s.Waiting {
+		if waiting.FromBacklog {
 			occupied++
 		}
 	}
@@ -202,7 +216,7 @@ func (s *State) NextWake(now time.Time) time.Time {
 	if tick, _ := s.judgeNext(now); !tick.ScheduledTime.IsZero() {
 		return now
 	}
-	wake := moment.Earliest(s.nextTick(), s.nextWithheld(), s.firstDue().Due.At)
+	wake := moment.Earliest(s.nextTick(), s.nextWithheld(), s.firstDue().Due.At, s.nextTimeout())
 	if len(s.ToTerminate()) > 0 || len(s.ToDelete()) > 0 {
 		wake = moment.Earliest(wake, now.Add(beat))
 	}

@@ -43,6 +43,7 @@ var TrimmedTypes = namesOf(
 	events.CronTickFired{}, events.CronTickSkipped{}, events.CronTickFailed{}, events.CronTickMissed{},
 	events.CronTickQueued{}, events.CronRunReplaced{}, events.CronRunFinished{}, events.CronRunRetried{},
 	events.CronRunRemoved{}, events.CronTickWithheld{}, events.CronTickLate{},
+	events.CronTickWaiting{}, events.CronTickBlocked{}, events.CronTickReleased{},
 	events.ClaimQueued{}, events.ClaimGranted{}, events.ClaimEnded{}, events.LimitRead{},
 	events.CacheEntrySaved{},
 	events.NotificationSent{}, events.NotificationFailed{}, events.NotificationsDropped{},

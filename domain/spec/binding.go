@@ -44,6 +44,7 @@ type BindingSubmit struct {
 func ValidateBinding(manifest *WorkflowEventBinding) Faults {
 	faults, path := validateHeader(manifest.Header, events.KindBinding), field.NewPath("spec")
 	faults.addEventExpression(path.Child("event", "selector"), manifest.Spec.Event.Selector)
+	faults = append(faults, manifest.validateEventKind()...)
 	submit, path := manifest.Spec.Submit, path.Child("submit")
 	if submit == nil {
 		return faults.capped()

@@ -91,6 +91,7 @@ func ValidateCron(manifest *CronWorkflow, library Library) Faults {
 	if value, set := manifest.Metadata.Annotations[AnnotationCatchUp]; set && value != "true" && value != "false" {
 		faults.addChoice(field.NewPath("metadata", "annotations").Key(AnnotationCatchUp), value, "true", "false")
 	}
+	faults = append(faults, manifest.validateWaiting()...)
 	s, path := &manifest.Spec, field.NewPath("spec")
 	faults = append(faults, s.validateSchedules(path)...)
 	faults.addChoice(path.Child("concurrencyPolicy"), s.ConcurrencyPolicy, ConcurrencyAllow, ConcurrencyForbid,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/events"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	// AnnotationWaitTimeout is for how long.
 	AnnotationWaitTimeout = "wakeline.io/wait-timeout"
 
-	maxAwaitedCrons = 50
+	maxAwaitedCrons = 20
 )
 
 // FollowsRuns reports whether a binding with this header asks for the ends of runs.
@@ -41,7 +42,12 @@ func (b *WorkflowEventBinding) validateEventKind() (faults Faults) {
 		faults.add(annotationPath(AnnotationEvent), "%q must be %s", expression.Abbreviate(value), EventRunEnded)
 	}
 	if !b.FollowsRuns() {
-		return faults
+		var unasked warnings
+		if strings.Contains(b.Spec.Event.Selector, EventRunEnded) {
+			unasked.add(field.NewPath("spec", "event", "selector"), "sees only posted events; for the ends of runs, "+
+				"give the binding the annotation %s: %s", AnnotationEvent, EventRunEnded)
+		}
+		return append(faults, unasked...)
 	}
 	b.eachExpression(func(path *field.Path, source string) {
 		for _, name := range expression.VariablesOf(source) {
@@ -119,6 +125,18 @@ func (c *CronWorkflow) validateWaiting() (faults Faults) {
 		idle.add(path, "does nothing without %s", AnnotationWaitFor)
 	}
 	return append(faults, idle...)
+}
+
+// checkDependencies refuses these annotations on a kind that would not heed them.
+func checkDependencies(faults *Faults, annotations map[string]string, kind events.Kind) {
+	for _, each := range []struct {
+		key  string
+		kind events.Kind
+	}{{AnnotationEvent, events.KindBinding}, {AnnotationWaitFor, events.KindCron}, {AnnotationWaitTimeout, events.KindCron}} {
+		if _, isSet := annotations[each.key]; isSet && each.kind != kind {
+			faults.add(annotationPath(each.key), "is only for a %s", each.kind)
+		}
+	}
 }
 
 func annotationPath(key string) *field.Path { return field.NewPath("metadata", "annotations").Key(key) }

@@ -223,7 +223,7 @@ func (w *world) checkParallelism(state *workflow.State) {
 // Promise 6: work is proportional to the change. Without faults, a running workflow's history is never
 // read back, and each pod costs one create. TestOnePodCostsTheSameInAnyWorkflow measures the deciding.
 func (w *world) checkLoad(uid string) {
-	if state := w.ledger.workflows[uid]; w.calm && state != nil && !state.Finished() {
+	if state := w.ledger.workflows[uid]; w.calm && state != nil && !state.Finished() && !w.isNoticed(uid) {
 		w.fail("work is proportional to the change: the history of %s was read again", state.Stream.Name)
 	}
 }
@@ -311,6 +311,9 @@ func (w *world) checkHistories() {
 		switch head.Stream.Kind {
 		case events.KindCron:
 			w.checkTicks(history)
+			w.checkWaits(history)
+		case events.KindBinding:
+			w.checkSequels(head.Stream, history)
 		case events.KindWorkflow:
 			w.checkBackoffs(history)
 			w.checkModes(history)

@@ -15,7 +15,7 @@ func (w *world) checkTicks(history []events.Record) {
 	var expected, lastEnd time.Time
 	restart := func(at time.Time) { expected = at.Truncate(time.Minute).Add(time.Minute) }
 	account := func(tick events.Tick) {
-		if !tick.FromBacklog {
+		if !tick.FromBacklog && !tick.Waited {
 			if !tick.ScheduledTime.Equal(expected) {
 				w.fail("never silent: the tick of %s came where that of %s should", tick.ScheduledTime, expected)
 			}
@@ -40,6 +40,8 @@ func (w *world) checkTicks(history []events.Record) {
 		case events.CronTickMissed:
 			account(e.Tick)
 		case events.CronTickFailed:
+			account(e.Tick)
+		case events.CronTickWaiting:
 			account(e.Tick)
 		case events.CronTickQueued:
 			account(e.Tick)

@@ -40,10 +40,12 @@ func (w *world) planUsers() {
 			return c.Templates.Update(ctx, request, events.KindTemplate, w.generateLibrary())
 		})
 	}
+	w.planDependencies()
 	span := time.Minute
 	if w.chance(0.25) {
 		span = 3 * time.Minute
 		w.planCron(span)
+		w.planWaitingCron()
 	}
 	for range 1 + w.random.IntN(2) {
 		w.planWorkflow(w.upTo(20 * time.Second))

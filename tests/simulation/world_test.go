@@ -145,7 +145,8 @@ func (w *world) anythingOwed() bool {
 			return true
 		}
 	}
-	return !w.cluster.nextChange().IsZero() || slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && len(p.jobs) > 0 })
+	return w.store.HasNotices() || !w.cluster.nextChange().IsZero() ||
+		slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && len(p.jobs) > 0 })
 }
 
 // step does one of the things that can happen now, and reports whether there was any.
