@@ -23,7 +23,7 @@ const (
 	RoleViewer Role = "viewer"
 	// RoleSubmitter starts, operates and deletes workflows, and suspends and resumes crons.
 	RoleSubmitter Role = "submitter"
-	// RoleAdmin also writes templates, crons and bindings.
+	// RoleAdmin also writes templates, crons, bindings and notifiers.
 	RoleAdmin Role = "admin"
 )
 

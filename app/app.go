@@ -52,6 +52,7 @@ type App struct {
 	Submissions *Submissions
 	Workflows   *Workflows
 	Crons       *Crons
+	Notifiers   *Notifiers
 	Archive     *Archive
 	Locks       *Locks
 	Watches     *Watches
@@ -89,6 +90,7 @@ func New(c Config) *App {
 		Submissions: &Submissions{guard, store, engine, finder, starter, service, c.Log},
 		Workflows:   &Workflows{guard, store, engine, finder, renderer},
 		Crons:       &Crons{guard, engine, finder},
+		Notifiers:   &Notifiers{guard, store, engine, finder, redactor},
 		Archive:     &Archive{guard, store, renderer, starter},
 		Locks:       &Locks{guard, engine},
 		Watches:     &Watches{guard, store, finder, folds, streams, c.Changes, newSharedLists(listerOf(store))},

@@ -20,7 +20,7 @@ const (
 // AuditedKinds leaves out purges, which count as their workflows' last events, and incidents, which are shown with them.
 var AuditedKinds = []events.Kind{
 	events.KindWorkflow, events.KindCron, events.KindTemplate, events.KindClusterTemplate,
-	events.KindBinding, events.KindLock, events.KindCacheEntry, events.KindRefusal,
+	events.KindBinding, events.KindNotifier, events.KindLock, events.KindCacheEntry, events.KindRefusal,
 }
 
 // Audit reads the events of all streams. A query that names no kinds is narrowed to those that the caller may list.

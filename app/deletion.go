@@ -63,6 +63,8 @@ func (o *Objects) deleteLatest(ctx context.Context, actor string, request Delete
 	case events.KindCron:
 		check := func(state *cron.State) error { return wanted.check(stream, state.Version, state.Live) }
 		_, err = commandCronIf(ctx, o.engine, stream, actor, check, cron.Delete)
+	case events.KindNotifier:
+		err = o.engine.Notifiers.DeleteListed(ctx, actor, listing)
 	default:
 		err = o.engine.Templates.DeleteListed(ctx, actor, listing)
 	}

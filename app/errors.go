@@ -69,7 +69,8 @@ func about(kind events.Kind, name string, err error) error {
 	if _, isKnown := errors.AsType[*Error](err); isKnown || err == nil {
 		return err
 	}
-	subject := fmt.Sprintf("%ss.argoproj.io %q", strings.ToLower(string(kind)), name)
+	group, _, _ := strings.Cut(spec.APIVersionOf(kind), "/")
+	subject := fmt.Sprintf("%ss.%s %q", strings.ToLower(string(kind)), group, name)
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return &Error{Code: CodeNotFound, Message: subject + " not found", cause: err}

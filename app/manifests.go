@@ -39,7 +39,7 @@ func (r WriteRequest) fit(caller *Caller) (controller.Request, error) {
 	return request, nil
 }
 
-// Manifests stores crons, templates and bindings, and lints manifests of every kind.
+// Manifests stores crons, templates, bindings and notifiers, and lints manifests of every kind.
 type Manifests struct {
 	guard  guard
 	engine *controller.Controller
@@ -100,6 +100,11 @@ func (m *Manifests) write(ctx context.Context, caller *Caller, request WriteRequ
 			return Written{}, err
 		}
 	}
+	if told, isNotifier := manifest.Value.(*spec.Notifier); isNotifier {
+		if err := m.guard.requireTold(ctx, caller, told); err != nil {
+			return Written{}, err
+		}
+	}
 	listing, err := store(ctx, asked, manifest)
 	return Written{Listing: listing}, about(manifest.Kind, manifest.Header.Metadata.Name, err)
 }
@@ -131,6 +136,8 @@ func (m *Manifests) create(ctx context.Context, asked controller.Request, manife
 		return m.engine.Templates.Create(ctx, asked, manifest.Kind, value)
 	case *spec.WorkflowEventBinding:
 		return m.engine.Bindings.Create(ctx, asked, value)
+	case *spec.Notifier:
+		return m.engine.Notifiers.Create(ctx, asked, value)
 	}
 	return projections.Listing{}, Invalid("a %s cannot be created", manifest.Kind)
 }
@@ -143,6 +150,8 @@ func (m *Manifests) update(ctx context.Context, asked controller.Request, manife
 		return m.engine.Templates.Update(ctx, asked, manifest.Kind, value)
 	case *spec.WorkflowEventBinding:
 		return m.engine.Bindings.Update(ctx, asked, value)
+	case *spec.Notifier:
+		return m.engine.Notifiers.Update(ctx, asked, value)
 	}
 	return projections.Listing{}, Invalid("a %s cannot be updated", manifest.Kind)
 }

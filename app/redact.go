@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -15,7 +16,7 @@ import (
 // HiddenHolder stands for a holder or a waiter of a shared lock, if the caller may not list its namespace's workflows.
 const HiddenHolder = "a workflow of another namespace"
 
-// redactor takes out of what a caller may read that which is another tenant's.
+// redactor takes out of what a caller may read that which is another tenant's, and notifiers' credentials.
 type redactor struct{ guard guard }
 
 // hides takes NAMESPACE/WORKFLOW, and /NODE-ID for a node.
@@ -50,6 +51,9 @@ func (r redactor) status(
 
 // record gives an event of a stream of that kind as the caller may see it.
 func (r redactor) record(ctx context.Context, caller *Caller, kind events.Kind, record events.Record) events.Record {
+	if kind == events.KindNotifier {
+		record.Event = notifier.RedactedEvent(record.Event)
+	}
 	if kind != events.KindLock {
 		return record
 	}
@@ -91,7 +95,7 @@ func (r redactor) checkpoint(ctx context.Context, caller *Caller, checkpoint eve
 // audit changes the page in place. An entry that has nothing to hide keeps its stored text, which its hash is of.
 func (r redactor) audit(ctx context.Context, caller *Caller, page projections.AuditPage) {
 	for i, entry := range page.Events {
-		if entry.Kind != events.KindLock {
+		if entry.Kind != events.KindLock && entry.Kind != events.KindNotifier {
 			continue
 		}
 		stored := entry.Record()

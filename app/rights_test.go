@@ -134,7 +134,7 @@ func TestTheAuditReadsOnlyTheKindsThatTheCallerMayList(t *testing.T) {
 	require.Empty(t, w.Store.Audits)
 	page, err := w.Audit.Page(t.Context(), robot(), projections.AuditQuery{Namespace: "home"})
 	require.NoError(t, err)
-	assert.Equal(t, []events.Kind{events.KindCron, events.KindTemplate, events.KindBinding}, page.Withheld)
+	assert.Equal(t, []events.Kind{events.KindCron, events.KindTemplate, events.KindBinding, events.KindNotifier}, page.Withheld)
 	allowed := []events.Kind{events.KindWorkflow, events.KindLock, events.KindCacheEntry, events.KindRefusal, events.KindPurge}
 	assert.Equal(t, []projections.AuditQuery{{Namespace: "home", Kinds: allowed, Limit: 1000}}, w.Store.Audits)
 }

@@ -42,6 +42,7 @@ var commandFor = map[events.Kind]string{
 	events.KindTemplate:        "; use `wakeline template create`",
 	events.KindClusterTemplate: "; use `wakeline cluster-template create`",
 	events.KindBinding:         "; use `wakeline binding create`",
+	events.KindNotifier:        "; use `wakeline notifier create`",
 }
 
 // checkAll reports the refusals of all the manifests, so that none is sent unless all can be.

@@ -16,6 +16,7 @@ import (
 var kindUnder = map[string]events.Kind{
 	"wakeline": events.KindWorkflow, "node": events.KindWorkflow, "cron": events.KindCron,
 	"template": events.KindTemplate, "cluster-template": events.KindClusterTemplate, "binding": events.KindBinding,
+	"notifier": events.KindNotifier,
 }
 
 // takesName reports whether a command's next argument is an object's name, going by its usage line.

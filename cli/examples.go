@@ -28,6 +28,7 @@ var examples = map[string][]string{
 
 var exampleNames = map[string]string{
 	"cron": "nightly", "template": "build", "cluster-template": "notify", "binding": "on-push", "wakeline": "build-x7k2q",
+	"notifier": "on-call",
 }
 
 // addExamples fills in the help of the commands below parent that have none of their own.

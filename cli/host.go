@@ -44,6 +44,7 @@ type host struct {
 	retention         service.Retention
 	workloads         workloadFlags
 	dashboard         dashboardFlags
+	notify            notifyFlags
 	artifactEndpoints []string
 
 	local        local.Options
@@ -77,6 +78,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	addRetentionFlags(flags, &h.retention)
 	h.workloads.add(flags)
 	h.dashboard.add(flags)
+	h.notify.add(flags)
 	h.policy.add(flags)
 }
 
@@ -114,7 +116,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	if err := h.workloads.apply(&options); err != nil {
+	if err := errors.Join(h.workloads.apply(&options), h.notify.apply(&options)); err != nil {
 		return options, err
 	}
 	options.ArtifactEndpoints, options.Retention = h.artifactEndpoints, h.retention
@@ -162,6 +164,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 		return options, err
 	}
 	options.Shim.CallbackURL = cmp.Or(options.Shim.CallbackURL, urlOf(options))
+	options.DashboardURL = cmp.Or(options.DashboardURL, urlOf(options)+options.BasePath)
 	options.Shim.NoAnnouncements = true
 	options.ArtifactFolder = filepath.Join(localFolder, "artifacts")
 	h.local.ArtifactFolder = options.ArtifactFolder

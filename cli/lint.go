@@ -49,7 +49,8 @@ func lintCommand() *cobra.Command {
 			// A folder may hold other objects, but a misspelt kind must not pass for one.
 			case len(manifests) == 1 || strings.Contains(strings.ToLower(string(m.Kind)), "flow"):
 				faults = spec.Faults{{Path: "kind", Message: fmt.Sprintf(
-					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding", m.Kind)}}
+					"%q is not one of Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding, Notifier",
+					m.Kind)}}
 			default:
 				fmt.Fprintf(s.err, "%s: not checked, since a %s is not Wakeline's\n", m.Place, printable(string(m.Kind)))
 				continue

@@ -20,7 +20,7 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// storedCommand has the verbs that templates, bindings and crons share.
+// storedCommand has the verbs that templates, bindings, notifiers and crons share.
 func storedCommand(kind events.Kind, name string) *cobra.Command {
 	command := &cobra.Command{Use: name, Short: fmt.Sprintf("Manage %ss", kind)}
 	command.AddCommand(writeCommand(kind, "create"), writeCommand(kind, "update"),
@@ -96,6 +96,7 @@ func (s *session) printList(kind events.Kind, objects []client.Object, withNames
 	headings := map[events.Kind][]string{
 		events.KindWorkflow: {"STATUS", "PROGRESS", "DURATION", "MESSAGE"},
 		events.KindCron:     {"SCHEDULES", "STATUS", "ACTIVE", "LAST RUN"},
+		events.KindNotifier: notifierHeadings,
 	}[kind]
 	if headings == nil {
 		headings = []string{"VERSION"}
@@ -138,6 +139,8 @@ func columnsOf(kind events.Kind, object client.Object) []string {
 		schedules := strings.TrimSpace(strings.Join(declared.Schedules, ", ") + " " + declared.Timezone)
 		active := strconv.Itoa(len(status.Active) + status.MoreActive)
 		return []string{schedules, status.Phase, active, age(status.LastScheduledTime.Time)}
+	case events.KindNotifier:
+		return notifierColumns(object)
 	}
 	return []string{object.Metadata.ResourceVersion}
 }
@@ -169,7 +172,7 @@ func getCommand(kind events.Kind) *cobra.Command {
 func deleteCommand(kind events.Kind) *cobra.Command {
 	short := fmt.Sprintf("Delete %ss; their history stays", kind)
 	return eachName("delete", short, "deleted", func(ctx context.Context, s *session, name string) (client.Object, error) {
-		object := client.Object{Header: spec.Header{APIVersion: spec.APIVersion, Kind: string(kind)}}
+		object := client.Object{Header: spec.Header{APIVersion: spec.APIVersionOf(kind), Kind: string(kind)}}
 		object.Metadata.Name, object.Metadata.Namespace = name, s.Namespace
 		return object, s.Delete(ctx, kind, name)
 	})

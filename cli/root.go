@@ -77,7 +77,7 @@ func NewRoot() *cobra.Command {
 		actionCommand(workflows, "terminate", "terminating", "Stop workflows without running their exit handlers"))
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),
-		storedCommand(events.KindBinding, "binding"))
+		storedCommand(events.KindBinding, "binding"), notifierCommand())
 	group("Audit and replay:", auditCommand(), verifyCommand(), purgeCommand(), exportCommand(), replayCommand(),
 		diffCommand())
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())

@@ -125,7 +125,7 @@ func storedHeader(given spec.Header, kind events.Kind, creator string) spec.Head
 	for _, derived := range derivedLabels {
 		delete(labels, derived)
 	}
-	return spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
+	return spec.Header{APIVersion: spec.APIVersionOf(kind), Kind: string(kind), Metadata: metav1.ObjectMeta{
 		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace,
 		Labels: labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers, OwnerReferences: meta.OwnerReferences,
 	}}

@@ -11,6 +11,7 @@ import (
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // committer is the one way to the store's Append.
@@ -35,8 +36,9 @@ func (c *committer) commit(ctx context.Context, changes ...Change) error {
 // append must be followed by announce if it succeeds.
 func (c *committer) append(ctx context.Context, changes []Change) error {
 	began, appended := c.store.Now(), 0
-	for _, change := range changes {
+	for i, change := range changes {
 		appended += len(change.Records)
+		changes[i].Occurrences = projections.OccurrencesOf(change.Listing, change.Records)
 	}
 	err := c.store.Append(ctx, changes...)
 	c.meter.Appended(c.store.Now().Sub(began), appended, err)

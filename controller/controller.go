@@ -53,6 +53,8 @@ type Config struct {
 	Entropy io.Reader
 	Log     zerolog.Logger
 	Policy  Policy
+	// Notifications may be zero.
+	Notifications Notifications
 	// Committed, if set, is passed to OnCommit.
 	Committed func(Change)
 	// Resumed, if set, hears of the realtime gauges of each unfinished workflow that is loaded, as the
@@ -67,6 +69,7 @@ type Controller struct {
 	Crons        *Crons
 	Templates    *Templates
 	Bindings     *Bindings
+	Notifiers    *Notifiers
 	Catalog      *Catalog
 	Locks        *Locks
 	Caches       *Caches
@@ -85,6 +88,7 @@ type Controller struct {
 	poller    *poller
 	pacer     *pacer
 	sweeper   *sweeper
+	router    *router
 }
 
 // New makes a controller. Nothing moves until its executor runs, and no timer fires without Run or Poll.
@@ -153,6 +157,8 @@ func New(config Config) *Controller {
 		poller:  newPoller(store, lease, queue, logs, reminders, recovery, meter),
 		sweeper: &sweeper{store: store, cluster: cluster, lease: lease, cache: cache, meter: meter, log: log},
 	}
+	c.Notifiers, c.router = newNotifying(config, lease, commits, catalog, admission, logs)
+	reconciler.notify, c.poller.notify = c.router.rounds.prompt, c.router.rounds.prompt
 	if config.Committed != nil {
 		c.OnCommit(config.Committed)
 	}
@@ -170,7 +176,10 @@ func (c *Controller) Poll(ctx context.Context) error {
 	if err := c.Lease.renew(ctx); err != nil {
 		return fmt.Errorf("renew the lease: %w", err)
 	}
-	return c.poll(ctx)
+	if err := c.poll(ctx); err != nil {
+		return err
+	}
+	return c.router.poll(ctx)
 }
 
 // poll also repeats the effects whose turn has come.
@@ -201,6 +210,7 @@ func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { c.repeat(ctx, "renew the lease", pollInterval, nil, c.Lease.renew) })
 	loops.Go(func() { c.repeat(ctx, "poll for due streams", pollInterval, c.poller.sooner, c.poll) })
+	loops.Go(func() { c.repeat(ctx, "poll for occasions to notify of", pollInterval, nil, c.router.poll) })
 	loops.Go(func() { c.repeat(ctx, "sweep", sweepInterval, nil, c.Sweep) })
 	loops.Go(func() { c.repeat(ctx, "note what is being decided", watchEvery, nil, c.Suspects.Watch) })
 	loops.Wait()

@@ -30,6 +30,10 @@ func logRecord(log zerolog.Logger, stream events.Stream, record events.Record) {
 		line = log.Info().Str("reason", e.Reason)
 	case events.ArtifactGCFailed:
 		line = log.Warn().Str("pod", e.Pod).Str("reason", e.Reason)
+	case events.NotificationFailed:
+		line = log.Warn().Str("id", e.ID).Int("attempt", e.Number).Str("reason", e.Error)
+	case events.NotificationsDropped:
+		line = log.Warn().Int("count", e.Count).Str("reason", e.Reason)
 	case events.StreamHalted:
 		line = log.Error().Str("reason", e.Reason)
 	default:

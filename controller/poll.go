@@ -20,6 +20,8 @@ type poller struct {
 	queue *reconcileQueue
 	logs  *logKeeper
 	meter Meter
+	// notify is the reconciler's. A notifier stays due while it sends, which is not worth a reconcile at each poll.
+	notify func(events.Stream)
 
 	reminders *reminders
 	recovery  *recovery
@@ -128,6 +130,10 @@ func (p *poller) wake(ctx context.Context, shards events.Shards, horizon time.Du
 	}
 	now := p.store.Now()
 	for _, head := range due {
+		if head.Stream.Kind == events.KindNotifier {
+			p.notify(head.Stream)
+			continue
+		}
 		p.queue.post(head.Stream, func(mail *mailbox) {
 			if !mail.due && !mail.nudged && !head.WakeAt.After(now) {
 				p.meter.Woke(now.Sub(head.WakeAt))

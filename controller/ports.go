@@ -11,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -93,6 +94,10 @@ type Change struct {
 	Nudge []string
 	// Heard are notices of the stream's, which the commit removes. It gives ErrConflict if one has gone already.
 	Heard []Notice
+	// Occurrences are what the records have to tell notifiers, and Settled the IDs of the stream's own deliveries that
+	// they end. See Outbox.
+	Occurrences []notifier.Occurrence
+	Settled     []string
 }
 
 // Notice tells a follower of one event of another stream in its namespace.
@@ -179,6 +184,8 @@ const (
 	QueueChecks
 	// QueueCostly has the reconciles and the pods of workflows whose expressions have just cost much.
 	QueueCostly
+	// QueueNotifications routes and sends them.
+	QueueNotifications
 	queueCount
 )
 
@@ -186,7 +193,7 @@ const (
 var QueueNames = [queueCount]string{
 	QueueReconciles: "looks", QueuePods: "pods", QueueCleanUp: "clean-up", QueueLookups: "lookups",
 	QueueLogs: "logs", QueueFollowedLogs: "followed-logs", QueueImages: "images",
-	QueueChecks: "checks", QueueCostly: "costly",
+	QueueChecks: "checks", QueueCostly: "costly", QueueNotifications: "notifications",
 }
 
 // Place says when a job is served.

@@ -23,6 +23,8 @@ type reconciler struct {
 	locks     *Locks
 	meter     Meter
 	log       zerolog.Logger
+	// notify has a notifier send what waits, in a queue of its own.
+	notify func(events.Stream)
 }
 
 // reconcile takes one turn. After ErrConflict it should be repeated at once, and after any other error later.
@@ -77,6 +79,10 @@ func (r *reconciler) move(ctx context.Context, s *stream, mail mailbox) error {
 		}
 		if head.Stream.Kind == events.KindBinding {
 			return r.bindings.reconcile(ctx, head)
+		}
+		if head.Stream.Kind == events.KindNotifier {
+			r.notify(head.Stream)
+			return nil
 		}
 		if head.Phase.Finished() && !mail.due && len(mail.outcomes) == 0 {
 			return nil // Late news of a finished workflow's pods is not worth a load.

@@ -31,6 +31,8 @@ var capacities = [queueCount]capacity{
 	QueueLogs:         {prompt: 16, slow: 64, share: 16},
 	QueueFollowedLogs: {prompt: mostWithDoomed, slow: mostWithDoomed, share: mostWithDoomed},
 	QueueCostly:       {prompt: halfTheCores, slow: halfTheCores, share: halfTheCores},
+	// All of a namespace's notifiers may hang, and its occasions are still routed.
+	QueueNotifications: {prompt: 64, slow: 1024, share: MostNotifiers + 1},
 }
 
 var halfTheCores = max(1, runtime.GOMAXPROCS(0)/2)

@@ -63,7 +63,7 @@ func eventAbout(stream events.Stream, record events.Record, kind, reason, messag
 			Namespace: stream.Namespace, Name: fmt.Sprintf("%s.%s.%d", stream.Name, stream.UID, record.Version),
 		},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: spec.APIVersion, Kind: string(stream.Kind), Namespace: stream.Namespace, Name: stream.Name,
+			APIVersion: spec.APIVersionOf(stream.Kind), Kind: string(stream.Kind), Namespace: stream.Namespace, Name: stream.Name,
 			UID: types.UID(stream.UID),
 		},
 		Type: kind, Reason: reason, Message: strings.ToValidUTF8(message[:min(len(message), longestEventMessage)], ""),

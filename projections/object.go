@@ -24,7 +24,7 @@ type Object[Status any] struct {
 func ObjectOf(listing Listing) Object[json.RawMessage] {
 	var object Object[json.RawMessage]
 	_ = json.Unmarshal(listing.Manifest, &object) // The rest identifies it even so.
-	object.APIVersion, object.Kind, object.Status = spec.APIVersion, string(listing.Stream.Kind), listing.Status
+	object.APIVersion, object.Kind, object.Status = spec.APIVersionOf(listing.Stream.Kind), string(listing.Stream.Kind), listing.Status
 	if listing.Stream.Kind == events.KindWorkflow && listing.FinishedAt.IsZero() {
 		object.Status = withNullEnd(listing.Status)
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wakeline/wakeline/access"
+	"github.com/wakeline/wakeline/adapters/notify"
 	"github.com/wakeline/wakeline/adapters/postgres"
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/api/web"
@@ -65,6 +66,9 @@ type Options struct {
 	ArtifactEndpoints []string
 	Retention         Retention
 	Keep              Keep
+	// NotifyGuard says which addresses notifiers may reach, and DashboardURL what their messages link to.
+	NotifyGuard  notify.Guard
+	DashboardURL string
 	// Replica names this process among those that share the database. Without it, no other may be running.
 	Replica string
 	// MainContainer, InstanceID and Namespaces are pod.Settings'.
@@ -109,7 +113,7 @@ func Run(ctx context.Context, options Options) error {
 	engine := controller.New(controller.Config{
 		Peers: peers, Replica: options.Replica, Meter: metrics.Meter(),
 		Store: store, Cluster: cluster, Executor: workers, Entropy: rand.Reader, Log: options.Log,
-		Policy: options.Policy, Resumed: metrics.Resumed,
+		Policy: options.Policy, Resumed: metrics.Resumed, Notifications: newNotifications(store, cluster, options),
 		Pods: pod.Settings{
 			Installation: store.Installation, InstanceID: options.InstanceID, Namespaces: options.Namespaces,
 			Shim: options.Shim, MainContainer: options.MainContainer, ArtifactFolder: options.ArtifactFolder,

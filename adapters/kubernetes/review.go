@@ -51,7 +51,7 @@ func (r *Reviewer) ReviewToken(ctx context.Context, token access.Secret) (access
 	return user, nil
 }
 
-// ReviewAccess asks about Argo's resources, which RBAC decides on whether or not their definitions are installed.
+// ReviewAccess asks about Argo's resources and Wakeline's, which RBAC decides on whether or not their definitions are installed.
 func (r *Reviewer) ReviewAccess(ctx context.Context, user access.User, action access.Action) (bool, error) {
 	about := &authorizationv1.ResourceAttributes{
 		Group:     "argoproj.io",
@@ -62,6 +62,9 @@ func (r *Reviewer) ReviewAccess(ctx context.Context, user access.User, action ac
 	about.Resource, about.Subresource, _ = strings.Cut(action.Resource, "/")
 	if about.Resource == "pods" {
 		about.Group = ""
+	}
+	if about.Resource == "notifiers" {
+		about.Group = "wakeline.io"
 	}
 	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		ResourceAttributes: about,

@@ -270,6 +270,7 @@ func (a *Appender) sendWaiting(
 		accepted, err = pgx.CollectRows(result, pgx.RowToStructByPos[queries.AppendRow])
 		return err
 	})
+	queueOutbox(batch, rows)
 	if len(nudged) > 0 {
 		batch.Queue(queries.Nudge, a.clock.Now(), nudged, nudgedBy)
 	}

@@ -33,6 +33,7 @@ type Store struct {
 	*Timeline
 	*Health
 	*Trimmer
+	*Outbox
 
 	Monitor   *Monitor
 	Figures   *Figures
@@ -81,6 +82,7 @@ func wire(pools *pools, levels *controller.Levels) *Store {
 		Sessions:      &Sessions{queries: plain},
 		Purger:        &Purger{pool: pool, clock: clock, appender: appender, histories: histories, listings: listings},
 		Trimmer:       &Trimmer{pool: pool, clock: clock, appender: appender},
+		Outbox:        &Outbox{queries: plain, pool: pool, clock: clock, levels: levels, listings: listings},
 		Figures:       &Figures{queries: plain, tallies: on(plannedAnew{pool})},
 		Integrity:     &Integrity{pool: pool, scanner: scanner{pool}, histories: histories},
 	}

@@ -21,6 +21,7 @@ type manifestBody struct {
 	CronWorkflow  spec.Document        `json:"cronWorkflow"`
 	Template      spec.Document        `json:"template"`
 	Binding       spec.Document        `json:"binding"`
+	Notifier      spec.Document        `json:"notifier"`
 	ServerDryRun  bool                 `json:"serverDryRun"`
 	CreateOptions metav1.CreateOptions `json:"createOptions"`
 	InstanceID    spec.Unsupported     `json:"instanceID"`
@@ -33,6 +34,7 @@ func (b manifestBody) request(c *web.Call, kind events.Kind) app.WriteRequest {
 	field := wire.ManifestField(kind)
 	document := map[string]spec.Document{
 		"workflow": b.Workflow, "cronWorkflow": b.CronWorkflow, "template": b.Template, "binding": b.Binding,
+		"notifier": b.Notifier,
 	}[field]
 	if document.IsZero() {
 		message := fmt.Sprintf("the body must be a JSON object with the manifest in its field %q", field)
@@ -49,18 +51,17 @@ func (m manifestRoutes) mount(routes *web.Routes) {
 	routes.Post(collection(events.KindWorkflow)+"/lint", writeManifest(events.KindWorkflow, m.manifests.Lint))
 	for _, kind := range storedKinds {
 		add := func(route *web.Route, verb, summary string) {
-			if kind == events.KindBinding { // Argo leaves these to kubectl.
-				route.Describe(web.Doc{Summary: summary, Needs: app.May(verb, kind), Answer: app.Object{}, Body: struct {
-					Binding app.Object `json:"binding"`
-				}{}})
+			if body := ownWrites[kind]; body != nil {
+				summary = fmt.Sprintf(summary, wire.ManifestField(kind))
+				route.Describe(web.Doc{Summary: summary, Needs: app.May(verb, kind), Answer: app.Object{}, Body: body})
 			}
 		}
 		all, update := collection(kind), writeManifest(kind, m.manifests.Update)
-		add(routes.Post(all, writeManifest(kind, m.manifests.Create)), "create", "Stores a binding.")
-		add(routes.Post(all+"/lint", writeManifest(kind, m.manifests.Lint)), "create", "Checks a binding, and stores nothing.")
-		add(routes.Put(member(kind), update), "update", "Stores a new version of a binding.")
+		add(routes.Post(all, writeManifest(kind, m.manifests.Create)), "create", "Stores a %s.")
+		add(routes.Post(all+"/lint", writeManifest(kind, m.manifests.Lint)), "create", "Checks a %s, and stores nothing.")
+		add(routes.Put(member(kind), update), "update", "Stores a new version of a %s.")
 		// The argo CLI leaves the name to the manifest.
-		add(routes.Put(all+"/", update), "update", "Stores a new version of the binding that the manifest names.")
+		add(routes.Put(all+"/", update), "update", "Stores a new version of the %s that the manifest names.")
 	}
 }
 

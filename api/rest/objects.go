@@ -27,7 +27,25 @@ var listParameters = map[string]string{
 }
 
 // storedKinds are those whose manifests are kept until they are deleted.
-var storedKinds = []events.Kind{events.KindCron, events.KindTemplate, events.KindClusterTemplate, events.KindBinding}
+var storedKinds = []events.Kind{
+	events.KindCron, events.KindTemplate, events.KindClusterTemplate, events.KindBinding, events.KindNotifier,
+}
+
+// ownWrites has the kinds whose writes Argo's API lacks, each with the body of one. Argo leaves bindings to kubectl.
+var ownWrites = map[events.Kind]any{
+	events.KindBinding: struct {
+		Binding app.Object `json:"binding"`
+	}{},
+	events.KindNotifier: struct {
+		Notifier app.Object `json:"notifier"`
+	}{},
+}
+
+// ownLists has the summaries of the lists that Argo's API lacks.
+var ownLists = map[events.Kind]string{
+	events.KindLock:     "The locks that are in use or have a stored limit.",
+	events.KindNotifier: "The notifiers, and how their deliveries go.",
+}
 
 // objectRoutes are those that every kind has.
 type objectRoutes struct {
@@ -40,8 +58,9 @@ func (o objectRoutes) mount(routes *web.Routes) {
 	for _, kind := range append([]events.Kind{events.KindWorkflow}, storedKinds...) {
 		o.mountReads(routes, kind)
 		remove := routes.Delete(member(kind), o.delete(kind))
-		if kind == events.KindBinding { // Argo leaves this to kubectl.
-			remove.Describe(web.Doc{Summary: "Deletes a binding.", Needs: app.May("delete", kind), Answer: wire.Nothing{}})
+		if ownWrites[kind] != nil {
+			summary := "Deletes a " + wire.ManifestField(kind) + "."
+			remove.Describe(web.Doc{Summary: summary, Needs: app.May("delete", kind), Answer: wire.Nothing{}})
 		}
 	}
 	for _, kind := range []events.Kind{events.KindWorkflow, events.KindCron} {
@@ -55,15 +74,15 @@ func (o objectRoutes) mount(routes *web.Routes) {
 func (o objectRoutes) mountReads(routes *web.Routes, kind events.Kind) {
 	for _, pattern := range slices.Compact([]string{collection(kind), wire.Collection(kind, "")}) {
 		list := routes.Get(pattern, o.list(kind))
-		if kind == events.KindLock {
+		if summary := ownLists[kind]; summary != "" {
 			list.Describe(web.Doc{
-				Summary: "The locks that are in use or have a stored limit.", Needs: app.May("list", kind),
+				Summary: summary, Needs: app.May("list", kind),
 				Query: listParameters, Answer: wire.List[app.Object]{},
 			})
 		}
 	}
 	get := routes.Get(member(kind), o.get(kind))
-	if kind == events.KindLock || kind == events.KindBinding {
+	if kind == events.KindLock || ownWrites[kind] != nil {
 		get.Describe(web.Doc{
 			Summary: "One " + string(kind) + ".", Needs: app.May("get", kind), Answer: app.Object{},
 			Query: map[string]string{"fields": fieldsMeaning, "at": "A version or a time to show it at."},

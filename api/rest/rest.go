@@ -23,6 +23,7 @@ func Mount(routes *web.Routes, useCases *app.App, version wire.Version, metrics 
 	submissionRoutes{useCases.Submissions}.mount(routes)
 	workflowRoutes{useCases.Workflows}.mount(routes)
 	cronRoutes{useCases.Crons}.mount(routes)
+	notifierRoutes{useCases.Notifiers}.mount(routes)
 	historyRoutes{useCases.Histories}.mount(routes)
 	archiveRoutes{useCases.Archive}.mount(routes)
 	watchRoutes{useCases.Watches, useCases.Logs}.mount(routes)

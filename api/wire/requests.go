@@ -21,6 +21,8 @@ func ManifestField(kind events.Kind) string {
 		return "cronWorkflow"
 	case events.KindBinding:
 		return "binding"
+	case events.KindNotifier:
+		return "notifier"
 	}
 	return "template"
 }

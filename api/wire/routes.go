@@ -27,6 +27,7 @@ var plurals = map[events.Kind]string{
 	events.KindTemplate:        "workflow-templates",
 	events.KindClusterTemplate: "cluster-workflow-templates",
 	events.KindBinding:         "workflow-event-bindings",
+	events.KindNotifier:        "notifiers",
 	events.KindLock:            "locks",
 }
 

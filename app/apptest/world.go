@@ -63,6 +63,7 @@ func New(t *testing.T, options Options) *World {
 	require.NoError(t, err)
 	engine := controller.New(controller.Config{
 		Store: store, Executor: controller.NewWorkers(), Entropy: rand.Reader, Policy: options.Policy, Memory: options.Memory,
+		Notifications: controller.Notifications{Outbox: store.Memory},
 	})
 	return &World{Store: store, engine: engine, t: t, App: app.New(app.Config{
 		Engine: engine, Store: partialStore{Store: store}, Changes: &app.Changes{}, Access: gate,

@@ -67,6 +67,8 @@ func itemOf(document spec.Document, place string) Item {
 	switch group, _, _ := strings.Cut(own.APIVersion, "/"); {
 	case strings.Contains(group, ".") && group != "argoproj.io" && strings.Contains(string(item.Kind), "Workflow"):
 		item.Kind += events.Kind("." + group)
+	case strings.Contains(group, ".") && group != "argoproj.io" && group != "wakeline.io" && item.Kind == events.KindNotifier:
+		item.Kind += events.Kind("." + group)
 	case item.Kind != "" || !exported:
 	case !fields.Spec["workflowSpec"].IsZero():
 		item.Kind = events.KindCron

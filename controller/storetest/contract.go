@@ -32,6 +32,8 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"attended streams are found whenever they wake": attendedStreams,
 		"a run's end is noticed until it is heard":      noticesOfRunEnds,
 		"a cron's events are noticed by its name":       noticesOfCrons,
+		"an occurrence goes with its commit":            occurrencesGoWithTheirCommit,
+		"an occurrence is routed, and settled, once":    occurrencesAreRoutedOnce,
 		"a listing keeps what a write leaves out":       partialListings,
 		"a log replaces only the one that was read":     savedLogs,
 		"a page ends by count or by size":               pagesEndByCountOrBySize,

@@ -37,6 +37,7 @@ type memoryDatabase struct {
 	// commits counts them over all lives, and so gives positions and hashes that never repeat.
 	commits int64
 	extent  controller.Extent
+	outbox  memoryOutbox
 }
 
 type memoryStream struct {
@@ -99,13 +100,18 @@ func (m *Memory) Append(_ context.Context, changes ...controller.Change) error {
 	for _, change := range changes {
 		m.giveNotices(change)
 		for _, uid := range change.Nudge {
-			if s := m.byUID[uid]; s != nil {
-				s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
-				s.nudgedBy = append(s.nudgedBy, change.Stream.UID)
-			}
+			m.nudge(uid, change.Stream.UID)
 		}
+		m.updateOutbox(change)
 	}
 	return nil
+}
+
+func (m *Memory) nudge(uid, by string) {
+	if s := m.byUID[uid]; s != nil {
+		s.wakeAt, s.nudges = moment.Earliest(s.wakeAt, m.Now()), s.nudges+1
+		s.nudgedBy = append(s.nudgedBy, by)
+	}
 }
 
 func (m *Memory) apply(change controller.Change) {

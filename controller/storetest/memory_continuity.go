@@ -14,13 +14,14 @@ type Standby struct {
 	streams []memoryStream
 	logs    map[[3]string][]byte
 	extent  controller.Extent
+	outbox  memoryOutbox
 }
 
 // Standby gives a copy that gets no later commit.
 func (m *Memory) Standby() Standby {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	copied := Standby{logs: maps.Clone(m.logs), extent: m.extent}
+	copied := Standby{logs: maps.Clone(m.logs), extent: m.extent, outbox: m.outbox.clone()}
 	for _, s := range m.streams {
 		copied.streams = append(copied.streams, s.detached())
 	}
@@ -44,6 +45,7 @@ func (m *Memory) Promote(standby Standby) {
 		promoted := new(s.detached())
 		m.streams, m.byUID[s.listing.Stream.UID] = append(m.streams, promoted), promoted
 	}
+	m.outbox = standby.outbox.clone()
 	clear(m.leases)
 	life := m.extent.Latest.Life + 1
 	m.extent = standby.extent

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/lock"
+	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/domain/template"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -25,6 +26,7 @@ type Folder struct {
 	Workflow *workflow.State
 	Cron     *cron.State
 	Lock     *lock.State
+	Notifier *notifier.State
 
 	apply     func(events.Record)
 	listing   func() projections.Listing
@@ -44,6 +46,9 @@ func NewFolder(stream events.Stream) *Folder {
 	case events.KindLock:
 		f.Lock = lock.New(stream)
 		f.apply, f.listing = f.Lock.Apply, func() projections.Listing { return projections.OfLock(f.Lock, 0) }
+	case events.KindNotifier:
+		f.Notifier = notifier.New(stream)
+		f.apply, f.listing = f.Notifier.Apply, func() projections.Listing { return projections.OfNotifier(f.Notifier, 0) }
 	case events.KindIncident:
 		var only events.Record
 		f.apply = func(record events.Record) { only = record }
@@ -92,6 +97,9 @@ func (f *Folder) Checkpoint(at time.Time) events.Checkpoint {
 	}
 	if f.Lock != nil {
 		checkpoint.Lock = f.Lock.Checkpoint()
+	}
+	if f.Notifier != nil {
+		checkpoint.Notifier = new(f.Notifier.NotifierCheckpoint)
 	}
 	return checkpoint
 }
