@@ -130,8 +130,9 @@ func (c *Catalog) findTemplate(
 	} else if err != nil {
 		return nil, fmt.Errorf("look up %s %q: %w", origin.Kind, origin.Name, err)
 	}
+	stored := projections.ObjectOf(listing)
 	return &events.PinnedTemplate{
 		Kind: origin.Kind, Name: origin.Name, UID: listing.Stream.UID, Version: listing.Version,
-		Spec: projections.ObjectOf(listing).Spec,
+		Spec: stored.Spec, FinishWithin: stored.Metadata.Annotations[spec.AnnotationFinishWithin],
 	}, nil
 }

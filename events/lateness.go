@@ -53,6 +53,6 @@ type UnrunTick struct {
 type Estimate struct {
 	From    Run   `json:"from"`
 	Seconds int64 `json:"seconds"`
-	// Nodes are by their names, less the workflow's. Those that took no time are left out.
+	// Nodes are by their places in the manifest. Those that took no time are left out.
 	Nodes map[string]int64 `json:"nodes,omitempty"`
 }

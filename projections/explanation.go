@@ -22,6 +22,7 @@ type Explanation struct {
 	// Cause is set on a workflow that has failed, and FailedStep if that began in a step.
 	Cause      events.Cause       `json:"cause,omitempty"`
 	FailedStep *events.FailedStep `json:"failedStep,omitempty"`
+	Timing
 	// Waits has the troubled ones first. Omitted counts those that did not fit.
 	Waits   []explain.Wait `json:"waits"`
 	Omitted int            `json:"omitted,omitempty"`
@@ -36,7 +37,7 @@ func ExplainWorkflow(s Standing, now, wakeAt time.Time, locks ...*lock.State) Ex
 	w := s.History()
 	explanation := explanationOf(w.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
 	explanation.Phase, explanation.Message = string(w.Phase), w.Message
-	explanation.Cause, explanation.FailedStep = w.Cause, w.FailedStep
+	explanation.Cause, explanation.FailedStep, explanation.Timing = w.Cause, w.FailedStep, TimingOf(w)
 	explanation.Warnings = slices.Concat(w.Warnings, lostLogs(w))
 	return explanation
 }

@@ -35,6 +35,7 @@ type Node struct {
 
 	Daemoned              bool             `json:"daemoned,omitempty"`
 	PodIP                 string           `json:"podIP,omitempty"`
+	EstimatedDuration     int64            `json:"estimatedDuration,omitempty"`
 	ResourcesDuration     map[string]int64 `json:"resourcesDuration,omitempty"`
 	MemoizationStatus     *Memoization     `json:"memoizationStatus,omitempty"`
 	SynchronizationStatus *LockWait        `json:"synchronizationStatus,omitempty"`
@@ -123,6 +124,7 @@ func nodeOf(s *history.Workflow, n *history.Node) *Node {
 		Inputs:   outputsOf(events.Outputs{Parameters: n.Inputs, Artifacts: n.InputArtifacts}, nil, nil),
 		Outputs:  outputsOf(n.Outputs, n.ExitCode, n.DeletedArtifacts),
 		Daemoned: n.Address != "" && !n.Finished(), PodIP: n.Address, ResourcesDuration: history.AddUsage(nil, n.Usage),
+		EstimatedDuration: s.Timing.EstimatedSeconds(n),
 	}
 	if n.Memo != nil {
 		node.MemoizationStatus = &Memoization{Hit: n.Memo.Hit, Key: n.Memo.Key, CacheName: n.Memo.Cache}

@@ -28,6 +28,7 @@ type Summary struct {
 	Conditions []Condition  `json:"conditions,omitempty"`
 
 	ResourcesDuration map[string]int64 `json:"resourcesDuration,omitempty"`
+	Timing
 }
 
 // WorkflowStatus is Argo's status of a workflow.
@@ -64,7 +65,7 @@ type EarlierRun struct {
 func summaryOf(s *history.Workflow) Summary {
 	summary := Summary{
 		Phase: s.Phase, Message: s.Message, Progress: progressText(s.Progress), ResourcesDuration: s.Usage,
-		StartedAt: metav1.NewTime(s.StartedAt), FinishedAt: metav1.NewTime(s.FinishedAt),
+		StartedAt: metav1.NewTime(s.StartedAt), FinishedAt: metav1.NewTime(s.FinishedAt), Timing: TimingOf(s),
 		Conditions: slices.Concat(haltedCondition(s.Halted), importedCondition(s),
 			conditionIf("MetricsError", s.MetricsProblem), conditionIf("ArtifactGCError", s.CollectionProblem)),
 	}

@@ -50,10 +50,11 @@ func (p *pass) draftWorkflow(ctx context.Context, draft *object, warnings []proj
 		wanted.note(conditionRefused, *p.refusal)
 	}
 	wanted.Conditions = append(wanted.Conditions, warnings...)
+	wanted.Timing = projections.Timing{EstimatedDuration: wanted.EstimatedDuration} // Argo's definitions lack the rest.
 	draft.Status = encode(wanted)
 
 	meta := &draft.Metadata
-	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelTrouble} {
+	for _, derived := range []string{spec.LabelPhase, spec.LabelCompleted, projections.LabelTrouble, spec.LabelLate, spec.LabelAwaits} {
 		setOrDelete(meta.Labels, derived, p.stream.Labels[derived])
 	}
 	setOrDelete(meta.Annotations, annotationEnded, endOf(p.stream))

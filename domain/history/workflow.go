@@ -26,6 +26,7 @@ type Workflow struct {
 	ImportedAt time.Time
 
 	Outcome
+	Timing                          Timing
 	CreatedAt, UpdatedAt, ExpiresAt time.Time
 	// Tip is kept by whoever reads and appends the history. It is not folded from it.
 	Tip events.Tip
@@ -56,6 +57,7 @@ type Workflow struct {
 	// Collectors are artifactGC's pods, oldest first.
 	Collectors []Collector
 	collection collection
+	approvals  approvals
 	// reopened has how the nodes that the last retry reopened had ended.
 	reopened map[*Node]Outcome
 	// legacy is set on a history whose events do not record all that the fold needs.
@@ -106,13 +108,16 @@ func (w *Workflow) Apply(record events.Record) {
 	}
 	event := w.complete(record.Event)
 	w.applyLifecycle(event, record.Time)
+	w.Timing.apply(event)
 	if w.Fault != "" {
 		return
 	}
 	err := w.applyFact(event, record.Time)
 	if err != nil {
 		w.noteFault(fmt.Sprintf("event %d (%s) does not fit the history: %v", w.Version, events.Name(event), err))
+		return
 	}
+	w.approvals.apply(event, &w.Tree)
 }
 
 func (w *Workflow) complete(event events.Event) events.Event {

@@ -25,6 +25,7 @@ func Admit(manifest spec.Workflow, templates spec.Pins, seed string) (events.Wor
 	meta.Labels = spec.Union(meta.Labels, settable(added.Labels))
 	podNames := map[string]string{spec.AnnotationPodNameFormat: "v2"}
 	meta.Annotations = spec.Union(meta.Annotations, added.Annotations, podNames)
+	submitted.FinishWithin = cmp.Or(meta.Annotations[spec.AnnotationFinishWithin], templates.FinishWithinOf(&manifest.Spec))
 	if ref := manifest.Spec.WorkflowTemplateRef; ref != nil && ref.ClusterScope {
 		meta.Labels[spec.LabelClusterTemplate] = ref.Name
 	} else if ref != nil {

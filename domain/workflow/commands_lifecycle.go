@@ -15,6 +15,9 @@ type Submit struct {
 }
 
 func (i Submit) decide(s *State) {
+	if i.Event.Due.At.IsZero() {
+		i.Event.Due = spec.DueWithin(s.journal.now, i.Event.FinishWithin)
+	}
 	s.journal.EmitAs(i.Actor, i.Event)
 	s.pods.markChecked(s.journal.now)
 	if strategy := s.Manifest.Spec.Shutdown; strategy != "" {

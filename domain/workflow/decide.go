@@ -65,6 +65,7 @@ func (s *State) followUp() {
 			s.workOffAgenda()
 		}
 	}
+	s.take(checkLateness{})
 	s.take(wrapUp{})
 }
 

@@ -16,7 +16,7 @@ import (
 // moveTypes has every move by its stored name. An Input that is not here only hands its parts to take.
 var moveTypes = map[string]Input{
 	"begin": begin{}, "advance": recordedAdvance{}, "checkDeadline": checkDeadline{}, "wrapUp": wrapUp{},
-	"checkClock": checkClock{},
+	"checkClock": checkClock{}, "checkLateness": checkLateness{},
 
 	"submit": Submit{}, "import": Import{}, "shutdown": Shutdown{}, "delete": Delete{}, "retry": Retry{},
 	"suspend": Suspend{}, "unsuspend": Unsuspend{}, "resumeAll": ResumeAll{}, "setNodes": SetNodes{},

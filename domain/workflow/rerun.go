@@ -87,6 +87,7 @@ func (i Retry) decide(s *State) {
 		}
 	}
 	plan.AskRepository = len(i.Parameters) > 0 && holdTags(s.Program.Spec.ArtifactRepositoryRef)
+	plan.Due = dueOfRetry(s.facts, s.journal.now)
 	s.journal.EmitAs(i.Actor, plan.WorkflowRetried)
 	if s.IsTerminatedByDeadline() {
 		s.journal.EmitAs(i.Actor, events.DeadlineChanged{})

@@ -13,9 +13,9 @@ const haltedRetry = 5 * time.Minute
 // NextWake is when Decide must be called again even if nothing is heard. It is the zero time only if
 // the workflow has finished and nothing is, or will be, owed.
 func (s *State) NextWake(now time.Time) time.Time {
-	var wake time.Time
+	wake := lateAt(s.facts)
 	if s.Live {
-		wake = s.ExpiresAt
+		wake = moment.Earliest(wake, s.ExpiresAt)
 	}
 	if !s.Finished() && s.Halted == "" {
 		wake = moment.Earliest(wake, moment.NextSafetyBeat(s.Stream.UID, now))
