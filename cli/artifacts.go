@@ -16,6 +16,7 @@ import (
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 func cpCommand() *cobra.Command {
@@ -128,7 +129,7 @@ func artifactRows(state *history.Workflow, folder string) (rows [][]string) {
 			} else if artifact.GC != "" && artifact.GC != spec.Never {
 				where += " (artifactGC deletes it " + artifact.GC + ")"
 			}
-			rows = append(rows, []string{cut(n.ShortName(), 60), artifact.Name, where})
+			rows = append(rows, []string{cut(n.ShortName(), 60), artifact.Name, where, projections.SizeText(artifact.Size), artifact.SHA256})
 		}
 	}
 	return rows
@@ -137,6 +138,6 @@ func artifactRows(state *history.Workflow, folder string) (rows [][]string) {
 func printArtifacts(out io.Writer, state *history.Workflow, folder string) {
 	if rows := artifactRows(state, folder); len(rows) > 0 {
 		fmt.Fprintln(out)
-		printTable(out, append([][]string{{"STEP", "ARTIFACT", "WHERE"}}, rows...))
+		printTable(out, append([][]string{{"STEP", "ARTIFACT", "WHERE", "SIZE", "SHA-256"}}, rows...))
 	}
 }

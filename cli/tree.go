@@ -130,6 +130,7 @@ func printWorkflow(out io.Writer, state *history.Workflow) {
 		fmt.Fprintln(out)
 		printTree(out, rows, true)
 	}
+	printImages(out, state)
 	printArtifacts(out, state, "")
 	for i, run := range state.EarlierRuns {
 		printEarlierRun(out, i+1, run)

@@ -19,6 +19,7 @@ import (
 
 var formats = template.FuncMap{
 	"count": count, "cut": cut, "duration": duration, "look": lookOf, "plural": plural,
+	"comma": humanize.Comma, "amount": projections.AmountText, "share": projections.ShareText,
 	"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) },
 	"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 }

@@ -47,22 +47,6 @@ type Failure struct {
 	Meter Meter
 }
 
-// Chart is columns over time. Marks are its scale, from the top.
-type Chart struct {
-	Title, Figure, Note string
-	Columns             []Column
-	Marks               []string
-	Legend              []Look
-	From, Middle        time.Time
-}
-
-// Column leads to the workflows that it counts.
-type Column struct {
-	X, Width, Href, Title string
-	From                  time.Time
-	Bars                  []Bar
-}
-
 // OverviewView says what is wrong, and then how things go.
 type OverviewView struct {
 	Concerns []Concern
@@ -191,20 +175,9 @@ func (m measure) chart(f Frame, s Situation) Chart {
 			continue
 		}
 		since, until := b.From.UTC().Format(time.RFC3339), b.From.Add(s.Window.Step).UTC().Format(time.RFC3339)
-		column := Column{
-			X: percent(float64(i), columns), Width: percent(1, columns), Title: m.say(b), From: b.From,
-			Href: f.To("/workflows", "namespace", f.Namespace, "phase", m.phase, "since", since, "until", until),
-		}
-		height := 0.0
-		for layer, value := range m.values(b) {
-			height += value
-			if value > 0 {
-				column.Bars = append(column.Bars, Bar{
-					Class: m.Legend[layer].Class, X: percent(float64(i)+0.12, columns), Width: percent(0.76, columns),
-					Y: percent(top-height, top), Height: percent(value, top),
-				})
-			}
-		}
+		column := columnOf(float64(i), columns, top, m.Legend, m.values(b))
+		column.Title, column.From = m.say(b), b.From
+		column.Href = f.To("/workflows", "namespace", f.Namespace, "phase", m.phase, "since", since, "until", until)
 		m.Columns = append(m.Columns, column)
 	}
 	return m.Chart

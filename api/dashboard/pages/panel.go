@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -94,6 +95,12 @@ func (r *run) describe(p *Panel, n *history.Node) {
 		p.Links = r.Additions.LinksOf(r.state, n, r.now)
 	}
 	fact("Host", n.Host)
+	for _, container := range slices.Sorted(maps.Keys(n.ImageIDs())) {
+		fact("Image of "+container, n.ImageIDs()[container])
+	}
+	if n.Pod != nil {
+		fact("Requests", projections.RequestsText(n.Pod.Footprint.Requests))
+	}
 	if n.ExitCode != nil {
 		fact("Exit code", strconv.Itoa(*n.ExitCode))
 	}
@@ -124,6 +131,12 @@ func (r *run) artifactsOf(n *history.Node, direction string, artifacts []events.
 				url.PathEscape(n.ID) + "/" + direction + "s/" + url.PathEscape(artifact.Name))
 		}
 		fields = append(fields, field)
+		if artifact.Size != nil {
+			fields = append(fields, Field{Name: "size", Value: projections.SizeText(artifact.Size)})
+		}
+		if artifact.SHA256 != "" {
+			fields = append(fields, Field{Name: "SHA-256", Value: artifact.SHA256})
+		}
 	}
 	return fields
 }
