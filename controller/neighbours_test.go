@@ -86,6 +86,10 @@ func (c *tenantCluster) Logs(context.Context, pod.Ref, corev1.PodLogOptions) (io
 	return io.NopCloser(strings.NewReader("2030-01-01T00:00:00Z a line\n")), c.ask("Logs", nil)
 }
 
+func (c *tenantCluster) IdentifyPod(context.Context, string) (pod.Identity, error) {
+	return pod.Identity{}, pod.ErrNotAPod
+}
+
 func (c *tenantCluster) Entrypoint(context.Context, pod.ImageQuery) (pod.Entrypoint, error) {
 	return pod.Entrypoint{Cmd: []string{"work"}, User: new("")}, c.ask("Entrypoint", nil)
 }

@@ -147,6 +147,8 @@ type Cluster interface {
 	// ConfigMap gives nil for one that does not exist.
 	ConfigMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error)
 	Entrypoint(ctx context.Context, query pod.ImageQuery) (pod.Entrypoint, error)
+	// IdentifyPod says which pod a worker's token is bound to, or gives pod.ErrNotAPod.
+	IdentifyPod(ctx context.Context, token string) (pod.Identity, error)
 }
 
 // Refusal is an answer that asking again will not change.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/rest"
@@ -31,6 +32,7 @@ type Cluster struct {
 	owners *podOwners
 	core   coreclient.CoreV1Interface
 	policy policyclient.PolicyV1Interface
+	tokens authenticationclient.AuthenticationV1Interface
 	images *registry.Resolver
 	// ours selects the installation's objects.
 	ours string
@@ -56,6 +58,10 @@ func New(config *rest.Config, installation string, images *registry.Resolver, na
 		c.namespaces = []string{metav1.NamespaceAll}
 	}
 	c.core, err = coreclient.NewForConfigAndClient(config, client)
+	if err != nil {
+		return nil, err
+	}
+	c.tokens, err = authenticationclient.NewForConfigAndClient(config, client)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,8 @@ const (
 	stopFile   = "stop"
 	statusFile = "status.json"
 	lockFile   = "lock"
+	// identityFile has the token that a worker was given.
+	identityFile = "identity.json"
 )
 
 func (f folder) path(names ...string) string {

@@ -127,6 +127,9 @@ func (r *Runner) CreatePod(_ context.Context, wanted *corev1.Pod) (*corev1.Pod, 
 	p := &localPod{pod: wanted.DeepCopy()}
 	p.pod.UID, p.pod.Spec.NodeName, p.pod.Status.Phase = types.UID(uuid.NewString()), "local", corev1.PodPending
 	p.folder = folder(filepath.Join(r.Folder, string(p.pod.UID)))
+	if err := writeIdentity(p); err != nil {
+		return nil, errors.Join(err, p.folder.remove())
+	}
 	if err := r.prepare(p); err != nil {
 		return nil, &controller.Refusal{Err: errors.Join(err, p.folder.remove()), Final: true}
 	}

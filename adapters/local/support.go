@@ -49,6 +49,9 @@ func (r *Runner) unsupportedFields(p *corev1.Pod) []string {
 		names = append(names, "restartPolicy")
 	}
 	for _, volume := range podSpec.Volumes {
+		if isIdentity(p, volume) {
+			continue
+		}
 		if _, isShared := r.sharedSource(p.Namespace, volume); !isShared {
 			names = slices.Concat(names, otherFields(volume, volumeFields), otherFields(volume.EmptyDir, nil))
 		}

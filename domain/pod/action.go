@@ -24,6 +24,8 @@ const (
 
 	actionFolder = "/.wakeline-action"
 	actionVolume = "wakeline-action"
+
+	actionSecretPrefix = "FOR_ACTION_"
 )
 
 // Action is what the program at ActionsPath is told to do. One of Resource, HTTP and Data is set.
@@ -59,7 +61,7 @@ type DataAction struct {
 // ActionSecretVariable is where the program finds a Secret's key. It is unset if there is no such key. It is not an
 // artifact's variable, since a missing key must not keep the container from starting.
 func ActionSecretVariable(key events.SecretKey) string {
-	return "FOR_ACTION_" + transfer.SecretVariable(key)
+	return actionSecretPrefix + transfer.SecretVariable(key)
 }
 
 // asContainer turns a resource, http or data template into a container step. It leaves any other as it is.

@@ -24,6 +24,13 @@ func addTransfers(
 		return err
 	}
 	container.Env = append(container.Env, plan...)
+	return openStores(podSpec, container, artifacts, owner, settings)
+}
+
+// openStores gives a container the Secrets of the artifacts' stores, or the folder store itself.
+func openStores(
+	podSpec *corev1.PodSpec, container *corev1.Container, artifacts []events.Artifact, owner Owner, settings Settings,
+) error {
 	for _, artifact := range artifacts {
 		for _, key := range artifact.Secrets() {
 			container.Env = withSecret(container.Env, transfer.SecretVariable(*key), *key)

@@ -32,11 +32,12 @@ func newAssembly(pod *corev1.Pod, r Request, written *spec.Template, settings Se
 	return &assembly{
 		Request: r, Settings: settings, pod: pod, spec: &pod.Spec, written: written,
 		files: OutputFiles(r.Template.Outputs), steps: steps, reporter: reporterOf(steps),
+		patches: takeHelperPatches(&pod.Spec, r.Template),
 	}
 }
 
 func (a *assembly) assemble() error {
-	a.patches = takeHelperPatches(a.spec, a.Template)
+	a.warnOfOwnPod()
 	addShim := a.addShim
 	if isWindows(a.spec) {
 		addShim = a.doWithoutShim
@@ -44,6 +45,11 @@ func (a *assembly) assemble() error {
 	if err := addShim(); err != nil {
 		return err
 	}
+	return a.patchHelpers()
+}
+
+// patchHelpers comes last, and so also notes the warnings in the pod.
+func (a *assembly) patchHelpers() error {
 	unused, err := a.patches.apply(a.spec)
 	if warnings := slices.Concat(a.warnings, unused); len(warnings) > 0 {
 		a.pod.Annotations[annotationWarnings] = strings.Join(warnings, "\n")
@@ -114,7 +120,7 @@ func (a *assembly) userContainers() (containers []*corev1.Container) {
 
 // IsOwnContainer reports whether Wakeline has added the container of that name.
 func IsOwnContainer(name string) bool {
-	return name == spec.ShimContainer || name == LoaderContainer || name == SaverContainer
+	return name == spec.ShimContainer || name == LoaderContainer || name == SaverContainer || name == MoverContainer
 }
 
 func (a *assembly) storesArtifacts() bool { return len(a.Outputs)+len(a.Logs) > 0 }

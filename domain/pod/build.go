@@ -45,6 +45,11 @@ type Request struct {
 	Deadline    time.Time
 	AvoidHosts  []string
 	Entrypoints map[string]Entrypoint
+
+	// Unshared, if set, is why the step was taken back from a pool. It gets a pod of its own, with that as a warning.
+	Unshared string
+	// Guarded says that the workflow has a disruption budget or volume claims, so that it shares no pod with another.
+	Guarded bool
 }
 
 // Settings are what the operator says about pods.
@@ -58,6 +63,7 @@ type Settings struct {
 	MainContainer *corev1.Container
 	// ArtifactFolder is the folder store on the pods' machine, if there is one. Each namespace has a folder in it.
 	ArtifactFolder string
+	Workers        Workers
 }
 
 // Covers reports whether workflows may run in a namespace.
@@ -67,6 +73,19 @@ func (s Settings) Covers(namespace string) bool {
 
 // Build makes the pod. It gives *EntrypointNeededError if it would first like to know about an image.
 func Build(r Request, settings Settings) (*corev1.Pod, error) {
+	a, err := declare(r, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.assemble(); err != nil {
+		return nil, err
+	}
+	markWatched(a.pod)
+	return a.pod, checkSizes(a.pod)
+}
+
+// declare does all that a pod of the step's own and a worker have in common.
+func declare(r Request, settings Settings) (*assembly, error) {
 	written := r.Template
 	if written.HTTP != nil {
 		settings.MainContainer = nil
@@ -84,11 +103,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 			return nil, fmt.Errorf("data.source: %w", err)
 		}
 	}
-	if err := newAssembly(pod, r, written, settings).assemble(); err != nil {
-		return nil, err
-	}
-	markWatched(pod)
-	return pod, checkSizes(pod)
+	return newAssembly(pod, r, written, settings), nil
 }
 
 // declared is the pod as the manifest has it, patches included, before the shim is added.

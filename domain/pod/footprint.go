@@ -13,8 +13,13 @@ import (
 )
 
 // footprintOf has the images only once the step has started, so that each container's start is no news by itself.
+// A worker's has the requests of one of its steps.
 func footprintOf(pod *corev1.Pod, seen Observation) events.Footprint {
 	footprint := events.Footprint{Requests: requestsOf(pod), ScheduledAt: scheduledAt(pod)}
+	if pool, isWorker := PoolOf(pod); isWorker && pool.Capacity > 1 {
+		whole, steps := footprint.Requests, int64(pool.Capacity)
+		footprint.Requests = &events.Requests{MilliCPU: whole.MilliCPU / steps, MemoryBytes: whole.MemoryBytes / steps}
+	}
 	if seen.Started || seen.End.Phase != "" {
 		footprint.ImageIDs = ImageIDs(pod)
 	}

@@ -34,15 +34,16 @@ func takeHelperPatches(podSpec *corev1.PodSpec, template *spec.Template) (patche
 		patches = append(patches, helperPatch{Container: *found, targets: targets})
 		*containers = slices.DeleteFunc(*containers, func(container corev1.Container) bool { return container.Name == name })
 	}
-	take(&podSpec.InitContainers, "init", spec.ShimContainer, LoaderContainer)
-	take(&podSpec.Containers, "wait", SaverContainer)
+	take(&podSpec.InitContainers, "init", spec.ShimContainer, LoaderContainer, MoverContainer)
+	take(&podSpec.Containers, "wait", SaverContainer, MoverContainer)
 	return patches
 }
 
 // apply gives a warning for what it has no use for.
 func (patches helperPatches) apply(podSpec *corev1.PodSpec) (warnings []string, err error) {
+	exists := func(name string) bool { return containerOf(podSpec, name) != nil }
 	for _, patch := range patches {
-		if containerOf(podSpec, patch.targets[0]) == nil {
+		if !slices.ContainsFunc(patch.targets, exists) {
 			warnings = append(warnings, fmt.Sprintf(
 				"podSpecPatch: the part for %s does nothing in this step, whose pod needs no such container", patch.Name))
 		} else if patch.Image != "" {

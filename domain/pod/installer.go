@@ -52,10 +52,11 @@ func (a *assembly) installerImage(step *corev1.Container) string {
 	return a.Shim.Image
 }
 
-func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container, error) {
+// bareInstaller writes the pod's key. If it copies, that is the shim, or the larger program that also moves artifacts.
+func (a *assembly) bareInstaller(copies, moves bool) corev1.Container {
 	step := containerOf(a.spec, a.reporter)
 	program, needs := protocol.ImagePath, shimNeeds
-	if inputs.needsLoader || a.storesArtifacts() {
+	if moves {
 		program, needs = transfer.ImagePath, moverCopyNeeds
 	}
 	installer := corev1.Container{
@@ -75,6 +76,12 @@ func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container
 		installer.Command = append(installer.Command, program)
 	}
 	mountOnce(a.spec, &installer, shimMount, emptyDir())
+	return installer
+}
+
+func (a *assembly) installer(copies bool, inputs placedInputs) (corev1.Container, error) {
+	step := containerOf(a.spec, a.reporter)
+	installer := a.bareInstaller(copies, inputs.needsLoader || a.storesArtifacts())
 	if hasScript(a.Template) {
 		script, err := packed(protocol.ScriptVariable, []byte(a.Template.Script.Source))
 		if err != nil {

@@ -23,6 +23,9 @@ import (
 // The exit codes of a container that SIGKILL or SIGTERM has ended.
 const exitKilled, exitTerminated = 137, 143
 
+// messagePastDeadline is the kubelet's.
+const messagePastDeadline = "Pod was active on the node longer than the specified deadline"
+
 // Reasons of a DisruptionTarget that mean that the pod's kubelet may have gone silent.
 const reasonPodGC, reasonTaintManager = "DeletionByPodGC", "DeletionByTaintManager"
 
@@ -74,7 +77,7 @@ func exitedEnd(pod *corev1.Pod, deciding corev1.ContainerStatus, containers []co
 	case !didItsWork && kubeletReason(pod) != "":
 		end.Message = kubeletReason(pod)
 	case isPastDeadline(pod, exit):
-		end.Message = "Pod was active on the node longer than the specified deadline"
+		end.Message = messagePastDeadline
 	case !isVouchedFor && awaitsPhase(pod):
 		return End{}
 	case exit.ExitCode != 0:

@@ -20,13 +20,14 @@ const (
 
 func isRole(annotation, _ string) bool {
 	switch annotation {
-	case annotationCollector, annotationDaemon, annotationMembers, annotationSidecars, annotationWarnings, annotationWatched:
+	case annotationCollector, annotationDaemon, annotationMembers, annotationSidecars, annotationWarnings, annotationWatched,
+		annotationPool:
 		return true
 	}
 	return false
 }
 
-// Roles are those of a pod's annotations that Observe and IsCollector read.
+// Roles are those of a pod's annotations that Observe, IsCollector and PoolOf read.
 func Roles(pod *corev1.Pod) (roles map[string]string) {
 	for name, value := range pod.Annotations {
 		if !isRole(name, value) {
@@ -43,6 +44,7 @@ func Roles(pod *corev1.Pod) (roles map[string]string) {
 // markRoles replaces any that the manifest's own metadata claims.
 func markRoles(pod *corev1.Pod, r Request) {
 	maps.DeleteFunc(pod.Annotations, isRole)
+	delete(pod.Labels, LabelPool)
 	if r.Template.IsDaemon() {
 		pod.Annotations[annotationDaemon] = "true"
 	}

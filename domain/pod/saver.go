@@ -35,10 +35,7 @@ func (a *assembly) planSaving() *protocol.Saving {
 		}
 	}
 	for _, output := range declared {
-		at := path.Clean(output)
-		if !path.IsAbs(at) {
-			at = path.Join(reporter.WorkingDir, at) // It stays relative if only the image knows.
-		}
+		at := resolvedIn(reporter, output)
 		if _, isOnVolume := mountAround(reporter, at); isOnVolume {
 			saving.OnVolumes[output] = at
 		}

@@ -1,12 +1,15 @@
 package pod
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/wakeline/wakeline/events"
 )
 
 // Argo's figures: what a container that asks for nothing is charged, and the units that are not 1.
@@ -42,15 +45,35 @@ func usage(pod *corev1.Pod) (used map[string]int64) {
 		requests := maps.Clone(assumedRequests)
 		maps.Copy(requests, own.Limits)
 		maps.Copy(requests, own.Requests)
-		for name, quantity := range requests {
-			// In whole numbers a terabyte for a day would overflow.
-			amount := int64(float64(quantity.MilliValue()) * float64(seconds) / float64(1000*max(1, usageUnits[name])))
-			if amount > 0 {
-				if used == nil {
-					used = map[string]int64{}
-				}
-				used[string(name)] += amount
+		used = charged(used, requests, seconds)
+	}
+	return used
+}
+
+// stepUsage is usage for a step in a worker.
+func stepUsage(footprint events.Footprint) map[string]int64 {
+	requests, own := maps.Clone(assumedRequests), cmp.Or(footprint.Requests, &events.Requests{})
+	if own.MilliCPU > 0 {
+		requests[corev1.ResourceCPU] = *resource.NewMilliQuantity(own.MilliCPU, resource.DecimalSI)
+	}
+	if own.MemoryBytes > 0 {
+		requests[corev1.ResourceMemory] = *resource.NewQuantity(own.MemoryBytes, resource.BinarySI)
+	}
+	for name, count := range own.Devices {
+		requests[corev1.ResourceName(name)] = *resource.NewQuantity(count, resource.DecimalSI)
+	}
+	return charged(nil, requests, footprint.ExitedAt.Unix()-footprint.ScheduledAt.Unix())
+}
+
+func charged(used map[string]int64, requests corev1.ResourceList, seconds int64) map[string]int64 {
+	for name, quantity := range requests {
+		// In whole numbers a terabyte for a day would overflow.
+		amount := int64(float64(quantity.MilliValue()) * float64(seconds) / float64(1000*max(1, usageUnits[name])))
+		if amount > 0 {
+			if used == nil {
+				used = map[string]int64{}
 			}
+			used[string(name)] += amount
 		}
 	}
 	return used

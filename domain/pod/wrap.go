@@ -100,6 +100,8 @@ type wrapping struct {
 	grace  time.Duration
 	adopt  []string
 	saving *protocol.Saving
+	// inWorker says that reports go in the worker's calls.
+	inWorker bool
 }
 
 // wrapAll comes once the pod has all of its containers, among which the termination messages' room is shared.
@@ -180,7 +182,7 @@ func (w wrapping) instructions(container *corev1.Container) (protocol.Instructio
 // addReporting is for the reporter, and for the saver, which may have to stand in for it.
 func (w wrapping) addReporting(instructions *protocol.Instructions) {
 	instructions.Files, instructions.Saving = w.files, w.saving
-	if w.Shim.CallbackURL != "" {
+	if w.Shim.CallbackURL != "" && !w.inWorker {
 		instructions.UploadURL = strings.TrimSuffix(w.Shim.CallbackURL, "/") + UploadRoute + "/" + w.Owner.UID + "/" + w.Name
 		instructions.Token = w.Shim.Token(w.Owner.UID, w.Name)
 	}

@@ -36,6 +36,7 @@ func validateHeader(header Header, kind events.Kind) (faults Faults) {
 		faults.add(path.Child("namespace"), "%q is not the name of a namespace", expression.Abbreviate(meta.Namespace))
 	}
 	checkDeadlines(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path, deadlinesOf(kind)...)
+	refuseReuse(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path)
 	checkDependencies(&faults, meta.Annotations, kind)
 	if meta.UID == "" {
 		return append(faults, validateMetadata(meta, path)...)

@@ -56,10 +56,12 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 	v.checkMetrics(s.Metrics, path.Child("metrics"), true)
 	checkWorkflowMetadata(&v.faults, s.WorkflowMetadata, path.Child("workflowMetadata"))
 	checkDeadlines(&v.faults, s.PodMetadata, path.Child("podMetadata"))
+	checkReuse(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkClaims(&v.faults, s, path)
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
 		checkArtifactGC(&v.faults, &gc.ArtifactGC, path)
 		checkDeadlines(&v.faults, gc.PodMetadata, path.Child("podMetadata"))
+		refuseReuse(&v.faults, gc.PodMetadata, path.Child("podMetadata"))
 		v.checkPatchTags(gc.PodSpecPatch, path)
 	}
 	tagged := WorkflowSpec{
@@ -178,6 +180,7 @@ func checkWorkflowMetadata(faults *Faults, meta *WorkflowMetadata, path *field.P
 		return
 	}
 	checkDeadlines(faults, meta.Metadata, path, AnnotationFinishWithin)
+	refuseReuse(faults, meta.Metadata, path)
 	plain := untagged(meta.Metadata)
 	faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
 	faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))
