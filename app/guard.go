@@ -23,6 +23,8 @@ type Caller struct {
 	access.Identity
 	// Warn, if set, hears the warnings of the request's manifest.
 	Warn func(spec.Faults)
+	// Trace is the span that the request was made in, if it names one.
+	Trace events.Trace
 	// used has each access.Action that has been allowed.
 	used sync.Map
 }
@@ -170,7 +172,7 @@ func (g guard) undecided(err error) error {
 func (c *Caller) acting(
 	ctx context.Context, mayRead func(kind events.Kind, namespace, name string) error,
 ) (context.Context, context.CancelFunc) {
-	known := controller.Caller{Email: c.Email, PreferredUsername: c.PreferredUsername, MayRead: mayRead}
+	known := controller.Caller{Email: c.Email, PreferredUsername: c.PreferredUsername, MayRead: mayRead, Trace: c.Trace}
 	ctx = controller.WithCaller(ctx, known)
 	if c.Warn != nil {
 		ctx = controller.WithWarnings(ctx, c.Warn)

@@ -45,6 +45,7 @@ type host struct {
 	workloads         workloadFlags
 	dashboard         dashboardFlags
 	notify            notifyFlags
+	traces            traceFlags
 	artifactEndpoints []string
 
 	local        local.Options
@@ -78,6 +79,7 @@ func (h *host) addFlags(flags *pflag.FlagSet, listen, logLevel string) {
 	addRetentionFlags(flags, &h.retention)
 	h.workloads.add(flags)
 	h.dashboard.add(flags)
+	h.traces.add(flags)
 	h.notify.add(flags)
 	h.policy.add(flags)
 }
@@ -116,7 +118,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	if err := errors.Join(h.workloads.apply(&options), h.notify.apply(&options)); err != nil {
+	if err := errors.Join(h.workloads.apply(&options), h.notify.apply(&options), h.traces.apply(&options)); err != nil {
 		return options, err
 	}
 	options.ArtifactEndpoints, options.Retention = h.artifactEndpoints, h.retention

@@ -79,7 +79,7 @@ func (s *session) addFlags(command *cobra.Command) {
 
 func (s *session) begin(command *cobra.Command) error {
 	s.in, s.out, s.err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
-	s.namespaceGiven, s.Warn = command.Flags().Changed("namespace"), s.warn
+	s.namespaceGiven, s.Warn, s.Header = command.Flags().Changed("namespace"), s.warn, traceHeader()
 	if s.format != "" && s.format != "json" && s.format != "yaml" && s.format != "name" {
 		return fmt.Errorf("--output: %q is not one of json, yaml, name", s.format)
 	}

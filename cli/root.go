@@ -70,7 +70,7 @@ func NewRoot() *cobra.Command {
 	workflows := events.KindWorkflow
 	group("Running Wakeline:", runCommand(), devCommand(), serveCommand(), rebuildCommand())
 	group("Workflows:", submitCommand(), lintCommand(), listCommand(workflows), getCommand(workflows), logsCommand(),
-		watchCommand(), cpCommand(),
+		watchCommand(), cpCommand(), traceCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
 		actionCommand(workflows, "suspend", "suspended", "Have workflows start no more steps; those that run go on"),
 		resumeCommand(), nodeCommand(), retryCommand(), resubmitCommand(), stopCommand(),

@@ -27,6 +27,9 @@ func (c *Client) History(kind events.Kind, name, uid string) *Reader {
 	return &Reader{client: c, stream: events.Stream{UID: uid, Kind: kind, Namespace: c.Namespace, Name: name}}
 }
 
+// Stream is the one that is read. Its UID is known once an entry is.
+func (r *Reader) Stream() events.Stream { return r.stream }
+
 // Read hands the entries that have not been read yet to use.
 func (r *Reader) Read(ctx context.Context, use func(projections.Entry)) error {
 	return r.read(ctx, false, use)

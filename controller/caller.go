@@ -12,6 +12,8 @@ import (
 // Caller is what is known of a request's actor beside the name.
 type Caller struct {
 	Email, PreferredUsername string
+	// Trace is where the workflows that it submits belong.
+	Trace events.Trace
 	// MayRead is set where a run is made from a stored object. It gives an error unless the caller may get
 	// that, or with no name any of its kind.
 	MayRead func(kind events.Kind, namespace, name string) error

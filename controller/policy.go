@@ -25,6 +25,8 @@ type Policy struct {
 	Repository events.Repository
 	// LogBytes is how much of the end of each container's log is kept. 0 keeps none.
 	LogBytes int
+	// ExportsTraces says that there is a collector.
+	ExportsTraces bool
 	// Parallelism bounds the running workflows, and NamespaceParallelism those of each namespace. 0 is no limit.
 	Parallelism, NamespaceParallelism int
 	// PodsPerSecond, unless 0, bounds how fast all replicas together create pods, after PodBurst of them.

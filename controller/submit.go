@@ -73,7 +73,7 @@ func (s *Submissions) Submit(ctx context.Context, request Request, manifest *spe
 			return s.admission.preview(identity, header, admitted.Manifest), err
 		}
 		admitted.Reusable, admitted.Fingerprint = request.reusable, request.Fingerprint
-		admitted.After = request.after
+		admitted.After, admitted.Trace = request.after, caller.Trace
 		first, err := s.admission.open(ctx, identity, s.store.Now(), workflow.Submit{Actor: request.Actor, Event: admitted})
 		if err != nil {
 			return projections.Listing{}, err

@@ -78,6 +78,7 @@ type WorkflowSubmitted struct {
 	Late bool `json:"late,omitempty" level:"2"`
 	// Estimate is from the last run of its cron or its template to succeed.
 	Estimate *Estimate `json:"estimate,omitempty" level:"2"`
+	Trace    Trace     `json:"trace,omitzero" level:"2"`
 }
 
 // Outline is what a reader needs of a manifest.

@@ -38,25 +38,29 @@ type Timeline struct {
 func TimelineOf(history []events.Record, now time.Time) Timeline {
 	t := Timeline{now, map[string]time.Time{}, map[string]time.Time{}, map[string]time.Time{}}
 	for _, record := range history {
-		switch e := record.Event.(type) {
-		case events.NodeStarted:
-			delete(t.running, e.Node) // A retry of the workflow uses the name again.
-			delete(t.backoff, e.Node)
-			delete(t.admitted, e.Node)
-			if e.Held {
-				t.admitted[e.Node] = time.Time{}
-			}
-		case events.NodeAdmitted:
-			t.admitted[e.Node] = record.Time
-		case events.PodRunning:
-			t.running[e.Node] = record.Time
-		case events.ContainerRunning:
-			t.running[e.Node] = record.Time
-		case events.RetryScheduled:
-			t.backoff[e.Node] = e.DueAt
-		}
+		t.note(record)
 	}
 	return t
+}
+
+func (t Timeline) note(record events.Record) {
+	switch e := record.Event.(type) {
+	case events.NodeStarted:
+		delete(t.running, e.Node) // A retry of the workflow uses the name again.
+		delete(t.backoff, e.Node)
+		delete(t.admitted, e.Node)
+		if e.Held {
+			t.admitted[e.Node] = time.Time{}
+		}
+	case events.NodeAdmitted:
+		t.admitted[e.Node] = record.Time
+	case events.PodRunning:
+		t.running[e.Node] = record.Time
+	case events.ContainerRunning:
+		t.running[e.Node] = record.Time
+	case events.RetryScheduled:
+		t.backoff[e.Node] = e.DueAt
+	}
 }
 
 // Spans are in order, and leave no gap but where a step waited for room to make its next attempt.

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -20,6 +21,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/adapters/notify"
 	"github.com/wakeline/wakeline/adapters/postgres"
+	"github.com/wakeline/wakeline/adapters/prometheus"
 	"github.com/wakeline/wakeline/api"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
@@ -79,7 +81,9 @@ type Options struct {
 	Bridge *rest.Config
 	// EventEmitter, if set, hears of every commit.
 	EventEmitter EventEmitter
-	Log          zerolog.Logger
+	// Collector, if set, is sent the traces of the runs that Policy.ExportsTraces has marked.
+	Collector controller.TraceCollector
+	Log       zerolog.Logger
 	// Ready, if set, is called once requests are served.
 	Ready func()
 }
@@ -149,17 +153,25 @@ func Run(ctx context.Context, options Options) error {
 	parts.Go(func() error { return cluster.Watch(working, engine.Pods) })
 	parts.Go(func() error { return stopWhenOutdated(draining, store) })
 	parts.Go(func() error { runBridge(draining); return nil })
-	parts.Go(func() error { options.Retention.purge(working, store, options.Log); return nil })
-	parts.Go(func() error { options.Retention.trim(working, store, options.Log); return nil })
-	parts.Go(func() error { options.Keep.run(working, store, engine, options.Log); return nil })
-	if options.EventEmitter != nil {
-		parts.Go(func() error { options.EventEmitter.Run(working, options.Log); return nil })
-	}
+	parts.Go(func() error { runChores(working, options, store, engine, metrics); return nil })
 	parts.Go(func() error { defer stopWorking(); return serve(draining, routes, options) })
 	if options.Ready != nil {
 		options.Ready()
 	}
 	return parts.Wait()
+}
+
+// runChores does what no workflow waits for, until ctx ends.
+func runChores(ctx context.Context, options Options, store *postgres.Store, engine *controller.Controller, metrics *prometheus.Metrics) {
+	var chores sync.WaitGroup
+	chores.Go(func() { options.Retention.purge(ctx, store, options.Log) })
+	chores.Go(func() { options.Retention.trim(ctx, store, options.Log) })
+	chores.Go(func() { options.Keep.run(ctx, store, engine, options.Log) })
+	chores.Go(func() { exportTraces(ctx, options, store, metrics, engine.Memory) })
+	if options.EventEmitter != nil {
+		chores.Go(func() { options.EventEmitter.Run(ctx, options.Log) })
+	}
+	chores.Wait()
 }
 
 // stopWhenOutdated ends a replica that was away while the others raised the format level.

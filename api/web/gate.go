@@ -55,7 +55,7 @@ func (g gate) admit(c *Call, takes Credential, handler Handler) error {
 		defer cancel()
 		c.Request = c.WithContext(ctx)
 	}
-	c.Caller = caller
+	c.Caller, caller.Trace = caller, traceOf(c.Header)
 	caller.Warn = func(warnings spec.Faults) { c.W.Header()["Warning"] = warningHeaders(warnings) }
 	c.W.Header().Set("Cache-Control", "no-store")
 	if !app.IsText(c.Param("name")) || !app.IsText(unescaped(c.URL.RawQuery)) {

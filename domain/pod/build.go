@@ -37,6 +37,8 @@ type Request struct {
 
 	// Fingerprint is that of the step's inputs.
 	Fingerprint string
+	// TraceVariables are TRACEPARENT and TRACESTATE, if the workflow is part of a trace.
+	TraceVariables map[string]string
 
 	CaptureResult bool
 	// ActiveSeconds lets the kubelet enforce a deadline while Wakeline is down. Zero is none.

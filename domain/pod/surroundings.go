@@ -34,6 +34,7 @@ func (a *assembly) argoVariables(container string) map[string]string {
 	if grace := a.spec.TerminationGracePeriodSeconds; grace != nil {
 		variables["ARGO_TERMINATION_GRACE_PERIOD_SECONDS"] = strconv.FormatInt(*grace, 10)
 	}
+	maps.Copy(variables, a.TraceVariables)
 	return variables
 }
 
@@ -46,7 +47,7 @@ func (a *assembly) addArgoVariables(wrapped []string) {
 		}
 		variables := a.argoVariables(container.Name)
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
-			offerVariable(container, corev1.EnvVar{Name: name, Value: variables[name]})
+			offerVariable(container, corev1.EnvVar{Name: name, Value: verbatim(variables[name])[0]})
 		}
 	}
 	for i := range a.spec.InitContainers {
@@ -64,7 +65,9 @@ func kubeletMayReadArgoVariables(container *corev1.Container) bool {
 		texts = append(texts, mount.SubPathExpr)
 	}
 	hasProbes := cmp.Or(container.StartupProbe, container.ReadinessProbe, container.LivenessProbe) != nil
-	expandsOne := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "$(ARGO_") })
+	expandsOne := slices.ContainsFunc(texts, func(text string) bool {
+		return strings.Contains(text, "$(ARGO_") || strings.Contains(text, "$(TRACEPARENT)") || strings.Contains(text, "$(TRACESTATE)")
+	})
 	return expandsOne || hasProbes || container.Lifecycle != nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/trace"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -38,7 +39,8 @@ type facts struct {
 	logBytes      int
 	askRepository bool
 
-	seed string
+	seed  string
+	trace events.Trace
 	// predatesGlobals is set on a history whose pods have no record of the variables that they read.
 	predatesGlobals bool
 }
@@ -76,7 +78,7 @@ func (f *facts) applyDefinition(event events.Event) {
 
 func (f *facts) submit(e events.WorkflowSubmitted) {
 	f.seed, f.Literal, f.queues, f.askRepository, f.logBytes = e.Seed, e.Literal, e.Queues, e.AskRepository, e.LogBytes
-	f.predatesGlobals = e.Outline == nil
+	f.predatesGlobals, f.trace = e.Outline == nil, e.Trace
 	f.Program = spec.NewProgram(f.specThatRuns(), spec.Library{})
 	for _, pinned := range e.Templates {
 		f.pin(pinned)
@@ -145,6 +147,11 @@ func (f *facts) History() *history.Workflow { return f.Workflow }
 // Owner is what the workflow's objects are labelled with.
 func (f *facts) Owner() pod.Owner {
 	return pod.Owner{Namespace: f.Stream.Namespace, Name: f.Stream.Name, UID: f.Stream.UID}
+}
+
+// traceVariables are for a node's pod, which is always of the latest run.
+func (f *facts) traceVariables(n *Node) map[string]string {
+	return trace.Run{Trace: f.trace, UID: f.Stream.UID, Retries: len(f.EarlierRuns)}.Variables(n.Name)
 }
 
 // Node finds a node by name, or gives nil.
