@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wakeline/wakeline/adapters/kubernetes"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -25,6 +26,7 @@ type workloadFlags struct {
 	podsPerSecond float64
 	podBurst      int
 	keep          map[string]int
+	workers       pod.Workers
 
 	workflowEvents, nodeEvents, nodeEventsAsPod bool
 
@@ -42,6 +44,10 @@ func (w *workloadFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&w.podBurst, "pod-burst", 1, "how many pods may be created at once under --pod-rate")
 	flags.StringToIntVar(&w.keep, "keep-workflows", nil,
 		"how many finished workflows stay live, as in succeeded=10,failed=3,errored=3; older ones are deleted")
+	flags.StringVar((*string)(&w.workers.Reuse), "reuse", "",
+		"workflow, namespace or never: wakeline.io/reuse for steps that have none (default: only steps without a container share)")
+	flags.DurationVar(&w.workers.MaxAge, "worker-max-age", pod.DefaultWorkerMaxAge,
+		"the age at which a worker is replaced, so that a moved tag or a changed Secret takes effect")
 	flags.BoolVar(&w.workflowEvents, "kubernetes-events", true, "create a Kubernetes event when a workflow starts and ends")
 	flags.BoolVar(&w.nodeEvents, "node-events", false, "create a Kubernetes event when a node runs and ends")
 	flags.BoolVar(&w.nodeEventsAsPod, "node-events-as-pod", false, "have a node's events be about its pod")
@@ -58,6 +64,13 @@ func (w *workloadFlags) apply(options *service.Options) error {
 	if w.podsPerSecond < 0 || math.IsNaN(w.podsPerSecond) || w.podBurst < 0 || w.podGCDelay < 0 {
 		return errors.New("--pod-rate, --pod-burst and --pod-gc-delay must not be negative")
 	}
+	if reuse := w.workers.Reuse; reuse != "" && !reuse.IsValid() {
+		return fmt.Errorf("--reuse: %q is not one of workflow, namespace, never", reuse)
+	}
+	if w.workers.MaxAge < time.Second {
+		return fmt.Errorf("--worker-max-age: %s is less than a second", w.workers.MaxAge)
+	}
+	options.Workers = w.workers
 	policy := &options.Policy
 	policy.PodsPerSecond, policy.PodBurst = w.podsPerSecond, w.podBurst
 	if w.flags.Changed("pod-gc-delay") {

@@ -73,8 +73,9 @@ type Options struct {
 	DashboardURL string
 	// Replica names this process among those that share the database. Without it, no other may be running.
 	Replica string
-	// MainContainer, InstanceID and Namespaces are pod.Settings'.
+	// MainContainer, Workers, InstanceID and Namespaces are pod.Settings'.
 	MainContainer *corev1.Container
+	Workers       pod.Workers
 	InstanceID    string
 	Namespaces    []string
 	// Bridge, if set, is the cluster whose objects are taken in and mirrored.
@@ -121,6 +122,7 @@ func Run(ctx context.Context, options Options) error {
 		Pods: pod.Settings{
 			Installation: store.Installation, InstanceID: options.InstanceID, Namespaces: options.Namespaces,
 			Shim: options.Shim, MainContainer: options.MainContainer, ArtifactFolder: options.ArtifactFolder,
+			Workers: options.Workers,
 		},
 		Memory: newBudget(options.Log), Suspects: store.Suspects(), Build: Version().Version + " " + Version().GitCommit,
 		Committed: func(change controller.Change) {

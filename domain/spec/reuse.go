@@ -140,14 +140,7 @@ func refuseReuse(faults *Faults, meta Metadata, path *field.Path) {
 func (v *validator) checkTemplateReuse(t *Template, path *field.Path) {
 	refuseReuse(&v.faults, Metadata{Annotations: t.Annotations}, path)
 	checkReuse(&v.faults, t.Metadata, path.Child("metadata"))
-	if !t.RunsPod() {
-		for _, key := range reuseKeys(t.Metadata.Annotations) {
-			v.warnings.addIdle(path.Child("metadata", "annotations").Key(key),
-				"this template has no pod, and those that it calls do not inherit its metadata")
-		}
-		return
-	}
-	if why := t.NeedsOwnPod(); why != "" && t.AskedReuse(v.program.Spec.PodMetadata).Shares() {
+	if why := t.NeedsOwnPod(); why != "" && t.RunsPod() && t.AskedReuse(v.program.Spec.PodMetadata).Shares() {
 		v.warnings.add(path, "%s", OwnPodWarning(why))
 	}
 }
