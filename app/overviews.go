@@ -19,7 +19,7 @@ import (
 // What one overview reads at most.
 const (
 	RowsOfPage, rowsOfGlance       = 50, 6
-	troublesRead, failuresRead     = 1_000, 200
+	failuresRead                   = 200
 	eventsOfTick, queriesOfOnePage = 4, 3
 )
 
@@ -34,53 +34,37 @@ type Overviews struct {
 
 // Situation is how a namespace is doing.
 type Situation struct {
-	Concerns []projections.Concern
-	Window   projections.Window
-	Buckets  []projections.Bucket
+	Window  projections.Window
+	Buckets []projections.Bucket
 	// Failures are the latest of the window's.
 	Failures []projections.Failure
 	// Active are the latest of the unfinished workflows.
 	Active []projections.Listing
 }
 
-// Situation is that of the window's namespace. It tells of crons, locks and refusals if the caller may list those.
+// Situation is that of the window's namespace.
 func (o *Overviews) Situation(ctx context.Context, caller *Caller, window projections.Window) (Situation, error) {
 	namespace := window.Namespace
 	if err := o.guard.require(ctx, caller, May("list", events.KindWorkflow), Ref{Namespace: namespace}); err != nil {
 		return Situation{}, err
 	}
 	workflows := projections.Query{Kind: events.KindWorkflow, Namespace: namespace}
-	active, failed, troubled := workflows, workflows, workflows
+	active, failed := workflows, workflows
 	active.Phases, active.Limit = []events.Phase{events.Running, events.Pending}, rowsOfGlance
 	failed.Scope, failed.Phases = projections.ScopeAll, []events.Phase{events.Failed, events.Error}
 	failed.CreatedAfter, failed.Limit = window.From, failuresRead
-	troubled.Scope, troubled.Limit = projections.ScopeAll, troublesRead
-	troubled.Labels, _ = labels.ParseToRequirements(projections.LabelTrouble) // It is a valid key.
 
 	situation := Situation{Window: window}
-	var troubles [4][]projections.Listing
 	var failing Found
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(queriesOfOnePage)
 	gather(reads, &situation.Buckets, func() ([]projections.Bucket, error) { return o.store.Buckets(reading, window) })
 	gather(reads, &failing, func() (Found, error) { return o.withFailures(reading, failed) })
 	gather(reads, &situation.Active, func() ([]projections.Listing, error) { return o.store.List(reading, active) })
-	gather(reads, &troubles[0], func() ([]projections.Listing, error) { return o.store.List(reading, troubled) })
-	for i, kind := range []events.Kind{events.KindCron, events.KindLock, events.KindRefusal} {
-		if o.guard.permits(ctx, caller, May("list", kind), namespace) {
-			gather(reads, &troubles[i+1], func() ([]projections.Listing, error) {
-				return o.store.TroubledListings(reading, kind, namespace, troublesRead)
-			})
-		}
-	}
 	if err := reads.Wait(); err != nil {
 		return Situation{}, err
 	}
-	if err := o.redact(ctx, caller, troubles[2]); err != nil {
-		return Situation{}, err
-	}
 	situation.Failures = failing.Failures
-	situation.Concerns = projections.ConcernsOf(slices.Concat(troubles[:]...), o.store.Now())
 	return situation, nil
 }
 

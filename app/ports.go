@@ -48,7 +48,9 @@ type auditStore interface {
 type overviewStore interface {
 	Buckets(ctx context.Context, window projections.Window) ([]projections.Bucket, error)
 	FailedSteps(ctx context.Context, uids []string) (map[string]events.FailedStep, error)
-	TroubledListings(ctx context.Context, kind events.Kind, namespace string, limit int) ([]projections.Listing, error)
+	// In these two, the empty namespace stands for all.
+	TroubledListings(ctx context.Context, kind events.Kind, namespaces []string, limit int) ([]projections.Listing, error)
+	FlaggedWorkflows(ctx context.Context, by projections.Flagged, namespaces []string, limit int) ([]projections.Listing, error)
 }
 
 // sessionStore has the sessions that have been ended, on whichever replica.

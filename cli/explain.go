@@ -43,6 +43,7 @@ func printExplanation(out io.Writer, e projections.Explanation) {
 	if step := e.FailedStep; step != nil {
 		fmt.Fprintf(out, "Its step %s failed (%s): %s\n", printable(step.Node), step.Cause, printable(step.Message))
 	}
+	printTable(out, timingFacts(e.Timing))
 	for _, wait := range e.Waits {
 		mark := map[bool]string{false: "-", true: "!"}[wait.Trouble]
 		fmt.Fprintf(out, "\n%s %s waits for %s\n", mark, printable(cmp.Or(wait.Subject, "It")), printable(wait.For))

@@ -56,6 +56,8 @@ func (v *liveView) note(record events.Record) {
 		v.println(printable(fmt.Sprintf("! %s %s failed, and is tried again: %s", e.Effect, e.Target, e.Error)))
 	case events.RetryScheduled:
 		name, said = e.Node, strings.TrimSuffix("is retried after "+e.Backoff, " after ")
+	case events.WorkflowLate:
+		v.println(printable(fmt.Sprintf("! %s is late (%s): %s", v.replica.Stream.Name, e.Due.Rule, e.Reason)))
 	case events.WorkflowSuspended:
 		v.announce(record, "suspended")
 	case events.WorkflowResumed:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/client/manifestfile"
+	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -95,7 +96,7 @@ func listCommand(kind events.Kind) *cobra.Command {
 func (s *session) printList(kind events.Kind, objects []client.Object, withNamespace bool) {
 	headings := map[events.Kind][]string{
 		events.KindWorkflow: {"STATUS", "PROGRESS", "DURATION", "MESSAGE"},
-		events.KindCron:     {"SCHEDULES", "STATUS", "ACTIVE", "LAST RUN"},
+		events.KindCron:     {"SCHEDULES", "STATUS", "ACTIVE", "LAST RUN", "MESSAGE"},
 		events.KindNotifier: notifierHeadings,
 	}[kind]
 	if headings == nil {
@@ -123,11 +124,11 @@ func (s *session) printList(kind events.Kind, objects []client.Object, withNames
 func columnsOf(kind events.Kind, object client.Object) []string {
 	switch kind {
 	case events.KindWorkflow:
-		var status projections.Summary
+		var status projections.ListedStatus
 		_ = json.Unmarshal(object.Status, &status)
 		return []string{
 			string(status.Phase), status.Progress, elapsed(status.StartedAt.Time, status.FinishedAt.Time, time.Second),
-			status.Message,
+			listedMessage(status),
 		}
 	case events.KindCron:
 		var declared spec.CronSpec
@@ -138,7 +139,8 @@ func columnsOf(kind events.Kind, object client.Object) []string {
 		}
 		schedules := strings.TrimSpace(strings.Join(declared.Schedules, ", ") + " " + declared.Timezone)
 		active := strconv.Itoa(len(status.Active) + status.MoreActive)
-		return []string{schedules, status.Phase, active, age(status.LastScheduledTime.Time)}
+		trouble := cmp.Or(status.Trouble, status.Concern, &explain.Trouble{})
+		return []string{schedules, status.Phase, active, age(status.LastScheduledTime.Time), trouble.Reason}
 	case events.KindNotifier:
 		return notifierColumns(object)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 var marks = map[events.Phase]string{
@@ -119,6 +120,7 @@ func printWorkflow(out io.Writer, state *history.Workflow) {
 		{"Progress:", fmt.Sprintf("%d/%d", state.Progress.Done, state.Progress.Total)},
 		{"Metrics:", state.MetricsProblem}, {"Artifact GC:", state.CollectionProblem},
 	}
+	facts = append(facts, timingFacts(projections.TimingOf(state))...)
 	for _, parameter := range state.Parameters {
 		facts = append(facts, []string{"Parameter:", parameter.Name + " = " + cut(parameter.Value, 200)})
 	}

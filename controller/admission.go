@@ -18,7 +18,7 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// admission gives a new object its identity, and a new workflow what the operator says. It does no I/O.
+// admission gives a new object its identity, and a new workflow what the operator says. It reads only estimates.
 type admission struct {
 	policy       Policy
 	pods         pod.Settings
@@ -26,6 +26,7 @@ type admission struct {
 	random       random
 	clock        levelClock
 	room         room
+	estimates    *estimates
 	log          zerolog.Logger
 }
 
@@ -47,7 +48,11 @@ func (a *admission) admit(manifest spec.Workflow, pins spec.Pins, literal ...str
 	}
 	if defaults := a.policy.Defaults; defaults != nil {
 		meta.Labels = spec.Union(defaults.Metadata.Labels, meta.Labels)
-		meta.Annotations = spec.Union(defaults.Metadata.Annotations, meta.Annotations)
+		annotations := spec.Union(defaults.Metadata.Annotations)
+		if pins.FinishWithinOf(&manifest.Spec) != "" {
+			delete(annotations, spec.AnnotationFinishWithin) // A template's outranks it.
+		}
+		meta.Annotations = spec.Union(annotations, meta.Annotations)
 	}
 	admitted, err := workflow.Admit(manifest, pins, a.random.seed())
 	admitted.Queues = a.policy.queues(meta.Namespace)
@@ -66,6 +71,7 @@ func (a *admission) checkNamespace(namespace string) error {
 
 // open makes a new workflow's first change. A panic fails that submission alone.
 func (a *admission) open(ctx context.Context, identity events.Stream, now time.Time, submit workflow.Submit) (opening, error) {
+	submit.Event.Estimate = a.estimates.of(ctx, identity.Namespace, submit.Event.Outline.Labels)
 	first := opening{state: workflow.New(identity), now: now}
 	spent := a.room.spend(ctx, first.state)
 	defer spent.end()

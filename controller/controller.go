@@ -125,7 +125,7 @@ func New(config Config) *Controller {
 	}
 	admission := &admission{
 		policy: policy, pods: config.Pods, repositories: repositories, random: random{config.Entropy},
-		clock: store, room: room, log: log,
+		clock: store, room: room, estimates: newEstimates(store, log), log: log,
 	}
 	submissions := &Submissions{
 		store: store, executor: executor, catalog: catalog, admission: admission, workflows: workflows,

@@ -193,7 +193,7 @@ func (c *Crons) prepareRun(ctx context.Context, state *cron.State, launch *cron.
 	return &run, nil
 }
 
-// admitRun reads nothing, so its error is the run's own.
+// admitRun depends on no read, so its error is the run's own.
 func (c *Crons) admitRun(
 	ctx context.Context, state *cron.State, tick events.Tick, manifest *spec.Workflow, pins spec.Pins, now time.Time,
 ) (opening, error) {
@@ -205,6 +205,7 @@ func (c *Crons) admitRun(
 		return opening{}, err
 	}
 	admitted.Cron, admitted.After = state.Stream.UID, state.After(tick)
+	state.SetDue(&admitted, tick, now)
 	identity := runStream(state, state.RunFor(tick))
 	return c.admission.open(ctx, identity, now, workflow.Submit{Actor: state.Actor(), Event: admitted})
 }

@@ -67,6 +67,8 @@ type Store interface {
 	Continuity(ctx context.Context) (Continuity, error)
 	// Find gives the listing of the live stream of that name, or else of the newest that had it.
 	Find(ctx context.Context, kind events.Kind, namespace, name string, withManifest bool) (projections.Listing, error)
+	// Successes gives those that have succeeded among a family's newest RunsSearched runs, live or not, the newest first.
+	Successes(ctx context.Context, family projections.Family, limit int) ([]projections.Listing, error)
 	// SaveLog keeps a container's log beside its workflow's history. It gives ErrConflict if there is one
 	// already, other than replaced.
 	SaveLog(ctx context.Context, workflowUID, pod, container string, replaced, compressed []byte) error

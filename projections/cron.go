@@ -27,6 +27,8 @@ type CronStatus struct {
 	// Trouble is Wakeline's own, and so is MoreActive, which counts the runs that Active leaves out.
 	MoreActive int              `json:"moreActive,omitempty"`
 	Trouble    *explain.Trouble `json:"trouble,omitempty"`
+	// Concern says that a tick is late, or else that the last run failed.
+	Concern *explain.Trouble `json:"concern,omitempty"`
 	// Follows has the topics of the crons that it waits for.
 	Follows []string `json:"follows,omitempty"`
 }
@@ -78,6 +80,7 @@ func cronStatusOf(s *cron.State, runs int) CronStatus {
 	status := CronStatus{
 		Phase: "Active", LastScheduledTime: metav1.NewTime(s.LastScheduled),
 		Succeeded: s.Succeeded, Failed: s.Failed, Conditions: haltedCondition(s.Halted), Trouble: CronTrouble(s),
+		Concern: CronConcern(s),
 	}
 	for _, name := range s.Awaits() {
 		status.Follows = append(status.Follows, TopicOfCron(name))

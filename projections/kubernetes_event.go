@@ -16,7 +16,7 @@ import (
 const longestEventMessage = 1024
 
 // KubernetesEvent is a record as a Kubernetes event, with Argo's reasons and messages. It is nil for a record
-// that neither starts nor ends a workflow, nor refuses an object.
+// that neither starts nor ends a workflow, nor makes it late, nor refuses an object.
 func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 	switch e := record.Event.(type) {
 	case events.WorkflowStarted:
@@ -25,6 +25,8 @@ func KubernetesEvent(stream events.Stream, record events.Record) *corev1.Event {
 		return eventAbout(stream, record, corev1.EventTypeNormal, "WorkflowSucceeded", "Workflow completed")
 	case events.DeadlineExceeded:
 		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowTimedOut", "Workflow timed out")
+	case events.WorkflowLate:
+		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowLate", "Missed "+e.Due.Rule+": "+e.Reason)
 	case events.WorkflowFailed:
 		return eventAbout(stream, record, corev1.EventTypeWarning, "WorkflowFailed", e.Message)
 	case events.WorkflowErrored:

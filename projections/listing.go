@@ -41,7 +41,8 @@ const LabelTrouble = "wakeline.io/trouble"
 // ListedStatus is the status in a workflow's listing.
 type ListedStatus struct {
 	Summary
-	Trouble *explain.Trouble `json:"trouble,omitempty"`
+	Trouble  *explain.Trouble `json:"trouble,omitempty"`
+	Approval *Approval        `json:"approval,omitempty"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
@@ -68,6 +69,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	if w.After != nil && len(w.After.Bindings) > 0 {
 		labels[LabelAfter] = w.After.Runs[0].UID
 	}
+	setAttentionLabels(labels, w)
 	delete(labels, LabelImported)
 	if w.Imported != nil {
 		labels[LabelImported] = "true"
@@ -75,7 +77,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	listing := Listing{
 		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
 		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt,
-		Status: encode(ListedStatus{summaryOf(w), trouble, w.ExpiresAt}),
+		Status: encode(ListedStatus{summaryOf(w), trouble, approvalOf(w), w.ExpiresAt}),
 	}
 	if w.Definition.Version > since {
 		listing.Manifest = w.Definition.Shown()

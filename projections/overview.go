@@ -22,21 +22,22 @@ type Concern struct {
 // TroubleLimit is the Kind of the Concern of a lock whose limit cannot be read.
 const TroubleLimit = "LimitUnknown"
 
-// ConcernsOf picks those that need attention now: the halted first, and then the oldest.
+// ConcernsOf picks those that need attention now: the halted first and approvals last, and among equals the oldest.
 func ConcernsOf(listings []Listing, now time.Time) (concerns []Concern) {
 	for _, listing := range listings {
 		trouble := TroubleOf(listing)
-		if trouble == nil {
-			continue
-		}
-		mayMendItself := listing.Stream.Kind == events.KindWorkflow && trouble.Kind != explain.TroubleHalted
-		if !mayMendItself || now.Sub(trouble.Since) >= Patience {
+		mayMendItself := trouble != nil && listing.Stream.Kind == events.KindWorkflow && trouble.Kind != explain.TroubleHalted
+		if trouble != nil && (!mayMendItself || now.Sub(trouble.Since) >= Patience) {
 			concerns = append(concerns, Concern{listing.Stream, *trouble})
 		}
+		concerns = append(concerns, besideTrouble(listing)...)
 	}
 	rank := func(c Concern) int {
-		if c.Kind == explain.TroubleHalted {
+		switch c.Kind {
+		case explain.TroubleHalted:
 			return 0
+		case ConcernApproval:
+			return 2
 		}
 		return 1
 	}

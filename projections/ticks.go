@@ -70,6 +70,12 @@ func TicksOf(history []events.Record, limit int) []Tick {
 			note(Tick{Tick: e.Tick, Outcome: TickWaiting, Reason: e.Reason})
 		case events.CronTickReleased:
 			note(Tick{Tick: e.Tick, Outcome: TickWaiting, Reason: "concurrencyPolicy leaves no room yet"})
+		case events.CronTickWithheld:
+			note(Tick{Tick: e.Tick, Outcome: TickSkipped, Reason: cron.ReasonSuspended})
+		case events.CronTickLate:
+			if tick := byTime[e.ScheduledTime.UnixNano()]; tick != nil {
+				tick.Reason = "late: " + tick.Reason
+			}
 		case events.CronRunFinished:
 			setPhase(e.Run, e.Phase, e.FinishedAt)
 		case events.CronRunRetried:

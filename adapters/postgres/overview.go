@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -75,11 +76,29 @@ func (o *Overview) failedStepOf(ctx context.Context, end queries.WorkflowEndsRow
 
 // TroubledListings gives the live crons and locks that say that something is wrong.
 func (o *Overview) TroubledListings(
-	ctx context.Context, kind events.Kind, namespace string, limit int,
+	ctx context.Context, kind events.Kind, namespaces []string, limit int,
 ) ([]projections.Listing, error) {
 	filter := newFilter("TroubledListings", selectListings, 0)
-	filter.add("WHERE kind = ? AND live AND coalesce(status -> 'trouble', status -> 'problem') IS NOT NULL", kind)
-	filter.addIf(namespace != "", "AND namespace = ?", namespace)
+	filter.add("WHERE kind = ? AND live AND coalesce(status -> 'trouble', status -> 'problem', status -> 'concern') IS NOT NULL", kind)
+	addNamespaces(filter, namespaces)
 	filter.add("LIMIT ?", limit)
 	return collect(ctx, o.search, filter, scanListing)
+}
+
+// FlaggedWorkflows reads the index of labels, so that its cost follows the number that have the label.
+func (o *Overview) FlaggedWorkflows(
+	ctx context.Context, by projections.Flagged, namespaces []string, limit int,
+) ([]projections.Listing, error) {
+	filter := newFilter("FlaggedWorkflows", selectListings, 0)
+	filter.add("WHERE stream = ANY (ARRAY(SELECT stream FROM listing_labels WHERE key = ?", by.Label)
+	filter.addIf(by.Value != "", "AND value = ? AND live", by.Value)
+	addNamespaces(filter, namespaces)
+	filter.add("ORDER BY created_at DESC LIMIT ?)) ORDER BY created_at, stream", limit)
+	return collect(ctx, o.search, filter, scanListing)
+}
+
+func addNamespaces(f *filter, namespaces []string) {
+	if !slices.Contains(namespaces, "") {
+		addOneOf(f, "namespace", namespaces)
+	}
 }

@@ -36,7 +36,13 @@ func (l lists) overview(c *web.Call, frame pages.Frame) (pages.Page, error) {
 	if err != nil {
 		return pages.Page{}, err
 	}
-	return pages.Overview(frame, pages.Situation(situation)), nil
+	// Whoever cannot choose all namespaces would otherwise have to visit each.
+	namespaces := frame.Namespaces
+	if frame.SeesAll || !slices.Contains(namespaces, frame.Namespace) {
+		namespaces = []string{frame.Namespace}
+	}
+	concerns, err := l.overviews.Concerns(c.Context(), c.Caller, namespaces)
+	return pages.Overview(frame, concerns, pages.Situation(situation)), err
 }
 
 func foundOf(found app.Found) pages.Found {

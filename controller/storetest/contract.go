@@ -34,6 +34,7 @@ func Run(t *testing.T, open func(t *testing.T) controller.Store) {
 		"a cron's events are noticed by its name":       noticesOfCrons,
 		"an occurrence goes with its commit":            occurrencesGoWithTheirCommit,
 		"an occurrence is routed, and settled, once":    occurrencesAreRoutedOnce,
+		"a family's successes come newest first":        successesOfAFamily,
 		"a listing keeps what a write leaves out":       partialListings,
 		"a log replaces only the one that was read":     savedLogs,
 		"a page ends by count or by size":               pagesEndByCountOrBySize,

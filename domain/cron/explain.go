@@ -22,6 +22,12 @@ func (s *State) Explain() (waits []explain.Wait) {
 	}
 	waits = append(waits, s.explainLateness()...)
 	waits = append(waits, s.explainWaiting()...)
+	if last := s.LastRun; last.Phase.Unsuccessful() && s.Live {
+		waits = append(waits, explain.Wait{
+			For: fmt.Sprintf("a run that succeeds: the last, %s, ended as %s", last.Name, last.Phase), Since: last.FinishedAt,
+			Trouble: true,
+		})
+	}
 	for _, run := range s.Active {
 		wait := explain.Wait{Subject: run.Name, For: "this run to finish", Since: run.StartedAt}
 		if run.Replaced {

@@ -8,6 +8,7 @@ import (
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -18,7 +19,8 @@ const (
 	// maxUnrun bounds the ticks that are watched for their due time. One that comes while there are so many has none.
 	maxUnrun = 10_000
 
-	reasonSuspended = "the cron was suspended"
+	// ReasonSuspended is why a withheld tick has no run.
+	ReasonSuspended = "the cron was suspended"
 	reasonWaiting   = "it has not been able to start its run"
 )
 
@@ -37,13 +39,27 @@ func (s *State) RunDue(tick events.Tick, now time.Time) (due events.Due, wasLate
 	if at := s.placeOfUnrun(tick.ScheduledTime); at >= 0 {
 		return s.Unrun[at].Due, false
 	}
-	queued := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) })
-	if s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0) {
+	if s.isBackfill(tick) {
 		return events.Due{}, false
 	}
 	due = s.dueOf(tick.ScheduledTime)
 	hasWaited := !tick.ScheduledTime.After(s.Cursor)
 	return due, hasWaited && moment.Reached(due.At, now)
+}
+
+// SetDue gives its due time to the run that a tick is about to start. A finish-within that the run has from elsewhere,
+// such as its template, counts from the scheduled time too.
+func (s *State) SetDue(run *events.WorkflowSubmitted, tick events.Tick, now time.Time) {
+	if s.isBackfill(tick) {
+		run.FinishWithin = ""
+	}
+	due, wasLate := s.RunDue(tick, now)
+	run.Due, run.Late = due.OrEarlier(spec.DueWithin(tick.ScheduledTime, run.FinishWithin)), wasLate
+}
+
+func (s *State) isBackfill(tick events.Tick) bool {
+	queued := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) })
+	return s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0)
 }
 
 func (s *State) placeOfUnrun(scheduled time.Time) int {
@@ -117,7 +133,7 @@ func (s *State) applyLateness(event events.Event) {
 		s.noteWhyUnrun(e.Tick, "it waits in the backlog: "+e.Reason)
 	case events.CronTickWithheld:
 		s.settle(e.Tick)
-		s.noteWhyUnrun(e.Tick, reasonSuspended)
+		s.noteWhyUnrun(e.Tick, ReasonSuspended)
 	case events.CronTickLate:
 		s.unwatch(e.ScheduledTime)
 		s.Late = events.UnrunTick{ScheduledTime: e.ScheduledTime, Due: e.Due, Reason: e.Reason}
@@ -151,14 +167,14 @@ func (s *State) LateTick() *events.UnrunTick {
 func (s *State) explainLateness() (waits []explain.Wait) {
 	if late := s.LateTick(); late != nil {
 		waits = append(waits, explain.Wait{
-			For: fmt.Sprintf("a run: the tick of %s is late (%s), since %s",
+			For: fmt.Sprintf("a run: the tick of %s is late (%s), because %s",
 				late.ScheduledTime.Format(time.RFC3339), late.Due.Rule, late.Reason),
 			Since: late.Due.At, Trouble: true,
 		})
 	}
 	if next := s.firstDue(); !next.Due.At.IsZero() {
 		waits = append(waits, explain.Wait{
-			For: fmt.Sprintf("a run of the tick of %s, which has none since %s",
+			For: fmt.Sprintf("a run of the tick of %s, which has none because %s",
 				next.ScheduledTime.Format(time.RFC3339), next.Reason),
 			Since: next.ScheduledTime, Next: fmt.Sprintf("it is late (%s)", next.Due.Rule), At: next.Due.At,
 		})

@@ -153,6 +153,9 @@ func (s *State) define(encoded json.RawMessage, restart bool, at time.Time) {
 		return
 	}
 	s.Manifest, s.Stopped = manifest, ""
+	if !manifest.HasDeadline() {
+		s.Unrun, s.Late = nil, events.UnrunTick{}
+	}
 	s.suspend(manifest.Spec.Suspend, at)
 	if restart {
 		s.Origin, s.Cursor = at, at

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/events"
 )
 
 const (
@@ -261,6 +262,7 @@ func (w *world) generateCron() *spec.CronWorkflow {
 	}}
 	cron.Metadata.Namespace, cron.Metadata.Name = namespace, "cron"
 	cron.Metadata.Annotations = map[string]string{spec.AnnotationCatchUp: strconv.FormatBool(w.chance(0.3))}
+	w.addDeadline(events.KindCron, cron.Metadata.Annotations)
 	if w.chance(0.1) {
 		cron.Spec.StopStrategy = &spec.StopStrategy{Expression: "cronworkflow.succeeded >= 1"}
 	}

@@ -311,12 +311,14 @@ func (w *world) checkHistories() {
 		switch head.Stream.Kind {
 		case events.KindCron:
 			w.checkTicks(history)
+			w.checkLateTicks(history)
 			w.checkWaits(history)
 		case events.KindBinding:
 			w.checkSequels(head.Stream, history)
 		case events.KindWorkflow:
 			w.checkBackoffs(history)
 			w.checkModes(history)
+			w.checkLateRun(history)
 		}
 	}
 }

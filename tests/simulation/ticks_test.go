@@ -43,6 +43,8 @@ func (w *world) checkTicks(history []events.Record) {
 			account(e.Tick)
 		case events.CronTickWaiting:
 			account(e.Tick)
+		case events.CronTickWithheld:
+			account(e.Tick)
 		case events.CronTickQueued:
 			account(e.Tick)
 		case events.CronTickFired:

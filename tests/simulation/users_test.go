@@ -60,6 +60,7 @@ func (w *world) planWorkflow(after time.Duration) {
 	manifest := &spec.Workflow{}
 	manifest.Metadata.Namespace, manifest.Metadata.Name = namespace, pick(w, "a", "b")
 	manifest.Spec, manifest.Metadata.Annotations = w.generateSpec(2)
+	w.addDeadline(events.KindWorkflow, manifest.Metadata.Annotations)
 	w.plan(after, func(c *controller.Controller) (projections.Listing, error) {
 		return c.Submissions.Submit(ctx, request, manifest)
 	})
@@ -103,7 +104,7 @@ func (w *world) planCron(span time.Duration) {
 	switch at := w.upTo(span); w.random.IntN(8) {
 	case 0:
 		command(at, cron.Suspend)
-		command(at+w.upTo(time.Minute), cron.Resume)
+		command(at+w.upTo(3*time.Minute), cron.Resume)
 	case 1:
 		command(at, cron.Backfill{Start: w.now.Add(-time.Minute)}.Command)
 	case 2:
@@ -154,7 +155,7 @@ func (w *world) eachLive(kind events.Kind, do func(*controller.Controller, event
 
 func (w *world) suspendCrons() {
 	w.eachLive(events.KindCron, func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
-		return c.Crons.Command(ctx, stream, user, cron.Suspend)
+		return c.Crons.Command(ctx, stream, user, suspendForGood)
 	})
 }
 

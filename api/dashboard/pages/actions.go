@@ -163,6 +163,9 @@ func noticesOf(f Frame, o outlook) (notices []Notice) {
 	if trouble != nil && (trouble.Kind == explain.TroubleHalted || f.Now.Sub(trouble.Since) >= projections.Patience) {
 		notices = append(notices, noticeOf(*trouble))
 	}
+	if s.Timing.Late && !s.Finished() {
+		notices = append(notices, Notice{Class: "warning", Title: "Late", Reason: "It has missed " + s.Timing.Due.Rule + ", and goes on."})
+	}
 	show := func(label, key string) Link {
 		return Link{Text: cut(100, label), Href: f.With("node", key, "tab", "", "at", "", "items", "")}
 	}
@@ -202,6 +205,10 @@ var troubleTitles = map[string]string{
 	projections.TroubleRefused:     "Its Kubernetes object is invalid",
 	projections.TroubleEditRefused: "Its last edit is invalid, and is not in force",
 	projections.TroubleLimit:       "Its limit cannot be read",
+	projections.ConcernTickLate:    "A tick is late",
+	projections.ConcernRunFailed:   "Its last run failed",
+	projections.ConcernLate:        "Late",
+	projections.ConcernApproval:    "Waiting for approval",
 	events.EffectCreatePod:         "A pod cannot be created",
 	events.EffectCollectArtifacts:  "Artifacts cannot be deleted",
 }
@@ -211,10 +218,15 @@ func noticeOf(trouble explain.Trouble) Notice {
 		Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"),
 		Reason: cut(500, trouble.Reason),
 	}
-	if strings.HasPrefix(trouble.Kind, "Delete") {
+	switch {
+	case strings.HasPrefix(trouble.Kind, "Delete"):
 		notice.Title = "A clean-up keeps failing (" + trouble.Kind + ")"
-	} else if trouble.Kind == explain.TroubleHalted {
+	case trouble.Kind == explain.TroubleHalted:
 		notice.Class = "error"
+	case trouble.Kind == projections.ConcernRunFailed:
+		notice.Class = "failed"
+	case trouble.Kind == projections.ConcernApproval:
+		notice.Class = "suspended"
 	}
 	return notice
 }

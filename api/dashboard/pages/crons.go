@@ -64,6 +64,9 @@ func cronOf(f Frame, schedule Schedule) Cron {
 	case !s.SuspendedAt.IsZero():
 		c.Look = suspended
 	}
+	if concern := projections.CronConcern(s); concern != nil {
+		c.Notices = append(c.Notices, noticeOf(*concern))
+	}
 	looks := map[projections.TickOutcome]string{
 		projections.TickSkipped: "skipped", projections.TickMissed: "warning", projections.TickFailed: "error",
 		projections.TickQueued: "pending",

@@ -35,7 +35,7 @@ type Event struct {
 // unsaid are the fields that a gist leaves to the whole event.
 var unsaid = []string{
 	"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin",
-	"fingerprint", "logBytes",
+	"fingerprint", "logBytes", "estimate",
 }
 
 // unescapeMarkup makes JSON readable: the page escapes it in its own way. An escaped backslash is matched first, and
@@ -61,7 +61,7 @@ func eventOf(stream events.Stream, entry projections.Entry) Event {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(entry.Type, word) })
 	}
 	switch {
-	case endsIn("Failed", "Errored", "Rejected", "Lost", "Halted", "Exhausted", "Exceeded", "Aborted", "Missed", "Refused"):
+	case endsIn("Failed", "Errored", "Rejected", "Lost", "Halted", "Exhausted", "Exceeded", "Aborted", "Missed", "Refused", "Late"):
 		event.Class = "failed"
 	case endsIn("Succeeded"):
 		event.Class = "succeeded"

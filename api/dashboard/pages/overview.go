@@ -22,11 +22,10 @@ var Periods = []Choice[Period]{
 	{"", "24 hours", Period{30 * time.Minute, 48}}, {"7d", "7 days", Period{4 * time.Hour, 42}},
 }
 
-// Situation is all that the overview is made from.
+// Situation is what the overview says of one namespace, or of all.
 type Situation struct {
-	Concerns []projections.Concern
-	Window   projections.Window
-	Buckets  []projections.Bucket
+	Window  projections.Window
+	Buckets []projections.Bucket
 	// Failures are the latest of the window's.
 	Failures []projections.Failure
 	// Active are the latest of the unfinished workflows.
@@ -65,12 +64,12 @@ var kindNames = map[events.Kind]string{
 }
 
 // Overview is the first page.
-func Overview(f Frame, s Situation) Page {
+func Overview(f Frame, concerns []projections.Concern, s Situation) Page {
 	v := OverviewView{
 		Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, Found{Listings: s.Active}),
 	}
-	s.Concerns, v.Pager = paged(f.Address, "page", s.Concerns, 8)
-	for _, concern := range s.Concerns {
+	concerns, v.Pager = paged(f.Address, "page", concerns, 8)
+	for _, concern := range concerns {
 		subject := concern.Stream
 		if subject.Kind == events.KindRefusal {
 			subject = projections.Refused(subject)

@@ -95,6 +95,9 @@ func (r *run) describe(p *Panel, n *history.Node) {
 		p.Links = r.Additions.LinksOf(r.state, n, r.now)
 	}
 	fact("Host", n.Host)
+	if seconds := r.state.Timing.EstimatedSeconds(n); seconds > 0 {
+		fact("Usually takes", duration(time.Duration(seconds)*time.Second))
+	}
 	for _, container := range slices.Sorted(maps.Keys(n.ImageIDs())) {
 		fact("Image of "+container, n.ImageIDs()[container])
 	}

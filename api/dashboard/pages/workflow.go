@@ -81,6 +81,7 @@ type WorkflowView struct {
 	By, Took            string
 	CreatedAt           time.Time
 	Progress            events.Progress
+	Timing              projections.Timing
 	Sources, Tabs, Path []Link
 	Actions             []Action
 	Notices             []Notice
@@ -123,7 +124,7 @@ func Workflow(f Frame, source Run) Page {
 	s := r.latest
 	v := WorkflowView{
 		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: !s.Live, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
-		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress,
+		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress, Timing: projections.TimingOf(s),
 		Sources: originsOf(f, s.Stream.Namespace, s.Definition.Labels),
 		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Links: f.Additions.LinksOf(s, nil, f.Now), Tab: "graph",
 	}

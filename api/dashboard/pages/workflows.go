@@ -14,12 +14,12 @@ import (
 // Listed is a workflow in a table.
 type Listed struct {
 	Look
-	Stream              events.Stream
-	Href, Message, Took string
-	Origin              Link
-	Removed, Troubled   bool
-	CreatedAt           time.Time
-	Progress            Meter
+	Stream                  events.Stream
+	Href, Message, Took     string
+	Origin                  Link
+	Removed, Troubled, Late bool
+	CreatedAt               time.Time
+	Progress                Meter
 	// Cells are for the table's Columns.
 	Cells []string
 }
@@ -39,7 +39,7 @@ func tableOf(f Frame, found Found) Table {
 		_ = json.Unmarshal(listing.Status, &status) // The columns say enough without it.
 		row := Listed{
 			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream),
-			Message: cut(200, status.Message), Removed: !listing.Live,
+			Message: cut(200, status.Message), Removed: !listing.Live, Late: status.Late,
 			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now),
 			Progress: progressOf(status.Progress, listing.Phase),
 		}
@@ -50,7 +50,7 @@ func tableOf(f Frame, found Found) Table {
 			row.Message = cut(200, strings.TrimPrefix(found.Failures[at].Step+": "+found.Failures[at].Message, ": "))
 		}
 		if concerns := projections.ConcernsOf([]projections.Listing{listing}, f.Now); len(concerns) > 0 {
-			row.Troubled, row.Message = true, cut(200, concerns[0].Reason)
+			row.Troubled, row.Message = concerns[0].Kind != projections.ConcernApproval, cut(200, concerns[0].Reason)
 		}
 		table.Rows = append(table.Rows, row)
 	}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/wakeline/wakeline/projections"
+)
+
+// timingFacts say when a workflow is due, and when it is expected to end.
+func timingFacts(timing projections.Timing) (facts [][]string) {
+	if due := timing.Due; !due.At.IsZero() {
+		heading := "Due:"
+		if timing.Late {
+			heading = "Late since:"
+		}
+		facts = append(facts, []string{heading, whenIs(due.At) + ", by " + due.Rule})
+	}
+	if timing.EstimatedDuration > 0 {
+		facts = append(facts, []string{"Usually takes:", timing.Estimate().String()})
+	}
+	if !timing.ExpectedFinishAt.IsZero() {
+		facts = append(facts, []string{"Expected end:", whenIs(timing.ExpectedFinishAt)})
+	}
+	return facts
+}
+
+// listedMessage puts lateness and a waiting approval before a workflow's message.
+func listedMessage(status projections.ListedStatus) string {
+	message := status.Message
+	if message == "" && status.Approval != nil {
+		message = status.Approval.Step + " waits for approval"
+	}
+	switch {
+	case !status.Late:
+		return message
+	case message == "":
+		return "late"
+	}
+	return "late; " + message
+}
