@@ -9,7 +9,7 @@ import (
 )
 
 // copyOutput puts the shim between the command and the container's log, for the streams that it has a use for.
-func (s *step) copyOutput() {
+func (s *step) copyOutput() (closeLog func()) {
 	if s.CaptureResult {
 		s.stdout = io.MultiWriter(s.result, s.stdout)
 	}
@@ -17,14 +17,15 @@ func (s *step) copyOutput() {
 		s.copyBothTo(s.lastWords)
 	}
 	if s.LogPath == "" {
-		return
+		return func() {}
 	}
 	file, err := os.OpenFile(s.LogPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
-		complain(fmt.Errorf("the log cannot be kept: %w", err))
-		return
+		s.complain(fmt.Errorf("the log cannot be kept: %w", err))
+		return func() {}
 	}
-	s.copyBothTo(&logCopy{file: file})
+	s.copyBothTo(&logCopy{file: file, complain: s.complain})
+	return func() { _ = file.Close() } // It may have been abandoned.
 }
 
 func (s *step) copyBothTo(copied io.Writer) {
@@ -35,13 +36,14 @@ func (s *step) copyBothTo(copied io.Writer) {
 // is not whole is removed instead, which frees the disk and is reported when the log is to be saved.
 type logCopy struct {
 	file      *os.File
+	complain  func(error)
 	abandoned sync.Once
 }
 
 func (l *logCopy) Write(written []byte) (int, error) {
 	if _, err := l.file.Write(written); err != nil {
 		l.abandoned.Do(func() {
-			complain(fmt.Errorf("the log cannot be kept: %w", err))
+			l.complain(fmt.Errorf("the log cannot be kept: %w", err))
 			_, _ = os.Remove(l.file.Name()), l.file.Close()
 		})
 	}

@@ -38,7 +38,8 @@ func (s *step) execute() (int, error) {
 		return exitCannotRun, err
 	}
 	defer s.signals.forgetGroup()
-	code, err := awaitExit(command.Process.Pid)
+	defer command.Process.Release() //nolint:errcheck // It has been reaped.
+	code, err := awaitExit(command.Process.Pid, s.reapsAll)
 	if s.signals.isStopped() {
 		// A shell dies of SIGTERM at once, and the container's end would kill its child in the middle of a checkpoint.
 		awaitGroup(command.Process.Pid)
@@ -46,10 +47,9 @@ func (s *step) execute() (int, error) {
 	return code, err
 }
 
-// awaitExit also reaps the orphans that fall to process 1.
-func awaitExit(pid int) (int, error) {
+func awaitExit(pid int, reapsAll bool) (int, error) {
 	awaited := pid
-	if os.Getpid() == 1 {
+	if reapsAll {
 		awaited = -1
 	}
 	for {

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -15,6 +16,10 @@ type step struct {
 	command        []string
 	signals        *signals
 	stdout, stderr io.Writer
+	// remarks gets the shim's own lines of the log.
+	remarks io.Writer
+	// reapsAll says that every other process that falls to the shim is the command's.
+	reapsAll bool
 	// result has the end of the standard output, and lastWords that of both streams.
 	result, lastWords *tail
 	// saver is nil unless the pod has one, and this container reports.
@@ -29,10 +34,18 @@ type outcome struct {
 	interrupted bool
 }
 
+func newStep(instructions protocol.Instructions, command []string, stdout, stderr io.Writer) *step {
+	s := &step{Instructions: instructions, command: command, stdout: stdout, stderr: stderr, remarks: stderr}
+	s.result, s.lastWords = &tail{limit: cmp.Or(s.ResultBytes, protocol.MaxResultBytes)}, &tail{limit: lastWordsBytes}
+	return s
+}
+
+func (s *step) complain(err error) { complainTo(s.remarks, err) }
+
 // Run runs the step's command, reports its outputs, and gives the code to exit with: the command's own.
 func Run(instructions protocol.Instructions, command []string, stdout io.Writer) int {
-	s := &step{Instructions: instructions, command: command, stdout: stdout, stderr: os.Stderr}
-	s.result, s.lastWords = &tail{limit: cmp.Or(s.ResultBytes, protocol.MaxResultBytes)}, &tail{limit: lastWordsBytes}
+	s := newStep(instructions, command, stdout, os.Stderr)
+	s.reapsAll = os.Getpid() == 1
 	s.signals = listenForSignals(time.Duration(s.GraceSeconds) * time.Second)
 	defer s.signals.close()
 
@@ -61,7 +74,8 @@ func (s *step) work() outcome {
 	if err := s.furnish(); err != nil {
 		return outcome{code: exitShimFailed, failure: err}
 	}
-	s.copyOutput()
+	closeLog := s.copyOutput()
+	defer closeLog()
 	var ended outcome
 	if s.Saving != nil {
 		s.saver, ended.failure = s.joinSaver()
@@ -94,20 +108,37 @@ func (s *step) runCommand() (code int, failure error) {
 
 // conclude writes the termination message, and gives it. With nothing to report it leaves the step's own alone.
 func (s *step) conclude(ended outcome, progress string) (message string, err error) {
-	hasOutputs := s.CaptureResult || len(s.Files) > 0 || s.Saving != nil
-	if !hasOutputs && progress == "" && !ended.interrupted {
+	if !s.hasReport(ended, progress) {
 		if ended.failure == nil {
 			return "", nil
 		}
 		return "", os.WriteFile(s.MessagePath, []byte(ended.failure.Error()), 0o666)
 	}
+	report := s.report(ended, progress)
+	if s.saver != nil {
+		_ = s.saver.Close() // All has been said.
+	}
+	return deliver(report, s.explanation(ended), s.Instructions, s.signals.stopped)
+}
+
+func (s *step) hasReport(ended outcome, progress string) bool {
+	hasOutputs := s.CaptureResult || len(s.Files) > 0 || s.Saving != nil || s.saver != nil
+	return hasOutputs || progress != "" || ended.interrupted
+}
+
+// report reads the outputs, and has the artifacts saved.
+func (s *step) report(ended outcome, progress string) protocol.Report {
 	report := readParameters(s.Files, openOutput)
 	report.Progress, report.Interrupted = progress, ended.interrupted
 	if s.CaptureResult {
 		report.Result = new(s.result.text())
 	}
 	if s.saver != nil {
-		s.saver.handOver(ended.code != 0).addTo(&report)
+		saved := s.saver.handOver(ended.code != 0)
+		if saved.Problem != "" {
+			s.complain(errors.New(saved.Problem))
+		}
+		saved.addTo(&report)
 	}
-	return deliver(report, s.explanation(ended), s.Instructions, s.signals.stopped)
+	return report
 }

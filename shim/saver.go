@@ -29,18 +29,11 @@ type saver struct {
 func Save(instructions protocol.Instructions, store Store) error {
 	s := saver{Instructions: instructions, store: store, signals: listenForSignals(0)}
 	defer s.signals.close()
-	if err := os.Remove(s.Saving.Socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: s.Saving.Socket})
+	listener, err := listenUntil(s.Saving.Socket, s.signals.stopped)
 	if err != nil {
 		return err
 	}
 	defer listener.Close() //nolint:errcheck // Nothing is written to it.
-	go func() {
-		<-s.signals.stopped
-		_ = listener.Close()
-	}()
 	for {
 		connection, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -53,6 +46,21 @@ func Save(instructions protocol.Instructions, store Store) error {
 			return err
 		}
 	}
+}
+
+func listenUntil(socket string, stopped <-chan struct{}) (*net.UnixListener, error) {
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		<-stopped
+		_ = listener.Close()
+	}()
+	return listener, nil
 }
 
 func (s saver) serve(step stepLink) (failed bool, err error) {

@@ -38,19 +38,32 @@ func (r saverRequest) addTo(report *protocol.Report) {
 }
 
 // saverLink is the step's end of the socket.
-type saverLink struct{ *net.UnixConn }
+type saverLink struct {
+	*net.UnixConn
+	isLost bool
+}
 
 // joinSaver waits for the saver's container, which may start after the step's.
 func (s *step) joinSaver() (*saverLink, error) {
+	link, err := dialSaver(s.Saving.Socket, s.signals.stopped)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(s.MessagePath, []byte(protocol.Joined), 0o666); err != nil {
+		complain(err) // The report cannot be written either, and Wakeline says so.
+	}
+	return link, nil
+}
+
+func dialSaver(socket string, stopped <-chan struct{}) (*saverLink, error) {
 	for {
-		connection, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: s.Saving.Socket})
+		connection, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 		if err == nil {
-			if err := os.WriteFile(s.MessagePath, []byte(protocol.Joined), 0o666); err != nil {
-				complain(err) // The report cannot be written either, and Wakeline says so.
-			}
-			return &saverLink{connection}, nil
+			return &saverLink{UnixConn: connection}, nil
 		}
-		if !s.signals.pause(10 * time.Millisecond) {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-stopped:
 			return nil, fmt.Errorf("stopped while it waited for the container that saves its outputs: %w", err)
 		}
 	}
@@ -58,7 +71,6 @@ func (s *step) joinSaver() (*saverLink, error) {
 
 // handOver opens what the saver asks for, until that is done.
 func (l *saverLink) handOver(failed bool) saverRequest {
-	defer l.Close() //nolint:errcheck // All has been said.
 	ended := commandSucceeded
 	if failed {
 		ended = commandFailed
@@ -71,13 +83,11 @@ func (l *saverLink) handOver(failed bool) saverRequest {
 			break
 		}
 		if request.Open == nil {
-			if request.Problem != "" {
-				complain(errors.New(request.Problem))
-			}
 			return request
 		}
 		err = l.sendFile(*request.Open)
 	}
+	l.isLost = true
 	return saverRequest{Problem: "the container that saves the outputs ended too early"}
 }
 

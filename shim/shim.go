@@ -1,14 +1,16 @@
-// Package shim is the helper inside a pod. It has three commands, each for a container of its own:
+// Package shim is the helper inside a pod. It has four commands, each for a container of its own:
 //
 //	install   copies the shim into a shared volume, and writes the script and the pod's key
 //	run       is process 1 of a user's container: it runs the command, passes signals on, and reports the outputs
 //	save      stores the files that `run` opens for it, or what is left on volumes if `run` is killed
+//	work      is process 1 of a worker: it asks Wakeline for step after step, and runs each as `run` would
 //
 // It needs no shell and no root.
 package shim
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"syscall"
@@ -32,7 +34,7 @@ func Main(arguments []string, store Store) int {
 }
 
 func dispatch(arguments []string, store Store) (code int, err error) {
-	usage := fmt.Errorf("usage: %s install VERSION [PROGRAM] | run COMMAND [ARGUMENT]... | save", protocol.ImagePath)
+	usage := fmt.Errorf("usage: %s install VERSION [PROGRAM] | run COMMAND [ARGUMENT]... | save | work", protocol.ImagePath)
 	if len(arguments) == 0 {
 		return 0, usage
 	}
@@ -51,6 +53,8 @@ func dispatch(arguments []string, store Store) (code int, err error) {
 			return 0, err
 		}
 		return 0, Save(instructions, store)
+	case "work":
+		return workAsProcesses(places{script: protocol.ScriptPath, work: protocol.WorkFolder})
 	}
 	return 0, usage
 }
@@ -65,4 +69,6 @@ func receiveInstructions() (instructions protocol.Instructions, err error) {
 	return instructions, os.Unsetenv(protocol.MessageBytesVariable)
 }
 
-func complain(err error) { fmt.Fprintln(os.Stderr, "wakeline-shim:", err) }
+func complain(err error) { complainTo(os.Stderr, err) }
+
+func complainTo(log io.Writer, err error) { _, _ = fmt.Fprintln(log, "wakeline-shim:", err) }

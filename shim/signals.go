@@ -28,8 +28,14 @@ type signals struct {
 	group int
 }
 
+// newSignals hears nothing by itself.
+func newSignals(grace time.Duration) *signals {
+	return &signals{grace: grace, stopped: make(chan struct{})}
+}
+
 func listenForSignals(grace time.Duration) *signals {
-	s := &signals{grace: grace, received: make(chan os.Signal, 32), stopped: make(chan struct{})}
+	s := newSignals(grace)
+	s.received = make(chan os.Signal, 32)
 	signal.Notify(s.received) // An image may name any signal as its STOPSIGNAL.
 	go func() {
 		for received := range s.received {
@@ -55,9 +61,13 @@ func (s *signals) handle(received syscall.Signal) {
 		s.noteHeard()
 	}
 	if received == syscall.SIGTERM && s.grace > 0 {
-		time.AfterFunc(s.grace, func() { s.send(syscall.SIGKILL) })
+		s.killIn(s.grace)
 	}
 	s.send(received)
+}
+
+func (s *signals) killIn(grace time.Duration) {
+	time.AfterFunc(grace, func() { s.send(syscall.SIGKILL) })
 }
 
 func (s *signals) noteStop(received syscall.Signal) {

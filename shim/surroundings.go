@@ -25,7 +25,7 @@ func (s *step) pauseFor(pause debugPause) {
 		return
 	}
 	release := filepath.Join(s.Folder, pause.file)
-	complain(fmt.Errorf("%s is set, so the step waits until %s exists", pause.variable, release))
+	s.complain(fmt.Errorf("%s is set, so the step waits until %s exists", pause.variable, release))
 	for !exists(release) && !s.signals.isStopped() {
 		s.signals.pause(100 * time.Millisecond)
 	}
@@ -40,12 +40,12 @@ func exists(path string) bool {
 func (s *step) furnish() error {
 	if s.Folder != "" {
 		if err := os.MkdirAll(s.Folder, 0o777); err != nil {
-			complain(err) // Few steps need it.
+			s.complain(err) // Few steps need it.
 		}
 	}
 	if s.Template != nil {
 		if err := os.WriteFile(protocol.TemplatePath, s.Template, 0o644); err != nil {
-			complain(err)
+			s.complain(err)
 		}
 	}
 	for name, value := range s.Variables {
@@ -63,7 +63,7 @@ func (s *step) furnish() error {
 	}
 	for _, input := range s.Adopt {
 		if err := adopt(input); err != nil {
-			complain(fmt.Errorf("the input %s keeps another owner: %w", input, err))
+			s.complain(fmt.Errorf("the input %s keeps another owner: %w", input, err))
 		}
 	}
 	return nil
@@ -86,6 +86,6 @@ func (s *step) leaveExitCode(code int) {
 	}
 	err := os.WriteFile(filepath.Join(s.Folder, "exitcode"), []byte(strconv.Itoa(code)), 0o644)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		complain(err)
+		s.complain(err)
 	}
 }

@@ -41,15 +41,15 @@ func Work(runner Runner) int {
 		complain(err)
 		return exitShimFailed
 	}
-	return workUntilSignalled(settings, runner)
-}
-
-func workUntilSignalled(settings protocol.Worker, runner Runner) int {
-	// An image may name any of these as its STOPSIGNAL.
-	drain, stop := signal.NotifyContext(context.Background(),
-		syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
+	drain, stop := untilSignalled()
 	defer stop()
 	return WorkAs(drain, settings, runner)
+}
+
+// untilSignalled ends with any signal that an image is likely to have as its STOPSIGNAL.
+func untilSignalled() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(),
+		syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 }
 
 // WorkAs is Work with the settings given. The end of the context drains the worker, as SIGTERM would.
@@ -95,11 +95,15 @@ func (w *worker) loop(drain <-chan struct{}) error {
 	defer alarm.Stop()
 	w.calls.dueIn(0)
 	for !w.dismissed || !w.jobs.allReported() {
-		if w.leftAt.IsZero() && (hasCome(w.leaveAt()) || w.jobs.runnerIsSpent()) {
+		if w.leftAt.IsZero() && w.jobs.runnerIsSpent() {
 			w.leave()
 		}
 		if w.jobs.begin() {
 			w.calls.dueIn(quietStart)
+		}
+		// This comes second, so that a worker runs what it has been given, however short its life is set to be.
+		if hasCome(w.leaveAt()) {
+			w.leave()
 		}
 		if hasCome(w.calls.nextAt()) {
 			w.call()

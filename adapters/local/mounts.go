@@ -75,7 +75,7 @@ func (r *Runner) mounts(
 	byDepth := func(a, b corev1.VolumeMount) int { return cmp.Compare(len(a.MountPath), len(b.MountPath)) }
 	for _, mount := range slices.SortedFunc(slices.Values(container.VolumeMounts), byDepth) {
 		at := slices.IndexFunc(p.pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
-		subPath := cmp.Or(mount.SubPath, expand(mount.SubPathExpr, environment))
+		subPath := cmp.Or(mount.SubPath, protocol.Expand(mount.SubPathExpr, environment))
 		if at < 0 || subPath != "" && !filepath.IsLocal(subPath) {
 			return nil, nil, fmt.Errorf("volumeMounts: %q is not a volume, or its subPath leads out of it", mount.Name)
 		}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // plan is all that a supervisor needs to know.
@@ -151,7 +152,7 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 func (r *Runner) command(container corev1.Container, environment map[string]string) ([]string, error) {
 	command := slices.Concat(container.Command, container.Args)
 	for i := range command {
-		command[i] = expand(command[i], environment)
+		command[i] = protocol.Expand(command[i], environment)
 	}
 	if len(container.Command) > 0 {
 		return command, nil

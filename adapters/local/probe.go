@@ -16,6 +16,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // unreadyEvery is how often a container that is not ready is probed. The kubelet, too, may be sooner than the period then.
@@ -43,7 +45,7 @@ func readinessOf(container corev1.Container, environment map[string]string) (*co
 		return nil, errors.New("readinessProbe.exec.command is required")
 	}
 	for i, word := range probe.Exec.Command {
-		probe.Exec.Command[i] = expand(word, environment)
+		probe.Exec.Command[i] = protocol.Expand(word, environment)
 	}
 	return probe, nil
 }

@@ -8,9 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // source is a ConfigMap or a Secret that a pod refers to.
@@ -89,7 +90,7 @@ func (r *Runner) environment(p *corev1.Pod, container corev1.Container) (map[str
 		}
 	}
 	for _, variable := range container.Env {
-		value, found, err := expand(variable.Value, environment), true, error(nil)
+		value, found, err := protocol.Expand(variable.Value, environment), true, error(nil)
 		switch from := cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}); {
 		case from.ConfigMapKeyRef != nil:
 			value, found, err = r.value(source{"ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional},
@@ -108,21 +109,6 @@ func (r *Runner) environment(p *corev1.Pod, container corev1.Container) (map[str
 		}
 	}
 	return environment, nil
-}
-
-var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-
-// expand does what the kubelet does to commands and variables: $(NAME) if it is defined, and $$ to $.
-func expand(text string, environment map[string]string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		if match == "$$" {
-			return "$"
-		}
-		if value, defined := environment[strings.TrimSuffix(match[len("$("):], ")")]; defined {
-			return value
-		}
-		return match
-	})
 }
 
 type volumeFile struct {

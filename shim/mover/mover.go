@@ -1,5 +1,6 @@
 // Package mover is wakeline-artifacts: the shim, and the artifact stores with it. `load` fetches a step's
 // inputs, as `install` does first if it is given any, `save` stores its outputs and logs, and `delete` collects them.
+// `serve` loads and saves for each step of a worker.
 package mover
 
 import (
@@ -28,12 +29,16 @@ type Mover struct {
 	Artifacts []events.Artifact
 }
 
-// Main gives the process's exit code. In a container that has no plan it is the shim.
+// Main gives the process's exit code. In a container that has no plan, and serves no worker, it is the shim.
 func Main(arguments []string) int {
 	var plan transfer.Plan
 	err := shim.Receive(transfer.PlanVariable, &plan)
+	command := strings.Join(arguments[:min(1, len(arguments))], "")
 	if errors.Is(err, shim.ErrNotSent) {
-		return shim.Main(arguments, nil)
+		if command != "serve" {
+			return shim.Main(arguments, nil)
+		}
+		err = nil
 	}
 	secret, hiding := takeSecrets()
 	m := Mover{Artifacts: plan.Artifacts, Client: artifacts.Client{
@@ -41,8 +46,10 @@ func Main(arguments []string) int {
 	}}
 	ctx := context.Background()
 	err = errors.Join(err, hiding)
-	switch command := strings.Join(arguments[:min(1, len(arguments))], ""); {
+	switch {
 	case err != nil:
+	case command == "serve":
+		err = shim.ServeWorker(protocol.SaverSocket, ForWorker{m.Client})
 	case command == "load":
 		err = m.Load(ctx)
 	case command == "delete":
@@ -75,7 +82,7 @@ func takeSecrets() (func(events.SecretKey) (string, error), error) {
 		}
 	}
 	if len(values) > 0 {
-		err = errors.Join(err, hideFromOthers())
+		err = errors.Join(err, shim.HideFromOthers())
 	}
 	return func(key events.SecretKey) (string, error) {
 		if value, isSet := values[transfer.SecretVariable(key)]; isSet {

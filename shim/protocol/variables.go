@@ -36,3 +36,27 @@ func Pack(content []byte) (pieces []string) {
 func Unpack(pieces []string) (io.Reader, error) {
 	return gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.Join(pieces, ""))))
 }
+
+// Expand does what the kubelet does to commands and variables: $(NAME) if it is defined, and $$ to $.
+func Expand(text string, defined map[string]string) string {
+	var expanded strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "$")
+		expanded.WriteString(before)
+		if !found {
+			return expanded.String()
+		}
+		end := strings.IndexByte(after, ')')
+		if !strings.HasPrefix(after, "(") || end < 0 {
+			expanded.WriteByte('$')
+			text = strings.TrimPrefix(after, "$")
+			continue
+		}
+		value, isDefined := defined[after[1:end]]
+		if !isDefined {
+			value = "$" + after[:end+1]
+		}
+		expanded.WriteString(value)
+		text = after[end+1:]
+	}
+}
