@@ -2,6 +2,7 @@ package cron
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	robfig "github.com/robfig/cron/v3"
@@ -13,32 +14,92 @@ import (
 
 const day = 24 * time.Hour
 
+// newTick is the tick of a scheduled time that has just come.
+func (s *State) newTick(scheduled time.Time) events.Tick {
+	tick := events.Tick{ScheduledTime: scheduled}
+	if len(s.Unrun) < maxUnrun {
+		tick.Due = dueOf(s.Manifest, scheduled)
+	}
+	return tick
+}
+
+// RunDue gives the due time of the run that a tick is about to start, and whether the tick has been late already. A
+// backfill comes after the fact, so it has only the due time that its tick is still waiting for, if any.
+func (s *State) RunDue(tick events.Tick, now time.Time) (due events.Due, wasLate bool) {
+	if at := s.placeOfUnrun(tick.ScheduledTime); at >= 0 {
+		return s.Unrun[at].Due, false
+	}
+	if isBackfill(s, tick) {
+		return events.Due{}, false
+	}
+	due = dueOf(s.Manifest, tick.ScheduledTime)
+	hasWaited := !tick.ScheduledTime.After(s.Cursor)
+	return due, hasWaited && moment.Reached(due.At, now)
+}
+
+// SetDue gives its due time to the run that a tick is about to start. A finish-within that the run has from elsewhere,
+// such as its template, counts from the scheduled time too.
+func (s *State) SetDue(run *events.WorkflowSubmitted, tick events.Tick, now time.Time) {
+	if isBackfill(s, tick) {
+		run.FinishWithin = ""
+	}
+	due, wasLate := s.RunDue(tick, now)
+	run.Due, run.Late = due.OrEarlier(spec.DueWithin(tick.ScheduledTime, run.FinishWithin)), wasLate
+}
+
+func isBackfill(s *State, tick events.Tick) bool {
+	queued := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) })
+	return s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0)
+}
+
+// withholding reports a cron that runs nothing, and whose ticks will be late for it.
+func (s *State) withholding() bool {
+	return s.Live && !s.Corrupt && !s.SuspendedAt.IsZero() && s.Stopped == "" && s.Manifest.HasDeadline()
+}
+
+func (s *State) nextWithheld() time.Time {
+	if !s.withholding() {
+		return time.Time{}
+	}
+	return s.TickAfter(s.Cursor)
+}
+
+func withholdTicks(s *State, journal *events.Journal, now time.Time) {
+	for range ticksPerDecision {
+		next := s.nextWithheld()
+		if !moment.Reached(next, now) {
+			return
+		}
+		journal.EmitAs(s.Actor(), events.CronTickWithheld{Tick: s.newTick(next)})
+	}
+}
+
 // dueOf is the earlier of what finish-within and finish-by give for a scheduled time, or zero.
-func (s *State) dueOf(scheduled time.Time) events.Due {
-	if !s.Manifest.HasDeadline() {
+func dueOf(manifest *spec.CronWorkflow, scheduled time.Time) events.Due {
+	if !manifest.HasDeadline() {
 		return events.Due{}
 	}
-	within := spec.DueWithin(scheduled, s.Manifest.FinishWithin())
-	text := s.Manifest.Metadata.Annotations[spec.AnnotationFinishBy]
+	within := spec.DueWithin(scheduled, manifest.FinishWithin())
+	text := manifest.Metadata.Annotations[spec.AnnotationFinishBy]
 	shown, err := spec.ParseFinishBy(text)
 	if err != nil {
 		return within
 	}
-	zone := s.zoneOf(scheduled)
+	zone := zoneOf(manifest, scheduled)
 	by := events.Due{At: nextShowing(shown, scheduled.In(zone)), Rule: fmt.Sprintf("finish-by: %s %s", text, zone)}
 	return within.OrEarlier(by)
 }
 
 // zoneOf is that of the schedule which has the time, since each can name its own.
-func (s *State) zoneOf(scheduled time.Time) *time.Location {
-	for _, text := range s.Manifest.Spec.Schedules {
-		schedule, _ := s.Manifest.Spec.ParseSchedule(text) // It was valid when it was stored.
+func zoneOf(manifest *spec.CronWorkflow, scheduled time.Time) *time.Location {
+	for _, text := range manifest.Spec.Schedules {
+		schedule, _ := manifest.Spec.ParseSchedule(text) // It was valid when it was stored.
 		calendar, isCalendar := schedule.(*robfig.SpecSchedule)
 		if isCalendar && calendar.Next(scheduled.Add(-time.Second)).Equal(scheduled) {
 			return calendar.Location
 		}
 	}
-	zone, err := time.LoadLocation(s.Manifest.Spec.Timezone)
+	zone, err := time.LoadLocation(manifest.Spec.Timezone)
 	if err != nil {
 		panic(err) // It was valid when it was stored.
 	}

@@ -40,10 +40,8 @@ type State struct {
 	Waiting []events.WaitingTick `json:",omitempty"`
 	// Idle describes the ticks since the last one that ran.
 	Idle Idle
-	// Unrun are the ticks that will be late unless they run. Late is the last that was, if none has run since.
-	Unrun   []events.UnrunTick `json:",omitempty"`
-	Late    events.UnrunTick   `json:",omitzero"`
-	LastRun events.LastRun     `json:",omitzero"`
+	lateness
+	LastRun events.LastRun `json:",omitzero"`
 
 	// Halted says why Wakeline has stopped moving the stream. Corrupt is set if its history cannot be read.
 	Halted  string
@@ -130,12 +128,15 @@ func (s *State) Apply(record events.Record) {
 	case events.Checkpoint:
 		s.restore(e.Cron)
 	case events.CronDeleted:
-		s.Live, s.Backlog, s.Unrun, s.Waiting = false, nil, nil, nil
+		s.Live, s.Backlog, s.Waiting = false, nil, nil
 	default:
 		s.applyTick(record.Event, record.Time)
 		s.applyRun(record.Event, record.Time)
 		s.applyWaiting(record.Event, record.Time)
 		s.applyLateness(record.Event)
+	}
+	if !s.Live || s.Corrupt || s.Manifest == nil || !s.Manifest.HasDeadline() {
+		s.lateness = lateness{}
 	}
 }
 
@@ -153,9 +154,6 @@ func (s *State) define(encoded json.RawMessage, restart bool, at time.Time) {
 		return
 	}
 	s.Manifest, s.Stopped = manifest, ""
-	if !manifest.HasDeadline() {
-		s.Unrun, s.Late = nil, events.UnrunTick{}
-	}
 	s.suspend(manifest.Spec.Suspend, at)
 	if restart {
 		s.Origin, s.Cursor = at, at
@@ -188,6 +186,8 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 	case events.CronTickFailed:
 		s.idle(e.Tick, Idle{Reason: e.Error, Error: true})
 		s.Failed++
+	case events.CronTickWithheld:
+		s.settle(e.Tick)
 	case events.CronTickQueued:
 		s.settle(e.Tick)
 		s.Backlog = append(s.Backlog, Queued{Time: e.ScheduledTime, QueuedAt: at})

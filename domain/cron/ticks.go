@@ -54,8 +54,8 @@ func (s *State) Decide(now time.Time, runs map[string]RunStatus) []events.Record
 		}
 		journal.EmitAs(s.Actor(), outcome)
 	}
-	s.withholdTicks(journal, now)
-	s.noteLateTicks(journal, now)
+	withholdTicks(s, journal, now)
+	s.noteLateTicks(journal, s.Actor(), now)
 	return journal.Records
 }
 
