@@ -67,7 +67,7 @@ func TestWhatTheConfigMapSaysOfWorkloadsBecomesFlags(t *testing.T) {
 
 func TestAKeyWhoseValueCannotBeHonouredIsUnsupported(t *testing.T) {
 	for key, value := range map[string]string{
-		"artifactRepository": "oss: {bucket: b}", "parallelism": "-1", "workflowDefaults": "spec: {executorPlugins: [{}]}", "executor": "[1]",
+		"artifactRepository": "oss: {bucket: b}", "parallelism": "-1", "workflowDefaults": "spec: {volumeClaimGC: {strategi: a}}", "executor": "[1]",
 		"mainContainer": "imag: a", "podGCDeleteDelayDuration": "1d", "resourceRateLimit": "limit: 1", "retentionPolicy": "failed: -1",
 		"images": "a: {command: [b]}", "nodeEvents": "enable: true",
 	} {

@@ -75,7 +75,8 @@ func (n *NodeEvents) Tell(stream events.Stream, record events.Record) []*corev1.
 // opened has a node run at once, unless that takes a container.
 func (n *NodeEvents) opened(stream events.Stream, record events.Record, name string) []*corev1.Event {
 	seen, known := n.nodes.Get(nodeKey{stream.UID, name})
-	if !known || seen.kind == events.NodePod || seen.kind == events.NodeHTTP || seen.kind == events.NodeContainer {
+	if !known || seen.kind == events.NodePod || seen.kind == events.NodeHTTP || seen.kind == events.NodePlugin ||
+		seen.kind == events.NodeContainer {
 		return nil
 	}
 	return n.running(stream, record, name)

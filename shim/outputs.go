@@ -2,6 +2,7 @@ package shim
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,22 @@ type Opener func(path string) (*os.File, error)
 // openOutput does not wait for ever if the path is a pipe.
 func openOutput(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// ReadOutputs gives those that a step's command has left in files.
+func ReadOutputs(instructions protocol.Instructions) protocol.Report {
+	if instructions.ReportPath == "" {
+		return readParameters(instructions.Files, openOutput)
+	}
+	var left protocol.Report
+	encoded, err := readAtMost(openOutput, instructions.ReportPath, protocol.MaxUploadBytes)
+	if err == nil {
+		err = json.Unmarshal([]byte(encoded), &left)
+	}
+	if err != nil {
+		return protocol.Report{Problem: "the step's outputs: " + err.Error()}
+	}
+	return protocol.Report{Result: left.Result, Parameters: left.Parameters}
 }
 
 // readParameters reads what it can, since a failed step's outputs count too, and names the first that it cannot.

@@ -1,4 +1,4 @@
-// Command wakeline-actions runs inside a step's pod, and carries out a resource, http or data template.
+// Command wakeline-actions runs inside a step's pod or a worker, and carries out resource, http, data and plugin templates.
 package main
 
 import (
@@ -8,4 +8,4 @@ import (
 	"github.com/wakeline/wakeline/shim/actions/resource"
 )
 
-func main() { os.Exit(actions.MainWith(os.Args[1:], resource.Run)) }
+func main() { os.Exit(actions.MainWith(os.Args[1:], resource.NewRunner())) }

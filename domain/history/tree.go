@@ -155,7 +155,7 @@ func (t *Tree) start(e events.NodeStarted, version int, at time.Time) error {
 	n.Plan, n.Anchored = plan, e.Anchored
 	n.addSteps()
 	switch e.Type {
-	case events.NodePod, events.NodeHTTP:
+	case events.NodePod, events.NodeHTTP, events.NodePlugin:
 		n.PlannedPod = &Pod{Name: e.Pod, node: n}
 		t.setProgress(n, events.Progress{Total: 1})
 	case events.NodeSuspend, events.NodeContainer:

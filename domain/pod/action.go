@@ -15,7 +15,7 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
-// Paths and variables in the pod of a resource, http or data template.
+// Paths and variables in the pod of a resource, http, data or plugin template.
 const (
 	// ActionsPath is the program, in Shim.ActionsImage.
 	ActionsPath = "/wakeline-actions"
@@ -28,11 +28,12 @@ const (
 	actionSecretPrefix = "FOR_ACTION_"
 )
 
-// Action is what the program at ActionsPath is told to do. One of Resource, HTTP and Data is set.
+// Action is what the program at ActionsPath is told to do. One of its fields is set.
 type Action struct {
 	Resource *ResourceAction `json:"resource,omitempty"`
 	HTTP     *spec.HTTP      `json:"http,omitempty"`
 	Data     *DataAction     `json:"data,omitempty"`
+	Plugin   *PluginAction   `json:"plugin,omitempty"`
 }
 
 // ResourceAction is a resource template, with what the workflow knows about it.
@@ -44,6 +45,8 @@ type ResourceAction struct {
 	ManifestPath string                 `json:"manifestPath,omitempty"`
 	Owner        *metav1.OwnerReference `json:"owner,omitempty"`
 	Outputs      []ResourceOutput       `json:"outputs,omitempty"`
+	// CacheFolder, if it is set, outlasts Folder. A worker sets it.
+	CacheFolder string `json:"-"`
 }
 
 // ResourceOutput is an output parameter that is read from the object and written to Path.
@@ -64,7 +67,7 @@ func ActionSecretVariable(key events.SecretKey) string {
 	return actionSecretPrefix + transfer.SecretVariable(key)
 }
 
-// asContainer turns a resource, http or data template into a container step. It leaves any other as it is.
+// asContainer turns a resource, http, data or plugin template into a container step. It leaves any other as it is.
 func asContainer(r Request, shim Shim) (Request, error) {
 	if !r.Template.RunsAction() {
 		return r, nil
@@ -88,9 +91,12 @@ func asContainer(r Request, shim Shim) (Request, error) {
 	if action.Resource != nil {
 		template.Outputs.Parameters.Parameters = asFiles(template.Outputs.Parameters.Parameters, action.Resource.Outputs)
 	}
-	template.Container, template.Resource, template.HTTP, template.Data = main, nil, nil, nil
+	if action.Plugin != nil {
+		template.Outputs = spec.Outputs{} // They come in a report, and not from files.
+	}
+	template.Container, template.Resource, template.HTTP, template.Data, template.Plugin = main, nil, nil, nil, nil
 	template.Volumes = append(slices.Clone(template.Volumes), corev1.Volume{Name: actionVolume, VolumeSource: emptyDir()})
-	r.Template, r.CaptureResult = &template, action.Resource == nil
+	r.Template, r.CaptureResult = &template, action.HTTP != nil || action.Data != nil
 	return r, nil
 }
 
@@ -98,6 +104,8 @@ func actionOf(r Request) (Action, error) {
 	switch template := r.Template; {
 	case template.HTTP != nil:
 		return Action{HTTP: template.HTTP}, nil
+	case template.SendsRequest():
+		return pluginActionOf(r)
 	case template.Data != nil:
 		return Action{Data: &DataAction{Source: r.Source, Transformation: template.Data.Transformation}}, nil
 	}
@@ -139,9 +147,8 @@ func asFiles(declared []spec.Parameter, written []ResourceOutput) []spec.Paramet
 	return parameters
 }
 
-// actionSecrets are optional to the kubelet, which would otherwise keep the pod waiting: the program names what is missing.
-func actionSecrets(action Action) (variables []corev1.EnvVar) {
-	var keys []*events.SecretKey
+// Secrets are the keys that the action reads.
+func (action Action) Secrets() (keys []*events.SecretKey) {
 	if action.Data != nil {
 		keys = action.Data.Source.Secrets()
 	} else if action.HTTP != nil {
@@ -151,7 +158,12 @@ func actionSecrets(action Action) (variables []corev1.EnvVar) {
 			}
 		}
 	}
-	for _, key := range keys {
+	return keys
+}
+
+// actionSecrets are optional to the kubelet, which would otherwise keep the pod waiting: the program names what is missing.
+func actionSecrets(action Action) (variables []corev1.EnvVar) {
+	for _, key := range action.Secrets() {
 		variables = withSecret(variables, ActionSecretVariable(*key),
 			events.SecretKey{Name: key.Name, Key: key.Key, Optional: true})
 	}

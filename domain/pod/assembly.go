@@ -120,11 +120,12 @@ func (a *assembly) userContainers() (containers []*corev1.Container) {
 
 // IsOwnContainer reports whether Wakeline has added the container of that name.
 func IsOwnContainer(name string) bool {
-	return name == spec.ShimContainer || name == LoaderContainer || name == SaverContainer || name == MoverContainer
+	return name == spec.ShimContainer || name == LoaderContainer || name == SaverContainer || name == MoverContainer ||
+		name == TokensContainer
 }
 
 func (a *assembly) storesArtifacts() bool { return len(a.Outputs)+len(a.Logs) > 0 }
 
 func (a *assembly) hasOutputs() bool {
-	return a.CaptureResult || len(a.files) > 0 || a.storesArtifacts()
+	return a.CaptureResult || len(a.files) > 0 || a.storesArtifacts() || len(a.Plugins) > 0
 }

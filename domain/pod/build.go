@@ -34,6 +34,9 @@ type Request struct {
 	Archive events.Location
 	// Anchor is what setOwnerReference makes the owner of a resource.
 	Anchor *metav1.OwnerReference
+	// Plugins are for a plugin template, and Parameters the inputs that they are told of.
+	Plugins    []events.Plugin
+	Parameters []events.Parameter
 
 	// Fingerprint is that of the step's inputs.
 	Fingerprint string
@@ -61,7 +64,7 @@ type Settings struct {
 	InstanceID string
 	Namespaces []string
 	Shim       Shim
-	// MainContainer, if set, lies under the containers that do a step's own work, but for an http template's.
+	// MainContainer, if set, lies under the containers that do a step's own work, but for an http or a plugin template's.
 	MainContainer *corev1.Container
 	// ArtifactFolder is the folder store on the pods' machine, if there is one. Each namespace has a folder in it.
 	ArtifactFolder string
@@ -89,7 +92,7 @@ func Build(r Request, settings Settings) (*corev1.Pod, error) {
 // declare does all that a pod of the step's own and a worker have in common.
 func declare(r Request, settings Settings) (*assembly, error) {
 	written := r.Template
-	if written.HTTP != nil {
+	if written.SendsRequest() {
 		settings.MainContainer = nil
 	}
 	r, err := asContainer(r, settings.Shim)
@@ -125,6 +128,9 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 	if hasScript(r.Template) {
 		mountScript(&pod.Spec, r.Template)
 	}
+	if err := addPlugins(&pod.Spec, r.Plugins); err != nil {
+		return nil, err
+	}
 	addMountedVolumes(&pod.Spec, r.Workflow.Volumes)
 	var err error
 	pod.Spec, err = spec.ApplyPatch(pod.Spec, r.Workflow.PodSpecPatch, r.Scope)
@@ -144,7 +150,7 @@ func declared(r Request, settings Settings) (*corev1.Pod, error) {
 		return nil, fmt.Errorf("volume '%s' not found in workflow spec", missing)
 	}
 	avoidHosts(&pod.Spec, r.AvoidHosts)
-	return pod, nil
+	return pod, startPluginsFirst(&pod.Spec, r.Plugins, settings.Shim)
 }
 
 // Labels are the labels of a workflow's pod, given those that its manifest asks for.

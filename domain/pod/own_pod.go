@@ -51,7 +51,7 @@ func (a *assembly) obstacleInPod() string {
 	switch {
 	case isWindows(a.spec):
 		return "it runs on Windows, where there is no shim"
-	case containersIn(a.spec) > 1:
+	case containersIn(a.spec) > 1+a.pluginContainerCount():
 		return "its podSpecPatch adds containers"
 	case len(a.AvoidHosts) > 0:
 		return "its retryStrategy keeps this attempt off the nodes where earlier ones failed"

@@ -164,6 +164,9 @@ func (w wrapping) instructions(container *corev1.Container) (protocol.Instructio
 	if container.Name == w.reporter {
 		w.addReporting(&instructions)
 		instructions.CaptureResult = w.CaptureResult
+		if len(w.Plugins) > 0 {
+			instructions.ReportPath = pluginReportPath
+		}
 		if w.written.RunsAction() {
 			instructions.ResultBytes = protocol.MaxActionResultBytes
 		}

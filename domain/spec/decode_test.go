@@ -59,7 +59,7 @@ func TestAManifestAsPeopleSaveItReadsTheSame(t *testing.T) {
 		"anchors":             strings.NewReplacer("    script:\n", "    script: &base\n", "image: busybox, stdin: true,", "<<: *base,").Replace(clean),
 		"JSON":                "\ufeff" + strings.ReplaceAll(string(asJSON), "🙂", `\ud83d\ude42`),
 		"exported":            clean + "status: {phase: Succeeded, nodes: {a: {}}}\n",
-		"switched-off fields": clean + "  executorPlugins: []\n  metrics: null\n",
+		"switched-off fields": clean + "  metrics: null\n",
 	} {
 		got, faults := decode[spec.Workflow](t, text)
 		assert.Empty(t, faults, name)
@@ -72,19 +72,17 @@ func TestDecodingReportsEveryFaultByItsPath(t *testing.T) {
 spec:
   entryPoint: a
   parallelism: 1.5
-  executorPlugins: [{}]
   priority: 1
   priority: 2
   templates:
   - kontainer: {}
-    plugin: {}
+    archiveLocation: {plugin: {name: p}}
     script: {args: echo, image: {{workflow.name}}, resources: {limits: {memory: 5 gigs}}}`)
 	assert.Equal(t, `spec.priority: is given twice
 spec.entryPoint: unknown field; did you mean "entrypoint"?
 spec.parallelism: "1.5" is not a whole number
-spec.executorPlugins: not supported by Wakeline
 spec.templates[0].kontainer: unknown field; did you mean "container"?
-spec.templates[0].plugin: not supported by Wakeline
+spec.templates[0].archiveLocation.plugin: not supported by Wakeline; use s3, gcs, azure or http, or copy the files in the step
 spec.templates[0].script.args: "echo" is not a list
 spec.templates[0].script.image: is a map, not text; put quotes around JSON, and around a value that starts with {{
 spec.templates[0].script.resources.limits[memory]: "5 gigs" is not a valid quantity`, faults.Error())

@@ -65,7 +65,7 @@ func (t *trimmer) trimOutputParameters(template *Template) {
 		at := field.NewPath("outputs", "parameters").Index(i).Child("valueFrom")
 		from := output.ValueFrom
 		switch {
-		case from == nil || output.Value != nil:
+		case from == nil || output.Value != nil || templateType == "plugin":
 		case outputSources[templateType] == nil:
 			t.warnings.addIdle(at, "the only output of a template of type "+templateType+" is its result")
 			continue

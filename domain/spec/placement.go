@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	templateTypes = strings.Fields("container script containerSet resource http data suspend steps dag")
+	templateTypes = strings.Fields("container script containerSet resource http data plugin suspend steps dag")
 	// schedulingFields are all that steps and DAGs pass on to their pods.
 	schedulingFields = strings.Fields("nodeSelector affinity tolerations")
 	// podSettings are the other fields of a template that shape its pod.
@@ -121,11 +121,11 @@ func (t *Template) fittedTo(template *Template) Template {
 	for _, name := range unfit {
 		member(&base, name).SetZero()
 	}
-	if template.HTTP != nil {
+	if template.SendsRequest() {
 		// Argo makes no pod for a request, so defaults that were written for it do not mean this one.
 		base.InitContainers, base.Sidecars, base.Daemon = nil, nil, nil
 	}
-	if !template.RunsPod() || template.HTTP != nil {
+	if !template.RunsPod() || template.SendsRequest() {
 		isFile := func(artifact Artifact) bool { return artifact.Path != "" }
 		base.Inputs.Artifacts = slices.DeleteFunc(slices.Clone(base.Inputs.Artifacts), isFile)
 		base.Outputs.Artifacts = slices.DeleteFunc(slices.Clone(base.Outputs.Artifacts), isFile)

@@ -51,7 +51,7 @@ type Template struct {
 	Memoize         *Memoize         `json:"memoize,omitempty"`
 	Metrics         *Metrics         `json:"metrics,omitempty"`
 
-	Plugin Unsupported `json:"plugin,omitzero"`
+	Plugin Plugin `json:"plugin,omitempty" patchStrategy:"replace"`
 }
 
 // Main is the container of a container or a script, and nil for any other template.
@@ -63,7 +63,10 @@ func (t *Template) Main() *corev1.Container {
 }
 
 // RunsAction reports whether the template's pod runs a program of Wakeline's own.
-func (t *Template) RunsAction() bool { return t.Resource != nil || t.HTTP != nil || t.Data != nil }
+func (t *Template) RunsAction() bool { return t.Resource != nil || t.Data != nil || t.SendsRequest() }
+
+// SendsRequest reports whether the template is an http or a plugin one, to which Argo gives no pod and no files.
+func (t *Template) SendsRequest() bool { return t.HTTP != nil || len(t.Plugin) > 0 }
 
 // RunsPod reports whether each call of the template is a pod.
 func (t *Template) RunsPod() bool { return t.Main() != nil || t.ContainerSet != nil || t.RunsAction() }

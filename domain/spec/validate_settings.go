@@ -58,6 +58,7 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 	checkDeadlines(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkReuse(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkClaims(&v.faults, s, path)
+	checkExecutorPlugins(&v.faults, s.ExecutorPlugins, path.Child("executorPlugins"))
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
 		checkArtifactGC(&v.faults, &gc.ArtifactGC, path)
 		checkDeadlines(&v.faults, gc.PodMetadata, path.Child("podMetadata"))
@@ -71,6 +72,7 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 		ArtifactGC:           s.ArtifactGC,
 		WorkflowMetadata:     s.WorkflowMetadata,
 		VolumeClaimTemplates: s.VolumeClaimTemplates,
+		ExecutorPlugins:      s.ExecutorPlugins,
 		Arguments:            Parameters{Artifacts: s.Arguments.Artifacts},
 	}
 	// A pod's options may also read the variables of whichever pod they end up in.

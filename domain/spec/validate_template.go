@@ -115,6 +115,9 @@ var outputSources = map[string][]string{
 
 func (v *validator) checkOutputSource(r *Routine, from *ValueFrom, path *field.Path) {
 	templateType := r.types()[0]
+	if templateType == "plugin" {
+		return // The plugin is told of the source, and reads it as it likes.
+	}
 	sources := outputSources[templateType]
 	if sourcesOf(from) != 1 || !slices.ContainsFunc(sources, func(name string) bool { return isSet(from, name) }) {
 		v.faults.add(path, "an output of a template of type %s comes from %s alone", templateType,
@@ -141,5 +144,7 @@ func (v *validator) checkPod(r *Routine, path *field.Path) {
 		checkHTTP(v.failures(), r.HTTP, path.Child("http"))
 	case r.Data != nil:
 		checkData(v.failures(), r.Data, path.Child("data"))
+	case r.SendsRequest():
+		checkPlugin(&v.faults, r.Template, path)
 	}
 }

@@ -32,7 +32,6 @@ func TestValidation(t *testing.T) {
 		{"", pod, ""},
 		{"", "script: {image: busybox, source: '{{ item }} {{ .Values.x }} {{= <% %> =}}'}", ""},
 		{"", "", main + ": needs exactly one of container, script, containerSet"},
-		{"", "plugin: {a: b}", main + ".plugin: not supported by Wakeline"},
 		{"", "container: {volumeMounts: [{name: dta}]}, volumes: [{name: data}]", main + ".container.image: is required\n" +
 			main + `.container.volumeMounts[0].name: volume 'dta' not found in workflow spec; did you mean "data"?`},
 		{"", "inputs: {parameters: [{name: x}]}, " + pod, `spec.arguments: inputs.parameters.x was not supplied to template "main"`},

@@ -95,7 +95,7 @@ type WorkflowSpec struct {
 	VolumeClaimTemplates  []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
 	VolumeClaimGC         *VolumeClaimGC                 `json:"volumeClaimGC,omitempty"`
 
-	ExecutorPlugins Unsupported `json:"executorPlugins,omitzero"`
+	ExecutorPlugins []ExecutorPlugin `json:"executorPlugins,omitempty"`
 }
 
 // WorkflowMetadata is added to the workflow's own.

@@ -38,7 +38,7 @@ type polled interface{ needed(s *State) bool }
 // effectRules are in the order in which effects are offered.
 var effectRules = []effectRule{
 	removeObjects{}, applyBudget{}, deleteBudget{}, checkPods{}, createObject{}, deleteObject{}, collectArtifacts{},
-	readConfigMap{}, readTemplate{}, readRepository{}, readCache{},
+	readConfigMap{}, readTemplate{}, readRepository{}, readPlugins{}, readCache{},
 	stopPod{}, createPod{}, saveLog{}, labelPod{}, deletePod{},
 }
 

@@ -16,7 +16,7 @@ func TestEveryStoredKindOfEffectHasOneRule(t *testing.T) {
 	stored := []EffectKind{
 		"ApplyPDB", "CheckPods", "CollectArtifacts", "CreateObject", "CreatePod", "DeleteObject", "DeletePDB", "DeletePod",
 		"LabelPod",
-		"ReadCache", "ReadConfigMap", "ReadRepository", "ReadTemplate", "RemoveObjects", "SaveLog", "StopPod",
+		"ReadCache", "ReadConfigMap", "ReadPlugins", "ReadRepository", "ReadTemplate", "RemoveObjects", "SaveLog", "StopPod",
 	}
 	assert.Subset(t, slices.Collect(maps.Keys(rulesByKind)), stored)
 	assert.Len(t, rulesByKind, len(effectRules), "two rules have one kind")

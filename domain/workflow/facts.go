@@ -130,7 +130,7 @@ func (f *facts) routineOf(n *Node) (*spec.Routine, error) {
 
 func (f *facts) archivesLogs(routine *spec.Routine) bool {
 	asked := cmp.Or(cmp.Or(routine.ArchiveLocation, &spec.Location{}).ArchiveLogs, f.Program.Spec.ArchiveLogs, new(false))
-	return routine.RunsPod() && routine.HTTP == nil && (*asked || f.Repository.ArchiveLogs)
+	return routine.RunsPod() && !routine.SendsRequest() && (*asked || f.Repository.ArchiveLogs)
 }
 
 // needsRepository reports whether a routine may borrow a location at a time when it can no longer wait for one.

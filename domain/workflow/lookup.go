@@ -16,11 +16,8 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// A parameter is read only from a ConfigMap that carries this label: Wakeline's rights are not the submitter's.
-const (
-	labelConfigMapType = "workflows.argoproj.io/configmap-type"
-	typeParameter      = "Parameter"
-)
+// A parameter is read only from a ConfigMap that is labelled as of this type: Wakeline's rights are not the submitter's.
+const typeParameter = "Parameter"
 
 // errWaiting says that a node cannot start yet, and that what it waits for will wake it.
 var errWaiting = errors.New("waiting")
@@ -39,6 +36,7 @@ type lookups struct {
 	configMaps  map[events.ConfigMapQuestion]events.ConfigMapRead
 	entrypoints map[string]pod.Entrypoint
 	repository  *events.RepositoryRead
+	plugins     *events.PluginsRead
 }
 
 type question struct {
@@ -85,6 +83,11 @@ func (lk *lookups) apply(event events.Event) {
 	case events.RepositoryRead:
 		lk.repository = &e
 		lk.answer(repositoryEffect)
+	case events.PluginsRequested:
+		lk.ask(pluginsEffect, question{}, e.Node)
+	case events.PluginsRead:
+		lk.plugins = &e
+		lk.answer(pluginsEffect)
 	case events.WorkflowRetried:
 		lk.forgetAnswers(e)
 	case events.EntrypointRead:
@@ -95,6 +98,7 @@ func (lk *lookups) apply(event events.Event) {
 // forgetAnswers has a retried workflow read anew what it had missed, and what its parameters may change.
 func (lk *lookups) forgetAnswers(retried events.WorkflowRetried) {
 	clear(lk.questions)
+	lk.plugins = nil
 	maps.DeleteFunc(lk.configMaps, func(q events.ConfigMapQuestion, read events.ConfigMapRead) bool {
 		return q.Node != "" || !readsParameters(read.Value)
 	})
@@ -153,9 +157,9 @@ func (lk *lookups) readConfigMap(
 func (e ReadConfigMap) Answer(found *corev1.ConfigMap) events.ConfigMapRead {
 	q := e.Question
 	read := events.ConfigMapRead{ConfigMapQuestion: q, Missing: true}
-	if found == nil || found.Labels[labelConfigMapType] != typeParameter {
+	if found == nil || found.Labels[spec.LabelConfigMapType] != typeParameter {
 		read.Problem = fmt.Sprintf("there is no ConfigMap %q with the label %s=%s",
-			q.Name, labelConfigMapType, typeParameter)
+			q.Name, spec.LabelConfigMapType, typeParameter)
 	} else if value, has := found.Data[q.Key]; has {
 		read.Value, read.Missing = value, false
 	} else {
@@ -204,12 +208,17 @@ func (lk *lookups) awaitRepository(waiter *Node) error {
 	if lk.repository != nil {
 		return nil
 	}
-	asked, isOpen := lk.questions[repositoryEffect]
+	return lk.await(repositoryEffect, waiter, func(node string) events.Event { return events.RepositoryRequested{Node: node} })
+}
+
+// await records once for each waiter that it waits for what the whole workflow shares.
+func (lk *lookups) await(effect Effect, waiter *Node, request func(node string) events.Event) error {
+	asked, isOpen := lk.questions[effect]
 	switch {
 	case waiter != nil && !slices.Contains(asked.waiters, waiter):
-		lk.journal.Emit(events.RepositoryRequested{Node: waiter.Name})
+		lk.journal.Emit(request(waiter.Name))
 	case !isOpen:
-		lk.journal.Emit(events.RepositoryRequested{})
+		lk.journal.Emit(request(""))
 	}
 	return errWaiting
 }

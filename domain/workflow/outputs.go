@@ -70,7 +70,7 @@ func (n *Node) capturesResult() bool {
 
 // mustReport reports whether a pod's outputs are missing if it leaves no report.
 func (n *Node) mustReport() bool {
-	return n.capturesResult() || len(n.routine.Outputs.Artifacts) > 0 ||
+	return n.capturesResult() || n.Type == events.NodePlugin || len(n.routine.Outputs.Artifacts) > 0 ||
 		slices.ContainsFunc(n.routine.Outputs.Parameters.Parameters, func(p spec.Parameter) bool {
 			return p.ValueFrom != nil
 		})
@@ -85,6 +85,9 @@ func (ou *outputRules) ofPod(n *Node, report podReport) (outputs events.Outputs,
 }
 
 func (ou *outputRules) valuesOfPod(n *Node, report podReport) (outputs events.Outputs, problem string) {
+	if n.Type == events.NodePlugin {
+		return ou.valuesOfPlugin(n, report)
+	}
 	if n.capturesResult() {
 		if err := ou.checkRoom(0); err != nil {
 			return events.Outputs{}, err.Error()

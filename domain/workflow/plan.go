@@ -120,7 +120,7 @@ func (pn *planner) describe(n *Node, given arguments, started *events.NodeStarte
 		started.PerAttempt = perAttemptInputs(n.routine, given)
 	case events.NodeDAG:
 		started.Targets, err = pn.dagTargets(n)
-	case events.NodePod, events.NodeHTTP:
+	case events.NodePod, events.NodeHTTP, events.NodePlugin:
 		err = pn.describePod(n, started)
 	case events.NodeSuspend:
 		if err := pn.describeSuspend(n, started); err != nil {

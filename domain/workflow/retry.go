@@ -66,7 +66,7 @@ func (rt *retrier) startAttempt(n *Node) {
 		return
 	}
 	place := rt.tree.place(fmt.Sprintf("%s(%d)", n.Name, len(n.Children)), n, "")
-	if err := rt.runner.start(place, n.routine, attemptArguments(n)); err != nil {
+	if err := rt.runner.start(place, n.routine, attemptArguments(n)); err != nil && !isWaiting(err) {
 		rt.runner.reject(place, err)
 	}
 }

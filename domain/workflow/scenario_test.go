@@ -162,6 +162,8 @@ func exit(code string, outputs []string) pod.End {
 	for _, output := range outputs {
 		if name, value, _ := strings.Cut(output, "="); name == "result" {
 			report.Result = &value
+		} else if name == "says" {
+			report.Message = value
 		} else if name == "saved" {
 			report.Artifacts = strings.Split(value, ",")
 		} else {
@@ -253,6 +255,9 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 	case workflow.ReadRepository:
 		operators := spec.RepositoryStore{S3: &spec.S3Repository{S3Bucket: events.S3Bucket{Endpoint: "s3", Bucket: "default"}}}
 		return workflow.EffectDone{Fact: e.Answer(nil, operators.Resolved())}
+	case workflow.ReadPlugins:
+		plugins, skipped := e.Candidates()
+		return workflow.EffectDone{Fact: e.Answer(plugins, skipped, nil)}
 	case workflow.ReadCache:
 		return workflow.EffectDone{Result: workflow.CacheFound{Request: e, Entry: d.cache[e.Key]}}
 	case workflow.CreateObject:

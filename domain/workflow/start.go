@@ -15,6 +15,7 @@ type runner struct {
 	run       *facts
 	journal   *journal
 	control   *control
+	lookups   *lookups
 	metrics   *metrics
 	locks     *lockRequests
 	cache     *cache
@@ -49,10 +50,13 @@ func (rn *runner) start(place events.Placement, routine *spec.Routine, given arg
 	if rn.run.Program.RetryStrategy(routine) != nil && !n.IsAttempt() {
 		n.Type = events.NodeRetry
 	}
-	if n.Type == events.NodePod || n.Type == events.NodeHTTP {
+	if n.Type == events.NodePod || n.Type == events.NodeHTTP || n.Type == events.NodePlugin {
 		n.Pod = &Pod{Pod: &history.Pod{Name: rn.tree.podName(n)}}
 	}
 	if err := rn.binder.bind(n, given); err != nil {
+		return err
+	}
+	if err := rn.lookups.awaitPlugins(n); err != nil {
 		return err
 	}
 	place.Hooked = len(rn.hooks.names(n)) > 0
@@ -72,6 +76,7 @@ func (rn *runner) start(place events.Placement, routine *spec.Routine, given arg
 	rn.journal.Emit(started)
 	n = rn.run.Node(n.Name)
 	rn.builder.warnOfTags(n, foreseen)
+	rn.builder.warnOfPlugins(n)
 	rn.outputs.noteDeclaredProgress(n)
 	rn.metrics.emitOfNode(n, atStart)
 	// Depth first, so that under spec.parallelism one branch finishes before the next opens.
@@ -100,7 +105,7 @@ func (rn *runner) advance(n *Node) {
 		return
 	}
 	switch n.Type {
-	case events.NodePod, events.NodeHTTP:
+	case events.NodePod, events.NodeHTTP, events.NodePlugin:
 		rn.podRules.advance(n)
 	case events.NodeSuspend:
 		rn.advanceSuspend(n)
@@ -137,6 +142,8 @@ func nodeTypeOf(routine *spec.Routine) events.NodeType {
 	switch {
 	case routine.HTTP != nil:
 		return events.NodeHTTP
+	case routine.SendsRequest():
+		return events.NodePlugin
 	case routine.RunsPod():
 		return events.NodePod
 	case routine.Suspend != nil:

@@ -121,7 +121,7 @@ func (t *tree) equip(n *Node, e events.NodeStarted) {
 	switch e.Type {
 	case events.NodeRetry:
 		n.retry = &retry{perAttempt: e.PerAttempt}
-	case events.NodePod, events.NodeHTTP:
+	case events.NodePod, events.NodeHTTP, events.NodePlugin:
 		n.globals = e.Globals
 		n.plannedPod = &Pod{Pod: cmp.Or(n.Node.Pod, n.PlannedPod), node: n, startBy: e.StartBy, unguarded: e.Unguarded}
 	case events.NodeSuspend:

@@ -1,5 +1,6 @@
-// Package actions is the program that carries out a resource, http or data template inside the step's pod.
-// Its standard output is the step's result, and its termination message is the reason for a failure.
+// Package actions is the program that carries out resource, http, data and plugin templates: one in a step's own pod, or
+// many at once in a worker. In an own pod its standard output is the step's result, and its termination message says why
+// the step has ended as it has.
 package actions
 
 import (
@@ -10,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -24,72 +27,127 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol/transfer"
 )
 
-// The exit codes are Argo's, which retry expressions test.
-const (
-	exitFailed  = 64
-	exitStopped = 128 + int(syscall.SIGTERM)
-)
+const exitStopped = 128 + int(syscall.SIGTERM)
 
 const stopPatience = time.Second
 
 // maxReasonBytes keeps the start of a long reason, where the kubelet would keep its end.
 const maxReasonBytes = 1 << 10
 
-// Resources carries out a resource template. It is passed in so that only the program for pods holds kubectl.
-type Resources func(ctx context.Context, action pod.ResourceAction, log io.Writer) error
-
-// Main runs an http or a data template, and gives the process's exit code.
-func Main(arguments []string) int {
-	return MainWith(arguments, func(context.Context, pod.ResourceAction, io.Writer) error {
-		return errors.New("a resource template needs a cluster, and the local runner has none")
-	})
+// Resources carries out resource templates. It is passed in so that only the program for pods holds kubectl.
+type Resources interface {
+	Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error
+	// Obstacle says why an action cannot share a process with others, or gives "".
+	Obstacle(action pod.ResourceAction) string
 }
+
+type noCluster struct{}
+
+func (noCluster) Run(context.Context, pod.ResourceAction, io.Writer) error {
+	return errors.New("a resource template needs a cluster, and the local runner has none")
+}
+
+func (noCluster) Obstacle(pod.ResourceAction) string { return "" }
+
+// Main runs all but resource templates, and gives the process's exit code.
+func Main(arguments []string) int { return MainWith(arguments, noCluster{}) }
 
 // MainWith is Main with resource templates too.
 func MainWith(arguments []string, resources Resources) int {
+	p := &performer{resources: resources, plugins: newPluginClient()}
 	var action pod.Action
-	err := shim.Receive(pod.ActionVariable, &action)
-	if err != nil || len(arguments) > 0 {
-		fmt.Fprintf(os.Stderr, "%s runs in a step's pod. It takes no arguments, and reads %s.\n", pod.ActionsPath,
-			pod.ActionVariable)
-		return exitFailed
+	switch {
+	case len(arguments) == 1 && arguments[0] == "work":
+		return shim.Work(p)
+	case len(arguments) > 0 && arguments[0] == pod.TokensCommand:
+		return exitWith(endingOf(writeTokens(arguments[1:])))
+	case len(arguments) > 0 || shim.Receive(pod.ActionVariable, &action) != nil:
+		fmt.Fprintf(os.Stderr, "%s runs in a step's pod, where it reads %s, or with the argument work in a worker.\n",
+			pod.ActionsPath, pod.ActionVariable)
+		return pod.ExitFailed
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	// kubectl heeds no context, so a signal waits only briefly for the action to write its outputs.
-	done := make(chan error, 1)
-	go func() { done <- perform(ctx, action, resources) }()
+	return exitWith(p.carryOut(ctx, action, os.Stdout, os.Stderr))
+}
+
+// exitWith leaves the termination message, and gives the exit code.
+func exitWith(ended ending) int {
+	if ended.message != "" {
+		if err := os.WriteFile(corev1.TerminationMessagePathDefault, []byte(ended.message), 0o600); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
+	}
+	return ended.code
+}
+
+// ending is how an action has ended. Only a plugin's success has a message.
+type ending struct {
+	code    int
+	message string
+}
+
+func endingOf(err error) ending {
+	if err == nil {
+		return ending{}
+	}
+	return ending{code: pod.ExitFailed, message: err.Error()}
+}
+
+func shortened(reason string) string {
+	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+}
+
+// performer has what the actions of one process share.
+type performer struct {
+	resources Resources
+	plugins   *pluginClient
+}
+
+// carryOut returns soon after ctx has ended, even if the action has not.
+func (p *performer) carryOut(ctx context.Context, action pod.Action, stdout, log io.Writer) ending {
+	done := make(chan ending, 1)
+	go func() {
+		defer func() {
+			// A fault in one action must not end the others of its worker.
+			if cause := recover(); cause != nil {
+				fmt.Fprintf(log, "%s", debug.Stack())
+				done <- endingOf(fmt.Errorf("panic: %v", cause))
+			}
+		}()
+		done <- p.perform(ctx, action, stdout, log)
+	}()
+	var ended ending
 	select {
-	case err = <-done:
+	case ended = <-done:
 	case <-ctx.Done():
 		select {
-		case <-done:
+		case <-done: // It has written its outputs.
 		case <-time.After(stopPatience):
 		}
 	}
-	switch {
-	case ctx.Err() != nil:
-		return exitStopped
-	case err == nil:
-		return 0
+	if ctx.Err() != nil {
+		return ending{code: exitStopped}
 	}
-	reason := err.Error()
-	fmt.Fprintln(os.Stderr, reason)
-	shortened := reason[:min(len(reason), maxReasonBytes)]
-	if err := os.WriteFile(corev1.TerminationMessagePathDefault, []byte(shortened), 0o600); err != nil {
-		fmt.Fprintln(os.Stderr, err)
+	if ended.code != 0 && ended.message != "" {
+		fmt.Fprintln(log, ended.message)
 	}
-	return exitFailed
+	ended.message = shortened(ended.message)
+	return ended
 }
 
-func perform(ctx context.Context, action pod.Action, resources Resources) error {
+func (p *performer) perform(ctx context.Context, action pod.Action, stdout, log io.Writer) ending {
 	switch {
 	case action.Resource != nil:
-		return resources(ctx, *action.Resource, os.Stderr)
+		return endingOf(p.resources.Run(ctx, *action.Resource, log))
 	case action.HTTP != nil:
-		return call(ctx, *action.HTTP, secret, os.Stdout)
+		return endingOf(call(ctx, *action.HTTP, secret, stdout))
+	case action.Data != nil:
+		return endingOf(transform(ctx, *action.Data, artifacts.Client{Secret: secret, Folder: transfer.StoreFolder}, stdout))
+	case action.Plugin != nil:
+		return p.plugins.execute(ctx, *action.Plugin, log)
 	}
-	return transform(ctx, *action.Data, artifacts.Client{Secret: secret, Folder: transfer.StoreFolder}, os.Stdout)
+	return endingOf(errors.New("the shim's image is of another release than the service; give --shim-image the matching one"))
 }
 
 // secret gives fs.ErrNotExist for an optional key that is absent.

@@ -42,6 +42,8 @@ func call(ctx context.Context, template spec.HTTP, secret secretReader, stdout i
 	if err != nil {
 		return err
 	}
+	// No connection serves two steps: Go would send a request again if it found one closed.
+	defer client.CloseIdleConnections()
 	response, err := client.Do(request)
 	if err != nil {
 		return err

@@ -30,6 +30,8 @@ type Instructions struct {
 	// ResultBytes, unless it is zero, replaces MaxResultBytes.
 	ResultBytes int    `json:"resultBytes,omitempty"`
 	Files       []File `json:"files,omitempty"`
+	// ReportPath, in place of those, is where the command may leave a Report of its outputs.
+	ReportPath string `json:"reportPath,omitempty"`
 	// LogPath gets a copy of both output streams. ProgressPath is read while the step runs.
 	LogPath      string `json:"logPath,omitempty"`
 	ProgressPath string `json:"progressPath,omitempty"`

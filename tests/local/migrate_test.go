@@ -45,7 +45,7 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		"deep/er/list.json": `{"kind": "List", "items": [{"kind": "WorkflowTemplate", "metadata": {"name": "web"}, "spec": {"templates": [{"name": "get", "http": {"url": "http://a.test"}}]}}]}`,
 		"callers.yaml": strings.Join([]string{caller("inherits", "{name: web, template: get}"), caller("misspelt", "{name: web, template: got}"),
 			caller("trusting", "{name: absent, template: a}")}, "\n---\n"),
-		"plugin.yaml":            "{kind: WorkflowTemplate, metadata: {name: p}, spec: {templates: [{name: a, plugin: {a: {}}}]}}",
+		"plugin.yaml":            "{kind: WorkflowTemplate, metadata: {name: p}, spec: {templates: [{name: a, archiveLocation: {plugin: {name: a}}}]}}",
 		"broken.yaml":            "kind: Workflow\nspec:\n\tentrypoint: a\n",
 		"chart/Chart.yaml":       "name: chart",
 		"chart/templates/a.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: '{{ .Release.Name }}'}\n",
@@ -62,7 +62,7 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		`differs +WorkflowTemplate default/web .*\n +spec.templates\[0\].http: .* \[action-pod\]`, `differs +1 +3 +action-pod: `,
 		`unsupported +Workflow default/misspelt .*\n.*'got' undefined`,
 		`unchecked +Workflow default/trusting .*\n +WorkflowTemplate "absent" is not among the inputs`,
-		`spec.templates\[0\].plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
+		`spec.templates\[0\].archiveLocation.plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
 		`honoured +parallelism`, `unsupported +sso`, `not needed +links`,
 		`Helm template of another kind: 1, Service: 1, document without a kind: 1, file that is not YAML or JSON: 1\.`,
 		`6 objects: 1 run unchanged, 2 differ, 2 are unsupported. Unreadable files: 2. Unsupported keys of ConfigMaps: 1.`,
@@ -128,13 +128,13 @@ func TestAnImportedRunIsWholeAndOwesNothing(t *testing.T) {
 	m, argo := startDev(t), startMockArgo(t)
 	argo.put("workflows", argoRun("job", 1, "team: data"))
 	argo.put("workflows", "{"+argoMetadata("going", 2, "")+", spec: {}, status: {phase: Running}}")
-	argo.put("workflows", strings.Replace(argoRun("plugged", 3, ""), "entrypoint: work", "executorPlugins: [{}], entrypoint: work", 1))
+	argo.put("workflows", strings.Replace(argoRun("plugged", 3, ""), "entrypoint: work", "templateDefaults: {archiveLocation: {plugin: {name: a}}}, entrypoint: work", 1))
 	argo.put("workflows", strings.Replace(argoRun("expired", 4, ""), "entrypoint: work", "ttlStrategy: {secondsAfterFailure: 5}, entrypoint: work", 1))
 	for number := 5; number <= 104; number++ {
 		argo.put("workflows", argoRun("job", number, onlyArchived))
 	}
 	migrate := append([]string{"migrate", "import"}, argo.flags...)
-	assert.Regexp(t, `(?s)plugged: it cannot be resubmitted: spec.executorPlugins.*103 created, 0 updated, 0 unchanged, 0 kept, 1 skipped`, m.run(migrate...))
+	assert.Regexp(t, `(?s)plugged: it cannot be resubmitted: spec.templateDefaults.archiveLocation.plugin.*103 created, 0 updated, 0 unchanged, 0 kept, 1 skipped`, m.run(migrate...))
 	assert.Contains(t, m.run(migrate...), "0 created, 0 updated, 103 unchanged")
 	assert.Equal(t, 103, argo.reads)
 
@@ -157,7 +157,7 @@ func TestAnImportedRunIsWholeAndOwesNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, archive.Items, 103)
 
-	for command, refusal := range map[string]string{"retry job": "imported from Argo", "resubmit job --memoized": "cannot be reused", "resubmit plugged": "spec.executorPlugins"} {
+	for command, refusal := range map[string]string{"retry job": "imported from Argo", "resubmit job --memoized": "cannot be reused", "resubmit plugged": "spec.templateDefaults.archiveLocation.plugin"} {
 		said, code := m.try("", strings.Fields(command)...)
 		assert.Equal(t, 1, code, said)
 		assert.Regexp(t, refusal, said)

@@ -1,7 +1,10 @@
 package resource
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -19,11 +22,12 @@ import (
 
 // connectionFlags default to the pod's own service account, through a kubeconfig: left to itself, kubectl
 // forgets that it is in a pod once it has a flag such as --request-timeout.
-func connectionFlags(action pod.ResourceAction) (*genericclioptions.ConfigFlags, error) {
+func connectionFlags(ctx context.Context, action pod.ResourceAction, log io.Writer) (*genericclioptions.ConfigFlags, error) {
 	flags := genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)
-	flags.CacheDir = new(filepath.Join(action.Folder, "cache"))
+	flags.CacheDir = new(filepath.Join(cmp.Or(action.CacheFolder, action.Folder), "cache"))
 	flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return patientTransport{next} })
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return stoppableTransport{patientTransport{next}, ctx} })
+		config.WarningHandler = rest.NewWarningWriter(log, rest.WarningWriterOptions{})
 		return config
 	}
 	own, err := rest.InClusterConfig()

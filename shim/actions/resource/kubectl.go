@@ -14,10 +14,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/klog/v2"
@@ -35,22 +38,35 @@ import (
 type kubectl struct {
 	action pod.ResourceAction
 	log    io.Writer
+	shared *Runner
 	// factory and client are those of the last run, so that they go where its flags said.
-	factory cmdutil.Factory
+	factory *sharingFactory
 	client  dynamic.Interface
+	// resources has that of each kind which is awaited.
+	resources map[schema.GroupVersionKind]schema.GroupVersionResource
 }
 
 // fatal is what kubectl would have printed before it exited.
 type fatal string
 
+var panicOnFatal = sync.OnceFunc(func() {
+	cmdutil.BehaviorOnFatal(func(message string, _ int) { panic(fatal(message)) })
+})
+
 // run runs the action on one manifest, and gives what kubectl printed, also when it fails.
-func (k *kubectl) run(manifest []byte) (printed []byte, err error) {
+func (k *kubectl) run(ctx context.Context, manifest []byte) (printed []byte, err error) {
+	endTurn, err := take(ctx, k.shared.turns, turnLength)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+
 	path := filepath.Join(k.action.Folder, "manifest.yaml")
 	if err := os.WriteFile(path, manifest, 0o600); err != nil {
 		return nil, err
 	}
 	var out boundedBuffer
-	root, err := k.command(genericiooptions.IOStreams{In: strings.NewReader(""), Out: &out, ErrOut: k.log})
+	root, err := k.command(ctx, genericiooptions.IOStreams{In: strings.NewReader(""), Out: &out, ErrOut: k.log})
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +78,9 @@ func (k *kubectl) run(manifest []byte) (printed []byte, err error) {
 		}
 		return k.addOwner(manifest, path)
 	}
-	cmdutil.BehaviorOnFatal(func(message string, _ int) { panic(fatal(message)) })
+	panicOnFatal()
 	defer func() {
+		k.factory.release()
 		switch recovered := recover().(type) {
 		case nil:
 		case fatal:
@@ -74,13 +91,14 @@ func (k *kubectl) run(manifest []byte) (printed []byte, err error) {
 		if out.overflowed {
 			printed, err = nil, errTooMuch
 		}
+		out = boundedBuffer{} // See forget.
 	}()
 	err = root.Execute()
 	return out.kept.Bytes(), err
 }
 
-func (k *kubectl) command(streams genericiooptions.IOStreams) (*cobra.Command, error) {
-	connection, err := connectionFlags(k.action)
+func (k *kubectl) command(ctx context.Context, streams genericiooptions.IOStreams) (*cobra.Command, error) {
+	connection, err := connectionFlags(ctx, k.action, k.log)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +111,8 @@ func (k *kubectl) command(streams genericiooptions.IOStreams) (*cobra.Command, e
 	klog.InitFlags(&logging)
 	root.PersistentFlags().AddGoFlag(logging.Lookup("v"))
 
-	k.factory = cmdutil.NewFactory(versioned)
+	k.forget()
+	k.factory = &sharingFactory{Factory: cmdutil.NewFactory(versioned), connection: connection, ctx: ctx, shared: k.shared}
 	switch k.action.Action {
 	case "get":
 		root.AddCommand(get.NewCmdGet(root.Use, k.factory, streams))
@@ -144,18 +163,36 @@ func reasonOf(message, path string) string {
 	return cmp.Or(strings.TrimSpace(strings.ReplaceAll(message, path, "manifest")), "kubectl failed; the step's log says why")
 }
 
-// fetch reads an object as it is now.
-func (k *kubectl) fetch(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// locate finds where the objects are read, so that a long wait need not keep all that kubectl has learnt.
+func (k *kubectl) locate(objects []*unstructured.Unstructured) error {
+	defer k.forget()
 	mapper, err := k.factory.ToRESTMapper()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	kind := object.GroupVersionKind()
-	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return nil, err
+	k.resources = map[schema.GroupVersionKind]schema.GroupVersionResource{}
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return err
+		}
+		k.resources[kind] = mapping.Resource
 	}
-	current, err := k.client.Resource(mapping.Resource).
+	return nil
+}
+
+// forget empties the factory: cobra keeps for ever the flags that have completions, and so all that a command refers to.
+func (k *kubectl) forget() {
+	if k.factory != nil {
+		*k.factory.connection, *k.factory = genericclioptions.ConfigFlags{}, sharingFactory{}
+		k.factory = nil
+	}
+}
+
+// fetch reads an object as it is now.
+func (k *kubectl) fetch(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	current, err := k.client.Resource(k.resources[object.GroupVersionKind()]).
 		Namespace(object.GetNamespace()).
 		Get(ctx, object.GetName(), metav1.GetOptions{})
 	if err == nil {

@@ -24,7 +24,7 @@ import (
 const maxBytes = 32 << 20
 
 // Run acts, waits for the conditions, and writes the outputs. All that can be checked is checked before it acts.
-func Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error {
+func (r *Runner) Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error {
 	wanted, err := parseConditions(action.SuccessCondition, action.FailureCondition)
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	acted, failure := actAndAwait(ctx, &kubectl{action: action, log: log}, manifests, wanted)
+	acted, failure := actAndAwait(ctx, &kubectl{action: action, log: log, shared: r}, manifests, wanted)
 	if failure != nil && len(acted.objects) == 0 {
 		return failure
 	}
@@ -50,10 +50,16 @@ func Run(ctx context.Context, action pod.ResourceAction, log io.Writer) error {
 
 // actAndAwait gives the objects as they were last seen, also when it fails.
 func actAndAwait(ctx context.Context, tool *kubectl, manifests [][]byte, wanted conditions) (result, error) {
+	defer tool.forget()
 	var acted result
 	for _, manifest := range manifests {
-		printed, err := tool.run(manifest)
+		printed, err := tool.run(ctx, manifest)
 		if err := errors.Join(err, acted.read(printed, tool.log)); err != nil {
+			return acted, err
+		}
+	}
+	if len(wanted.success) > 0 {
+		if err := tool.locate(acted.objects); err != nil {
 			return acted, err
 		}
 	}

@@ -77,7 +77,7 @@ func act(t *testing.T, action pod.ResourceAction) (log string, err error) {
 		action.Flags = append(action.Flags, "--validate=false")
 	}
 	var said strings.Builder
-	err = Run(t.Context(), action, &said)
+	err = NewRunner().Run(t.Context(), action, &said)
 	return said.String(), err
 }
 
@@ -194,15 +194,9 @@ func TestConditionsAreAwaited(t *testing.T) {
 
 func TestAFailedStepHasTheOutputsThatCanBeRead(t *testing.T) {
 	startAPIServer(t)
-	stopped, stop := context.WithCancel(t.Context())
-	stop()
-	for reason, test := range map[string]struct {
-		ctx     context.Context
-		failure string
-	}{
-		"failure condition": {t.Context(), "data.key == second"},
-		"context canceled":  {stopped, ""},
-	} {
+	for reason, failure := range map[string]string{"failure condition": "data.key == second", "context canceled": ""} {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
 		folder := t.TempDir()
 		action := pod.ResourceAction{Namespace: "team", Folder: folder, Outputs: []pod.ResourceOutput{
 			{Name: "bad", ValueFrom: spec.ValueFrom{JQFilter: `error("no")`, Path: filepath.Join(folder, "bad")}},
@@ -210,9 +204,9 @@ func TestAFailedStepHasTheOutputsThatCanBeRead(t *testing.T) {
 		}}
 		action.Resource = spec.Resource{
 			Action: "create", Manifest: twoObjects, Flags: []string{"--validate=false"},
-			SuccessCondition: "data.key == done", FailureCondition: test.failure,
+			SuccessCondition: "data.key == done", FailureCondition: failure,
 		}
-		require.ErrorContains(t, Run(test.ctx, action, io.Discard), reason)
+		require.ErrorContains(t, NewRunner().Run(ctx, action, onLine{"waiting for", stop}), reason)
 		names, err := os.ReadFile(filepath.Join(folder, "name"))
 		require.NoError(t, err)
 		assert.Equal(t, "a\nb\n", string(names))
