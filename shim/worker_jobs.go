@@ -10,8 +10,12 @@ import (
 	"github.com/wakeline/wakeline/shim/protocol"
 )
 
-// callBytes is about how much of outputs and logs a call takes, beyond its first step's.
-const callBytes = 4 << 20
+const (
+	// callBytes is about how much of outputs and logs a call takes, beyond its first step's.
+	callBytes = 4 << 20
+	// finishingTime is short, since a machine that is taken back gives less than the pod's grace.
+	finishingTime = 2 * time.Second
+)
 
 var errDeadline = errors.New("the step has run out of time")
 
@@ -137,11 +141,11 @@ func (s *jobs) close() {
 	}
 }
 
-// drain gives a step a tenth of the pod's grace to finish by itself. It is then stopped, in time to be reported.
+// drain gives a step a moment to finish by itself. It is then stopped, and killed in time to be reported.
 func (s *jobs) drain(grace time.Duration) {
 	for _, j := range s.open {
 		if stop := j.stop; stop != nil {
-			time.AfterFunc(grace/10, func() { stop(drainedError{grace: grace * 8 / 10}) })
+			time.AfterFunc(min(grace/10, finishingTime), func() { stop(drainedError{grace: grace * 8 / 10}) })
 		}
 	}
 }

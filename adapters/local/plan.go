@@ -138,6 +138,9 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		[]string{"--dir", workingDir, "--chdir", workingDir},
 		security(p.pod.Spec.SecurityContext, container.SecurityContext),
 	)
+	if _, isWorker := environment[protocol.WorkerVariable]; isWorker && !hasMountAt(container, "/tmp") {
+		environment[protocol.ScratchVariable] = "/tmp"
+	}
 	for name, value := range environment {
 		planned.Sandbox = append(planned.Sandbox, "--setenv", name, value)
 	}
@@ -147,6 +150,12 @@ func (r *Runner) planProcess(p *localPod, container corev1.Container) (process, 
 		return planned, errors.New("a command, a variable or a path holds a NUL byte")
 	}
 	return planned, nil
+}
+
+func hasMountAt(container corev1.Container, at string) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool {
+		return filepath.Join("/", mount.MountPath) == at
+	})
 }
 
 func (r *Runner) command(container corev1.Container, environment map[string]string) ([]string, error) {
