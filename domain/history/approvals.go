@@ -15,9 +15,10 @@ func (a *approvals) apply(event events.Event, tree *Tree) {
 	}
 }
 
-// Approval is the oldest Suspend node that only a person can end, or nil.
+// Approval is the oldest Suspend node that only a person can end, or nil. It is nil too for a workflow that was
+// submitted at format level 1, whose stored listing does not say so, and must agree with its events.
 func (w *Workflow) Approval() *Node {
-	if w.Finished() || !w.Live {
+	if w.Finished() || !w.Live || w.legacy != nil {
 		return nil
 	}
 	for _, n := range w.approvals {

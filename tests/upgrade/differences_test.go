@@ -28,11 +28,6 @@ var deliberate = []difference{
 		route:  `/explain`, path: `^\.0\.(cause|failedStep)$`, was: `^null$`,
 	},
 	{
-		name:   "a workflow that waits for approval says so",
-		reason: "The label is how the dashboard finds it.",
-		path:   `\.(metadata\.labels\.wakeline\.io/awaits|status\.approval)$`, was: `^null$`,
-	},
-	{
 		name:   "a failed attempt's log is saved at once",
 		reason: "The release saved a log just before it deleted the pod, so a run in flight now owes that sooner.",
 		route:  `/on-backoff/explain`, path: `^\.0\.waits\.`,
