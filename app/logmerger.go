@@ -2,6 +2,7 @@ package app
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -67,6 +68,16 @@ func (t *logTally) add(ctx context.Context, bytes int) error {
 	return t.share.reserve(ctx, t.bytes)
 }
 
+// sendAll merges as many at a time as may be open.
+func (m *logMerger) sendAll(ctx context.Context, sources []logSource) error {
+	for some := range slices.Chunk(sources, openLogs) {
+		if err := m.send(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // send merges logs, each of which is in order already, holding one line of each.
 func (m *logMerger) send(ctx context.Context, sources []logSource) error {
 	readers := make([]*logReader, len(sources))
@@ -86,14 +97,22 @@ func (m *logMerger) send(ctx context.Context, sources []logSource) error {
 		})
 	}
 	err := opening.Wait()
-	readers = slices.DeleteFunc(readers, func(reader *logReader) bool { return reader == nil })
-	for _, reader := range readers {
+	opened := slices.DeleteFunc(slices.Clone(readers), func(reader *logReader) bool { return reader == nil })
+	for _, reader := range opened {
 		defer reader.Close() //nolint:errcheck // It is only read.
 	}
 	if err != nil {
 		return err
 	}
-	return m.merge(readers)
+	if err := m.merge(opened); err != nil {
+		return err
+	}
+	for i, source := range sources {
+		if source.progress != nil {
+			source.progress.note(readers[i])
+		}
+	}
+	return nil
 }
 
 func (m *logMerger) merge(readers []*logReader) error {
@@ -201,20 +220,26 @@ func (m *logMerger) openSaved(ctx context.Context, source logSource, held *logTa
 	if err != nil {
 		return nil, err
 	}
-	skipped := 0
-	if tail := m.options.TailLines; tail != nil {
-		lines := 0
+	skipped, progress := 0, cmp.Or(source.progress, &logProgress{})
+	var lines io.Reader = text
+	if progress.hasBegun {
+		first := newLogReader("", text)
+		first.next()
+		lines, err = io.MultiReader(progress.gapBefore(first.at), text), text.Reset(bytes.NewReader(compressed))
+	} else if tail := m.options.TailLines; tail != nil {
+		count := 0
 		for counter := newLogReader("", text); counter.next(); {
-			lines++
+			count++
 		}
-		skipped, err = lines-int(*tail), text.Reset(bytes.NewReader(compressed))
+		skipped, err = count-int(*tail), text.Reset(bytes.NewReader(compressed))
 	}
-	reader := newLogReader(source.pod.Name, text)
+	reader := newLogReader(source.pod.Name, io.NopCloser(lines))
 	reader.skip = skipped
 	if m.options.SinceTime != nil {
 		reader.since = m.options.SinceTime.Time
 	} else if seconds := m.options.SinceSeconds; seconds != nil {
 		reader.since = m.store.Now().Add(-time.Duration(*seconds) * time.Second)
 	}
+	progress.resume(reader)
 	return reader, err
 }

@@ -22,12 +22,19 @@ type logSource struct {
 	// problem says what is missing from the saved log of a step that ended at endedAt.
 	problem string
 	endedAt time.Time
+	// progress is set for a step in a worker, whose saved log is all that it has. isGrowing says that the step runs.
+	progress  *logProgress
+	isGrowing bool
 }
 
-// logPicker finds the logs that a request wants as a workflow comes to have them, each once.
+// logPicker finds the logs that a request wants as a workflow comes to have them, each once. That of a step in a worker
+// it gives again while the step runs, and a last time at its end.
 type logPicker struct {
 	request LogsRequest
 	picked  map[[2]string]bool
+	// growing has how far the logs of the steps that run in workers have been read, which were last given at polledAt.
+	growing  map[string]*logProgress
+	polledAt time.Time
 
 	// run is the fold that the rest counts in: seen of its nodes have been looked at, replaced had left it by then, and
 	// pending have no log yet.
@@ -37,7 +44,7 @@ type logPicker struct {
 }
 
 func newLogPicker(request LogsRequest) *logPicker {
-	return &logPicker{request: request, picked: map[[2]string]bool{}}
+	return &logPicker{request: request, picked: map[[2]string]bool{}, growing: map[string]*logProgress{}}
 }
 
 func (p *logPicker) pickNew(f *folded) (sources []logSource) {
@@ -52,14 +59,36 @@ func (p *logPicker) pickNew(f *folded) (sources []logSource) {
 		p.pending, p.seen, p.replaced = earlier[p.replaced:], 0, len(earlier)
 	}
 	p.pending, p.seen = append(p.pending, nodes[p.seen:]...), len(nodes)
+	isPollDue := time.Since(p.polledAt) >= pollSavedLog
 	for _, source := range p.logsOf(f, p.pending) {
-		if key := [2]string{source.pod.Name, source.container}; !p.picked[key] {
+		switch key := [2]string{source.pod.Name, source.container}; {
+		case p.picked[key]:
+		case source.isGrowing:
+			p.growing[source.pod.Name] = source.progress
+			if isPollDue {
+				sources, p.polledAt = append(sources, source), time.Now()
+			}
+		default:
 			p.picked[key] = true
+			delete(p.growing, source.pod.Name)
 			sources = append(sources, source)
 		}
 	}
-	p.pending = slices.DeleteFunc(p.pending, func(n *history.Node) bool { return n.Phase != events.Pending })
+	p.pending = slices.DeleteFunc(p.pending, func(n *history.Node) bool { return !mayHaveMoreLog(n) })
 	return sources
+}
+
+// mayHaveMoreLog reports whether a node has to be looked at again. A worker may hand its step back, for a pod of its own.
+func mayHaveMoreLog(n *history.Node) bool {
+	return n.Phase == events.Pending || !n.Finished() && n.Pod != nil && (n.Pod.IsShared() || n.Pod.UID == "")
+}
+
+// patience is how long a follower may wait for a commit before it picks again.
+func (p *logPicker) patience() time.Duration {
+	if len(p.growing) > 0 {
+		return pollSavedLog
+	}
+	return pollOne
 }
 
 // wants reports whether a node's pod is asked for and may have a log. Argo's clients work a pod's name out, and do not
@@ -89,6 +118,10 @@ func (p *logPicker) logsOf(f *folded, nodes []*history.Node) (sources []logSourc
 			source := logSource{pod: ref, container: container, onlySaved: onlySaved}
 			if isOfStep && i == 0 {
 				source.problem, source.endedAt = n.Pod.LogProblem, n.FinishedAt
+			}
+			if n.Pod.IsShared() {
+				source.onlySaved, source.isGrowing = true, !n.Finished() && !f.run.Finished()
+				source.progress = cmp.Or(p.growing[ref.Name], &logProgress{})
 			}
 			sources = append(sources, source)
 		}

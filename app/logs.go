@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"regexp"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -88,12 +87,7 @@ func (l *Logs) send(ctx context.Context, stream events.Stream, request LogsReque
 	if follows {
 		return l.follow(ctx, stream, picker, merger, sources)
 	}
-	for some := range slices.Chunk(sources, openLogs) {
-		if err := merger.send(ctx, some); err != nil {
-			return err
-		}
-	}
-	return nil
+	return merger.sendAll(ctx, sources)
 }
 
 func (l *Logs) follow(ctx context.Context, stream events.Stream, picker *logPicker, merger *logMerger, sources []logSource) error {
@@ -103,10 +97,17 @@ func (l *Logs) follow(ctx context.Context, stream events.Stream, picker *logPick
 	readers.SetLimit(openLogs)
 	var err error
 	for finished := false; ; {
+		var ofWorkers []logSource
 		for _, source := range sources {
-			readers.Go(func() error { return merger.send(ctx, []logSource{source}) })
+			if source.progress != nil {
+				ofWorkers = append(ofWorkers, source)
+			} else {
+				readers.Go(func() error { return merger.send(ctx, []logSource{source}) })
+			}
 		}
-		if finished || ctx.Err() != nil {
+		// Reading these never waits for a step. Merged here, they keep the order of steps that take milliseconds.
+		err = merger.sendAll(ctx, ofWorkers)
+		if finished || err != nil || ctx.Err() != nil {
 			break
 		}
 		err = l.folds.lend(ctx, stream, freshness{}, func(f *folded, _ share) error {
@@ -117,7 +118,7 @@ func (l *Logs) follow(ctx context.Context, stream events.Stream, picker *logPick
 			break
 		}
 		if len(sources) == 0 && !finished {
-			changes.wait(ctx, pollOne)
+			changes.wait(ctx, picker.patience())
 		}
 	}
 	unread := readers.Wait()

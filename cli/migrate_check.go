@@ -70,6 +70,7 @@ func printReport(out io.Writer, r *fromargo.Report) {
 		printTable(out, rows)
 	}
 	printLeftOut(out, r.Inventory)
+	printReuse(out, r.Reuse)
 	printCauses(out, r.Causes)
 	fmt.Fprintf(out, "\n%d objects: %d run unchanged, %d differ, %d are unsupported. Unreadable files: %d. Unsupported keys of ConfigMaps: %d.\n",
 		len(r.Objects), r.Summary[fromargo.VerdictUnchanged], r.Summary[fromargo.VerdictDiffers],
@@ -110,6 +111,28 @@ func describeFindings(prefix string, findings []fromargo.Finding) (lines []strin
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+func printReuse(out io.Writer, advice []fromargo.ReuseAdvice) {
+	if len(advice) == 0 {
+		return
+	}
+	fmt.Fprintf(out, "\nThese templates would save most by sharing pods, with the annotation %s: workflow\n", spec.AnnotationReuse)
+	rows := [][]string{{"  TEMPLATE", "OF", "STEPS"}}
+	for _, each := range advice {
+		var steps []string
+		if each.ShortSteps > 0 {
+			steps = append(steps, fmt.Sprintf("%d in the runs that took under a minute, %d s in all", each.ShortSteps, each.Seconds))
+		}
+		if each.Calls > 0 {
+			steps = append(steps, fmt.Sprintf("%d in the manifests", each.Calls))
+		}
+		if each.Loops > 0 {
+			steps = append(steps, fmt.Sprintf("loops of unknown length: %d", each.Loops))
+		}
+		rows = append(rows, []string{"  " + each.Template, each.Object.String(), strings.Join(steps, "; ")})
+	}
+	printTable(out, rows)
 }
 
 func printCauses(out io.Writer, causes []fromargo.Cause) {

@@ -93,6 +93,9 @@ func printTree(out io.Writer, rows []treeRow, withPods bool) {
 		n, podName := row.node, ""
 		if n.Pod != nil {
 			podName = n.Pod.Name
+			if n.Pod.Worker != "" {
+				podName += " in " + n.Pod.Worker
+			}
 		}
 		table = append(table, []string{
 			row.branch + markOf(n) + " " + cut(n.ShortName(), 60), n.Template,

@@ -36,10 +36,13 @@ type Report struct {
 	Defaults []Finding `json:"workflowDefaults,omitempty"`
 	// Causes tally the findings, the gravest first.
 	Causes []Cause `json:"causes"`
+	// Reuse has the templates that would gain most from workers.
+	Reuse []ReuseAdvice `json:"reuse,omitempty"`
 	// Summary counts the objects by their verdict.
 	Summary map[string]int `json:"summary"`
 
 	tally tally
+	reuse reuseTally
 	// firstRuns has the run that was the first with some findings, among those of one generateName.
 	firstRuns map[string]ObjectName
 }
@@ -82,11 +85,13 @@ func Check(ctx context.Context, from Source, configFile string, mostRuns int) (*
 	}
 	summary := map[string]int{VerdictUnchanged: 0, VerdictDiffers: 0, VerdictUnsupported: 0}
 	report := &Report{Inventory: found, Objects: []CheckedObject{}, Summary: summary, firstRuns: map[string]ObjectName{}}
+	report.reuse = reuseTally{}
 	for _, config := range found.configs {
 		report.checkConfig(config)
 	}
 	for _, object := range found.Objects {
 		report.check(object)
+		report.reuse.addManifest(found, object)
 	}
 	checked := 0
 	for run, err := range from.runs(ctx) {
@@ -109,7 +114,7 @@ func Check(ctx context.Context, from Source, configFile string, mostRuns int) (*
 			found.unreadable(cmp.Or(run.place, run.listed.Metadata.Name), err)
 		}
 	}
-	report.Causes = report.tally.causes()
+	report.Causes, report.Reuse = report.tally.causes(), report.reuse.best()
 	return report, nil
 }
 
@@ -127,7 +132,9 @@ func (r *Report) checkRun(found foundRun) error {
 		return err
 	}
 	m.Place = found.place
-	r.check(NewObject(m, "", run.Metadata.Namespace))
+	object := NewObject(m, "", run.Metadata.Namespace)
+	r.check(object)
+	r.reuse.addRun(r.Inventory, object, run.Status)
 	return nil
 }
 

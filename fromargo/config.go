@@ -62,7 +62,7 @@ var fixedSettings = map[string]Setting{
 
 	"initialDelay":            {Support: Unsupported, Detail: "a workflow starts at once"},
 	"artifactDrivers":         {Support: Unsupported, Detail: "there are no artifact plugins"},
-	"disableAgentPodCreation": {Support: Unsupported, Detail: "an http template always gets a pod"},
+	"disableAgentPodCreation": {Support: Unsupported, Detail: "an http template always runs in a pod, which is a worker or its own"},
 }
 
 // ReadConfig takes both of Argo's forms: a key for each setting, or all under the one key `config`.

@@ -38,7 +38,7 @@ var rules = map[string]string{
 	"artifact-gc":    "only what the workflow wrote is deleted, and its removal does not wait for that",
 	"s3-credentials": "roleARN is assumed with static keys too, ~/.aws is read only if a variable names it, and caSecret adds to the public authorities",
 	"git-branch":     "the branch counts without singleBranch",
-	"action-pod":     "it runs in a pod under the workflow's service account, and a result over 256 KiB fails it",
+	"action-pod":     "it runs in a worker under the workflow's service account, and a result over 2 MiB fails it",
 	"owner":          "the owner is a ConfigMap that goes with the workflow, and the object must be in its namespace",
 	"output-default": "the default also covers a path that matches nothing",
 	"set-retries":    "retries: N gives N+1 runs, where Argo gives N",

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -93,7 +94,8 @@ func (a Additions) LinksOf(w *history.Workflow, n *history.Node, now time.Time) 
 	own["metadata.uid"], own["status.phase"] = w.Stream.UID, string(w.Phase)
 	subject := own
 	if n != nil {
-		links, subject = a.LinksIn(LinkOfPod, LinkOfPodLogs), linkVariables(w, n.Pod.Name, n.StartedAt, n.FinishedAt, now)
+		name := cmp.Or(n.Pod.Worker, n.Pod.Name)
+		links, subject = a.LinksIn(LinkOfPod, LinkOfPodLogs), linkVariables(w, name, n.StartedAt, n.FinishedAt, now)
 	}
 	for i := range links {
 		links[i].URL = placeholder.ReplaceAllStringFunc(links[i].URL, func(written string) string {

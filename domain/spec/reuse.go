@@ -108,6 +108,11 @@ func (t *Template) NeedsOwnPod() string {
 	return ""
 }
 
+// CouldReuse reports whether the template has a pod of its own only because its manifest does not ask for a worker.
+func (t *Template) CouldReuse(podMetadata Metadata) bool {
+	return t.Main() != nil && t.AskedReuse(podMetadata) == "" && t.NeedsOwnPod() == ""
+}
+
 // OwnPodWarning is what a step is told that asked for a worker in vain.
 func OwnPodWarning(why string) string {
 	return AnnotationReuse + ": the step has a pod of its own, since " + why

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -91,7 +92,7 @@ func (r *run) describe(p *Panel, n *history.Node) {
 		p.Facts = append(p.Facts, Field{"From", stored.Name, r.Of(stored)})
 	}
 	if n.Pod != nil {
-		fact("Pod", n.Pod.Name)
+		p.Facts = append(p.Facts, placeOf(n.Pod)...)
 		p.Links = r.Additions.LinksOf(r.state, n, r.now)
 	}
 	fact("Host", n.Host)
@@ -120,6 +121,22 @@ func (r *run) describe(p *Panel, n *history.Node) {
 	}
 	if (n.Pod != nil || n.Type == events.NodeContainer) && r.MayReadLogs() {
 		p.Log, p.WholeLog = r.log(), r.With("tab", "logs")
+	}
+}
+
+// placeOf says where a step runs.
+func placeOf(p *history.Pod) []Field {
+	if !p.IsShared() {
+		return []Field{{Name: "Pod", Value: p.Name}}
+	}
+	among := "this workflow"
+	if p.Pool.NamespaceWide {
+		among = "the namespace"
+	}
+	return []Field{
+		{Name: "Worker", Value: cmp.Or(p.Worker, "none")},
+		{Name: "Pool", Value: p.Pool.ID + ", for the steps of " + among},
+		{Name: "Name of its log", Value: p.Name},
 	}
 }
 

@@ -2,14 +2,18 @@ package pages
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/projections"
 )
 
 // What a timeline shows: rows in all, of one template, and of one loop.
 const mostRows, rowsOfTemplate, rowsOfLoop = 400, 100, 8
+
+const mostReuseAdvice = 3
 
 // Timeline is rows of bars over one axis.
 type Timeline struct {
@@ -17,6 +21,14 @@ type Timeline struct {
 	Rows  []Row
 	// Shares say how the critical path's time was spent.
 	Shares []Look
+	// Reuse has the templates that would gain most from workers.
+	Reuse []ReuseAdvice
+}
+
+// ReuseAdvice is what the pods of one template have cost.
+type ReuseAdvice struct {
+	Template, Starting, Total string
+	Steps                     int
 }
 
 // Mark is a label on an axis.
@@ -69,6 +81,11 @@ func (r *run) timeline() Timeline {
 			share.Text += " " + duration(spent[activity.Activity])
 		}
 		c.Shares = append(c.Shares, share)
+	}
+	worth := c.spans.WorthReusing(r.state.Nodes, r.outlook.couldReuse)
+	for _, starts := range worth[:min(len(worth), mostReuseAdvice)] {
+		name := cut(100, path.Join(starts.Origin.Name, cmp.Or(starts.Template, "an inline template")))
+		c.Reuse = append(c.Reuse, ReuseAdvice{name, duration(starts.Starting), duration(starts.Total), starts.Steps})
 	}
 	return c.Timeline
 }
@@ -147,3 +164,5 @@ func roundStep(least time.Duration) time.Duration {
 	}
 	return least.Truncate(24*time.Hour) + 24*time.Hour
 }
+
+func (o outlook) couldReuse(n *history.Node) bool { return o.state.CouldReuse(n) }
