@@ -137,10 +137,14 @@ func (o *Objects) Explain(ctx context.Context, caller *Caller, request ExplainRe
 	if err != nil {
 		return projections.Explanation{}, err
 	}
+	var explanation projections.Explanation
 	if request.Kind == events.KindWorkflow {
-		explanation, err := o.renderer.folds.explain(ctx, listing.Stream)
-		return explanation, about(request.Kind, request.Name, err)
+		explanation, err = o.renderer.folds.explain(ctx, listing.Stream)
+	} else {
+		explanation, err = controller.Explain(ctx, o.store, listing.Stream)
 	}
-	explanation, err := controller.Explain(ctx, o.store, listing.Stream)
+	if err == nil {
+		explanation.Chain, err = chainOf(ctx, o.guard, o.store, caller, listing)
+	}
 	return explanation, about(request.Kind, request.Name, err)
 }

@@ -28,6 +28,8 @@ type Run struct {
 	WakeAt time.Time
 	// Diff is from the last good run to this one. It is nil if there was none, or it was not asked for.
 	Diff *projections.Diff
+	// Chain is nil if it stands alone.
+	Chain *projections.Chain
 }
 
 // RunRequest names a workflow. Show is lent it, and must neither change nor keep it.
@@ -48,9 +50,13 @@ func (o *Overviews) Run(ctx context.Context, caller *Caller, request RunRequest)
 	if err != nil {
 		return about(stream.Kind, request.Name, err)
 	}
+	chain, err := chainOf(ctx, o.guard, o.store, caller, listing)
+	if err != nil {
+		return err
+	}
 	compares := request.Compare && o.guard.permits(ctx, caller, May("list", stream.Kind), stream.Namespace)
 	err = o.folds.lend(ctx, stream, freshness{withRecords: true}, func(f *folded, share share) error {
-		run := Run{State: f.run, History: slices.Clip(f.records), WakeAt: head.WakeAt}
+		run := Run{State: f.run, History: slices.Clip(f.records), WakeAt: head.WakeAt, Chain: chain}
 		for _, name := range f.run.AwaitedLocks() {
 			awaited, err := controller.LoadLock(ctx, o.store, lock.ParseName(name))
 			if err != nil {

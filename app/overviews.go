@@ -142,6 +142,8 @@ func (o *Overviews) List(ctx context.Context, caller *Caller, query projections.
 type Schedule struct {
 	State *cron.State
 	Ticks []projections.Tick
+	// Chain is nil in a list, and for a cron that stands alone.
+	Chain *projections.Chain
 }
 
 // SchedulesRequest selects crons, and says how many ticks to give of each.
@@ -178,7 +180,11 @@ func (o *Overviews) Schedule(ctx context.Context, caller *Caller, request Schedu
 	if err != nil {
 		return Schedule{}, err
 	}
-	return o.scheduleOf(ctx, listing.Stream, request.Ticks)
+	schedule, err := o.scheduleOf(ctx, listing.Stream, request.Ticks)
+	if err == nil {
+		schedule.Chain, err = chainOf(ctx, o.guard, o.store, caller, listing)
+	}
+	return schedule, err
 }
 
 func (o *Overviews) find(

@@ -31,6 +31,8 @@ type listingStore interface {
 	Get(ctx context.Context, uid string, withManifest bool) (projections.Listing, error)
 	List(ctx context.Context, query projections.Query) ([]projections.Listing, error)
 	Count(ctx context.Context, query projections.Query, atMost int) (int, error)
+	// Followers gives the live streams that follow a topic, by name and without their manifests.
+	Followers(ctx context.Context, namespace, topic string, limit int) ([]projections.Listing, error)
 	LabelKeys(ctx context.Context, namespace string) ([]string, error)
 	LabelValues(ctx context.Context, namespace, key string) ([]string, error)
 	// NamespacesInUse lists those that have had any object.

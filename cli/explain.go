@@ -62,6 +62,7 @@ func printExplanation(out io.Writer, e projections.Explanation) {
 	if len(e.Waits) == 0 {
 		fmt.Fprintln(out, "It waits for nothing.")
 	}
+	printChain(out, e.Chain)
 	for _, warned := range e.Warnings {
 		fmt.Fprintf(out, "\nWarning: %s: %s\n", printable(warned.Node), printable(warned.Warning))
 	}

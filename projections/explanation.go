@@ -28,6 +28,8 @@ type Explanation struct {
 	Omitted int            `json:"omitted,omitempty"`
 	// Warnings say where a step runs in a way that its author may not expect, or has lost its log.
 	Warnings []events.NodeWarned `json:"warnings,omitempty"`
+	// Chain is set if it comes after other runs or crons, or others come after it.
+	Chain *Chain `json:"chain,omitempty"`
 	// NextLook is the stored wake time: Wakeline looks again by then, whatever happens.
 	NextLook time.Time `json:"nextLook,omitzero"`
 }

@@ -89,6 +89,7 @@ func TestSkippedTicksAreCountedSinceTheLastRun(t *testing.T) {
 		want     map[string]string
 	}{
 		{[]events.Event{hourly, missed, failed, failed}, map[string]string{"missed": "1", "failed": "2", "blocked": "0"}},
+		{[]events.Event{events.CronTickSkipped{Tick: tick, Cause: events.CauseWaitFailed}}, map[string]string{"missed": "2", "when": "0"}},
 		{[]events.Event{unwanted}, map[string]string{"missed": "0", "failed": "0", "when": "1"}},
 		{
 			[]events.Event{events.CronTickFired{Tick: tick, Run: run}, blocked, blocked},

@@ -30,7 +30,8 @@ func (o objects) unlessUnchanged(next web.Handler) web.Handler {
 			return next(c) // It says why, inside the frame.
 		}
 		lasts := time.Second + time.Duration(listing.Version)*time.Millisecond/2
-		if listing.Phase.Finished() {
+		// What follows a run starts after its last event.
+		if listing.Phase.Finished() && o.overviews.Now().Sub(listing.FinishedAt) > time.Minute {
 			lasts += time.Minute
 		}
 		tag := fmt.Sprintf(`W/"%s-%d-%d"`, listing.Stream.UID, listing.Version, o.overviews.Now().Truncate(lasts).Unix())

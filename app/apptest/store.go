@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/controller/storetest"
@@ -14,7 +16,7 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Store is an app.Store in memory. It lists by kind, namespace, name and scope only, and keeps no audit feed.
+// Store is an app.Store in memory. It lists by kind, namespace, name, labels and scope only, and keeps no audit feed.
 type Store struct {
 	*storetest.Memory
 
@@ -110,7 +112,8 @@ func (s *Store) List(_ context.Context, query projections.Query) (found []projec
 	for _, head := range s.All() {
 		stream := head.Stream
 		inScope := query.Scope == projections.ScopeAll || head.Live == (query.Scope != projections.ScopeRemoved)
-		if inScope && stream.Kind == query.Kind && !s.isPurged(stream.UID) &&
+		isLabelled := labels.NewSelector().Add(query.Labels...).Matches(labels.Set(s.Listing(stream.UID).Labels))
+		if inScope && isLabelled && stream.Kind == query.Kind && !s.isPurged(stream.UID) &&
 			cmp.Or(query.Namespace, stream.Namespace) == stream.Namespace && cmp.Or(query.Name, stream.Name) == stream.Name {
 			found = append(found, s.Listing(stream.UID))
 		}

@@ -76,8 +76,13 @@ func (s *State) RunFor(tick events.Tick) events.Run {
 
 // scheduledTimeOf undoes RunFor, since a run that has been retried is active without its tick.
 func (s *State) scheduledTimeOf(run events.Run) time.Time {
-	seconds, _ := strconv.ParseInt(strings.TrimPrefix(run.Name, s.Stream.Name+"-"), 10, 64) // RunFor has made the name.
-	return time.Unix(seconds, 0).UTC()
+	scheduled, _ := timeInName(s.Stream.Name, run.Name) // RunFor has made the name.
+	return scheduled
+}
+
+func timeInName(cron, run string) (time.Time, error) {
+	seconds, err := strconv.ParseInt(strings.TrimPrefix(run, cron+"-"), 10, 64)
+	return time.Unix(seconds, 0).UTC(), err
 }
 
 // WorkflowOf is the manifest of a cron's run for a scheduled time, without a name.

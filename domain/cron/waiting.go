@@ -213,4 +213,25 @@ func (s *State) explainWaiting() (waits []explain.Wait) {
 	return waits
 }
 
+// TickAwaiting gives the first of its ticks that would wait for a run of another cron, by that run's name.
+func (s *State) TickAwaiting(cron, run string) (_ events.Tick, exists bool) {
+	scheduled, err := timeInName(cron, run)
+	if err != nil || s.Corrupt {
+		return events.Tick{}, false
+	}
+	tick := events.Tick{ScheduledTime: s.TickAfter(scheduled.Add(-time.Second))}
+	return tick, !tick.ScheduledTime.IsZero()
+}
+
+// DescribeUnrun is for a tick that has no run.
+func (s *State) DescribeUnrun(tick events.Tick) string {
+	standing := "has no run"
+	if s.placeOfWaiting(tick.ScheduledTime) >= 0 {
+		standing = "is waiting"
+	} else if s.ticking() && tick.ScheduledTime.After(s.Cursor) {
+		standing = "is yet to come"
+	}
+	return "its tick of " + stamp(tick.ScheduledTime) + " " + standing
+}
+
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

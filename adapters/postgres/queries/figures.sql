@@ -35,7 +35,7 @@ LIMIT @at_most::integer;
 -- The type is concatenated to keep the planner off events_by_type, which has every cron's.
 SELECT (CASE
     WHEN type = 'CronTickFailed' THEN 'failed'
-    WHEN type = 'CronTickMissed' THEN 'missed'
+    WHEN type = 'CronTickMissed' OR payload ->> 'cause' IN ('WaitFailed', 'Cycle') THEN 'missed'
     WHEN type = 'CronTickQueued' THEN 'queued'
     WHEN payload -> 'blockedBy' IS NOT NULL THEN 'blocked'
     ELSE 'when'

@@ -14,7 +14,7 @@ import (
 const IdleTicks = `-- name: IdleTicks :many
 SELECT (CASE
     WHEN type = 'CronTickFailed' THEN 'failed'
-    WHEN type = 'CronTickMissed' THEN 'missed'
+    WHEN type = 'CronTickMissed' OR payload ->> 'cause' IN ('WaitFailed', 'Cycle') THEN 'missed'
     WHEN type = 'CronTickQueued' THEN 'queued'
     WHEN payload -> 'blockedBy' IS NOT NULL THEN 'blocked'
     ELSE 'when'

@@ -202,6 +202,8 @@ var troubleTitles = map[string]string{
 	explain.TroublePodWaiting:      "A step cannot start",
 	projections.TroubleSkipping:    "Skipping ticks",
 	projections.TroubleUnsubmitted: "Its runs cannot be submitted",
+	projections.TroubleBlocked:     "A tick waits for another cron in vain",
+	projections.TroubleBinding:     "It cannot start its workflow",
 	projections.TroubleRefused:     "Its Kubernetes object is invalid",
 	projections.TroubleEditRefused: "Its last edit is invalid, and is not in force",
 	projections.TroubleLimit:       "Its limit cannot be read",

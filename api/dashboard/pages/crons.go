@@ -23,6 +23,7 @@ const (
 type Schedule struct {
 	State *cron.State
 	Ticks []projections.Tick
+	Chain *projections.Chain
 }
 
 // Tick is one cell of a strip.
@@ -69,7 +70,7 @@ func cronOf(f Frame, schedule Schedule) Cron {
 	}
 	looks := map[projections.TickOutcome]string{
 		projections.TickSkipped: "skipped", projections.TickMissed: "warning", projections.TickFailed: "error",
-		projections.TickQueued: "pending",
+		projections.TickQueued: "pending", projections.TickWaiting: "pending",
 	}
 	for _, tick := range schedule.Ticks {
 		cell := Tick{
@@ -114,6 +115,7 @@ type CronView struct {
 	Succeeded, Failed int
 	Actions           []Action
 	Runs, Manifest    string
+	Chained           *Chain
 }
 
 // OneCron shows a cron's ticks, and what can be done with it.
@@ -124,6 +126,7 @@ func OneCron(f Frame, schedule Schedule) Page {
 		Failed:   s.Failed,
 		Runs:     f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name),
 		Manifest: cut(longestDocument, yamlOf(s.Manifest)),
+		Chained:  chainOf(f, s.Stream.Namespace, schedule.Chain),
 	}
 	v.Latest = slices.Clone(v.Strip)
 	slices.Reverse(v.Latest)

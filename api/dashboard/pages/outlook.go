@@ -22,6 +22,8 @@ type Run struct {
 	WakeAt time.Time
 	// Diff is for the tab that compares, from the last good run to this one. It is nil if there was none.
 	Diff *projections.Diff
+	// Chain is nil if it stands alone.
+	Chain *projections.Chain
 }
 
 // outlook is all that a page asks the rules: what a workflow waits for, and what a user can give it. What has

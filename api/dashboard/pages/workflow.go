@@ -112,6 +112,7 @@ type Replay struct {
 type Summary struct {
 	projections.Explanation
 	IsPast                      bool
+	Chained                     *Chain
 	Parameters, Outputs, Labels []Field
 	EarlierRuns                 []Line
 }
@@ -240,6 +241,7 @@ func (r *run) summary(source Run) Summary {
 	if awaited := r.outlook.awaitedLocks(); r.isPast && len(awaited) > 0 {
 		summary.Waits = append(summary.Waits, explain.Wait{For: "lock " + strings.Join(awaited, ", ")})
 	}
+	summary.Chained = chainOf(r.Frame, s.Stream.Namespace, source.Chain)
 	const mostWaits = 8
 	shown := min(mostWaits, len(summary.Waits))
 	summary.Waits, summary.Omitted = slices.Clone(summary.Waits[:shown]), summary.Omitted+len(summary.Waits)-shown
