@@ -202,7 +202,7 @@ func (e *traceExport) addRun(ctx context.Context, end projections.AuditEntry) er
 	return nil
 }
 
-// fold stops at the run's end, since the workflow may have been retried since. It gives nil if that event has gone.
+// fold stops at the run's end, since the workflow may have been retried since. It gives nil if that event ends no run.
 func (e *traceExport) fold(ctx context.Context, end projections.AuditEntry, claim *memory.Claim) (*projections.Trace, error) {
 	trace := projections.NewTrace(events.Stream{UID: end.UID, Kind: end.Kind, Namespace: end.Namespace, Name: end.Name})
 	for cursor, bytes := NewCursor(e.Store, end.UID, 0), 0; !cursor.Ended(); {
@@ -218,10 +218,15 @@ func (e *traceExport) fold(ctx context.Context, end projections.AuditEntry, clai
 			return nil, err
 		}
 		for _, record := range page.Records {
+			hadEnded := trace.HasEnded()
 			trace.Apply(record)
-			if record.Version == end.Version {
-				return trace, nil
+			if record.Version < end.Version {
+				continue
 			}
+			if hadEnded { // It was abandoned in its clean-up.
+				return nil, nil
+			}
+			return trace, nil
 		}
 		cursor.Pass(page)
 	}

@@ -65,6 +65,9 @@ func (t *Trace) Apply(record events.Record) {
 	t.waits.note(w, record)
 }
 
+// HasEnded reports whether the latest run has.
+func (t *Trace) HasEnded() bool { return t.workflow.Finished() }
+
 // Spans has each span after its parent. What has not ended goes on until the run's end, or else until now.
 func (t *Trace) Spans(now time.Time) iter.Seq[TraceSpan] {
 	w := t.workflow

@@ -34,6 +34,7 @@ var (
 	cronActiveSince = describeCron("active_since_timestamp_seconds", "When the oldest unfinished run began.")
 	cronLastSuccess = describeCron("last_success_timestamp_seconds", "When the last successful run ended.")
 	cronLastTook    = describeCron("last_success_duration_seconds", "How long the last successful run took.")
+	cronLastFailed  = describeCron("last_run_failed", "1 if the last run to have ended has failed, unless the cron is suspended.")
 )
 
 // cronReader keeps what it has read, even from a reading that ran out of time, and reads again only the crons that have changed.
@@ -171,6 +172,12 @@ func (k *knownCron) report(found *gauges) {
 	found.addTime(cronLastSuccess, k.ended, namespace, name)
 	if !k.began.IsZero() {
 		found.add(cronLastTook, k.ended.Sub(k.began).Seconds(), namespace, name)
+	}
+	// Whoever has suspended a cron has seen to it.
+	if last := k.state.LastRun; last.Phase.Unsuccessful() && k.state.SuspendedAt.IsZero() {
+		found.add(cronLastFailed, 1, namespace, name)
+	} else {
+		found.add(cronLastFailed, 0, namespace, name)
 	}
 	for reason, count := range k.skipped {
 		found.add(cronSkipped, float64(count), namespace, name, string(reason))

@@ -40,6 +40,7 @@ type Metrics struct {
 	handler  http.Handler
 	refused  *prometheus.CounterVec
 	evicted  prometheus.Counter
+	ended    endedRuns
 
 	mu       sync.Mutex
 	families map[string]*family
@@ -52,7 +53,7 @@ type Metrics struct {
 func New(store Store, log zerolog.Logger) *Metrics {
 	m := &Metrics{
 		store: store, log: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
-		families: map[string]*family{}, realtime: map[string]map[string]*series{},
+		families: map[string]*family{}, realtime: map[string]map[string]*series{}, ended: newEndedRuns(),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "wakeline_custom_metric_samples_refused_total", Help: "Samples of manifests' metrics that could not be served.",
 		}, []string{"reason"}),
@@ -62,7 +63,7 @@ func New(store Store, log zerolog.Logger) *Metrics {
 	}
 	m.series, _ = simplelru.NewLRU(maxSeries, m.forget) // It fails only for a size below 1.
 	m.registry = prometheus.NewRegistry()
-	m.registry.MustRegister(m, m.refused, m.evicted)
+	m.registry.MustRegister(m, m.refused, m.evicted, m.ended)
 	m.handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: errorLog{m.log}})
 	return m
 }
@@ -76,6 +77,7 @@ func (m *Metrics) Committed(change controller.Change) {
 	if change.Stream.Kind != events.KindWorkflow {
 		return
 	}
+	m.ended.count(change)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.take(change.Stream, change.Records)

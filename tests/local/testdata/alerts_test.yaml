@@ -138,6 +138,21 @@ tests:
     - {labels: '{alertname="WakelineCronNotStarting",cron="b"}', value: 1}
   - {expr: *firing, eval_time: 32m, exp_samples: []}
 
+- name: a cron's last run has failed, on two replicas, and another's was retried at once
+  interval: 1m
+  input_series:
+  - {series: 'wakeline_build_info', values: 1x600}
+  - {series: 'wakeline_cron_last_run_failed{cron="a",instance="1"}', values: 0x9 1x20 0x30}
+  - {series: 'wakeline_cron_last_run_failed{cron="a",instance="2"}', values: 0x9 1x20 0x30}
+  - {series: 'wakeline_cron_last_run_failed{cron="b",instance="1"}', values: 0x9 1 0x50}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 11m, exp_samples: []}
+  - expr: *firing
+    eval_time: 13m
+    exp_samples:
+    - {labels: '{alertname="WakelineCronFailed",cron="a"}', value: 1}
+  - {expr: *firing, eval_time: 32m, exp_samples: []}
+
 - name: a stalled TTL
   interval: 1m
   input_series:

@@ -151,6 +151,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.cron_namespace }}/{{ $labels.cron }} has had a {{ $labels.reason }} tick, and has not run since.'
+  - alert: WakelineCronFailed
+    expr: max by (job, namespace, cron_namespace, cron) (wakeline_cron_last_run_failed) == 1
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: The last run of {{ $labels.cron_namespace }}/{{ $labels.cron }} has failed.
   - alert: WakelineCronsUnreported
     expr: max by (job, namespace) (wakeline_crons_unreported) > 0
     for: 15m
