@@ -132,4 +132,10 @@ bench:
 	go mod download
 	scripts/bench
 
+# How soon notifications arrive during `many 250`, and what 100 notifiers cost it. Starts clusters of its own.
+.PHONY: bench-notifiers
+bench-notifiers:
+	go mod download
+	scripts/bench-notifiers
+
 include deploy/release.mk

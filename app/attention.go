@@ -15,7 +15,7 @@ import (
 const concernsRead = 1_000
 
 // troubledKinds are those, beside workflows, whose listings can say that something is wrong.
-var troubledKinds = []events.Kind{events.KindCron, events.KindLock, events.KindRefusal, events.KindBinding}
+var troubledKinds = []events.Kind{events.KindCron, events.KindLock, events.KindRefusal, events.KindBinding, events.KindNotifier}
 
 // attentionLabels find the workflows that need attention. Trouble outlasts a workflow's removal.
 var attentionLabels = []projections.Flagged{

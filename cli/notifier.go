@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wakeline/wakeline/client"
+	"github.com/wakeline/wakeline/client/manifestfile"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -45,6 +47,17 @@ func notifierTestCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+// checkEditedNotifiers leaves validation to the server, which alone has the credentials that were shown as REDACTED.
+func checkEditedNotifiers(manifests []manifestfile.Manifest) error {
+	err := checkKinds(manifests, events.KindNotifier)
+	for _, m := range manifests {
+		if m.Kind == events.KindNotifier {
+			err = errors.Join(err, m.Locate(m.DecodeFaults.Err()))
+		}
+	}
+	return err
 }
 
 var notifierHeadings = []string{"TARGET", "OCCASIONS", "SENT", "LOST", "LAST SENT", "PROBLEM"}

@@ -36,10 +36,14 @@ func writeCommand(kind events.Kind, verb string) *cobra.Command {
 	}
 	return remote(command, func(ctx context.Context, s *session, paths []string) error {
 		manifests, err := manifestfile.Read(s.in, paths)
-		if err == nil && kind == events.KindBinding {
+		switch {
+		case err != nil:
+		case kind == events.KindBinding:
 			// What it submits may come with it.
 			err = s.checkAll(ctx, manifests, kind, events.KindTemplate, events.KindClusterTemplate)
-		} else if err == nil {
+		case kind == events.KindNotifier && verb == "update":
+			err = checkEditedNotifiers(manifests)
+		default:
 			err = s.checkAll(ctx, manifests, kind)
 		}
 		for i := 0; err == nil && i < len(manifests); i++ {

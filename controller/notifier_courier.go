@@ -15,7 +15,7 @@ import (
 
 const (
 	// logPatience is how long the messages of one round wait for their logs. They then go without.
-	logPatience = 3 * time.Second
+	logPatience = 5 * time.Second
 	// logTailBytes bounds the end of a log that is read for a message.
 	logTailBytes = 32 << 10
 )

@@ -1,4 +1,4 @@
-// Package bridge keeps Kubernetes objects of Argo's kinds and Wakeline's streams in step.
+// Package bridge keeps Kubernetes objects of Argo's kinds, and Notifiers, and Wakeline's streams in step.
 //
 // Its unit of work is a name. A pass over a name reads its app.Mirror, its stream and its object, in that
 // order and from no cache. It then absorbs what a user has done to the object, and shows the stream on it. Watches
@@ -31,6 +31,8 @@ const (
 	passTimeout = 20 * time.Second
 	// progressEvery gathers a running workflow's changes into one write.
 	progressEvery = time.Second
+	// attemptsEvery does the same for a notifier's attempts.
+	attemptsEvery = 10 * time.Second
 )
 
 // newCaller has every right, since Kubernetes has checked its own before it stored an object.
@@ -80,6 +82,15 @@ func (b *Bridge) kinds() []events.Kind {
 	return allKinds
 }
 
+// isLeftOut reports the kind that a cluster may do without, if it lacks that definition or the right to read it.
+func (b *Bridge) isLeftOut(ctx context.Context, kind events.Kind) bool {
+	if kind != events.KindNotifier {
+		return false
+	}
+	_, err := b.definitions.uid(ctx, kind, time.Time{})
+	return errors.Is(err, errUndefined) || apierrors.IsForbidden(err)
+}
+
 func (b *Bridge) namespaces() []string {
 	if len(b.chosen) > 0 {
 		return b.chosen
@@ -103,6 +114,8 @@ func (b *Bridge) Committed(change app.Commit) {
 		b.agenda.Add(k)
 	case slices.ContainsFunc(change.Records, beginsToWait):
 		b.agenda.AddAfter(k, b.agenda.respite(k))
+	case k.kind == events.KindNotifier:
+		b.agenda.AddAfter(k, attemptsEvery)
 	case change.Listing.Live:
 		b.agenda.AddAfter(k, progressEvery+b.agenda.respite(k))
 	}
@@ -146,7 +159,11 @@ func (b *Bridge) Run(ctx context.Context) {
 func (b *Bridge) work(ctx context.Context, k key) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	outcome, err := b.settle(ctx, k)
+	var outcome outcome
+	var err error
+	if !b.isLeftOut(ctx, k.kind) {
+		outcome, err = b.settle(ctx, k)
+	}
 	failures := b.agenda.end(k, outcome, err)
 	// A name that keeps failing is logged less and less often.
 	if err != nil && !isRace(err) && failures&(failures-1) == 0 {

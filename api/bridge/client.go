@@ -20,7 +20,9 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-var allKinds = []events.Kind{events.KindClusterTemplate, events.KindTemplate, events.KindBinding, events.KindCron, events.KindWorkflow}
+var allKinds = []events.Kind{
+	events.KindClusterTemplate, events.KindTemplate, events.KindBinding, events.KindNotifier, events.KindCron, events.KindWorkflow,
+}
 
 // key is a name, which at most one object and one live stream have.
 type key struct {
@@ -31,7 +33,7 @@ type key struct {
 func keyOf(stream events.Stream) key { return key{stream.Kind, stream.Namespace, stream.Name} }
 
 func resourceOf(kind events.Kind) schema.GroupVersionResource {
-	return schema.FromAPIVersionAndKind(spec.APIVersion, "").GroupVersion().WithResource(strings.ToLower(string(kind)) + "s")
+	return schema.FromAPIVersionAndKind(spec.APIVersionOf(kind), "").GroupVersion().WithResource(strings.ToLower(string(kind)) + "s")
 }
 
 type object = projections.Object[json.RawMessage]
@@ -79,7 +81,8 @@ func (c *client) markAsOurs(labels map[string]string) {
 }
 
 func at(request *rest.Request, k key) *rest.Request {
-	return request.AbsPath("apis", spec.APIVersion).NamespaceIfScoped(k.namespace, k.namespace != "").Resource(resourceOf(k.kind).Resource)
+	return request.AbsPath("apis", spec.APIVersionOf(k.kind)).
+		NamespaceIfScoped(k.namespace, k.namespace != "").Resource(resourceOf(k.kind).Resource)
 }
 
 func call[T any](ctx context.Context, request *rest.Request) (*T, error) {

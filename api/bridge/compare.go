@@ -81,7 +81,7 @@ func (b *Bridge) compare(ctx context.Context, shards events.Shards) []key {
 	}
 	seen := map[key]*sighting{}
 	for _, kind := range b.kinds() {
-		if err := b.survey(ctx, kind, seen); err != nil && ctx.Err() == nil {
+		if err := b.survey(ctx, kind, seen); err != nil && ctx.Err() == nil && !b.isLeftOut(ctx, kind) {
 			b.log.Error().Err(err).Str("kind", string(kind)).Msg("cannot compare the cluster with the database")
 		}
 	}

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -51,12 +52,14 @@ func without(pairs map[string]string, unwanted func(key, value string) bool) map
 
 // manifest is what a user has written of an object.
 type manifest struct {
-	// value is a *spec.Workflow, a *spec.CronWorkflow, a *spec.WorkflowTemplate or a *spec.WorkflowEventBinding.
+	// value is spec.Manifest's.
 	value any
-	// runs is nil for a binding.
+	// runs is nil for a binding or a notifier.
 	runs   *spec.WorkflowSpec
 	faults spec.Faults
 	says   app.Agreed
+	// shows is the Content that its listing would say, which has no credential of a notifier's.
+	shows string
 }
 
 func (m manifest) of(kind events.Kind) spec.Manifest {
@@ -68,7 +71,7 @@ func (m manifest) of(kind events.Kind) spec.Manifest {
 // read gives the same says for a spec however it is spelt, as after Argo's CLI has written it back.
 func read(kind events.Kind, o *object) (m manifest) {
 	meta := o.Metadata
-	header := spec.Header{APIVersion: spec.APIVersion, Kind: string(kind), Metadata: metav1.ObjectMeta{
+	header := spec.Header{APIVersion: spec.APIVersionOf(kind), Kind: string(kind), Metadata: metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, GenerateName: meta.GenerateName,
 		Labels: without(meta.Labels, isIncidentalLabel), Annotations: without(meta.Annotations, isIncidentalAnnotation),
 	}}
@@ -96,12 +99,20 @@ func read(kind events.Kind, o *object) (m manifest) {
 		v := &spec.WorkflowEventBinding{}
 		decode(v)
 		v.Header, content = header, append(content, v.Spec)
+	case events.KindNotifier:
+		v := &spec.Notifier{}
+		decode(v)
+		shown := v.Spec
+		shown.Target = shown.Redacted()
+		m.shows = hashOf(append(slices.Clip(content), shown, m.faults.Refusals()))
+		v.Header, content = header, append(content, v.Spec)
 	default:
 		v := &spec.WorkflowTemplate{}
 		decode(v)
 		v.Header, m.runs, content = header, &v.Spec, append(content, v.Spec)
 	}
 	m.says.Content = hashOf(append(content, m.faults.Refusals()))
+	m.shows = cmp.Or(m.shows, m.says.Content)
 	return m
 }
 

@@ -223,7 +223,7 @@ func (p *pass) absorbDeletion(ctx context.Context) error {
 // removeStream takes a template or a binding only at the version that it has read, so that it loses no edit.
 func (p *pass) removeStream(ctx context.Context) error {
 	request := app.DeleteRequest{Kind: p.kind, Ref: p.ref()}
-	if !p.isWorkflow() && p.kind != events.KindCron {
+	if !p.isWorkflow() && p.kind != events.KindCron && p.kind != events.KindNotifier {
 		request.Preconditions.ResourceVersion = strconv.Itoa(p.stream.Version)
 	}
 	if err := p.app.Objects.Delete(ctx, p.caller, request); !errors.Is(err, app.ErrNotFound) {

@@ -186,12 +186,12 @@ func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 	meta := &draft.Metadata
 	if p.fault == nil {
 		stored := projections.ObjectOf(p.stream)
-		if says := read(p.kind, &stored).says; says.Content != p.given.says.Content {
+		if says := read(p.kind, &stored).says; says.Content != p.given.shows {
 			keptLabels := without(meta.Labels, func(key, value string) bool { return !isIncidentalLabel(key, value) })
 			keptAnnotations := without(meta.Annotations, func(key, value string) bool { return !isIncidentalAnnotation(key, value) })
 			draft.Spec, meta.Labels = stored.Spec, spec.Union(stored.Metadata.Labels, keptLabels)
 			meta.Annotations = spec.Union(stored.Metadata.Annotations, keptAnnotations)
-		} else if says != p.given.says {
+		} else if says.Suspend != p.given.says.Suspend {
 			draft.Spec = withCommands(draft.Spec, says)
 		}
 	}
@@ -207,6 +207,9 @@ func (p *pass) draftStored(draft *object, warnings []projections.Condition) {
 		status.Conditions = append(status.Conditions, faults...)
 		draft.Status = encode(status)
 		return
+	}
+	if trouble := projections.TroubleOf(p.stream); trouble != nil && p.kind == events.KindNotifier {
+		faults = append(faults, condition(trouble.Kind, trouble.Reason))
 	}
 	draft.Status = encode(projections.Summary{Conditions: faults})
 	if p.fault != nil && p.kind != events.KindCron {

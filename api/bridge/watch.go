@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata/metadatainformer"
@@ -18,6 +19,13 @@ func streamOf(meta metav1.Object) string {
 
 // watch prompts a pass for each change of an object. What was there before it began is left to a comparison.
 func (b *Bridge) watch(ctx context.Context, kind events.Kind, namespace string) {
+	for b.isLeftOut(ctx, kind) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(compareEvery):
+		}
+	}
 	informer := metadatainformer.NewFilteredMetadataInformer(
 		b.cluster.metadata, resourceOf(kind), namespace, 0, nil, b.cluster.ours,
 	).Informer()

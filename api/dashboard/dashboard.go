@@ -46,6 +46,7 @@ func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 	})
 	lists{useCases.Overviews, useCases.Audit}.mount(routes, s)
 	objects{s}.mount(routes)
+	notifiers{lists{useCases.Overviews, useCases.Audit}, useCases.Notifiers}.mount(routes, s)
 }
 
 func asset(c *web.Call) error {

@@ -39,7 +39,7 @@ func defineKinds(t *testing.T) {
 		_, _ = run("", "kubectl", "create", "-f", ownCRDs) // It fails for those that exist.
 		// Discovery follows the condition Established, and kubectl needs it.
 		harness.Eventually(t, "the kinds are served", func() bool {
-			_, err := run("", "kubectl", "get", "workflows,cronworkflows,workflowtemplates,clusterworkflowtemplates,workfloweventbindings")
+			_, err := run("", "kubectl", "get", "workflows,cronworkflows,workflowtemplates,clusterworkflowtemplates,workfloweventbindings,notifiers")
 			return err == nil
 		})
 	})

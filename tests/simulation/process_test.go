@@ -56,6 +56,7 @@ func (p *process) start() {
 		Store: storePort{p}, Cluster: clusterPort{p}, Executor: p, Entropy: p.entropy, Log: zerolog.Nop(), Policy: p.policy,
 		Pods: pod.Settings{Installation: "sim", Shim: pod.Shim{Image: "shim", CallbackURL: "http://wakeline"}},
 	}
+	config.Notifications = p.notifications()
 	if p.leases != nil {
 		// A restart may come back under its old name, or as another pod.
 		p.name = cmp.Or(pick(p.world, p.name, ""), fmt.Sprint("replica-", p.random.Uint32()))
@@ -140,7 +141,7 @@ func (p *process) nextChange() (next time.Time) {
 		next = p.now
 	}
 	shards, _ := p.controller.Lease.Shards()
-	next = moment.Earliest(next, p.store.NextWake(shards), p.controller.NextReminder())
+	next = moment.Earliest(next, p.store.NextWake(shards), p.store.NextOccurrence(shards), p.controller.NextReminder())
 	if p.leases != nil {
 		next = moment.Earliest(next, p.polledAt.Add(controller.LeaseLength/3))
 	}

@@ -47,6 +47,8 @@ type world struct {
 	users     []userAction
 	ledger    ledger
 	obstacles obstacles
+	// receivers is nil if the seed has no notifier.
+	receivers *receivers
 
 	depth, steps int
 	violation    string
@@ -79,6 +81,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.policy = w.generatePolicy()
 	w.planUsers()
+	w.planNotifiers()
 	w.planObstacles()
 	w.planDatabaseFaults()
 	return w
@@ -121,6 +124,7 @@ func (w *world) run() (violation string) {
 	w.stepWhile("cleaning up", w.anythingOwed)
 	w.checkNothingLeaks()
 	w.checkHistories()
+	w.checkNotifications()
 	return w.violation
 }
 
@@ -145,7 +149,7 @@ func (w *world) anythingOwed() bool {
 			return true
 		}
 	}
-	return w.store.HasNotices() || !w.cluster.nextChange().IsZero() ||
+	return w.store.HasNotices() || !w.store.NextOccurrence(events.AllShards).IsZero() || !w.cluster.nextChange().IsZero() ||
 		slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && len(p.jobs) > 0 })
 }
 

@@ -44,6 +44,7 @@ func (a Address) Number(key string) int {
 var folders = map[events.Kind]string{
 	events.KindWorkflow: "/workflows", events.KindCron: "/cron-workflows",
 	events.KindTemplate: "/workflow-templates", events.KindClusterTemplate: "/cluster-workflow-templates",
+	events.KindNotifier: "/notifiers",
 }
 
 func pathOf(stream events.Stream) string {

@@ -60,7 +60,7 @@ type OverviewView struct {
 
 var kindNames = map[events.Kind]string{
 	events.KindWorkflow: "workflow", events.KindCron: "cron", events.KindLock: "lock", events.KindTemplate: "template",
-	events.KindClusterTemplate: "cluster template", events.KindBinding: "event binding",
+	events.KindClusterTemplate: "cluster template", events.KindBinding: "event binding", events.KindNotifier: "notifier",
 }
 
 // Overview is the first page.

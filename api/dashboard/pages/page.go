@@ -111,7 +111,8 @@ type MenuEntry struct {
 
 var sections = []struct{ name, path, key string }{
 	{"Overview", "/", "o"}, {"Workflows", "/workflows", "w"}, {"Crons", "/cron-workflows", "c"},
-	{"Templates", "/workflow-templates", "t"}, {"Locks", "/locks", "l"}, {"Audit", "/audit", "a"},
+	{"Templates", "/workflow-templates", "t"}, {"Locks", "/locks", "l"}, {"Notifiers", "/notifiers", "i"},
+	{"Audit", "/audit", "a"},
 }
 
 // Menu keeps the namespace that the user has chosen.

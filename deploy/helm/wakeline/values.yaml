@@ -65,6 +65,8 @@ settings:
   strictAllow: []
   sharedLockNamespaces: []
   artifactEndpoints: []
+  notifyAllow: []
+  dashboardUrl: ""
   registryMirror: ""
   basePath: ""
   trustedProxies: []

@@ -105,6 +105,9 @@ capabilities: {drop: [ALL]}
   "instance-id" .Values.instanceID
 -}}
 {{- range $key, $value := .Values.settings }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end -}}
+{{- if and .Values.ingress.enabled .Values.ingress.host (not .Values.settings.dashboardUrl) -}}
+{{- $_ := set $flags "dashboard-url" (printf "https://%s%s" .Values.ingress.host .Values.settings.basePath) -}}
+{{- end -}}
 {{- range $flag := list "namespace-retention" "namespace-trim" -}}
   {{- $pairs := list -}}
   {{- range $namespace, $age := get $flags $flag | default dict }}{{ $pairs = append $pairs (printf "%s=%s" $namespace $age) }}{{ end -}}

@@ -13,6 +13,7 @@
 - apiGroups: [argoproj.io]
   resources: [workflows, cronworkflows, workflowtemplates, workfloweventbindings{{ if not .Values.namespaces }}, clusterworkflowtemplates{{ end }}]
   verbs: [get, list, watch, create, patch, delete]
+- {apiGroups: [wakeline.io], resources: [notifiers], verbs: [get, list, watch, create, patch, delete]}
 {{- end }}
 {{- end }}
 
@@ -25,7 +26,7 @@
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [workflows.argoproj.io, cronworkflows.argoproj.io, workflowtemplates.argoproj.io,
-    clusterworkflowtemplates.argoproj.io, workfloweventbindings.argoproj.io]
+    clusterworkflowtemplates.argoproj.io, workfloweventbindings.argoproj.io, notifiers.wakeline.io]
   verbs: [get]
 {{- end }}
 {{- if not .Values.namespaces }}

@@ -11,6 +11,7 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflows, cronworkflows, workflowtemplates, clusterworkflowtemplates, workfloweventbindings]
     verbs: [get, list, watch]
+  - {apiGroups: [wakeline.io], resources: [notifiers], verbs: [get, list, watch]}
   {{- if ne $role "viewer" }}
   - {apiGroups: [argoproj.io], resources: [workflows], verbs: [create, update, patch, delete]}
   {{- end }}
@@ -19,5 +20,6 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [cronworkflows, workflowtemplates, clusterworkflowtemplates, workfloweventbindings]
     verbs: [create, update, patch, delete]
+  - {apiGroups: [wakeline.io], resources: [notifiers], verbs: [create, update, patch, delete]}
   {{- end }}
 {{- end }}
