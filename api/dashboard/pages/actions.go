@@ -9,6 +9,7 @@ import (
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
+	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -196,6 +197,7 @@ func noticesOf(f Frame, o outlook) (notices []Notice) {
 }
 
 var troubleTitles = map[string]string{
+	notifier.TroubleFailing:        "Notifications do not get through",
 	explain.TroubleHalted:          "Stopped by a fault in Wakeline",
 	explain.TroubleUndelivered:     "A step cannot deliver its outputs",
 	explain.TroubleFutile:          "A step's retries get nowhere",
