@@ -99,7 +99,7 @@ func New(c Config) *App {
 		Audit:       &Audit{guard, store, redactor, streams},
 		Overviews:   &Overviews{guard, store, finder, folds, redactor},
 		Mirrors:     &Mirrors{guard, store, engine},
-		Pods:        &Pods{store, engine},
+		Pods:        &Pods{store, engine, streams},
 	}
 }
 

@@ -17,8 +17,9 @@ const PodsRoute = pod.UploadRoute
 
 // Pods hears from steps' pods. Their caller is a PodProof, which is good for one pod only.
 type Pods struct {
-	store  Store
-	engine *controller.Controller
+	store   Store
+	engine  *controller.Controller
+	streams streams
 }
 
 // PodProof is what a pod shows: the token that it was given, and the key that only it has.

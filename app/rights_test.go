@@ -87,6 +87,8 @@ func TestAPodNeedsItsOwnToken(t *testing.T) {
 	proof := app.PodProof{WorkflowUID: waiting(w, job).UID, Pod: "job", Token: apptest.AdminToken}
 	assert.ErrorIs(t, w.Pods.Report(t.Context(), proof, nil), app.ErrUnauthenticated)
 	assert.ErrorIs(t, w.Pods.Announce(t.Context(), proof, nil), app.ErrUnauthenticated)
+	_, err := w.Pods.Work(t.Context(), app.WorkerProof{OwnerUID: proof.WorkflowUID, Pod: "job", Token: apptest.AdminToken}, nil)
+	assert.ErrorIs(t, err, app.ErrUnauthenticated)
 }
 
 func TestAnothersUIDLooksLikeNobodys(t *testing.T) {

@@ -76,7 +76,9 @@ func (a *admission) open(ctx context.Context, identity events.Stream, now time.T
 	spent := a.room.spend(ctx, first.state)
 	defer spent.end()
 	err := catchPanic(a.log, identity.UID, func() error {
-		first.change = decide(first.state, now, a.clock.Level(), submit).change()
+		decided := decide(first.state, now, a.clock.Level(), submit)
+		decided.requestWorkers(a.pods)
+		first.change = decided.change()
 		return nil
 	})
 	return first, err

@@ -60,8 +60,9 @@ func (c *committer) announce(changes []Change) {
 			}
 		}
 		news.Due |= c.prompt(change, now)
+		news.Pools |= poolsElsewhere(change, c.lease)
 	}
-	if news.Due != 0 || len(news.Changed) > 0 {
+	if news.Due != 0 || news.Pools != 0 || len(news.Changed) > 0 {
 		c.lease.tellPeers(news)
 	}
 }

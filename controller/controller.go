@@ -75,6 +75,7 @@ type Controller struct {
 	Caches       *Caches
 	Repositories *Repositories
 	Pods         *Pods
+	Pools        *Pools
 	Lease        *Lease
 	Suspects     *Suspects
 	Memory       *memory.Budget
@@ -144,18 +145,17 @@ func New(config Config) *Controller {
 	}
 	queue.reconcile, turns.halt = reconciler.reconcile, reconciler.halt
 
-	recovery := &recovery{
-		store: store, cluster: cluster, lease: lease, cache: cache, committer: commits, random: admission.random, log: log,
-	}
+	recovery := newRecovery(config, lease, cache, commits)
+	pools := newPools(config, workflows, queue, logs, recovery.continuity)
 	c := &Controller{
 		Submissions: submissions, Workflows: workflows, Crons: crons, Templates: templates, Bindings: bindings,
 		Catalog: catalog, Locks: locks, Caches: caches, Repositories: repositories, Lease: lease,
 		Policy: policy, PodSettings: config.Pods, Log: log, committer: commits, pacer: effects.pacer,
-		Suspects: suspects, Memory: room.budget,
+		Suspects: suspects, Memory: room.budget, Pools: pools,
 
-		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows},
-		poller:  newPoller(store, lease, queue, logs, reminders, recovery, meter),
-		sweeper: &sweeper{store: store, cluster: cluster, lease: lease, cache: cache, meter: meter, log: log},
+		Pods:    &Pods{cluster: cluster, lease: lease, queue: queue, logs: logs, workflows: workflows, pools: pools},
+		poller:  newPoller(store, lease, queue, logs, pools, reminders, recovery, meter),
+		sweeper: &sweeper{store: store, cluster: cluster, lease: lease, cache: cache, pools: pools, meter: meter, log: log},
 	}
 	c.Notifiers, c.router = newNotifying(config, lease, commits, catalog, admission, logs)
 	reconciler.notify, c.poller.notify = c.router.rounds.prompt, c.router.rounds.prompt
@@ -196,7 +196,7 @@ func (c *Controller) Era() int64 { return c.poller.recovery.cache.era.Load() }
 
 // NextReminder is when Poll next has work that no stored wake time shows, or the zero time.
 func (c *Controller) NextReminder() time.Time {
-	return moment.Earliest(c.poller.reminders.next(), c.pacer.next(), c.poller.logs.nextComplaint())
+	return moment.Earliest(c.poller.reminders.next(), c.pacer.next(), c.poller.logs.nextComplaint(), c.Pools.board.next())
 }
 
 // Hear takes another replica's news.

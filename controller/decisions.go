@@ -3,6 +3,8 @@ package controller
 import (
 	"time"
 
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/pool"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -32,6 +34,13 @@ func (d *decisions) add(inputs ...workflow.Input) {
 	d.records = append(d.records, d.state.Decide(d.now, inputs...)...)
 }
 
+// requestWorkers queues the steps that have just started, if they can share a pod.
+func (d *decisions) requestWorkers(settings pod.Settings) {
+	if requests := d.state.WorkerRequests(d.records, settings, d.now); len(requests) > 0 {
+		d.add(requests...)
+	}
+}
+
 func (d *decisions) change() Change {
 	state := d.state
 	change := Change{
@@ -39,6 +48,7 @@ func (d *decisions) change() Change {
 	}
 	// Realtime gauges count in memory, so whoever takes the workflow over must load it.
 	change.Attended = !state.NextReminder(d.now).IsZero() || len(state.RealtimeGauges()) > 0
+	change.Demands = pool.NamespaceWide(state.Demands())
 	if len(d.records) > 0 {
 		change.Listing = projections.OfWorkflow(state, d.expected)
 	}

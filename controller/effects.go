@@ -42,6 +42,7 @@ type dispatcher struct {
 	pacer     *pacer
 	calls     *slowCalls
 	podRate   *podRate
+	pools     *poolBoard
 	pods      pod.Settings
 	meter     Meter
 }
@@ -148,7 +149,7 @@ func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.Effe
 	if job.err != nil {
 		return workflow.EffectDone{}, job.err
 	}
-	if !d.isStillWanted(ctx, job) || job.withdrawn.Load() {
+	if !d.isStillWanted(ctx, job) || job.withdrawn.Load() || d.awaitsWorkers(job) {
 		return workflow.EffectDone{}, errSuperseded
 	}
 	began := d.store.Now()
@@ -157,6 +158,12 @@ func (d *dispatcher) attempt(ctx context.Context, job *effectJob) (workflow.Effe
 	endCall(err)
 	d.meter.Performed(job.effect.Kind, d.store.Now().Sub(began), err)
 	return done, err
+}
+
+// awaitsWorkers puts off a check, and so every timer, while workers may be on their way with steps that ended in time.
+func (d *dispatcher) awaitsWorkers(job *effectJob) bool {
+	check, checks := job.action.(workflow.CheckPods)
+	return checks && len(check.Shared) > 0 && d.pools.awaitsResults(check.Shared)
 }
 
 // isStillWanted keeps a write that has waited in line from undoing what has been done meanwhile.

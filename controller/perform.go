@@ -28,6 +28,8 @@ func (p *performer) perform(ctx context.Context, action workflow.Action) (workfl
 			return workflow.EffectDone{}, err
 		}
 		return workflow.EffectDone{Result: workflow.PodSeen{Observation: pod.Observe(created)}}, nil
+	case workflow.AwaitWorker:
+		return workflow.EffectDone{Result: e.Request}, nil
 	case workflow.StopPod:
 		grace, err := p.stopPod(ctx, e)
 		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: grace}}, err
@@ -114,6 +116,9 @@ func (p *performer) checkPods(ctx context.Context, check workflow.CheckPods) (ma
 	pods, err := p.cluster.FindPods(ctx, check.Owner, names)
 	found := make(map[string]pod.Observation, len(pods))
 	for _, each := range pods {
+		if _, isWorker := pod.PoolOf(each); isWorker {
+			continue
+		}
 		p.logs.notice(each)
 		found[each.Name] = pod.Observe(each)
 	}

@@ -18,6 +18,7 @@ type Pods struct {
 	queue     *reconcileQueue
 	logs      *logKeeper
 	workflows *Workflows
+	pools     *Pools
 }
 
 // Shards gives those whose pods should be watched, and a channel that closes when that changes.
@@ -25,6 +26,12 @@ func (p *Pods) Shards() (events.Shards, <-chan struct{}) { return p.lease.Shards
 
 // PodChanged passes on a change that means something to a step.
 func (p *Pods) PodChanged(before, after *corev1.Pod) {
+	if p.pools.notice(after, false) {
+		if before != nil && before.UID != after.UID {
+			p.PodRemoved(before)
+		}
+		return
+	}
 	p.logs.notice(after)
 	seen := pod.Observe(after)
 	if before != nil {
@@ -41,6 +48,9 @@ func (p *Pods) PodChanged(before, after *corev1.Pod) {
 
 // PodRemoved has a pod asked for that went before its step had ended.
 func (p *Pods) PodRemoved(last *corev1.Pod) {
+	if p.pools.notice(last, true) {
+		return
+	}
 	if seen := pod.Observe(last); !seen.End.Exited {
 		p.tell(last, workflow.PodSeen{Observation: seen}, workflow.PodMissed{Name: last.Name})
 	}

@@ -19,6 +19,7 @@ type poller struct {
 	lease *Lease
 	queue *reconcileQueue
 	logs  *logKeeper
+	pools *Pools
 	meter Meter
 	// notify is the reconciler's. A notifier stays due while it sends, which is not worth a reconcile at each poll.
 	notify func(events.Stream)
@@ -35,11 +36,12 @@ type poller struct {
 }
 
 func newPoller(
-	store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, reminders *reminders, recovery *recovery, meter Meter,
+	store Store, lease *Lease, queue *reconcileQueue, logs *logKeeper, pools *Pools, reminders *reminders, recovery *recovery,
+	meter Meter,
 ) *poller {
 	own, _ := lease.Shards()
 	return &poller{
-		store: store, lease: lease, queue: queue, logs: logs, reminders: reminders, recovery: recovery, meter: meter,
+		store: store, lease: lease, queue: queue, logs: logs, pools: pools, reminders: reminders, recovery: recovery, meter: meter,
 		unrecovered: own, sooner: make(chan struct{}, 1),
 	}
 }
@@ -57,6 +59,9 @@ func (p *poller) poll(ctx context.Context) error {
 	}
 	if own == 0 {
 		return nil // The renewal that ends a lapse gains every shard anew.
+	}
+	if gained != 0 {
+		p.pools.takeOver()
 	}
 	p.logs.visitDue(own)
 	for _, reminded := range p.reminders.takeDue(p.store.Now()) {
@@ -78,6 +83,9 @@ func (p *poller) poll(ctx context.Context) error {
 	p.unrecovered = 0
 	p.queue.retryStalled()
 	if err := p.settle(ctx, own); err != nil {
+		return err
+	}
+	if err := p.pools.poll(ctx); err != nil {
 		return err
 	}
 	return p.recovery.conclude(ctx)
@@ -150,7 +158,8 @@ func (p *poller) wake(ctx context.Context, shards events.Shards, horizon time.Du
 
 func (p *poller) hear(news News) {
 	own, _ := p.lease.Shards()
-	if news.Due&own == 0 {
+	concernsPools := p.pools.hear(news)
+	if news.Due&own == 0 && !concernsPools {
 		return
 	}
 	select {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/pool"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -61,6 +62,8 @@ type Store interface {
 	Notices(ctx context.Context, follower string, limit int) ([]Notice, error)
 	// Attended gives the streams of some shards whose last change said so, whatever their wake time.
 	Attended(ctx context.Context, shards events.Shards) ([]events.Stream, error)
+	// Demands gives those of every stream whose last change had any.
+	Demands(ctx context.Context) ([]Demands, error)
 	// Stranded gives the streams of some shards whose wake time was set by a clock that was over ClockSlack ahead.
 	Stranded(ctx context.Context, shards events.Shards) ([]events.Stream, error)
 	// Continuity says what has become of the store since the last call. Calls must not overlap.
@@ -92,6 +95,8 @@ type Change struct {
 	Nudges int
 	// Attended says that the stream's replica looks at something outside for it before that time, by a reminder.
 	Attended bool
+	// Demands are a workflow's on the pools of its namespace, which another replica may tend.
+	Demands []pool.Demand
 	// Nudge are streams to wake now.
 	Nudge []string
 	// Heard are notices of the stream's, which the commit removes. It gives ErrConflict if one has gone already.
@@ -107,6 +112,12 @@ type Notice struct {
 	UID, Name string
 	Version   int
 	Time      time.Time
+}
+
+// Demands are those of one workflow's last change.
+type Demands struct {
+	Stream  events.Stream
+	Demands []pool.Demand
 }
 
 // Head is where a stream stands.
@@ -231,6 +242,8 @@ type News struct {
 	Changed []events.Stream `json:"changed,omitempty"`
 	// Due are the shards that have a stream to reconcile now.
 	Due events.Shards `json:"due,omitempty"`
+	// Pools are those that have a pool with a step to give out or to stop.
+	Pools events.Shards `json:"pools,omitempty"`
 }
 
 // Meter is told how long things take. It must not block.

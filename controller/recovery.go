@@ -25,13 +25,14 @@ const (
 // recovery notices when what this process holds may have become untrue: another server has the database, or its
 // clock has gone back. The tips keep a stale state from being appended to. This keeps it from lingering.
 type recovery struct {
-	store     Store
-	cluster   Cluster
-	lease     *Lease
-	cache     *streamCache
-	committer *committer
-	random    random
-	log       zerolog.Logger
+	store      Store
+	continuity *continuity
+	cluster    Cluster
+	lease      *Lease
+	cache      *streamCache
+	committer  *committer
+	random     random
+	log        zerolog.Logger
 
 	checkedAt time.Time
 	// setBack is how far the clock has lately gone back. Turns from before that may commit until settledAt.
@@ -46,9 +47,16 @@ type rewind struct {
 	keptUntil time.Time
 }
 
+func newRecovery(config Config, lease *Lease, cache *streamCache, commits *committer) *recovery {
+	return &recovery{
+		store: config.Store, continuity: &continuity{store: config.Store, cache: cache}, cluster: config.Cluster,
+		lease: lease, cache: cache, committer: commits, random: random{config.Entropy}, log: config.Log,
+	}
+}
+
 // check begins a new era if need be, and reports whether every shard must be taken up again.
 func (r *recovery) check(ctx context.Context) (startOver bool, _ error) {
-	continuity, err := r.store.Continuity(ctx)
+	continuity, err := r.continuity.take(ctx)
 	if err != nil {
 		return false, fmt.Errorf("see whether the history has gone back: %w", err)
 	}
@@ -67,8 +75,10 @@ func (r *recovery) check(ctx context.Context) (startOver bool, _ error) {
 		r.log.Error().Stringer("by", setBack).Msg("the clock has gone back; setting the wake times again")
 		r.setBack, r.settledAt = r.setBack+setBack, now.Add(callTimeout)
 	}
-	if continuity.Broken || setBack > ClockSlack {
+	if setBack > ClockSlack {
 		r.cache.beginEra()
+	}
+	if continuity.Broken || setBack > ClockSlack {
 		return true, nil
 	}
 	return r.setBack > 0 && now.After(r.settledAt), nil
@@ -111,7 +121,7 @@ func (r *recovery) unknownWorkflows(ctx context.Context) (names []string, _ erro
 	}
 	owners := map[string]string{}
 	for _, each := range pods {
-		if owner := pod.RefOf(each).Owner; r.lease.isAssigned(owner.UID) {
+		if owner := pod.RefOf(each).Owner; r.lease.isAssigned(owner.UID) && !servesNamespace(each) {
 			owners[owner.UID] = path.Join(owner.Namespace, owner.Name)
 		}
 	}

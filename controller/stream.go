@@ -42,7 +42,9 @@ type stream struct {
 	// needs is the memory to ask for before the next load, and loadedAt when the last one ended.
 	needs    int
 	loadedAt time.Time
-	effects  effectLedger
+	// isVouchedFor says that the store was seen not to have gone back, after the workflow was read from it.
+	isVouchedFor bool
+	effects      effectLedger
 	// creates has a flag for each create that is under way, which withdraws it if it has not begun.
 	creates map[workflow.Effect]*atomic.Bool
 }
@@ -62,7 +64,7 @@ func (s *stream) forget() {
 	if s.workflow != nil {
 		s.claim.Release()
 	}
-	s.workflow, s.cron, s.wakeAt = nil, nil, time.Time{}
+	s.workflow, s.cron, s.wakeAt, s.isVouchedFor = nil, nil, time.Time{}, false
 }
 
 // enter drops what is from an earlier era. It needs the turn.

@@ -27,6 +27,7 @@ type sweeper struct {
 	cluster Cluster
 	lease   *Lease
 	cache   *streamCache
+	pools   *Pools
 	meter   Meter
 	log     zerolog.Logger
 }
@@ -38,6 +39,10 @@ func (s *sweeper) sweep(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list pods and budgets: %w", err)
 	}
+	for _, each := range pods {
+		s.pools.notice(each, false) // The watch may have missed a worker.
+	}
+	pods = slices.DeleteFunc(slices.Clone(pods), servesNamespace)
 	objects, err := s.cluster.Objects(ctx)
 	if err != nil {
 		return fmt.Errorf("list volume claims and anchors: %w", err)

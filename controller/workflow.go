@@ -21,6 +21,7 @@ type Workflows struct {
 	caches    *Caches
 	effects   *dispatcher
 	reminders *reminders
+	pools     *poolBoard
 }
 
 // Command gives a workflow an input of a user's, and returns its listing once that is committed.
@@ -98,6 +99,23 @@ func (w *Workflows) reconcile(ctx context.Context, s *stream, mail mailbox) erro
 // decide decides, appends and then acts. It acts only on a state whose version the store has just confirmed, so never
 // from a cached view. It needs the stream's turn.
 func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs ...workflow.Input) error {
+	return w.decideAnd(ctx, s, mail, func(*decisions) bool { return true }, inputs...)
+}
+
+// decideIfAny is decide for a pool, which often has nothing new to say. Without events it neither appends nor acts.
+// more, unless it is nil, may add to the decisions.
+func (w *Workflows) decideIfAny(ctx context.Context, s *stream, more func(*decisions), inputs ...workflow.Input) error {
+	return w.decideAnd(ctx, s, mailbox{}, func(decided *decisions) bool {
+		if more != nil {
+			more(decided)
+		}
+		return len(decided.records) > 0
+	}, inputs...)
+}
+
+func (w *Workflows) decideAnd(
+	ctx context.Context, s *stream, mail mailbox, goOn func(*decisions) bool, inputs ...workflow.Input,
+) error {
 	now := w.clock.Now()
 	if reason := w.turns.suspects.verdictOn(s.uid).reason; reason != "" && w.lease.isAssigned(s.uid) {
 		inputs = append([]workflow.Input{workflow.Halt{Reason: reason}}, inputs...)
@@ -109,6 +127,11 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 		inputs = append(inputs, w.effects.delays(s, plan, now)...)
 	}
 	decided := decide(s.workflow, now, w.clock.Level(), inputs...)
+	decided.requestWorkers(w.effects.pods)
+	if !goOn(decided) {
+		w.pools.post(s.workflow)
+		return nil
+	}
 	spent.stopWaiting()
 	s.isCostly.Store(s.workflow.WasCostly())
 	if s.workflow.WasCostly() {
@@ -145,8 +168,9 @@ func (w *Workflows) decide(ctx context.Context, s *stream, mail mailbox, inputs 
 	return nil
 }
 
-// act starts the effects, and sets the reminder.
+// act starts the effects, tells the pools, and sets the reminder.
 func (w *Workflows) act(s *stream, plan effectPlan, confirmedAt time.Time) {
+	w.pools.post(s.workflow)
 	w.effects.carryOut(s, plan, confirmedAt)
 	if w.lease.isAssigned(s.uid) {
 		w.reminders.set(s.workflow.Stream, s.workflow.NextReminder(confirmedAt))
@@ -173,7 +197,7 @@ func (w *Workflows) start(ctx context.Context, first opening, others ...Change) 
 		if err := w.committer.commit(ctx, changes...); err != nil {
 			return err
 		}
-		s.workflow, s.wakeAt = first.state, first.change.WakeAt
+		s.workflow, s.wakeAt, s.isVouchedFor = first.state, first.change.WakeAt, true
 		if w.lease.holds(s.uid) {
 			var plan effectPlan
 			s.effects.choose(&plan, s.workflow, first.now)

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path"
 	"strings"
 	"time"
 
@@ -50,6 +51,7 @@ type calls struct {
 	redials, failures int
 	// due is zero while there is no reason to call.
 	due, notBefore, lastAt time.Time
+	complainedAt           time.Time
 }
 
 func newCalls(url, token string) *calls {
@@ -104,8 +106,10 @@ func (c *calls) settle(r reply) {
 	}
 	switch {
 	case r.err != nil:
-		if c.failures == 0 {
-			complain(fmt.Errorf("the worker keeps what it has, and calls again: %w", r.err))
+		// Wakeline reads this line when a worker is silent.
+		if time.Since(c.complainedAt) >= protocol.UndeliveredEvery {
+			c.complainedAt = time.Now()
+			fmt.Fprintln(os.Stderr, protocol.UndeliveredLine(path.Base(c.url), r.err))
 		}
 		c.redials = 0
 		c.backOff()

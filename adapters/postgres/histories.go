@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -89,6 +90,22 @@ func (h *Histories) Attended(ctx context.Context, shards events.Shards) ([]event
 	return column(rows, func(row *queries.AttendedRow) events.Stream {
 		return streamOf(row.UID, row.Kind, row.Namespace, row.Name)
 	}), err
+}
+
+// Demands gives those of every stream whose last change had any.
+func (h *Histories) Demands(ctx context.Context) ([]controller.Demands, error) {
+	rows, err := h.polls.Demands(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]controller.Demands, len(rows))
+	for i, row := range rows {
+		all[i].Stream = streamOf(row.UID, row.Kind, row.Namespace, row.Name)
+		if err := json.Unmarshal(fromStored(row.Demands), &all[i].Demands); err != nil {
+			return nil, fmt.Errorf("the demands of %s: %w", row.Name, err)
+		}
+	}
+	return all, nil
 }
 
 // Checkpoint gives the last one that a listing of the stream carried, or nil.

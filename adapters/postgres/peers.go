@@ -73,6 +73,7 @@ func (p *Peers) Tell(news controller.News) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.untold.Due |= news.Due
+	p.untold.Pools |= news.Pools
 	for _, stream := range news.Changed {
 		watchable := stream.Kind != events.KindLock && stream.Kind != events.KindCacheEntry
 		if watchable && len(p.untold.Changed) < maxUntold && !slices.Contains(p.untold.Changed, stream) {
@@ -122,9 +123,9 @@ func (p *Peers) send(ctx context.Context) {
 	p.untold = controller.News{}
 	p.mu.Unlock()
 	var payloads []string
-	for len(news.Changed) > 0 || news.Due != 0 {
+	for len(news.Changed) > 0 || news.Due|news.Pools != 0 {
 		part := min(len(news.Changed), streamsPerNews)
-		told := notice{controller.News{Changed: news.Changed[:part], Due: news.Due}, p.sender}
+		told := notice{controller.News{Changed: news.Changed[:part], Due: news.Due, Pools: news.Pools}, p.sender}
 		payload, _ := json.Marshal(told) // Strings always encode.
 		payloads, news = append(payloads, string(payload)), controller.News{Changed: news.Changed[part:]}
 	}

@@ -22,6 +22,7 @@ type changeRow struct {
 	// follows is the hash of the tip, which its owner may move once it has stopped waiting.
 	follows []byte
 	listing listingRow
+	demands pgtype.Text
 	events  []eventRow
 	size    int
 }
@@ -45,6 +46,13 @@ func encodeChange(change controller.Change) (changeRow, error) {
 	row := changeRow{Change: change, uid: pgtype.UUID{Bytes: uid, Valid: true}, listing: encodeListing(change.Listing)}
 	if change.Tip != nil {
 		row.follows = []byte(change.Tip.Hash)
+	}
+	if len(change.Demands) > 0 {
+		demands, err := json.Marshal(change.Demands)
+		if err != nil {
+			return changeRow{}, err
+		}
+		row.demands = toStored(demands)
 	}
 	for _, record := range change.Records {
 		encoded, err := events.Encode(record.Event)
@@ -126,6 +134,7 @@ func columnsOf(changes []changeRow) []any {
 
 		column(changes, func(c *changeRow) bool { return c.Attended }),
 		column(changes, func(c *changeRow) []byte { return c.follows }),
+		column(changes, func(c *changeRow) pgtype.Text { return c.demands }),
 	}
 }
 

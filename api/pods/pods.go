@@ -4,6 +4,7 @@ package pods
 import (
 	"encoding/json"
 
+	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/app"
@@ -25,6 +26,16 @@ func Mount(routes *web.Routes, useCases *app.Pods) {
 	})).Describe(web.Doc{
 		Summary: "Hears from a step's pod that it is about to exit with 0.",
 		Body:    protocol.Success{}, Answer: wire.Nothing{},
+	})
+	routes.Post(protocol.WorkerRoute+"/{namespace}/{uid}/{pod}", web.JSON(func(c *web.Call) (protocol.Answer, error) {
+		proof := app.WorkerProof{
+			Namespace: c.Namespace(), OwnerUID: c.Param("uid"), Pod: c.Param("pod"),
+			Token: c.Bearer(), Identity: access.Secret(c.Header.Get(protocol.IdentityHeader)),
+		}
+		return useCases.Work(c.Context(), proof, reader[protocol.Call](c, protocol.MaxCallBytes))
+	})).Describe(web.Doc{
+		Summary: "Takes what a worker has to report, and gives it steps. It waits up to 20 s for one.",
+		Body:    json.RawMessage{}, Answer: json.RawMessage{},
 	})
 }
 

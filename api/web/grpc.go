@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/wakeline/wakeline/app"
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // A gRPC call is answered with 200. Its outcome comes in trailers, or in the headers if there is nothing else.
@@ -84,11 +85,12 @@ func (c *Call) WarnAtEnd(text string) {
 
 var grpcRead = regexp.MustCompile(`/(Get|List|Watch)\w+$|Logs$`)
 
-// outcomeOf gives a gRPC call the status that its route would have had, and says if a request only reads.
+// outcomeOf gives a gRPC call the status that its route would have had, and says if a request only reads. A worker's
+// call counts as a read, since it polls.
 func outcomeOf(r *http.Request, answer http.Header, written int) (status int, isRead bool) {
 	code, err := strconv.Atoi(cmp.Or(answer.Get(grpcStatusField), answer.Get(http.TrailerPrefix+grpcStatusField)))
 	if err != nil {
-		return written, r.Method == http.MethodGet
+		return written, r.Method == http.MethodGet || strings.Contains(r.URL.Path, protocol.WorkerRoute)
 	}
 	if code != 0 {
 		written = statuses[app.Code(code)]

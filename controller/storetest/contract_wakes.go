@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/domain/pool"
 	"github.com/wakeline/wakeline/events"
 )
 
@@ -58,4 +60,25 @@ func attendedStreams(f fixture) {
 	change.Attended = false
 	require.NoError(f, f.append(change))
 	assert.Empty(f, attended(events.AllShards))
+}
+
+func demandsOnWorkers(f fixture) {
+	waiting := f.open("waiting", f.Now())
+	f.open("other", f.Now())
+	stored := func() []controller.Demands {
+		all, err := f.Demands(f.Context())
+		require.NoError(f, err)
+		return all
+	}
+	change := f.change(waiting, 1)
+	change.Demands = []pool.Demand{{
+		Pool: events.Pool{ID: "a", NamespaceWide: true, Capacity: 1, Max: 2}, Queued: 3, Delay: "NUL: \x00",
+		Engaged: []pool.Engagement{{Worker: "worker", UID: "uid", Steps: 1, Stopping: 1, Since: f.Now()}},
+	}}
+	require.NoError(f, f.append(change))
+	assert.Equal(f, []controller.Demands{{Stream: waiting, Demands: change.Demands}}, stored())
+
+	change.Demands = nil
+	require.NoError(f, f.append(change))
+	assert.Empty(f, stored())
 }

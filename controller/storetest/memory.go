@@ -11,6 +11,7 @@ import (
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pool"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -51,6 +52,7 @@ type memoryStream struct {
 	// nudgedBy has the sources of the last nudges, which no writer has heard of.
 	nudgedBy  []string
 	attended  bool
+	demands   []pool.Demand
 	wakeSetAt time.Time
 	follows   []string
 	notices   []controller.Notice
@@ -120,6 +122,7 @@ func (m *Memory) apply(change controller.Change) {
 		s = &memoryStream{decoded: map[events.Level][]events.Record{}}
 		m.streams, m.byUID[change.Stream.UID] = append(m.streams, s), s
 	}
+	s.demands = change.Demands
 	s.attended, s.wakeSetAt, s.notices = change.Attended, m.Now(), s.unheard(change.Heard)
 	if unheard := s.nudges - change.Nudges; unheard >= 0 && unheard < len(s.nudgedBy) {
 		s.nudgedBy = s.nudgedBy[len(s.nudgedBy)-unheard:]
@@ -282,6 +285,18 @@ func (m *Memory) Attended(_ context.Context, shards events.Shards) (attended []e
 		}
 	}
 	return attended, nil
+}
+
+// Demands gives those of every stream whose last change had any.
+func (m *Memory) Demands(context.Context) (all []controller.Demands, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		if len(s.demands) > 0 {
+			all = append(all, controller.Demands{Stream: s.listing.Stream, Demands: s.demands})
+		}
+	}
+	return all, nil
 }
 
 // Find gives the listing of the newest stream of that name.

@@ -17,6 +17,8 @@ type Action interface{ isAction() }
 type (
 	// CreatePod gives PodSeen.
 	CreatePod struct{ Pod *corev1.Pod }
+	// AwaitWorker stands in for CreatePod if the step can share a pod. It only gives its Request.
+	AwaitWorker struct{ Request RequestWorker }
 	// ReadEntrypoint comes before CreatePod where needed, and gives ImageRead. If it is Optional, so does a failure.
 	ReadEntrypoint struct {
 		Query    pod.ImageQuery
@@ -65,6 +67,7 @@ type (
 )
 
 func (CreatePod) isAction()      {}
+func (AwaitWorker) isAction()    {}
 func (ReadEntrypoint) isAction() {}
 func (StopPod) isAction()        {}
 func (SaveLog) isAction()        {}

@@ -34,6 +34,8 @@ type CheckPods struct {
 	Owner pod.Owner
 	// Pods have the UIDs that were recorded before the check began: only those can be found missing.
 	Pods []pod.Ref
+	// Shared are the steps that are for workers. Their pools' replicas ask for those.
+	Shared []pod.Ref
 
 	began time.Time
 	whole bool
@@ -60,7 +62,11 @@ func (pt *podTracker) prepareCheck(now time.Time) CheckPods {
 		asked = &pt.live
 	}
 	for p := range asked.All() {
-		if p.UID != "" || p.stop != nil || pt.suspects.Has(p) {
+		if p.IsShared() {
+			if pt.suspects.Has(p) || p.UID != "" {
+				check.Shared = append(check.Shared, pt.run.refOf(p))
+			}
+		} else if p.UID != "" || p.stop != nil || pt.suspects.Has(p) {
 			check.Pods = append(check.Pods, pt.run.refOf(p))
 		}
 		if p.stop != nil && p.stop.signalled {
@@ -80,9 +86,14 @@ func (i PodsChecked) decide(s *State) {
 	if i.Check.whole {
 		s.pods.markChecked(i.Check.began)
 	}
+	for _, asked := range i.Check.Shared {
+		if p := s.pods.byName[asked.Name]; s.pods.live.Has(p) && p.IsShared() {
+			s.pods.verify(p, asked, i.Check.began)
+		}
+	}
 	for _, asked := range i.Check.Pods {
 		p := s.pods.byName[asked.Name]
-		if !s.pods.live.Has(p) {
+		if !s.pods.live.Has(p) || p.IsShared() {
 			continue
 		}
 		s.pods.verify(p, asked, i.Check.began)

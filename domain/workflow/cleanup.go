@@ -74,7 +74,7 @@ func (cl *cleanup) collects(strategy string) bool {
 
 func (cl *cleanup) collect(n *Node) {
 	gc := cl.run.Program.Spec.PodGC
-	if n.Pod.deleteAt.IsZero() && cl.scopes.selects(gc.LabelSelector, n) {
+	if n.Pod.deleteAt.IsZero() && !n.Pod.IsShared() && cl.scopes.selects(gc.LabelSelector, n) {
 		cl.journal.Emit(events.PodCleanupScheduled{
 			Node: n.Name, Pod: n.Pod.Name, DueAt: cl.journal.now.Add(cl.deleteDelay()),
 		})
@@ -123,7 +123,7 @@ func (cl *cleanup) apply(event events.Event, at time.Time) {
 // due now or later than all before it.
 func (cl *cleanup) scheduleDeletion(p *Pod, dueAt, now time.Time) {
 	cl.logs.hurry(p, now)
-	if p.deleted || (cl.toDelete.Has(p) && !p.deleteAt.After(dueAt)) {
+	if p.deleted || p.IsShared() || (cl.toDelete.Has(p) && !p.deleteAt.After(dueAt)) {
 		return
 	}
 	p.deleteAt = dueAt

@@ -24,6 +24,12 @@ func (co *costs) open() {
 	co.beginMove()
 }
 
+// reopen goes on with the work of the last decision.
+func (co *costs) reopen() {
+	co.isOpen = true
+	co.beginMove()
+}
+
 func (co *costs) close() { co.isOpen, co.accounts = false, nil }
 
 func (co *costs) beginMove() { clear(co.accounts) }

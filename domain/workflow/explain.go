@@ -129,6 +129,8 @@ func (ex *explainer) pod(n *Node, now time.Time) explain.Wait {
 	create := Effect{EffectCreatePod, p.Name}
 	delay, isDelayed := ex.failures.delays[EffectCreatePod]
 	switch {
+	case p.IsShared():
+		return sharedStep(n, wait)
 	case p.stop != nil:
 		wait.For = fmt.Sprintf("pod %s to stop: %s", p.Name, p.stop.reason)
 		wait.Since, wait.Next = p.stop.since, "the step fails, at the latest"

@@ -53,7 +53,7 @@ func (fu *futility) apply(event events.Event, at time.Time) {
 		if fu.run.Node(e.Node).depth >= MaxDepth {
 			fu.tooDeep++
 		}
-	case events.PodCreated:
+	case events.PodCreated, events.WorkerAssigned:
 		fu.tooDeep = 0
 	case events.PodRunning:
 		for n := fu.run.Node(e.Node); n != nil && fu.stuck.Len() > 0; n = n.Parent {

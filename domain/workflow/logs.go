@@ -41,9 +41,9 @@ type SaveLog struct {
 	LacksImageIDs bool
 }
 
-// keep is for a pod that has just ended. One that never had a machine has no log.
+// keep is for a pod that has just ended. One that never had a machine has no log, and a worker has sent it already.
 func (pl *podLogs) keep(p *Pod, at time.Time) {
-	if pl.run.logBytes == 0 || p.UID == "" || p.node.Host == "" {
+	if pl.run.logBytes == 0 || p.UID == "" || p.node.Host == "" || p.IsShared() {
 		return
 	}
 	p.saveAt = at.Add(logDelay)

@@ -25,6 +25,9 @@ var moveTypes = map[string]Input{
 	"podSeen": podObserved{}, "podMissing": podMissing{}, "podSignalled": PodSignalled{},
 	"upload": reportUploaded{}, "deliveryFailing": deliveryWatched{},
 
+	"requestWorker": RequestWorker{}, "assignWorker": assignWorker{}, "declineWorker": declineWorker{},
+	"poolDelayed": PoolDelayed{}, "stepLost": stepLost{}, "workerSignalled": workerSignalled{},
+
 	"fact": factReported{}, "effectFailed": EffectFailed{}, "effectRecovered": effectRecovered{}, "delayed": Delayed{},
 	"budgetApplied": BudgetApplied{}, "imageRead": ImageRead{}, "cacheFound": recordedCacheFound{},
 	"lockAnswered": lockAnswered{},

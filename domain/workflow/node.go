@@ -7,6 +7,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/moment"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow/internal/ordered"
 	"github.com/wakeline/wakeline/events"
@@ -100,6 +101,8 @@ type Pod struct {
 	startBy                 time.Time
 	createdAt, waitingSince time.Time
 	stop                    *stop
+	// among is set while it waits for a worker, or is in one.
+	among *poolSteps
 
 	saveAt, deleteAt    time.Time
 	ran, force, deleted bool
@@ -149,6 +152,9 @@ func (c *call) addRun(n *Node) {
 
 // isOver reports whether the node has its outcome and its hooks have run.
 func (n *Node) isOver() bool { return n.Finished() && !n.awaitsHooks }
+
+// fingerprint tells apart two pods of one name, which only commits that the database has lost can give.
+func (n *Node) fingerprint() string { return pod.Fingerprint(n.Inputs, n.InputArtifacts, n.globals) }
 
 func (n *Node) lastChild() *Node {
 	if len(n.Children) == 0 {

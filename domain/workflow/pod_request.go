@@ -32,11 +32,30 @@ func (pb *podBuilder) prepare(n *Node, settings pod.Settings, now time.Time) (Ac
 	if err != nil {
 		return nil, err
 	}
-	built, err := pod.Build(request, settings)
+	action, err := pb.place(n, request, settings)
 	if needed, mustAsk := errors.AsType[*pod.EntrypointNeededError](err); mustAsk {
 		return ReadEntrypoint{Query: needed.Query, Optional: needed.Optional}, nil
 	}
+	return action, err
+}
+
+// place gives a step a worker if it can share one, and otherwise a pod of its own.
+func (pb *podBuilder) place(n *Node, request pod.Request, settings pod.Settings) (Action, error) {
+	if pb.mayShare(n, settings) {
+		shared, err := pod.Share(request, settings)
+		if err != nil {
+			return nil, err
+		}
+		if shared != nil {
+			return AwaitWorker{requestFor(n.Pod, shared)}, nil
+		}
+	}
+	built, err := pod.Build(request, settings)
 	return CreatePod{built}, err
+}
+
+func (pb *podBuilder) mayShare(n *Node, settings pod.Settings) bool {
+	return n.Pod.Unshared == "" && n.routine != nil && pod.MayShare(n.routine.Template, pb.run.Program.Spec.PodMetadata, settings)
 }
 
 // request substitutes the node's template as of the node's start, so that a restart builds the same pod.
@@ -65,7 +84,8 @@ func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 		Workflow: options, Template: &template, Scope: scope,
 		CaptureResult: n.capturesResult(), AvoidHosts: pb.hostsToAvoid(n), Entrypoints: pb.lookups.entrypoints,
 		Deadline:    moment.Earliest(n.deadline.At, pb.control.deadlineOver(n)),
-		Fingerprint: pod.Fingerprint(n.Inputs, n.InputArtifacts, n.globals),
+		Fingerprint: n.fingerprint(), Unshared: n.Pod.Unshared,
+		Guarded: pb.run.Program.Spec.PodDisruptionBudget != nil || len(pb.run.Program.Spec.VolumeClaimTemplates) > 0,
 	}
 	if b := n.Boundary; b != nil {
 		request.Enclosing, errs[4] = renderLeniently(pb.scopes.enclosing(n), b.routine.Scheduling, nil)

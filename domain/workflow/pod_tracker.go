@@ -30,6 +30,7 @@ type podTracker struct {
 	// each eviction would lower the budget and allow the next.
 	guarded    int
 	anyCreated bool
+	pools      poolIndex
 
 	// These are known to this process alone. Without them, it checks the pods afresh.
 	checkedAt time.Time
@@ -37,6 +38,7 @@ type podTracker struct {
 }
 
 func (pt *podTracker) apply(event events.Event, at time.Time) {
+	pt.applyToPools(event, at)
 	switch e := event.(type) {
 	case events.PodCreated:
 		n := pt.run.Node(e.Node)
@@ -51,6 +53,9 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 		n := pt.run.Node(e.Node)
 		n.Pod.waitingSince = cmp.Or(n.Pod.waitingSince, at)
 		pt.waiting.Add(n.Pod)
+		if e.Reason == "" {
+			pt.waiting.Remove(n.Pod)
+		}
 	case events.PodRunning:
 		n := pt.run.Node(e.Node)
 		pt.waiting.Remove(n.Pod)
@@ -72,7 +77,9 @@ func (pt *podTracker) apply(event events.Event, at time.Time) {
 			reason: e.Reason, cause: e.Cause, since: at, giveUpAt: e.GiveUpAt, dismissed: e.Dismissed, errored: e.Errored,
 		}
 		pt.cancelCreate(n.Pod)
-		pt.toStop.Add(n.Pod)
+		if !n.Pod.IsShared() {
+			pt.toStop.Add(n.Pod) // A worker is told in the answer to its call.
+		}
 		pt.schedule.touch(n)
 	case events.PodSignalled:
 		n := pt.run.Node(e.Node)
@@ -99,6 +106,7 @@ func (pt *podTracker) add(p *Pod) {
 
 func (pt *podTracker) release(p *Pod) {
 	pt.live.Remove(p)
+	pt.pools.remove(p)
 	pt.cancelCreate(p)
 	pt.toStop.Remove(p)
 	pt.suspects.Remove(p)

@@ -15,12 +15,12 @@ import (
 const (
 	// maxReplacements bounds the new pods that a node gets for ones that never started.
 	maxReplacements = 3
-	// terminationSlack is how long past its grace period a deleted pod may take to go.
-	terminationSlack = 10 * time.Second
+	// TerminationSlack is how long past its grace period a deleted pod may take to go.
+	TerminationSlack = 10 * time.Second
 	// stopSlack is how long past its grace period a stopped pod may take to end: the kubelet must first notice.
 	stopSlack = 30 * time.Second
-	// slowStart is how long a pod may be Pending for no stated reason before the history says so.
-	slowStart = 5 * time.Minute
+	// SlowStart is how long a pod may be Pending for no stated reason before the history says so.
+	SlowStart = 5 * time.Minute
 	// stopTimeout ends the wait for a pod that the cluster cannot even be told to stop.
 	stopTimeout = 10 * time.Minute
 )
@@ -43,14 +43,19 @@ type podRules struct {
 // PodSeen is what the cluster says of a pod. It may be old, and may come twice.
 type PodSeen struct{ pod.Observation }
 
-func (seen PodSeen) decide(s *State) {
+func (seen PodSeen) read() podObserved {
 	observed := podObserved{Observation: seen.Observation}
 	// A set without a main container has a report and no exit code.
 	if end := seen.End; end.Exited || end.TerminationMessage != "" {
 		observed.Report = readReport(end.TerminationMessage)
 	}
+	return observed
+}
+
+func (seen PodSeen) decide(s *State) {
+	observed := seen.read()
 	if p := s.pods.byName[seen.Name]; s.pods.live.Has(p) && p.UID == "" && seen.Fingerprint != "" {
-		wanted := pod.Fingerprint(p.node.Inputs, p.node.InputArtifacts, p.node.globals)
+		wanted := p.node.fingerprint()
 		observed.OtherInputs = wanted != "" && wanted != seen.Fingerprint
 	}
 	s.takeInTurn(seen.Name, observed)
@@ -110,11 +115,11 @@ func (pr *podRules) observe(seen podObserved) {
 	case !p.LostAt.IsZero():
 	case seen.Deleting != "":
 		pr.journal.Emit(events.PodTerminating{
-			Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(terminationSlack),
+			Node: n.Name, Reason: seen.Deleting, LostAt: seen.GoneBy.Add(TerminationSlack),
 		})
 	case n.Phase == events.Pending && seen.Waiting != "" && !sameTrouble(seen.Waiting, n.Message):
 		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: seen.Waiting, Footprint: seen.newsOf(p)})
-	case n.Phase == events.Pending && n.Message == "" && pr.journal.now.Sub(p.createdAt) >= slowStart:
+	case n.Phase == events.Pending && n.Message == "" && pr.journal.now.Sub(p.createdAt) >= SlowStart:
 		const slow = "the pod is slow to start, as for a large image or a volume that does not mount; " +
 			"its Kubernetes events say why"
 		pr.journal.Emit(events.PodWaiting{Node: n.Name, Reason: slow, Footprint: seen.newsOf(p)})
@@ -180,7 +185,7 @@ func (pr *podRules) ended(n *Node, seen podObserved) {
 	switch {
 	case end.Lingering:
 		pr.journal.Emit(events.PodStopRequested{Node: n.Name, Reason: "the step has ended and its pod has not"})
-	case end.Lost && !end.Exited:
+	case end.Lost && !end.Exited && !p.IsShared():
 		pr.journal.Emit(events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now})
 	}
 	pr.cleanup.collectPod(n)
@@ -213,13 +218,17 @@ func (i podMissing) decide(s *State) {
 
 // gone ends a node whose pod the cluster no longer has.
 func (pr *podRules) gone(n *Node) {
-	if n.Pod.stop != nil {
-		pr.endStopped(n)
-		return
-	}
 	reason := pod.MessageDeleted
 	if !n.Pod.LostAt.IsZero() {
 		reason = n.Message
+	}
+	pr.lose(n, reason)
+}
+
+func (pr *podRules) lose(n *Node, reason string) {
+	if n.Pod.stop != nil {
+		pr.endStopped(n)
+		return
 	}
 	pr.journal.Emit(events.PodLost{Node: n.Name, Pod: n.Pod.Name, Reason: reason})
 	pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
@@ -236,6 +245,8 @@ func (pr *podRules) advance(n *Node) {
 	pr.addMembers(n)
 	p, due := n.Pod, n.timer()
 	switch {
+	case p.stop != nil && p.isQueued():
+		pr.endStopped(n)
 	case pr.control.windsDown(n) && p.stop == nil && p.serving:
 		pr.dismiss(n) // A daemon that is ready has done what was asked of it.
 	case pr.control.windsDown(n) && p.stop == nil:
@@ -273,6 +284,10 @@ func (pr *podRules) abandon(n *Node) {
 		pr.endStopped(n)
 	} else {
 		pr.finisher.end(events.Error, events.NodeEnd{Node: n.Name, Message: reason, Cause: events.CausePodLost})
+	}
+	if p.IsShared() {
+		pr.noteLogLost(p)
+		return
 	}
 	cleanup := events.PodCleanupScheduled{Node: n.Name, Pod: p.Name, DueAt: pr.journal.now, Force: true}
 	if pr.logs.toSave.Has(p) {

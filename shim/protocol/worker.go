@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A worker is a pod whose shim stays, and runs step after step. It posts a Call whenever it has news, and otherwise
 // keeps one waiting. A call holds all that has not been acknowledged, and an answer all that the worker is owed, so
@@ -24,6 +27,8 @@ const (
 	MostRedials = 24
 	// MaxCallBytes has room for one step's outputs and log. A worker leaves what does not fit to its next call.
 	MaxCallBytes = MaxUploadBytes + 16<<20
+	// MostReports in one call are far more than a worker can have steps.
+	MostReports = 4096
 
 	// ExitUnreachable is what a worker exits with that never got an answer. Its termination message says why.
 	ExitUnreachable = 69
@@ -66,6 +71,11 @@ type Call struct {
 	Steps []StepReport `json:"steps,omitempty"`
 	// Recall is set after an answer that asked for it.
 	Recall *Recall `json:"recall,omitempty"`
+}
+
+// HasNews reports whether the worker keeps anything until the call is answered.
+func (c Call) HasNews() bool {
+	return slices.ContainsFunc(c.Steps, func(step StepReport) bool { return step.End != nil || step.Log != nil || step.Progress != "" })
 }
 
 // Recall lists the attempts that a worker has begun and still remembers.
@@ -138,6 +148,11 @@ type Answer struct {
 	Stop []Attempt `json:"stop,omitempty"`
 	// Dismissed lets a worker that is leaving exit with 0, which says that it has no step to report.
 	Dismissed bool `json:"dismissed,omitempty"`
+}
+
+// IsEmpty reports whether the answer asks nothing of the worker.
+func (a Answer) IsEmpty() bool {
+	return !a.Redial && a.Recall == "" && len(a.Run) == 0 && len(a.Stop) == 0 && !a.Dismissed
 }
 
 // Assignment is a step for a worker. It was committed before it was handed out.

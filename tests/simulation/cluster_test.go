@@ -38,6 +38,8 @@ type simulatedPod struct {
 	unreportedExit *corev1.ContainerStateTerminated
 	// containersRemoved says that the kubelet has let go of them, and of their logs.
 	containersRemoved bool
+	// worker is set once a worker's pod has started.
+	worker *simulatedWorker
 }
 
 func (c *cluster) find(ref pod.Ref) *simulatedPod {
@@ -54,8 +56,9 @@ func (c *cluster) create(wanted *corev1.Pod, asked createCall) (*corev1.Pod, err
 	if slices.ContainsFunc(c.pods, func(other *simulatedPod) bool { return other.Name == wanted.Name && !ref.Matches(other.Pod) }) {
 		return nil, errors.New("a pod of an earlier workflow of the same name still exists")
 	}
-	if !pod.IsCollector(wanted) {
+	if !pod.IsCollector(wanted) && !isWorker(wanted) {
 		c.checkCreation(ref, asked)
+		c.checkNotRunInWorker(ref)
 		c.noteKey(wanted)
 	}
 	if existing := c.find(ref); existing != nil {
@@ -164,13 +167,16 @@ func (c *cluster) dueChanges() (changes []func()) {
 		if moment.Reached(p.disturbAt, c.now) {
 			changes = append(changes, func() { p.disturbAt = time.Time{}; p.disturbance() })
 		}
+		if p.worker.isDue() {
+			changes = append(changes, p.worker.act)
+		}
 	}
 	return changes
 }
 
 func (c *cluster) nextChange() (next time.Time) {
 	for _, p := range c.pods {
-		next = moment.Earliest(next, p.nextAt, p.disturbAt)
+		next = moment.Earliest(next, p.nextAt, p.disturbAt, p.worker.nextChange())
 	}
-	return next
+	return moment.Earliest(next, c.nextTending())
 }

@@ -142,7 +142,7 @@ func (w *world) removeOrphans() {
 	isOrphan := func(ref pod.Ref) bool { return w.ledger.workflows[ref.Owner.UID] == nil }
 	c := w.cluster
 	for _, each := range slices.Clone(c.pods) {
-		if isOrphan(pod.RefOf(each.Pod)) {
+		if pool, _ := pod.PoolOf(each.Pod); isOrphan(pod.RefOf(each.Pod)) && !pool.NamespaceWide {
 			c.delete(each, true)
 		}
 	}
@@ -184,6 +184,7 @@ func (w *world) moveClock(by time.Duration) {
 	}
 	for _, p := range w.cluster.pods {
 		move(&p.nextAt, &p.disturbAt)
+		p.worker.moveClock(move)
 	}
 	for _, p := range w.processes {
 		move(&p.restartAt, &p.polledAt)

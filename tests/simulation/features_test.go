@@ -63,6 +63,7 @@ func (g *generator) suspendTemplate() spec.Template {
 
 // vary makes some containers into other kinds of pod.
 func (g *generator) vary(t *spec.Template) {
+	g.askForReuse(t)
 	switch g.random.IntN(16) {
 	case 0, 1:
 		t.Daemon, t.Outputs, t.Metadata.Annotations[annotationServes] = new(true), spec.Outputs{}, "true"

@@ -61,7 +61,11 @@ func (c *cluster) fails(p *simulatedPod) bool {
 	if pod.IsCollector(p.Pod) {
 		return c.chance(c.odds.fail * 3)
 	}
-	state := c.ledger.workflows[pod.RefOf(p.Pod).Owner.UID]
+	return c.failsFor(p, pod.RefOf(p.Pod).Owner.UID)
+}
+
+func (c *cluster) failsFor(p *simulatedPod, workflowUID string) bool {
+	state := c.ledger.workflows[workflowUID]
 	inFirstRun := state == nil || len(state.EarlierRuns) == 0
 	return p.Annotations[annotationFails] == "true" || (p.Annotations[annotationFlaky] != "" && inFirstRun)
 }
@@ -85,6 +89,10 @@ func (c *cluster) schedule(p *simulatedPod) {
 			setMain(changed, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: c.stamp()}})
 		})
 		c.ledger.started[string(p.UID)] = true
+		if isWorker(p.Pod) {
+			c.startWorker(p)
+			return
+		}
 		if p.Annotations[annotationServes] != "" && !c.fails(p) {
 			return
 		}

@@ -211,10 +211,6 @@ func (c clusterPort) ConfigMap(context.Context, string, string) (*corev1.ConfigM
 	})
 }
 
-func (c clusterPort) IdentifyPod(context.Context, string) (pod.Identity, error) {
-	return pod.Identity{}, pod.ErrNotAPod
-}
-
 func (c clusterPort) Entrypoint(context.Context, pod.ImageQuery) (pod.Entrypoint, error) {
 	return call(c.process, func() (pod.Entrypoint, error) { return pod.Entrypoint{Cmd: []string{"work"}, User: new("")}, nil })
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/projections/rebuild"
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 // ledger is what really happened, kept apart from what any controller believes.
@@ -36,6 +37,8 @@ type ledger struct {
 	logs          map[string]*containerLog
 	cutOff        map[string]bool
 	disruptedWith map[string]string
+	// ranIn has the last worker that began each attempt.
+	ranIn map[protocol.Attempt]*simulatedWorker
 }
 
 func newLedger() ledger {
@@ -44,6 +47,7 @@ func newLedger() ledger {
 		workflows: map[string]*workflow.State{}, recorded: map[string]time.Time{}, createCalls: map[string]int{},
 		started: map[string]bool{}, didItsWork: map[string]bool{}, disturbed: map[string]bool{}, locks: map[string]*lock.State{},
 		logs: map[string]*containerLog{}, cutOff: map[string]bool{}, disruptedWith: map[string]string{},
+		ranIn: map[protocol.Attempt]*simulatedWorker{},
 	}
 }
 
@@ -121,6 +125,10 @@ func (w *world) checkCreation(ref pod.Ref, asked createCall) {
 
 // Promise 4: a pod is deleted only after its result is committed, or the decision to stop it.
 func (w *world) checkDeletion(p *simulatedPod) {
+	if isWorker(p.Pod) {
+		w.checkWorkerDeletion(p)
+		return
+	}
 	ref := pod.RefOf(p.Pod)
 	if w.database.rewound[ref.Owner.UID] {
 		return // Its result was committed, and lost.
@@ -149,6 +157,8 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 	case events.PodCreated:
 		w.ledger.recorded[state.Stream.UID+"/"+e.Pod] = w.now
 		w.checkHoldsLocks(state, state.Node(e.Node))
+	case events.WorkerAssigned:
+		w.checkAssignment(state, e)
 	case events.PodReplaced:
 		if old := state.Node(e.Node).Pod; w.ledger.started[old.UID] && !w.database.rewound[state.Stream.UID] {
 			w.fail("one pod for one attempt: %s had started, and was replaced", old.Name)
@@ -166,7 +176,7 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 	case events.NodeFailed:
 		w.checkEnd(state, e.NodeEnd, events.Failed)
 		if p := state.Node(e.Node).Pod; p != nil {
-			w.checkReason(p.UID, e.Message)
+			w.checkReason(ledgerKey(p), e.Message)
 		}
 	case events.NodeErrored:
 		w.checkEnd(state, e.NodeEnd, events.Error)
@@ -189,9 +199,9 @@ func (w *world) checkEnd(state *workflow.State, end events.NodeEnd, phase events
 	case phase != events.Succeeded && end.Message == "" && n.Type != events.NodeTaskGroup:
 		w.fail("never silent: %s ended in %s with no reason", n.Name, phase)
 	case n.Pod == nil || phase != events.Succeeded || isDaemon(state, n):
-	case !w.ledger.didItsWork[n.Pod.UID]:
+	case !w.ledger.didItsWork[ledgerKey(n.Pod)]:
 		w.fail("one result for one attempt: %s succeeded, and its pod did not do its work", n.Name)
-	case end.Outputs.Result != nil && *end.Outputs.Result != n.Pod.UID:
+	case end.Outputs.Result != nil && *end.Outputs.Result != ledgerKey(n.Pod):
 		w.fail("one result for one attempt: %s has the result of %s", n.Name, *end.Outputs.Result)
 	}
 }
@@ -260,6 +270,9 @@ func (w *world) checkOutcomes() {
 // checkNoPodsOf leaves to the sweep only what a second controller, a dead machine or lost commits have left.
 func (w *world) checkNoPodsOf(owner pod.Owner, unwanted func(*simulatedPod) bool, after string) {
 	for _, p := range w.cluster.pods {
+		if isWorker(p.Pod) && hasEnded(p) && w.faults.loseWatch > 0 {
+			continue // After a restart, only the watch or the sweep tells of it.
+		}
 		if owner.Owns(p.Pod) && unwanted(p) && !p.onDeadNode && len(w.processes) == 1 && !w.database.rewound[owner.UID] {
 			w.fail("leak: pod %s outlived %s", p.Name, after)
 		}

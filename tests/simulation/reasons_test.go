@@ -119,6 +119,8 @@ func placeIn(l *lock.State, ticket events.Ticket) string {
 func (r reasons) saysOfPod(n *workflow.Node) bool {
 	name, uid := n.Pod.Name, n.Pod.UID
 	switch {
+	case n.Pod.IsShared():
+		return r.saysOfWorker(n)
 	case r.says(n.Name, "pod "+name+" to stop"):
 		return r.wasToldToStop(n)
 	case uid == "":

@@ -25,15 +25,15 @@ WITH change AS (
         unnest($7::timestamptz[]), unnest($8::integer[]), unnest($9::boolean[]), unnest($10::text[]),
         unnest($11::text[]),
         unnest($12::timestamptz[]), unnest($13::timestamptz[]), unnest($14::text[]), unnest($15::text[]),
-        unnest($16::text[]), unnest($24::boolean[]), unnest($25::bytea[])
+        unnest($16::text[]), unnest($24::boolean[]), unnest($25::bytea[]), unnest($26::text[])
     ) AS change (
         uid, kind, namespace, name, expected, version,
         wake_at, nudges, live, labels, phase,
-        created_at, finished_at, status, manifest, checkpoint, attended, follows
+        created_at, finished_at, status, manifest, checkpoint, attended, follows, demands
     )
 ), opened AS (
-    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended, wake_set_at)
-    SELECT uid, kind, namespace, name, version, live, wake_at, attended, $26::timestamptz
+    INSERT INTO streams (uid, kind, namespace, name, version, live, wake_at, attended, demands, wake_set_at)
+    SELECT uid, kind, namespace, name, version, live, wake_at, attended, demands::json, $27::timestamptz
     FROM change
     WHERE expected = 0
     ORDER BY kind, namespace, name
@@ -43,7 +43,7 @@ WITH change AS (
     UPDATE streams
     SET version = change.version,
         live = CASE WHEN change.version > change.expected THEN change.live ELSE streams.live END,
-        attended = change.attended, wake_set_at = $26::timestamptz,
+        attended = change.attended, demands = change.demands::json, wake_set_at = $27::timestamptz,
         -- A nudge that no writer has heard of stands.
         wake_at = CASE WHEN streams.nudges = change.nudges OR streams.nudged_by = '{}' THEN change.wake_at
             ELSE least(streams.wake_at, change.wake_at) END,

@@ -35,5 +35,8 @@ FROM streams
 WHERE wake_at IS NOT NULL AND attended
     AND (sqlc.arg(shards)::bigint >> (get_byte(uuid_send(uid), 15) % sqlc.arg(shard_count)::integer)) & 1 = 1;
 
+-- name: Demands :many
+SELECT uid, kind, namespace, name, demands FROM streams WHERE demands IS NOT NULL ORDER BY uid;
+
 -- name: Checkpoint :one
 SELECT checkpoint FROM listings WHERE stream = $1;

@@ -67,6 +67,44 @@ func (q *Queries) Checkpoint(ctx context.Context, stream string) ([]byte, error)
 	return checkpoint, err
 }
 
+const Demands = `-- name: Demands :many
+SELECT uid, kind, namespace, name, demands FROM streams WHERE demands IS NOT NULL ORDER BY uid
+`
+
+type DemandsRow struct {
+	UID       string
+	Kind      string
+	Namespace string
+	Name      string
+	Demands   []byte
+}
+
+func (q *Queries) Demands(ctx context.Context) ([]DemandsRow, error) {
+	rows, err := q.db.Query(ctx, Demands)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []DemandsRow{}
+	for rows.Next() {
+		var i DemandsRow
+		if err := rows.Scan(
+			&i.UID,
+			&i.Kind,
+			&i.Namespace,
+			&i.Name,
+			&i.Demands,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const Due = `-- name: Due :many
 (
     SELECT streams.uid, streams.kind, streams.namespace, streams.name, streams.version, streams.live,
