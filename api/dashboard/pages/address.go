@@ -60,7 +60,7 @@ func (a Address) Of(stream events.Stream, pairs ...string) string {
 	switch {
 	case stream.Kind == events.KindLock:
 		return a.To("/locks", "namespace", stream.Namespace)
-	case stream.Kind == events.KindRefusal:
+	case stream.Kind == events.KindRefusal || stream.Kind == events.KindBinding:
 		return a.To("/audit", "namespace", stream.Namespace, "kind", string(stream.Kind), "name", stream.Name)
 	case folders[stream.Kind] == "":
 		return ""
