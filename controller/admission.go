@@ -13,6 +13,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/domain/trace"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -72,6 +73,7 @@ func (a *admission) checkNamespace(namespace string) error {
 // open makes a new workflow's first change. A panic fails that submission alone.
 func (a *admission) open(ctx context.Context, identity events.Stream, now time.Time, submit workflow.Submit) (opening, error) {
 	submit.Event.Estimate = a.estimates.of(ctx, identity.Namespace, submit.Event.Outline.Labels)
+	submit.Event.Trace = trace.Admit(submit.Event.Trace, a.policy.ExportsTraces)
 	first := opening{state: workflow.New(identity), now: now}
 	spent := a.room.spend(ctx, first.state)
 	defer spent.end()

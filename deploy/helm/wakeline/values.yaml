@@ -71,6 +71,8 @@ settings:
   basePath: ""
   trustedProxies: []
   kubernetesEvents: true
+  # An OpenTelemetry collector for traces, as in http://otel-collector.monitoring:4318.
+  otlpEndpoint: ""
 # The content of the files that the flags of the same names read.
 workflowDefaults: {}
 artifactRepository: {}
