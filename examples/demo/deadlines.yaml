@@ -1,12 +1,12 @@
-# Each run takes 30 s, and is late after 20. From the second on, it has an expected end.
+# Each run takes 30 s, and is late after 10. From the second on, it has an expected end.
 apiVersion: argoproj.io/v1alpha1
 kind: CronWorkflow
 metadata:
   name: send-invoices
   annotations:
-    wakeline.io/finish-within: 20s
+    wakeline.io/finish-within: 10s
 spec:
-  schedules: ["@every 40s"]
+  schedules: ["@every 30s"]
   workflowSpec:
     entrypoint: send
     templates:
