@@ -15,6 +15,7 @@ import (
 	"github.com/wakeline/wakeline/access"
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/controller/memory"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // Config is what the use cases work with.
@@ -31,6 +32,8 @@ type Config struct {
 	Access *access.Gate
 	Sealer access.Sealer
 	Limits Limits
+	// Prices is nil unless usage is to be shown in money too.
+	Prices *projections.Prices
 	// Memory is the engine's, or nil for the default budget.
 	Memory *memory.Budget
 	// SignInCode, if set, signs one browser in with SignInToken, soon after the start.
@@ -60,6 +63,7 @@ type App struct {
 	Artifacts   *Artifacts
 	Audit       *Audit
 	Overviews   *Overviews
+	Usage       *Usage
 	Mirrors     *Mirrors
 	Pods        *Pods
 }
@@ -98,6 +102,7 @@ func New(c Config) *App {
 		Artifacts:   &Artifacts{guard, store, engine, c.Artifacts, c.ArtifactEndpoints, finder, folds},
 		Audit:       &Audit{guard, store, redactor, streams},
 		Overviews:   &Overviews{guard, store, finder, folds, redactor},
+		Usage:       newUsage(guard, c),
 		Mirrors:     &Mirrors{guard, store, engine},
 		Pods:        &Pods{store, engine, streams},
 	}

@@ -20,6 +20,7 @@ type Store interface {
 	listingStore
 	auditStore
 	overviewStore
+	usageStore
 	sessionStore
 	mirrorStore
 	Ping(ctx context.Context) error

@@ -110,9 +110,13 @@ func (p *pastTime) Set(text string) (err error) {
 		p.at = time.Now().Add(-time.Duration(ago))
 		return nil
 	}
-	p.at, err = time.Parse(time.RFC3339, text)
+	layout := time.RFC3339
+	if len(text) == len(time.DateOnly) {
+		layout = time.DateOnly
+	}
+	p.at, err = time.Parse(layout, text)
 	if err != nil {
-		return errors.New("it is neither a time such as 2030-01-02T15:04:05Z nor an age such as 12h or 7d")
+		return errors.New("it is not a time such as 2030-01-02T15:04:05Z, a date such as 2030-01-02 or an age such as 12h or 7d")
 	}
 	return nil
 }

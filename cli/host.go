@@ -114,8 +114,7 @@ func (h *host) options(cluster *rest.Config, localFolder string) (options servic
 	if err != nil {
 		return options, err
 	}
-	options.Additions, err = h.dashboard.read()
-	if err != nil {
+	if err := h.dashboard.apply(&options); err != nil {
 		return options, err
 	}
 	if err := errors.Join(h.workloads.apply(&options), h.notify.apply(&options), h.traces.apply(&options)); err != nil {

@@ -80,6 +80,7 @@ func NewRoot() *cobra.Command {
 		storedCommand(events.KindBinding, "binding"), notifierCommand())
 	group("Audit and replay:", auditCommand(), verifyCommand(), purgeCommand(), exportCommand(), replayCommand(),
 		diffCommand())
+	group("Cost:", usageCommand())
 	group("Locks and caches:", locksCommand(), limitCommand(), cacheCommand())
 	group("Moving from Argo:", migrateCommand())
 	root.AddCommand(&cobra.Command{

@@ -33,6 +33,8 @@ type Listing struct {
 	// Manifest and Checkpoint are large and seldom change. In a write, nil keeps what is stored.
 	Manifest   json.RawMessage
 	Checkpoint json.RawMessage
+	// Spending is written with a workflow's listing, and not read with it.
+	Spending *Spending
 }
 
 // LabelTrouble is on a workflow that needs attention, live or removed. Its value is the Kind of its trouble.
@@ -55,7 +57,11 @@ type Standing interface {
 }
 
 // OfWorkflow gives a workflow's listing, for a store that has it as of version since.
-func OfWorkflow(s Standing, since int) Listing { return listingOf(s.History(), s.Trouble(), since) }
+func OfWorkflow(s Standing, since int) Listing {
+	listing := listingOf(s.History(), s.Trouble(), since)
+	listing.Spending = spendingOf(s.History(), since)
+	return listing
+}
 
 func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing {
 	labels := spec.Union(w.Definition.Labels, map[string]string{

@@ -61,6 +61,8 @@ type Options struct {
 	Additions      projections.Additions
 	BasePath       string
 	TrustedProxies []netip.Prefix
+	// Prices are app.Config's.
+	Prices *projections.Prices
 	// Certificate, if set, makes every listener serve HTTPS.
 	Certificate *Certificate
 	// ArtifactFolder is the folder store, if there is one. ArtifactEndpoints are app.Config's.
@@ -138,7 +140,7 @@ func Run(ctx context.Context, options Options) error {
 	useCases := app.New(app.Config{
 		Engine: engine, Store: store, Logs: cluster, Changes: changes,
 		Artifacts: artifactStores{cluster, options.ArtifactFolder}, ArtifactEndpoints: options.ArtifactEndpoints,
-		Access: gate, Sealer: store.Secret, Limits: options.Limits, Memory: engine.Memory,
+		Access: gate, Sealer: store.Secret, Limits: options.Limits, Memory: engine.Memory, Prices: options.Prices,
 		SignInCode: options.SignInCode, SignInToken: options.Access.AdminToken, Log: options.Log, Draining: draining,
 	})
 	runBridge, err := withBridge(ctx, options, useCases, engine)

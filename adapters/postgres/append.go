@@ -271,6 +271,7 @@ func (a *Appender) sendWaiting(
 		return err
 	})
 	queueOutbox(batch, rows)
+	queueSpending(batch, rows)
 	if len(nudged) > 0 {
 		batch.Queue(queries.Nudge, a.clock.Now(), nudged, nudgedBy)
 	}

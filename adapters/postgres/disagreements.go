@@ -28,6 +28,7 @@ func (s *storedStream) disagreements(rebuilt projections.Listing) (parts []strin
 		"status":      slices.Equal(stored.Status, rebuilt.Status),
 		"manifest":    sameManifest(stored.Manifest, rebuilt.Manifest),
 		"checkpoint":  stored.Checkpoint == nil || s.checkpointAgrees,
+		"usage":       s.spending.isExcused || s.spending.agreesWith(rebuilt),
 	} {
 		if !agrees {
 			parts = append(parts, part)

@@ -37,7 +37,10 @@ func (in *Integrity) Rebuild(ctx context.Context, progress Progress) (outcome Re
 		outcome.Changed, outcome.Damaged = outcome.Changed+part.Changed, outcome.Damaged+part.Damaged
 		return part.Streams, err
 	})
-	return outcome, err
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, on(in.pool).CompleteUsage(ctx)
 }
 
 // relisting is a listing to be written, with the fold that it is of.
@@ -112,6 +115,9 @@ func (in *Integrity) relist(ctx context.Context, stale []relisting) (overtaken [
 		}
 		written, err = q.Relist(ctx, listings)
 		if err != nil {
+			return err
+		}
+		if err := replaceSpending(ctx, tx, stale, written); err != nil {
 			return err
 		}
 		return q.Relabel(ctx, written)

@@ -108,11 +108,13 @@ func (s scanner) read(ctx context.Context, within span, use func(*spanReader) er
 	})
 }
 
-// spanReader gathers the rows of three tables by stream. It keeps no event, only what each stream's come to.
+// spanReader gathers the rows of the tables by stream. It keeps no event, only what each stream's come to.
 type spanReader struct {
 	tx      pgx.Tx
 	events  *eventCursor
 	streams map[string]*storedStream
+	// usageIsPartial is set from an upgrade until a rebuild.
+	usageIsPartial bool
 }
 
 // readHeads reads all but the events.
@@ -154,7 +156,7 @@ func (r *spanReader) readHeads(ctx context.Context, within span) error {
 		listing.Checkpoint = fromStored(row.Checkpoint)
 		r.at(row.Stream).setListing(&listing, row.Labelled)
 	}
-	return nil
+	return r.readSpending(ctx, within)
 }
 
 // readPage folds some more events. It shows each to inspect first, unless that is nil.

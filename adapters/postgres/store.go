@@ -25,6 +25,7 @@ type Store struct {
 	*Histories
 	*Listings
 	*Overview
+	*Usage
 	*AuditFeed
 	*SavedLogs
 	*BridgeMirrors
@@ -76,6 +77,7 @@ func wire(pools *pools, levels *controller.Levels) *Store {
 		Timeline:      &Timeline{queries: polls, clock: clock, witness: appender.witness},
 		Monitor:       newMonitor(pools, appender.health, clock),
 		Overview:      &Overview{search: search, histories: histories},
+		Usage:         &Usage{queries: plain, search: search},
 		AuditFeed:     &AuditFeed{search: search, clock: clock},
 		SavedLogs:     &SavedLogs{queries: plain},
 		BridgeMirrors: &BridgeMirrors{queries: plain},

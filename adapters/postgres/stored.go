@@ -25,6 +25,7 @@ type storedStream struct {
 	// listing is nil if there is none. labelled says that listing_labels has its labels.
 	listing  *projections.Listing
 	labelled bool
+	spending storedSpending
 	// checkpointAgrees says that the fold has passed checkpointAt, and had the listing's checkpoint there.
 	checkpointAt     int
 	checkpointAgrees bool

@@ -43,6 +43,7 @@ func (c *spanCheck) run(ctx context.Context, reader *spanReader) error {
 	}
 	agreement := newLockAgreement(reader.tx)
 	for _, stored := range reader.inOrder() {
+		stored.spending.isExcused = reader.usageIsPartial
 		c.judge(stored)
 		if stored.chainFault() != "" || !stored.isFolded() {
 			continue

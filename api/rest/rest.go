@@ -30,6 +30,7 @@ func Mount(routes *web.Routes, useCases *app.App, version wire.Version, metrics 
 	artifactRoutes{useCases.Artifacts}.mount(routes)
 	lockRoutes{useCases.Locks}.mount(routes)
 	auditRoutes{useCases.Audit}.mount(routes)
+	usageRoutes{useCases.Usage}.mount(routes)
 	mountArgoEvents(routes)
 }
 

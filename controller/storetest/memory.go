@@ -145,7 +145,7 @@ func (m *Memory) apply(change controller.Change) {
 		*change.Tip = events.Tip{Version: len(s.history), Hash: s.hashes[len(s.history)-1]}
 	}
 	listing := change.Listing
-	listing.Labels = spec.Union(listing.Labels)
+	listing.Labels, listing.Spending = spec.Union(listing.Labels), s.listing.Spending.With(listing.Spending)
 	if listing.Manifest == nil {
 		listing.Manifest = s.listing.Manifest
 	}
@@ -308,7 +308,7 @@ func (m *Memory) Find(_ context.Context, kind events.Kind, namespace, name strin
 		return projections.Listing{}, controller.ErrNotFound
 	}
 	listing := s.listing
-	listing.Checkpoint = nil
+	listing.Checkpoint, listing.Spending = nil, nil
 	if !withManifest {
 		listing.Manifest = nil
 	}

@@ -63,8 +63,8 @@ func script(t *testing.T, name string) string {
 	return string(text)
 }
 
-// copyShapes fills the database in bulk.
-func copyShapes(t *testing.T, url string, total int) {
+// copyShapes fills some tables in bulk, with the scripts that are named.
+func copyShapes(t *testing.T, url string, total int, tables, scripts []string) {
 	database, err := pgxpool.New(t.Context(), url+" session_replication_role=replica synchronous_commit=off jit=off maintenance_work_mem=512MB")
 	require.NoError(t, err)
 	defer database.Close()
@@ -84,14 +84,19 @@ func copyShapes(t *testing.T, url string, total int) {
 	execute("planned", fmt.Sprintf("SET scale.workflows = %d; %s", total, script(t, "prepare")))
 	execute("dropped the indexes", column[string](t, database, "SELECT string_agg(unmake, ';') FROM scale.indexes")...)
 	const chunk = 5_000
-	statement := script(t, "copy")
-	inParallel("copied", (total+chunk-1)/chunk, func(i int) error {
-		_, err := database.Exec(t.Context(), statement, i*chunk+1, (i+1)*chunk)
-		return err
-	})
-	execute("vacuumed", "VACUUM events", "VACUUM listings", "VACUUM listing_labels", "VACUUM streams")
+	for _, name := range scripts {
+		statement := script(t, name)
+		inParallel("ran "+name+".sql", (total+chunk-1)/chunk, func(i int) error {
+			_, err := database.Exec(t.Context(), statement, i*chunk+1, (i+1)*chunk)
+			return err
+		})
+	}
+	onEachTable := func(what, command string) {
+		inParallel(what, len(tables), func(i int) error { _, err := database.Exec(t.Context(), command+" "+tables[i]); return err })
+	}
+	onEachTable("vacuumed", "VACUUM")
 	execute("indexed", column[string](t, database, "SELECT make FROM scale.indexes")...)
 	execute("constrained", column[string](t, database, "SELECT constrain FROM scale.indexes WHERE constrain IS NOT NULL")...)
-	execute("analysed", "ANALYZE events", "ANALYZE listings", "ANALYZE listing_labels", "ANALYZE streams")
+	onEachTable("analysed", "ANALYZE")
 	execute("done", "DROP SCHEMA scale CASCADE")
 }

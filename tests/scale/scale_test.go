@@ -51,16 +51,21 @@ type bench struct {
 	url      string
 	database *pgxpool.Pool
 	random   *rand.Rand
+	requests int
 }
 
-func TestScale(t *testing.T) {
-	folder, port := cmp.Or(*dataDir, t.TempDir()), harness.FreePort(t)
+var allTables = []string{"events", "streams", "listings", "listing_labels", "usage"}
+
+// startBench fills the folder's database unless it has workflows already.
+func startBench(t *testing.T, folder string, tables []string, scripts ...string) bench {
+	port := harness.FreePort(t)
 	b := bench{url: "user=wakeline dbname=postgres host=" + filepath.Join(folder, "dev", "postgres"), random: rand.New(rand.NewPCG(1, 2))}
+	b.requests = *requests
 	b.server = harness.Start(t, port, "xnamespacex", "dev", "--data-dir", folder, "--listen", fmt.Sprint("127.0.0.1:", port))
 	var err error
 	b.database, err = pgxpool.New(t.Context(), b.url)
 	require.NoError(t, err)
-	defer b.database.Close()
+	t.Cleanup(b.database.Close)
 	if !one[bool](t, b.database, "SELECT EXISTS (SELECT FROM streams)") {
 		postgrestest.Exec(t, b.url, "ALTER SYSTEM SET shared_buffers = '2GB'")
 		postgrestest.Exec(t, b.url, "ALTER SYSTEM SET max_wal_size = '4GB'")
@@ -69,12 +74,18 @@ func TestScale(t *testing.T) {
 		b.database.Reset()
 		runShapes(t, b.server, b.database)
 		fmt.Println("the service's memory with 10 workflows:", memory(t))
-		copyShapes(t, b.url, *workflows)
+		copyShapes(t, b.url, *workflows, tables, scripts)
 	}
+	return b
+}
+
+func TestScale(t *testing.T) {
+	b := startBench(t, cmp.Or(*dataDir, t.TempDir()), allTables, "copy", "usage")
 	t.Run("size", b.size)
 	t.Run("gets", b.gets)
 	t.Run("lists", b.lists)
 	t.Run("audit", b.audit)
+	t.Run("usage", b.usage)
 	load, err := os.ReadFile("/proc/loadavg")
 	require.NoError(t, err)
 	fmt.Printf("the service's memory: %s\nload: %s", memory(t), load)
@@ -98,7 +109,7 @@ func (b bench) size(t *testing.T) {
 	fmt.Printf("%d workflows, %d steps, %d events\n", one[int](t, b.database, "SELECT count(*) FROM streams"), steps,
 		one[int](t, b.database, "SELECT sum(version) FROM streams"))
 	var total int64
-	for _, table := range []string{"events", "streams", "listings", "listing_labels"} {
+	for _, table := range allTables {
 		rows, indexes := one[int64](t, b.database, "SELECT pg_table_size($1)", table), one[int64](t, b.database, "SELECT pg_indexes_size($1)", table)
 		fmt.Printf("%-15s %5d bytes for each step, and %4d in indexes\n", table, rows/steps, indexes/steps)
 		total += rows + indexes
@@ -108,7 +119,7 @@ func (b bench) size(t *testing.T) {
 
 // measure gives the 99th percentile of requests that come one at a time, and prints it with the median.
 func (b bench) measure(t *testing.T, what string, route func() string) time.Duration {
-	times := make([]time.Duration, *requests)
+	times := make([]time.Duration, b.requests)
 	for i := range times {
 		address, began := "/api/v1/"+route(), time.Now()
 		response, answer := b.server.Send(http.MethodGet, address, "", "")

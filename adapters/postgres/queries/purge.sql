@@ -14,6 +14,8 @@ FOR UPDATE;
 -- Saved logs go with their streams, and labels with their listings.
 WITH history AS (
     DELETE FROM events WHERE stream = ANY (@uids::uuid[])
+), spent AS (
+    DELETE FROM usage WHERE stream = ANY (@uids::uuid[])
 ), listed AS (
     DELETE FROM listings WHERE stream = ANY (@uids::uuid[])
 )

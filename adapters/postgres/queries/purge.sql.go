@@ -93,6 +93,8 @@ func (q *Queries) LockPurgeable(ctx context.Context, uids []string) ([]LockPurge
 const Purge = `-- name: Purge :exec
 WITH history AS (
     DELETE FROM events WHERE stream = ANY ($1::uuid[])
+), spent AS (
+    DELETE FROM usage WHERE stream = ANY ($1::uuid[])
 ), listed AS (
     DELETE FROM listings WHERE stream = ANY ($1::uuid[])
 )

@@ -112,7 +112,7 @@ type MenuEntry struct {
 var sections = []struct{ name, path, key string }{
 	{"Overview", "/", "o"}, {"Workflows", "/workflows", "w"}, {"Crons", "/cron-workflows", "c"},
 	{"Templates", "/workflow-templates", "t"}, {"Locks", "/locks", "l"}, {"Notifiers", "/notifiers", "i"},
-	{"Audit", "/audit", "a"},
+	{"Usage", "/usage", "u"}, {"Audit", "/audit", "a"},
 }
 
 // Menu keeps the namespace that the user has chosen.

@@ -23,6 +23,12 @@ FROM scale.listings JOIN events e USING (stream)
 ORDER BY shape, e.version;
 CREATE INDEX ON scale.events (shape, version);
 
+CREATE TABLE scale.usage AS
+SELECT shape, fate, sum(steps) AS steps, sum(estimated) AS estimated, sum(millis) AS millis, sum(cpu) AS cpu, sum(memory) AS memory,
+    sum(gpu) AS gpu, min(scale.pattern(usage.labels::text, shape, created_at)) AS labels
+FROM scale.listings JOIN usage USING (stream)
+GROUP BY shape, fate;
+
 -- A year of runs. Namespaces and applications are skewed: the first has 29% and 17% of the runs, and the last 0.8% and
 -- 0.2%. One application was retired after the first twentieth. Three runs share a commit. Half have been removed.
 SELECT setseed(0.5);
@@ -37,11 +43,13 @@ FROM (
     SELECT number, random() AS luck, 'team-' || floor(40 * random() ^ 3) AS namespace,
         CASE WHEN number < total / 20 AND random() < 0.5 THEN 'legacy' ELSE 'app' || floor(200 * random() ^ 3) END AS app,
         CASE WHEN random() < 0.7 THEN 'prod' ELSE 'staging' END AS env, CASE WHEN random() < 0.5 THEN '-livex' ELSE '-gonex' END AS removal,
-        date_trunc('minute', now() - interval '1 hour' - interval '365 days' * (1 - number::float / total)) AS minute
-    FROM (SELECT current_setting('scale.workflows')::bigint AS total) AS wanted, generate_series(1, total) AS number
+        -- None starts in an hour's last minute, so that its usage is all in one hour.
+        least(date_trunc('minute', due), date_trunc('hour', due, 'UTC') + interval '58 minutes') AS minute
+    FROM (SELECT current_setting('scale.workflows')::bigint AS total) AS wanted, generate_series(1, total) AS number,
+        LATERAL (SELECT now() - interval '1 hour' - interval '365 days' * (1 - number::float / total)) AS spread (due)
 ) AS drawn;
 CREATE INDEX ON scale.plan (number);
-ANALYZE scale.plan, scale.events, scale.listings;
+ANALYZE scale.plan, scale.events, scale.listings, scale.usage;
 
 -- Building the indexes afterwards is several times quicker than keeping them.
 CREATE TABLE scale.indexes AS
@@ -49,4 +57,4 @@ SELECT coalesce('ALTER TABLE ' || indrelid::regclass || ' DROP CONSTRAINT ' || c
     pg_get_indexdef(indexrelid) AS make,
     'ALTER TABLE ' || indrelid::regclass || ' ADD PRIMARY KEY USING INDEX ' || conname AS constrain
 FROM pg_index LEFT JOIN pg_constraint ON conindid = indexrelid
-WHERE indrelid IN ('events'::regclass, 'listings'::regclass, 'listing_labels'::regclass);
+WHERE indrelid IN ('events'::regclass, 'listings'::regclass, 'listing_labels'::regclass, 'usage'::regclass);
