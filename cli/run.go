@@ -19,6 +19,7 @@ import (
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/service"
 )
 
 // oneRun is `wakeline run`: a service of its own, for as long as one workflow takes.
@@ -114,10 +115,20 @@ func (r *oneRun) serveAndRun(ctx context.Context, folder *dataFolder) error {
 	// The service outlasts Ctrl-C, so that it can end the workflow's pods.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	var cluster service.Cluster
+	connect := options.Cluster
+	options.Cluster = func(installation string) (_ service.Cluster, err error) {
+		cluster, err = connect(installation)
+		return cluster, err
+	}
 	ran := make(chan error, 1)
 	options.Ready = func() {
 		go func() {
-			ran <- r.run(ctx, serving)
+			result := r.run(ctx, serving)
+			if err := removeWorkers(serving, cluster); err != nil {
+				fmt.Fprintln(r.err, "Warning:", err)
+			}
+			ran <- result
 			stop()
 		}()
 	}

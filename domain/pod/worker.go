@@ -122,7 +122,7 @@ func (a *assembly) addCommandWorker() error {
 func (a *assembly) addWorkerBasics() {
 	main := MainOf(a.spec)
 	main.Command = append(main.Command, "work")
-	main.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	main.TerminationMessagePolicy = "" // Its log has other steps' output, which must not become a lost step's message.
 	if a.Shim.CallbackCA != "" {
 		main.Env = append(main.Env, corev1.EnvVar{Name: protocol.CallbackCAVariable, Value: a.Shim.CallbackCA})
 	}
