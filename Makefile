@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale idle engine reads cluster conformance cluster-test clients soak drills failover artifacts-at-scale stores-at-scale bench
+.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale usage-at-scale idle engine reads cluster conformance cluster-test clients soak drills failover artifacts-at-scale stores-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -67,7 +67,11 @@ fuzz/%:
 
 # Reads, memory and the rebuild, with a million workflows stored.
 scale: tools
-	go test -tags scale -count 1 -timeout 0 -v ./tests/scale
+	go test -tags scale -count 1 -timeout 0 -v -run TestScale ./tests/scale
+
+# Only its reports of usage, which read one table and so need a small part of the disk and the time.
+usage-at-scale: tools
+	go test -tags scale -count 1 -timeout 0 -v -run TestUsageAlone ./tests/scale
 
 # The CPU and the WAL that 100,000 workflows cost while they wait.
 idle: tools

@@ -74,6 +74,9 @@ func (l *Ledger) before(w *Workflow, event events.Event) {
 		if retry := w.Node(e.Parent); retry != nil && retry.Type == events.NodeRetry && e.Hook == "" && len(retry.Children) > 0 {
 			l.redoAll(retry.Children[len(retry.Children)-1], w.Version)
 		}
+		if e.Type == events.NodeSuspend {
+			l.post(w.Version) // The next step may be days away.
+		}
 	case events.NodeAdmitted:
 		if n := w.Node(e.Node); n != nil && n.PlannedPod != nil {
 			n.PlannedPod.notBefore = w.UpdatedAt.UnixMilli()

@@ -132,6 +132,12 @@ func TestShortStepsAreEnteredAMinuteAtATime(t *testing.T) {
 	assert.Equal(t, []history.Entry{held(0, history.FateKept, 150, 150*time.Second)}, b.Ledger.Since(0))
 }
 
+func TestAShortStepIsEnteredBeforeAWaitForApproval(t *testing.T) {
+	b := newBooks(t, events.NodeDAG).at(0, startOf("build", "job", events.NodePod))
+	b.at(time.Second, events.NodeSucceeded{NodeEnd: ranBetween("build", 0, time.Second)}, startOf("approve", "job", events.NodeSuspend))
+	assert.Equal(t, []history.Entry{held(0, history.FateKept, 1, time.Second)}, b.Ledger.Since(0))
+}
+
 func TestStepsWithoutRequestsOnRecordAreEstimatedFromResourcesDuration(t *testing.T) {
 	want := history.Amounts{Steps: 1, Estimated: 1, Time: 10_000, CPU: 2000 * 10_000, Memory: 1000 * 10_000, GPU: 10_000}
 	usage := map[string]int64{"cpu": 20, "memory": 100, "nvidia.com/gpu": 10}

@@ -23,6 +23,7 @@ spec:
         container:
           image: busybox:1.37
           command: [sh, -c, "for part in $(seq 20); do echo compacting partition $part of 20; sleep 5; done"]
+          resources: {requests: {cpu: 1, memory: 8Gi}}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: CronWorkflow

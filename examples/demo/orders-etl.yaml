@@ -35,6 +35,7 @@ spec:
       script:
         image: busybox:1.37
         command: [sh]
+        resources: {requests: {cpu: 2, memory: 4Gi}}
         source: |
           echo "connecting to the {{workflow.parameters.region}} replica"
           for batch in $(seq {{inputs.parameters.seconds}}); do sleep 1; echo "batch $batch: $((batch * 1873)) rows"; done
@@ -44,6 +45,7 @@ spec:
       container:
         image: busybox:1.37
         command: [sh, -c, "echo GET /v1/rates; sleep 1; test {{retries}} = 2 || { echo 503 Service Unavailable; exit 22; }; echo 200 OK"]
+        resources: {requests: {cpu: 500m, memory: 256Mi}}
     - name: validate
       container:
         image: busybox:1.37
@@ -59,6 +61,7 @@ spec:
       script:
         image: busybox:1.37
         command: [sh]
+        resources: {requests: {cpu: 4, memory: 16Gi}}
         source: |
           echo "BEGIN"
           echo "COPY orders FROM staging.orders_{{inputs.parameters.schema}}"

@@ -93,7 +93,7 @@ func TestFiltersAndVersionsHaveAddressesAndNoPageIsWiderThanAPhone(t *testing.T)
 
 	b.do(chromedp.EmulateViewport(360, 740))
 	for _, path := range strings.Fields(`/ /workflows /cron-workflows /cron-workflows/default/rare /workflow-templates /workflow-templates/default/release
-		/locks /audit /workflows/default/waiting /workflows/default/gone?tab=timeline /workflows/default/gone?tab=events /workflows/default/gone?tab=manifest`) {
+		/locks /usage /audit /workflows/default/waiting /workflows/default/gone?tab=timeline /workflows/default/gone?tab=events /workflows/default/gone?tab=manifest`) {
 		b.open(path)
 		assert.Equal(t, 360, evaluate[int](b, "document.documentElement.scrollWidth"), path)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/adapters/embedded"
+	"github.com/wakeline/wakeline/projections"
 	"github.com/wakeline/wakeline/tests/harness"
 )
 
@@ -109,6 +111,12 @@ func TestTheCorpusHasEveryEventOfTheRelease(t *testing.T) {
 	assert.Equal(t, 100, types)
 }
 
+func usageOf(t *testing.T, server *harness.Server) projections.UsageReport {
+	report, err := server.Usage(t.Context(), url.Values{"since": {"2000-01-01T00:00:00Z"}, "until": {"2200-01-01T00:00:00Z"}})
+	require.NoError(t, err)
+	return report
+}
+
 func TestTheReleasesDatabaseGivesTheReleasesAnswers(t *testing.T) {
 	t.Parallel()
 	// Nothing moves, as nothing did when the release answered.
@@ -118,6 +126,7 @@ func TestTheReleasesDatabaseGivesTheReleasesAnswers(t *testing.T) {
 
 	t.Run("as it was stored", func(t *testing.T) {
 		compareAnswers(t, server, answers)
+		assert.Regexp(t, `^\[steps from before the upgrade .* .wakeline rebuild.\]$`, fmt.Sprint(usageOf(t, server).Warnings))
 		assert.Contains(t, d.onDatabase(verify...), read(t, filepath.Join(corpus, "verify.txt")))
 	})
 	t.Run("with its projections made again", func(t *testing.T) {
@@ -126,6 +135,10 @@ func TestTheReleasesDatabaseGivesTheReleasesAnswers(t *testing.T) {
 		server.Stop()
 		server.Restart()
 		compareAnswers(t, server, answers)
+		usage := usageOf(t, server)
+		assert.Positive(t, usage.Total.Retried.Steps)
+		assert.Equal(t, usage.Total.Steps, usage.Total.EstimatedSteps)
+		assert.Regexp(t, `^\[\d+ of the steps .* resourcesDuration\]$`, fmt.Sprint(usage.Warnings))
 		assert.Contains(t, d.onDatabase(verify...), read(t, filepath.Join(corpus, "verify.txt")))
 	})
 }

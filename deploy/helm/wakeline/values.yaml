@@ -59,6 +59,8 @@ settings:
   # Other ages for some namespaces, as in {ci: 7d, finance: never}.
   namespaceRetention: {}
   namespaceTrim: {}
+  # What an hour of a core, a GiB and a GPU costs, as in "cpu=0.04,memory=0.005,gpu=2.5,currency=USD".
+  prices: ""
   parallelism: 0
   namespaceParallelism: 0
   strict: false
