@@ -143,3 +143,20 @@ func TestNotificationsOutlastTheirReceiverAndTheService(t *testing.T) {
 	assert.NotContains(t, overview, "/notifiers/default/on-call")
 	assert.Empty(t, hook.taken)
 }
+
+func TestSlackHearsOfACronsLateRunByTheCronsLabels(t *testing.T) {
+	bodies := make(chan string, 100)
+	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		bodies <- string(body)
+	}))
+	t.Cleanup(slack.Close)
+	m := startDev(t, "--notify-allow", "127.0.0.1/32", "--dashboard-url", "https://wakeline.example/")
+	m.Apply(notifierOf("on-call", "occasions: [late], when: kind == 'Workflow', selector: {matchLabels: {team: data}}, slack: {url: '"+slack.URL+"/hook'}"))
+	m.Apply(`{kind: CronWorkflow, metadata: {name: nightly, labels: {team: data}, annotations: {wakeline.io/finish-within: 2s}},
+  spec: {schedules: ["@every 1s"], workflowSpec: {entrypoint: main, templates: [{name: main, suspend: {duration: 1h}}]}}}`)
+	m.Until(events.KindNotifier, "on-call", harness.Has[events.NotificationSent](1))
+	body := <-bodies
+	assert.Regexp(t, `default/nightly-\d+ is late`, body)
+	assert.Contains(t, body, "https://wakeline.example/workflows/default/nightly-")
+}
