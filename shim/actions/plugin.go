@@ -177,7 +177,6 @@ func (o *pluginOutputs) report() (protocol.Report, error) {
 
 // offer gives the first reply that has a node, and its plugin's name.
 func (c *pluginClient) offer(ctx context.Context, plugins []pod.PluginEndpoint, body []byte, log io.Writer) (string, pluginReply, error) {
-	var names []string
 	for _, plugin := range plugins {
 		reply, err := c.ask(ctx, plugin, body, log)
 		if err != nil {
@@ -186,9 +185,8 @@ func (c *pluginClient) offer(ctx context.Context, plugins []pod.PluginEndpoint, 
 		if reply.Node != nil {
 			return plugin.Name, reply, nil
 		}
-		names = append(names, plugin.Name)
 	}
-	return "", pluginReply{}, fmt.Errorf("no plugin executed the template; it was offered to %s", strings.Join(names, ", "))
+	return "", pluginReply{}, errors.New("no plugin executed the template") // Argo's message.
 }
 
 // ask repeats a call that fails in passing. One that was refused a connection costs no try, since it was never sent.

@@ -181,7 +181,7 @@ func TestAPluginsAnswersEndItsStep(t *testing.T) {
 		"failure":         {[]string{`{"node": {"phase": "Failed", "message": "no"}}`}, 1, 64, "no"},
 		"error":           {[]string{`{"node": {"phase": "Error", "message": "no"}}`}, 1, 70, "no"},
 		"requeue":         {[]string{running, running, done}, 3, 0, "begun"},
-		"not its own":     {[]string{`{}`}, 1, 64, "no plugin executed the template; it was offered to p"},
+		"not its own":     {[]string{`{}`}, 1, 64, "no plugin executed the template"},
 		"busy":            {[]string{"503", "503", done}, 3, 0, ""},
 		"always busy":     {[]string{"503later"}, 5, 64, "the plugin p: 503 Service Unavailable: later"},
 		"broken":          {[]string{"500oops"}, 1, 64, "the plugin p: 500 Internal Server Error: oops"},

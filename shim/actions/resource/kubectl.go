@@ -92,6 +92,7 @@ func (k *kubectl) run(ctx context.Context, manifest []byte) (printed []byte, err
 			printed, err = nil, errTooMuch
 		}
 		out = boundedBuffer{} // See forget.
+		dismantle(root)
 	}()
 	err = root.Execute()
 	return out.kept.Bytes(), err
@@ -188,6 +189,14 @@ func (k *kubectl) forget() {
 		*k.factory.connection, *k.factory = genericclioptions.ConfigFlags{}, sharingFactory{}
 		k.factory = nil
 	}
+}
+
+// dismantle does the same for a command and all under it.
+func dismantle(command *cobra.Command) {
+	for _, under := range command.Commands() {
+		dismantle(under)
+	}
+	*command = cobra.Command{}
 }
 
 // fetch reads an object as it is now.

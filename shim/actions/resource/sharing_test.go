@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -88,6 +89,31 @@ func TestManyActionsAtOnceKeepToTheirOwnLogsAndReadTheSchemaOnce(t *testing.T) {
 	steps.Wait()
 	assert.Len(t, api.writes, 16)
 	assert.EqualValues(t, 1, schemaReads.Load())
+}
+
+func TestAWorkerKeepsLittleOfEachRun(t *testing.T) {
+	api, runner := startAPIServer(t), NewRunner()
+	heapAfter := func(action pod.ResourceAction, runs int) int {
+		for range runs {
+			require.NoError(t, runner.Run(t.Context(), action, io.Discard))
+		}
+		api.mutex.Lock()
+		defer api.mutex.Unlock()
+		api.writes = nil
+		runtime.GC()
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		return int(memory.HeapAlloc)
+	}
+	for verb, flags := range map[string][]string{"create": {"--validate=false"}, "apply": {"--validate=false", "--server-side"}, "patch": nil} {
+		action := creation(t, "a", flags...)
+		action.Action = verb
+		const runs = 50
+		before := heapAfter(action, 2)
+		kept := (heapAfter(action, runs) - before) / runs
+		assert.Less(t, kept, 24<<10, verb)
+	}
 }
 
 func withFlags(action pod.ResourceAction, flags ...string) pod.ResourceAction {
