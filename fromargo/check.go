@@ -217,6 +217,19 @@ func isRepositoryConfig(m manifestfile.Manifest) bool {
 	return is && configMap.Name == "artifact-repositories"
 }
 
+func isPluginConfig(m manifestfile.Manifest) bool {
+	configMap, is := m.Value.(*corev1.ConfigMap)
+	return is && configMap.Labels[spec.LabelConfigMapType] == spec.TypeExecutorPlugin
+}
+
+func settingOfPlugin(configMap *corev1.ConfigMap) Setting {
+	setting := Setting{Key: "sidecar.container", Support: Honoured, Detail: "it is read from the cluster"}
+	if _, err := spec.ReadPlugin(configMap); err != nil {
+		setting.Support, setting.Detail = Unsupported, err.Error()
+	}
+	return setting
+}
+
 func (r *Report) checkConfig(m manifestfile.Manifest) {
 	checked := CheckedConfig{Source: m.Place, Keys: []Setting{}}
 	if isRepositoryConfig(m) {
@@ -228,6 +241,8 @@ func (r *Report) checkConfig(m manifestfile.Manifest) {
 			}
 			checked.Keys = append(checked.Keys, setting)
 		}
+	} else if isPluginConfig(m) {
+		checked.Keys = append(checked.Keys, settingOfPlugin(m.Value.(*corev1.ConfigMap)))
 	} else if config, err := ConfigOf(m); err != nil {
 		r.unreadable(m.Place, err)
 		return

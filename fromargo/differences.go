@@ -39,6 +39,7 @@ var rules = map[string]string{
 	"s3-credentials": "roleARN is assumed with static keys too, ~/.aws is read only if a variable names it, and caSecret adds to the public authorities",
 	"git-branch":     "the branch counts without singleBranch",
 	"action-pod":     "it runs in a worker under the workflow's service account, and a result over 2 MiB fails it",
+	"plugin":         "an answer that is not final needs a requeue and shows only in the log, and artifacts in one are an Error",
 	"owner":          "the owner is a ConfigMap that goes with the workflow, and the object must be in its namespace",
 	"output-default": "the default also covers a path that matches nothing",
 	"set-retries":    "retries: N gives N+1 runs, where Argo gives N",
@@ -124,6 +125,7 @@ func (f *findings) inTemplate(t *spec.Template, path *field.Path) {
 	f.note(t.IsDaemon(), "daemon", path.Child("daemon"))
 	f.note(t.HTTP != nil, "action-pod", path.Child("http"))
 	f.note(t.Data != nil, "action-pod", path.Child("data"))
+	f.note(len(t.Plugin) > 0, "plugin", path.Child("plugin"))
 	f.note(t.Resource != nil && t.Resource.SetOwnerReference, "owner", path.Child("resource", "setOwnerReference"))
 	f.note(t.Resource != nil && argoKind.MatchString(t.Resource.Manifest), "argo-object",
 		path.Child("resource", "manifest"))

@@ -30,6 +30,7 @@ func TestEachDifferenceIsFoundWhereItAppliesAndIsInTheManual(t *testing.T) {
 		"s3-credentials": inInput("{s3: {endpoint: e, useSDKCreds: true}}"),
 		"git-branch":     inInput("{git: {branch: b}}, {git: {branch: b, singleBranch: true}}"),
 		"action-pod":     inTemplate("{http: {url: u}}"),
+		"plugin":         inTemplate("{plugin: {a: {}}}"),
 		"owner":          inTemplate("{resource: {setOwnerReference: true}}"),
 		"output-default": inTemplate("{resource: {}, outputs: {parameters: [{valueFrom: {default: a}}]}}"),
 		"set-retries":    inTemplate("{containerSet: {retryStrategy: {retries: 2}}}"),

@@ -161,7 +161,7 @@ func (f *Files) readInto(found *Inventory, path string) {
 				object.differences = append(object.differences, unquoted[item.Index]...)
 			}
 			found.Add(object)
-		case isControllerConfig(m) || isRepositoryConfig(m):
+		case isControllerConfig(m) || isRepositoryConfig(m) || isPluginConfig(m):
 			found.configs = append(found.configs, m)
 		default:
 			found.PassedOver[cmp.Or(string(item.Kind), "document without a kind")]++

@@ -122,13 +122,13 @@ func (s *step) conclude(ended outcome, progress string) (message string, err err
 }
 
 func (s *step) hasReport(ended outcome, progress string) bool {
-	hasOutputs := s.CaptureResult || len(s.Files) > 0 || s.Saving != nil || s.saver != nil
+	hasOutputs := s.CaptureResult || len(s.Files) > 0 || s.ReportPath != "" || s.Saving != nil || s.saver != nil
 	return hasOutputs || progress != "" || ended.interrupted
 }
 
 // report reads the outputs, and has the artifacts saved.
 func (s *step) report(ended outcome, progress string) protocol.Report {
-	report := readParameters(s.Files, openOutput)
+	report := ReadOutputs(s.Instructions)
 	report.Progress, report.Interrupted = progress, ended.interrupted
 	if s.CaptureResult {
 		report.Result = new(s.result.text())

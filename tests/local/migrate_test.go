@@ -46,6 +46,7 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		"callers.yaml": strings.Join([]string{caller("inherits", "{name: web, template: get}"), caller("misspelt", "{name: web, template: got}"),
 			caller("trusting", "{name: absent, template: a}")}, "\n---\n"),
 		"plugin.yaml":            "{kind: WorkflowTemplate, metadata: {name: p}, spec: {templates: [{name: a, archiveLocation: {plugin: {name: a}}}]}}",
+		"plugins.yaml":           "{kind: ConfigMap, metadata: {name: a, labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}}, data: {sidecar.container: '{name: a, image: a}'}}",
 		"broken.yaml":            "kind: Workflow\nspec:\n\tentrypoint: a\n",
 		"chart/Chart.yaml":       "name: chart",
 		"chart/templates/a.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: '{{ .Release.Name }}'}\n",
@@ -63,7 +64,7 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		`unsupported +Workflow default/misspelt .*\n.*'got' undefined`,
 		`unchecked +Workflow default/trusting .*\n +WorkflowTemplate "absent" is not among the inputs`,
 		`spec.templates\[0\].archiveLocation.plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
-		`honoured +parallelism`, `unsupported +sso`, `not needed +links`,
+		`honoured +parallelism`, `unsupported +sso`, `not needed +links`, `unsupported +sidecar.container.*needs the port`,
 		`Helm template of another kind: 1, Service: 1, document without a kind: 1, file that is not YAML or JSON: 1\.`,
 		`6 objects: 1 run unchanged, 2 differ, 2 are unsupported. Unreadable files: 2. Unsupported keys of ConfigMaps: 1.`,
 	} {

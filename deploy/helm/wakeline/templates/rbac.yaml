@@ -45,10 +45,11 @@ metadata: {{- include "wakeline.metadata" (list . "") | nindent 2 }}
 {{ include "wakeline.grant" (dict "root" $ "suffix" "" "namespace" . "rules" (include "wakeline.workflowRules" $)) }}
 {{- end }}
 {{- if .Values.namespaces }}
-{{- /* Any workflow may use the repositories and semaphores of these. */ -}}
+{{- /* Any workflow may use the repositories and semaphores of these, and the plugins of the release's. */ -}}
 {{- range append .Values.settings.sharedLockNamespaces .Release.Namespace | uniq }}
 {{- if not (has . $.Values.namespaces) }}
-{{ include "wakeline.grant" (dict "root" $ "suffix" "" "namespace" . "rules" `- {apiGroups: [""], resources: [configmaps], verbs: [get]}`) }}
+{{- $rules := printf `- {apiGroups: [""], resources: [configmaps], verbs: [%s]}` (ternary "get, list" "get" (eq . $.Release.Namespace)) }}
+{{ include "wakeline.grant" (dict "root" $ "suffix" "" "namespace" . "rules" $rules) }}
 {{- end }}
 {{- end }}
 {{- end }}
