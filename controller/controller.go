@@ -113,7 +113,10 @@ func New(config Config) *Controller {
 	locks := newLocks(store, cluster, commits, reminders, room.budget, policy)
 	caches := &Caches{store: store, committer: commits}
 	logs := newLogKeeper(store, cluster, executor, queue, policy.LogBytes)
-	performer := &performer{cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs}
+	performer := &performer{
+		cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs,
+		ownNamespace: config.Policy.Namespace,
+	}
 	effects := &dispatcher{
 		store: store, executor: executor, lease: lease, cache: cache, queue: queue, turns: turns,
 		performer: performer, pacer: newPacer(store), calls: newSlowCalls(store), podRate: newPodRate(policy, lease),

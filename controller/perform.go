@@ -18,6 +18,8 @@ type performer struct {
 	repositories *Repositories
 	caches       *Caches
 	logs         *logKeeper
+	// ownNamespace is Wakeline's, whose plugins every workflow has.
+	ownNamespace string
 }
 
 func (p *performer) perform(ctx context.Context, action workflow.Action) (workflow.EffectDone, error) {
@@ -59,6 +61,9 @@ func (p *performer) perform(ctx context.Context, action workflow.Action) (workfl
 		return workflow.EffectDone{Fact: deleted}, p.cluster.DeleteObject(ctx, e.Object)
 	case workflow.ReadRepository:
 		read, err := p.repositories.read(ctx, e)
+		return workflow.EffectDone{Fact: read}, err
+	case workflow.ReadPlugins:
+		read, err := readPlugins(ctx, p.cluster, p.ownNamespace, e)
 		return workflow.EffectDone{Fact: read}, err
 	case workflow.ReadCache:
 		entry, err := p.caches.read(ctx, e.Namespace, e.Key)

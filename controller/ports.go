@@ -136,6 +136,7 @@ type Head struct {
 // Cluster runs pods. Every write can be repeated, and touches only the object that its Ref matches. An
 // error is transient unless it is a *Refusal.
 type Cluster interface {
+	PluginSource
 	// CreatePod gives the pod that exists afterwards, which an earlier call may have made.
 	CreatePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error)
 	// FindPods asks the cluster itself, not a cache, for the owner's pods of those names. It may give others of its

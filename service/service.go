@@ -136,6 +136,7 @@ func Run(ctx context.Context, options Options) error {
 		},
 	})
 	metrics.Memory(engine.Memory, engine.Suspects)
+	metrics.Pools(engine.Pools.Counts)
 	parts, draining := errgroup.WithContext(ctx)
 	useCases := app.New(app.Config{
 		Engine: engine, Store: store, Logs: cluster, Changes: changes,

@@ -47,8 +47,9 @@ func (t *Tree) applyToPod(n *Node, event events.Event) {
 		p.UID, p.Worker, n.Host, n.Message = e.UID, e.Worker, e.Host, ""
 	case events.WorkerDeclined:
 		p.UID, p.Worker, p.LostAt, n.Phase, n.Host, n.Message = "", "", time.Time{}, events.Pending, "", ""
+		p.Pool = events.Pool{}
 		if e.OwnPod {
-			p.Pool, p.Unshared = events.Pool{}, e.Reason
+			p.Unshared = e.Reason
 		}
 	case events.PodWaiting:
 		n.Message = e.Reason

@@ -88,6 +88,7 @@ func (pb *podBuilder) request(n *Node, now time.Time) (pod.Request, error) {
 		Guarded: pb.run.Program.Spec.PodDisruptionBudget != nil || len(pb.run.Program.Spec.VolumeClaimTemplates) > 0,
 	}
 	request.TraceVariables = pb.run.traceVariables(n)
+	pb.addPlugins(n, &request)
 	if b := n.Boundary; b != nil {
 		request.Enclosing, errs[4] = renderLeniently(pb.scopes.enclosing(n), b.routine.Scheduling, nil)
 	}

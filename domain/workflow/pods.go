@@ -152,6 +152,9 @@ func (pr *podRules) ended(n *Node, seen podObserved) {
 		pr.replace(n, seen, end.Message)
 		return
 	}
+	if n.Type == events.NodePlugin {
+		end = pod.PluginsEnd(end)
+	}
 	phase := end.Phase
 	result := events.NodeEnd{
 		Node: n.Name, Cause: events.CausePodFailed,

@@ -32,12 +32,26 @@ const soakSpec = `{entrypoint: main, podDisruptionBudget: {maxUnavailable: 1}, p
   {name: main, dag: {tasks: [{name: a, template: work}, {name: b, template: work, depends: a, withItems: [1, 2], when: "{{tasks.a.outputs.result}} == done"}]}},
   {name: work, retryStrategy: {limit: 5, retryPolicy: Always, backoff: {duration: 1s}}, container: {image: "busybox:1", command: [sh, -c, "sleep 2; echo done"]}}]}`
 
+// sharedSpec has steps in workers, of both scopes and both kinds, that each tell a witness of their attempt.
+func sharedSpec(seen *witness) string {
+	const retried = "retryStrategy: {limit: 10, retryPolicy: Always, backoff: {duration: 1s}}, "
+	told := seen.url + "/{{workflow.uid}}/{{node.name}}"
+	work := retried + shell("wget -qO- '"+told+"'; sleep 1")
+	return `{entrypoint: main, podGC: {strategy: OnPodCompletion}, ttlStrategy: {secondsAfterCompletion: 5}, templates: [
+  {name: main, steps: [[{name: a, template: own, withItems: [1, 2]}], [{name: b, template: common, withItems: [1, 2, 3]}], [{name: c, template: ask}]]},
+  {name: own, metadata: {annotations: {wakeline.io/reuse: workflow}}, ` + work + `},
+  {name: common, metadata: {annotations: {wakeline.io/reuse: namespace, wakeline.io/reuse-idle: 10s}}, ` + work + `},
+  {name: ask, ` + retried + `http: {url: "` + told + `"}}]}`
+}
+
 // TestSoak runs three replicas on a primary with a standby, beside a noisy namespace, and kills them all and the API server.
 func TestSoak(t *testing.T) {
 	databases := startPair(t)
 	shared := []string{"--database-url", databases.url()}
 	f := setUpAlone(t, shared...)
+	shared = append(shared, f.asItsPodsSeeIt()...)
 	replicas := []*harness.Server{f.Server, f.replica(shared...), f.replica(shared...)}
+	seen := newWitness(t)
 	noisy := f.noisyNeighbour(replicas[1])
 	f.Apply("{kind: CronWorkflow, metadata: {name: job}, spec: {schedules: ['@every 10s'], concurrencyPolicy: Forbid, workflowSpec: " + soakSpec + "}}")
 
@@ -46,7 +60,7 @@ func TestSoak(t *testing.T) {
 	var acknowledged []submission
 	var deletions, noise int
 	var actors sync.WaitGroup
-	actors.Go(func() { acknowledged = f.submitSteadily(ctx) })
+	actors.Go(func() { acknowledged = f.submitSteadily(ctx, soakSpec, sharedSpec(seen)) })
 	actors.Go(func() { deletions = f.deletePodsAtRandom(ctx) })
 	actors.Go(func() { noise = noisy.makeNoise(ctx) })
 	kills := killAtRandom(ctx, t, replicas, databases)
@@ -69,6 +83,9 @@ func TestSoak(t *testing.T) {
 		lost += len(harness.Of[events.PodLost](history))
 	}
 	f.assertTicksAddUp(ticks)
+	attempts, repeated := seen.heard()
+	assert.Empty(t, repeated, "attempts that ran twice in workers")
+	t.Logf("%d attempts ran in workers", attempts)
 	assert.True(t, databases.primary.holds("SELECT EXISTS (SELECT FROM events WHERE type = 'HistoryRewound')"), "the loss is in the audit")
 	f.removeOrphans(databases.primary)
 	harness.Eventually(t, "no workflow, pod or budget is left", func() bool {
@@ -107,7 +124,7 @@ func (f fixture) removeOrphans(database *server) {
 	allPods, err := pods.List(ctx, metav1.ListOptions{})
 	require.NoError(f.T, err)
 	for _, each := range allPods.Items {
-		if isOrphan(&each) {
+		if pool, _ := pod.PoolOf(&each); !pool.NamespaceWide && isOrphan(&each) {
 			require.NoError(f.T, pods.Delete(ctx, each.Name, metav1.DeleteOptions{}))
 		}
 	}
@@ -120,10 +137,10 @@ func (f fixture) removeOrphans(database *server) {
 	}
 }
 
-func (f fixture) submitSteadily(ctx context.Context) (acknowledged []submission) {
+func (f fixture) submitSteadily(ctx context.Context, specs ...string) (acknowledged []submission) {
 	for i := 0; pause(ctx, time.Second, 4*time.Second); i++ {
 		name, asked := fmt.Sprint("w", i), time.Now()
-		if made, err := f.TryApply(fmt.Sprintf("{kind: Workflow, metadata: {name: %s}, spec: %s}", name, soakSpec)); err == nil {
+		if made, err := f.TryApply(fmt.Sprintf("{kind: Workflow, metadata: {name: %s}, spec: %s}", name, specs[i%len(specs)])); err == nil {
 			acknowledged = append(acknowledged, submission{name, string(made.Metadata.UID), asked, time.Now()})
 		}
 	}

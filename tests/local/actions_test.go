@@ -84,3 +84,8 @@ func TestAResourceTemplateSaysThatItNeedsACluster(t *testing.T) {
 	assert.NotZero(t, code)
 	assert.Contains(t, output, "a resource template needs a cluster")
 }
+
+func TestThePluginExampleGreetsWhateverTheName(t *testing.T) {
+	output := newMachine(t).run("run", examples+"plugin.yaml", "--local-ignore", "resources,seccompProfile", "-p", `who="}, $(x)`)
+	assert.Contains(t, output, `it said Hello, "}, $(x)`)
+}

@@ -89,6 +89,8 @@ func (g *generator) vary(t *spec.Template) {
 		if g.chance(0.5) {
 			keyByGlobal(t)
 		}
+	case 10:
+		t.Container, t.Outputs, t.Plugin = nil, spec.Outputs{}, spec.Plugin{"hello": {}}
 	}
 }
 
