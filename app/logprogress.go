@@ -38,5 +38,6 @@ func (p *logProgress) gapBefore(first time.Time) io.Reader {
 	if p.after.IsZero() || !first.After(p.after) {
 		return strings.NewReader("")
 	}
-	return strings.NewReader(first.Format(time.RFC3339Nano) + " wakeline: lines may be missing here, since the log grew faster than it was read\n")
+	const gap = " wakeline: lines may be missing here, since the log grew faster than it was read\n"
+	return strings.NewReader(first.Format(time.RFC3339Nano) + gap)
 }

@@ -129,7 +129,8 @@ func artifactRows(state *history.Workflow, folder string) (rows [][]string) {
 			} else if artifact.GC != "" && artifact.GC != spec.Never {
 				where += " (artifactGC deletes it " + artifact.GC + ")"
 			}
-			rows = append(rows, []string{cut(n.ShortName(), 60), artifact.Name, where, projections.SizeText(artifact.Size), artifact.SHA256})
+			size := projections.SizeText(artifact.Size)
+			rows = append(rows, []string{cut(n.ShortName(), 60), artifact.Name, where, size, artifact.SHA256})
 		}
 	}
 	return rows

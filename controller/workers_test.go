@@ -79,7 +79,7 @@ func TestNamespacesThatHangDelayNoOther(t *testing.T) {
 				assert.Less(t, timeTaken(workers, other, 1), time.Duration(rounds+1)*slowAfter, what)
 
 				time.Sleep(time.Minute)
-				assert.Equal(t, 10*10*time.Millisecond, timeTaken(workers, other, 10*room.share), what)
+				assert.Equal(t, 10*10*time.Millisecond, timeTaken(workers, other, 10*min(room.share, room.prompt)), what)
 				assert.Equal(t, hanging, workers.SlowNamespaces(other.Queue), what)
 				most := room.prompt + room.slow + hanging*max(room.share/4, room.prompt/4, 1)
 				assert.LessOrEqual(t, int(begun.Load()), min(most, hanging*room.share), what)

@@ -106,7 +106,10 @@ type UsageQuery struct {
 // Completed checks a query, fills in what it leaves out, and widens its period to whole hours.
 func (q UsageQuery) Completed(now time.Time) (UsageQuery, error) {
 	until := cmp.Or(q.Until, now)
-	since := cmp.Or(q.Since, until.Add(-defaultUsagePeriod))
+	since := q.Since
+	if since.IsZero() {
+		since = until.Add(-defaultUsagePeriod)
+	}
 	if !since.Before(until) {
 		return q, errors.New("since: must be before until, which is now unless it is given")
 	}

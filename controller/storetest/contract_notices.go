@@ -43,7 +43,8 @@ func noticesOfRunEnds(f fixture) {
 	early, run := f.open("early", time.Time{}), f.open("run", time.Time{})
 	require.NoError(f, f.append(f.change(early, 1, events.WorkflowSucceeded{})))
 	binding := f.follower(events.KindBinding, "team", "next", projections.TopicRunEnds)
-	deaf, stranger := f.follower(events.KindBinding, "team", "deaf"), f.follower(events.KindBinding, "other", "next", projections.TopicRunEnds)
+	deaf := f.follower(events.KindBinding, "team", "deaf")
+	stranger := f.follower(events.KindBinding, "other", "next", projections.TopicRunEnds)
 	assert.False(f, f.isDue(binding, events.AllShards), "what ended before it followed is not for it")
 
 	require.ErrorIs(f, f.append(f.change(run, 7, events.WorkflowFailed{})), controller.ErrConflict)

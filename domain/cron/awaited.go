@@ -113,7 +113,9 @@ func (a *Awaited) Recall(event events.Event) {
 	}
 	switch e := event.(type) {
 	case events.CronTickSkipped:
-		outcome := unrunOutcome{reason: "was skipped (" + expression.Abbreviate(e.Reason) + ")", isExcused: e.Cause == events.CauseWhenFalse}
+		outcome := unrunOutcome{
+			reason: "was skipped (" + expression.Abbreviate(e.Reason) + ")", isExcused: e.Cause == events.CauseWhenFalse,
+		}
 		if e.Waited {
 			outcome.reason = "gave up its own wait" // Its reason would quote the next cron's, and so on.
 		}

@@ -43,7 +43,8 @@ type Value struct {
 // UnmarshalJSON reads any JSON.
 func (v *Value) UnmarshalJSON(encoded []byte) error {
 	*v = Value{}
-	switch encoded = bytes.TrimSpace(encoded); {
+	encoded = bytes.TrimSpace(encoded)
+	switch {
 	case isKind(encoded, '"'):
 		return json.Unmarshal(encoded, &v.Text)
 	case isKind(encoded, '{'):

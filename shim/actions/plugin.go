@@ -101,7 +101,8 @@ func (c *pluginClient) execute(ctx context.Context, action pod.PluginAction, log
 			return node.conclude(name, action.ReportPath)
 		case events.Pending, events.Running, "":
 		default:
-			return errored("the plugin %s answered with the phase %q, which a step cannot have", name, expression.Abbreviate(string(node.Phase)))
+			phase := expression.Abbreviate(string(node.Phase))
+			return errored("the plugin %s answered with the phase %q, which a step cannot have", name, phase)
 		}
 		if reply.Requeue.Duration <= 0 {
 			return errored("the plugin %s answered with neither a final phase nor a requeue, so the step would never end", name)
@@ -202,7 +203,8 @@ func (c *pluginClient) ask(ctx context.Context, plugin pod.PluginEndpoint, body 
 				fmt.Fprintf(log, "%s: waiting for it to listen on port %d\n", plugin.Name, plugin.Port)
 			}
 			if time.Since(refusedSince) > c.listenPatience {
-				return reply, fmt.Errorf("nothing has listened on its port for %s, and its container's log may say why: %w", c.listenPatience, err)
+				return reply, fmt.Errorf("nothing has listened on its port for %s, and its container's log may say why: %w",
+					c.listenPatience, err)
 			}
 			gap = min(time.Since(refusedSince)/4+10*time.Millisecond, listenPoll)
 		case !isTransient || try == pluginTries || ctx.Err() != nil:
@@ -254,7 +256,8 @@ func (c *pluginClient) post(ctx context.Context, plugin pod.PluginEndpoint, body
 		c.withoutMethod.Store(plugin.Port, true)
 		return reply, false, nil
 	case status != http.StatusOK:
-		return reply, status == http.StatusServiceUnavailable, fmt.Errorf("%s: %s", response.Status, shortened(string(bytes.TrimSpace(answer))))
+		said := shortened(string(bytes.TrimSpace(answer)))
+		return reply, status == http.StatusServiceUnavailable, fmt.Errorf("%s: %s", response.Status, said)
 	}
 	if err := json.Unmarshal(answer, &reply); err != nil {
 		return reply, false, fmt.Errorf("its answer cannot be read: %w", err)

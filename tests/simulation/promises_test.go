@@ -270,7 +270,7 @@ func (w *world) checkOutcomes() {
 // checkNoPodsOf leaves to the sweep only what a second controller, a dead machine or lost commits have left.
 func (w *world) checkNoPodsOf(owner pod.Owner, unwanted func(*simulatedPod) bool, after string) {
 	for _, p := range w.cluster.pods {
-		if isWorker(p.Pod) && hasEnded(p) && w.faults.loseWatch > 0 {
+		if isWorker(p.Pod) && !p.worker.isAlive() && w.faults.loseWatch > 0 {
 			continue // After a restart, only the watch or the sweep tells of it.
 		}
 		if owner.Owns(p.Pod) && unwanted(p) && !p.onDeadNode && len(w.processes) == 1 && !w.database.rewound[owner.UID] {

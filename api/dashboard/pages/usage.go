@@ -46,7 +46,9 @@ type UsageRow struct {
 
 // UsageQuery adds the page's own choices to the parameters that it shares with the REST route.
 func UsageQuery(f Frame, query projections.UsageQuery) projections.UsageQuery {
-	query.Since = cmp.Or(query.Since, cmp.Or(query.Until, f.Now).Add(-Chosen(usagePeriods, f.Query.Get("period")).Value))
+	if query.Since.IsZero() {
+		query.Since = cmp.Or(query.Until, f.Now).Add(-Chosen(usagePeriods, f.Query.Get("period")).Value)
+	}
 	query.Limit = groupsOfPage
 	if key := f.Query.Get("label"); key != "" {
 		query.By = []projections.Grouping{projections.ByLabel(key)}
