@@ -114,8 +114,7 @@ func New(config Config) *Controller {
 	caches := &Caches{store: store, committer: commits}
 	logs := newLogKeeper(store, cluster, executor, queue, policy.LogBytes)
 	performer := &performer{
-		cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs,
-		ownNamespace: config.Policy.Namespace,
+		cluster: cluster, catalog: catalog, repositories: repositories, caches: caches, logs: logs, ownNamespace: policy.Namespace,
 	}
 	effects := &dispatcher{
 		store: store, executor: executor, lease: lease, cache: cache, queue: queue, turns: turns,

@@ -46,9 +46,12 @@ func ServeWorker(socket string, mover Mover) error {
 		return err
 	}
 	defer connection.Close() //nolint:errcheck // All has been said.
-	for worker := (stepLink{connection}); worker.carryOutOrder(mover) == nil; {
+	worker := stepLink{connection}
+	for {
+		if isGone := worker.carryOutOrder(mover) != nil; isGone {
+			return nil
+		}
 	}
-	return nil
 }
 
 // carryOutOrder gives an error once the worker has gone.

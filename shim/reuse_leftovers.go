@@ -128,11 +128,12 @@ func (l *leftovers) clear(declared string) error {
 		l.removeEmptyFoldersAbove(path)
 		// A link that is left is the image's, and steps write to where it leads.
 		target, _ := os.Readlink(path)
-		if target == "" {
+		switch {
+		case target == "":
 			return nil
-		} else if filepath.IsAbs(target) {
+		case filepath.IsAbs(target):
 			path = filepath.Clean(target)
-		} else {
+		default:
 			path = filepath.Join(filepath.Dir(path), target)
 		}
 	}

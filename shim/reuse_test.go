@@ -63,7 +63,7 @@ func (p *pod) start(variables ...string) *pod {
 	require.NoError(p.t, err)
 	p.process = exec.Command(program, p.volumes)
 	p.process.Dir = p.files
-	p.process.Env = append(variables, "PATH="+os.Getenv("PATH"), protocol.WorkerVariable+"="+string(settings))
+	p.process.Env = append([]string{"PATH=" + os.Getenv("PATH"), protocol.WorkerVariable + "=" + string(settings)}, variables...)
 	require.NoError(p.t, p.process.Start())
 	p.exit = sync.OnceValue(p.process.Wait)
 	p.t.Cleanup(func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ func putSummedFile(ctx context.Context, to store, key string, file *io.SectionRe
 	group.Go(func() error {
 		for rest := io.NewSectionReader(file, 0, file.Size()); ctx.Err() == nil; {
 			_, err := io.CopyN(hash, rest, partSize)
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err

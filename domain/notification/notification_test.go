@@ -63,7 +63,7 @@ func TestAFaultNamesItsFieldAndNoCredential(t *testing.T) {
 		{hook + `headers: [{name: Host, value: a}]}`, "spec.webhook.headers[0].name: Wakeline sets Host"},
 		{hook + `headers: [{name: A, value: "hunter2\r\nB: c"}]}`, "spec.webhook.headers[0].value: has a line break"},
 		{hook + `template: '{"a": {{name}}}'}`, "spec.webhook.template: is not JSON"},
-		{hook + `template: '"{{nmae}}"'}`, `spec.webhook.template: a message has no "nmae"`},
+		{hook + `template: '"{{namme}}"'}`, `spec.webhook.template: a message has no "namme"`},
 		{hook + `template: '"{{= 1 + {{message}} }}"'}`, "spec.webhook.template: has a tag inside a tag"},
 		{hook + `template: '"{{= 1 + }}"'}`, "spec.webhook.template: unexpected token"},
 		{hook + `template: '<a/>', contentType: text/xml}`, "spec.webhook.contentType: must be JSON or text/plain"},

@@ -8,7 +8,7 @@ import (
 	"github.com/wakeline/wakeline/domain/notification"
 )
 
-// LabelSecret, with the value "true", lets the notifiers of a Secret's namespace read it.
+// LabelSecret lets the notifiers of a Secret's namespace read it, if it has the value "true".
 const LabelSecret = "wakeline.io/notifier"
 
 // ValueIn reads a Secret, which is nil if it does not exist. One without the label passes for that, so that a

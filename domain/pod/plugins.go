@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// TokensContainer runs ActionsPath with TokensCommand and the files to write, before any plugin starts.
+	// TokensContainer writes the plugins' tokens before any of them starts.
 	TokensContainer = "wakeline-tokens"
-	TokensCommand   = "plugin-tokens"
+	// TokensCommand has ActionsPath do that, and is followed by the files to write.
+	TokensCommand = "plugin-tokens"
 
 	// ExitFailed is the code of an action that has failed. It is Argo's, which retry expressions test.
 	ExitFailed = 64

@@ -28,8 +28,9 @@ const (
 // The labels that a workflow's listing gets from its history. A manifest cannot set them.
 const (
 	// LabelLate is on a workflow that has missed its due time, with the value LateUnfinished or LateFinished.
-	LabelLate                    = "wakeline.io/late"
-	LateUnfinished, LateFinished = "unfinished", "finished"
+	LabelLate      = "wakeline.io/late"
+	LateUnfinished = "unfinished"
+	LateFinished   = "finished"
 	// LabelAwaits is on a workflow while a Suspend node waits for a person, with the value AwaitsApproval.
 	LabelAwaits    = "wakeline.io/awaits"
 	AwaitsApproval = "approval"

@@ -160,13 +160,14 @@ func (d *driver) duration(text string) time.Duration {
 func exit(code string, outputs []string) pod.End {
 	report := protocol.Report{Parameters: map[string]string{}}
 	for _, output := range outputs {
-		if name, value, _ := strings.Cut(output, "="); name == "result" {
+		switch name, value, _ := strings.Cut(output, "="); name {
+		case "result":
 			report.Result = &value
-		} else if name == "says" {
+		case "says":
 			report.Message = value
-		} else if name == "saved" {
+		case "saved":
 			report.Artifacts = strings.Split(value, ",")
-		} else {
+		default:
 			report.Parameters[name] = value
 		}
 	}

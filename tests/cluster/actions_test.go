@@ -54,8 +54,8 @@ func (f fixture) configMaps(selector string) map[string]map[string]string {
 	return data
 }
 
-func (f fixture) mainLog(workflow string) string {
-	log, _ := f.kube.CoreV1().Pods(f.Namespace).GetLogs(workflow, &corev1.PodLogOptions{Container: "main"}).DoRaw(f.T.Context())
+func (f fixture) mainLog(pod string) string {
+	log, _ := f.kube.CoreV1().Pods(f.Namespace).GetLogs(pod, &corev1.PodLogOptions{Container: "main"}).DoRaw(f.T.Context())
 	return string(log)
 }
 
@@ -142,7 +142,7 @@ func TestConditionsAreAwaitedAcrossAKill(t *testing.T) {
 			failureCondition: 'data.state in (bad)'}, outputs: {parameters: [{name: state, valueFrom: {jsonPath: '{.data.state}'}}]}`, configMapText(name, ""))))
 	}
 	for _, name := range names {
-		harness.Eventually(t, name+" waits", func() bool { return strings.Contains(f.mainLog(name), "waiting for data.state==good") })
+		f.awaitLogged(name, "waiting for data.state==good")
 	}
 	f.Kill()
 	f.kubectl("", "patch", "configmap", "good", "--patch", `{"data": {"state": "good"}}`)
@@ -218,6 +218,9 @@ func TestAnHTTPStepIsSentOnceAcrossAKill(t *testing.T) {
 	harness.Eventually(t, "the request has come", func() bool { return len(received) > 0 })
 	f.Kill()
 	close(killed)
+	workers := f.pods("post")
+	require.Len(t, workers, 1)
+	assert.NotContains(t, f.mainLog(workers[0].Name), "s3cr3t")
 	f.Restart()
 	status, history := f.Finish("post")
 	require.Equal(t, events.Succeeded, status.Phase, status.Message)
@@ -225,7 +228,7 @@ func TestAnHTTPStepIsSentOnceAcrossAKill(t *testing.T) {
 	assert.Equal(t, fmt.Sprintf("POST Bearer s3cr3t %x", sha256.Sum256([]byte(body))), <-received)
 	assert.Empty(t, received)
 	f.awaitNoRunningPod("post")
-	seen, err := json.Marshal([]any{history, f.pods("post"), f.mainLog("post")})
+	seen, err := json.Marshal([]any{history, workers, f.logs("post")})
 	require.NoError(t, err)
 	assert.NotContains(t, string(seen), "s3cr3t")
 }

@@ -258,7 +258,10 @@ data:
 
 func TestAConfigMapsPluginIsAskedAgainAndHasNoToken(t *testing.T) {
 	f := setUp(t)
-	assert.Contains(t, f.endOf("early", "plugin: {wait: {}}").Message, "there is no executor plugin")
+	f.Apply(onePod("early", "", "plugin: {wait: {}}"))
+	status, _ := f.Finish("early")
+	assert.Contains(t, status.Message, "there is no executor plugin")
+
 	f.kubectl(patientPlugin, "create", "--filename", "-")
 	node := f.endOf("job", "plugin: {wait: {}}")
 	assert.Equal(t, events.Failed, node.Phase)

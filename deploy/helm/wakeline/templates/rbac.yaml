@@ -18,9 +18,8 @@
 {{- end }}
 
 {{- define "wakeline.clusterRules" -}}
-{{- if .Values.auth.kubernetesTokens }}
+{{- /* Workers prove themselves by tokens too, however users sign in. */}}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-{{- end }}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if .Values.bridge.enabled }}
 - apiGroups: [apiextensions.k8s.io]
