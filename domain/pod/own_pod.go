@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,6 +52,8 @@ func (a *assembly) obstacleInPod() string {
 	switch {
 	case isWindows(a.spec):
 		return "it runs on Windows, where there is no shim"
+	case mayActOnPod(a.written.Resource, a.Name):
+		return "its manifest or its flags name its own pod"
 	case containersIn(a.spec) > 1+a.pluginContainerCount():
 		return "its podSpecPatch adds containers"
 	case len(a.AvoidHosts) > 0:
@@ -61,6 +64,18 @@ func (a *assembly) obstacleInPod() string {
 		return "it has hostPID or shareProcessNamespace, so that a worker could not tell which processes it has left"
 	}
 	return ""
+}
+
+// podKind matches the ways in which a manifest or kubectl's arguments say "pod".
+var podKind = regexp.MustCompile(`(?i)(^|[^\w-])(po|pods?)($|[^\w-])`)
+
+// mayActOnPod is false for a step that only names another object after its pod, as many do to make a name unique.
+func mayActOnPod(resource *spec.Resource, name string) bool {
+	if resource == nil {
+		return false
+	}
+	text := resource.Manifest + " " + strings.Join(resource.Flags, " ")
+	return strings.Contains(text, name) && podKind.MatchString(strings.ReplaceAll(text, name, "name"))
 }
 
 func (a *assembly) obstacleInContainer() string {

@@ -316,6 +316,20 @@ func TestWhatCannotBeSharedGetsAPodAndIsToldWhy(t *testing.T) {
 	share(t, step(t, inWorkflow, claim+", outputs: {parameters: [{name: p, valueFrom: {path: /data/subtle}}]}"))
 }
 
+func TestAResourceStepThatActsOnItsOwnPodGetsOne(t *testing.T) {
+	for fields, shares := range map[string]bool{
+		"flags: [pod, NAME]": false, "flags: [pods/NAME]": false, "flags: [po, NAME]": false,
+		"manifest: '{kind: Pod, metadata: {name: NAME}}'":                      false,
+		"manifest: '{kind: Job, metadata: {name: NAME, labels: {my-pod: a}}}'": true,
+		"flags: [pod, other]": true,
+	} {
+		name := step(t, "", plainStep).Name
+		shared, err := pod.Share(step(t, "", "resource: {action: get, "+strings.ReplaceAll(fields, "NAME", name)+"}"), withWorkers)
+		require.NoError(t, err)
+		assert.Equal(t, shares, shared != nil, fields)
+	}
+}
+
 func TestNothingIsSharedWithoutACallback(t *testing.T) {
 	r := step(t, inWorkflow, plainStep)
 	assert.False(t, pod.MayShare(r.Template, r.Workflow.PodMetadata, pod.Settings{}))
