@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wakeline/wakeline/domain/pod"
-	"github.com/wakeline/wakeline/domain/pool"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
@@ -100,7 +99,7 @@ func (c *workerCall) close(failed bool) (woken <-chan struct{}) {
 	}
 	for _, report := range c.call.Steps {
 		if report.End != nil && !report.StartedAt.IsZero() {
-			c.pool.fleet.stepTime = pool.Averaged(c.pool.fleet.stepTime, report.End.FinishedAt.Sub(report.StartedAt))
+			c.pool.fleet.stepTimes.Add(report.End.FinishedAt.Sub(report.StartedAt))
 		}
 	}
 	if !waits {

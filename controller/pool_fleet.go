@@ -34,8 +34,8 @@ type fleet struct {
 	isBeingTended, isStirred bool
 	queuedSince, ownersEnd   time.Time
 
-	stepTime, startTime time.Duration
-	failedStarts        int
+	stepTimes, startTimes pool.Average
+	failedStarts          int
 	// createError is the last create's, and the next comes after createAt.
 	createError string
 	createWait  time.Duration
@@ -128,7 +128,7 @@ func (f *fleet) noteCall(uid string, now time.Time) {
 	if worker := f.workers[uid]; worker != nil && !worker.hasCalled {
 		worker.hasCalled = true
 		if worker.isOwn {
-			f.startTime = pool.Averaged(f.startTime, now.Sub(worker.knownAt))
+			f.startTimes.Add(now.Sub(worker.knownAt))
 		}
 	}
 }
@@ -178,7 +178,8 @@ func (p *livePool) active() []*fleetWorker {
 }
 
 func (p *livePool) load(now time.Time) pool.Load {
-	load := pool.Load{Queued: p.demands.queued, StartTime: p.fleet.startTime}
+	load := pool.Load{Queued: p.demands.queued, Steps: p.fleet.stepTimes, Starts: p.fleet.startTimes}
+	load.QueuedFor = now.Sub(cmp.Or(p.fleet.queuedSince, now))
 	var running time.Duration
 	for _, worker := range p.active() {
 		if engaged := p.demands.engagementOf(worker.UID, ""); engaged.Steps > 0 {
@@ -186,7 +187,7 @@ func (p *livePool) load(now time.Time) pool.Load {
 			running += now.Sub(engaged.Since)
 		}
 	}
-	load.StepTime = max(p.fleet.stepTime, running/time.Duration(max(1, load.Busy)))
+	load.RunningFor = running / time.Duration(max(1, load.Busy))
 	return load
 }
 

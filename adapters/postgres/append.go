@@ -13,6 +13,7 @@ import (
 
 	"github.com/wakeline/wakeline/adapters/postgres/queries"
 	"github.com/wakeline/wakeline/controller"
+	"github.com/wakeline/wakeline/events"
 )
 
 const (
@@ -178,16 +179,24 @@ func (a *Appender) commitBatches(ctx context.Context) {
 }
 
 // paceAfter spaces commits out while several steps are moving at once: a commit costs several times what a change
-// in it does.
+// in it does. It does not while a worker is among them, which would stand idle for every pause.
 func paceAfter(batch []*pendingAppend) time.Duration {
 	steps := 0
 	for _, pending := range batch {
+		if slices.ContainsFunc(pending.row.Records, assignsWorker) {
+			return 0
+		}
 		steps += max(1, len(pending.row.Records)/eventsPerStep)
 	}
 	if steps < fewSteps || len(batch) >= enoughStreams {
 		return 0
 	}
 	return min(time.Duration(steps)*pacePerStep, slowestPace)
+}
+
+func assignsWorker(record events.Record) bool {
+	_, does := record.Event.(events.WorkerAssigned)
+	return does
 }
 
 // gather stops at a second change of the same stream, which one statement could not tell from the first.
