@@ -101,6 +101,9 @@ func (w *world) checkLateTicks(history []events.Record) {
 				delete(awaited, e.ScheduledTime)
 			}
 		case events.CronTickFired:
+			if w.database.clockJumped {
+				delete(awaited, e.ScheduledTime) // It may have come before, under another deadline.
+			}
 			await(e.Tick)
 			w.checkRunTookOver(e, awaited[e.ScheduledTime], wasLate[e.ScheduledTime])
 			delete(awaited, e.ScheduledTime)

@@ -109,7 +109,7 @@ func (w *world) checkLogs(state *workflow.State) {
 		if n.Pod == nil || n.Pod.LogProblem != "" || len(n.Children) > 0 || w.policy.LogBytes == 0 {
 			continue
 		}
-		log := w.ledger.logs[ledgerKey(n.Pod)]
+		log := w.ledger.logs[ledgerKey(state, n.Pod)]
 		if log == nil || n.Host == "" || isDaemon(state, n) {
 			continue
 		}

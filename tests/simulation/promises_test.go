@@ -176,7 +176,7 @@ func (w *world) checkEvent(state *workflow.State, record events.Record) {
 	case events.NodeFailed:
 		w.checkEnd(state, e.NodeEnd, events.Failed)
 		if p := state.Node(e.Node).Pod; p != nil {
-			w.checkReason(ledgerKey(p), e.Message)
+			w.checkReason(ledgerKey(state, p), e.Message)
 		}
 	case events.NodeErrored:
 		w.checkEnd(state, e.NodeEnd, events.Error)
@@ -199,9 +199,9 @@ func (w *world) checkEnd(state *workflow.State, end events.NodeEnd, phase events
 	case phase != events.Succeeded && end.Message == "" && n.Type != events.NodeTaskGroup:
 		w.fail("never silent: %s ended in %s with no reason", n.Name, phase)
 	case n.Pod == nil || phase != events.Succeeded || isDaemon(state, n):
-	case !w.ledger.didItsWork[ledgerKey(n.Pod)]:
+	case !w.ledger.didItsWork[ledgerKey(state, n.Pod)]:
 		w.fail("one result for one attempt: %s succeeded, and its pod did not do its work", n.Name)
-	case end.Outputs.Result != nil && *end.Outputs.Result != ledgerKey(n.Pod):
+	case end.Outputs.Result != nil && *end.Outputs.Result != ledgerKey(state, n.Pod):
 		w.fail("one result for one attempt: %s has the result of %s", n.Name, *end.Outputs.Result)
 	}
 }

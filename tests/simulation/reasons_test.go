@@ -8,6 +8,7 @@ import (
 	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
 	"github.com/wakeline/wakeline/events"
 )
@@ -70,8 +71,16 @@ func (r reasons) hasTrueReason(n *workflow.Node) bool {
 		return r.says(n.Name, "a user to resume it")
 	case n.Type == events.NodeRetry && len(n.Children) > 0 && r.says(n.Name, fmt.Sprint("attempt ", len(n.Children), " ended with")):
 		return true
+	case n.Type == events.NodeTaskGroup && r.failsFast(n.Boundary):
+		return len(r.waits) > 0 // It starts no more items, and ends with the tasks that still run.
 	}
 	return r.says("", "Read") || r.saysNoRoom() || r.saysSuspended() || r.says("", "the template's parallelism")
+}
+
+func (r reasons) failsFast(dag *workflow.Node) bool {
+	isItsTemplate := func(t spec.Template) bool { return t.Name == dag.Template && t.FailFast != nil && *t.FailFast }
+	hasFailed := func(n *workflow.Node) bool { return n.Boundary == dag && n.Phase.Unsuccessful() }
+	return slices.ContainsFunc(r.state.Program.Spec.Templates, isItsTemplate) && slices.ContainsFunc(r.state.Nodes, hasFailed)
 }
 
 func (r reasons) isInsideHeld(n *workflow.Node) bool {

@@ -21,12 +21,14 @@ func (g *generator) askForReuse(t *spec.Template) {
 }
 
 // stepKey stands for a pod's UID in the ledger, for a step in a worker.
-func stepKey(workerUID, podName string) string { return workerUID + "/" + podName }
+func stepKey(workerUID, workflowUID, podName string) string {
+	return workerUID + "/" + workflowUID + "/" + podName
+}
 
 // ledgerKey is what the ledger knows the run of a node's pod by.
-func ledgerKey(p *workflow.Pod) string {
+func ledgerKey(state *workflow.State, p *workflow.Pod) string {
 	if p.IsShared() {
-		return stepKey(p.UID, p.Name)
+		return stepKey(p.UID, state.Stream.UID, p.Name)
 	}
 	return p.UID
 }
@@ -109,7 +111,7 @@ func (r reasons) saysOfWorker(n *workflow.Node) bool {
 	case n.Phase == events.Pending:
 		return r.says(n.Name, "worker "+worker+" to start it")
 	default:
-		return r.ledger.started[ledgerKey(n.Pod)] && r.says(n.Name, "worker "+worker+" to finish it")
+		return r.ledger.started[ledgerKey(r.state, n.Pod)] && r.says(n.Name, "worker "+worker+" to finish it")
 	}
 }
 

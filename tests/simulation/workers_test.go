@@ -172,7 +172,9 @@ func (w *simulatedWorker) runJobs() {
 	}
 }
 
-func (w *simulatedWorker) keyOf(job *workerJob) string { return stepKey(string(w.pod.UID), job.Pod) }
+func (w *simulatedWorker) keyOf(job *workerJob) string {
+	return stepKey(string(w.pod.UID), job.Workflow, job.Pod)
+}
 
 func (w *simulatedWorker) begin(job *workerJob) {
 	w.checkRunsOnce(job.Attempt)
