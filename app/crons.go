@@ -41,6 +41,8 @@ type Backfill = cron.Backfill
 type BackfillRequest struct {
 	Ref
 	Backfill Backfill
+	// DryRun queues nothing.
+	DryRun bool
 }
 
 // Backfill queues a run for each time in a range, and gives the event that says which.
@@ -50,9 +52,24 @@ func (c *Crons) Backfill(ctx context.Context, caller *Caller, request BackfillRe
 	}
 	_, err := c.execute(ctx, caller, request.Ref, func(state *cron.State, now time.Time) (_ events.Event, err error) {
 		queued, err = request.Backfill.Command(state, now)
+		if request.DryRun {
+			return nil, err
+		}
 		return queued, err
 	})
 	return queued, err
+}
+
+// CancelBackfill drops the ticks that backfills have queued, and gives the event that counts them.
+func (c *Crons) CancelBackfill(ctx context.Context, caller *Caller, ref Ref) (cancelled events.CronBackfillCancelled, _ error) {
+	if err := c.guard.require(ctx, caller, May("create", events.KindWorkflow), ref); err != nil {
+		return cancelled, err
+	}
+	_, err := c.execute(ctx, caller, ref, func(state *cron.State, now time.Time) (events.Event, error) {
+		cancelled.Ticks = cron.TicksToBackfill(state.Backlog)
+		return cron.CancelBackfill(state, now)
+	})
+	return cancelled, err
 }
 
 func (c *Crons) execute(ctx context.Context, caller *Caller, ref Ref, command cron.Command) (Written, error) {

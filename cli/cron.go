@@ -24,33 +24,74 @@ func cronCommand() *cobra.Command {
 	return command
 }
 
+// mostTicksUnasked is the largest backfill that somebody at a terminal is not asked about. A mistyped year gives more.
+const mostTicksUnasked = 100
+
 func backfillCommand() *cobra.Command {
 	var start, end string
+	var dryRun, cancel, yes bool
 	var backfill cron.Backfill
 	command := &cobra.Command{
 		Use: "backfill NAME --start TIME", Short: "Run a cron's ticks in a range of the past", Args: cobra.ExactArgs(1),
 		Long: "Run a cron's ticks in a range of the past, oldest first, both ends included. The service does the work, so this " +
 			"returns at once. A tick that has had its run is skipped.",
-		Example: "  wakeline cron backfill nightly --start 2026-03-01 --end 2026-03-07T23:59:59+01:00",
+		Example: "  wakeline cron backfill nightly --start 2026-03-01 --end 2026-03-07T23:59:59+01:00\n" +
+			"  wakeline cron backfill nightly --cancel",
 	}
-	command.Flags().StringVar(&start, "start", "", "the start of the range: RFC 3339, or a date for its midnight in UTC")
-	command.Flags().StringVar(&end, "end", "", "the end of the range (default now)")
-	command.Flags().IntVar(&backfill.Parallelism, "parallelism", 1, "how many runs at once")
+	flags := command.Flags()
+	flags.StringVar(&start, "start", "", "the start of the range: RFC 3339, or a date for its midnight in UTC")
+	flags.StringVar(&end, "end", "", "the end of the range (default now)")
+	flags.IntVar(&backfill.Parallelism, "parallelism", 1, "how many runs at once")
+	flags.BoolVar(&dryRun, "dry-run", false, "only count the range's ticks")
+	flags.BoolVar(&cancel, "cancel", false, "drop the ticks that backfills have queued; runs that have started go on")
+	flags.BoolVarP(&yes, "yes", "y", false, fmt.Sprintf("do not ask before over %d ticks", mostTicksUnasked))
+	ignoreEnvironment(flags, "dry-run", "cancel", "yes")
+	command.MarkFlagsMutuallyExclusive("cancel", "start")
+	command.MarkFlagsMutuallyExclusive("cancel", "end")
+	command.MarkFlagsMutuallyExclusive("cancel", "dry-run")
 	return remote(command, func(ctx context.Context, s *session, names []string) error {
-		if err := errors.Join(parseTime("--start", start, &backfill.Start),
-			parseTime("--end", end, &backfill.End)); err != nil {
+		route := s.Route(events.KindCron, names[0], "backfill")
+		if cancel {
+			return s.cancelBackfill(ctx, route)
+		}
+		if err := errors.Join(parseTime("--start", start, &backfill.Start), parseTime("--end", end, &backfill.End)); err != nil {
 			return err
 		}
-		queued, err := client.Call[events.CronBackfillRequested](ctx, &s.Client, http.MethodPost,
-			s.Route(events.KindCron, names[0], "backfill"), nil, backfill)
+		request := func(route string) (events.CronBackfillRequested, error) {
+			return client.Call[events.CronBackfillRequested](ctx, &s.Client, http.MethodPost, route, nil, backfill)
+		}
+		if dryRun || (s.hasKeyboard() && !yes) {
+			planned, err := request(route + "/dry-run")
+			switch {
+			case err != nil:
+			case dryRun:
+				return s.show(planned, func() { fmt.Fprintln(s.out, describeTicks(planned.Times, " would be queued")) })
+			case len(planned.Times) > mostTicksUnasked:
+				err = s.confirm(ctx, "queue "+describeTicks(planned.Times, ""))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		queued, err := request(route)
 		if err != nil {
 			return err
 		}
-		return s.show(queued, func() {
-			fmt.Fprintf(s.out, "%d ticks queued, from %s to %s\n", len(queued.Times),
-				queued.Times[0].Format(time.RFC3339), queued.Times[len(queued.Times)-1].Format(time.RFC3339))
-		})
+		return s.show(queued, func() { fmt.Fprintln(s.out, describeTicks(queued.Times, " queued")) })
 	})
+}
+
+func describeTicks(times []time.Time, fate string) string {
+	first, last := times[0].Format(time.RFC3339), times[len(times)-1].Format(time.RFC3339)
+	return fmt.Sprintf("%d ticks%s, from %s to %s", len(times), fate, first, last)
+}
+
+func (s *session) cancelBackfill(ctx context.Context, route string) error {
+	cancelled, err := client.Call[events.CronBackfillCancelled](ctx, &s.Client, http.MethodDelete, route, nil, nil)
+	if err != nil {
+		return err
+	}
+	return s.show(cancelled, func() { fmt.Fprintln(s.out, cancelled.Ticks, "ticks cancelled") })
 }
 
 func parseTime(flag, text string, into *time.Time) (err error) {

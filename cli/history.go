@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -28,11 +30,38 @@ func historyCommand(kind events.Kind) *cobra.Command {
 }
 
 func (s *session) printHistory(ctx context.Context, kind events.Kind, name, uid string) (failed error) {
+	var manifest string
 	err := s.History(kind, name, uid).Read(ctx, func(entry projections.Entry) {
-		err := s.showEach(entry, func() { printEntry(s.out, entry) })
+		err := s.showEach(entry, func() {
+			printEntry(s.out, entry)
+			if kind != events.KindWorkflow {
+				manifest = printEdit(s.out, manifest, entry)
+			}
+		})
 		failed = cmp.Or(failed, err)
 	})
 	return cmp.Or(err, failed)
+}
+
+// printEdit prints what an event has changed in a stored manifest, and gives the manifest as it is afterwards.
+func printEdit(out io.Writer, before string, entry projections.Entry) (after string) {
+	var edit struct {
+		Manifest json.RawMessage `json:"manifest"`
+	}
+	if json.Unmarshal(entry.Data, &edit) != nil || edit.Manifest == nil {
+		return before
+	}
+	text, _ := yaml.JSONToYAML(edit.Manifest) // It has just been read as JSON.
+	after = string(text)
+	if before == "" {
+		return after
+	}
+	const fileNames = 2
+	lines := slices.Collect(strings.Lines(udiff.Unified("before", "after", before, after)))
+	for _, line := range lines[min(len(lines), fileNames):] {
+		fmt.Fprintln(out, "      "+printable(strings.TrimSuffix(line, "\n")))
+	}
+	return after
 }
 
 // gist is an event's data on one line: its node, and then whatever else is short enough to read.

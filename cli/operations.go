@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -33,7 +34,7 @@ func resumeCommand() *cobra.Command {
 
 func stopCommand() *cobra.Command {
 	var body wire.StopRequest
-	command := eachName("stop", "Stop workflows, and run their exit handlers", "stopping",
+	command := eachSelected(events.KindWorkflow, "stop", "Stop workflows, and run their exit handlers", "stopping",
 		func(ctx context.Context, s *session, name string) (client.Object, error) {
 			return s.put(ctx, name, "stop", body)
 		})
@@ -84,18 +85,24 @@ func resubmitCommand() *cobra.Command {
 
 func runAgainCommand(verb, short, done string, body any, parameters *[]string) *cobra.Command {
 	var wait waiting
-	command := &cobra.Command{Use: verb + " NAME...", Short: short, Args: cobra.MinimumNArgs(1)}
+	command := &cobra.Command{Use: verb + " NAME...", Short: short}
+	chosen := addTargets(command, events.KindWorkflow)
 	addParameterFlag(command.Flags(), parameters)
 	wait.addFlags(command.Flags())
-	return remote(command, func(ctx context.Context, s *session, names []string) (err error) {
+	return remote(command, func(ctx context.Context, s *session, named []string) error {
+		names, err := chosen.resolve(ctx, s, named)
+		if err != nil {
+			return err
+		}
 		var started []client.Object
-		for i := 0; err == nil && i < len(names); i++ {
-			var object client.Object
-			object, err = s.put(ctx, names[i], verb, body)
-			if err == nil {
+		var refusals []error
+		for i := 0; i < len(names) && ctx.Err() == nil; i++ {
+			if object, err := s.put(ctx, names[i], verb, body); err != nil {
+				refusals = append(refusals, err)
+			} else {
 				started = append(started, object)
 			}
 		}
-		return s.report(ctx, started, done, wait, err)
+		return s.report(ctx, started, done, wait, errors.Join(refusals...))
 	})
 }

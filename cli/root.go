@@ -56,7 +56,8 @@ func NewRoot() *cobra.Command {
 		Use:   "wakeline",
 		Short: "Run Argo workflows, with every transition kept in Postgres",
 		Long: "Wakeline runs Argo Workflows manifests and serves Argo's REST API.\n\n" +
-			"Every flag is also an environment variable: --data-dir is WAKELINE_DATA_DIR.",
+			"A flag is also an environment variable: --data-dir is WAKELINE_DATA_DIR. Those that choose many objects to\n" +
+			"act on are not.",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return readEnvironment(command.Flags()) },
 	}
@@ -95,11 +96,20 @@ func NewRoot() *cobra.Command {
 	return root
 }
 
+const commandLineOnly = "wakeline.io/command-line-only"
+
+// ignoreEnvironment keeps readEnvironment from some flags.
+func ignoreEnvironment(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Annotations = map[string][]string{commandLineOnly: {"true"}}
+	}
+}
+
 // readEnvironment fills in the flags that the command line has left alone.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "WAKELINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed {
+		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Annotations[commandLineOnly] == nil {
 			if invalid := flags.Set(flag.Name, value); invalid != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, invalid))
 			}

@@ -50,7 +50,8 @@ func applyOptions(options spec.SubmitOptions, manifests []manifestfile.Manifest)
 
 func submitCommand() *cobra.Command {
 	var options spec.SubmitOptions
-	var from, key string
+	var from, key, parameterFile string
+	var dryRun bool
 	var wait waiting
 	command := &cobra.Command{
 		Use: "submit FILE... | --from KIND/NAME", Short: "Submit workflows",
@@ -61,11 +62,27 @@ func submitCommand() *cobra.Command {
 	flags.StringVar(&from, "from", "", "submit a template/NAME, a cluster-template/NAME or a cron/NAME")
 	flags.StringVar(&key, "idempotency-key", "",
 		"submit nothing new if this key has been used, and give the first workflow")
+	flags.StringVarP(&parameterFile, "parameter-file", "f", "", "read parameters from a YAML or JSON file; --parameter outranks it")
+	flags.BoolVar(&dryRun, "dry-run", false, "have the server check the workflow and print it, and submit nothing")
+	ignoreEnvironment(flags, "dry-run") // WAKELINE_DRY_RUN may be set for a migration.
 	wait.addFlags(flags)
+	for _, waits := range []string{"wait", "watch", "log"} {
+		command.MarkFlagsMutuallyExclusive("dry-run", waits)
+	}
 	return remote(command, func(ctx context.Context, s *session, paths []string) (err error) {
 		var submitted []client.Object
 		if key == "" {
 			key = rand.Text()
+		}
+		if parameterFile != "" {
+			fromFile, err := readParameterFile(parameterFile)
+			if err != nil {
+				return fmt.Errorf("--parameter-file: %w", err)
+			}
+			options.Parameters = append(fromFile, options.Parameters...)
+		}
+		if dryRun {
+			options.ServerDryRun, s.format = true, cmp.Or(s.format, "yaml")
 		}
 		switch {
 		case (from == "") == (len(paths) == 0):
@@ -154,6 +171,9 @@ func (s *session) submitFiles(
 	for i := 0; err == nil && i < len(manifests); i++ {
 		var object client.Object
 		to, body := s.clientFor(manifests[i]), map[string]any{wire.ManifestField(events.KindWorkflow): manifests[i].Value}
+		if options.ServerDryRun {
+			body["serverDryRun"] = true
+		}
 		object, err = submitOnce(ctx, to, to.Route(events.KindWorkflow), fmt.Sprint(key, "/", i), body)
 		if err == nil {
 			submitted = append(submitted, object)

@@ -25,6 +25,9 @@ func timingFacts(timing projections.Timing) (facts [][]string) {
 // listedMessage puts lateness and a waiting approval before a workflow's message.
 func listedMessage(status projections.ListedStatus) string {
 	message := status.Message
+	if step := status.FailedStep; step != nil {
+		message = step.Name + ": " + step.Message
+	}
 	if message == "" && status.Approval != nil {
 		message = status.Approval.Step + " waits for approval"
 	}

@@ -41,6 +41,7 @@ var All = []Event{
 	BindingFailed{}, BindingRecovered{}, CronTickWaiting{}, CronTickBlocked{}, CronTickReleased{},
 	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},
 	NotifierCreated{}, NotifierUpdated{}, NotifierDeleted{}, NotificationSent{}, NotificationFailed{}, NotificationsDropped{},
+	CronBackfillCancelled{},
 }
 
 // Name is what an event is stored and shown as.

@@ -96,6 +96,13 @@ type CronBackfillRequested struct {
 	Parallelism int         `json:"parallelism"`
 }
 
+// CronBackfillCancelled takes all backfills' ticks out of the backlog.
+type CronBackfillCancelled struct {
+	fact `level:"2"`
+	// Ticks counts them.
+	Ticks int `json:"ticks"`
+}
+
 // CronRunReplaced decides to terminate a run, because of concurrencyPolicy: Replace.
 type CronRunReplaced struct {
 	fact

@@ -255,20 +255,9 @@ func ByUrgency(parts []*Part) []*Part {
 	return slices.SortedStableFunc(slices.Values(parts), func(a, b *Part) int { return b.Urgency() - a.Urgency() })
 }
 
-// Causes are the innermost parts whose failure has failed the workflow, at most limit of them. A failure that was
-// tolerated is not among them, nor that of an exit handler which ran after another.
+// Causes are the parts of the workflow's Culprits.
 func (g *Graph) Causes(limit int) (causes []*Part) {
-	if g.shown.FailedStep == nil {
-		return nil
-	}
-	deciding := g.shown.Node(g.shown.FailedStep.Node)
-	if root := g.shown.Root(); root != nil && root.Phase.Unsuccessful() {
-		deciding = root
-	}
-	if deciding == nil {
-		return nil
-	}
-	for _, n := range deciding.Blamed(limit) {
+	for _, n := range g.shown.Culprits(limit) {
 		if n.IsAttempt() {
 			n = n.Parent
 		}

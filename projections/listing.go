@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
@@ -45,8 +46,26 @@ type ListedStatus struct {
 	Summary
 	Trouble  *explain.Trouble `json:"trouble,omitempty"`
 	Approval *Approval        `json:"approval,omitempty"`
+	// FailedStep is the step that has failed the workflow, unless that is its only one.
+	FailedStep *ListedStep `json:"failedStep,omitempty"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+}
+
+// ListedStep is a step by its short name, with the start of its message.
+type ListedStep struct {
+	Name    string `json:"name"`
+	Message string `json:"message"`
+}
+
+func listedFailedStep(w *history.Workflow) *ListedStep {
+	const mostBytes = 300
+	n := w.RecordedFailedStep()
+	if n == nil || n == w.Root() {
+		return nil
+	}
+	start := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), mostBytes)], "") }
+	return &ListedStep{Name: start(n.ShortName()), Message: start(n.Message)}
 }
 
 // Standing is a workflow's history, with the rules' account of what it is still owed.
@@ -83,7 +102,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	listing := Listing{
 		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
 		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt,
-		Status: encode(ListedStatus{summaryOf(w), trouble, approvalOf(w), w.ExpiresAt}),
+		Status: encode(ListedStatus{summaryOf(w), trouble, approvalOf(w), listedFailedStep(w), w.ExpiresAt}),
 	}
 	if w.Definition.Version > since {
 		listing.Manifest = w.Definition.Shown()

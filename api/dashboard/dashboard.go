@@ -25,6 +25,9 @@ import (
 // pageTimeout keeps a page that is asked for again and again from piling slow queries up.
 const pageTimeout = 20 * time.Second
 
+// retryEvery is how often the page of a passing fault asks for the page that was wanted.
+const retryEvery = 2 * time.Second
+
 // site is what all the pages share.
 type site struct {
 	overviews *app.Overviews
@@ -46,6 +49,7 @@ func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 	})
 	lists{useCases.Overviews, useCases.Audit}.mount(routes, s)
 	objects{s}.mount(routes)
+	aliases{s}.mount(routes)
 	routes.Get("/usage", s.page(usage{useCases.Usage}.show))
 	notifiers{lists{useCases.Overviews, useCases.Audit}, useCases.Notifiers}.mount(routes, s)
 }
@@ -148,7 +152,11 @@ func (s site) refuse(c *web.Call, refusal *app.Error) {
 
 func (s site) writeProblem(c *web.Call, frame pages.Frame, problem *app.Error) error {
 	status := web.StatusOf(problem)
-	return s.write(c, status, pages.Problem(frame, http.StatusText(status), problem.Message))
+	page := pages.Problem(frame, http.StatusText(status), problem.Message)
+	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+		page.Refresh = retryEvery
+	}
+	return s.write(c, status, page)
 }
 
 func (s site) write(c *web.Call, status int, page pages.Page) error {

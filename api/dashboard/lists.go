@@ -77,6 +77,10 @@ func (l lists) workflows(c *web.Call, frame pages.Frame) (pages.Page, error) {
 		Phases: pages.Chosen(pages.Phases, q.Get("phase")).Value,
 		Labels: slices.Concat(q.Labels("label"), labelled("template", spec.LabelTemplate), labelled("cron", spec.LabelCron)),
 	}
+	if q.Get("phase") == pages.AwaitsApproval {
+		awaits, _ := app.Labelled(spec.LabelAwaits, spec.AwaitsApproval) // Both are valid.
+		query.Labels = append(query.Labels, awaits...)
+	}
 	if age := pages.Chosen(pages.Ages, q.Get("age")).Value; age > 0 && query.CreatedAfter.IsZero() {
 		query.CreatedAfter = frame.Now.Add(-age)
 	}

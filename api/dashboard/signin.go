@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -194,7 +195,7 @@ func (s signIn) keep(c *web.Call, name string, sealed app.Sealed) error {
 // setCookie makes it Lax so that it comes with a link from an alert, and with the way back from the provider.
 func (s signIn) setCookie(c *web.Call, name, value string, seconds int) {
 	http.SetCookie(c.W, &http.Cookie{
-		Name: name, Value: value, Path: s.base + "/", MaxAge: seconds,
+		Name: name, Value: value, Path: cmp.Or(s.base, "/"), MaxAge: seconds,
 		HttpOnly: true, Secure: isSecure(c), SameSite: http.SameSiteLaxMode,
 	})
 }

@@ -15,7 +15,7 @@ import (
 type archiveRoutes struct{ archive *app.Archive }
 
 func (a archiveRoutes) mount(routes *web.Routes) {
-	const all, one = "/api/v1/archived-workflows", "/api/v1/archived-workflows/{uid}"
+	const all, one = wire.ArchiveRoute, wire.ArchiveRoute + "/{uid}"
 	routes.Get(all, a.list)
 	routes.Get(all+"-label-keys", archiveLabels(a.archive.LabelKeys))
 	routes.Get(all+"-label-values", archiveLabels(a.archive.LabelValues))

@@ -18,16 +18,29 @@ func (r cronRoutes) mount(routes *web.Routes) {
 	routes.Put(one+"/resume", web.JSON(func(c *web.Call) (json.RawMessage, error) {
 		return shown(r.crons.Resume(c.Context(), c.Caller, c.Ref()))
 	}))
-	routes.Post(one+"/backfill", web.JSON(r.backfill)).Describe(web.Doc{
+	routes.Post(one+"/backfill", web.JSON(r.backfill(false))).Describe(web.Doc{
 		Summary: "Queues a run for each of a cron's times in a range.", Needs: app.May("create", events.KindWorkflow),
 		Body: app.Backfill{}, Answer: events.CronBackfillRequested{},
 	})
+	routes.Post(one+"/backfill/dry-run", web.JSON(r.backfill(true))).Describe(web.Doc{
+		Summary: "Gives the times that a backfill would queue.", Needs: app.May("create", events.KindWorkflow),
+		Body: app.Backfill{}, Answer: events.CronBackfillRequested{},
+	})
+	routes.Delete(one+"/backfill", web.JSON(func(c *web.Call) (events.CronBackfillCancelled, error) {
+		return r.crons.CancelBackfill(c.Context(), c.Caller, c.Ref())
+	})).Describe(web.Doc{
+		Summary: "Drops the times that backfills have queued.", Needs: app.May("create", events.KindWorkflow),
+		Answer: events.CronBackfillCancelled{},
+	})
 }
 
-func (r cronRoutes) backfill(c *web.Call) (events.Event, error) {
-	request := app.BackfillRequest{Ref: c.Ref()}
-	if err := decodeBody(c, &request.Backfill); err != nil {
-		return nil, err
+// backfill has a route of its own for a dry run: an older replica would pass over a parameter, and start the runs.
+func (r cronRoutes) backfill(dryRun bool) func(*web.Call) (events.Event, error) {
+	return func(c *web.Call) (events.Event, error) {
+		request := app.BackfillRequest{Ref: c.Ref(), DryRun: dryRun}
+		if err := decodeBody(c, &request.Backfill); err != nil {
+			return nil, err
+		}
+		return r.crons.Backfill(c.Context(), c.Caller, request)
 	}
-	return r.crons.Backfill(c.Context(), c.Caller, request)
 }

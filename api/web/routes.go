@@ -5,6 +5,7 @@ package web
 import (
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
@@ -66,6 +67,7 @@ func (r *Route) Describe(doc Doc) { r.Doc = &doc }
 // Routes is the table that the router and the OpenAPI document are both made from.
 type Routes struct {
 	Mux     chi.Router
+	root    *chi.Mux
 	all     *[]*Route
 	takes   Credential
 	gate    gate
@@ -75,8 +77,9 @@ type Routes struct {
 
 // NewRoutes has no route yet.
 func NewRoutes(useCases *app.App, options Options) *Routes {
+	root := chi.NewRouter()
 	t := &Routes{
-		Mux: chi.NewRouter(), all: new([]*Route), service: useCases.Service, refuse: refuseInKind,
+		Mux: root, root: root, all: new([]*Route), service: useCases.Service, refuse: refuseInKind,
 		gate: gate{useCases.Callers, useCases.Sessions, options},
 	}
 	t.Mux.Use(logRequests(options.Log), t.recoverPanics, stripBasePath(options.BasePath, t.Mux), limitBodies)
@@ -84,6 +87,22 @@ func NewRoutes(useCases *app.App, options Options) *Routes {
 	t.Mux.NotFound(noRoute)
 	t.Mux.MethodNotAllowed(noRoute)
 	return t
+}
+
+// ShowUnknown has a handler answer a browser that has gone to an address outside the API at which nothing is served.
+func (t *Routes) ShowUnknown(show Handler) {
+	t.root.NotFound(t.Taking(None).With(refuseInKind).serve(func(c *Call) error {
+		wantsPage := c.Method == http.MethodGet && strings.Contains(c.Header.Get("Accept"), "text/html")
+		if wantsPage && !strings.Contains(c.URL.Path, "/api/") {
+			return show(c)
+		}
+		return refuseUnknown(c)
+	}))
+}
+
+// Serves reports whether a GET of the path has a route.
+func (t *Routes) Serves(path string) bool {
+	return strings.HasPrefix(path, "/") && t.root.Match(chi.NewRouteContext(), http.MethodGet, path)
 }
 
 // All gives the routes so far.

@@ -10,6 +10,8 @@ import (
 const (
 	// RunsRoute lists every run of a namespace, which follows it, or of all.
 	RunsRoute = "/api/v1/runs/"
+	// ArchiveRoute lists the workflows that have finished, live or not.
+	ArchiveRoute = "/api/v1/archived-workflows"
 	// SignInLink takes the code that `wakeline dev` prints as its parameter `code`.
 	SignInLink = "/signin/link"
 )

@@ -98,6 +98,25 @@ func (b Backfill) Command(s *State, now time.Time) (events.Event, error) {
 	return requested, nil
 }
 
+// CancelBackfill lets the runs that have started go on.
+func CancelBackfill(s *State, _ time.Time) (events.Event, error) {
+	ticks := TicksToBackfill(s.Backlog)
+	if ticks == 0 {
+		return nil, nil
+	}
+	return events.CronBackfillCancelled{Ticks: ticks}, nil
+}
+
+// TicksToBackfill counts those that backfills have queued.
+func TicksToBackfill(backlog []Queued) (ticks int) {
+	for _, queued := range backlog {
+		if queued.isBackfill() {
+			ticks++
+		}
+	}
+	return ticks
+}
+
 // Execute applies and returns the event of a command.
 func (s *State) Execute(now time.Time, actor string, command Command) ([]events.Record, error) {
 	event, err := command(s, now)

@@ -49,7 +49,7 @@ func (s *State) SetDue(run *events.WorkflowSubmitted, tick events.Tick, now time
 
 func isBackfill(s *State, tick events.Tick) bool {
 	queued := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Time.Equal(tick.ScheduledTime) })
-	return s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].Parallelism > 0)
+	return s.isWaitingBackfill(tick) || (tick.FromBacklog && queued >= 0 && s.Backlog[queued].isBackfill())
 }
 
 // withholding reports a cron that runs nothing, and whose ticks will be late for it.

@@ -79,6 +79,8 @@ type Queued struct {
 	Parallelism int
 }
 
+func (q Queued) isBackfill() bool { return q.Parallelism > 0 }
+
 // Idle is a series of ticks that started nothing.
 type Idle struct {
 	Ticks int
@@ -195,6 +197,8 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 		for _, scheduled := range e.Times {
 			s.Backlog = append(s.Backlog, Queued{Time: scheduled, QueuedAt: at, Parallelism: e.Parallelism})
 		}
+	case events.CronBackfillCancelled:
+		s.Backlog = slices.DeleteFunc(s.Backlog, Queued.isBackfill)
 	}
 }
 

@@ -150,7 +150,7 @@ func (s *State) allowsOverlap() bool {
 // nextFromBacklog waits for room instead of skipping or replacing. A backfill was asked for outright,
 // so it goes on while the cron is suspended or stopped.
 func (s *State) nextFromBacklog() (Queued, bool) {
-	at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.Parallelism > 0 || s.ticking() })
+	at := slices.IndexFunc(s.Backlog, func(q Queued) bool { return q.isBackfill() || s.ticking() })
 	if at < 0 || s.Corrupt || len(s.Waiting) >= maxWaiting {
 		return Queued{}, false
 	}

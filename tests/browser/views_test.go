@@ -38,9 +38,15 @@ func TestACronThatSkipsNeedsAttentionAndCanBeSuspendedRunAndBackfilled(t *testin
 	backfillFrom(`"2001-01-01T00:00"`)
 	b.sees("dialog[open] .refusal", "choose a shorter range")
 	backfillFrom(`new Date(Date.now() - (new Date().getTimezoneOffset() + 1) * 60000).toISOString().slice(0, 16)`)
+	b.sees("dialog[open] .refusal", "Ticks in this range:")
+	b.click("dialog[open] [type=submit]", "")
 	b.sees(".waits", "a backlog of")
+	b.click("#cancel-backfill", "")
+	b.click("dialog[open] [type=submit]", "")
+	b.seesNo("#cancel-backfill")
 
 	b.click("#submit", "Run now")
+	b.sees("dialog[open]", "Forbid does not apply to it")
 	b.click("dialog[open] [type=submit]", "")
 	b.sees("#summary", "lock default/Mutex/only-one")
 	b.press("gl")
@@ -48,7 +54,7 @@ func TestACronThatSkipsNeedsAttentionAndCanBeSuspendedRunAndBackfilled(t *testin
 	b.sees(".lock > div:last-child a", "stuck-")
 	b.press("ga")
 	b.fill("#filters [name=actor]", "admin\r")
-	b.until(`[...document.querySelectorAll("#results summary b")].map((e) => e.textContent).join() === "WorkflowSubmitted,CronBackfillRequested,CronSuspended,CronCreated"`)
+	b.until(`[...document.querySelectorAll("#results summary b")].map((e) => e.textContent).join() === "WorkflowSubmitted,CronBackfillCancelled,CronBackfillRequested,CronSuspended,CronCreated"`)
 }
 
 func TestFiltersAndVersionsHaveAddressesAndNoPageIsWiderThanAPhone(t *testing.T) {

@@ -35,7 +35,7 @@ const soakSpec = `{entrypoint: main, podDisruptionBudget: {maxUnavailable: 1}, p
 // sharedSpec has steps in workers, of both scopes and both kinds, that each tell a witness of their attempt.
 func sharedSpec(seen *witness) string {
 	const retried = "retryStrategy: {limit: 10, retryPolicy: Always, backoff: {duration: 1s}}, "
-	told := seen.url + "/{{workflow.uid}}/{{node.name}}"
+	told := seen.url + "/{{workflow.uid}}/{{pod.name}}"
 	work := retried + shell("wget -qO- '"+told+"'; sleep 1")
 	return `{entrypoint: main, podGC: {strategy: OnPodCompletion}, ttlStrategy: {secondsAfterCompletion: 5}, templates: [
   {name: main, steps: [[{name: a, template: own, withItems: [1, 2]}], [{name: b, template: common, withItems: [1, 2, 3]}], [{name: c, template: ask}]]},
@@ -47,10 +47,11 @@ func sharedSpec(seen *witness) string {
 // TestSoak runs three replicas on a primary with a standby, beside a noisy namespace, and kills them all and the API server.
 func TestSoak(t *testing.T) {
 	databases := startPair(t)
-	shared := []string{"--database-url", databases.url()}
+	service := startBalancer(t)
+	shared := []string{"--database-url", databases.url(), "--callback-url", service.url, "--registry-mirror", "http://127.0.0.1:5000"}
 	f := setUpAlone(t, shared...)
-	shared = append(shared, f.asItsPodsSeeIt()...)
 	replicas := []*harness.Server{f.Server, f.replica(shared...), f.replica(shared...)}
+	service.sendTo(t, replicas)
 	seen := newWitness(t)
 	noisy := f.noisyNeighbour(replicas[1])
 	f.Apply("{kind: CronWorkflow, metadata: {name: job}, spec: {schedules: ['@every 10s'], concurrencyPolicy: Forbid, workflowSpec: " + soakSpec + "}}")

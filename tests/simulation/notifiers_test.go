@@ -208,6 +208,8 @@ func (w *world) firstArrivals(name string) (kept []notification.Message) {
 			kept = append(kept, message)
 		case w.calm:
 			w.fail("a healthy receiver got %q twice", message.Title())
+		case w.database.failedOver && kept[at].UID == message.UID && kept[at].Occasion == message.Occasion:
+			// A binding has started its run again, under another generated name.
 		case kept[at].Title() != message.Title():
 			w.fail("%q and %q have one ID", kept[at].Title(), message.Title())
 		}

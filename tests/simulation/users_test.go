@@ -107,6 +107,10 @@ func (w *world) planCron(span time.Duration) {
 		command(at+w.upTo(3*time.Minute), cron.Resume)
 	case 1:
 		command(at, cron.Backfill{Start: w.now.Add(-time.Minute)}.Command)
+		if w.chance(0.3) {
+			command(at+time.Second, cron.Backfill{Start: w.now.Add(-10 * time.Minute)}.Command)
+			command(at+w.upTo(20*time.Second), cron.CancelBackfill)
+		}
 	case 2:
 		w.plan(at, func(c *controller.Controller) (projections.Listing, error) {
 			return c.Crons.Update(ctx, request, w.generateCron())

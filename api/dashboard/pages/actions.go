@@ -24,6 +24,8 @@ type Action struct {
 	Inputs        []Input
 	// Opens is the start of the address of the workflow that it makes, if it makes one.
 	Opens string
+	// DryRun is the route that counts what it would queue, if the user is to see that first.
+	DryRun string
 }
 
 // Input is one value of a request.
@@ -33,31 +35,34 @@ type Input struct {
 	// Type is an input element's, or textarea. With Choices it does not count.
 	Type    string
 	Choices []string
-	// Pair adds NAME=VALUE to a list, if the value was changed. Entry adds to the text of a JSON object.
+	// Pair adds NAME=VALUE to a list, if the value was changed or Always is set. Entry adds to the text of a JSON object.
 	Pair, Entry string
-	Required    bool
+	Always      bool
+	// Required refuses an empty value, which HasNoDefault only warns of.
+	Required, HasNoDefault bool
 }
+
+// Key tells it from the other inputs of its form, so that what is typed stays with it when those change.
+func (i Input) Key() string { return i.Field + "/" + i.Pair + i.Entry }
 
 func hidden(field, value string) Input { return Input{Field: field, Type: "hidden", Value: value} }
 
-// inputOf asks for a parameter.
+// inputOf asks for a parameter, in a textarea since an input would join the lines that are pasted into it.
 func inputOf(p spec.Parameter) Input {
-	input := Input{Label: p.Name, Help: p.Description, Type: "text"}
-	if value := cmp.Or(p.Value, p.Default); value != nil {
-		input.Value = *value
-	} else if p.ValueFrom == nil {
-		input.Required = true
-	} else {
+	input := Input{Label: p.Name, Help: p.Description, Type: "textarea"}
+	switch value := cmp.Or(p.Value, p.Default); {
+	case p.Value == nil && p.ValueFrom != nil && p.ValueFrom.ConfigMapKeyRef != nil:
 		input.Help = strings.TrimSpace(input.Help + " Left empty, it is read from its ConfigMap.")
-	}
-	if len(input.Value) > 80 || strings.Contains(input.Value, "\n") {
-		input.Type = "textarea"
+	case value != nil:
+		input.Value = *value
+	default:
+		input.HasNoDefault, input.Always = true, true
 	}
 	if !slices.ContainsFunc(p.Enum, expression.HasTags) {
 		input.Choices = p.Enum
 	}
 	if len(input.Choices) > 0 && !slices.Contains(input.Choices, input.Value) {
-		input.Choices = append([]string{input.Value}, input.Choices...)
+		input.Choices, input.Required = append([]string{input.Value}, input.Choices...), input.HasNoDefault
 	}
 	return input
 }
@@ -73,13 +78,17 @@ func argumentInputs(field string, arguments []spec.Parameter) (inputs []Input) {
 
 // submission makes a workflow from a stored template or a cron.
 func submission(f Frame, from events.Stream, namespace string, arguments []spec.Parameter) Action {
+	inputs := argumentInputs("submitOptions.parameters", arguments)
+	for i, input := range inputs {
+		// The run gets what the form shows, even if its source has been edited since. Only the author's own text may hold
+		// tags, and a browser changes carriage returns.
+		isPlain := !expression.HasTags(input.Value) && !strings.Contains(input.Value, "\r")
+		inputs[i].Always = input.Always || (isPlain && input.Value != "")
+	}
 	return Action{
 		ID: "submit", Text: "Submit", Class: "primary", Method: http.MethodPost,
 		Route: f.To("/api/v1/workflows/" + namespace + "/submit"), Opens: f.To("/workflows/" + namespace + "/"),
-		Inputs: append(
-			argumentInputs("submitOptions.parameters", arguments), hidden("resourceKind", string(from.Kind)),
-			hidden("resourceName", from.Name),
-		),
+		Inputs: append(inputs, hidden("resourceKind", string(from.Kind)), hidden("resourceName", from.Name)),
 	}
 }
 
@@ -155,6 +164,14 @@ type Notice struct {
 	Subject       Link
 	Title, Reason string
 	Actions       []Action
+}
+
+// Key keeps a notice's open dialog when the notices before it go.
+func (n Notice) Key() string {
+	if len(n.Actions) == 0 {
+		return ""
+	}
+	return n.Actions[0].ID
 }
 
 const mostNotices = 3

@@ -140,9 +140,14 @@ func cronActions(f Frame, s *cron.State) (actions []Action) {
 	if f.May("create", events.KindWorkflow) {
 		now := submission(f, s.Stream, s.Stream.Namespace, s.Manifest.Spec.WorkflowSpec.Arguments.Parameters)
 		now.Text, now.Explanation = "Run now", "Starts a run outside the schedule."
+		if policy := cmp.Or(s.Manifest.Spec.ConcurrencyPolicy, spec.ConcurrencyAllow); policy != spec.ConcurrencyAllow {
+			now.Explanation += " concurrencyPolicy: " + string(policy) + " does not apply to it, so it may overlap a scheduled run."
+		}
 		backfill := Action{
 			ID: "backfill", Text: "Backfill", Method: http.MethodPost, Route: f.route(s.Stream, "backfill"),
-			Explanation: "Runs the schedule's past times in a range, both ends included. Times are in your own time zone.",
+			DryRun: f.route(s.Stream, "backfill/dry-run"),
+			Explanation: "Runs the schedule's past times in a range, both ends included. A time that has had its run is skipped. " +
+				"Times are in your own time zone.",
 			Inputs: []Input{
 				{Field: "start", Type: "datetime-local", Label: "From", Required: true},
 				{Field: "end", Type: "datetime-local", Label: "To", Help: "Now, if it is left empty."},
@@ -154,6 +159,12 @@ func cronActions(f Frame, s *cron.State) (actions []Action) {
 			})
 		}
 		actions = append(actions, now, backfill)
+		if cron.TicksToBackfill(s.Backlog) > 0 {
+			actions = append(actions, Action{
+				ID: "cancel-backfill", Text: "Drop the backfill", Class: "danger", Method: http.MethodDelete, Route: backfill.Route,
+				Explanation: "Drops the ticks that backfills have queued. Runs that have started go on.",
+			})
+		}
 	}
 	if f.May("patch", events.KindCron) {
 		text := map[bool]string{true: "Suspend", false: "Resume"}[s.SuspendedAt.IsZero()]

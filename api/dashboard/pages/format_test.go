@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
 )
@@ -46,11 +47,15 @@ func TestAParameterGetsTheInputThatFits(t *testing.T) {
 		given  spec.Parameter
 		wanted Input
 	}{
-		{spec.Parameter{}, Input{Type: "text", Required: true}},
-		{spec.Parameter{Value: new("")}, Input{Type: "text"}},
+		{spec.Parameter{}, Input{Type: "textarea", HasNoDefault: true, Always: true}},
+		{spec.Parameter{Value: new("")}, Input{Type: "textarea"}},
 		{spec.Parameter{Default: new("a\nb")}, Input{Type: "textarea", Value: "a\nb"}},
-		{spec.Parameter{Enum: []string{"a"}}, Input{Type: "text", Choices: []string{"", "a"}, Required: true}},
-		{spec.Parameter{Value: new("a"), Enum: []string{"{{b}}"}}, Input{Type: "text", Value: "a"}},
+		{spec.Parameter{Enum: []string{"a"}}, Input{Type: "textarea", Choices: []string{"", "a"}, Required: true, HasNoDefault: true, Always: true}},
+		{
+			spec.Parameter{Default: new("unused"), ValueFrom: &spec.ValueFrom{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{}}},
+			Input{Type: "textarea", Help: "Left empty, it is read from its ConfigMap."},
+		},
+		{spec.Parameter{Value: new("a"), Enum: []string{"{{b}}"}}, Input{Type: "textarea", Value: "a"}},
 	} {
 		assert.Equal(t, c.wanted, inputOf(c.given))
 	}

@@ -77,7 +77,7 @@ func (r *run) hrefOf(part *projections.Part) string {
 type WorkflowView struct {
 	Stream events.Stream
 	Look
-	Removed             bool
+	Removed             string
 	By, Took            string
 	CreatedAt           time.Time
 	Progress            events.Progress
@@ -124,7 +124,7 @@ func Workflow(f Frame, source Run) Page {
 	r, now := runOf(f, source), outlook{source.State}
 	s := r.latest
 	v := WorkflowView{
-		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: !s.Live, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
+		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: removalIn(source.History), By: source.History[0].Actor, CreatedAt: s.CreatedAt,
 		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress, Timing: projections.TimingOf(s),
 		Sources: originsOf(f, s.Stream.Namespace, s.Definition.Labels),
 		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Links: f.Additions.LinksOf(s, nil, f.Now), Tab: "graph",
@@ -277,4 +277,17 @@ func shortened(stream events.Stream, node string) string {
 		return node
 	}
 	return strings.TrimPrefix(groupNumbers.ReplaceAllString(rest, "."), ".")
+}
+
+// removalIn says how a workflow has gone, if it has.
+func removalIn(history []events.Record) string {
+	for _, record := range history {
+		switch record.Event.(type) {
+		case events.WorkflowDeleted:
+			return "deleted"
+		case events.TTLExpired:
+			return "expired"
+		}
+	}
+	return ""
 }

@@ -14,12 +14,14 @@ import (
 // Listed is a workflow in a table.
 type Listed struct {
 	Look
-	Stream                  events.Stream
-	Href, Message, Took     string
-	Origin                  Link
-	Removed, Troubled, Late bool
-	CreatedAt               time.Time
-	Progress                Meter
+	Stream              events.Stream
+	Href, Message, Took string
+	Origin              Link
+	// Removed is deleted, expired or empty.
+	Removed        string
+	Troubled, Late bool
+	CreatedAt      time.Time
+	Progress       Meter
 	// Cells are for the table's Columns.
 	Cells []string
 }
@@ -39,7 +41,7 @@ func tableOf(f Frame, found Found) Table {
 		_ = json.Unmarshal(listing.Status, &status) // The columns say enough without it.
 		row := Listed{
 			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream),
-			Message: cut(200, status.Message), Removed: !listing.Live, Late: status.Late,
+			Message: cut(200, status.Message), Removed: removalOf(listing, status, f.Now), Late: status.Late,
 			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now),
 			Progress: progressOf(status.Progress, listing.Phase),
 		}
@@ -55,6 +57,17 @@ func tableOf(f Frame, found Found) Table {
 		table.Rows = append(table.Rows, row)
 	}
 	return table
+}
+
+// removalOf goes by the TTL, since a listing does not say how its workflow went.
+func removalOf(listing projections.Listing, status projections.ListedStatus, now time.Time) string {
+	switch {
+	case listing.Live:
+		return ""
+	case !status.ExpiresAt.IsZero() && !status.ExpiresAt.After(now):
+		return "expired"
+	}
+	return "deleted"
 }
 
 func progressOf(text string, phase events.Phase) Meter {
@@ -95,17 +108,21 @@ func linksOf[T any](f Frame, name string, choices []Choice[T]) (links []Link) {
 	return links
 }
 
+// AwaitsApproval is the one among Phases that a label tells from the others that run.
+const AwaitsApproval = "Approval"
+
 // The choices of the list of workflows.
 var (
 	Phases = []Choice[[]events.Phase]{
 		{"", "All", nil}, {"Running", "Running", []events.Phase{events.Running}},
 		{"Pending", "Pending", []events.Phase{events.Pending}},
+		{AwaitsApproval, "Approval", []events.Phase{events.Running}},
 		{"Failed", "Failed", []events.Phase{events.Failed, events.Error}},
 		{"Succeeded", "Succeeded", []events.Phase{events.Succeeded}},
 	}
 	Scopes = []Choice[projections.Scope]{
-		{"", "Live and expired", projections.ScopeAll}, {"live", "Live", projections.ScopeLive},
-		{"expired", "Expired", projections.ScopeRemoved},
+		{"", "Live or not", projections.ScopeAll}, {"live", "Live", projections.ScopeLive},
+		{"expired", "Expired or deleted", projections.ScopeRemoved},
 	}
 	Ages = []Choice[time.Duration]{
 		{"", "Any time", 0}, {"1h", "Last hour", time.Hour}, {"24h", "Last 24 hours", 24 * time.Hour},

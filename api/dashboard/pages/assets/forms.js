@@ -2,6 +2,7 @@
 // Filters become addresses, and actions become requests to the REST routes.
 import { all, on, toast } from "./dom.js";
 import { refresh, visit } from "./live.js";
+import { inFull } from "./times.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
 /** @typedef {{[field: string]: string | number | boolean | string[] | Body}} Body */
@@ -20,12 +21,12 @@ function bodyOf(form) {
   /** @type {Body} */
   const body = {};
   for (const control of /** @type {Control[]} */ (all("[data-field]", form))) {
-    const { field = "", pair, entry } = control.dataset;
+    const { field = "", pair, entry, always } = control.dataset;
     const path = field.split(".");
     const name = path.pop() ?? "";
     const owner = path.reduce((outer, key) => /** @type {Body} */ (outer[key] ??= {}), body);
     if (pair) {
-      if (isChanged(control)) /** @type {string[]} */ (owner[name] ??= []).push(`${pair}=${control.value}`);
+      if (always || isChanged(control)) /** @type {string[]} */ (owner[name] ??= []).push(`${pair}=${control.value}`);
     } else if (entry) {
       owner[name] = JSON.stringify({ ...JSON.parse(String(owner[name] ?? "{}")), [entry]: control.value });
     } else if (control instanceof HTMLInputElement && control.type === "checkbox") {
@@ -37,16 +38,26 @@ function bodyOf(form) {
   return body;
 }
 
+/** The request that each form has been told the size of. @type {WeakMap<HTMLFormElement, string>} */
+const counted = new WeakMap();
+
 /**
- * Gives the reason for a refusal, or nothing.
+ * Gives the reason for a refusal, or what the user must see before the request is carried out, or nothing.
  * @param {HTMLFormElement} form
  */
 async function send(form) {
-  const response = await fetch(form.action, { method: form.dataset.method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(bodyOf(form)) });
-  /** @type {{message?: string, metadata?: {name: string, uid: string}}} */
+  const body = JSON.stringify(bodyOf(form));
+  const dryRun = counted.get(form) === body ? "" : form.dataset.dryRun;
+  const response = await fetch(dryRun || form.action, { method: form.dataset.method, headers: { "Content-Type": "application/json" }, body });
+  /** @type {{message?: string, times?: string[], metadata?: {name: string, uid: string}}} */
   const answer = await response.json();
   if (response.status === 401) location.reload();
   if (!response.ok) return answer.message || response.statusText;
+  if (dryRun && answer.times) {
+    counted.set(form, body);
+    const [first, last] = [answer.times[0], answer.times[answer.times.length - 1]].map((time) => inFull(new Date(time)));
+    return `Ticks in this range: ${answer.times.length.toLocaleString()}, from ${first} to ${last}. Press again to queue them.`;
+  }
   if (form.dataset.leadsTo && answer.metadata) {
     location.assign(`${form.dataset.leadsTo}${answer.metadata.name}?uid=${answer.metadata.uid}`);
     await new Promise((resolve) => addEventListener("pageshow", resolve, { once: true })); // The button stays off until then.
@@ -68,6 +79,16 @@ on("submit", "form[data-method]", async (/** @type {HTMLFormElement} */ form, ev
   else if (refusal) toast(refusal);
 });
 
+// The first click may have put another button in its place, as Resume in that of Suspend.
+on("click", "form[data-method] [type=submit]", (_, event) => event.detail > 1 && event.preventDefault());
+
+// A value of one line is sent by Enter, as from an input. Shift and Enter begin a second.
+on("keydown", "form[data-method] textarea", (/** @type {HTMLTextAreaElement} */ field, event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || field.value.includes("\n")) return;
+  event.preventDefault();
+  if (!field.form?.querySelector("[type=submit]:disabled")) field.form?.requestSubmit();
+});
+
 /** @param {HTMLFormElement} form */
 function filter(form) {
   const address = new URL(form.action);
@@ -84,7 +105,16 @@ on("submit", "form[data-filters]", (/** @type {HTMLFormElement} */ form, event) 
   filter(form);
 });
 
-on("click", "[data-opens]", (button) => /** @type {HTMLDialogElement} */ (document.getElementById(button.dataset.opens ?? "")).showModal());
+// A dialog opens without what was typed into it, or said in it, before it was cancelled.
+on("click", "[data-opens]", (button) => {
+  const dialog = /** @type {HTMLDialogElement} */ (document.getElementById(button.dataset.opens ?? ""));
+  for (const form of /** @type {HTMLFormElement[]} */ (all("form", dialog))) {
+    form.reset();
+    counted.delete(form);
+  }
+  for (const refusal of all(".refusal", dialog)) refusal.textContent = "";
+  dialog.showModal();
+});
 on("click", "[data-closes]", (button) => button.closest("dialog")?.close());
 on("click", "#toast", () => toast(""));
 

@@ -16,6 +16,8 @@ const markup = Reflect.get(window, "trustedTypes")?.createPolicy("page", asIs) ?
 let request = new AbortController();
 let timer = 0;
 let isOutOfTouch = false;
+/** An error has another frame than the page that was wanted, so that page is loaded anew. */
+const showsProblem = Boolean(document.getElementById("problem"));
 /** The address and the ETag of what is shown. */
 let shown = { address: location.href, tag: "" };
 
@@ -50,7 +52,9 @@ async function load(address, signal) {
   const fresh = new DOMParser().parseFromString(markup.createHTML(await response.text()), "text/html");
   const freshPage = fresh.getElementById("page");
   // The session has ended, the page has gone, or the service has been upgraded.
-  if (response.redirected || !response.ok || !freshPage || scriptOf(fresh) !== scriptOf(document)) return location.reload();
+  if (response.redirected || !response.ok || !freshPage || showsProblem || scriptOf(fresh) !== scriptOf(document)) return location.reload();
+  // In a feed, the event that is being read would soon be pushed off the page.
+  if (isSame && all(".audit details[open]").length) return;
   setClock(freshPage.dataset.now ?? "");
   localise(freshPage);
   morph(page, freshPage);
@@ -69,12 +73,16 @@ function resetFilters() {
   }
 }
 
+/** After Back, a field must not go on showing what was typed for the later address. */
+function goBack() {
+  all("form[data-filters] :focus")[0]?.blur();
+  return refresh();
+}
+
 /** @param {number} took is how long the last request did. A slow page asks less often, so that it keeps no server busy. */
 function schedule(took) {
   const every = Number(page.dataset.refresh);
-  // In a feed, the event that is being read would soon be pushed off the page.
-  const next = () => (all(".audit details[open]").length ? schedule(0) : refresh());
-  if (every && !document.hidden) timer = setTimeout(next, Math.max(every, Math.min(4 * took, 30000)));
+  if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, Math.min(4 * took, 30000)));
 }
 
 /**
@@ -101,7 +109,7 @@ export function start() {
   setClock(page.dataset.now ?? "");
   localise(page);
   setInterval(() => document.hidden || localise(page), 1000);
-  addEventListener("popstate", refresh);
+  addEventListener("popstate", goBack);
   document.addEventListener("visibilitychange", () => document.hidden || !Number(page.dataset.refresh) || refresh());
   document.dispatchEvent(new Event("rendered"));
   schedule(0);

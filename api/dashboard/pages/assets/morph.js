@@ -20,10 +20,10 @@ export function morph(shown, fresh) {
 }
 
 /** @param {Node} node */
-const idOf = (node) => (node instanceof Element && node.getAttribute("id")) || "";
+const idOf = (node) => (node instanceof Element && (node.getAttribute("id") || node.getAttribute("data-key"))) || "";
 
 /**
- * Children with an id are matched by it, and the others by their order.
+ * Children with an id, or a data-key that no sibling has, are matched by it, and the others by their order.
  * @param {Element} shown
  * @param {Element} fresh
  */

@@ -7,6 +7,7 @@ const seconds = format({ second: "2-digit" });
 const minutes = format({});
 const dayAndMinutes = format({ month: "short", day: "numeric" });
 const dayAndSeconds = format({ month: "short", day: "numeric", second: "2-digit" });
+const yearAndSeconds = format({ year: "numeric", month: "short", day: "numeric", second: "2-digit" });
 const whole = format({ year: "numeric", month: "short", day: "numeric", second: "2-digit", timeZoneName: "short" });
 
 /** How far the server's clock is ahead of this one. */
@@ -21,7 +22,13 @@ export function setClock(now) {
 const isToday = (time) => time.toDateString() === new Date(Date.now() + skew).toDateString();
 
 /** @param {Date} time */
-export const clock = (time) => (isToday(time) ? seconds : dayAndSeconds).format(time);
+const date = (time) => (time.getFullYear() === new Date(Date.now() + skew).getFullYear() ? dayAndSeconds : yearAndSeconds).format(time);
+
+/** @param {Date} time */
+export const clock = (time) => (isToday(time) ? seconds.format(time) : date(time));
+
+/** @param {Date} time */
+export const inFull = (time) => whole.format(time);
 
 /** @param {Date} time */
 function relative(time) {
@@ -33,7 +40,7 @@ function relative(time) {
 }
 
 /** @type {Record<string, (time: Date) => string>} */
-const writers = { relative, clock, date: dayAndSeconds.format, minute: (time) => (isToday(time) ? minutes : dayAndMinutes).format(time) };
+const writers = { relative, clock, date: inFull, minute: (time) => (isToday(time) ? minutes : dayAndMinutes).format(time) };
 
 /**
  * Puts times into the reader's zone.
@@ -44,7 +51,7 @@ export function localise(within) {
     const time = new Date(element.dateTime);
     const text = writers[element.dataset.as ?? ""](time);
     if (element.textContent !== text) element.textContent = text;
-    element.title ||= whole.format(time);
+    element.title = inFull(time);
   }
   for (const input of all("input[data-time]", within)) {
     const time = new Date(input.dataset.time ?? "");
