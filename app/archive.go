@@ -132,6 +132,12 @@ func (a *Archive) Get(ctx context.Context, caller *Caller, request GetRequest) (
 	return a.renderer.one(ctx, listing, request.Fields)
 }
 
+// Locate says which workflow a UID stands for.
+func (a *Archive) Locate(ctx context.Context, caller *Caller, ref Ref) (events.Stream, error) {
+	listing, err := a.find(ctx, caller, ref, "get")
+	return listing.Stream, err
+}
+
 // Delete refuses, so that a script which tidies Argo's archive cannot erase an audit trail.
 func (a *Archive) Delete(ctx context.Context, caller *Caller, ref Ref) error {
 	listing, err := a.find(ctx, caller, ref, "delete")

@@ -10,7 +10,10 @@ import (
 )
 
 // aliases lead from the other addresses of Argo's UI, and from those that people type, to the pages.
-type aliases struct{ site }
+type aliases struct {
+	site
+	archive *app.Archive
+}
 
 func (a aliases) mount(routes *web.Routes) {
 	open := routes.Taking(web.None)
@@ -36,11 +39,11 @@ func (a aliases) toList(path string, pairs ...string) web.Handler {
 }
 
 func (a aliases) archived(c *web.Call) error {
-	listing, err := a.overviews.Head(c.Context(), c.Caller, app.Ref{Namespace: c.Namespace(), UID: c.Param("uid")})
+	stream, err := a.archive.Locate(c.Context(), c.Caller, app.Ref{Namespace: c.Namespace(), UID: c.Param("uid")})
 	if err != nil {
 		return err
 	}
-	web.Redirect(c.W, pages.Address{Base: a.base}.Of(listing.Stream))
+	web.Redirect(c.W, pages.Address{Base: a.base}.Of(stream))
 	return nil
 }
 

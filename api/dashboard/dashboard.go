@@ -49,7 +49,7 @@ func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 	})
 	lists{useCases.Overviews, useCases.Audit}.mount(routes, s)
 	objects{s}.mount(routes)
-	aliases{s}.mount(routes)
+	aliases{s, useCases.Archive}.mount(routes)
 	routes.Get("/usage", s.page(usage{useCases.Usage}.show))
 	notifiers{lists{useCases.Overviews, useCases.Audit}, useCases.Notifiers}.mount(routes, s)
 }

@@ -68,7 +68,7 @@ func TestADialogOutlastsOtherApprovalsForgetsWhatWasCancelledAndShowsARefusal(t 
 
 	b.expected = []string{"status of 404"}
 	b.click("#stop", "")
-	b.until(`document.querySelector("dialog[open] form").action += "-nowhere"`)
+	b.until(`document.querySelector("dialog[open] form").action = "/api/v1/nowhere"`)
 	b.click("dialog[open] [type=submit]", "")
 	b.sees("dialog[open] .refusal", "no such route")
 }
@@ -77,6 +77,7 @@ func TestArgosOtherAddressesLeadToPagesAndADeletedRunSaysSo(t *testing.T) {
 	server := startDev(t)
 	uid := string(server.Apply(`{kind: Workflow, metadata: {name: job}, spec: ` + waitsForEver + `}`).Metadata.UID)
 	require.NoError(t, server.Delete(t.Context(), events.KindWorkflow, "job"))
+	server.Finish("job")
 	b := openTab(t, server.Server)
 	b.signIn("test", "/workflows")
 	b.sees("#results .tag", "deleted")
