@@ -52,7 +52,7 @@ func cronFacts(state *cron.State, now time.Time) [][]string {
 	facts := [][]string{
 		{"Name:", state.Stream.Name}, {"Namespace:", state.Stream.Namespace}, {"Status:", cronStatus(state)},
 		{"Schedules:", strings.Join(declared.Schedules, ", ")}, {"Time zone:", cmp.Or(declared.Timezone, "UTC")},
-		{"Concurrency:", string(cmp.Or(declared.ConcurrencyPolicy, spec.ConcurrencyAllow))},
+		{"Concurrency:", cmp.Or(declared.ConcurrencyPolicy, spec.ConcurrencyAllow)},
 		{"Next:", strings.Join(next, ", ")}, {"Active:", strings.Join(active, ", ")},
 		{"Runs:", fmt.Sprintf("%d succeeded, %d failed", state.Succeeded, state.Failed)},
 	}

@@ -85,8 +85,11 @@ func TestSoak(t *testing.T) {
 	}
 	f.assertTicksAddUp(ticks)
 	attempts, repeated := seen.heard()
-	assert.Empty(t, repeated, "attempts that ran twice in workers")
-	t.Logf("%d attempts ran in workers", attempts)
+	for attempt, times := range repeated {
+		// Its worker may have been deleted too, and then nothing remembers it.
+		assert.True(t, databases.mayHaveLost(times[0].Add(-time.Second), times[0]), "%s ran at %v", attempt, times)
+	}
+	t.Logf("%d attempts ran in workers, and %d again after their commits were lost: %v", attempts, len(repeated), repeated)
 	assert.True(t, databases.primary.holds("SELECT EXISTS (SELECT FROM events WHERE type = 'HistoryRewound')"), "the loss is in the audit")
 	f.removeOrphans(databases.primary)
 	harness.Eventually(t, "no workflow, pod or budget is left", func() bool {

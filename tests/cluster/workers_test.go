@@ -4,11 +4,13 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,28 +65,25 @@ func (f fixture) awaitLogged(workflow, line string) {
 type witness struct {
 	url   string
 	mu    sync.Mutex
-	times map[string]int
+	times map[string][]time.Time
 }
 
 func newWitness(t *testing.T) *witness {
-	w := &witness{times: map[string]int{}}
+	w := &witness{times: map[string][]time.Time{}}
 	w.url = serveToPods(t, func(_ http.ResponseWriter, r *http.Request) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.times[strings.TrimPrefix(r.URL.Path, "/")]++
+		w.times[r.URL.Path] = append(w.times[r.URL.Path], time.Now())
 	})
 	return w
 }
 
-// heard gives how many steps have run, and those that have run more than once.
-func (w *witness) heard() (steps int, repeated []string) {
+// heard gives how many steps have run, and the times of those that have run more than once.
+func (w *witness) heard() (steps int, repeated map[string][]time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for step, times := range w.times {
-		if times > 1 {
-			repeated = append(repeated, step)
-		}
-	}
+	repeated = maps.Clone(w.times)
+	maps.DeleteFunc(repeated, func(_ string, times []time.Time) bool { return len(times) == 1 })
 	return len(w.times), repeated
 }
 

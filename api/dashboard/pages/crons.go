@@ -141,7 +141,7 @@ func cronActions(f Frame, s *cron.State) (actions []Action) {
 		now := submission(f, s.Stream, s.Stream.Namespace, s.Manifest.Spec.WorkflowSpec.Arguments.Parameters)
 		now.Text, now.Explanation = "Run now", "Starts a run outside the schedule."
 		if policy := cmp.Or(s.Manifest.Spec.ConcurrencyPolicy, spec.ConcurrencyAllow); policy != spec.ConcurrencyAllow {
-			now.Explanation += " concurrencyPolicy: " + string(policy) + " does not apply to it, so it may overlap a scheduled run."
+			now.Explanation += " concurrencyPolicy: " + policy + " does not apply to it, so it may overlap a scheduled run."
 		}
 		backfill := Action{
 			ID: "backfill", Text: "Backfill", Method: http.MethodPost, Route: f.route(s.Stream, "backfill"),
