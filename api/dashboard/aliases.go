@@ -1,7 +1,10 @@
 package dashboard
 
 import (
+	"cmp"
+	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/wakeline/wakeline/api/dashboard/pages"
@@ -15,27 +18,16 @@ type aliases struct {
 	archive *app.Archive
 }
 
-func (a aliases) mount(routes *web.Routes) {
-	open := routes.Taking(web.None)
-	for _, list := range []string{"/workflows", "/cron-workflows", "/workflow-templates", "/notifiers"} {
-		open.Get(list+"/{namespace}", a.toList(list))
-	}
-	open.Get("/archived-workflows", a.toList("/workflows"))
-	open.Get("/archived-workflows/{namespace}", a.toList("/workflows"))
-	open.Get("/cluster-workflow-templates", a.toList("/workflow-templates", "kind", "cluster"))
-	routes.Get("/archived-workflows/{namespace}/{uid}", a.archived)
-	routes.ShowUnknown(func(c *web.Call) error { return a.unknown(c, routes) })
+// listPages has the page for each path that Argo's UI follows with a namespace.
+var listPages = map[string]pages.Address{
+	"workflows": {Path: "/workflows"}, "archived-workflows": {Path: "/workflows"}, "cron-workflows": {Path: "/cron-workflows"},
+	"workflow-templates": {Path: "/workflow-templates"}, "notifiers": {Path: "/notifiers"},
+	"cluster-workflow-templates": {Path: "/workflow-templates", Query: url.Values{"kind": {"cluster"}}},
 }
 
-func (a aliases) toList(path string, pairs ...string) web.Handler {
-	return func(c *web.Call) error {
-		list := pages.Address{Base: a.base, Path: path, Query: c.URL.Query()}
-		if namespace := c.Param("namespace"); namespace != "" {
-			list.Query.Set("namespace", namespace)
-		}
-		web.Redirect(c.W, list.With(pairs...))
-		return nil
-	}
+func (a aliases) mount(routes *web.Routes) {
+	routes.Get("/archived-workflows/{namespace}/{uid}", a.archived)
+	routes.ShowUnknown(func(c *web.Call) error { return a.unknown(c, routes) })
 }
 
 func (a aliases) archived(c *web.Call) error {
@@ -47,12 +39,19 @@ func (a aliases) archived(c *web.Call) error {
 	return nil
 }
 
-// unknown drops a trailing slash, if that gives a page.
+// unknown takes the address with the base path and without, since an ingress may or may not strip it.
 func (a aliases) unknown(c *web.Call, routes *web.Routes) error {
 	path := strings.TrimRight(c.URL.EscapedPath(), "/")
-	for _, page := range []string{strings.TrimPrefix(path, a.base), path} {
-		if routes.Serves(page) {
-			web.Redirect(c.W, pages.Address{Base: a.base, Path: page, Query: c.URL.Query()}.With())
+	for _, path := range []string{strings.TrimPrefix(path, a.base), path} {
+		meant := pages.Address{Base: a.base, Path: path, Query: c.URL.Query()}
+		section, namespace, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+		if list, isList := listPages[section]; isList && !routes.Serves(path) && !strings.Contains(namespace, "/") {
+			meant.Path = list.Path
+			maps.Copy(meant.Query, list.Query)
+			meant.Query.Set("namespace", cmp.Or(namespace, meant.Query.Get("namespace")))
+		}
+		if routes.Serves(meant.Path) {
+			web.Redirect(c.W, meant.With())
 			return nil
 		}
 	}

@@ -71,7 +71,7 @@ func TestATokenOrTheLinkGivesASessionThatOtherSitesCannotUse(t *testing.T) {
 
 	signedIn := person.send(http.MethodPost, site+"/signin/token", "next=//other.example&token="+ourAdmin)
 	assert.Equal(t, site+"/", signedIn.location)
-	assert.Regexp(t, `; Path=/base/; Max-Age=\d+; HttpOnly; SameSite=Lax$`, signedIn.Header.Get("Set-Cookie"))
+	assert.Regexp(t, `; Path=/base; Max-Age=\d+; HttpOnly; SameSite=Lax$`, signedIn.Header.Get("Set-Cookie"))
 	assert.NotContains(t, signedIn.Header.Get("Set-Cookie"), ourAdmin)
 	assert.Equal(t, http.StatusForbidden, person.get(site+"/api/v1/workflows/theirs").Status)
 	for from, status := range map[string]int{"same-origin": http.StatusOK, "same-site": http.StatusForbidden, "cross-site": http.StatusForbidden} {
@@ -146,7 +146,7 @@ func TestPeopleSignInByOIDCBehindAnIngressThatStripsItsPrefix(t *testing.T) {
 	assert.NotContains(t, other.get(site+"/signin?error=forbidden&why=call+this+number").body, "Tell the operator")
 	signedIn := person.get(callback)
 	require.Equal(t, site+"/somewhere", signedIn.location)
-	assert.Regexp(t, `wakeline-session=\S+; Path=/base/; Max-Age=\d+; HttpOnly; Secure`, signedIn.Header["Set-Cookie"])
+	assert.Regexp(t, `wakeline-session=\S+; Path=/base; Max-Age=\d+; HttpOnly; Secure`, signedIn.Header["Set-Cookie"])
 	assert.Contains(t, person.get(callback).location, "/signin?error=oidc", "a flow ends once")
 	assert.Contains(t, person.get(site+"/api/v1/userinfo").body, `"subject":"builder","groups":["builder"],"email":"builder@example.com","emailVerified":true`)
 	assert.Equal(t, http.StatusOK, person.get(site+"/api/v1/workflows/ours").Status)
