@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/pool"
@@ -42,6 +44,8 @@ type poolBoard struct {
 	poolsOf map[string][]*livePool
 	// serial counts the postings.
 	serial int64
+	// gone has the UIDs of workers that the cluster no longer has. One that was deleted by force still calls for a while.
+	gone *simplelru.LRU[string, struct{}]
 
 	// An epoch lasts for as long as this replica can have missed no assignment. era is the cache's.
 	epoch     string
@@ -54,8 +58,15 @@ func newPoolBoard(clock clock, lease *Lease, cache *streamCache) *poolBoard {
 	b := &poolBoard{
 		clock: clock, lease: lease, cache: cache, pools: map[string]map[string]*livePool{}, poolsOf: map[string][]*livePool{},
 	}
+	b.gone, _ = simplelru.NewLRU[string, struct{}](keptIdentities, nil) // It fails only for a size below 1.
 	b.beginEpoch()
 	return b
+}
+
+// isGoing reports whether a worker would lose a step that it is given, though it may not know that yet. It needs mu.
+func (b *poolBoard) isGoing(p *livePool, workerUID string) bool {
+	known := p.fleet.workers[workerUID]
+	return b.gone.Contains(workerUID) || (known != nil && (known.Over || known.Deleting != ""))
 }
 
 // with lends the board to change.

@@ -73,7 +73,7 @@ func (c *workerCall) open(now time.Time) {
 		c.answer.Redial = true
 	case line.recalledIn != c.epoch:
 		c.answer.Recall = c.epoch
-	case c.call.Sequence < line.sequence || line.leaving:
+	case c.call.Sequence < line.sequence || line.leaving || c.board.isGoing(c.pool, c.Pod.UID):
 	case line.isTaking:
 		line.wasPassedOver = true
 	default:
@@ -111,6 +111,9 @@ func (c *workerCall) close(failed bool) (woken <-chan struct{}) {
 // mayBeGiven is false while a step that waits may be one that another worker has yet to say it has run. It needs the
 // board's mutex.
 func (c *workerCall) mayBeGiven() bool {
+	if c.board.isGoing(c.pool, c.Pod.UID) {
+		return false
+	}
 	isSettled := !c.store.Now().Before(c.board.settledAt) || !c.lease.isAssigned(c.Owner.UID)
 	return c.takes && c.epoch == c.board.epoch && (isSettled || c.pool.hasHeardAll(c.epoch))
 }

@@ -112,6 +112,7 @@ func (t *poolTender) check(ctx context.Context, p *livePool) error {
 		}
 		for uid, name := range asked {
 			p.fleet.noteGone(name, uid, now)
+			t.board.gone.Add(uid, struct{}{})
 		}
 		p.fleet.checkedAt, p.fleet.surveyedIn = began, cmp.Or(surveyIn, p.fleet.surveyedIn)
 	})
