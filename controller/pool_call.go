@@ -248,7 +248,7 @@ func (c *workerCall) saveLogs(ctx context.Context, identity events.Stream, heard
 			limits[i] = s.workflow.LogBytesOf(heard.Worker, part.Attempt)
 		}
 		if slices.Contains(limits, 0) {
-			return c.confirm(ctx, s)
+			return confirmLatest(ctx, c.store, s)
 		}
 		return nil
 	})
@@ -292,7 +292,7 @@ func (c *workerCall) decide(ctx context.Context, s *stream, heard workflow.Worke
 	run, stop := s.workflow.Orders(heard, matched, c.pods, c.store.Now())
 	isWeighty := len(run)+len(stop) > 0 || c.call.HasNews() || c.call.Leaving
 	if isWeighty && s.workflow.Version == version {
-		if err := c.confirm(ctx, s); err != nil {
+		if err := confirmLatest(ctx, c.store, s); err != nil {
 			return err
 		}
 	}
@@ -300,9 +300,9 @@ func (c *workerCall) decide(ctx context.Context, s *stream, heard workflow.Worke
 	return nil
 }
 
-// confirm gives ErrConflict if the state is not the latest. It is for a turn that commits nothing.
-func (c *workerCall) confirm(ctx context.Context, s *stream) error {
-	head, err := readHead(ctx, c.store, s.uid)
+// confirmLatest gives ErrConflict if the state is not the latest. It is for a turn that commits nothing.
+func confirmLatest(ctx context.Context, store Store, s *stream) error {
+	head, err := readHead(ctx, store, s.uid)
 	if err == nil && head.Version != s.workflow.Version {
 		return ErrConflict
 	}

@@ -25,6 +25,7 @@ const createsPerTurn = 16
 // the shard of the pool's owner does that.
 type poolTender struct {
 	board     *poolBoard
+	store     Store
 	cluster   Cluster
 	executor  Executor
 	lease     *Lease
@@ -178,6 +179,13 @@ func (t *poolTender) create(ctx context.Context, p *livePool, slot int, waiting 
 func (t *poolTender) build(ctx context.Context, identity events.Stream, poolID string, slot int) (wanted *corev1.Pod, _ error) {
 	var fault error
 	err := t.workflows.turns.command(ctx, identity, func(s *stream) error {
+		// Another replica may have ended the workflow while both thought that they had it.
+		if err := confirmLatest(ctx, t.store, s); err != nil {
+			return err
+		}
+		if !s.workflow.HasUsedWorkers() {
+			t.board.withdraw(identity) // The database has lost the commit that made the demand.
+		}
 		var moves []workflow.Input
 		wanted, moves, fault = s.workflow.WorkerFor(poolID, slot, t.pods, t.board.clock.Now())
 		return t.workflows.decideIfAny(ctx, s, nil, moves...)

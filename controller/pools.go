@@ -44,8 +44,9 @@ type Pools struct {
 func newPools(config Config, workflows *Workflows, queue *reconcileQueue, logs *logKeeper, continuity *continuity) *Pools {
 	board := newPoolBoard(config.Store, workflows.lease, queue.cache)
 	tender := &poolTender{
-		board: board, cluster: config.Cluster, executor: config.Executor, lease: workflows.lease, workflows: workflows,
-		podRate: workflows.effects.podRate, pods: config.Pods, log: config.Log, unreachable: map[string]decline{},
+		board: board, store: config.Store, cluster: config.Cluster, executor: config.Executor, lease: workflows.lease,
+		workflows: workflows, podRate: workflows.effects.podRate, pods: config.Pods, log: config.Log,
+		unreachable: map[string]decline{},
 	}
 	board.tend, workflows.pools, workflows.effects.pools = tender.enqueue, board, board
 	return &Pools{

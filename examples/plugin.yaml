@@ -24,6 +24,8 @@ spec:
             args:
               - |
                 import json
+                import signal
+                import sys
                 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
                 from pathlib import Path
 
@@ -44,6 +46,8 @@ spec:
                         self.wfile.write(json.dumps(answer).encode())
 
 
+                # As process 1 it would ignore SIGTERM, and its pod would stay for the whole grace period.
+                signal.signal(signal.SIGTERM, lambda *_: sys.exit())
                 ThreadingHTTPServer(("127.0.0.1", 4355), Greeter).serve_forever()
   templates:
     - name: main

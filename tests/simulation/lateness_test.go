@@ -101,9 +101,6 @@ func (w *world) checkLateTicks(history []events.Record) {
 				delete(awaited, e.ScheduledTime)
 			}
 		case events.CronTickFired:
-			if w.database.clockJumped {
-				delete(awaited, e.ScheduledTime) // It may have come before, under another deadline.
-			}
 			await(e.Tick)
 			w.checkRunTookOver(e, awaited[e.ScheduledTime], wasLate[e.ScheduledTime])
 			delete(awaited, e.ScheduledTime)
@@ -130,7 +127,8 @@ func (w *world) checkRunTookOver(fired events.CronTickFired, due time.Time, wasL
 		return // checkTicks tells.
 	}
 	run := history[0].Event.(events.WorkflowSubmitted)
-	if !due.IsZero() && (!run.Due.At.Equal(due) || run.Late) {
+	// After the clock has gone back, a run may take over what its time was due by when it was first missed.
+	if !due.IsZero() && (!run.Due.At.Equal(due) || run.Late) && !w.database.clockJumped {
 		w.fail("%s is due at %s, and its tick was at %s", fired.Run.Name, run.Due.At, due)
 	}
 	if wasLate && !run.Late && moment.Reached(run.Due.At, history[0].Time) {
