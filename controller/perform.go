@@ -95,7 +95,7 @@ func (p *performer) stopPod(ctx context.Context, stop workflow.StopPod) (grace t
 	if found == nil {
 		return 0, err
 	}
-	if stop.Delete {
+	if stop.Delete || (stop.DeleteUnstarted && !pod.Observe(found).Started) {
 		return pod.GracePeriod(found), p.cluster.DeletePod(ctx, pod.RefOf(found), false)
 	}
 	return pod.GracePeriod(found), p.cluster.StopPod(ctx, pod.RefOf(found))

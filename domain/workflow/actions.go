@@ -24,10 +24,12 @@ type (
 		Query    pod.ImageQuery
 		Optional bool
 	}
-	// StopPod gives PodSignalled. A pod that has started is kept, for its logs, unless Delete is set.
+	// StopPod gives PodSignalled. The pod is kept, for its exit code and its logs, unless Delete is set.
 	StopPod struct {
 		Pod    pod.Ref
 		Delete bool
+		// DeleteUnstarted is for a pod that is not known to have started, which no kubelet might ever end.
+		DeleteUnstarted bool
 	}
 	// LabelPod gives the fact PodLabelled.
 	LabelPod struct{ Pod pod.Ref }

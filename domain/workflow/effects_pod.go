@@ -93,8 +93,10 @@ func (stopPod) owed(s *State, name string, _ time.Time) bool {
 
 func (stopPod) prepare(s *State, name string, _ pod.Settings, _ time.Time) (Action, error) {
 	p := s.pods.byName[name]
-	neverRan := p.node.Phase == events.Pending || (p.node.Phase.Unsuccessful() && p.node.ExitCode == nil)
-	return StopPod{Pod: s.refOf(p), Delete: neverRan || (!s.Live && s.logBytes == 0)}, nil
+	hasNoExit := p.node.Phase.Unsuccessful() && p.node.ExitCode == nil
+	return StopPod{
+		Pod: s.refOf(p), Delete: hasNoExit || (!s.Live && s.logBytes == 0), DeleteUnstarted: p.node.Phase == events.Pending && !p.ran,
+	}, nil
 }
 
 type saveLog struct{}

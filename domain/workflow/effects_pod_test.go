@@ -5,8 +5,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/domain/pod"
+	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
+	"github.com/wakeline/wakeline/shim/protocol"
 )
 
 func TestAPodWhoseTimeIsUpHoldsUpNoOtherCreate(t *testing.T) {
@@ -43,4 +47,20 @@ templates:
 
 	handler := workflow.Effect{Kind: workflow.EffectCreatePod, Target: d.state.Node("w[0].quick.onExit").Pod.Name}
 	assert.Contains(t, d.state.Untried(d.now.Add(time.Minute), 1), handler)
+}
+
+func TestAStepThatHasReportedIsStoppedAndKeptThoughItsPodSeemsPending(t *testing.T) {
+	for progress, isDeleted := range map[string]bool{"": true, "1/2": false} {
+		d := newDriver(t, `
+entrypoint: main
+templates: [{name: main, metadata: {annotations: {workflows.argoproj.io/progress: 0/2}}, container: {image: i, command: [c]}}]`)
+		d.decide(d.submit)
+		name := d.state.Node("w").Pod.Name
+		d.decide(workflow.Upload{Pod: name, Report: protocol.Report{Interim: true, Progress: progress}})
+		d.record(d.state.Decide(d.now, workflow.Shutdown{Strategy: spec.ShutdownStop}))
+
+		action, err := d.state.Prepare(workflow.Effect{Kind: workflow.EffectStopPod, Target: name}, pod.Settings{}, d.now)
+		require.NoError(t, err)
+		assert.Equal(t, isDeleted, action.(workflow.StopPod).DeleteUnstarted, "after the report %q", progress)
+	}
 }

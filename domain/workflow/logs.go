@@ -86,6 +86,11 @@ func (pl *podLogs) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.PodRunning:
 		pl.run.Node(e.Node).Pod.ran = true
+	case events.ProgressReported:
+		// A step may report before its kubelet does. What the manifest declares is recorded before there is a pod.
+		if p := pl.run.Node(e.Node).Pod; p != nil && p.UID != "" {
+			p.ran = true
+		}
 	case events.LogSaved:
 		pl.toSave.Remove(pl.pods.byName[e.Pod])
 	}

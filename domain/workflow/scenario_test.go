@@ -235,7 +235,7 @@ func (d *driver) perform(action workflow.Action) workflow.EffectDone {
 	case workflow.CheckPods:
 		return workflow.EffectDone{Result: workflow.PodsChecked{Check: e, Found: d.pods}}
 	case workflow.StopPod:
-		if e.Delete {
+		if e.Delete || (e.DeleteUnstarted && !d.pods[e.Pod.Name].Started) {
 			delete(d.pods, e.Pod.Name)
 		}
 		return workflow.EffectDone{Result: workflow.PodSignalled{Pod: e.Pod.Name, Grace: 30 * time.Second}}

@@ -68,8 +68,10 @@ func TestAStoppedShellsChildWritesItsCheckpoint(t *testing.T) {
 	f.Until(workflows, "job", harness.Has[events.ProgressReported](1))
 	_, err := f.Act(t.Context(), workflows, "job", "stop")
 	require.NoError(t, err)
-	status, _ := f.Finish("job")
-	assert.Equal(t, "143", harness.Node(t, status, "job").Outputs.ExitCode)
+	status, history := f.Finish("job")
+	outputs := harness.Node(t, status, "job").Outputs
+	require.NotNil(t, outputs, "it has no exit code: %s", history.Names())
+	assert.Equal(t, "143", outputs.ExitCode)
 	assert.Contains(t, f.logs("job"), "checkpoint")
 }
 
