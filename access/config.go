@@ -24,6 +24,8 @@ type Token struct {
 	Name   string `json:"name"`
 	Token  Secret `json:"token"`
 	SHA256 string `json:"sha256"`
+	// Groups are for approvals, and give no right.
+	Groups []string `json:"groups"`
 	Grant
 }
 

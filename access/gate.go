@@ -86,7 +86,8 @@ func New(options Options) (*Gate, error) {
 		} else if g.tokens[sum] != nil {
 			return nil, fmt.Errorf("the token of %q is also that of %s", token.Name, g.tokens[sum].Name)
 		}
-		g.tokens[sum] = &Identity{Name: "token:" + token.Name, Claims: Claims{Subject: token.Name}, Grants: []Grant{token.Grant}}
+		claims := Claims{Subject: token.Name, Groups: token.Groups}
+		g.tokens[sum] = &Identity{Name: "token:" + token.Name, Claims: claims, Grants: []Grant{token.Grant}}
 	}
 	asAccount := func(rule ClaimRule) bool { return rule.ServiceAccount != "" }
 	if options.Cluster == nil && (options.ClusterTokens || options.OIDC != nil && slices.ContainsFunc(options.OIDC.allRules(), asAccount)) {

@@ -51,6 +51,9 @@ func (s *Service) Public(ctx context.Context, operation string, err error) *Erro
 	if faults, isFaults := errors.AsType[spec.Faults](err); isFaults {
 		return &Error{Code: CodeInvalid, Message: faults.Error(), Faults: faults}
 	}
+	if refusal, refused := errors.AsType[*workflow.Forbidden](err); refused {
+		return Errorf(CodeForbidden, "%s", refusal.Reason)
+	}
 	if refusal, refused := errors.AsType[*workflow.Refusal](err); refused {
 		return Errorf(CodeInvalid, "%s", refusal.Reason)
 	}

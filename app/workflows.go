@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/wakeline/wakeline/controller"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -109,46 +108,8 @@ func (w *Workflows) set(ctx context.Context, caller *Caller, verb string, reques
 		return Written{}, err
 	}
 	return w.execute(ctx, stream, workflow.SetNodes{
-		Actor: caller.Name, Selector: selector, Phase: request.Phase, Message: request.Message, Outputs: request.Outputs,
-	})
-}
-
-// RetryRequest runs a finished workflow's failed nodes again.
-type RetryRequest struct {
-	Ref
-	RestartSuccessful bool
-	NodeSelector      string
-	Parameters        map[string]string
-	// Restart has the IDs of nodes that run again although they succeeded.
-	Restart []string
-	// EndedAt, if set, is the only end that is retried. After any other the request gives ErrModified.
-	EndedAt time.Time
-}
-
-// Retry is refused in strict mode unless that would admit the workflow with the new parameters.
-func (w *Workflows) Retry(ctx context.Context, caller *Caller, request RetryRequest) (Written, error) {
-	stream, err := w.find(ctx, caller, "update", request.Ref)
-	if err != nil {
-		return Written{}, err
-	}
-	if w.engine.Policy.Strict != nil {
-		if err := w.engine.Submissions.CheckStrictRetry(ctx, stream, request.Parameters); err != nil {
-			return Written{}, about(stream.Kind, stream.Name, err)
-		}
-	}
-	selector, err := workflow.ParseSelector(request.NodeSelector)
-	if err != nil {
-		return Written{}, err
-	}
-	retry := workflow.Retry{
-		Actor: caller.Name, RestartSuccessful: request.RestartSuccessful, Selector: selector, Parameters: request.Parameters,
-		Restart: request.Restart,
-	}
-	return w.executeIf(ctx, stream, retry, func(state *workflow.State) error {
-		if !request.EndedAt.IsZero() && !request.EndedAt.Equal(state.FinishedAt) {
-			return ErrModified
-		}
-		return state.Check(retry)
+		Actor: caller.Name, Groups: caller.Groups, Selector: selector,
+		Phase: request.Phase, Message: request.Message, Outputs: request.Outputs,
 	})
 }
 

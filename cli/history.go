@@ -10,9 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -30,7 +28,7 @@ func historyCommand(kind events.Kind) *cobra.Command {
 }
 
 func (s *session) printHistory(ctx context.Context, kind events.Kind, name, uid string) (failed error) {
-	var manifest string
+	var manifest json.RawMessage
 	err := s.History(kind, name, uid).Read(ctx, func(entry projections.Entry) {
 		err := s.showEach(entry, func() {
 			printEntry(s.out, entry)
@@ -44,24 +42,23 @@ func (s *session) printHistory(ctx context.Context, kind events.Kind, name, uid 
 }
 
 // printEdit prints what an event has changed in a stored manifest, and gives the manifest as it is afterwards.
-func printEdit(out io.Writer, before string, entry projections.Entry) (after string) {
+func printEdit(out io.Writer, before json.RawMessage, entry projections.Entry) (after json.RawMessage) {
 	var edit struct {
 		Manifest json.RawMessage `json:"manifest"`
 	}
 	if json.Unmarshal(entry.Data, &edit) != nil || edit.Manifest == nil {
 		return before
 	}
-	text, _ := yaml.JSONToYAML(edit.Manifest) // It has just been read as JSON.
-	after = string(text)
-	if before == "" {
-		return after
+	if before != nil {
+		printDiffLines(out, projections.DiffAsYAML(before, edit.Manifest))
 	}
-	const fileNames = 2
-	lines := slices.Collect(strings.Lines(udiff.Unified("before", "after", before, after)))
-	for _, line := range lines[min(len(lines), fileNames):] {
-		fmt.Fprintln(out, "      "+printable(strings.TrimSuffix(line, "\n")))
+	return edit.Manifest
+}
+
+func printDiffLines(out io.Writer, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(out, "      "+printable(line))
 	}
-	return after
 }
 
 // gist is an event's data on one line: its node, and then whatever else is short enough to read.

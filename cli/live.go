@@ -64,6 +64,8 @@ func (v *liveView) note(record events.Record) {
 		v.announce(record, "resumed")
 	case events.WorkflowRetried:
 		v.announce(record, "retried")
+	case events.NodesRetried:
+		v.announce(record, "mended")
 	case events.LockAwaited:
 		name, said = e.Node, "is waiting: "+e.Message
 		if name == "" {

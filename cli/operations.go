@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -47,13 +46,11 @@ func nodeCommand() *cobra.Command {
 	var body wire.SetRequest
 	var outputs []string
 	set := eachName("set", "Give waiting suspend steps their values, or end them", "set",
-		func(ctx context.Context, s *session, name string) (client.Object, error) {
-			values, err := wire.ParsePairs("--output-parameter", outputs)
+		func(ctx context.Context, s *session, name string) (_ client.Object, err error) {
+			body.OutputParameters, err = outputsText(outputs)
 			if err != nil {
 				return client.Object{}, err
 			}
-			encoded, _ := json.Marshal(values) // Strings always encode.
-			body.OutputParameters = string(encoded)
 			return s.put(ctx, name, "set", body)
 		})
 	set.Example = "  wakeline node set release --node-field-selector displayName=approve -p target=staging --phase Succeeded"
@@ -62,28 +59,23 @@ func nodeCommand() *cobra.Command {
 	set.Flags().StringVarP(&body.Message, "message", "m", "", "their message")
 	set.Flags().StringArrayVarP(&outputs, "output-parameter", "p", nil, "supply an output, as NAME=VALUE; may be repeated")
 	command := &cobra.Command{Use: "node", Short: "Act on a workflow's steps"}
-	command.AddCommand(set)
-	return command
-}
-
-func retryCommand() *cobra.Command {
-	var body wire.RetryRequest
-	command := runAgainCommand("retry", "Run the failed steps of finished workflows again, in the same history",
-		"retried", &body, &body.Parameters)
-	command.Flags().BoolVar(&body.RestartSuccessful, "restart-successful", false,
-		"also run the selected steps again, and all that came after them")
-	addSelectorFlag(command.Flags(), &body.NodeFieldSelector, "the steps for --restart-successful")
+	command.AddCommand(set, retryStepCommand(), markDoneCommand())
 	return command
 }
 
 func resubmitCommand() *cobra.Command {
 	var body wire.ResubmitRequest
-	command := runAgainCommand("resubmit", "Submit copies of workflows", "submitted", &body, &body.Parameters)
+	resubmit := func(ctx context.Context, s *session, name string) (client.Object, error) {
+		return s.put(ctx, name, "resubmit", body)
+	}
+	command := runAgainCommand("resubmit", "Submit copies of workflows", "submitted", resubmit, &body.Parameters)
 	command.Flags().BoolVar(&body.Memoized, "memoized", false, "take over the outputs of the steps that succeeded")
 	return command
 }
 
-func runAgainCommand(verb, short, done string, body any, parameters *[]string) *cobra.Command {
+func runAgainCommand(
+	verb, short, done string, act func(context.Context, *session, string) (client.Object, error), parameters *[]string,
+) *cobra.Command {
 	var wait waiting
 	command := &cobra.Command{Use: verb + " NAME...", Short: short}
 	chosen := addTargets(command, events.KindWorkflow)
@@ -97,7 +89,7 @@ func runAgainCommand(verb, short, done string, body any, parameters *[]string) *
 		var started []client.Object
 		var refusals []error
 		for i := 0; i < len(names) && ctx.Err() == nil; i++ {
-			if object, err := s.put(ctx, names[i], verb, body); err != nil {
+			if object, err := act(ctx, s, names[i]); err != nil {
 				refusals = append(refusals, err)
 			} else {
 				started = append(started, object)

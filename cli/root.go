@@ -74,7 +74,8 @@ func NewRoot() *cobra.Command {
 		watchCommand(), cpCommand(), traceCommand(),
 		explainCommand(workflows, events.KindCron), historyCommand(workflows), deleteCommand(workflows),
 		actionCommand(workflows, "suspend", "suspended", "Have workflows start no more steps; those that run go on"),
-		resumeCommand(), nodeCommand(), retryCommand(), resubmitCommand(), stopCommand(),
+		resumeCommand(), approveCommand(), rejectCommand(), nodeCommand(), retryCommand(), templateChangesCommand(),
+		resubmitCommand(), stopCommand(),
 		actionCommand(workflows, "terminate", "terminating", "Stop workflows without running their exit handlers"))
 	group("Stored objects:", cronCommand(),
 		storedCommand(events.KindTemplate, "template"), storedCommand(events.KindClusterTemplate, "cluster-template"),

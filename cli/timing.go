@@ -28,8 +28,8 @@ func listedMessage(status projections.ListedStatus) string {
 	if step := status.FailedStep; step != nil {
 		message = step.Name + ": " + step.Message
 	}
-	if message == "" && status.Approval != nil {
-		message = status.Approval.Step + " waits for approval"
+	if message == "" && len(status.Approvals.Waiting) > 0 {
+		message = status.Approvals.Waiting[0].Step + " waits for approval"
 	}
 	switch {
 	case !status.Late:

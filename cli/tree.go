@@ -145,7 +145,11 @@ func printWorkflow(out io.Writer, state *history.Workflow) {
 // printEarlierRun lists the steps that a retry has replaced.
 func printEarlierRun(out io.Writer, number int, run history.EarlierRun) {
 	outcome := strings.TrimSuffix(fmt.Sprintf("%s: %s", run.Phase, printable(run.Message)), ": ")
-	fmt.Fprintf(out, "\nRun %d, retried at %s, ended as %s\n", number, whenIs(run.RetriedAt), outcome)
+	if run.Finished() {
+		fmt.Fprintf(out, "\nRun %d, retried at %s, ended as %s\n", number, whenIs(run.RetriedAt), outcome)
+	} else {
+		fmt.Fprintf(out, "\nRun %d of these steps, retried at %s while the workflow went on\n", number, whenIs(run.RetriedAt))
+	}
 	var rows []treeRow
 	for _, n := range run.Nodes {
 		if len(n.Children) == 0 || n.Pod != nil {

@@ -3,10 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/workflow"
@@ -81,19 +77,4 @@ func (s *Submissions) Submit(ctx context.Context, request Request, manifest *spe
 		return first.change.Listing, s.workflows.start(ctx, first, request.with...)
 	}
 	return s.admission.create(request, events.KindWorkflow, manifest.Header, store)
-}
-
-// CheckStrictRetry refuses a retry unless strict mode would admit the workflow with these parameters.
-func (s *Submissions) CheckStrictRetry(ctx context.Context, identity events.Stream, parameters map[string]string) error {
-	state, release, err := s.admission.room.borrow(ctx, identity)
-	defer release()
-	if err != nil || state.Manifest == nil {
-		return err // One that cannot be read takes no command.
-	}
-	retried := state.Manifest.Spec
-	for _, name := range slices.Sorted(maps.Keys(parameters)) {
-		given := spec.Parameter{Name: name, Value: new(parameters[name])}
-		retried.Arguments.Parameters = append(retried.Arguments.Parameters, given)
-	}
-	return s.strict.Check(&retried, field.NewPath("spec"), nil, state.Literal).Err()
 }

@@ -41,7 +41,7 @@ var All = []Event{
 	BindingFailed{}, BindingRecovered{}, CronTickWaiting{}, CronTickBlocked{}, CronTickReleased{},
 	WorkflowLate{}, CronTickLate{}, CronTickWithheld{},
 	NotifierCreated{}, NotifierUpdated{}, NotifierDeleted{}, NotificationSent{}, NotificationFailed{}, NotificationsDropped{},
-	CronBackfillCancelled{},
+	CronBackfillCancelled{}, NodesRetried{}, NodeMarkedDone{},
 }
 
 // Name is what an event is stored and shown as.

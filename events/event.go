@@ -46,6 +46,9 @@ type Stream struct {
 // ActorController is the actor of everything that no user and no schedule asked for.
 const ActorController = "controller"
 
+// ActorBridge is the actor of all that is done through Kubernetes' objects, whose own audit log says by whom.
+const ActorBridge = "bridge:kubernetes"
+
 // Record is an event in its envelope. Versions count from 1 within a stream and have no gaps.
 type Record struct {
 	Version int

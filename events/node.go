@@ -70,6 +70,8 @@ type NodeStarted struct {
 	Held bool `json:"held,omitempty"`
 	// ResumeAfter is how many seconds a Suspend node waits, if not until it is resumed.
 	ResumeAfter *float64 `json:"resumeAfter,omitempty"`
+	// Approval is set on a Suspend node that not everybody may end.
+	Approval *ApprovalRules `json:"approval,omitempty" level:"2"`
 	// PerAttempt names the inputs of a Retry node whose defaults each attempt works out anew.
 	PerAttempt []string `json:"perAttempt,omitempty"`
 	// Plan is recorded once for the nodes that share it. The others have PlanAt, the version of that event.

@@ -143,6 +143,8 @@ type WorkflowRetried struct {
 	Due Due `json:"due,omitzero" level:"2"`
 	// Parameters replace the workflow's own of the same names.
 	Parameters []Parameter `json:"parameters,omitempty"`
+	// Redefinition is set if it takes the stored templates as they are now.
+	Redefinition *Redefinition `json:"redefinition,omitempty" level:"2"`
 }
 
 // WorkflowEnd is what the three ways of finishing share.

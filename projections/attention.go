@@ -7,6 +7,7 @@ import (
 
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -41,10 +42,11 @@ func besideTrouble(listing Listing) (concerns []Concern) {
 		late := explain.Trouble{Kind: ConcernLate, Reason: lateReason(status.Summary), Since: status.Due.At}
 		concerns = append(concerns, Concern{listing.Stream, late})
 	}
-	if approval := status.Approval; approval != nil {
+	if waiting := status.Approvals.Waiting; len(waiting) > 0 {
+		approval := waiting[0]
 		concerns = append(concerns, Concern{listing.Stream, explain.Trouble{
-			Kind: ConcernApproval, Subject: approval.Step, Reason: "the step " + approval.Step + " waits for a person",
-			Since: approval.Since,
+			Kind: ConcernApproval, Subject: approval.Step, Since: approval.Since,
+			Reason: "the step " + approval.Step + " waits for " + history.DescribeApprovers(approval.Rules),
 		}})
 	}
 	return concerns

@@ -92,7 +92,7 @@ func (r *Run) summary() RunSummary {
 	return RunSummary{
 		Namespace: r.Stream.Namespace, Name: r.Stream.Name, UID: r.Stream.UID, Version: r.Version, CreatedAt: r.CreatedAt,
 		Phase: r.Phase, Message: cmp.Or(r.Halted, r.Message), Seconds: r.seconds(r.StartedAt, r.FinishedAt),
-		Retries: len(r.EarlierRuns),
+		Retries: r.Retries(),
 	}
 }
 

@@ -28,6 +28,8 @@ type Explanation struct {
 	Omitted int            `json:"omitted,omitempty"`
 	// Warnings say where a step runs in a way that its author may not expect, or has lost its log.
 	Warnings []events.NodeWarned `json:"warnings,omitempty"`
+	// Approvals are the oldest of the steps that wait for a person.
+	Approvals []Approval `json:"approvals,omitempty"`
 	// Chain is set if it comes after other runs or crons, or others come after it.
 	Chain *Chain `json:"chain,omitempty"`
 	// NextLook is the stored wake time: Wakeline looks again by then, whatever happens.
@@ -40,7 +42,7 @@ func ExplainWorkflow(s Standing, now, wakeAt time.Time, locks ...*lock.State) Ex
 	explanation := explanationOf(w.Stream, s.Explain(now, wakeAt, locks...), wakeAt)
 	explanation.Phase, explanation.Message = string(w.Phase), w.Message
 	explanation.Cause, explanation.FailedStep, explanation.Timing = w.Cause, w.FailedStep, TimingOf(w)
-	explanation.Warnings = slices.Concat(w.Warnings, lostLogs(w))
+	explanation.Warnings, explanation.Approvals = slices.Concat(w.Warnings, lostLogs(w)), approvalsOf(w).Waiting
 	return explanation
 }
 

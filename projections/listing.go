@@ -44,8 +44,8 @@ const LabelTrouble = "wakeline.io/trouble"
 // ListedStatus is the status in a workflow's listing.
 type ListedStatus struct {
 	Summary
-	Trouble  *explain.Trouble `json:"trouble,omitempty"`
-	Approval *Approval        `json:"approval,omitempty"`
+	Trouble   *explain.Trouble `json:"trouble,omitempty"`
+	Approvals Approvals        `json:"approvals,omitzero"`
 	// FailedStep is the step that has failed the workflow, unless that is its only one.
 	FailedStep *ListedStep `json:"failedStep,omitempty"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
@@ -102,7 +102,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	listing := Listing{
 		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
 		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt,
-		Status: encode(ListedStatus{summaryOf(w), trouble, approvalOf(w), listedFailedStep(w), w.ExpiresAt}),
+		Status: encode(ListedStatus{summaryOf(w), trouble, approvalsOf(w), listedFailedStep(w), w.ExpiresAt}),
 	}
 	if w.Definition.Version > since {
 		listing.Manifest = w.Definition.Shown()

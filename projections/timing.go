@@ -31,20 +31,6 @@ func TimingOf(w *history.Workflow) Timing {
 // Estimate is EstimatedDuration as a duration.
 func (t Timing) Estimate() time.Duration { return time.Duration(t.EstimatedDuration) * time.Second }
 
-// Approval is the oldest of the steps that wait for a person.
-type Approval struct {
-	Step  string    `json:"step"`
-	Since time.Time `json:"since"`
-}
-
-func approvalOf(w *history.Workflow) *Approval {
-	n := w.Approval()
-	if n == nil {
-		return nil
-	}
-	return &Approval{Step: n.ShortName(), Since: n.StartedAt.UTC()}
-}
-
 // setAttentionLabels overrides what a manifest says of them.
 func setAttentionLabels(labels map[string]string, w *history.Workflow) {
 	delete(labels, spec.LabelLate)
@@ -54,7 +40,7 @@ func setAttentionLabels(labels map[string]string, w *history.Workflow) {
 	} else if w.Timing.Late {
 		labels[spec.LabelLate] = spec.LateUnfinished
 	}
-	if w.Approval() != nil {
+	if len(w.Approvals(1)) > 0 {
 		labels[spec.LabelAwaits] = spec.AwaitsApproval
 	}
 }

@@ -55,7 +55,7 @@ func (t *Trace) Apply(record events.Record) {
 	case events.WorkflowImported:
 		t.began = cmp.Or(w.StartedAt, w.CreatedAt)
 	case events.WorkflowRetried:
-		t.run.Retries, t.began, t.waits = len(w.EarlierRuns), record.Time, newWaits()
+		t.run.Retries, t.began, t.waits = w.Retries(), record.Time, newWaits()
 		t.earlier = map[*history.Node]bool{}
 		for _, n := range w.Nodes {
 			t.earlier[n] = n.Finished()

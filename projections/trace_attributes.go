@@ -54,7 +54,7 @@ func attributesOfOutcome(w *history.Workflow, outcome history.Outcome) (a TraceA
 func attributesOfRun(w *history.Workflow) TraceAttributes {
 	a := attributesOfOutcome(w, w.Outcome)
 	a.addText("wakeline.workflow.uid", w.Stream.UID)
-	a.addNumber("wakeline.workflow.retries", new(len(w.EarlierRuns)))
+	a.addNumber("wakeline.workflow.retries", new(w.Retries()))
 	a.addText("wakeline.cron", w.Definition.Labels[spec.LabelCron])
 	a.addText("wakeline.workflow_template", w.Definition.MergedFrom().Name)
 	return a

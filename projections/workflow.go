@@ -52,7 +52,7 @@ var FoldedFields = []string{
 	"storedTemplates", "artifactGCStatus", "synchronization", "earlierRuns",
 }
 
-// EarlierRun is how a workflow had ended before a retry, with the nodes that were then made anew.
+// EarlierRun is how a workflow stood before a retry, with the nodes that were then made anew.
 type EarlierRun struct {
 	Phase      events.Phase `json:"phase"`
 	Message    string       `json:"message,omitempty"`

@@ -24,9 +24,6 @@ import (
 )
 
 const (
-	// Actor is that of all that is done through Kubernetes, whose own audit log says by whom.
-	Actor = "bridge:kubernetes"
-
 	workers     = 8
 	passTimeout = 20 * time.Second
 	// progressEvery gathers a running workflow's changes into one write.
@@ -38,7 +35,7 @@ const (
 // newCaller has every right, since Kubernetes has checked its own before it stored an object.
 func newCaller() *app.Caller {
 	everything := access.Grant{Role: access.RoleAdmin, Namespaces: []string{access.Everywhere}}
-	return &app.Caller{Identity: access.Identity{Name: Actor, Grants: []access.Grant{everything}}}
+	return &app.Caller{Identity: access.Identity{Name: events.ActorBridge, Grants: []access.Grant{everything}}}
 }
 
 // Bridge works in the namespaces, and under the instance id, that the installation's pods do.

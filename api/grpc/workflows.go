@@ -27,7 +27,7 @@ func (w workflowMethods) resume(c *call, r wire.ResumeRequest) (app.Written, err
 }
 
 func (w workflowMethods) set(c *call, r wire.SetRequest) (app.Written, error) {
-	outputs, err := r.Outputs()
+	outputs, err := wire.ParseOutputs(r.OutputParameters)
 	if err != nil {
 		return app.Written{}, app.Invalid("%v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 type workflowRoutes struct{ workflows *app.Workflows }
@@ -16,6 +17,18 @@ func (w workflowRoutes) mount(routes *web.Routes) {
 	routes.Put(one+"/resume", write(w.resume))
 	routes.Put(one+"/set", write(w.set))
 	routes.Put(one+"/retry", write(w.retry))
+	update := app.May("update", events.KindWorkflow)
+	routes.Put(one+"/retry-steps", write(w.retrySteps)).Describe(web.Doc{
+		Summary: "Runs the failed steps that match again, and leaves the others as they are. The workflow may be running.",
+		Needs:   update, Body: wire.ResumeRequest{}, Answer: app.Object{},
+	})
+	routes.Put(one+"/mark-done", write(w.markDone)).Describe(web.Doc{
+		Summary: "Has the failed steps that match succeed without running, so that the workflow goes on after them.",
+		Needs:   update, Body: wire.MarkDoneRequest{}, Answer: app.Object{},
+	})
+	routes.Get(one+"/template-changes", web.JSON(w.templateChanges)).Describe(web.Doc{
+		Summary: "Shows what a retry with latestTemplates would change.", Needs: update, Answer: projections.TemplateChanges{},
+	})
 	routes.Put(one+"/stop", w.shutDown(spec.ShutdownStop))
 	routes.Put(one+"/terminate", w.shutDown(spec.ShutdownTerminate))
 	routes.Post(one+"/purge", web.JSON(w.purge)).Describe(web.Doc{
@@ -34,7 +47,7 @@ func (w workflowRoutes) resume(c *web.Call, body wire.ResumeRequest) (app.Writte
 }
 
 func (w workflowRoutes) set(c *web.Call, body wire.SetRequest) (app.Written, error) {
-	outputs, err := body.Outputs()
+	outputs, err := wire.ParseOutputs(body.OutputParameters)
 	if err != nil {
 		return app.Written{}, app.Invalid("%v", err)
 	}
@@ -50,7 +63,26 @@ func (w workflowRoutes) retry(c *web.Call, body wire.RetryRequest) (app.Written,
 	}
 	return w.workflows.Retry(c.Context(), c.Caller, app.RetryRequest{
 		Ref: c.Ref(), RestartSuccessful: body.RestartSuccessful, NodeSelector: body.NodeFieldSelector, Parameters: parameters,
+		LatestTemplates: body.LatestTemplates, TemplatesDigest: body.TemplatesDigest,
 	})
+}
+
+func (w workflowRoutes) retrySteps(c *web.Call, body wire.ResumeRequest) (app.Written, error) {
+	return w.workflows.Mend(c.Context(), c.Caller, app.MendRequest{Ref: c.Ref(), NodeSelector: body.NodeFieldSelector})
+}
+
+func (w workflowRoutes) markDone(c *web.Call, body wire.MarkDoneRequest) (app.Written, error) {
+	outputs, err := wire.ParseOutputs(body.OutputParameters)
+	if err != nil {
+		return app.Written{}, app.Invalid("%v", err)
+	}
+	return w.workflows.Mend(c.Context(), c.Caller, app.MendRequest{
+		Ref: c.Ref(), NodeSelector: body.NodeFieldSelector, Done: &app.Done{Reason: body.Message, Outputs: outputs},
+	})
+}
+
+func (w workflowRoutes) templateChanges(c *web.Call) (projections.TemplateChanges, error) {
+	return w.workflows.TemplateChanges(c.Context(), c.Caller, c.Ref())
 }
 
 func (w workflowRoutes) shutDown(strategy string) web.Handler {

@@ -57,9 +57,9 @@ type SetRequest struct {
 	OutputParameters string `json:"outputParameters,omitempty"`
 }
 
-// Outputs reads OutputParameters.
-func (r SetRequest) Outputs() (outputs map[string]string, _ error) {
-	if err := json.Unmarshal([]byte(cmp.Or(r.OutputParameters, "{}")), &outputs); err != nil {
+// ParseOutputs reads a request's OutputParameters.
+func ParseOutputs(text string) (outputs map[string]string, _ error) {
+	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &outputs); err != nil {
 		return nil, errors.New(`outputParameters: must be the text of a JSON object of strings, as in "{\"name\": \"value\"}"`)
 	}
 	return outputs, nil
@@ -71,6 +71,18 @@ type RetryRequest struct {
 	RestartSuccessful bool     `json:"restartSuccessful,omitempty"`
 	NodeFieldSelector string   `json:"nodeFieldSelector,omitempty"`
 	Parameters        []string `json:"parameters,omitempty"`
+	// LatestTemplates is Wakeline's own, and so is TemplatesDigest, which may repeat that of the changes that were shown.
+	LatestTemplates bool   `json:"latestTemplates,omitempty"`
+	TemplatesDigest string `json:"templatesDigest,omitempty"`
+}
+
+// MarkDoneRequest has failed steps succeed without running.
+type MarkDoneRequest struct {
+	NodeFieldSelector string `json:"nodeFieldSelector"`
+	// Message says why, and is required.
+	Message string `json:"message"`
+	// OutputParameters is the text of a JSON object of strings. That of the standard output is "result".
+	OutputParameters string `json:"outputParameters,omitempty"`
 }
 
 // ResubmitRequest submits a copy of a workflow, live or removed. Parameters are NAME=VALUE.

@@ -48,7 +48,7 @@ func EndOf(run *history.Workflow) (Event, error) {
 		Name: run.Stream.Name, UID: run.Stream.UID, Phase: run.Phase, Message: run.Message, Cause: run.Cause,
 		Labels: spec.Union(run.Definition.Labels), Annotations: spec.Union(header.Metadata.Annotations),
 		Parameters: valuesOf(slices.Concat(run.Definition.Arguments(), run.Parameters)), Outputs: outputsOf(run),
-		StartedAt: run.StartedAt.UTC(), FinishedAt: run.FinishedAt.UTC(), Retries: len(run.EarlierRuns),
+		StartedAt: run.StartedAt.UTC(), FinishedAt: run.FinishedAt.UTC(), Retries: run.Retries(),
 	}
 	if run.FailedStep != nil {
 		end.FailedStep = run.FailedStep.Node

@@ -95,6 +95,13 @@ func (d *Definition) pin(pinned *events.PinnedTemplate) {
 	d.Templates[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = *pinned
 }
 
+func (d *Definition) redefine(today *events.Redefinition) {
+	d.MergedSpec = today.MergedSpec
+	for _, pinned := range today.Templates {
+		d.pin(&pinned)
+	}
+}
+
 func (d *Definition) setLabels(labels map[string]string, version int) {
 	d.Labels, d.Version = labels, version
 	d.Manifest = with(d.Manifest, encode(labels), "metadata", "labels")

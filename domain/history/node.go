@@ -61,6 +61,8 @@ type Node struct {
 	Progress events.Progress
 	Usage    map[string]int64
 	Memo     *Memo
+	// Approval is set on a Suspend node that not everybody may end.
+	Approval *events.ApprovalRules
 	// Daemoned is set on a step from when its daemon was first ready, and Address is that of its latest pod.
 	Daemoned bool
 	Address  string

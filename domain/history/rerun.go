@@ -9,7 +9,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// EarlierRun is how the workflow stood before one of its retries.
+// EarlierRun is how the workflow stood before one of its retries. It is unfinished if steps were retried while it ran.
 type EarlierRun struct {
 	Outcome
 	RetriedAt time.Time
@@ -25,12 +25,22 @@ func (w *Workflow) EarlierNodes() (nodes []*Node) {
 	return nodes
 }
 
-func (w *Workflow) applyRetried(e events.WorkflowRetried, at time.Time) error {
-	removed, err := w.find(e.Removed)
+// Retries counts the times that the workflow has been retried after an end.
+func (w *Workflow) Retries() (retries int) {
+	for i := range w.EarlierRuns {
+		if w.EarlierRuns[i].Finished() {
+			retries++
+		}
+	}
+	return retries
+}
+
+func (w *Workflow) runAgain(toRemove, toReopen []string, at time.Time) error {
+	removed, err := w.find(toRemove)
 	if err != nil {
 		return err
 	}
-	reopened, err := w.find(e.Reopened)
+	reopened, err := w.find(toReopen)
 	if err != nil {
 		return err
 	}
@@ -42,10 +52,21 @@ func (w *Workflow) applyRetried(e events.WorkflowRetried, at time.Time) error {
 		w.reopened[n] = n.Outcome
 		n.reopen()
 	}
+	return nil
+}
+
+func (w *Workflow) applyRetried(e events.WorkflowRetried, at time.Time) error {
+	if err := w.runAgain(e.Removed, e.Reopened, at); err != nil {
+		return err
+	}
 	w.Outcome, w.ExpiresAt = Outcome{Phase: events.Pending}, time.Time{}
 	w.setShutdown("")
 	w.setSuspended(false)
 	w.Parameters = slices.Clone(w.Parameters)
+	if today := e.Redefinition; today != nil {
+		w.Definition.redefine(today)
+		w.Parameters = slices.DeleteFunc(w.Parameters, func(p events.Parameter) bool { return slices.Contains(today.Redeclared, p.Name) })
+	}
 	for _, changed := range e.Parameters {
 		w.Parameters = putParameter(w.Parameters, changed)
 		w.Definition.setArgument(changed)

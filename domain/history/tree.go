@@ -152,7 +152,7 @@ func (t *Tree) start(e events.NodeStarted, version int, at time.Time) error {
 		return err
 	}
 	n.DisplayName, n.Inputs, n.InputArtifacts = e.DisplayName, e.Inputs, e.Artifacts
-	n.Plan, n.Anchored = plan, e.Anchored
+	n.Plan, n.Anchored, n.Approval = plan, e.Anchored, e.Approval
 	n.addSteps()
 	switch e.Type {
 	case events.NodePod, events.NodeHTTP, events.NodePlugin:

@@ -19,6 +19,8 @@ type Workflow struct {
 	Definition Definition
 	// Cron is the UID of the CronWorkflow whose tick this is.
 	Cron string
+	// Submitters are who has submitted it, and whoever has retried it with other parameters or templates.
+	Submitters []string
 	// After is set if other runs' ends have started it.
 	After *events.After
 	// Imported is set on a run that Argo ran.
@@ -118,6 +120,7 @@ func (w *Workflow) Apply(record events.Record) {
 		return
 	}
 	w.approvals.apply(event, &w.Tree)
+	w.noteSubmitter(event, record.Actor)
 }
 
 func (w *Workflow) complete(event events.Event) events.Event {
@@ -188,6 +191,8 @@ func (w *Workflow) applyFact(event events.Event, at time.Time) error {
 		w.Warnings = append(w.Warnings, e)
 	case events.WorkflowRetried:
 		return w.applyRetried(e, at)
+	case events.NodesRetried:
+		return w.runAgain(e.Removed, e.Reopened, at)
 	case events.LoopRevised:
 		return w.applyLoopRevised(e)
 	case events.NodesWithdrawn:

@@ -24,8 +24,15 @@ func withoutIdleFields(declared *Template) (*Template, warnings) {
 		return declared, nil
 	}
 	t, template := &trimmer{}, *declared
+	approval, other := splitApproval(declared.Metadata)
+	if !declared.RunsPod() {
+		template.Metadata = other
+	}
 	for _, group := range declared.idleFields() {
 		drop(t, &template, nil, group.why, group.names...)
+	}
+	if !declared.RunsPod() {
+		template.Metadata = approval // It is all that such a template's metadata is for.
 	}
 	t.trimInputs(&template)
 	t.trimOutputParameters(&template)

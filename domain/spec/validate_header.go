@@ -37,6 +37,7 @@ func validateHeader(header Header, kind events.Kind) (faults Faults) {
 	}
 	checkDeadlines(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path, deadlinesOf(kind)...)
 	refuseReuse(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path)
+	refuseApproval(&faults, Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, path)
 	checkDependencies(&faults, meta.Annotations, kind)
 	if meta.UID == "" {
 		return append(faults, validateMetadata(meta, path)...)

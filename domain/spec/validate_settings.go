@@ -57,6 +57,7 @@ func (v *validator) checkSharedSettings(s *WorkflowSpec, path *field.Path) {
 	checkWorkflowMetadata(&v.faults, s.WorkflowMetadata, path.Child("workflowMetadata"))
 	checkDeadlines(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkReuse(&v.faults, s.PodMetadata, path.Child("podMetadata"))
+	refuseApproval(&v.faults, s.PodMetadata, path.Child("podMetadata"))
 	checkClaims(&v.faults, s, path)
 	checkExecutorPlugins(&v.faults, s.ExecutorPlugins, path.Child("executorPlugins"))
 	if gc, path := s.ArtifactGC, path.Child("artifactGC"); gc != nil {
@@ -183,6 +184,7 @@ func checkWorkflowMetadata(faults *Faults, meta *WorkflowMetadata, path *field.P
 	}
 	checkDeadlines(faults, meta.Metadata, path, AnnotationFinishWithin)
 	refuseReuse(faults, meta.Metadata, path)
+	refuseApproval(faults, meta.Metadata, path)
 	plain := untagged(meta.Metadata)
 	faults.addAll(metavalidation.ValidateLabels(plain.Labels, path.Child("labels")))
 	faults.addAll(apivalidation.ValidateAnnotations(plain.Annotations, path.Child("annotations")))

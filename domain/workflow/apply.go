@@ -31,6 +31,8 @@ func (s *State) Apply(record events.Record) {
 	s.revision.apply(event)
 	s.tree.apply(event, at)
 	s.tree.applyRerun(event, at)
+	s.resolution.apply(event)
+	s.marks.apply(record)
 	s.futility.apply(event, at)
 	s.pods.apply(event, at)
 	s.pods.applyDelivery(event, at)

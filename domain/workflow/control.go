@@ -36,10 +36,7 @@ type windDown struct {
 func (ct *control) apply(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.WorkflowSubmitted:
-		ct.seconds = ct.run.Program.Spec.ActiveDeadlineSeconds
-		if ct.run.Manifest != nil && ct.run.Manifest.Spec.ActiveDeadlineSeconds == nil {
-			ct.inheritedSeconds = ct.seconds
-		}
+		ct.readSeconds()
 	case events.DeadlineChanged:
 		ct.seconds, ct.deadline = cmp.Or(e.Seconds, ct.inheritedSeconds), e.Deadline
 	case events.WorkflowStarted:
@@ -48,6 +45,9 @@ func (ct *control) apply(event events.Event, at time.Time) {
 		ct.schedule.enqueueBetweenGroups()
 	case events.WorkflowRetried:
 		ct.deadline, ct.windDown = time.Time{}, windDown{}
+		if e.Redefinition != nil {
+			ct.readSeconds()
+		}
 	case events.ShutdownRequested:
 		ct.beginWindDown(windDown{
 			since: at, phase: events.Failed, cause: events.CauseShutdown, final: e.Strategy == spec.ShutdownTerminate,
@@ -59,6 +59,13 @@ func (ct *control) apply(event events.Event, at time.Time) {
 		ct.beginWindDown(windDown{
 			since: at, phase: events.Error, cause: events.CauseAborted, message: e.Message, final: true,
 		})
+	}
+}
+
+func (ct *control) readSeconds() {
+	ct.seconds = ct.run.Program.Spec.ActiveDeadlineSeconds
+	if ct.run.Manifest != nil && ct.run.Manifest.Spec.ActiveDeadlineSeconds == nil {
+		ct.inheritedSeconds = ct.seconds
 	}
 }
 

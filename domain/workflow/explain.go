@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/explain"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/events"
 )
@@ -85,6 +86,8 @@ func (ex *explainer) node(n *Node, now time.Time) explain.Wait {
 			For: "its duration, or a user to resume it", Since: n.StartedAt, Next: "it succeeds",
 			At: n.suspension.resumeAt,
 		}
+	case n.Approval != nil && !n.Held:
+		return explain.Wait{For: "the approval of " + history.DescribeApprovers(n.Approval), Since: n.StartedAt}
 	case n.suspension != nil && !n.Held:
 		return explain.Wait{For: "a user to resume it, or to set its outputs", Since: n.StartedAt}
 	case n.retry != nil && !n.retry.dueAt.IsZero() && ex.futility.stuck.Has(n):

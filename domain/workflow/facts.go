@@ -65,38 +65,29 @@ func (f *facts) applyDefinition(event events.Event) {
 	case events.TemplateRead:
 		f.Program.Library[e.Origin] = nil
 		if e.Pinned != nil {
-			f.pin(*e.Pinned)
+			pin(f.Program, *e.Pinned, f.noteProblem)
 		}
 	case events.WorkflowRetried:
-		if len(e.Parameters) > 0 {
-			f.Program.Spec.Arguments = f.specThatRuns().Arguments
+		if e.Redefinition != nil {
+			f.Program = programOf(f.Manifest, f.Definition.MergedSpec, e.Redefinition.Templates, f.noteProblem)
+		} else if len(e.Parameters) > 0 {
+			f.Program.Spec.Arguments = programOf(f.Manifest, f.Definition.MergedSpec, nil, f.noteProblem).Spec.Arguments
 		}
-		// What was missing is looked for again.
-		maps.DeleteFunc(f.Program.Library, func(_ events.Origin, stored *spec.WorkflowSpec) bool { return stored == nil })
+		f.forgetMissingTemplates()
+	case events.NodesRetried:
+		f.forgetMissingTemplates()
 	}
+}
+
+// forgetMissingTemplates has them looked for again.
+func (f *facts) forgetMissingTemplates() {
+	maps.DeleteFunc(f.Program.Library, func(_ events.Origin, stored *spec.WorkflowSpec) bool { return stored == nil })
 }
 
 func (f *facts) submit(e events.WorkflowSubmitted) {
 	f.seed, f.Literal, f.queues, f.askRepository, f.logBytes = e.Seed, e.Literal, e.Queues, e.AskRepository, e.LogBytes
 	f.predatesGlobals, f.trace = e.Outline == nil, e.Trace
-	f.Program = spec.NewProgram(f.specThatRuns(), spec.Library{})
-	for _, pinned := range e.Templates {
-		f.pin(pinned)
-	}
-}
-
-// specThatRuns is empty if it cannot be decoded.
-func (f *facts) specThatRuns() *spec.WorkflowSpec {
-	if merged := f.Definition.MergedSpec; merged != nil {
-		decoded := decode[spec.WorkflowSpec](f.noteProblem, "the merged spec", merged)
-		return cmp.Or(decoded, &spec.WorkflowSpec{})
-	}
-	return &cmp.Or(f.Manifest, &spec.Workflow{}).Spec
-}
-
-func (f *facts) pin(pinned events.PinnedTemplate) {
-	origin := events.Origin{Kind: pinned.Kind, Name: pinned.Name}
-	f.Program.Library[origin] = decode[spec.WorkflowSpec](f.noteProblem, "the template "+pinned.Name, pinned.Spec)
+	f.Program = programOf(f.Manifest, f.Definition.MergedSpec, e.Templates, f.noteProblem)
 }
 
 func (f *facts) hasWorkLeft() bool { return len(f.Nodes) == 0 || !f.Nodes[0].isOver() }
@@ -121,11 +112,11 @@ func (f *facts) refOf(p *Pod) pod.Ref { return pod.Ref{Owner: f.Owner(), Name: p
 func (f *facts) noteProblem(problem string) { f.problem = cmp.Or(f.problem, problem) }
 
 // routineOf gives the template that a node runs, before its names are substituted.
-func (f *facts) routineOf(n *Node) (*spec.Routine, error) {
+func routineOf(program *spec.Program, n *Node) (*spec.Routine, error) {
 	if n.call != nil && n.call.Inline != nil {
-		return f.Program.Callee(n.call.owner.routine, n.call.Call, spec.Target{})
+		return program.Callee(n.call.owner.routine, n.call.Call, spec.Target{})
 	}
-	return f.Program.Routine(n.Origin, n.Template)
+	return program.Routine(n.Origin, n.Template)
 }
 
 func (f *facts) archivesLogs(routine *spec.Routine) bool {
@@ -151,7 +142,7 @@ func (f *facts) Owner() pod.Owner {
 
 // traceVariables are for a node's pod, which is always of the latest run.
 func (f *facts) traceVariables(n *Node) map[string]string {
-	return trace.Run{Trace: f.trace, UID: f.Stream.UID, Retries: len(f.EarlierRuns)}.Variables(n.Name)
+	return trace.Run{Trace: f.trace, UID: f.Stream.UID, Retries: f.Retries()}.Variables(n.Name)
 }
 
 // Node finds a node by name, or gives nil.

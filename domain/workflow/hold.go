@@ -16,6 +16,8 @@ func (rn *runner) advanceHeld(n *Node) {
 		rn.journal.Emit(events.NodeAdmitted{Node: n.Name}) // A retry has reopened it, and it winds down as any other.
 	case cut.given():
 		rn.finisher.fail(n, cut)
+	case rn.marks.has(n) && len(n.Children) == 0:
+		rn.finisher.end(events.Succeeded, rn.marks.byNode[n.Name])
 	case reused != nil && len(n.Children) == 0:
 		rn.finisher.end(events.Succeeded, events.NodeEnd{
 			Node: n.Name, Message: "original pod: " + reused.ID, Outputs: reused.Outputs, ExitCode: reused.ExitCode,

@@ -40,10 +40,11 @@ func (hk *hooks) handlersOf(n *Node) spec.Handlers {
 	return spec.Handlers{}
 }
 
-// names gives a DAG's loop its task's hooks, and each item the exit hook again, as Argo does. A hook
+func (hk *hooks) names(n *Node) []string { return hookNames(n, hk.handlersOf(n)) }
+
+// hookNames gives a DAG's loop its task's hooks, and each item the exit hook again, as Argo does. A hook
 // that reads the item can only be the items'.
-func (hk *hooks) names(n *Node) []string {
-	handlers := hk.handlersOf(n)
+func hookNames(n *Node, handlers spec.Handlers) []string {
 	return slices.DeleteFunc(handlers.HookNames(), func(name string) bool {
 		if n.Type == events.NodeTaskGroup {
 			return handlers.Hook(name).ReadsItem()

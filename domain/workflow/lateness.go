@@ -45,11 +45,11 @@ func whyUnfinished(s *State) string {
 	if trouble := s.Trouble(); trouble != nil {
 		return fmt.Sprintf("it is in trouble (%s): %s", trouble.Kind, trouble.Reason)
 	}
-	switch approval := s.Approval(); {
+	switch approvals := s.Approvals(1); {
 	case s.control.isPaused():
 		return "it is suspended"
-	case approval != nil:
-		return approval.ShortName() + " waits for approval"
+	case len(approvals) > 0:
+		return approvals[0].ShortName() + " waits for approval"
 	case len(s.Nodes) == 0 || s.StartedAt.IsZero():
 		return withMessage("it has not started", s.Message)
 	}

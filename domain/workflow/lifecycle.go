@@ -51,6 +51,9 @@ func (lc *lifecycle) begin() {
 }
 
 func (lc *lifecycle) startWorkflow() error {
+	if err := checkApprovalsCanHold(lc.run); err != nil {
+		return err
+	}
 	parameters, err := lc.binder.resolveGlobals()
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ type asker struct {
 // asker is the step or the hook that a node stands for. An attempt's own lookups were its Retry node's.
 func (n *Node) asker() asker {
 	if n.call != nil {
-		return asker{n.call.owner, n.call.Name}
+		return asker{n.call.owner, n.call.step.Name}
 	}
 	return asker{n.Owner, n.Hook}
 }
@@ -105,6 +105,19 @@ func (lk *lookups) forgetAnswers(retried events.WorkflowRetried) {
 	if retried.AskRepository || lk.run.Repository.IsZero() {
 		lk.repository = nil
 	}
+}
+
+// forgetAnswersTo has steps that start anew read their ConfigMaps again.
+func (lk *lookups) forgetAnswersTo(removed []*Node) {
+	steps := map[[2]string]bool{}
+	for _, n := range removed {
+		if by := n.asker(); by.owner != nil {
+			steps[[2]string{by.owner.Name, by.step}] = true
+		}
+	}
+	maps.DeleteFunc(lk.configMaps, func(q events.ConfigMapQuestion, _ events.ConfigMapRead) bool {
+		return steps[[2]string{q.Node, q.Step}]
+	})
 }
 
 func (lk *lookups) ask(effect Effect, q question, waiter string) {

@@ -18,7 +18,7 @@ var moveTypes = map[string]Input{
 	"begin": begin{}, "advance": recordedAdvance{}, "checkDeadline": checkDeadline{}, "wrapUp": wrapUp{},
 	"checkClock": checkClock{}, "checkLateness": checkLateness{},
 
-	"submit": Submit{}, "import": Import{}, "shutdown": Shutdown{}, "delete": Delete{}, "retry": Retry{},
+	"submit": Submit{}, "import": Import{}, "shutdown": Shutdown{}, "delete": Delete{}, "retry": Retry{}, "mend": Mend{},
 	"suspend": Suspend{}, "unsuspend": Unsuspend{}, "resumeAll": ResumeAll{}, "setNodes": SetNodes{},
 	"halt": Halt{}, "resume": Resume{}, "setDeadline": SetDeadline{},
 

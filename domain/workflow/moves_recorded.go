@@ -60,11 +60,27 @@ func (i Import) restored(_ *State, made []events.Record) Input {
 }
 
 func (i Retry) restored(_ *State, made []events.Record) Input {
-	i.Parameters = byName(eventAmong[events.WorkflowRetried](made).Parameters)
+	retried := eventAmong[events.WorkflowRetried](made)
+	i.Parameters, i.Redefinition = byName(retried.Parameters), retried.Redefinition
 	return i
 }
 
-func (i SetNodes) restored(_ *State, made []events.Record) Input {
+func (i Mend) restored(_ *State, made []events.Record) Input {
+	for _, record := range made {
+		if mark, is := record.Event.(events.NodeMarkedDone); is {
+			i.marks = append(i.marks, mark)
+		}
+	}
+	return i
+}
+
+// restored takes the actor's word for their groups, which the history does not keep.
+func (i SetNodes) restored(s *State, made []events.Record) Input {
+	for _, n := range i.Selector.among(s.outputs.waitingSuspends()) {
+		if n.Approval != nil {
+			i.Groups = append(i.Groups, n.Approval.Groups...)
+		}
+	}
 	i.Outputs = map[string]string{}
 	for _, record := range made {
 		if supplied, is := record.Event.(events.OutputsSupplied); is {

@@ -122,13 +122,13 @@ func (ob *objectSet) prepare(o *object, installation string) (metav1.Object, err
 	return nil, fmt.Errorf("no template gives the name %q any longer", o.volume)
 }
 
-// checkKeptClaims refuses parameters that ask for another spec of a claim that the retry finds as it was.
-func (ob *objectSet) checkKeptClaims(changed map[string]string) error {
-	if len(changed) == 0 || len(ob.run.Program.Spec.VolumeClaimTemplates) == 0 {
+// checkKeptClaims refuses parameters or templates that ask for another spec of a claim that the retry finds as it was.
+func (ob *objectSet) checkKeptClaims(program *spec.Program, changed map[string]string) error {
+	if (len(changed) == 0 && program == ob.run.Program) || len(program.Spec.VolumeClaimTemplates) == 0 {
 		return nil
 	}
 	before, errBefore := ob.claimTemplates(ob.scopes.ofWorkflow(ob.run.StartedAt))
-	after, errAfter := ob.claimTemplates(ob.scopes.withParameters(changed))
+	after, errAfter := renderStrictly(ob.scopes.withParameters(spec.Union(changed)), program.Spec.VolumeClaimTemplates, nil)
 	if errBefore != nil || errAfter != nil {
 		return nil //nolint:nilerr // The workflow's start reports it.
 	}
@@ -139,8 +139,8 @@ func (ob *objectSet) checkKeptClaims(changed map[string]string) error {
 			return old.Name == template.Name && !reflect.DeepEqual(old.Spec, template.Spec)
 		})
 		if differs && kept != nil && kept.uid != "" && !ob.owesDeletion(kept) && !kept.deleted {
-			return refuse("parameters: they change the spec of the volume claim %s, which a retry keeps as it is; "+
-				"edit the claim and retry without them, or resubmit", name)
+			return refuse("the retry would change the spec of the volume claim %s, which it keeps as it is; "+
+				"edit the claim and retry without that change, or resubmit", name)
 		}
 	}
 	return nil

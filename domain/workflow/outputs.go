@@ -88,6 +88,10 @@ func (ou *outputRules) valuesOfPod(n *Node, report podReport) (outputs events.Ou
 	if n.Type == events.NodePlugin {
 		return ou.valuesOfPlugin(n, report)
 	}
+	return ou.declaredValues(n, report)
+}
+
+func (ou *outputRules) declaredValues(n *Node, report podReport) (outputs events.Outputs, problem string) {
 	if n.capturesResult() {
 		if err := ou.checkRoom(0); err != nil {
 			return events.Outputs{}, err.Error()

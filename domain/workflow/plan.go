@@ -181,6 +181,10 @@ func (pn *planner) describeLimits(n *Node, started *events.NodeStarted) error {
 }
 
 func (pn *planner) describeSuspend(n *Node, started *events.NodeStarted) error {
+	started.Approval = n.routine.ApprovalRules()
+	if err := checkSubmitterIsKnown(pn.run, started.Approval); err != nil {
+		return err
+	}
 	text, err := pn.scopes.ofNode(n, pn.journal.now, "suspend").Render(n.routine.Suspend.Duration, expression.Strict)
 	if err != nil {
 		return fmt.Errorf("suspend.duration: %w", err)

@@ -3,6 +3,7 @@ package workflow
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/wakeline/wakeline/domain/history"
@@ -55,4 +56,31 @@ func (s *State) LockRequests() []*LockRequest { return slices.Collect(s.locks.op
 func (s *State) AwaitedLocks() []string {
 	names := s.locks.awaitedNames()
 	return names[:min(len(names), spec.MaxLocks)]
+}
+
+// MendingOf says whether Mend would take one node, and which outputs marking it as done asks for.
+func (s *State) MendingOf(n *history.Node, by history.Approver) (mending Mending) {
+	mend := Mend{Actor: by.Name, Groups: by.Groups, Selector: Selector{fields.OneTermEqualSelector("id", n.ID)}}
+	s.resolution.resolve()
+	steps := mend.steps(s)
+	if len(steps) == 0 {
+		return mending
+	}
+	mending.IsFailedStep, mending.WhyNotRetry = true, s.Check(mend)
+	mend.Done = &Done{Reason: "any", Outputs: map[string]string{}}
+	if steps[0].routine != nil {
+		mending.Outputs = s.outputs.askedOfDone(steps[0]).Parameters
+	}
+	for _, asked := range mending.Outputs {
+		mend.Done.Outputs[asked.Name] = ""
+	}
+	mending.WhyNotDone = s.Check(mend)
+	return mending
+}
+
+// Mending is what can be done about a step.
+type Mending struct {
+	IsFailedStep            bool
+	WhyNotRetry, WhyNotDone error
+	Outputs                 []spec.Parameter
 }

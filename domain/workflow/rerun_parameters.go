@@ -33,7 +33,7 @@ func (re *reviser) mayChange(n *Node) bool {
 		decided = append(decided, re.run.Program.Spec.Entrypoint)
 	}
 	hasInputs := len(r.Inputs.Parameters)+len(r.Inputs.Artifacts) > 0
-	hasTaggedNames := !reflect.DeepEqual(r.Template, must(re.run.routineOf(n)).Template)
+	hasTaggedNames := !reflect.DeepEqual(r.Template, must(routineOf(re.run.Program, n)).Template)
 	hasTaggedLoop := slices.ContainsFunc(r.Calls, func(c *spec.Call) bool { return c.Loops() && choiceHasTags(c) })
 	return hasInputs || hasTaggedNames || hasTaggedLoop || holdTags(decided...)
 }

@@ -21,11 +21,15 @@ type resolution struct {
 	pending []unresolved
 	// plans has the plan that each template was last run with.
 	plans map[*spec.Routine]*history.Plan
+	// wasRedefined stays set: a later retry may reopen a node that started with the earlier templates.
+	wasRedefined bool
 }
 
-// unresolved is a node, with the values that the names in its template were made of. A retry may have changed them.
+// unresolved is a node, with its templates and the values that the names in them were made of. A retry may have
+// changed both.
 type unresolved struct {
 	node               *Node
+	program            *spec.Program
 	inputs, parameters []events.Parameter
 }
 
@@ -45,7 +49,7 @@ func (rs *resolution) resolve() {
 
 func (rs *resolution) resolveNode(next unresolved) error {
 	n := next.node
-	declared, err := rs.run.routineOf(n)
+	declared, err := routineOf(next.program, n)
 	if err != nil {
 		return err
 	}
@@ -98,5 +102,5 @@ func (n *Node) standIn() {
 }
 
 func (rs *resolution) postpone(n *Node, inputs []events.Parameter) {
-	rs.pending = append(rs.pending, unresolved{n, inputs, rs.run.Parameters})
+	rs.pending = append(rs.pending, unresolved{n, rs.run.Program, inputs, rs.run.Parameters})
 }

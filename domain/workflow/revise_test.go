@@ -253,7 +253,7 @@ templates:
 		d.finishPods(hasBadInput)
 		d.execute([]string{"retry", "-", "p=good"})
 		assert.Equal(
-			t, isRefused, strings.Contains(d.said.String(), "they change the spec of the volume claim w-data"),
+			t, isRefused, strings.Contains(d.said.String(), "would change the spec of the volume claim w-data"),
 			d.said.String(),
 		)
 	}

@@ -18,13 +18,19 @@ func (rv *revision) apply(event events.Event) {
 	switch e := event.(type) {
 	case events.WorkflowRetried:
 		rv.hasChangedParameters = rv.hasChangedParameters || len(e.Parameters) > 0
-		rv.outdated = ordered.Set[*Node]{}
-		for _, name := range e.Outdated {
-			rv.outdated.Add(rv.run.Node(name))
-		}
+		rv.setOutdated(e.Outdated)
+	case events.NodesRetried:
+		rv.setOutdated(e.Outdated)
 	case events.NodeRevised:
 		rv.settle(rv.run.Node(e.Node))
 	}
 }
 
 func (rv *revision) settle(n *Node) { rv.outdated.Remove(n) }
+
+func (rv *revision) setOutdated(names []string) {
+	rv.outdated = ordered.Set[*Node]{}
+	for _, name := range names {
+		rv.outdated.Add(rv.run.Node(name))
+	}
+}

@@ -1,12 +1,14 @@
 package workflow_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/moment"
 	"github.com/wakeline/wakeline/domain/pod"
@@ -32,6 +34,7 @@ func (d *driver) operate(words []string) {
 		d.command(workflow.ResumeAll{})
 	case "set":
 		d.command(workflow.SetNodes{
+			Actor: d.user.Name, Groups: d.user.Groups, Message: d.reason,
 			Selector: d.selector(words[1]), Phase: events.Phase(strings.Trim(words[2], "-")), Outputs: pairs(words[3:]),
 		})
 	case "deadline":
@@ -44,7 +47,30 @@ func (d *driver) operate(words []string) {
 		d.command(workflow.Retry{Restart: []string{d.state.Node(words[1]).ID}})
 	case "retry":
 		words = append(words, "-")
-		d.command(workflow.Retry{RestartSuccessful: true, Selector: d.selector(words[1]), Parameters: pairs(words[2:])})
+		d.command(workflow.Retry{Actor: d.user.Name, RestartSuccessful: true, Selector: d.selector(words[1]), Parameters: pairs(words[2:])})
+	default:
+		d.mend(words)
+	}
+}
+
+func (d *driver) mend(words []string) {
+	switch words[0] {
+	case "as":
+		d.user = history.Approver{Name: words[1], Groups: words[2:]}
+	case "because":
+		d.reason = strings.Join(words[1:], " ")
+	case "mend":
+		d.command(workflow.Mend{Actor: d.user.Name, Selector: d.selector(words[1])})
+	case "done":
+		done := &workflow.Done{Reason: d.reason, Outputs: pairs(words[2:])}
+		d.command(workflow.Mend{Actor: d.user.Name, Groups: d.user.Groups, Selector: d.selector(words[1]), Done: done})
+	case "latest":
+		version, err := strconv.Atoi(words[1])
+		require.NoError(d, err)
+		today, err := workflow.Redefine(d.state.Manifest, d.pin(d.state.Manifest, version))
+		require.NoError(d, err)
+		words = append(words, "-")
+		d.command(workflow.Retry{Actor: d.user.Name, Redefinition: today, RestartSuccessful: true, Selector: d.selector(words[2])})
 	default:
 		d.Fatalf("unknown command %q", words[0])
 	}

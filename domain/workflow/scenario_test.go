@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/domain/spec"
@@ -32,6 +33,9 @@ var rewrite = flag.Bool("rewrite", false, "write what the scenarios give into th
 //	submit | exit NODE CODE [result=TEXT | NAME=TEXT]... | run NODE | lose NODE | wait DURATION
 //	unseen NODE CODE | restart [DOWNTIME] | stop | terminate | delete | explain | ready NODE
 //	suspend | resume | set SELECTOR PHASE [NAME=TEXT]... | retry [SELECTOR | -] [NAME=TEXT]... | collect CODE
+//	mend SELECTOR | done SELECTOR [NAME=TEXT]... | latest VERSION [SELECTOR] | as NAME [GROUP]... | because [WORD]...
+//
+// Documents after the first are stored templates. A submission takes those of version 0 or 1.
 //
 // Every action is done at once. Pods end only when a command says so.
 func TestScenarios(t *testing.T) {
@@ -74,39 +78,53 @@ type driver struct {
 	cache   map[events.CacheKey]*events.CacheEntry
 	// collector is the last pod that was made to delete artifacts.
 	collector string
-	said      strings.Builder
-	quiet     bool
+	// user gives the commands, for that reason.
+	user   history.Approver
+	reason string
+	stored []events.PinnedTemplate
+	said   strings.Builder
+	quiet  bool
 }
 
 func newDriver(t testing.TB, manifests string) *driver {
 	documents, err := spec.ReadDocuments([]byte(manifests))
 	require.NoError(t, err)
-	manifest, stored := spec.Workflow{}, map[events.Origin]*events.PinnedTemplate{}
+	manifest := spec.Workflow{}
 	manifest.Metadata.Name = "w"
 	require.NoError(t, documents[0].Decode(&manifest.Spec).Err())
-	for _, document := range documents[1:] {
-		var pinned events.PinnedTemplate
-		require.NoError(t, document.Decode(&pinned).Err())
-		stored[events.Origin{Kind: pinned.Kind, Name: pinned.Name}] = &pinned
-	}
-	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (*events.PinnedTemplate, error) {
-		return stored[origin], nil
-	})
-	require.NoError(t, err)
-	require.NoError(t, spec.ValidateWorkflow(&manifest, pins.Library).Err())
 	d := &driver{
-		TB: t, now: epoch, pods: map[string]pod.Observation{},
+		TB: t, now: epoch, pods: map[string]pod.Observation{}, stored: make([]events.PinnedTemplate, len(documents)-1),
 		state: workflow.New(events.Stream{UID: "0000000", Namespace: "ns", Name: "w"}),
 	}
+	for i, document := range documents[1:] {
+		require.NoError(t, document.Decode(&d.stored[i]).Err())
+	}
+	pins := d.pin(&manifest, 1)
 	d.locks, d.cache = map[string]*lock.State{}, map[events.CacheKey]*events.CacheEntry{}
 	d.submit.Event, err = workflow.Admit(manifest, pins, "seed")
 	require.NoError(t, err)
 	return d
 }
 
+// pin takes the last of each stored template that is of that version or an earlier one.
+func (d *driver) pin(manifest *spec.Workflow, version int) spec.Pins {
+	pins, err := spec.Pin(&manifest.Spec, nil, func(origin events.Origin) (found *events.PinnedTemplate, _ error) {
+		for _, stored := range d.stored {
+			if stored.Kind == origin.Kind && stored.Name == origin.Name && stored.Version <= version {
+				found = &stored
+			}
+		}
+		return found, nil
+	})
+	require.NoError(d, err)
+	require.NoError(d, spec.ValidateWorkflow(manifest, pins.Library).Err())
+	return pins
+}
+
 func (d *driver) execute(words []string) {
 	switch words[0] {
 	case "submit":
+		d.submit.Actor = d.user.Name
 		d.decide(d.submit)
 	case "run":
 		d.observe(words[1], pod.End{})

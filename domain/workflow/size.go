@@ -90,7 +90,15 @@ func (sz *sizer) apply(event events.Event) {
 		sz.addManifests(e.Manifest, e.MergedSpec)
 		sz.size.Held += len(e.Nodes) + len(sz.run.Workflow.Nodes)*sizeOfNode.Held
 		sz.size.addAll(event)
-	case events.WorkflowStarted, events.WorkflowRetried, events.NodeAdmitted, events.NodeRevised,
+	case events.WorkflowRetried:
+		if today := e.Redefinition; today != nil {
+			sz.addManifests(today.MergedSpec)
+			for _, pinned := range today.Templates {
+				sz.addManifests(pinned.Spec)
+			}
+		}
+		sz.size.addAll(event)
+	case events.WorkflowStarted, events.NodesRetried, events.NodeMarkedDone, events.NodeAdmitted, events.NodeRevised,
 		events.OutputsReceived, events.OutputsSupplied, events.ConfigMapRead, events.EntrypointRead,
 		events.LockRequested, events.CacheRequested, events.MetricsEmitted:
 		sz.size.addAll(event)

@@ -19,6 +19,7 @@ type runner struct {
 	metrics   *metrics
 	locks     *lockRequests
 	cache     *cache
+	marks     *marks
 	tree      *tree
 	throttle  *throttle
 	binder    *binder
@@ -62,7 +63,7 @@ func (rn *runner) start(place events.Placement, routine *spec.Routine, given arg
 	place.Hooked = len(rn.hooks.names(n)) > 0
 	started := events.NodeStarted{
 		Placement: place, Type: n.Type, Inputs: n.Inputs, Artifacts: n.InputArtifacts,
-		Held: rn.cache.mustHold(n), Anchored: needsAnchor(routine),
+		Held: rn.cache.mustHold(n) || rn.marks.has(n), Anchored: needsAnchor(routine),
 	}
 	if err := rn.planner.describe(n, given, &started); err != nil {
 		return err

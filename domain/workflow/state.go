@@ -22,6 +22,7 @@ type State struct {
 	failures   effectFailures
 	futility   futility
 	revision   revision
+	marks      marks
 	control    control
 	sizer      sizer
 	scopes     scopes
@@ -133,7 +134,7 @@ func (s *State) wireRules() {
 		run: s.facts, journal: &s.journal, control: &s.control, metrics: &s.metrics, locks: &s.locks,
 		cache: &s.cache, tree: &s.tree, throttle: &s.throttle, binder: &s.binder, outputs: &s.outputs,
 		finisher: &s.finisher, builder: &s.builder, podRules: &s.podRules, planner: &s.planner,
-		sequencer: &s.sequencer, retrier: &s.retrier, hooks: &s.hooks, lookups: &s.lookups,
+		sequencer: &s.sequencer, retrier: &s.retrier, hooks: &s.hooks, lookups: &s.lookups, marks: &s.marks,
 	}
 	s.sequencer = sequencer{
 		journal: &s.journal, schedule: &s.schedule, control: &s.control, scopes: &s.scopes, tree: &s.tree,

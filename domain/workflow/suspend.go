@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wakeline/wakeline/domain/expression"
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 )
@@ -48,13 +49,23 @@ func (i Unsuspend) decide(s *State) {
 	}
 }
 
-// ResumeAll ends the workflow's suspension, and the wait of every Suspend node.
+// ResumeAll ends the workflow's suspension, and the wait of every Suspend node that has no approval rules. One that has
+// them takes a SetNodes, so that nobody approves what they have not named.
 type ResumeAll struct {
 	Actor string `json:"actor,omitzero"`
 }
 
-func (ResumeAll) check(s *State) error {
-	for _, n := range s.outputs.waitingSuspends() {
+func (ResumeAll) nodes(s *State) []*Node {
+	return slices.DeleteFunc(s.outputs.waitingSuspends(), func(n *Node) bool { return n.Approval != nil })
+}
+
+func (i ResumeAll) check(s *State) error {
+	nodes := i.nodes(s)
+	if waiting := s.outputs.waitingSuspends(); len(nodes) == 0 && len(waiting) > 0 && !s.Suspended {
+		return refuse("%s waits for the approval of %s, which must name the step; use `wakeline approve`",
+			waiting[0].ShortName(), history.DescribeApprovers(waiting[0].Approval))
+	}
+	for _, n := range nodes {
 		if _, err := s.outputs.ofSuspend(n, nil); err != nil {
 			return err
 		}
@@ -64,7 +75,7 @@ func (ResumeAll) check(s *State) error {
 
 func (i ResumeAll) decide(s *State) {
 	Unsuspend(i).decide(s)
-	for _, n := range s.outputs.waitingSuspends() {
+	for _, n := range i.nodes(s) {
 		outputs, _ := s.outputs.ofSuspend(n, nil)
 		s.finisher.endAs(i.Actor, events.Succeeded, events.NodeEnd{Node: n.Name, Outputs: outputs})
 	}
@@ -73,6 +84,7 @@ func (i ResumeAll) decide(s *State) {
 // SetNodes gives waiting Suspend nodes values, each once, and with a Phase ends them.
 type SetNodes struct {
 	Actor    string            `json:"actor,omitzero"`
+	Groups   []string          `json:"-"`
 	Selector Selector          `json:"selector,omitzero"`
 	Phase    events.Phase      `json:"phase,omitzero"`
 	Message  string            `json:"message,omitzero"`
@@ -91,6 +103,12 @@ func (i SetNodes) check(s *State) error {
 			expression.Abbreviate(i.Selector.terms.String()))
 	}
 	for _, n := range nodes {
+		if err := checkApprover(s.facts, n, history.Approver{Name: i.Actor, Groups: i.Groups}); err != nil {
+			return err
+		}
+		if err := checkReason(n, i.Message); err != nil && i.Phase != "" {
+			return err
+		}
 		if err := i.checkOutputs(n); err != nil {
 			return err
 		}

@@ -1,21 +1,49 @@
 package workflow
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/events"
 )
 
-func (t *tree) applyRetried(e events.WorkflowRetried, at time.Time) {
+// runAgain gives the nodes that have been removed.
+func (t *tree) runAgain(reopened []string, at time.Time) []*Node {
 	t.removed = 0
-	t.dropRemoved(at)
-	for _, name := range e.Reopened {
+	removed := t.dropRemoved(at)
+	for _, name := range reopened {
 		t.reopen(t.run.Node(name))
 	}
-	for _, name := range e.Reopened {
+	for _, name := range reopened {
 		t.recount(t.run.Node(name))
 	}
+	return removed
 }
+
+func (t *tree) applyNodesRetried(e events.NodesRetried, at time.Time) {
+	t.lookups.forgetAnswersTo(t.runAgain(e.Reopened, at))
+	for _, name := range e.Around {
+		t.recountRunning(t.run.Node(name))
+		t.schedule.touch(t.run.Node(name))
+	}
+}
+
+// recountRunning keeps what a node that goes on knows of its daemons and hooks.
+func (t *tree) recountRunning(n *Node) {
+	if n.frame == nil {
+		t.recount(n)
+		return
+	}
+	daemons, broken := n.frame.daemons, n.frame.broken
+	t.recount(n)
+	n.frame.daemons = slices.DeleteFunc(daemons, func(daemon *Node) bool { return t.run.Node(daemon.Name) != daemon })
+	if broken != nil && t.run.Node(broken.Name) == broken {
+		n.frame.broken = broken
+	}
+}
+
+// holdsUp reports whether what comes after the node must still wait for it.
+func (n *Node) holdsUp() bool { return !n.isOver() && !n.isFollowed }
 
 // dropRemoved gives the nodes that the history has just taken out of the tree. The owner of a hook among them has
 // hooks to run again.
@@ -39,6 +67,9 @@ func (t *tree) dropRemoved(at time.Time) []*Node {
 
 func (t *tree) reopen(n *Node) {
 	n.deadline, n.awaitsHooks, n.lockRequest = events.Deadline{}, n.Hooked, nil
+	if n.Parent != nil {
+		n.deadline = n.Parent.deadline // It has none either, unless it has been running all along.
+	}
 	if n.retry != nil {
 		n.retry.dueAt = time.Time{}
 	}
@@ -49,7 +80,7 @@ func (t *tree) reopen(n *Node) {
 func (t *tree) recount(n *Node) {
 	n.Children, n.unfinished = t.run.allIndexed(n.Node.Children), 0
 	for _, child := range n.Children {
-		if !child.isOver() {
+		if child.holdsUp() {
 			n.unfinished++
 		}
 	}
@@ -62,7 +93,7 @@ func (t *tree) recount(n *Node) {
 		c := &f.calls[i]
 		t.relink(c)
 		for _, run := range append([]*Node{c.node}, c.runs...) {
-			if run != nil && run.IsRun() && !run.isOver() {
+			if run != nil && run.IsRun() && run.holdsUp() {
 				f.active++
 			}
 		}
@@ -71,7 +102,7 @@ func (t *tree) recount(n *Node) {
 		c := &f.calls[i]
 		c.waitingFor = 0
 		for _, need := range c.step.Needs {
-			if node := f.calls[need].node; node == nil || !node.isOver() {
+			if node := f.calls[need].node; node == nil || node.holdsUp() {
 				c.waitingFor++
 			}
 		}
@@ -107,7 +138,9 @@ func (c *call) hasMoreToStart() bool {
 func (t *tree) applyRerun(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.WorkflowRetried:
-		t.applyRetried(e, at)
+		t.runAgain(e.Reopened, at)
+	case events.NodesRetried:
+		t.applyNodesRetried(e, at)
 	case events.NodeRevised:
 		t.applyNodeRevised(e)
 	case events.LoopRevised:
@@ -149,5 +182,5 @@ func (t *tree) recountAround(owner *Node) {
 			t.recount(child)
 		}
 	}
-	t.recount(owner)
+	t.recountRunning(owner)
 }

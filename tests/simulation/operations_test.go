@@ -31,6 +31,7 @@ func (w *world) planOperations(span time.Duration) {
 			return c.Workflows.Execute(ctx, stream, command)
 		})
 	}
+	w.planMending(span)
 	if w.chance(0.15) {
 		w.planOnAny(w.upTo(span), func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
 			if !w.ledger.workflows[stream.UID].Finished() {
@@ -44,6 +45,30 @@ func (w *world) planOperations(span time.Duration) {
 			return projections.Listing{}, c.Caches.Clear(ctx, user, namespace, cacheName)
 		})
 	}
+}
+
+// planMending has users retry single steps, mark them as done, and retry with the latest templates.
+func (w *world) planMending(span time.Duration) {
+	for range w.random.IntN(5) {
+		done := pick(w, nil, nil, &workflow.Done{Reason: "by hand"}, &workflow.Done{Reason: "by hand", Outputs: map[string]string{"out": "given"}})
+		mend := workflow.Mend{Actor: user, Done: done, Selector: selector(pick(w, "phase=Failed", "phase!=Running", "templateName=t1"))}
+		w.planOnAny(w.upTo(span), func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
+			return c.Workflows.Execute(ctx, stream, mend)
+		})
+	}
+	if !w.chance(0.3) {
+		return
+	}
+	w.planOnAny(w.upTo(2*span), func(c *controller.Controller, stream events.Stream) (projections.Listing, error) {
+		if !w.ledger.workflows[stream.UID].Finished() {
+			return projections.Listing{}, nil
+		}
+		latest, err := c.Submissions.Latest(ctx, stream, nil)
+		if err != nil {
+			return projections.Listing{}, err
+		}
+		return c.Workflows.Execute(ctx, stream, workflow.Retry{Actor: user, Redefinition: latest.Redefinition})
+	})
 }
 
 func (w *world) planOnAny(after time.Duration, do func(*controller.Controller, events.Stream) (projections.Listing, error)) {

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/cron"
@@ -59,8 +61,8 @@ func (w *world) checkTicks(history []events.Record) {
 				w.fail("%s overlaps another run under Forbid", e.Run.Name)
 			}
 			firstEnd := run.FinishedAt
-			if len(run.EarlierRuns) > 0 {
-				firstEnd = run.EarlierRuns[0].FinishedAt
+			for _, earlier := range slices.Backward(run.EarlierRuns) {
+				firstEnd = cmp.Or(earlier.FinishedAt, firstEnd)
 			}
 			ran[e.ScheduledTime] = true
 			if firstEnd.After(lastEnd) {
