@@ -107,6 +107,7 @@ conformance:
 
 cluster-test:
 	$(on_cluster) go test -vet=off -tags cluster -count 1 -parallel 6 -timeout 15m ./tests/cluster
+	$(on_cluster) go test -vet=off -tags cluster,browser -count 1 -run OnACluster ./tests/browser
 
 SOAK ?= 10m
 soak:

@@ -52,6 +52,7 @@ type App struct {
 	Objects     *Objects
 	Histories   *Histories
 	Manifests   *Manifests
+	Drafts      *Drafts
 	Submissions *Submissions
 	Workflows   *Workflows
 	Crons       *Crons
@@ -78,22 +79,25 @@ func New(c Config) *App {
 	}
 	reads := reads{store, c.Memory}
 	folds := newFolds(reads, engine.Era)
-	redactor := redactor{guard}
+	redactor := redactor{guard, store}
 	renderer := renderer{reads, folds}
 	streams := streams{guard, c.Draining}
 	starter := starter{store, engine, renderer}
 	callers := newCallers(c.Access, c.Limits, guard)
 	service := &Service{guard, store, c.Draining, c.Log, Bodies{c.Memory.Requests}}
+	manifests := &Manifests{guard, engine}
+	submissions := &Submissions{guard, store, engine, finder, starter, service, c.Log}
 	return &App{
 		Callers:     callers,
 		Sessions:    newSessions(c, callers),
 		Service:     service,
 		Objects:     &Objects{guard, store, engine, finder, renderer, redactor},
 		Histories:   &Histories{guard, store, reads, finder, redactor, streams, c.Changes},
-		Manifests:   &Manifests{guard, engine},
-		Submissions: &Submissions{guard, store, engine, finder, starter, service, c.Log},
+		Manifests:   manifests,
+		Drafts:      &Drafts{guard, store, engine, finder, redactor, manifests, submissions},
+		Submissions: submissions,
 		Workflows:   &Workflows{guard, store, engine, finder, renderer},
-		Crons:       &Crons{guard, engine, finder},
+		Crons:       &Crons{guard, store, engine, finder},
 		Notifiers:   &Notifiers{guard, store, engine, finder, redactor},
 		Archive:     &Archive{guard, store, renderer, starter},
 		Locks:       &Locks{guard, engine},

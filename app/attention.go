@@ -21,8 +21,10 @@ var troubledKinds = []events.Kind{events.KindCron, events.KindLock, events.KindR
 var attentionLabels = []projections.Flagged{
 	{Label: projections.LabelTrouble},
 	{Label: spec.LabelLate, Value: spec.LateUnfinished},
-	{Label: spec.LabelAwaits, Value: spec.AwaitsApproval},
+	awaitsApproval,
 }
+
+var awaitsApproval = projections.Flagged{Label: spec.LabelAwaits, Value: spec.AwaitsApproval}
 
 // Concerns gives what needs attention in some namespaces, or without any in all. The caller must be able to list
 // workflows there, and is told of other kinds where they may list those.
@@ -52,6 +54,14 @@ func (o *Overviews) Concerns(ctx context.Context, caller *Caller, namespaces []s
 		return nil, err
 	}
 	return projections.ConcernsOf(eachOnce(slices.Concat(found...)), o.store.Now()), nil
+}
+
+// Approvals gives the workflows that wait for a person, the oldest first, in some namespaces or with the empty one in all.
+func (o *Overviews) Approvals(ctx context.Context, caller *Caller, namespaces []string) ([]projections.Listing, error) {
+	if err := o.guard.requireAmong(ctx, caller, May("list", events.KindWorkflow), Ref{}, namespaces); err != nil {
+		return nil, err
+	}
+	return o.store.FlaggedWorkflows(ctx, awaitsApproval, namespaces, concernsRead)
 }
 
 func (o *Overviews) troubled(

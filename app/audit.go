@@ -111,19 +111,20 @@ func sendNow[T any](out Sink[T], messages ...T) error {
 // authorize narrows a query to the kinds that the caller may list, and gives the others.
 func (a *Audit) authorize(ctx context.Context, caller *Caller, query *projections.AuditQuery) (withheld []events.Kind, _ error) {
 	in, asked := Ref{Namespace: query.Namespace, Name: query.Name + query.Actor}, query.Kinds
-	if err := a.guard.require(ctx, caller, May("list", events.KindWorkflow), in); err != nil {
+	if err := a.guard.requireAmong(ctx, caller, May("list", events.KindWorkflow), in, query.Among); err != nil {
 		return nil, err
 	}
 	if err := checkAuditQuery(*query); err != nil {
 		return nil, err
 	}
+	isEverywhere := query.Namespace == "" && len(query.Among) == 0
 	query.Kinds, query.Limit = nil, min(auditPage, cmp.Or(query.Limit, auditPage))
 	for _, kind := range AuditedKinds {
-		isImplied := len(asked) == 0 && (kind != events.KindClusterTemplate || query.Namespace == "")
+		isImplied := len(asked) == 0 && (kind != events.KindClusterTemplate || isEverywhere)
 		if !isImplied && !slices.Contains(asked, kind) {
 			continue
 		}
-		err := a.guard.require(ctx, caller, May("list", kind), in)
+		err := a.guard.requireAmong(ctx, caller, May("list", kind), in, query.Among)
 		switch {
 		case err == nil:
 			query.Kinds = append(query.Kinds, kind)
@@ -135,7 +136,7 @@ func (a *Audit) authorize(ctx context.Context, caller *Caller, query *projection
 	}
 	if slices.Contains(query.Kinds, events.KindWorkflow) {
 		query.Kinds = append(query.Kinds, events.KindPurge)
-		if query.Namespace == "" {
+		if isEverywhere {
 			query.Kinds = append(query.Kinds, events.KindIncident)
 		}
 	}

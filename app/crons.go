@@ -13,6 +13,7 @@ import (
 // Crons takes users' commands to crons.
 type Crons struct {
 	guard  guard
+	store  Store
 	engine *controller.Controller
 	finder finder
 }
@@ -45,19 +46,47 @@ type BackfillRequest struct {
 	DryRun bool
 }
 
-// Backfill queues a run for each time in a range, and gives the event that says which.
-func (c *Crons) Backfill(ctx context.Context, caller *Caller, request BackfillRequest) (queued events.Event, _ error) {
+// Backfill queues a run for each time in a range that has had none.
+func (c *Crons) Backfill(ctx context.Context, caller *Caller, request BackfillRequest) (queued projections.Backfilled, _ error) {
 	if err := c.guard.require(ctx, caller, May("create", events.KindWorkflow), request.Ref); err != nil {
-		return nil, err
+		return queued, err
 	}
-	_, err := c.execute(ctx, caller, request.Ref, func(state *cron.State, now time.Time) (_ events.Event, err error) {
-		queued, err = request.Backfill.Command(state, now)
-		if request.DryRun {
+	runs, err := c.runsAround(ctx, request)
+	if err != nil {
+		return queued, err
+	}
+	_, err = c.execute(ctx, caller, request.Ref, func(state *cron.State, now time.Time) (events.Event, error) {
+		all, err := request.Backfill.Plan(state, now)
+		queued = projections.Backfilled{CronBackfillRequested: all}
+		if err != nil {
 			return nil, err
 		}
-		return queued, err
+		queued.Times = cron.WithoutThoseRun(state, all.Times, runs)
+		queued.AlreadyRun = len(all.Times) - len(queued.Times)
+		if request.DryRun || len(queued.Times) == 0 {
+			return nil, nil
+		}
+		return queued.CronBackfillRequested, nil
 	})
 	return queued, err
+}
+
+// runsAround may miss a run that has just started. Its tick is then skipped when its turn comes.
+func (c *Crons) runsAround(ctx context.Context, request BackfillRequest) ([]events.Run, error) {
+	listing, err := c.finder.findLive(ctx, events.KindCron, request.Ref, false)
+	if err != nil {
+		return nil, err
+	}
+	state, err := controller.LoadCron(ctx, c.store, listing.Stream)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := request.Backfill.Plan(state, c.store.Now())
+	if err != nil {
+		return nil, err
+	}
+	first, last := cron.NamesAround(state, planned.Times)
+	return c.store.RunsNamedBetween(ctx, listing.Stream.Namespace, first, last, 4*cron.MaxBacklog)
 }
 
 // CancelBackfill drops the ticks that backfills have queued, and gives the event that counts them.
@@ -66,10 +95,34 @@ func (c *Crons) CancelBackfill(ctx context.Context, caller *Caller, ref Ref) (ca
 		return cancelled, err
 	}
 	_, err := c.execute(ctx, caller, ref, func(state *cron.State, now time.Time) (events.Event, error) {
-		cancelled.Ticks = cron.TicksToBackfill(state.Backlog)
-		return cron.CancelBackfill(state, now)
+		event, err := cron.CancelBackfill(state, now)
+		cancelled, _ = event.(events.CronBackfillCancelled) // Without a backfill there is none.
+		return event, err
 	})
 	return cancelled, err
+}
+
+// Of a cron's past and of its future, a summary has this many ticks.
+const lastTicksSummed, nextTicksSummed = 10, 3
+
+// Summary gives a live cron's last ticks and its next.
+func (c *Crons) Summary(ctx context.Context, caller *Caller, ref Ref) (none projections.CronSummary, _ error) {
+	if err := c.guard.requireOn(ctx, caller, "get", events.KindCron, ref); err != nil {
+		return none, err
+	}
+	listing, err := c.finder.findLive(ctx, events.KindCron, ref, false)
+	if err != nil {
+		return none, err
+	}
+	schedule, err := scheduleOf(ctx, c.store, listing.Stream, lastTicksSummed)
+	if err != nil {
+		return none, err
+	}
+	state := schedule.State
+	return projections.CronSummary{
+		RecentTicks: schedule.RecentTicks, Next: projections.NextTicks(state, c.store.Now(), nextTicksSummed),
+		Queued: len(state.Backlog), Stopped: state.Stopped, SuspendedAt: state.SuspendedAt,
+	}, nil
 }
 
 func (c *Crons) execute(ctx context.Context, caller *Caller, ref Ref, command cron.Command) (Written, error) {

@@ -91,6 +91,25 @@ func (g guard) require(ctx context.Context, caller *Caller, right Right, in Ref)
 	return g.allow(ctx, caller, May("get", events.KindWorkflow).on(in.Namespace, ""))
 }
 
+// requireAmong is require in each of some namespaces, or without any in the reference's.
+func (g guard) requireAmong(ctx context.Context, caller *Caller, right Right, in Ref, among []string) error {
+	for _, namespace := range namespacesOf(in.Namespace, among) {
+		in.Namespace = namespace
+		if err := g.require(ctx, caller, right, in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// namespacesOf has the empty one for all.
+func namespacesOf(namespace string, among []string) []string {
+	if namespace != "" || len(among) == 0 {
+		return []string{namespace}
+	}
+	return among
+}
+
 // requireOn is content with a role that has the object among its resourceNames. It is not for a read below an object,
 // which may show others.
 func (g guard) requireOn(ctx context.Context, caller *Caller, verb string, kind events.Kind, object Ref) error {

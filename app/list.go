@@ -192,6 +192,25 @@ func listerOf(store Store) lister {
 	}
 }
 
+// across lists each of some namespaces, and merges their pages.
+func (list lister) across(namespaces []string) lister {
+	return func(ctx context.Context, query projections.Query) (merged []projections.Listing, _ error) {
+		for _, namespace := range namespaces {
+			query.Namespace = namespace
+			page, err := list(ctx, query)
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, page...)
+			slices.SortFunc(merged, func(a, b projections.Listing) int {
+				return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.Stream.UID, a.Stream.UID))
+			})
+			merged = merged[:min(len(merged), query.Limit)]
+		}
+		return merged, nil
+	}
+}
+
 // countedLister has the claim stand for the last page that it gave. It holds no page while it waits.
 func countedLister(store Store, claim *memory.Claim) lister {
 	const perListing, perLabel = 512, 64

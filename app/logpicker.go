@@ -51,6 +51,11 @@ func (p *logPicker) pickNew(f *folded) (sources []logSource) {
 	earlier, nodes := f.run.EarlierNodes(), f.run.Workflow.Nodes
 	switch {
 	case p.request.Earlier:
+		// The first run's pod has the very name that Argo's clients give every run's.
+		isNamed := func(n *history.Node) bool { return n.Pod != nil && n.Pod.Name == p.request.PodName }
+		if at := slices.IndexFunc(earlier, isNamed); at >= 0 {
+			earlier = earlier[at : at+1]
+		}
 		return p.logsOf(f, earlier)
 	case p.run != f.run:
 		p.run, p.pending, p.seen, p.replaced = f.run, nil, 0, len(earlier)

@@ -4,23 +4,22 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/wakeline/wakeline/controller"
-	"github.com/wakeline/wakeline/domain/cron"
-	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
 // What one overview reads at most.
 const (
-	RowsOfPage, rowsOfGlance       = 50, 6
-	failuresRead                   = 200
-	eventsOfTick, queriesOfOnePage = 4, 3
+	RowsOfPage, rowsOfGlance = 50, 6
+	FailuresRead, urgentRead = 200, 200
+	queriesOfOnePage         = 3
 )
 
 // Overviews gathers what a person is shown at once, as on a page of the dashboard.
@@ -36,36 +35,33 @@ type Overviews struct {
 type Situation struct {
 	Window  projections.Window
 	Buckets []projections.Bucket
-	// Failures are the latest of the window's.
+	// Failures are the latest to have happened in the window.
 	Failures []projections.Failure
 	// Active are the latest of the unfinished workflows.
 	Active []projections.Listing
 }
 
-// Situation is that of the window's namespace.
+// Situation is that of the window's namespaces.
 func (o *Overviews) Situation(ctx context.Context, caller *Caller, window projections.Window) (Situation, error) {
-	namespace := window.Namespace
-	if err := o.guard.require(ctx, caller, May("list", events.KindWorkflow), Ref{Namespace: namespace}); err != nil {
+	namespaces := namespacesOf(window.Namespace, window.Among)
+	if err := o.guard.requireAmong(ctx, caller, May("list", events.KindWorkflow), Ref{}, namespaces); err != nil {
 		return Situation{}, err
 	}
-	workflows := projections.Query{Kind: events.KindWorkflow, Namespace: namespace}
-	active, failed := workflows, workflows
-	active.Phases, active.Limit = []events.Phase{events.Running, events.Pending}, rowsOfGlance
-	failed.Scope, failed.Phases = projections.ScopeAll, []events.Phase{events.Failed, events.Error}
-	failed.CreatedAfter, failed.Limit = window.From, failuresRead
-
+	active := projections.Query{Kind: events.KindWorkflow, Phases: []events.Phase{events.Running, events.Pending}, Limit: rowsOfGlance}
 	situation := Situation{Window: window}
-	var failing Found
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(queriesOfOnePage)
 	gather(reads, &situation.Buckets, func() ([]projections.Bucket, error) { return o.store.Buckets(reading, window) })
-	gather(reads, &failing, func() (Found, error) { return o.withFailures(reading, failed) })
-	gather(reads, &situation.Active, func() ([]projections.Listing, error) { return o.store.List(reading, active) })
-	if err := reads.Wait(); err != nil {
-		return Situation{}, err
-	}
-	situation.Failures = failing.Failures
-	return situation, nil
+	gather(reads, &situation.Failures, func() ([]projections.Failure, error) {
+		failed, err := o.store.LatestFailures(reading, namespaces, window.From, FailuresRead)
+		if err != nil {
+			return nil, err
+		}
+		return o.failuresOf(reading, failed)
+	})
+	gather(reads, &situation.Active, func() ([]projections.Listing, error) { return listerOf(o.store).across(namespaces)(reading, active) })
+	err := reads.Wait()
+	return situation, err
 }
 
 func gather[T any](reads *errgroup.Group, into *T, read func() (T, error)) {
@@ -117,74 +113,55 @@ func (o *Overviews) failuresOf(ctx context.Context, listings []projections.Listi
 	return failures, err
 }
 
-// List gives the page of a list that the query's cursor leads to.
-func (o *Overviews) List(ctx context.Context, caller *Caller, query projections.Query) (found Found, _ error) {
-	in := Ref{Namespace: query.Namespace, Name: query.NamePrefix}
-	if err := o.guard.require(ctx, caller, May("list", query.Kind), in); err != nil {
+// ListPage asks for the page that the query's cursor leads to. Among narrows a query without a namespace.
+type ListPage struct {
+	projections.Query
+	Among []string
+}
+
+// List passes over those of several namespaces where the caller may not list the kind. The first page also has all the
+// crons, locks or notifiers that need a look, wherever their place in the list is.
+func (o *Overviews) List(ctx context.Context, caller *Caller, request ListPage) (found Found, _ error) {
+	query, namespaces := request.Query, namespacesOf(request.Namespace, request.Among)
+	if permitted := o.whereMayList(ctx, caller, query.Kind, namespaces); len(permitted) > 0 {
+		namespaces = permitted
+	}
+	if err := o.guard.requireAmong(ctx, caller, May("list", query.Kind), Ref{Name: query.NamePrefix}, namespaces); err != nil {
 		return found, err
 	}
 	query.Limit = RowsOfPage
 	claim := o.folds.reads.budget.Lists.Claim()
 	defer claim.Release()
-	next, err := eachPage(ctx, countedLister(o.store, claim), query, func(page []projections.Listing) error {
+	next, err := eachPage(ctx, countedLister(o.store, claim).across(namespaces), query, func(page []projections.Listing) error {
 		found.Listings = page
-		return o.redact(ctx, caller, page)
+		return nil
 	})
+	found.Next = continueAt(next)
+	if err == nil && query.After.UID == "" && found.Next != "" {
+		found.Listings, err = o.withUrgent(ctx, found.Listings, query, namespaces)
+	}
 	if err != nil {
 		return found, err
 	}
-	found.Next = continueAt(next)
+	if err := o.redact(ctx, caller, found.Listings); err != nil {
+		return found, err
+	}
 	found.Failures, err = o.failuresOf(ctx, found.Listings)
 	return found, err
 }
 
-// Schedule is a cron with its latest ticks.
-type Schedule struct {
-	State *cron.State
-	Ticks []projections.Tick
-	// Chain is nil in a list, and for a cron that stands alone.
-	Chain *projections.Chain
-}
-
-// SchedulesRequest selects crons, and says how many ticks to give of each.
-type SchedulesRequest struct {
-	Query projections.Query
-	Ticks int
-}
-
-// Schedules gives a page of crons, and the schedule of each.
-func (o *Overviews) Schedules(ctx context.Context, caller *Caller, request SchedulesRequest) (Found, []Schedule, error) {
-	request.Query.Kind = events.KindCron
-	found, err := o.List(ctx, caller, request.Query)
-	if err != nil {
-		return found, nil, err
+func (o *Overviews) withUrgent(
+	ctx context.Context, page []projections.Listing, query projections.Query, namespaces []string,
+) (_ []projections.Listing, err error) {
+	var urgent []projections.Listing
+	switch query.Kind {
+	case events.KindLock:
+		urgent, err = o.store.AwaitedLocks(ctx, namespaces, urgentRead)
+	case events.KindCron, events.KindNotifier, events.KindBinding:
+		urgent, err = o.store.TroubledListings(ctx, query.Kind, namespaces, urgentRead)
 	}
-	schedules := make([]Schedule, len(found.Listings))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(queriesOfOnePage)
-	for i, listing := range found.Listings {
-		gather(reads, &schedules[i], func() (Schedule, error) { return o.scheduleOf(ctx, listing.Stream, request.Ticks) })
-	}
-	return found, schedules, reads.Wait()
-}
-
-// ScheduleRequest names a cron, and says how many ticks to give.
-type ScheduleRequest struct {
-	Ref
-	Ticks int
-}
-
-// Schedule gives one cron, live or removed.
-func (o *Overviews) Schedule(ctx context.Context, caller *Caller, request ScheduleRequest) (Schedule, error) {
-	listing, err := o.find(ctx, caller, events.KindCron, request.Ref, false)
-	if err != nil {
-		return Schedule{}, err
-	}
-	schedule, err := o.scheduleOf(ctx, listing.Stream, request.Ticks)
-	if err == nil {
-		schedule.Chain, err = chainOf(ctx, o.guard, o.store, caller, listing)
-	}
-	return schedule, err
+	urgent = slices.DeleteFunc(urgent, func(l projections.Listing) bool { return !strings.HasPrefix(l.Stream.Name, query.NamePrefix) })
+	return eachOnce(append(page, urgent...)), err
 }
 
 func (o *Overviews) find(
@@ -194,16 +171,6 @@ func (o *Overviews) find(
 		return projections.Listing{}, err
 	}
 	return o.finder.find(ctx, kind, ref, withManifest)
-}
-
-// scheduleOf reads only the end of a cron's history, so it costs the same at any age.
-func (o *Overviews) scheduleOf(ctx context.Context, stream events.Stream, ticks int) (Schedule, error) {
-	state, err := controller.LoadCron(ctx, o.store, stream)
-	if err != nil {
-		return Schedule{}, err
-	}
-	records, err := o.store.Events(ctx, stream.UID, max(0, state.Version-ticks*eventsOfTick), 0)
-	return Schedule{State: state, Ticks: projections.TicksOf(records, ticks)}, err
 }
 
 // TemplateRequest names a stored template. It is given with Versions of its edits, among which Version if that is set,
@@ -236,17 +203,29 @@ func (o *Overviews) Template(ctx context.Context, caller *Caller, request Templa
 	if err != nil {
 		return shown, err
 	}
-	label := spec.LabelTemplate
-	if request.Kind == events.KindClusterTemplate {
-		label = spec.LabelClusterTemplate
-	}
-	own, unfit := Labelled(label, stream.Name)
-	if unfit == nil && o.guard.permits(ctx, caller, May("list", events.KindWorkflow), request.RunsIn) {
-		shown.Runs, err = o.withFailures(ctx, projections.Query{
-			Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: request.RunsIn, Labels: own, Limit: rowsOfGlance,
-		})
-	}
+	shown.Runs, err = o.runsOf(ctx, caller, shown.Listing, request.RunsIn, rowsOfGlance)
 	return shown, err
+}
+
+// runsOf gives a template's or a cron's latest runs, and none of an earlier or a later one that has had its name. It
+// gives none to a caller who may not list them.
+func (o *Overviews) runsOf(ctx context.Context, caller *Caller, of projections.Listing, namespace string, limit int) (Found, error) {
+	own, unfit := Labelled(projections.LabelOfRuns(of.Stream.Kind), of.Stream.Name)
+	if unfit != nil || !o.guard.permits(ctx, caller, May("list", events.KindWorkflow), namespace) {
+		return Found{}, nil //nolint:nilerr // No run can have such a label.
+	}
+	query := projections.Query{
+		Kind: events.KindWorkflow, Scope: projections.ScopeAll, Namespace: namespace, Labels: own, Limit: limit,
+		CreatedAfter: of.CreatedAt.Add(-time.Microsecond),
+	}
+	if !of.Live {
+		last, err := o.store.Events(ctx, of.Stream.UID, of.Version-1, 1)
+		if err != nil || len(last) == 0 {
+			return Found{}, err
+		}
+		query.CreatedBefore = last[0].Time
+	}
+	return o.withFailures(ctx, query)
 }
 
 // Labelled selects by one label's value.

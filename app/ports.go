@@ -34,6 +34,7 @@ type listingStore interface {
 	Count(ctx context.Context, query projections.Query, atMost int) (int, error)
 	// Followers gives the live streams that follow a topic, by name and without their manifests.
 	Followers(ctx context.Context, namespace, topic string, limit int) ([]projections.Listing, error)
+	RunsNamedBetween(ctx context.Context, namespace, first, last string, limit int) ([]events.Run, error)
 	LabelKeys(ctx context.Context, namespace string) ([]string, error)
 	LabelValues(ctx context.Context, namespace, key string) ([]string, error)
 	// NamespacesInUse lists those that have had any object.
@@ -51,7 +52,9 @@ type auditStore interface {
 type overviewStore interface {
 	Buckets(ctx context.Context, window projections.Window) ([]projections.Bucket, error)
 	FailedSteps(ctx context.Context, uids []string) (map[string]events.FailedStep, error)
-	// In these two, the empty namespace stands for all.
+	// In these, the empty namespace stands for all.
+	LatestFailures(ctx context.Context, namespaces []string, since time.Time, limit int) ([]projections.Listing, error)
+	AwaitedLocks(ctx context.Context, namespaces []string, limit int) ([]projections.Listing, error)
 	TroubledListings(ctx context.Context, kind events.Kind, namespaces []string, limit int) ([]projections.Listing, error)
 	FlaggedWorkflows(ctx context.Context, by projections.Flagged, namespaces []string, limit int) ([]projections.Listing, error)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
@@ -17,7 +19,10 @@ import (
 const HiddenHolder = "a workflow of another namespace"
 
 // redactor takes out of what a caller may read that which is another tenant's, and notifiers' credentials.
-type redactor struct{ guard guard }
+type redactor struct {
+	guard guard
+	store Store
+}
 
 // hides takes NAMESPACE/WORKFLOW, and /NODE-ID for a node.
 func (r redactor) hides(ctx context.Context, caller *Caller, holder string) bool {
@@ -36,14 +41,11 @@ func (r redactor) status(
 	if err := json.Unmarshal(stored, &status); err != nil {
 		return nil, fmt.Errorf("read a lock's status: %w", err)
 	}
-	for i, holder := range status.Holders {
-		if r.hides(ctx, caller, holder.Holder) {
-			status.Holders[i].Holder = HiddenHolder
-		}
-	}
-	for i, waiter := range status.Queue {
-		if r.hides(ctx, caller, waiter.Holder) {
-			status.Queue[i].Holder = HiddenHolder
+	for _, requests := range [][]projections.LockRequest{status.Holders, status.Queue} {
+		for i, request := range requests {
+			if r.hides(ctx, caller, request.Holder) {
+				requests[i] = projections.LockRequest{Holder: HiddenHolder, Priority: request.Priority, Since: request.Since}
+			}
 		}
 	}
 	return json.Marshal(status)
@@ -61,6 +63,12 @@ func (r redactor) record(ctx context.Context, caller *Caller, kind events.Kind, 
 	case events.ClaimQueued:
 		e.Claim = r.claim(ctx, caller, e.Claim)
 		record.Event = e
+	case events.ClaimGranted:
+		e.Ticket = r.ticket(ctx, caller, e.Ticket)
+		record.Event = e
+	case events.ClaimEnded:
+		e.Ticket = r.ticket(ctx, caller, e.Ticket)
+		record.Event = e
 	case events.Checkpoint:
 		record.Event = r.checkpoint(ctx, caller, e)
 	case events.HistoryTrimmed:
@@ -72,9 +80,26 @@ func (r redactor) record(ctx context.Context, caller *Caller, kind events.Kind, 
 
 func (r redactor) claim(ctx context.Context, caller *Caller, claim events.Claim) events.Claim {
 	if r.hides(ctx, caller, claim.Holder) {
-		claim.Holder = HiddenHolder
+		claim.Holder, claim.Step, claim.Ticket = HiddenHolder, "", hiddenTicket(claim.Ticket)
 	}
 	return claim
+}
+
+// ticket hides a workflow that cannot be looked up, as one that has been purged.
+func (r redactor) ticket(ctx context.Context, caller *Caller, ticket events.Ticket) events.Ticket {
+	if !r.hides(ctx, caller, "") {
+		return ticket
+	}
+	if listing, err := r.store.Get(ctx, ticket.Workflow, false); err != nil || r.hides(ctx, caller, listing.Stream.Namespace) {
+		return hiddenTicket(ticket)
+	}
+	return ticket
+}
+
+// hiddenTicket has a UID that is nobody's, and is the same in each event of one claim, so that a lock's history still folds.
+func hiddenTicket(ticket events.Ticket) events.Ticket {
+	ticket.Workflow = uuid.NewSHA1(uuid.NameSpaceURL, []byte("wakeline:hidden/"+ticket.Workflow)).String()
+	return ticket
 }
 
 func (r redactor) checkpoint(ctx context.Context, caller *Caller, checkpoint events.Checkpoint) events.Checkpoint {

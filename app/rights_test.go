@@ -27,6 +27,9 @@ var withoutCaller = []string{
 // aboutTheCaller tell callers of their own rights, and so refuse nobody.
 var aboutTheCaller = []string{"Overviews.Namespaces", "Overviews.Permits"}
 
+// ofDrafts learn what they are about from a manifest's text, and have a test of their own.
+var ofDrafts = []string{"Drafts.Check", "Drafts.Save"}
+
 // aim fills a request so that it is about an object.
 func aim(request reflect.Value, at app.Ref) {
 	for i := range request.NumField() {
@@ -56,7 +59,7 @@ func TestEveryUseCaseRefusesACallerWithoutTheRight(t *testing.T) {
 		for method, call := range useCases.Methods() {
 			name, signature := group.Name+"."+method.Name, call.Type()
 			if slices.ContainsFunc(withoutCaller, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
-				slices.Contains(aboutTheCaller, name) {
+				slices.Contains(aboutTheCaller, name) || slices.Contains(ofDrafts, name) {
 				continue
 			}
 			require.Equal(t, 3, signature.NumIn(), "%s takes a context, a caller and a request", name)
@@ -79,6 +82,25 @@ func TestEveryUseCaseRefusesACallerWithoutTheRight(t *testing.T) {
 		}
 	}
 	assert.Greater(t, walked, 50)
+	assert.Equal(t, before, w.Store.All())
+}
+
+func TestADraftNeitherShowsNorChangesAnothersObject(t *testing.T) {
+	w, stranger := apptest.New(t, apptest.Options{}), apptest.As(access.RoleAdmin, "ours")
+	draft := app.Draft{Kind: events.KindTemplate, Ref: app.Ref{Namespace: "theirs", Name: "build"},
+		Text: `{kind: WorkflowTemplate, metadata: {name: build}, spec: {templates: [{name: main, suspend: {}}]}}`}
+	_, err := w.Drafts.Save(t.Context(), apptest.Admin(), draft, app.Key{})
+	require.NoError(t, err)
+	before := w.Store.All()
+	for _, draft.Base = range []string{"", "any"} {
+		checked, err := w.Drafts.Check(t.Context(), stranger, draft)
+		require.NoError(t, err)
+		require.Len(t, checked.Remarks, 1)
+		assert.Contains(t, checked.Remarks[0].Message, "may not")
+		assert.Equal(t, app.Checked{Remarks: checked.Remarks}, checked)
+		_, err = w.Drafts.Save(t.Context(), stranger, draft, app.Key{})
+		assert.True(t, app.HasCode(err, app.CodeForbidden), err)
+	}
 	assert.Equal(t, before, w.Store.All())
 }
 

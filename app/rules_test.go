@@ -61,7 +61,7 @@ func TestASharedLockNamesNoOtherTenantsWorkflow(t *testing.T) {
 		assert.Contains(t, string(object), "ours/plain")
 		past, err := w.Histories.Read(t.Context(), caller, app.HistoryRequest{Kind: stream.Kind, Ref: ref})
 		require.NoError(t, err)
-		page, err := w.Overviews.List(t.Context(), caller, projections.Query{Kind: stream.Kind, Namespace: "ours"})
+		page, err := w.Overviews.List(t.Context(), caller, app.ListPage{Query: projections.Query{Kind: stream.Kind, Namespace: "ours"}})
 		require.NoError(t, err)
 		for _, shown := range []json.RawMessage{object, past.Events[0].Data, past.Events[1].Data, page.Listings[0].Status} {
 			assert.Equal(t, hides, strings.Contains(string(shown), app.HiddenHolder), string(shown))

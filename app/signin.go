@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -61,19 +63,31 @@ type pendingFlow struct {
 	Next string
 }
 
-// BeginFlow gives the provider's address, and what the browser must bring back to callback. next is kept for FlowOf.
-func (s *Sessions) BeginFlow(ctx context.Context, callback, next string) (provider string, _ Sealed, err error) {
+// BeginFlow has the browser come back to callback. next is kept for FlowOf.
+func (s *Sessions) BeginFlow(ctx context.Context, callback, next string) (begun BegunFlow, err error) {
 	if !s.HasProvider() {
-		return "", Sealed{}, access.ErrUnknown
+		return begun, access.ErrUnknown
 	}
 	flow := access.Flow{RedirectURL: callback, State: rand.Text(), Nonce: rand.Text(), Verifier: rand.Text() + rand.Text()}
-	provider, err = s.gate.Provider().SignInURL(ctx, flow)
+	begun.Provider, err = s.gate.Provider().SignInURL(ctx, flow)
 	if err != nil {
-		return "", Sealed{}, err
+		return begun, err
 	}
-	expires := time.Now().Add(flowLasts)
-	value, err := access.Seal(s.sealer, FlowCookie, pendingFlow{flow, next}, expires)
-	return provider, Sealed{value, expires}, err
+	begun.Cookie, begun.Expires = FlowCookieOf(access.Secret(flow.State)), time.Now().Add(flowLasts)
+	begun.Value, err = access.Seal(s.sealer, FlowCookie, pendingFlow{flow, next}, begun.Expires)
+	return begun, err
+}
+
+// BegunFlow is where a browser is sent, and the cookie that it must bring back.
+type BegunFlow struct {
+	Provider, Cookie string
+	Sealed
+}
+
+// FlowCookieOf names a flow's cookie, so that each tab that signs in has its own.
+func FlowCookieOf(state access.Secret) string {
+	sum := sha256.Sum256([]byte(state))
+	return FlowCookie + "-" + hex.EncodeToString(sum[:6])
 }
 
 // Flow is a sign-in that has come back from the provider, with the state that it left with.

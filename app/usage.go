@@ -28,7 +28,8 @@ func newUsage(guard guard, c Config) *Usage {
 
 // Report is for whoever may list the workflows that it is of.
 func (u *Usage) Report(ctx context.Context, caller *Caller, query projections.UsageQuery) (none projections.UsageReport, _ error) {
-	if err := u.guard.require(ctx, caller, May("list", events.KindWorkflow), Ref{Namespace: query.Namespace}); err != nil {
+	within := Ref{Namespace: query.Namespace}
+	if err := u.guard.requireAmong(ctx, caller, May("list", events.KindWorkflow), within, query.Among); err != nil {
 		return none, err
 	}
 	query, err := query.Completed(u.store.Now())

@@ -12,6 +12,7 @@ import (
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/cron"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 func cronCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func backfillCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "backfill NAME --start TIME", Short: "Run a cron's ticks in a range of the past", Args: cobra.ExactArgs(1),
 		Long: "Run a cron's ticks in a range of the past, oldest first, both ends included. The service does the work, so this " +
-			"returns at once. A tick that has had its run is skipped.",
+			"returns at once. A tick that has had its run is left out.",
 		Example: "  wakeline cron backfill nightly --start 2026-03-01 --end 2026-03-07T23:59:59+01:00\n" +
 			"  wakeline cron backfill nightly --cancel",
 	}
@@ -57,17 +58,17 @@ func backfillCommand() *cobra.Command {
 		if err := errors.Join(parseTime("--start", start, &backfill.Start), parseTime("--end", end, &backfill.End)); err != nil {
 			return err
 		}
-		request := func(route string) (events.CronBackfillRequested, error) {
-			return client.Call[events.CronBackfillRequested](ctx, &s.Client, http.MethodPost, route, nil, backfill)
+		request := func(route string) (projections.Backfilled, error) {
+			return client.Call[projections.Backfilled](ctx, &s.Client, http.MethodPost, route, nil, backfill)
 		}
 		if dryRun || (s.hasKeyboard() && !yes) {
 			planned, err := request(route + "/dry-run")
 			switch {
 			case err != nil:
 			case dryRun:
-				return s.show(planned, func() { fmt.Fprintln(s.out, describeTicks(planned.Times, " would be queued")) })
+				return s.show(planned, func() { fmt.Fprintln(s.out, describeTicks(planned, " would be queued")) })
 			case len(planned.Times) > mostTicksUnasked:
-				err = s.confirm(ctx, "queue "+describeTicks(planned.Times, ""))
+				err = s.confirm(ctx, "queue "+describeTicks(planned, ""))
 			}
 			if err != nil {
 				return err
@@ -77,13 +78,20 @@ func backfillCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.show(queued, func() { fmt.Fprintln(s.out, describeTicks(queued.Times, " queued")) })
+		return s.show(queued, func() { fmt.Fprintln(s.out, describeTicks(queued, " queued")) })
 	})
 }
 
-func describeTicks(times []time.Time, fate string) string {
-	first, last := times[0].Format(time.RFC3339), times[len(times)-1].Format(time.RFC3339)
-	return fmt.Sprintf("%d ticks%s, from %s to %s", len(times), fate, first, last)
+func describeTicks(backfill projections.Backfilled, fate string) string {
+	times := backfill.Times
+	text := fmt.Sprintf("%d ticks%s", len(times), fate)
+	if len(times) > 0 {
+		text += fmt.Sprintf(", from %s to %s", times[0].Format(time.RFC3339), times[len(times)-1].Format(time.RFC3339))
+	}
+	if backfill.AlreadyRun > 0 {
+		text += fmt.Sprintf("; %d have had their run, or are queued already", backfill.AlreadyRun)
+	}
+	return text
 }
 
 func (s *session) cancelBackfill(ctx context.Context, route string) error {

@@ -5,77 +5,73 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/wakeline/wakeline/domain/cron"
+	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Of a cron's past and of its future, a summary has this many ticks.
-const lastTicksShown, nextTicksShown = 10, 3
-
 func (s *session) printCron(ctx context.Context, name string) error {
-	state := cron.New(events.Stream{Kind: events.KindCron, Namespace: s.Namespace, Name: name})
-	var records []events.Record
-	err := s.History(events.KindCron, name, "").Read(ctx, func(entry projections.Entry) {
-		record := entry.Record()
-		state.Apply(record)
-		records = append(records, record)
-	})
+	type stored struct {
+		Spec   spec.CronSpec          `json:"spec"`
+		Status projections.CronStatus `json:"status"`
+	}
+	cron, err := client.Call[stored](ctx, &s.Client, http.MethodGet, s.Route(events.KindCron, name), nil, nil)
 	if err != nil {
 		return err
 	}
-	if state.Manifest == nil {
-		return fmt.Errorf("the cron %s is halted: %s", name, state.Halted)
+	route := s.Route(events.KindCron, name, "summary")
+	summary, err := client.Call[projections.CronSummary](ctx, &s.Client, http.MethodGet, route, nil, nil)
+	if err != nil {
+		return err
 	}
-	printTable(s.out, cronFacts(state, time.Now()))
-	printTicks(s.out, projections.TicksOf(records, lastTicksShown))
+	facts := append([][]string{{"Name:", name}, {"Namespace:", s.Namespace}}, cronFacts(cron.Spec, cron.Status, summary)...)
+	printTable(s.out, slices.DeleteFunc(facts, func(fact []string) bool { return fact[1] == "" }))
+	printTicks(s.out, summary.Ticks)
 	return nil
 }
 
-func cronFacts(state *cron.State, now time.Time) [][]string {
-	declared := state.Manifest.Spec
+func cronFacts(declared spec.CronSpec, status projections.CronStatus, summary projections.CronSummary) [][]string {
 	var next, active []string
-	for _, tick := range projections.NextTicks(state, now, nextTicksShown) {
+	for _, tick := range summary.Next {
 		next = append(next, tick.Local().Format(time.RFC3339))
 	}
-	for _, run := range state.Active[:min(len(state.Active), namesShown)] {
+	for _, run := range status.Active {
 		active = append(active, run.Name)
 	}
-	if more := len(state.Active) - namesShown; more > 0 {
-		active = append(active, fmt.Sprint("and ", more, " more"))
-	}
 	facts := [][]string{
-		{"Name:", state.Stream.Name}, {"Namespace:", state.Stream.Namespace}, {"Status:", cronStatus(state)},
+		{"Status:", cronStatus(summary)},
 		{"Schedules:", strings.Join(declared.Schedules, ", ")}, {"Time zone:", cmp.Or(declared.Timezone, "UTC")},
 		{"Concurrency:", cmp.Or(declared.ConcurrencyPolicy, spec.ConcurrencyAllow)},
-		{"Next:", strings.Join(next, ", ")}, {"Active:", strings.Join(active, ", ")},
-		{"Runs:", fmt.Sprintf("%d succeeded, %d failed", state.Succeeded, state.Failed)},
+		{"Next:", strings.Join(next, ", ")}, {"Active:", firstNames(active)},
+		{"Runs:", fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed)},
 	}
-	if len(state.Backlog) > 0 {
-		facts = append(facts, []string{"Queued ticks:", fmt.Sprint(len(state.Backlog))})
+	if summary.Queued > 0 {
+		facts = append(facts, []string{"Queued ticks:", fmt.Sprint(summary.Queued)})
 	}
-	if trouble := projections.CronTrouble(state); trouble != nil {
-		facts = append(facts, []string{"Trouble:", trouble.Reason})
+	if summary.Backfill != nil {
+		facts = append(facts, []string{"Last backfill:", summary.Backfill.String()})
 	}
-	if concern := projections.CronConcern(state); concern != nil {
-		facts = append(facts, []string{"Needs attention:", concern.Reason})
+	if status.Trouble != nil {
+		facts = append(facts, []string{"Trouble:", status.Trouble.Reason})
 	}
-	return slices.DeleteFunc(facts, func(fact []string) bool { return fact[1] == "" })
+	if status.Concern != nil {
+		facts = append(facts, []string{"Needs attention:", status.Concern.Reason})
+	}
+	return facts
 }
 
-func cronStatus(state *cron.State) string {
+func cronStatus(summary projections.CronSummary) string {
 	switch {
-	case !state.Live:
-		return "Deleted"
-	case !state.SuspendedAt.IsZero():
-		return "Suspended since " + whenIs(state.SuspendedAt)
-	case state.Stopped != "":
-		return "Stopped: " + state.Stopped
+	case !summary.SuspendedAt.IsZero():
+		return "Suspended since " + whenIs(summary.SuspendedAt)
+	case summary.Stopped != "":
+		return "Stopped: " + summary.Stopped
 	}
 	return "Active"
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/wakeline/wakeline/events"
 )
 
-// namesShown is how many of the objects that a selector has found are named before the question.
+// namesShown is how many of many objects are named.
 const namesShown = 10
 
 // selectable has, for each verb, the labels of the workflows that it can act on.
@@ -86,11 +86,15 @@ func (t *targets) describe(names []string, namespace string) string {
 	if t.kind != events.KindClusterTemplate {
 		what += " in " + namespace
 	}
-	what += ": " + strings.Join(names[:min(len(names), namesShown)], ", ")
+	return what + ": " + firstNames(names)
+}
+
+func firstNames(names []string) string {
+	text := strings.Join(names[:min(len(names), namesShown)], ", ")
 	if len(names) > namesShown {
-		what += fmt.Sprintf(" and %d more", len(names)-namesShown)
+		text += fmt.Sprintf(" and %d more", len(names)-namesShown)
 	}
-	return what
+	return text
 }
 
 func (s *session) hasKeyboard() bool {

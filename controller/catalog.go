@@ -51,6 +51,19 @@ func (c *Catalog) Warnings(ctx context.Context, manifest spec.Manifest) (spec.Fa
 	return manifest.Validate(pins.Library).Warnings(), nil
 }
 
+// Program is what a valid manifest that has a spec would run now.
+func (c *Catalog) Program(ctx context.Context, manifest spec.Manifest) (*spec.Program, error) {
+	pins, err := c.pinAll(ctx, manifest)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := manifest.Runs.Merged(pins.Library)
+	if err != nil {
+		merged = manifest.Runs // A cron or a template may name one that does not exist yet.
+	}
+	return spec.NewProgram(merged, pins.Library), nil
+}
+
 // EachReference calls before ahead of reading each stored template that a run of the spec needs, directly or
 // through others. It reports whether all of them exist.
 func (c *Catalog) EachReference(

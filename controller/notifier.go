@@ -105,7 +105,8 @@ func (n *Notifiers) Update(ctx context.Context, request Request, manifest *spec.
 			return ErrModified
 		}
 		encoded, err := encodeNotifier(storedHeader(edited.Header, events.KindNotifier, held.Labels[spec.LabelCreator]), edited.Spec)
-		if err != nil {
+		if err != nil || request.DryRun {
+			listing = n.admission.preview(held.Stream, edited.Header, notifier.Redacted(encoded))
 			return err
 		}
 		listing, err = n.append(ctx, held, request.Actor, events.NotifierUpdated{Manifest: encoded})

@@ -56,6 +56,8 @@ type CronTickFired struct {
 	fact
 	Tick
 	Run Run `json:"run"`
+	// Overtaken says that a later tick has come already, so that this one says nothing of how the cron is doing.
+	Overtaken bool `json:"overtaken,omitempty" level:"2"`
 }
 
 // CronTickSkipped says why a tick started nothing.

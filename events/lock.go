@@ -45,7 +45,9 @@ type Ticket struct {
 type Claim struct {
 	Ticket
 	// Holder is NAMESPACE/WORKFLOW, and /NODE-ID for a node.
-	Holder      string    `json:"holder"`
+	Holder string `json:"holder"`
+	// Step is that node's short name.
+	Step        string    `json:"step,omitempty" level:"2"`
 	Priority    int       `json:"priority,omitempty"`
 	SubmittedAt time.Time `json:"submittedAt"`
 	// Locks are all that it asks for, and Within those that the templates around it hold.

@@ -19,6 +19,11 @@ type AuditQuery struct {
 	Types                  []string
 	Since, Until           time.Time
 
+	// Among narrows a query without a Namespace to these.
+	Among []string
+	// AnyCredential also finds the Actor behind the kind of its credential, as ci behind token:.
+	AnyCredential bool
+
 	After AuditCursor
 	Limit int
 }
@@ -91,4 +96,17 @@ func (c AuditCursor) Place() (AuditPlace, error) {
 		return AuditPlace{}, errNoCursor
 	}
 	return place, nil
+}
+
+// Actors are the names that the query's actor may have in a history.
+func (q AuditQuery) Actors() (actors []string) {
+	if q.Actor == "" {
+		return nil
+	}
+	for _, credential := range []string{"", "token:", "oidc:", "kubernetes:", "webhook:"} {
+		if credential == "" || q.AnyCredential {
+			actors = append(actors, credential+q.Actor)
+		}
+	}
+	return actors
 }

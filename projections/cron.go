@@ -102,3 +102,10 @@ func cronStatusOf(s *cron.State, runs int) CronStatus {
 	}
 	return status
 }
+
+// Backfilled is what a backfill has queued, or would.
+type Backfilled struct {
+	events.CronBackfillRequested
+	// AlreadyRun counts the times of the range that are left out, since they have had their run or are queued for it.
+	AlreadyRun int `json:"alreadyRun,omitempty"`
+}

@@ -49,7 +49,18 @@ type ListedStatus struct {
 	// FailedStep is the step that has failed the workflow, unless that is its only one.
 	FailedStep *ListedStep `json:"failedStep,omitempty"`
 	// ExpiresAt is when ttlStrategy removes the workflow.
-	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	ExpiresAt time.Time       `json:"expiresAt,omitzero"`
+	Removal   history.Removal `json:"removal,omitempty"`
+	// ItemsAhead are those of running loops that progress does not count yet.
+	ItemsAhead int `json:"itemsAhead,omitempty"`
+}
+
+func listedStatusOf(w *history.Workflow, trouble *explain.Trouble) ListedStatus {
+	status := ListedStatus{Summary: summaryOf(w), Trouble: trouble, Approvals: approvalsOf(w), ExpiresAt: w.ExpiresAt}
+	if !w.IsListedAsReleased() {
+		status.FailedStep, status.Removal, status.ItemsAhead = listedFailedStep(w), w.Removal, w.ItemsAhead()
+	}
+	return status
 }
 
 // ListedStep is a step by its short name, with the start of its message.
@@ -60,7 +71,10 @@ type ListedStep struct {
 
 func listedFailedStep(w *history.Workflow) *ListedStep {
 	const mostBytes = 300
-	n := w.RecordedFailedStep()
+	if w.FailedStep == nil {
+		return nil
+	}
+	n := w.Node(w.FailedStep.Node)
 	if n == nil || n == w.Root() {
 		return nil
 	}
@@ -102,7 +116,7 @@ func listingOf(w *history.Workflow, trouble *explain.Trouble, since int) Listing
 	listing := Listing{
 		Stream: w.Stream, Version: w.Version, Live: w.Live, Phase: w.Phase, Labels: labels,
 		CreatedAt: w.CreatedAt, FinishedAt: w.FinishedAt,
-		Status: encode(ListedStatus{summaryOf(w), trouble, approvalsOf(w), listedFailedStep(w), w.ExpiresAt}),
+		Status: encode(listedStatusOf(w, trouble)),
 	}
 	if w.Definition.Version > since {
 		listing.Manifest = w.Definition.Shown()

@@ -29,6 +29,7 @@ type LockStatus struct {
 type LockRequest struct {
 	// Holder is NAMESPACE/WORKFLOW, and /NODE-ID for a node. UID is the workflow's.
 	Holder   string    `json:"holder"`
+	Step     string    `json:"step,omitempty"`
 	UID      string    `json:"uid"`
 	Priority int       `json:"priority,omitempty"`
 	Since    time.Time `json:"since"`
@@ -60,7 +61,7 @@ func OfLock(s *lock.State, since int) Listing {
 func firstRequests(entries []*lock.Entry) (requests []LockRequest) {
 	for _, entry := range entries[:min(len(entries), listedRequests)] {
 		requests = append(requests, LockRequest{
-			Holder: entry.Holder, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since,
+			Holder: entry.Holder, Step: entry.Step, UID: entry.Workflow, Priority: entry.Priority, Since: entry.Since,
 		})
 	}
 	return requests

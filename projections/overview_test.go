@@ -39,6 +39,7 @@ func TestWhichCronsNeedAttention(t *testing.T) {
 		},
 		"halted":        {[]events.Event{events.StreamHalted{Reason: "a fault"}}, explain.TroubleHalted},
 		"running again": {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(2)}}, ""},
+		"backfilled":    {[]events.Event{forbidden, events.CronTickFired{Tick: tickAt(0), Overtaken: true}}, TroubleSkipping},
 		"suspended":     {[]events.Event{forbidden, events.CronSuspended{}}, ""},
 		"deleted":       {[]events.Event{forbidden, events.CronDeleted{}}, ""},
 		"with a false when": {
@@ -81,14 +82,55 @@ func TestEachScheduledTimeIsOneTick(t *testing.T) {
 		events.CronTickSkipped{Tick: tickAt(1), Reason: "it has run"},
 	)
 	var said []string
-	for _, tick := range TicksOf(history, 10) {
+	state := Fold(cron.New(events.Stream{}), history)
+	for _, tick := range RecentTicksOf(state, history, 10, minute(9)).Ticks {
 		said = append(said, string(tick.Outcome)+string(tick.Phase)+tick.Reason)
 	}
 	assert.Equal(t, []string{"RanFailed", "Skippedbusy", "RanRunning", "Missed"}, said)
-	assert.Equal(t, TickMissed, TicksOf(history, 1)[0].Outcome)
+	assert.Equal(t, TickMissed, RecentTicksOf(state, history, 1, minute(9)).Ticks[0].Outcome)
 
 	assert.Equal(t, []time.Time{minute(6), minute(7)}, NextTicks(Fold(cron.New(events.Stream{}), history), minute(5), 2))
 	assert.Empty(t, NextTicks(Fold(cron.New(events.Stream{}), cronHistory(events.CronSuspended{})), minute(5), 2))
+}
+
+func TestASuspensionLeavesOneTickForThoseThatNoBackfillHasMadeUpFor(t *testing.T) {
+	backfilled := events.Tick{ScheduledTime: minute(2), FromBacklog: true}
+	history := cronHistory(
+		events.CronSuspended{}, events.CronBackfillRequested{Times: []time.Time{minute(-1), minute(2)}},
+		events.CronTickSkipped{Tick: events.Tick{ScheduledTime: minute(-1), FromBacklog: true}, Reason: "when is false"},
+		events.CronTickFired{Tick: backfilled}, events.CronResumed{},
+	)
+	recent := RecentTicksOf(Fold(cron.New(events.Stream{}), history), history, 10, minute(60))
+	last := recent.Ticks[len(recent.Ticks)-1]
+	assert.Equal(t, []any{3, TickSuspended, minute(3)}, []any{len(recent.Ticks), last.Outcome, last.ScheduledTime})
+	assert.Contains(t, last.Reason, "nor had 2 after it")
+	assert.Equal(t, "1 of its 2 ticks have had a run, of which 0 failed; 1 started nothing, the last because when is false", recent.Backfill.String())
+}
+
+func TestAGridTellsFlakyStepsFromBrokenOnesAndFindsThoseThatSlow(t *testing.T) {
+	row := func(cells string, seconds ...int) *GridRow {
+		made := &GridRow{}
+		for i, cell := range cells {
+			phase := map[rune]events.Phase{'.': events.Succeeded, 'r': events.Succeeded, 'x': events.Failed}[cell]
+			made.Cells = append(made.Cells, GridCell{Phase: phase, Retried: cell == 'r'})
+			if i < len(seconds) {
+				made.Cells[i].Took = time.Duration(seconds[i]) * time.Second
+			}
+		}
+		return made
+	}
+	for cells, flakes := range map[string]int{"....": 0, "..xx": 0, ".xx.": 0, "...x": 0, ".x.r": 2, ". x .": 1} {
+		assert.Equal(t, flakes, row(cells).Flakes(), cells)
+	}
+	for isSlowing, rows := range map[bool][]*GridRow{
+		true:  {row("......", 10, 10, 10, 20, 9, 20)},
+		false: {row("......", 10, 10, 10, 10, 90, 10), row("......", 1, 1, 1, 2, 2, 2), row("....", 1, 9, 9, 9), row("...xxx", 1, 1, 1, 9, 9, 9)},
+	} {
+		for _, one := range rows {
+			_, _, found := one.Pace()
+			assert.Equal(t, isSlowing, found, one.Cells)
+		}
+	}
 }
 
 func TestFailuresAreGroupedByStepAndMessage(t *testing.T) {

@@ -13,8 +13,9 @@ import (
 
 // Window is a stretch of time in Count equal buckets. Workflows fall into it by when they were submitted.
 type Window struct {
-	// Namespace is empty for all.
+	// Namespace is empty for all, or for those Among.
 	Namespace string
+	Among     []string
 	From      time.Time
 	Step      time.Duration
 	Count     int

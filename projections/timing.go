@@ -48,6 +48,14 @@ func setAttentionLabels(labels map[string]string, w *history.Workflow) {
 // Family is the runs of one cron or one stored template in a namespace. They have its label.
 type Family struct{ Namespace, Label, Name string }
 
+// LabelOfRuns is the label that the runs of a cron, a stored template or a binding have.
+func LabelOfRuns(kind events.Kind) string {
+	return map[events.Kind]string{
+		events.KindCron: spec.LabelCron, events.KindTemplate: spec.LabelTemplate, events.KindClusterTemplate: spec.LabelClusterTemplate,
+		events.KindBinding: spec.LabelBinding,
+	}[kind]
+}
+
 // FamilyOf prefers the cron, whose runs also share their parameters. It is zero for a workflow that stands alone.
 func FamilyOf(namespace string, labels map[string]string) Family {
 	for _, label := range []string{spec.LabelCron, spec.LabelTemplate, spec.LabelClusterTemplate} {

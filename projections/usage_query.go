@@ -94,8 +94,9 @@ const (
 
 // UsageQuery asks what workflows have requested between two times. Each field may be left out.
 type UsageQuery struct {
-	// Namespace is empty for all.
+	// Namespace is empty for all, or for those Among.
 	Namespace    string
+	Among        []string
 	Since, Until time.Time
 	Labels       labels.Requirements
 	By           []Grouping

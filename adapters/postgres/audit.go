@@ -169,7 +169,8 @@ func (a auditSearch) filter() *filter {
 	return f
 }
 
-// arms splits a query by type or kind, since an index gives one value's events in order, and not several's.
+// arms splits a query by type or kind, and by actor or namespace,
+// since an index gives one value's events in order, and not several's.
 func (a auditSearch) arms() (arms []auditSearch) {
 	arm := a
 	switch {
@@ -186,7 +187,25 @@ func (a auditSearch) arms() (arms []auditSearch) {
 	default:
 		arms = append(arms, a)
 	}
-	return arms
+	if a.Actor != "" {
+		return splitArms(arms, a.Actors(), func(arm *auditSearch, actor string) { arm.Actor, arm.AnyCredential = actor, false })
+	}
+	return splitArms(arms, a.Among, func(arm *auditSearch, namespace string) { arm.Among = []string{namespace} })
+}
+
+// splitArms gives each arm once for each value, unless that would be too many to plan.
+func splitArms(arms []auditSearch, values []string, narrow func(*auditSearch, string)) (split []auditSearch) {
+	const mostArms = 200
+	if len(values) < 2 || len(arms)*len(values) > mostArms {
+		return arms
+	}
+	for _, arm := range arms {
+		for _, value := range values {
+			narrow(&arm, value)
+			split = append(split, arm)
+		}
+	}
+	return split
 }
 
 func (a auditSearch) addConditions(f *filter) {
@@ -197,7 +216,8 @@ func (a auditSearch) addConditions(f *filter) {
 	f.add("WHERE position BETWEEN ? AND ?", a.first, a.last)
 	f.addIf(a.cursor.UID != "", beyond, a.cursor.Position, a.cursor.UID, a.cursor.Version)
 	f.addIf(a.Namespace != "", "AND namespace = ?", a.Namespace)
-	f.addIf(a.Actor != "", "AND actor = ?", a.Actor)
+	addOneOf(f, "namespace", a.Among)
+	addOneOf(f, "actor", a.Actors())
 	addOneOf(f, "kind", a.Kinds)
 	addOneOf(f, "type", a.Types)
 	f.addIf(!a.Since.IsZero(), "AND time >= ?", a.Since)

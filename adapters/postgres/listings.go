@@ -89,6 +89,16 @@ func (l *Listings) NamespacesInUse(ctx context.Context, limit int) ([]string, er
 	return l.queries.NamespacesInUse(ctx, limit)
 }
 
+// RunsNamedBetween gives the workflows, live or removed, whose names are in a range with both its ends.
+func (l *Listings) RunsNamedBetween(ctx context.Context, namespace, first, last string, limit int) (runs []events.Run, _ error) {
+	between := queries.RunsNamedBetweenParams{Namespace: namespace, First: first, Last: last, Most: limit}
+	rows, err := on(l.search).RunsNamedBetween(ctx, between)
+	for _, row := range rows {
+		runs = append(runs, events.Run{Name: row.Name, UID: row.UID})
+	}
+	return runs, err
+}
+
 func scanListing(row pgx.CollectableRow) (projections.Listing, error) {
 	scanned, err := pgx.RowToStructByPos[queries.GetListingRow](row)
 	return listingOf(scanned), err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -33,6 +34,9 @@ func (o *Overview) Buckets(ctx context.Context, w projections.Window) ([]project
 	if w.Namespace != "" {
 		inNamespace := strings.ReplaceAll(bucketsQuery, "/* namespace */", "AND namespace = $4")
 		f = newFilter("OverviewBuckets", inNamespace, w.From, w.Step, w.Count, w.Namespace)
+	} else if len(w.Among) > 0 {
+		inAny := strings.ReplaceAll(bucketsQuery, "/* namespace */", "AND namespace = ANY ($4)")
+		f = newFilter("OverviewBuckets", inAny, w.From, w.Step, w.Count, w.Among)
 	}
 	return collect(ctx, o.search, f, pgx.RowToStructByPos[projections.Bucket])
 }
@@ -80,6 +84,27 @@ func (o *Overview) TroubledListings(
 ) ([]projections.Listing, error) {
 	filter := newFilter("TroubledListings", selectListings, 0)
 	filter.add("WHERE kind = ? AND live AND coalesce(status -> 'trouble', status -> 'problem', status -> 'concern') IS NOT NULL", kind)
+	addNamespaces(filter, namespaces)
+	filter.add("LIMIT ?", limit)
+	return collect(ctx, o.search, filter, scanListing)
+}
+
+// LatestFailures gives the workflows that have failed since a time, whenever they were submitted.
+func (o *Overview) LatestFailures(ctx context.Context, namespaces []string, since time.Time, limit int) ([]projections.Listing, error) {
+	filter := newFilter("LatestFailures", selectListings, 0)
+	filter.add("WHERE kind = 'Workflow' AND phase IN ('Failed', 'Error') AND finished_at >= ?", since)
+	if !slices.Contains(namespaces, "") {
+		// Put so, the index of namespaces cannot be chosen, which would read all their failures ever.
+		filter.add("AND array_position(?::text[], namespace) IS NOT NULL", namespaces)
+	}
+	filter.add("ORDER BY finished_at DESC LIMIT ?", limit)
+	return collect(ctx, o.search, filter, scanListing)
+}
+
+// AwaitedLocks gives the locks that have a queue.
+func (o *Overview) AwaitedLocks(ctx context.Context, namespaces []string, limit int) ([]projections.Listing, error) {
+	filter := newFilter("AwaitedLocks", selectListings, 0)
+	filter.add("WHERE kind = 'Lock' AND live AND status -> 'queue' -> 0 IS NOT NULL")
 	addNamespaces(filter, namespaces)
 	filter.add("LIMIT ?", limit)
 	return collect(ctx, o.search, filter, scanListing)

@@ -48,6 +48,7 @@ func (u *Usage) SumUsage(ctx context.Context, q projections.UsageQuery) (found p
 	}
 	f.add("* FROM usage WHERE hour >= ? AND hour < ?", q.Since, q.Until)
 	f.addIf(q.Namespace != "", "AND namespace = ?", q.Namespace)
+	addOneOf(f, "namespace", q.Among)
 	for _, requirement := range q.Labels {
 		f.addLabel(requirement)
 	}

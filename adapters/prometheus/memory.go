@@ -22,9 +22,7 @@ var (
 // Memory registers how this replica's budget is used, and the streams that it suspects of killing a process.
 func (m *Metrics) Memory(budget *memory.Budget, suspects *controller.Suspects) {
 	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		gauge := func(of *prometheus.Desc, value int, labels ...string) {
-			out <- prometheus.MustNewConstMetric(of, prometheus.GaugeValue, float64(value), labels...)
-		}
+		gauge := gaugesTo(out)
 		gauge(memoryBudget, budget.Bytes)
 		for _, pool := range budget.Pools() {
 			usage := pool.Usage()

@@ -18,9 +18,7 @@ var (
 // Pools registers the pools of workers that this replica tends. counts gives them by namespace.
 func (m *Metrics) Pools(counts func() map[string]controller.PoolCounts) {
 	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		gauge := func(of *prometheus.Desc, value int, labels ...string) {
-			out <- prometheus.MustNewConstMetric(of, prometheus.GaugeValue, float64(value), labels...)
-		}
+		gauge := gaugesTo(out)
 		for namespace, count := range counts() {
 			gauge(workerPools, count.Pools, namespace)
 			gauge(poolWorkers, count.Starting, namespace, "starting")
@@ -30,4 +28,10 @@ func (m *Metrics) Pools(counts func() map[string]controller.PoolCounts) {
 			gauge(poolSteps, count.Assigned, namespace, "assigned")
 		}
 	}))
+}
+
+func gaugesTo(out chan<- prometheus.Metric) func(of *prometheus.Desc, value int, labels ...string) {
+	return func(of *prometheus.Desc, value int, labels ...string) {
+		out <- prometheus.MustNewConstMetric(of, prometheus.GaugeValue, float64(value), labels...)
+	}
 }

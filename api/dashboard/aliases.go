@@ -22,6 +22,7 @@ type aliases struct {
 var listPages = map[string]pages.Address{
 	"workflows": {Path: "/workflows"}, "archived-workflows": {Path: "/workflows"}, "cron-workflows": {Path: "/cron-workflows"},
 	"workflow-templates": {Path: "/workflow-templates"}, "notifiers": {Path: "/notifiers"},
+	"workflow-event-bindings":    {Path: "/workflow-templates", Query: url.Values{"kind": {"binding"}}},
 	"cluster-workflow-templates": {Path: "/workflow-templates", Query: url.Values{"kind": {"cluster"}}},
 }
 

@@ -40,7 +40,11 @@ type site struct {
 func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 	s := site{useCases.Overviews, options.BasePath, options.Additions, options.Log}
 	signIn{useCases.Sessions, options.BasePath, options.Log}.mount(routes.Taking(web.None))
+	answered := routes
 	routes = routes.With(s.refuse, middleware.Compress(3, "text/html", "text/css", "text/javascript", "image/svg+xml"))
+	editor{s, useCases.Drafts}.mount(routes, answered)
+	artifactViews{s, useCases.Artifacts}.mount(routes)
+	answered.Get("/workflows/{namespace}/{name}/log", downloadLog(useCases.Logs))
 	open := routes.Taking(web.None)
 	open.Get("/assets/*", asset)
 	open.Get(web.SignInPage, func(c *web.Call) error {
@@ -48,7 +52,7 @@ func Mount(routes *web.Routes, useCases *app.App, options web.Options) {
 		return s.write(c, http.StatusOK, pages.SignIn(s.frameOf(c), useCases.Sessions.HasProvider(), reason))
 	})
 	lists{useCases.Overviews, useCases.Audit}.mount(routes, s)
-	objects{s}.mount(routes)
+	objects{s, useCases.Workflows}.mount(routes)
 	aliases{s, useCases.Archive}.mount(routes)
 	routes.Get("/usage", s.page(usage{useCases.Usage}.show))
 	notifiers{lists{useCases.Overviews, useCases.Audit}, useCases.Notifiers}.mount(routes, s)
@@ -81,7 +85,10 @@ func (s site) frameOf(c *web.Call) pages.Frame {
 	return frame
 }
 
-// userFrameOf is in the namespace of the path or the query. Without one it is in all, or in the first that the user may see.
+// mostOwnNamespaces bounds those that one page covers for a user who may not see all, since each costs a query.
+const mostOwnNamespaces = 50
+
+// userFrameOf is in the namespace of the path or the query. Without one it is in all that the user may see.
 func (s site) userFrameOf(c *web.Call) (pages.Frame, error) {
 	frame := s.frameOf(c)
 	namespace := cmp.Or(c.Namespace(), frame.Query.Get("namespace"))
@@ -92,17 +99,22 @@ func (s site) userFrameOf(c *web.Call) (pages.Frame, error) {
 	if err != nil {
 		return frame, err
 	}
-	if namespace == "" && !seen.All && len(seen.Names) > 0 {
+	frame.HasOwnView = !seen.All && len(seen.Names) > 1 && len(seen.Names) <= mostOwnNamespaces
+	if namespace == "" && frame.HasOwnView {
+		frame.Among = seen.Names
+	} else if namespace == "" && !seen.All && len(seen.Names) > 0 {
 		namespace = seen.Names[0]
 	}
-	frame.User, frame.Now, frame.Namespaces, frame.SeesAll = c.Caller.Name, s.overviews.Now(), seen.Names, seen.All
+	frame.User, frame.Groups, frame.Now = c.Caller.Name, c.Caller.Groups, s.overviews.Now()
+	frame.Namespaces, frame.SeesAll = seen.Names, seen.All
 	frame.Namespace, frame.Scope, frame.Additions = namespace, namespace, s.additions
-	if seen.All && frame.Query.Get("namespace") == "" {
+	if (seen.All || frame.HasOwnView) && frame.Query.Get("namespace") == "" {
 		frame.Scope = ""
 	}
-	permits := func(right app.Right) bool { return s.overviews.Permits(c.Context(), c.Caller, right, namespace) }
-	frame.May = func(verb string, kind events.Kind) bool { return permits(app.May(verb, kind)) }
-	frame.MayReadLogs = func() bool { return permits(app.ReadLogs) }
+	frame.MayIn = func(namespace, verb string, kind events.Kind) bool {
+		return s.overviews.Permits(c.Context(), c.Caller, app.May(verb, kind), namespace)
+	}
+	frame.MayReadLogs = func() bool { return s.overviews.Permits(c.Context(), c.Caller, app.ReadLogs, namespace) }
 	return frame, nil
 }
 

@@ -24,6 +24,7 @@ func (l lists) mount(routes *web.Routes, s site) {
 	routes.Get("/workflows", s.page(l.workflows))
 	routes.Get("/cron-workflows", s.page(l.crons))
 	routes.Get("/workflow-templates", s.page(l.templates))
+	routes.Get("/approvals", s.page(l.approvals))
 	routes.Get("/locks", s.page(l.locks))
 	routes.Get("/audit", s.page(l.latestEvents))
 }
@@ -31,37 +32,46 @@ func (l lists) mount(routes *web.Routes, s site) {
 func (l lists) overview(c *web.Call, frame pages.Frame) (pages.Page, error) {
 	period := pages.Chosen(pages.Periods, frame.Query.Get("period")).Value
 	window := projections.WindowUntil(frame.Now, period.Step, period.Count)
-	window.Namespace = frame.Namespace
+	window.Namespace, window.Among = frame.Namespace, frame.Among
 	situation, err := l.overviews.Situation(c.Context(), c.Caller, window)
 	if err != nil {
 		return pages.Page{}, err
 	}
-	// Whoever cannot choose all namespaces would otherwise have to visit each.
-	namespaces := frame.Namespaces
-	if frame.SeesAll || !slices.Contains(namespaces, frame.Namespace) {
-		namespaces = []string{frame.Namespace}
+	// Whoever has too many namespaces for one page would otherwise have to visit each.
+	namespaces := frame.Covers()
+	if !frame.SeesAll && !frame.HasOwnView && slices.Contains(frame.Namespaces, frame.Namespace) {
+		namespaces = frame.Namespaces
 	}
 	concerns, err := l.overviews.Concerns(c.Context(), c.Caller, namespaces)
-	return pages.Overview(frame, concerns, pages.Situation(situation)), err
+	return pages.Overview(frame, concerns, pages.Situation(situation), app.FailuresRead), err
+}
+
+func (l lists) approvals(c *web.Call, frame pages.Frame) (pages.Page, error) {
+	waiting, err := l.overviews.Approvals(c.Context(), c.Caller, frame.Covers())
+	return pages.Approvals(frame, waiting), err
 }
 
 func foundOf(found app.Found) pages.Found {
 	return pages.Found{Listings: found.Listings, Failures: found.Failures, Next: found.Next}
 }
 
-// paged adds the address's cursor to a query.
-func paged(c *web.Call, query projections.Query) (projections.Query, error) {
+// pageOf puts a query in the frame's namespaces, at the address's cursor.
+func pageOf(c *web.Call, frame pages.Frame, query projections.Query) (app.ListPage, error) {
 	q := c.Query()
-	query.After = web.Parsed(q, "after", app.ParseCursor)
-	return query, q.Err
+	page := app.ListPage{Query: query}
+	page.After = web.Parsed(q, "after", app.ParseCursor)
+	if query.Kind != events.KindClusterTemplate {
+		page.Namespace, page.Among = frame.Namespace, frame.Among
+	}
+	return page, q.Err
 }
 
-func (l lists) find(c *web.Call, query projections.Query) (pages.Found, error) {
-	query, err := paged(c, query)
+func (l lists) find(c *web.Call, frame pages.Frame, query projections.Query) (pages.Found, error) {
+	page, err := pageOf(c, frame, query)
 	if err != nil {
 		return pages.Found{}, err
 	}
-	found, err := l.overviews.List(c.Context(), c.Caller, query)
+	found, err := l.overviews.List(c.Context(), c.Caller, page)
 	return foundOf(found), err
 }
 
@@ -71,7 +81,7 @@ func (l lists) workflows(c *web.Call, frame pages.Frame) (pages.Page, error) {
 		return web.Parsed(q, parameter, func(name string) (labels.Requirements, error) { return app.Labelled(key, name) })
 	}
 	query := projections.Query{
-		Kind: events.KindWorkflow, Namespace: frame.Namespace, NamePrefix: q.Get("name"), WithManifest: frame.Additions.NeedManifests(),
+		Kind: events.KindWorkflow, NamePrefix: q.Get("name"), WithManifest: frame.Additions.NeedManifests(),
 		CreatedAfter: q.Time("since"), CreatedBefore: q.Time("until"),
 		Scope:  pages.Chosen(pages.Scopes, q.Get("scope")).Value,
 		Phases: pages.Chosen(pages.Phases, q.Get("phase")).Value,
@@ -88,16 +98,16 @@ func (l lists) workflows(c *web.Call, frame pages.Frame) (pages.Page, error) {
 		problem := pages.Found{Problem: q.Err.Error()}
 		return pages.Workflows(frame, problem), nil //nolint:nilerr // It is shown under the filters, to be mended there.
 	}
-	found, err := l.find(c, query)
+	found, err := l.find(c, frame, query)
 	return pages.Workflows(frame, found), err
 }
 
 func (l lists) crons(c *web.Call, frame pages.Frame) (pages.Page, error) {
-	query, err := paged(c, projections.Query{Namespace: frame.Namespace, NamePrefix: frame.Query.Get("name")})
+	page, err := pageOf(c, frame, projections.Query{NamePrefix: frame.Query.Get("name")})
 	if err != nil {
 		return pages.Page{}, err
 	}
-	request := app.SchedulesRequest{Query: query, Ticks: pages.TicksOfRow}
+	request := app.SchedulesRequest{ListPage: page, Ticks: pages.TicksOfRow}
 	found, schedules, err := l.overviews.Schedules(c.Context(), c.Caller, request)
 	if err != nil {
 		return pages.Page{}, err
@@ -112,15 +122,12 @@ func (l lists) crons(c *web.Call, frame pages.Frame) (pages.Page, error) {
 func (l lists) templates(c *web.Call, frame pages.Frame) (pages.Page, error) {
 	kind := pages.Chosen(pages.TemplateKinds, frame.Query.Get("kind")).Value
 	query := projections.Query{Kind: kind, NamePrefix: frame.Query.Get("name"), WithManifest: true}
-	if kind == events.KindTemplate {
-		query.Namespace = frame.Namespace
-	}
-	found, err := l.find(c, query)
-	return pages.Templates(frame, found), err
+	found, err := l.find(c, frame, query)
+	return pages.Templates(frame, kind, found), err
 }
 
 func (l lists) locks(c *web.Call, frame pages.Frame) (pages.Page, error) {
-	found, err := l.find(c, projections.Query{Kind: events.KindLock, Namespace: frame.Namespace})
+	found, err := l.find(c, frame, projections.Query{Kind: events.KindLock})
 	isShown := func(namespace string) bool { return namespace != app.HiddenHolder }
 	return pages.Locks(frame, found, isShown), err
 }
@@ -128,7 +135,7 @@ func (l lists) locks(c *web.Call, frame pages.Frame) (pages.Page, error) {
 func (l lists) latestEvents(c *web.Call, frame pages.Frame) (pages.Page, error) {
 	q := c.Query()
 	query := q.Audit(frame.Namespace)
-	query.Limit = 2 * app.RowsOfPage
+	query.Among, query.AnyCredential, query.Limit = frame.Among, true, 2*app.RowsOfPage
 	var found projections.AuditPage
 	err := q.Err
 	if err == nil {

@@ -20,7 +20,7 @@ func (n notifiers) mount(routes *web.Routes, s site) {
 }
 
 func (n notifiers) all(c *web.Call, frame pages.Frame) (pages.Page, error) {
-	found, err := n.lists.find(c, projections.Query{Kind: events.KindNotifier, Namespace: frame.Namespace, WithManifest: true})
+	found, err := n.lists.find(c, frame, projections.Query{Kind: events.KindNotifier, WithManifest: true})
 	return pages.Notifiers(frame, found), err
 }
 

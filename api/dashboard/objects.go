@@ -12,13 +12,20 @@ import (
 )
 
 // objects are the pages of one object each.
-type objects struct{ site }
+type objects struct {
+	site
+	workflows *app.Workflows
+}
 
 func (o objects) mount(routes *web.Routes) {
 	routes.Get("/workflows/{namespace}/{name}", o.unlessUnchanged(o.framed(o.workflow)))
 	routes.Get("/cron-workflows/{namespace}/{name}", o.page(o.cron))
-	routes.Get("/workflow-templates/{namespace}/{name}", o.page(o.template(events.KindTemplate)))
-	routes.Get("/cluster-workflow-templates/{name}", o.page(o.template(events.KindClusterTemplate)))
+	for _, kind := range []events.Kind{events.KindTemplate, events.KindClusterTemplate, events.KindBinding} {
+		routes.Get(pages.PatternOf(kind), o.page(o.template(kind)))
+	}
+	for _, kind := range []events.Kind{events.KindTemplate, events.KindClusterTemplate, events.KindCron} {
+		routes.Get(pages.PatternOf(kind)+"/steps", o.page(o.grid(kind)))
+	}
 }
 
 // unlessUnchanged answers a browser that has a workflow's page already by reading one row. Durations go on without
@@ -26,8 +33,8 @@ func (o objects) mount(routes *web.Routes) {
 func (o objects) unlessUnchanged(next web.Handler) web.Handler {
 	return func(c *web.Call) error {
 		listing, err := o.overviews.Head(c.Context(), c.Caller, c.Ref())
-		if err != nil {
-			return next(c) // It says why, inside the frame.
+		if err != nil || c.Query().Get("tab") == "templates" {
+			return next(c) // An error is shown inside the frame, and templates change without an event of the workflow's.
 		}
 		lasts := time.Second + time.Duration(listing.Version)*time.Millisecond/2
 		// What follows a run starts after its last event.
@@ -46,21 +53,53 @@ func (o objects) unlessUnchanged(next web.Handler) web.Handler {
 
 // workflow renders while the run is lent, and leaves the sending, which may be slow, until afterwards.
 func (o objects) workflow(c *web.Call, frame pages.Frame) (document []byte, _ error) {
+	today, err := o.today(c, frame)
+	if err != nil {
+		return nil, err
+	}
 	show := func(run app.Run) (err error) {
-		document, err = render(pages.Workflow(frame, pages.Run(run)))
+		document, err = render(pages.Workflow(frame, pages.Run(run), today))
 		return err
 	}
 	request := app.RunRequest{Ref: c.Ref(), Compare: frame.Query.Get("tab") == "compare", Show: show}
-	err := o.overviews.Run(c.Context(), c.Caller, request)
+	err = o.overviews.Run(c.Context(), c.Caller, request)
 	return document, err
 }
 
+// today is nil but on the tab of templates, for a user who may retry.
+func (o objects) today(c *web.Call, frame pages.Frame) (*pages.Today, error) {
+	if frame.Query.Get("tab") != "templates" || !frame.May("update", events.KindWorkflow) {
+		return nil, nil
+	}
+	changes, err := o.workflows.TemplateChanges(c.Context(), c.Caller, c.Ref())
+	if err != nil {
+		public := c.Public(err)
+		if public.Code != app.CodeInvalid {
+			return nil, public
+		}
+		return &pages.Today{Problem: public.Message}, nil
+	}
+	return &pages.Today{TemplateChanges: changes}, nil
+}
+
 func (o objects) cron(c *web.Call, frame pages.Frame) (pages.Page, error) {
-	schedule, err := o.overviews.Schedule(c.Context(), c.Caller, app.ScheduleRequest{Ref: c.Ref(), Ticks: pages.TicksOfPage})
+	shown, err := o.overviews.Cron(c.Context(), c.Caller, app.ScheduleRequest{Ref: c.Ref(), Ticks: pages.TicksOfPage})
 	if err != nil {
 		return pages.Page{}, err
 	}
-	return pages.OneCron(frame, pages.Schedule(schedule)), nil
+	return pages.OneCron(frame, pages.CronSource{
+		Schedule: pages.Schedule(shown.Schedule), Chain: shown.Chain, Arguments: shown.Arguments, Runs: foundOf(shown.Runs),
+	}), nil
+}
+
+func (o objects) grid(kind events.Kind) pageMaker {
+	return func(c *web.Call, frame pages.Frame) (pages.Page, error) {
+		listing, grid, err := o.overviews.Grid(c.Context(), c.Caller, app.GridRequest{Kind: kind, Ref: c.Ref(), RunsIn: frame.Namespace})
+		if err != nil {
+			return pages.Page{}, err
+		}
+		return pages.Grid(frame, listing.Stream, grid, app.MostEventsInGrid), nil
+	}
 }
 
 func (o objects) template(kind events.Kind) pageMaker {

@@ -94,21 +94,23 @@ func (s signIn) beginOIDC(c *web.Call) error {
 	if isSecure(c) {
 		callback.Scheme = "https"
 	}
-	provider, flow, err := s.sessions.BeginFlow(c.Context(), callback.String(), next)
+	flow, err := s.sessions.BeginFlow(c.Context(), callback.String(), next)
 	if err == nil {
-		err = s.keep(c, app.FlowCookie, flow)
+		err = s.keep(c, flow.Cookie, flow.Sealed)
 	}
 	if err != nil {
 		s.fail(c, failedOIDC, next, err)
 	} else {
-		web.Redirect(c.W, provider)
+		web.Redirect(c.W, flow.Provider)
 	}
 	return nil
 }
 
 func (s signIn) endOIDC(c *web.Call) error {
 	q := c.Query()
-	flow, err := s.sessions.FlowOf(c.CookieValues(app.FlowCookie), access.Secret(q.Get("state")))
+	state := access.Secret(q.Get("state"))
+	cookie := app.FlowCookieOf(state)
+	flow, err := s.sessions.FlowOf(c.CookieValues(cookie), state)
 	switch cause := q.Get("error"); {
 	case cause == "server_error" || cause == "temporarily_unavailable":
 		err = errors.New("the OIDC provider answered " + cause)
@@ -117,7 +119,7 @@ func (s signIn) endOIDC(c *web.Call) error {
 	}
 	var session app.Sealed
 	if err == nil {
-		s.setCookie(c, app.FlowCookie, "", -1)
+		s.setCookie(c, cookie, "", -1)
 		session, err = s.sessions.SignInByFlow(c.Context(), browserOf(c), flow, access.Secret(q.Get("code")))
 	}
 	s.finish(c, session, failedOIDC, flow.Next, err)

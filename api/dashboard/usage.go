@@ -23,6 +23,7 @@ func (u usage) show(c *web.Call, frame pages.Frame) (pages.Page, error) {
 func (u usage) read(c *web.Call, frame pages.Frame) (groups, series projections.UsageReport, err error) {
 	q := c.Query()
 	query := pages.UsageQuery(frame, q.Usage(frame.Namespace))
+	query.Among = frame.Among
 	if q.Err != nil {
 		return groups, series, q.Err
 	}

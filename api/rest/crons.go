@@ -6,6 +6,7 @@ import (
 	"github.com/wakeline/wakeline/api/web"
 	"github.com/wakeline/wakeline/app"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 type cronRoutes struct{ crons *app.Crons }
@@ -18,13 +19,19 @@ func (r cronRoutes) mount(routes *web.Routes) {
 	routes.Put(one+"/resume", web.JSON(func(c *web.Call) (json.RawMessage, error) {
 		return shown(r.crons.Resume(c.Context(), c.Caller, c.Ref()))
 	}))
+	routes.Get(one+"/summary", web.JSON(func(c *web.Call) (projections.CronSummary, error) {
+		return r.crons.Summary(c.Context(), c.Caller, c.Ref())
+	})).Describe(web.Doc{
+		Summary: "Gives a cron's last ten ticks and its next three.", Needs: app.May("get", events.KindCron),
+		Answer: projections.CronSummary{},
+	})
 	routes.Post(one+"/backfill", web.JSON(r.backfill(false))).Describe(web.Doc{
-		Summary: "Queues a run for each of a cron's times in a range.", Needs: app.May("create", events.KindWorkflow),
-		Body: app.Backfill{}, Answer: events.CronBackfillRequested{},
+		Summary: "Queues a run for each of a cron's times in a range that has had none.", Needs: app.May("create", events.KindWorkflow),
+		Body: app.Backfill{}, Answer: projections.Backfilled{},
 	})
 	routes.Post(one+"/backfill/dry-run", web.JSON(r.backfill(true))).Describe(web.Doc{
 		Summary: "Gives the times that a backfill would queue.", Needs: app.May("create", events.KindWorkflow),
-		Body: app.Backfill{}, Answer: events.CronBackfillRequested{},
+		Body: app.Backfill{}, Answer: projections.Backfilled{},
 	})
 	routes.Delete(one+"/backfill", web.JSON(func(c *web.Call) (events.CronBackfillCancelled, error) {
 		return r.crons.CancelBackfill(c.Context(), c.Caller, c.Ref())
@@ -35,11 +42,11 @@ func (r cronRoutes) mount(routes *web.Routes) {
 }
 
 // backfill has a route of its own for a dry run: an older replica would pass over a parameter, and start the runs.
-func (r cronRoutes) backfill(dryRun bool) func(*web.Call) (events.Event, error) {
-	return func(c *web.Call) (events.Event, error) {
+func (r cronRoutes) backfill(dryRun bool) func(*web.Call) (projections.Backfilled, error) {
+	return func(c *web.Call) (projections.Backfilled, error) {
 		request := app.BackfillRequest{Ref: c.Ref(), DryRun: dryRun}
 		if err := decodeBody(c, &request.Backfill); err != nil {
-			return nil, err
+			return projections.Backfilled{}, err
 		}
 		return r.crons.Backfill(c.Context(), c.Caller, request)
 	}

@@ -3,7 +3,6 @@ package cron
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -58,63 +57,6 @@ func Delete(s *State, _ time.Time) (events.Event, error) {
 		return nil, nil
 	}
 	return events.CronDeleted{}, nil
-}
-
-// Backfill is a range of past ticks to run, both ends included.
-type Backfill struct {
-	Start time.Time `json:"start"`
-	// End is now unless it is set.
-	End         time.Time `json:"end,omitzero"`
-	Parallelism int       `json:"parallelism,omitempty"`
-}
-
-// Command queues the range's ticks.
-func (b Backfill) Command(s *State, now time.Time) (events.Event, error) {
-	if b.End.IsZero() {
-		b.End = now
-	}
-	switch {
-	case s.Corrupt:
-		return nil, errors.New(s.Halted)
-	case b.Start.IsZero() || b.End.Before(b.Start) || now.Sub(b.Start) > 100*365*24*time.Hour:
-		return nil, spec.Faults{{Path: "start", Message: "must be a time before end"}}
-	case b.End.After(now):
-		return nil, spec.Faults{{Path: "end", Message: "must not be in the future"}}
-	case b.Parallelism < 0 || (b.Parallelism > 1 && !s.allowsOverlap()):
-		return nil, spec.Faults{{Path: "parallelism", Message: "must be 1, or more if concurrencyPolicy is Allow"}}
-	}
-	requested := events.CronBackfillRequested{Parallelism: max(1, b.Parallelism)}
-	for tick := s.TickAfter(b.Start.Add(-time.Nanosecond)); !tick.IsZero() && !tick.After(b.End); tick = s.TickAfter(tick) {
-		requested.Times = append(requested.Times, tick)
-		if len(s.Backlog)+len(requested.Times) > MaxBacklog {
-			return nil, spec.Faults{
-				{Path: "start", Message: fmt.Sprintf("a cron can have %d ticks waiting; choose a shorter range", MaxBacklog)},
-			}
-		}
-	}
-	if len(requested.Times) == 0 {
-		return nil, spec.Faults{{Path: "start", Message: "the schedule has no tick in this range"}}
-	}
-	return requested, nil
-}
-
-// CancelBackfill lets the runs that have started go on.
-func CancelBackfill(s *State, _ time.Time) (events.Event, error) {
-	ticks := TicksToBackfill(s.Backlog)
-	if ticks == 0 {
-		return nil, nil
-	}
-	return events.CronBackfillCancelled{Ticks: ticks}, nil
-}
-
-// TicksToBackfill counts those that backfills have queued.
-func TicksToBackfill(backlog []Queued) (ticks int) {
-	for _, queued := range backlog {
-		if queued.isBackfill() {
-			ticks++
-		}
-	}
-	return ticks
 }
 
 // Execute applies and returns the event of a command.

@@ -127,7 +127,8 @@ func (s *State) Settle(now time.Time, launch Launch) []events.Record {
 				journal.EmitAs(s.Actor(), events.CronRunReplaced{Run: active.Run})
 			}
 		}
-		journal.EmitAs(s.Actor(), events.CronTickFired{Tick: launch.Tick, Run: run})
+		isOvertaken := launch.Tick.FromBacklog && s.Idle.Ticks > 0 && launch.Tick.ScheduledTime.Before(s.Cursor)
+		journal.EmitAs(s.Actor(), events.CronTickFired{Tick: launch.Tick, Run: run, Overtaken: isOvertaken})
 	}
 	return journal.Records
 }

@@ -177,7 +177,10 @@ func (s *State) applyTick(event events.Event, at time.Time) {
 	switch e := event.(type) {
 	case events.CronTickFired:
 		s.settle(e.Tick)
-		s.Active, s.Idle = append(s.Active, ActiveRun{Run: e.Run, Tick: e.Tick, StartedAt: at}), Idle{}
+		s.Active = append(s.Active, ActiveRun{Run: e.Run, Tick: e.Tick, StartedAt: at})
+		if !e.Overtaken {
+			s.Idle = Idle{}
+		}
 		if e.ScheduledTime.After(s.LastScheduled) {
 			s.LastScheduled = e.ScheduledTime
 		}

@@ -68,6 +68,7 @@ func (w *Workflow) finishNode(phase events.Phase, end events.NodeEnd, at time.Ti
 	if err != nil {
 		return err
 	}
+	w.itemsAhead -= n.itemsAhead()
 	n.Phase, n.Message, n.Cause, n.Culprits, n.FinishedAt = phase, end.Message, end.Cause, culprits, at
 	n.Outputs, n.ExitCode, n.Host = end.Outputs, end.ExitCode, cmp.Or(end.Host, n.Host)
 	n.Held, n.Final, n.Usage = false, end.Final, end.Usage
@@ -128,6 +129,7 @@ func (t *Tree) applyToNode(n *Node, event events.Event) error {
 			return fmt.Errorf("there is no step %q", e.Step)
 		}
 		step.expand(e.Items, e.Tags)
+		t.itemsAhead += len(e.Items)
 	case events.RetryScheduled:
 		if e.Backoff != "" {
 			n.Message = "Backoff for " + e.Backoff

@@ -15,12 +15,3 @@ func (w *Workflow) Culprits(limit int) []*Node {
 	}
 	return deciding.Blamed(limit)
 }
-
-// RecordedFailedStep is the node of FailedStep, for a listing. It is nil for a workflow that was imported, or submitted
-// at format level 1, whose stored listing may not have it, and must agree with its events.
-func (w *Workflow) RecordedFailedStep() *Node {
-	if w.FailedStep == nil || w.legacy != nil || w.Imported != nil {
-		return nil
-	}
-	return w.Node(w.FailedStep.Node)
-}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -73,6 +74,8 @@ func (d *Definition) SpecLessValues() json.RawMessage {
 	for _, argument := range arguments {
 		delete(argument, "value")
 	}
+	// Those that a submitter gives come first, and their order means nothing.
+	slices.SortStableFunc(arguments, func(a, b object) int { return strings.Compare(textOf(a["name"]), textOf(b["name"])) })
 	return with(spec, encode(arguments), "arguments", "parameters")
 }
 

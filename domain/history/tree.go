@@ -16,6 +16,8 @@ type Tree struct {
 	// Progress and Usage are the sums over all nodes.
 	Progress events.Progress
 	Usage    map[string]int64
+	// itemsAhead counts the items of unfinished templates' loops that have not started.
+	itemsAhead int
 
 	made   int
 	byName map[string]*Node
@@ -98,6 +100,7 @@ func (t *Tree) add(place events.Placement, nodeType events.NodeType, at time.Tim
 	}
 	if place.Item != nil {
 		n.Step.runs[n.Item] = n
+		t.itemsAhead--
 	} else if n.Step != nil && !n.IsAttempt() {
 		n.Step.Node = n
 	}

@@ -32,8 +32,9 @@ type Workflow struct {
 	CreatedAt, UpdatedAt, ExpiresAt time.Time
 	// Tip is kept by whoever reads and appends the history. It is not folded from it.
 	Tip events.Tip
-	// Live is false once the workflow has been deleted or has expired.
-	Live bool
+	// Live is false once the workflow has been deleted or has expired. Removal says which.
+	Live    bool
+	Removal Removal
 	// Shutdown is the strategy of a stop or a terminate.
 	Shutdown  string
 	Suspended bool
@@ -65,6 +66,19 @@ type Workflow struct {
 	// legacy is set on a history whose events do not record all that the fold needs.
 	legacy *legacy.Completer
 }
+
+// Removal is how a workflow has left the live listing.
+type Removal string
+
+// The removals.
+const (
+	RemovalDeleted Removal = "deleted"
+	RemovalExpired Removal = "expired"
+)
+
+// IsListedAsReleased reports whether the workflow's stored listing may have been written by the release 86e170a. That
+// must agree with its events, and so gets no field that has been added since.
+func (w *Workflow) IsListedAsReleased() bool { return w.legacy != nil || w.Imported != nil }
 
 // Outcome is how a workflow or a node stands.
 type Outcome struct {
@@ -119,6 +133,7 @@ func (w *Workflow) Apply(record events.Record) {
 		w.noteFault(fmt.Sprintf("event %d (%s) does not fit the history: %v", w.Version, events.Name(event), err))
 		return
 	}
+	w.recountItems(event)
 	w.approvals.apply(event, &w.Tree)
 	w.noteSubmitter(event, record.Actor)
 }
@@ -156,8 +171,10 @@ func (w *Workflow) applyLifecycle(event events.Event, at time.Time) {
 		w.finish(events.Failed, e.WorkflowEnd, at)
 	case events.WorkflowErrored:
 		w.finish(events.Error, e.WorkflowEnd, at)
-	case events.WorkflowDeleted, events.TTLExpired:
-		w.Live = false
+	case events.WorkflowDeleted:
+		w.Live, w.Removal = false, cmp.Or(w.Removal, RemovalDeleted)
+	case events.TTLExpired:
+		w.Live, w.Removal = false, cmp.Or(w.Removal, RemovalExpired)
 	}
 }
 

@@ -13,17 +13,17 @@ import (
 func TestApprovalRulesThatWouldGuardNothingAreRefused(t *testing.T) {
 	const groups = "{wakeline.io/approval-groups: sre}"
 	for template, refusal := range map[string]string{
-		"suspend: {}, metadata: {annotations: " + groups + "}":                                         "",
-		"suspend: {}, activeDeadlineSeconds: 60, metadata: {annotations: {wakeline.io/approval-needs-reason: true}}": "",
-		"suspend: {duration: 1h}, metadata: {annotations: " + groups + "}":                             "suspend.duration: would let the step pass",
-		"suspend: {}, metadata: {labels: " + groups + "}":                                              "does nothing here",
-		"suspend: {}, annotations: " + groups:                                                          "does nothing here",
-		"steps: [[]], metadata: {annotations: " + groups + "}":                                           "does nothing here",
-		"container: {image: a}, metadata: {annotations: " + groups + "}":                               "does nothing here",
-		"suspend: {}, metadata: {annotations: {wakeline.io/approvers: sre}}":                           "is not one of wakeline.io/approval-groups",
-		"suspend: {}, metadata: {annotations: {wakeline.io/approval-groups: 'sre,'}}":                  "must name 1 to 20 groups",
-		"suspend: {}, metadata: {annotations: {wakeline.io/approval-groups: '{{workflow.name}}'}}":     "takes no tag",
-		"suspend: {}, metadata: {annotations: {wakeline.io/approval-not-submitter: maybe}}":            "is not one of true, false",
+		"suspend: {}, metadata: {annotations: " + groups + "}":                                     "",
+		"suspend: {}, metadata: {annotations: {wakeline.io/approval-needs-reason: true}}":          "",
+		"suspend: {duration: 1h}, metadata: {annotations: " + groups + "}":                         "suspend.duration: would let the step pass",
+		"suspend: {}, metadata: {labels: " + groups + "}":                                          "does nothing here",
+		"suspend: {}, annotations: " + groups:                                                      "does nothing here",
+		"steps: [[]], metadata: {annotations: " + groups + "}":                                     "does nothing here",
+		"container: {image: a}, metadata: {annotations: " + groups + "}":                           "does nothing here",
+		"suspend: {}, metadata: {annotations: {wakeline.io/approvers: sre}}":                       "is not one of wakeline.io/approval-groups",
+		"suspend: {}, metadata: {annotations: {wakeline.io/approval-groups: 'sre,'}}":              "must name 1 to 20 groups",
+		"suspend: {}, metadata: {annotations: {wakeline.io/approval-groups: '{{workflow.name}}'}}": "takes no tag",
+		"suspend: {}, metadata: {annotations: {wakeline.io/approval-not-submitter: maybe}}":        "is not one of true, false",
 
 		"suspend: {}, memoize: {key: k, cache: {configMap: {name: c}}}, metadata: {annotations: " + groups + "}": "another run's approval",
 	} {

@@ -38,24 +38,30 @@ func ManifestOf(kind events.Kind, value any) Manifest {
 
 // ReadManifest gives a document the type of its kind, and reports whether Wakeline has that kind.
 func ReadManifest(kind events.Kind, document Document) (Manifest, bool) {
-	var value any
-	switch kind {
-	case events.KindWorkflow:
-		value = &Workflow{}
-	case events.KindCron:
-		value = &CronWorkflow{}
-	case events.KindTemplate, events.KindClusterTemplate:
-		value = &WorkflowTemplate{}
-	case events.KindBinding:
-		value = &WorkflowEventBinding{}
-	case events.KindNotifier:
-		value = &Notifier{}
-	default:
+	value := valueOfKind(kind)
+	if value == nil {
 		return Manifest{Kind: kind}, false
 	}
 	m := ManifestOf(kind, value)
 	m.DecodeFaults = document.DecodeManifest(value)
 	return m, true
+}
+
+// valueOfKind gives an empty manifest, or nil for another kind.
+func valueOfKind(kind events.Kind) any {
+	switch kind {
+	case events.KindWorkflow:
+		return &Workflow{}
+	case events.KindCron:
+		return &CronWorkflow{}
+	case events.KindTemplate, events.KindClusterTemplate:
+		return &WorkflowTemplate{}
+	case events.KindBinding:
+		return &WorkflowEventBinding{}
+	case events.KindNotifier:
+		return &Notifier{}
+	}
+	return nil
 }
 
 // Validate gives every refusal and warning. References that the library has not looked up are taken on trust.

@@ -95,6 +95,9 @@ func (lr *lockRequests) add(e events.LockRequested, at time.Time) {
 		Holder: lr.run.HolderOf(request), SubmittedAt: lr.run.CreatedAt,
 		Priority: int(*cmp.Or(lr.run.Program.Spec.Priority, new(int32))),
 	}}
+	if c.Node != nil {
+		c.Step = expression.Abbreviate(c.Node.ShortName())
+	}
 	if c.Node == nil {
 		lr.own = append(lr.own, c)
 	} else {

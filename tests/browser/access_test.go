@@ -61,6 +61,12 @@ func TestAViewerSeesOneNamespaceAndNoButtons(t *testing.T) {
 	b.seesNo("main form")
 	b.open("/workflow-templates/default/release")
 	b.sees("main", "You may not submit")
+	for _, path := range []string{"/workflow-templates/default/release", "/workflows", "/workflow-templates", "/workflows/default/ours"} {
+		b.open(path)
+		b.seesNo("#new, #edit, #delete, [data-select], #bulk")
+	}
+	b.open("/workflow-templates/default/release/edit")
+	b.sees("#remarks", "guest may not update workflowtemplates")
 
 	b.expected = []string{"status of 403"}
 	for _, path := range []string{"/workflows/other/theirs", "/workflows?namespace=other", "/?namespace=other", "/audit?namespace=other"} {
@@ -81,7 +87,14 @@ func TestSignInByOIDC(t *testing.T) {
 		"oidc: {issuer: %q, clientID: wakeline, clientSecret: the-clients-own-secret, groups: [{group: builder, role: submitter, namespaces: [ours]}]}", issuer)))
 	b := openTab(t, site)
 	b.open("/cron-workflows")
+	// Another tab begins a sign-in of its own meanwhile.
 	b.click("#oidc", "")
+	b.until(`document.querySelector("[name=login]")`)
+	atProvider := evaluate[string](b, "location.href")
+	b.open("/locks")
+	b.click("#oidc", "")
+	b.until(`document.querySelector("[name=login]")`)
+	b.do(chromedp.Navigate(atProvider))
 	b.fill("[name=login]", "builder")
 	b.fill("[name=password]", "any\r")
 	b.click("button", "Continue")

@@ -5,6 +5,7 @@ package browser
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,8 +29,16 @@ func startDev(t *testing.T, flags ...string) *harness.Server {
 }
 
 func startDevAt(t *testing.T, port int, flags ...string) *harness.Server {
+	return startDevIn(t, dataFolder(t), port, flags...)
+}
+
+func dataFolder(t *testing.T) string {
 	folder := harness.DataDir(t)
 	require.NoError(t, os.Chmod(filepath.Dir(folder), 0o755)) // Under root, PostgreSQL runs as another user.
+	return folder
+}
+
+func startDevIn(t *testing.T, folder string, port int, flags ...string) *harness.Server {
 	return harness.Start(t, port, "default", append([]string{"dev", "--data-dir", folder, "--listen", fmt.Sprint("127.0.0.1:", port)}, flags...)...)
 }
 
@@ -49,13 +58,13 @@ type tab struct {
 	expected []string
 }
 
-func openTab(t *testing.T, site string) *tab {
+func openTab(t *testing.T, site string, flags ...chromedp.ExecAllocatorOption) *tab {
 	program, err := exec.LookPath("chromium")
 	require.NoError(t, err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(harness.Patience))
-	browser, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	browser, closeBrowser := chromedp.NewExecAllocator(context.Background(), append(options, flags...)...)
 	ctx, closeTab := chromedp.NewContext(browser)
 	b := &tab{t: t, ctx: ctx, site: site}
 	var listening sync.WaitGroup
@@ -165,4 +174,61 @@ func (b *tab) signIn(token, path string) {
 	b.open(path)
 	b.fill("[name=token]", token+"\r")
 	b.until(`document.querySelector("#account") && location.href === %q`, b.site+path)
+}
+
+// confirm opens an action's dialog by the keyboard, and sends its form.
+func (b *tab) confirm(button string) {
+	b.t.Helper()
+	b.enter(button, "")
+	b.enter("dialog[open] [type=submit]", "")
+}
+
+// enter presses Enter on the first element that matches and has the text.
+func (b *tab) enter(selector, text string) {
+	b.t.Helper()
+	b.reach(selector, text, 0.5, "element.focus(); if (document.activeElement !== element) return false")
+	b.press("\r")
+}
+
+// lists waits until the elements that match have these texts, with commas between them.
+func (b *tab) lists(selector, texts string) {
+	b.t.Helper()
+	b.until(`[...document.querySelectorAll(%q)].map((e) => e.textContent.trim()).join() === %q`, selector, texts)
+}
+
+const phoneWidth = 390
+
+func (b *tab) becomePhone() { b.do(chromedp.EmulateViewport(phoneWidth, 800)) }
+
+func (b *tab) fitsThePhone() {
+	b.t.Helper()
+	assert.Equal(b.t, phoneWidth, evaluate[int](b, "document.documentElement.scrollWidth"), evaluate[string](b, "location.href"))
+}
+
+// The tokens of people. Each is the name with tokenSuffix.
+const tokenSuffix = "s-own-token-0123456789abcdef-0123456789"
+
+// withPeople takes the fields of each beside the name and the token.
+func withPeople(t *testing.T, people map[string]string) []string {
+	var tokens []string
+	for name, fields := range people {
+		tokens = append(tokens, fmt.Sprintf("{name: %s, token: %s, %s}", name, name+tokenSuffix, fields))
+	}
+	return []string{"--access-file", writeFile(t, "tokens: ["+strings.Join(tokens, ", ")+"]")}
+}
+
+// becomes signs out, and in again as somebody else.
+func (b *tab) becomes(name, path string) {
+	b.t.Helper()
+	b.click("#account summary", "")
+	b.click("#sign-out", "")
+	b.sees("h1", "Sign in")
+	b.signIn(name+tokenSuffix, path)
+}
+
+// put sends a request that must succeed.
+func put(t *testing.T, server *harness.Server, route, body string) {
+	t.Helper()
+	response, answer := server.Send(http.MethodPut, route, "application/json", body)
+	require.Equal(t, http.StatusOK, response.Status, answer)
 }

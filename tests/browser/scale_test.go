@@ -48,7 +48,7 @@ func TestPagesAtScale(t *testing.T) {
 	for _, path := range []string{
 		"/", "/?period=7d", "/?period=7d&" + within, "/workflows", "/workflows?phase=Failed&" + within, "/workflows?label=app=" + one.Labels["app"],
 		"/workflows?name=" + one.Stream.Name[:3], "/workflows?template=none", "/workflows?scope=expired&age=30d",
-		"/cron-workflows", "/workflow-templates", "/locks", "/audit", "/audit?" + within, "/audit?actor=admin&type=WorkflowDeleted", "/audit?name=" + one.Stream.Name,
+		"/cron-workflows", "/workflow-templates", "/locks", "/approvals", "/notifiers", "/usage", "/new", "/audit", "/audit?actor=nobody", "/audit?" + within, "/audit?actor=admin&type=WorkflowDeleted", "/audit?name=" + one.Stream.Name,
 		"/audit?until=" + one.CreatedAt.Format(time.RFC3339), "/workflows/" + one.Stream.Namespace + "/" + one.Stream.Name + "?tab=compare",
 		large, large + "?node=" + name + ".each", large + "?tab=timeline", large + "?tab=events", large + "?at=20000", large + "?tab=compare",
 	} {
@@ -61,6 +61,6 @@ func TestPagesAtScale(t *testing.T) {
 		first := times[0]
 		slices.Sort(times)
 		fmt.Printf("%5d ms first %5d ms median  %s\n", first, times[2], path)
-		assert.Less(t, times[2], 1000, path)
+		assert.Less(t, first, 600, path)
 	}
 }

@@ -38,7 +38,7 @@ func TestACronThatSkipsNeedsAttentionAndCanBeSuspendedRunAndBackfilled(t *testin
 	backfillFrom(`"2001-01-01T00:00"`)
 	b.sees("dialog[open] .refusal", "choose a shorter range")
 	backfillFrom(`new Date(Date.now() - (new Date().getTimezoneOffset() + 1) * 60000).toISOString().slice(0, 16)`)
-	b.sees("dialog[open] .refusal", "Ticks in this range:")
+	b.sees("dialog[open] .refusal", "Ticks to run in this range:")
 	b.click("dialog[open] [type=submit]", "")
 	b.sees(".waits", "a backlog of")
 	b.click("#cancel-backfill", "")
@@ -49,8 +49,8 @@ func TestACronThatSkipsNeedsAttentionAndCanBeSuspendedRunAndBackfilled(t *testin
 	b.sees("dialog[open]", "Forbid does not apply to it")
 	b.click("dialog[open] [type=submit]", "")
 	b.sees("#summary", "lock default/Mutex/only-one")
-	b.press("gl")
-	b.sees(".lock", "1 of 1 held")
+	b.click("#summary .fields a", "default/Mutex/only-one")
+	b.sees(".lock:target", "1 of 1 held")
 	b.sees(".lock > div:last-child a", "stuck-")
 	b.press("ga")
 	b.fill("#filters [name=actor]", "admin\r")
@@ -99,7 +99,8 @@ func TestFiltersAndVersionsHaveAddressesAndNoPageIsWiderThanAPhone(t *testing.T)
 
 	b.do(chromedp.EmulateViewport(360, 740))
 	for _, path := range strings.Fields(`/ /workflows /cron-workflows /cron-workflows/default/rare /workflow-templates /workflow-templates/default/release
-		/locks /usage /audit /workflows/default/waiting /workflows/default/gone?tab=timeline /workflows/default/gone?tab=events /workflows/default/gone?tab=manifest`) {
+		/locks /usage /audit /approvals /new /notifiers /workflow-templates/default/release/steps /cron-workflows/default/rare/edit
+		/workflows/default/gone?tab=templates /workflows/default/gone?tab=logs /workflows/default/waiting /workflows/default/gone?tab=timeline /workflows/default/gone?tab=events /workflows/default/gone?tab=manifest`) {
 		b.open(path)
 		assert.Equal(t, 360, evaluate[int](b, "document.documentElement.scrollWidth"), path)
 	}

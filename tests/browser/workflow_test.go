@@ -46,7 +46,7 @@ func submitAndApprove(b *tab) string {
 	b.sees(".waits", "gate waits for a user")
 	b.click(".box.succeeded", "build")
 	b.sees("#panel .log", "building checkout")
-	b.until(`fetch(document.querySelector("#artifacts a").href).then((r) => r.text()).then((text) => window.note = text) && window.note === "building checkout\n"`)
+	b.until(`fetch(document.querySelector("#artifacts a[target]").href).then((r) => r.text()).then((text) => window.note = text) && window.note === "building checkout\n"`)
 	b.click(".notice button", "Approve")
 	b.fill("dialog[open] [data-entry=to]", "staging\r")
 	b.sees("#phase", "Failed")
@@ -83,6 +83,8 @@ func TestSubmitWatchApproveReadLogsScrubRetryAndCompare(t *testing.T) {
 	b.sees("#panel .log", "right in staging")
 	b.press(kb.Escape)
 	b.seesNo("#panel .log")
+	b.until(`document.activeElement.dataset.step === "deploy"`)
+	b.sees(".facts", "since it was retried")
 	b.click("#summary .lines a", "Run 1")
 	b.click(".box.failed", "deploy")
 	b.sees("#panel .log", "wrong in staging")
@@ -100,6 +102,7 @@ func TestSubmitWatchApproveReadLogsScrubRetryAndCompare(t *testing.T) {
 	b.press("5")
 	b.sees("#comparison thead", name)
 	b.sees("#comparison tr:has(del)", "checkout")
+	assert.NotContains(t, evaluate[string](b, `document.querySelector("#comparison").textContent`), "(order)")
 }
 
 func TestALogAndItsPageAreLiveAndAWorkflowCanBeSuspendedAndTerminated(t *testing.T) {

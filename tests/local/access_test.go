@@ -1,14 +1,8 @@
 package local
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -16,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -170,26 +163,11 @@ func TestStrictModeHoldsOnEveryPath(t *testing.T) {
 	assert.Equal(t, events.Succeeded, finished.Phase)
 }
 
-// writeCertificate makes one for this machine that is its own authority.
-func writeCertificate(t *testing.T, certFile, keyFile string) http.RoundTripper {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	require.NoError(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(t, err)
-	encoded, trusted := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), x509.NewCertPool()
-	require.NoError(t, os.WriteFile(certFile, encoded, 0o600))
-	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
-	trusted.AppendCertsFromPEM(encoded)
-	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true}
-}
-
+// harness.WriteCertificate makes one for this machine that is its own authority.
 func TestTLSReachesTheShimAndTheCLIAndFollowsItsFiles(t *testing.T) {
 	m, address := newMachine(t), fmt.Sprint("127.0.0.1:", harness.FreePort(t))
 	certFile, keyFile := filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
-	secure := &client.Client{Server: "https://" + address, Token: "test", Namespace: "default", Transport: writeCertificate(t, certFile, keyFile)}
+	secure := &client.Client{Server: "https://" + address, Token: "test", Namespace: "default", Transport: harness.WriteCertificate(t, certFile, keyFile)}
 	m.Server = harness.StartFor(t, secure, "dev", "--data-dir", m.dataDir, "--listen", address, "--tls-cert", certFile, "--tls-key", keyFile, "--callback-ca-file", certFile)
 	m.Apply(`{kind: Workflow, metadata: {name: large}, spec: {entrypoint: main, templates: [{name: main,
   container: {image: a, command: [sh, -c, "seq 10000 >/tmp/out"]}, outputs: {parameters: [{name: out, valueFrom: {path: /tmp/out}}]}}]}}`)
@@ -199,7 +177,7 @@ func TestTLSReachesTheShimAndTheCLIAndFollowsItsFiles(t *testing.T) {
 	output, _ := m.try("", "list")
 	assert.Contains(t, output, "certificate")
 
-	secure.Transport = writeCertificate(t, certFile, keyFile)
+	secure.Transport = harness.WriteCertificate(t, certFile, keyFile)
 	harness.Eventually(t, "the new certificate is served", func() bool {
 		_, err := m.Get(t.Context(), workflows, "large")
 		return err == nil

@@ -29,6 +29,7 @@ import (
 // openRoutes are all that may answer without a credential: probes, sign-in and static assets.
 var openRoutes = []string{
 	"/healthz", "/readyz", "/signin", "/signin/token", "/signin/link", "/signin/oidc", "/oauth2/callback", "/signout", "/assets/*",
+	"/schema.json",
 }
 
 // marker is in all of the other namespace's data, and in no request.

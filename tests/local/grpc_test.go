@@ -78,7 +78,7 @@ func (c grpcCall) next() ([]byte, error) {
 func TestTheArgoCLIWorksWithItsDefaults(t *testing.T) {
 	program, m, address := fromEnvironment(t, "ARGO_CLI"), newMachine(t), fmt.Sprint("127.0.0.1:", harness.FreePort(t))
 	certFile, keyFile := filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
-	secure := &client.Client{Server: "https://" + address, Token: "test", Namespace: "default", Transport: writeCertificate(t, certFile, keyFile)}
+	secure := &client.Client{Server: "https://" + address, Token: "test", Namespace: "default", Transport: harness.WriteCertificate(t, certFile, keyFile)}
 	m.Server = harness.StartFor(t, secure, "dev", "--data-dir", m.dataDir, "--listen", address,
 		"--tls-cert", certFile, "--tls-key", keyFile, "--callback-ca-file", certFile)
 	a := argoUser{machine: m, program: program, settings: []string{"SSL_CERT_FILE=" + certFile}}

@@ -53,7 +53,7 @@ func readSwagger(m machine, path string) argoSwagger {
 	require.NoError(m.t, json.Unmarshal(text, &document))
 	// A field that Argo does not have is a fault, unless docs/api.md lists it.
 	added := map[string]string{
-		"WorkflowStatus": "earlierRuns expectedFinishAt due late approval", "NodeStatus": "podName imageIDs", "Artifact": "size sha256",
+		"WorkflowStatus": "earlierRuns expectedFinishAt due late approvals removal", "NodeStatus": "podName imageIDs", "Artifact": "size sha256",
 		"EventResponse": "submitted", "Error": "faults",
 	}
 	for name, value := range document["definitions"].(map[string]any) {

@@ -75,11 +75,9 @@ func TestTheReleasesRunsInFlightGoOnToTheirEnd(t *testing.T) {
 	command("failed", "retry", `{"parameters": ["code=0"]}`)
 	assert.Len(t, succeeds(server, "failed").Names("PodCreated"), 3, "only the step that failed runs again")
 
-	ask(server, http.MethodPost, "cron-workflows/default/yearly/backfill",
-		`{"start": "2020-01-01T00:00:00Z", "end": "2022-01-01T00:00:00Z"}`)
-	server.Until(events.KindCron, "yearly", func(history harness.History) bool {
-		return len(history.Names("CronTickSkipped")) > 0 && len(history.Names("CronTickFired")) > 1
-	})
+	assert.Contains(t, ask(server, http.MethodPost, "cron-workflows/default/yearly/backfill",
+		`{"start": "2020-01-01T00:00:00Z", "end": "2022-01-01T00:00:00Z"}`), `"alreadyRun":1`)
+	server.Until(events.KindCron, "yearly", harness.Has[events.CronTickFired](2))
 	succeeds(server, "yearly-1622509200")
 
 	assert.Contains(t, d.onDatabase("verify", "--digest", filepath.Join(corpus, "digest")), "with 0 faults")

@@ -26,3 +26,8 @@ WITH RECURSIVE found AS (
         FROM found WHERE namespace IS NOT NULL
 )
 SELECT found.namespace::text FROM found WHERE found.namespace IS NOT NULL LIMIT @at_most::integer;
+
+-- name: RunsNamedBetween :many
+SELECT name, stream AS uid FROM listings
+WHERE name BETWEEN @first AND @last AND kind = 'Workflow' AND namespace = @namespace
+ORDER BY name LIMIT @most::integer;

@@ -149,3 +149,46 @@ func (q *Queries) NamespacesInUse(ctx context.Context, atMost int) ([]string, er
 	}
 	return items, nil
 }
+
+const RunsNamedBetween = `-- name: RunsNamedBetween :many
+SELECT name, stream AS uid FROM listings
+WHERE name BETWEEN $1 AND $2 AND kind = 'Workflow' AND namespace = $3
+ORDER BY name LIMIT $4::integer
+`
+
+type RunsNamedBetweenParams struct {
+	First     string
+	Last      string
+	Namespace string
+	Most      int
+}
+
+type RunsNamedBetweenRow struct {
+	Name string
+	UID  string
+}
+
+func (q *Queries) RunsNamedBetween(ctx context.Context, arg RunsNamedBetweenParams) ([]RunsNamedBetweenRow, error) {
+	rows, err := q.db.Query(ctx, RunsNamedBetween,
+		arg.First,
+		arg.Last,
+		arg.Namespace,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []RunsNamedBetweenRow{}
+	for rows.Next() {
+		var i RunsNamedBetweenRow
+		if err := rows.Scan(&i.Name, &i.UID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

@@ -6,13 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wakeline/wakeline/domain/explain"
 	"github.com/wakeline/wakeline/domain/expression"
 	"github.com/wakeline/wakeline/domain/history"
-	"github.com/wakeline/wakeline/domain/notifier"
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 // Action is a button that sends its Inputs to a REST route. With an Explanation, it asks first.
@@ -21,7 +18,9 @@ type Action struct {
 	// Class is primary, danger or empty.
 	Class         string
 	Method, Route string
-	Inputs        []Input
+	// Href, if set, makes it a link.
+	Href   string
+	Inputs []Input
 	// Opens is the start of the address of the workflow that it makes, if it makes one.
 	Opens string
 	// DryRun is the route that counts what it would queue, if the user is to see that first.
@@ -32,7 +31,7 @@ type Action struct {
 type Input struct {
 	// Field is its path in the body, with dots.
 	Field, Label, Help, Value string
-	// Type is an input element's, or textarea. With Choices it does not count.
+	// Type is an input element's, textarea, or flag for a hidden true. With Choices it does not count.
 	Type    string
 	Choices []string
 	// Pair adds NAME=VALUE to a list, if the value was changed or Always is set. Entry adds to the text of a JSON object.
@@ -76,6 +75,21 @@ func argumentInputs(field string, arguments []spec.Parameter) (inputs []Input) {
 	return inputs
 }
 
+func outputInputs(asked []spec.Parameter) (inputs []Input) {
+	for _, output := range asked {
+		input := inputOf(output)
+		input.Field, input.Entry = "outputParameters", output.Name
+		inputs = append(inputs, input)
+	}
+	return inputs
+}
+
+var reasonInput = Input{Field: "message", Type: "text", Label: "Reason", Help: "It is kept in the history.", Required: true}
+
+func canBeRetried(s *history.Workflow) bool {
+	return s.Live && s.Halted == "" && s.Phase.Unsuccessful() && s.Imported == nil
+}
+
 // submission makes a workflow from a stored template or a cron.
 func submission(f Frame, from events.Stream, namespace string, arguments []spec.Parameter) Action {
 	inputs := argumentInputs("submitOptions.parameters", arguments)
@@ -102,15 +116,18 @@ func actionsOf(f Frame, o outlook) (actions []Action) {
 			actions = append(actions, action)
 		}
 	}
+	retrying := "Runs the steps that failed again, and all that comes after them. What succeeded is kept."
+	if len(s.Definition.Templates) > 0 {
+		retrying += " Stored templates stay as they were; the Templates tab retries with today's."
+	}
 	active, sound := s.Live && !s.Finished(), s.Halted == ""
-	offer(s.Live && sound && s.Phase.Unsuccessful() && s.Imported == nil, "update", Action{
-		Text: "Retry", Class: "primary", Inputs: parameters,
-		Explanation: "Runs the steps that failed again, and all that comes after them. What succeeded is kept.",
+	offer(canBeRetried(s), "update", Action{
+		Text: "Retry", Class: "primary", Inputs: parameters, Explanation: retrying,
 	})
 	offer(active && sound && s.Shutdown == "" && !s.Suspended, "update", Action{Text: "Suspend"})
 	resume := Action{Text: "Resume", Class: "primary"}
-	if slices.ContainsFunc(s.Nodes, isWaitingSuspend) {
-		resume.Explanation = "Lets the workflow go on. That also approves every step that is waiting to be resumed."
+	if slices.ContainsFunc(s.Nodes, func(n *history.Node) bool { return isWaitingSuspend(n) && n.Approval == nil }) {
+		resume.Explanation = "Lets the workflow go on. That also approves every waiting step that anybody may resume."
 	}
 	offer(active && sound && s.Suspended, "update", resume)
 	offer(o.canBeResubmitted(), "create", Action{
@@ -126,128 +143,11 @@ func actionsOf(f Frame, o outlook) (actions []Action) {
 	offer(active && s.Shutdown != spec.ShutdownTerminate, "patch", Action{
 		Text: "Terminate", Class: "danger", Explanation: "Stops everything at once. No exit handler runs.",
 	})
+	if o.canBeResubmitted() && f.May("create", events.KindWorkflow) {
+		actions = append(actions, Action{ID: "edit", Text: "Edit a copy", Href: f.editorOf(s.Stream)})
+	}
+	if s.Live && f.May("delete", events.KindWorkflow) {
+		actions = append(actions, deletionOf(f, s.Stream, deletingWorkflow))
+	}
 	return actions
-}
-
-func isWaitingSuspend(n *history.Node) bool {
-	return n.Type == events.NodeSuspend && n.Phase == events.Running
-}
-
-// approvalOf ends a Suspend node's wait, either way.
-func approvalOf(f Frame, o outlook, n *history.Node, place string) []Action {
-	if !isWaitingSuspend(n) || !f.May("update", events.KindWorkflow) {
-		return nil
-	}
-	ending := func(text, class, explanation string, phase events.Phase) Action {
-		return Action{
-			ID: strings.ToLower(text) + "-" + place + "-" + n.ID, Text: text, Class: class, Explanation: explanation,
-			Method: http.MethodPut, Route: f.route(o.History().Stream, "set"),
-			Inputs: []Input{hidden("nodeFieldSelector", "id="+n.ID), hidden("phase", string(phase))},
-		}
-	}
-	name := cut(100, n.ShortName())
-	approve := ending("Approve", "primary", "The step "+name+" succeeds, and the workflow goes on.", events.Succeeded)
-	reject := ending("Reject", "danger", "The step "+name+" fails.", events.Failed)
-	for _, question := range o.questions(n) {
-		input := inputOf(question)
-		input.Field, input.Entry = "outputParameters", question.Name
-		approve.Inputs = append(approve.Inputs, input)
-	}
-	note := Input{Field: "message", Type: "text", Label: "Note", Help: "Optional. It is kept in the history."}
-	approve.Inputs, reject.Inputs = append(approve.Inputs, note), append(reject.Inputs, note)
-	return []Action{approve, reject}
-}
-
-// Notice is something that whoever opens a page should see first.
-type Notice struct {
-	Class         string
-	Subject       Link
-	Title, Reason string
-	Actions       []Action
-}
-
-// Key keeps a notice's open dialog when the notices before it go.
-func (n Notice) Key() string {
-	if len(n.Actions) == 0 {
-		return ""
-	}
-	return n.Actions[0].ID
-}
-
-const mostNotices = 3
-
-func noticesOf(f Frame, o outlook) (notices []Notice) {
-	s, trouble := o.History(), o.Trouble()
-	if trouble != nil && (trouble.Kind == explain.TroubleHalted || f.Now.Sub(trouble.Since) >= projections.Patience) {
-		notices = append(notices, noticeOf(*trouble))
-	}
-	if s.Timing.Late && !s.Finished() {
-		notices = append(notices, Notice{Class: "warning", Title: "Late", Reason: "It has missed " + s.Timing.Due.Rule + ", and goes on."})
-	}
-	show := func(label, key string) Link {
-		return Link{Text: cut(100, label), Href: f.With("node", key, "tab", "", "at", "", "items", "")}
-	}
-	for _, n := range s.Nodes {
-		if isWaitingSuspend(n) && len(notices) < mostNotices {
-			notices = append(notices, Notice{
-				Class: "suspended", Subject: show(n.ShortName(), n.ID), Title: "is waiting to be resumed",
-				Actions: approvalOf(f, o, n, "notice"),
-			})
-		}
-	}
-	if !s.Phase.Unsuccessful() {
-		return notices
-	}
-	causes := projections.GraphOf(s, s).Causes(mostNotices)
-	if len(causes) == 0 || s.Cause != events.CauseStepFailed {
-		notices = append(notices, Notice{
-			Class: lookOf(s.Phase).Class, Title: "The workflow failed", Reason: cut(500, s.Message),
-		})
-	}
-	for _, cause := range causes {
-		notices = append(notices, Notice{
-			Class: lookOf(cause.Phase).Class, Subject: show(cause.Label, cause.Key), Title: "failed",
-			Reason: cut(500, cause.Latest().Node.Message),
-		})
-	}
-	return notices
-}
-
-var troubleTitles = map[string]string{
-	notifier.TroubleFailing:        "Notifications do not get through",
-	explain.TroubleHalted:          "Stopped by a fault in Wakeline",
-	explain.TroubleUndelivered:     "A step cannot deliver its outputs",
-	explain.TroubleFutile:          "A step's retries get nowhere",
-	explain.TroublePodWaiting:      "A step cannot start",
-	projections.TroubleSkipping:    "Skipping ticks",
-	projections.TroubleUnsubmitted: "Its runs cannot be submitted",
-	projections.TroubleBlocked:     "A tick waits for another cron in vain",
-	projections.TroubleBinding:     "It cannot start its workflow",
-	projections.TroubleRefused:     "Its Kubernetes object is invalid",
-	projections.TroubleEditRefused: "Its last edit is invalid, and is not in force",
-	projections.TroubleLimit:       "Its limit cannot be read",
-	projections.ConcernTickLate:    "A tick is late",
-	projections.ConcernRunFailed:   "Its last run failed",
-	projections.ConcernLate:        "Late",
-	projections.ConcernApproval:    "Waiting for approval",
-	events.EffectCreatePod:         "A pod cannot be created",
-	events.EffectCollectArtifacts:  "Artifacts cannot be deleted",
-}
-
-func noticeOf(trouble explain.Trouble) Notice {
-	notice := Notice{
-		Class: "warning", Title: cmp.Or(troubleTitles[trouble.Kind], trouble.Kind+" keeps failing"),
-		Reason: cut(500, trouble.Reason),
-	}
-	switch {
-	case strings.HasPrefix(trouble.Kind, "Delete"):
-		notice.Title = "A clean-up keeps failing (" + trouble.Kind + ")"
-	case trouble.Kind == explain.TroubleHalted:
-		notice.Class = "error"
-	case trouble.Kind == projections.ConcernRunFailed:
-		notice.Class = "failed"
-	case trouble.Kind == projections.ConcernApproval:
-		notice.Class = "suspended"
-	}
-	return notice
 }

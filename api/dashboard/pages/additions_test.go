@@ -20,7 +20,7 @@ func TestTheOperatorsLinksAreFilledInAndStayLinks(t *testing.T) {
 		{Name: "Help", Scope: "chat", URL: "https://c.test/", Target: "help"},
 		{Name: "Elsewhere", Scope: "workflow-list", URL: "https://d.test/"},
 	}
-	document := render(t, Workflow(frame, Run{State: r.State, History: r.History}))
+	document := render(t, Workflow(frame, Run{State: r.State, History: r.History}, nil))
 	for _, want := range []string{
 		`href="https://a.test/default/w/main"`, `href="https://b.test/w/null//end"`, `href="https://c.test/" target="help"`,
 		`href="#ZgotmplZ"`,

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -44,7 +45,15 @@ func (a Address) Number(key string) int {
 var folders = map[events.Kind]string{
 	events.KindWorkflow: "/workflows", events.KindCron: "/cron-workflows",
 	events.KindTemplate: "/workflow-templates", events.KindClusterTemplate: "/cluster-workflow-templates",
-	events.KindNotifier: "/notifiers",
+	events.KindNotifier: "/notifiers", events.KindBinding: "/workflow-event-bindings",
+}
+
+// PatternOf is the route of the page of one object of a kind.
+func PatternOf(kind events.Kind) string {
+	if kind == events.KindClusterTemplate {
+		return folders[kind] + "/{name}"
+	}
+	return folders[kind] + "/{namespace}/{name}"
 }
 
 func pathOf(stream events.Stream) string {
@@ -59,8 +68,8 @@ func pathOf(stream events.Stream) string {
 func (a Address) Of(stream events.Stream, pairs ...string) string {
 	switch {
 	case stream.Kind == events.KindLock:
-		return a.To("/locks", "namespace", stream.Namespace)
-	case stream.Kind == events.KindRefusal || stream.Kind == events.KindBinding:
+		return a.To("/locks", "namespace", stream.Namespace) + "#lock-" + stream.UID
+	case stream.Kind == events.KindRefusal:
 		return a.To("/audit", "namespace", stream.Namespace, "kind", string(stream.Kind), "name", stream.Name)
 	case folders[stream.Kind] == "":
 		return ""
@@ -70,9 +79,13 @@ func (a Address) Of(stream events.Stream, pairs ...string) string {
 	return a.To(pathOf(stream), append(pairs, "namespace", a.Query.Get("namespace"))...)
 }
 
-// route is the REST route of an operation on exactly this object.
+// route is the REST route of an operation on exactly this object, or without one that of the object.
 func (a Address) route(stream events.Stream, operation string, pairs ...string) string {
-	return a.To("/api/v1"+pathOf(stream)+"/"+operation, append(pairs, "uid", stream.UID)...)
+	return a.To(strings.TrimSuffix("/api/v1"+pathOf(stream)+"/"+operation, "/"), append(pairs, "uid", stream.UID)...)
+}
+
+func (a Address) editorOf(stream events.Stream, pairs ...string) string {
+	return a.To(pathOf(stream)+"/edit", append(pairs, "uid", stream.UID, "namespace", a.Query.Get("namespace"))...)
 }
 
 // Pager leads through a list that is held whole.

@@ -50,9 +50,6 @@ func comparisonOf(f Frame, diff *projections.Diff) *Comparison {
 			c.Sections = append(c.Sections, section)
 		}
 	}
-	for _, loop := range diff.Loops {
-		c.More += loop.Differing - loop.Listed
-	}
 	for _, node := range diff.Nodes {
 		step := StepChange{Link: Link{Text: node.Path}, Changes: node.Changes}
 		if node.Path == "." {

@@ -22,8 +22,16 @@ const (
 // Schedule is a cron with its last ticks.
 type Schedule struct {
 	State *cron.State
-	Ticks []projections.Tick
+	projections.RecentTicks
+}
+
+// CronSource is all that a cron's page is made from.
+type CronSource struct {
+	Schedule
 	Chain *projections.Chain
+	// Arguments are those of its runs, and Runs the latest of those.
+	Arguments []spec.Parameter
+	Runs      Found
 }
 
 // Tick is one cell of a strip.
@@ -41,6 +49,7 @@ type Cron struct {
 	Strip                        []Tick
 	Next                         []time.Time
 	Notices                      []Notice
+	Selection                    Selection
 }
 
 func cronOf(f Frame, schedule Schedule) Cron {
@@ -70,7 +79,7 @@ func cronOf(f Frame, schedule Schedule) Cron {
 	}
 	looks := map[projections.TickOutcome]string{
 		projections.TickSkipped: "skipped", projections.TickMissed: "warning", projections.TickFailed: "error",
-		projections.TickQueued: "pending", projections.TickWaiting: "pending",
+		projections.TickQueued: "pending", projections.TickWaiting: "pending", projections.TickSuspended: "suspended",
 	}
 	for _, tick := range schedule.Ticks {
 		cell := Tick{
@@ -91,8 +100,11 @@ func cronOf(f Frame, schedule Schedule) Cron {
 // Crons shows a page of them, those in trouble first.
 func Crons(f Frame, found Found, schedules []Schedule) Page {
 	var rows []Cron
+	selecting := selector{frame: f, kind: events.KindCron}
 	for _, schedule := range schedules {
-		rows = append(rows, cronOf(f, schedule))
+		row, isSuspended := cronOf(f, schedule), !schedule.State.SuspendedAt.IsZero()
+		row.Selection = selecting.of(row.Stream, map[string]bool{"Suspend": !isSuspended, "Resume": isSuspended, "Delete": true})
+		rows = append(rows, row)
 	}
 	slices.SortFunc(rows, func(a, b Cron) int {
 		return cmp.Or(
@@ -103,7 +115,9 @@ func Crons(f Frame, found Found, schedules []Schedule) Page {
 	return Page{Frame: f, Title: "Crons", Section: "Crons", Refresh: 3 * time.Second, view: "crons", Body: struct {
 		Rows []Cron
 		More
-	}{rows, moreOf(f, found)}}
+		Bulk Bulk
+		New  []Action
+	}{rows, moreOf(f, found), selecting.bulk(), creationOf(f, events.KindCron)}}
 }
 
 // CronView is the page of one cron.
@@ -111,34 +125,39 @@ type CronView struct {
 	Cron
 	projections.Explanation
 	// Latest has the strip's ticks, the latest first.
-	Latest            []Tick
-	Succeeded, Failed int
-	Actions           []Action
-	Runs, Manifest    string
-	Chained           *Chain
+	Latest                  []Tick
+	Succeeded, Failed       int
+	Actions                 []Action
+	AllRuns, Grid, Manifest string
+	Runs                    Table
+	Backfill                *projections.BackfillProgress
+	Chained                 *Chain
 }
 
 // OneCron shows a cron's ticks, and what can be done with it.
-func OneCron(f Frame, schedule Schedule) Page {
-	s := schedule.State
+func OneCron(f Frame, source CronSource) Page {
+	s := source.State
 	v := CronView{
-		Cron: cronOf(f, schedule), Explanation: projections.ExplainCron(s, time.Time{}), Succeeded: s.Succeeded,
-		Failed:   s.Failed,
-		Runs:     f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name),
+		Cron: cronOf(f, source.Schedule), Explanation: projections.ExplainCron(s, time.Time{}), Succeeded: s.Succeeded,
+		Failed:  s.Failed,
+		AllRuns: f.To("/workflows", "namespace", s.Stream.Namespace, "cron", s.Stream.Name),
+		Runs:    tableOf(f, source.Runs), Grid: f.gridOf(s.Stream), Backfill: source.Backfill,
 		Manifest: cut(longestDocument, yamlOf(s.Manifest)),
-		Chained:  chainOf(f, s.Stream.Namespace, schedule.Chain),
+		Chained:  chainOf(f, s.Stream.Namespace, source.Chain),
 	}
 	v.Latest = slices.Clone(v.Strip)
 	slices.Reverse(v.Latest)
 	if s.Live && !s.Corrupt {
-		v.Actions = cronActions(f, s)
+		v.Actions = cronActions(f, s, source.Arguments)
 	}
+	listing := projections.OfCron(s, 0)
+	v.Actions, v.Notices = append(v.Actions, upkeepOf(f, listing, deletingCron)...), append(v.Notices, keeperNotices(listing)...)
 	return Page{Frame: f, Title: s.Stream.Name, Section: "Crons", Refresh: 2 * time.Second, Body: v, view: "cron"}
 }
 
-func cronActions(f Frame, s *cron.State) (actions []Action) {
+func cronActions(f Frame, s *cron.State, arguments []spec.Parameter) (actions []Action) {
 	if f.May("create", events.KindWorkflow) {
-		now := submission(f, s.Stream, s.Stream.Namespace, s.Manifest.Spec.WorkflowSpec.Arguments.Parameters)
+		now := submission(f, s.Stream, s.Stream.Namespace, arguments)
 		now.Text, now.Explanation = "Run now", "Starts a run outside the schedule."
 		if policy := cmp.Or(s.Manifest.Spec.ConcurrencyPolicy, spec.ConcurrencyAllow); policy != spec.ConcurrencyAllow {
 			now.Explanation += " concurrencyPolicy: " + policy + " does not apply to it, so it may overlap a scheduled run."
@@ -146,7 +165,7 @@ func cronActions(f Frame, s *cron.State) (actions []Action) {
 		backfill := Action{
 			ID: "backfill", Text: "Backfill", Method: http.MethodPost, Route: f.route(s.Stream, "backfill"),
 			DryRun: f.route(s.Stream, "backfill/dry-run"),
-			Explanation: "Runs the schedule's past times in a range, both ends included. A time that has had its run is skipped. " +
+			Explanation: "Runs the schedule's past times in a range, both ends included. A time that has had its run is left out. " +
 				"Times are in your own time zone.",
 			Inputs: []Input{
 				{Field: "start", Type: "datetime-local", Label: "From", Required: true},

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wakeline/wakeline/domain/spec"
+	"github.com/wakeline/wakeline/projections"
 )
 
 func TestDurations(t *testing.T) {
@@ -63,7 +64,7 @@ func TestAParameterGetsTheInputThatFits(t *testing.T) {
 
 func TestDifferencesHaveTheirContext(t *testing.T) {
 	assert.Equal(
-		t, []DiffLine{{"", "b"}, {"", "c"}, {"", "d"}, {"removed", "e"}, {"added", "f"}},
-		differences("a\nb\nc\nd\ne\n", "a\nb\nc\nd\nf\n"),
+		t, []DiffLine{{"", "- b"}, {"", "- c"}, {"", "- d"}, {"removed", "- e"}, {"added", "- f"}},
+		diffLinesOf(projections.DiffAsYAML([]byte(`["a","b","c","d","e"]`), []byte(`["a","b","c","d","f"]`))),
 	)
 }

@@ -101,6 +101,9 @@ func (p *painter) box(part *projections.Part, depth int) *Box {
 	}
 	b.Selected = p.selected != nil && (p.selected == part || slices.Contains(part.Attempts, p.selected))
 	b.Title = cut(300, part.Label+": "+b.Text)
+	if p.isPreview {
+		b.Href, b.Title = "", cut(300, part.Label+": "+part.Template)
+	}
 	if part.Node != nil && part.Node.Message != "" {
 		b.Title += "\n" + cut(300, part.Node.Message)
 	}
@@ -157,6 +160,8 @@ func labelWithin(part *projections.Part) string {
 func (r *run) detailOf(part *projections.Part) string {
 	took, tally := elapsed(part.Began, part.Ended, r.now), part.Tally()
 	switch look := lookOfPart(part); {
+	case r.isPreview:
+		return part.Template
 	case part.Phase == "" || look.Class == "skipped":
 		return strings.ToLower(look.Text)
 	case (part.IsLoop || isFold(part)) && tally.Failed > 0:

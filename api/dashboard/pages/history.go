@@ -30,12 +30,14 @@ type Event struct {
 	Offset                         string
 	Object                         Link
 	Stream                         events.Stream
+	// ByActor leads to the audit of its actor.
+	ByActor string
 }
 
 // unsaid are the fields that a gist leaves to the whole event.
 var unsaid = []string{
 	"node", "id", "parent", "step", "uid", "seed", "manifest", "mergedSpec", "templates", "usage", "origin",
-	"fingerprint", "logBytes", "estimate",
+	"fingerprint", "logBytes", "estimate", "redefinition",
 }
 
 // unescapeMarkup makes JSON readable: the page escapes it in its own way. An escaped backslash is matched first, and
@@ -124,7 +126,7 @@ func Audit(f Frame, found projections.AuditPage, kinds []events.Kind, problem st
 	for _, entry := range found.Events {
 		stream := events.Stream{UID: entry.UID, Kind: entry.Kind, Namespace: entry.Namespace, Name: entry.Name}
 		event := eventOf(stream, entry.Entry)
-		event.Object = (Link{Text: entry.Name, Href: f.Of(stream)})
+		event.Object, event.ByActor = Link{Text: entry.Name, Href: f.Of(stream)}, f.With("actor", entry.Actor, "after", "")
 		if stream.Kind == events.KindWorkflow {
 			event.Object.Href = f.Of(stream, "at", strconv.Itoa(entry.Version))
 		}

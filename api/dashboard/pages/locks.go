@@ -71,7 +71,7 @@ func requestsOf(f Frame, listed []projections.LockRequest, total int, sees func(
 		}
 		if sees(namespace) {
 			row.Link = Link{
-				Text: name,
+				Text: strings.TrimSuffix(name+": "+cmp.Or(request.Step, node), ": "),
 				Href: f.Of(
 					events.Stream{UID: request.UID, Kind: events.KindWorkflow, Namespace: namespace, Name: name},
 					"node", node,

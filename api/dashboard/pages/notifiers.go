@@ -20,6 +20,7 @@ type Notifier struct {
 	Look            Look
 	Href, Occasions string
 	Notices         []Notice
+	Selection       Selection
 }
 
 func notifierOf(f Frame, listing projections.Listing) Notifier {
@@ -51,8 +52,11 @@ func notifierOf(f Frame, listing projections.Listing) Notifier {
 // Notifiers shows a page of them, those that fail first.
 func Notifiers(f Frame, found Found) Page {
 	var rows []Notifier
+	selecting := selector{frame: f, kind: events.KindNotifier}
 	for _, listing := range found.Listings {
-		rows = append(rows, notifierOf(f, listing))
+		row := notifierOf(f, listing)
+		row.Selection = selecting.of(listing.Stream, onlyDelete)
+		rows = append(rows, row)
 	}
 	slices.SortFunc(rows, func(a, b Notifier) int {
 		return cmp.Or(
@@ -62,7 +66,9 @@ func Notifiers(f Frame, found Found) Page {
 	return Page{Frame: f, Title: "Notifiers", Section: "Notifiers", Refresh: 5 * time.Second, view: "notifiers", Body: struct {
 		Rows []Notifier
 		More
-	}{rows, moreOf(f, found)}}
+		Bulk Bulk
+		New  []Action
+	}{rows, moreOf(f, found), selecting.bulk(), creationOf(f, events.KindNotifier)}}
 }
 
 // Delivery is one attempt of a notifier's, or one edit.
@@ -98,6 +104,8 @@ func OneNotifier(f Frame, listing projections.Listing, latest []events.Record) P
 	if listing.Live && f.May("update", events.KindNotifier) {
 		v.Actions = []Action{{ID: "test", Text: "Send a test", Method: http.MethodPost, Route: f.route(stream, "test")}}
 	}
+	v.Actions = append(v.Actions, upkeepOf(f, listing, deletingNotifier)...)
+	v.Notices = append(v.Notices, keeperNotices(listing)...)
 	return Page{Frame: f, Title: stream.Name, Section: "Notifiers", Refresh: 2 * time.Second, Body: v, view: "notifier"}
 }
 

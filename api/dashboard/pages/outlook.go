@@ -46,6 +46,10 @@ func (o outlook) awaitedLocks() []string { return o.state.AwaitedLocks() }
 
 func (o outlook) questions(n *history.Node) []spec.Parameter { return o.state.Questions(n.Name) }
 
+func (o outlook) mendingOf(n *history.Node, by history.Approver) workflow.Mending {
+	return o.state.MendingOf(n, by)
+}
+
 func (o outlook) canBeResubmitted() bool { return o.state.Manifest != nil }
 
 // arguments are those that a retry or a resubmission can change.

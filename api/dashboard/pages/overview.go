@@ -26,7 +26,7 @@ var Periods = []Choice[Period]{
 type Situation struct {
 	Window  projections.Window
 	Buckets []projections.Bucket
-	// Failures are the latest of the window's.
+	// Failures are the latest to have happened in the window.
 	Failures []projections.Failure
 	// Active are the latest of the unfinished workflows.
 	Active []projections.Listing
@@ -63,8 +63,8 @@ var kindNames = map[events.Kind]string{
 	events.KindClusterTemplate: "cluster template", events.KindBinding: "event binding", events.KindNotifier: "notifier",
 }
 
-// Overview is the first page.
-func Overview(f Frame, concerns []projections.Concern, s Situation) Page {
+// Overview is the first page. The situation has at most mostFailures.
+func Overview(f Frame, concerns []projections.Concern, s Situation, mostFailures int) Page {
 	v := OverviewView{
 		Periods: linksOf(f, "period", Periods), Charts: chartsOf(f, s), Active: tableOf(f, Found{Listings: s.Active}),
 	}
@@ -85,7 +85,7 @@ func Overview(f Frame, concerns []projections.Concern, s Situation) Page {
 		bar := Bar{Class: "failed", X: "0", Width: percent(float64(common.Count), float64(len(s.Failures)))}
 		v.Failures = append(v.Failures, Failure{common, f.Of(common.Latest.Stream), Meter{Bars: []Bar{bar}}})
 	}
-	if projections.SumOf(s.Buckets).Failed > len(s.Failures) {
+	if len(s.Failures) == mostFailures {
 		v.Sampled = len(s.Failures)
 	}
 	title := "Overview"
@@ -125,7 +125,7 @@ func chartsOf(f Frame, s Situation) (charts []Chart) {
 		scale: roundCount, mark: func(value float64) string { return count(int(value)) },
 	}, {
 		Chart: Chart{
-			Title: "Failure rate", Figure: rate(sum), Note: count(sum.Failed) + " failed",
+			Title: "Failure rate", Figure: rate(sum), Note: count(sum.Failed) + " of those submitted in this period failed",
 			Legend: []Look{{"failed", "Of those that ended"}},
 		},
 		phase: "Failed", values: func(b projections.Bucket) []float64 { return []float64{100 * b.FailureRate()} },

@@ -21,9 +21,9 @@ import (
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Policy is the content security policy of every page.
-const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types page"
+// Policy is the content security policy of every page. The editor draws its marks as data: images.
+const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+	"frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types page"
 
 // Assets has the style sheets, the scripts and the icon, in the folder assets.
 //
@@ -67,16 +67,39 @@ type Frame struct {
 	Now time.Time
 	// User is empty on a page that needs no session. Theme is light, dark, or empty for the system's.
 	User, Theme string
+	Groups      []string
 	// Namespace is what the page is about, and Scope what the user has chosen, which a link to an object leaves as it is.
 	// Each is empty for all. Namespaces are those to choose from, beside all if SeesAll.
 	Namespace, Scope string
 	Namespaces       []string
 	SeesAll          bool
-	// May says whether the user has a right in the page's namespace.
-	May         func(verb string, kind events.Kind) bool
+	// HasOwnView says that "all" can be chosen too, and stands for Namespaces. Among has those, if it is chosen.
+	HasOwnView bool
+	Among      []string
+	// MayIn says whether the user has a right in a namespace.
+	MayIn       func(namespace, verb string, kind events.Kind) bool
 	MayReadLogs func() bool
 	// Additions are the operator's. A page that needs no session has none.
 	Additions projections.Additions
+}
+
+// May says whether the user has a right in the page's namespace.
+func (f Frame) May(verb string, kind events.Kind) bool { return f.MayIn(f.Namespace, verb, kind) }
+
+// Covers gives the page's namespaces. The empty one stands for all.
+func (f Frame) Covers() []string {
+	if len(f.Among) > 0 {
+		return f.Among
+	}
+	return []string{f.Namespace}
+}
+
+// AllText is what the choice of no namespace is called.
+func (f Frame) AllText() string {
+	if f.HasOwnView {
+		return "All of mine"
+	}
+	return "All namespaces"
 }
 
 // Page is a view that is ready to be rendered.
@@ -110,7 +133,7 @@ type MenuEntry struct {
 }
 
 var sections = []struct{ name, path, key string }{
-	{"Overview", "/", "o"}, {"Workflows", "/workflows", "w"}, {"Crons", "/cron-workflows", "c"},
+	{"Overview", "/", "o"}, {"Workflows", "/workflows", "w"}, {"Approvals", "/approvals", "v"}, {"Crons", "/cron-workflows", "c"},
 	{"Templates", "/workflow-templates", "t"}, {"Locks", "/locks", "l"}, {"Notifiers", "/notifiers", "i"},
 	{"Usage", "/usage", "u"}, {"Audit", "/audit", "a"},
 }
@@ -140,11 +163,11 @@ func (p Page) Scopes() (scopes []Link) {
 			list.Path = section.path
 		}
 	}
-	if strings.HasPrefix(p.Path, folders[events.KindClusterTemplate]) {
-		list = p.Address // It is in no namespace, and is submitted to the one that is chosen.
+	if strings.HasPrefix(p.Path, folders[events.KindClusterTemplate]) || p.Path == "/new" {
+		list = p.Address // It is in no namespace, and goes to the one that is chosen.
 	}
-	if p.SeesAll {
-		scopes = append(scopes, Link{"All namespaces", list.With("namespace", "", "after", ""), p.Scope == ""})
+	if p.SeesAll || p.HasOwnView {
+		scopes = append(scopes, Link{p.AllText(), list.With("namespace", "", "after", ""), p.Scope == ""})
 	}
 	for _, name := range p.Namespaces {
 		scopes = append(scopes, Link{name, list.With("namespace", name, "after", ""), name == p.Scope})

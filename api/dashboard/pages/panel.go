@@ -3,12 +3,12 @@ package pages
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/wakeline/wakeline/domain/history"
+	"github.com/wakeline/wakeline/domain/lock"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -23,8 +23,10 @@ type Panel struct {
 	Close, Open, WholeLog  string
 	Around                 Link
 	Facts, Inputs, Outputs []Field
-	Artifacts              []Field
+	Artifacts              []Artifact
 	Actions                []Action
+	// Hindrance says why a failed step cannot be mended.
+	Hindrance              string
 	Links                  []projections.OutsideLink
 	Attempts, Hooks, Parts []Line
 	Meter                  Meter
@@ -37,14 +39,6 @@ type Line struct {
 	Look
 	Label, Href, Took, Message string
 	Current                    bool
-}
-
-// Log is a stream for the browser to read. It starts again if its ID changes. Without a Route, Note says why.
-type Log struct {
-	ID, Route, Note string
-	// Of is the part that it belongs to. That of a whole workflow has Steps instead, by their pods' names.
-	Of    Link
-	Steps []Field
 }
 
 func (r *run) panel() *Panel {
@@ -88,9 +82,10 @@ func (r *run) describe(p *Panel, n *history.Node) {
 		}
 	}
 	if n.Origin.Name != "" {
-		stored := events.Stream{Kind: n.Origin.Kind, Namespace: r.state.Stream.Namespace, Name: n.Origin.Name}
-		p.Facts = append(p.Facts, Field{"From", stored.Name, r.Of(stored)})
+		from := pinnedLink(r.Frame, r.state, r.state.Definition.Templates[n.Origin])
+		p.Facts = append(p.Facts, Field{"From", from.Text, from.Href})
 	}
+	p.Facts = append(p.Facts, r.locksOf(r.selected.Node)...)
 	if n.Pod != nil {
 		p.Facts = append(p.Facts, placeOf(n.Pod)...)
 		p.Links = r.Additions.LinksOf(r.state, n, r.now)
@@ -115,13 +110,29 @@ func (r *run) describe(p *Panel, n *history.Node) {
 	if n.Outputs.Result != nil {
 		p.Outputs = append(p.Outputs, Field{Name: "result", Value: cut(longestValue, *n.Outputs.Result)})
 	}
-	p.Artifacts = append(r.artifactsOf(n, "input", n.InputArtifacts), r.artifactsOf(n, "output", n.Outputs.Artifacts)...)
+	p.Artifacts = r.artifactsOf(n)
 	if !r.isPast {
-		p.Actions = approvalOf(r.Frame, r.outlook, n, "panel")
+		p.Actions, p.Hindrance = mendingOf(r.Frame, r.outlook, n)
+		p.Actions = append(p.Actions, approvalOf(r.Frame, r.outlook, n, "panel")...)
 	}
 	if (n.Pod != nil || n.Type == events.NodeContainer) && r.MayReadLogs() {
-		p.Log, p.WholeLog = r.log(), r.With("tab", "logs")
+		p.Log, p.WholeLog = r.log(""), r.With("tab", "logs")
 	}
+}
+
+// locksOf leads to those that a node holds or waits for, or with nil the workflow.
+func (r *run) locksOf(n *history.Node) (fields []Field) {
+	for _, request := range r.state.Locks.InOrder() {
+		for i := 0; request.Node == n && i < len(request.Names); i++ {
+			name := lock.ParseName(request.Names[i])
+			field := Field{Name: "Waits for", Value: name.String(), Href: r.Of(name.Stream())}
+			if request.Held {
+				field.Name = "Holds"
+			}
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }
 
 // placeOf says where a step runs.
@@ -140,27 +151,6 @@ func placeOf(p *history.Pod) []Field {
 	}
 }
 
-func (r *run) artifactsOf(n *history.Node, direction string, artifacts []events.Artifact) (fields []Field) {
-	for _, artifact := range artifacts {
-		field := Field{Name: direction, Value: artifact.Name}
-		if direction == "output" && slices.Contains(n.DeletedArtifacts, artifact.Name) {
-			field.Value += " (deleted)"
-		} else if !r.isReplaced(n) {
-			stream := r.state.Stream
-			field.Href = r.To("/artifact-files/" + stream.Namespace + "/archived-workflows/" + stream.UID + "/" +
-				url.PathEscape(n.ID) + "/" + direction + "s/" + url.PathEscape(artifact.Name))
-		}
-		fields = append(fields, field)
-		if artifact.Size != nil {
-			fields = append(fields, Field{Name: "size", Value: projections.SizeText(artifact.Size)})
-		}
-		if artifact.SHA256 != "" {
-			fields = append(fields, Field{Name: "SHA-256", Value: artifact.SHA256})
-		}
-	}
-	return fields
-}
-
 func (r *run) linesOf(parts []*projections.Part) (lines []Line) {
 	for _, part := range parts[max(0, len(parts)-linesOfPanel):] {
 		line := Line{
@@ -173,42 +163,4 @@ func (r *run) linesOf(parts []*projections.Part) (lines []Line) {
 		lines = append(lines, line)
 	}
 	return lines
-}
-
-// mostLogs is how many steps' logs are shown as one.
-const mostLogs = 200
-
-// log is the selected part's if that has a pod, and otherwise the whole workflow's.
-func (r *run) log() *Log {
-	s := r.state
-	options := []string{"logOptions.follow", "true", "logOptions.timestamps", "true", "logOptions.tailLines", "2000"}
-	if r.selected != nil && r.selected.Latest().Node != nil {
-		n, container := r.selected.Latest().Node, ""
-		if n.Type == events.NodeContainer {
-			n, container = n.Parent, n.DisplayName
-		}
-		if n.Pod != nil {
-			options = append(
-				options, "podName", n.Pod.Name, "logOptions.container", container, "earlier",
-				strconv.FormatBool(r.isReplaced(n)),
-			)
-			whole := Link{Text: cut(100, r.selected.Latest().Label), Href: r.With("node", "", "nodeId", "")}
-			return &Log{ID: "log-" + n.Pod.Name + "-" + container, Route: r.route(s.Stream, "log", options...), Of: whole}
-		}
-	}
-	whole := &Log{ID: "log-" + strconv.Itoa(len(r.latest.EarlierRuns)), Route: r.route(s.Stream, "log", options...)}
-	for _, n := range r.latest.Nodes {
-		if len(whole.Steps) > mostLogs {
-			return &Log{Note: "This workflow has too many steps to show their logs as one. Choose a step in the graph."}
-		} else if n.Pod != nil {
-			whole.Steps = append(whole.Steps, Field{Name: n.Pod.Name, Value: cut(60, shortened(s.Stream, n.ShortName()))})
-		}
-	}
-	return whole
-}
-
-// isReplaced reports whether a retry of the workflow has since made the node anew, or taken it out.
-func (r *run) isReplaced(n *history.Node) bool {
-	now := r.latest.Node(n.Name)
-	return now == nil || !now.StartedAt.Equal(n.StartedAt)
 }

@@ -8,21 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/wakeline/wakeline/domain/spec"
 	"github.com/wakeline/wakeline/domain/template"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
 
-// Stored is a template in the list, or the head of its page.
+// Stored is a template or a binding in the list, or the head of its page.
 type Stored struct {
 	Stream                        events.Stream
 	Href, Description, Entrypoint string
 	Version                       int
 	CreatedAt                     time.Time
 	Parameters                    []spec.Parameter
+	// Selector and Starts are a binding's.
+	Selector  string
+	Starts    Link
+	Notices   []Notice
+	Selection Selection
 }
 
 func storedOf(f Frame, listing projections.Listing) Stored {
@@ -32,35 +35,58 @@ func storedOf(f Frame, listing projections.Listing) Stored {
 		Spec struct {
 			Entrypoint string          `json:"entrypoint"`
 			Arguments  spec.Parameters `json:"arguments"`
+			Event      struct {
+				Selector string `json:"selector"`
+			} `json:"event"`
+			Submit struct {
+				Template spec.WorkflowTemplateRef `json:"workflowTemplateRef"`
+			} `json:"submit"`
 		} `json:"spec"`
 	}
 	_ = json.Unmarshal(listing.Manifest, &manifest) // One that cannot be read is still listed.
-	return Stored{
+	stored := Stored{
 		Stream: listing.Stream, Href: f.Of(listing.Stream), Version: listing.Version, CreatedAt: listing.CreatedAt,
 		Description: cut(300, manifest.Metadata.Annotations["workflows.argoproj.io/description"]),
 		Entrypoint:  manifest.Spec.Entrypoint, Parameters: manifest.Spec.Arguments.Parameters,
+		Selector: cut(300, manifest.Spec.Event.Selector),
 	}
+	if starts := manifest.Spec.Submit.Template.Origin(); starts.Name != "" {
+		stream := events.Stream{Kind: starts.Kind, Namespace: listing.Stream.Namespace, Name: starts.Name}
+		stored.Starts = Link{Text: starts.Name, Href: f.Of(stream)}
+	}
+	if trouble := projections.TroubleOf(listing); trouble != nil {
+		stored.Notices = []Notice{noticeOf(*trouble)}
+	}
+	return stored
 }
 
 // TemplateKinds are the choices of the list of templates.
 var TemplateKinds = []Choice[events.Kind]{
 	{"", "Namespaced", events.KindTemplate}, {"cluster", "Cluster", events.KindClusterTemplate},
+	{"binding", "Event bindings", events.KindBinding},
 }
 
 // Templates shows a page of them.
-func Templates(f Frame, found Found) Page {
+func Templates(f Frame, kind events.Kind, found Found) Page {
 	var rows []Stored
+	selecting := selector{frame: f, kind: kind}
 	for _, listing := range found.Listings {
-		rows = append(rows, storedOf(f, listing))
+		row := storedOf(f, listing)
+		row.Selection = selecting.of(listing.Stream, onlyDelete)
+		rows = append(rows, row)
 	}
 	slices.SortFunc(rows, func(a, b Stored) int {
-		return cmp.Or(cmp.Compare(a.Stream.Namespace, b.Stream.Namespace), cmp.Compare(a.Stream.Name, b.Stream.Name))
+		return cmp.Or(len(b.Notices)-len(a.Notices), cmp.Compare(a.Stream.Namespace, b.Stream.Namespace),
+			cmp.Compare(a.Stream.Name, b.Stream.Name))
 	})
 	return Page{Frame: f, Title: "Templates", Section: "Templates", Refresh: 5 * time.Second, view: "templates", Body: struct {
 		Rows  []Stored
 		Kinds []Link
 		More
-	}{rows, linksOf(f, "kind", TemplateKinds), moreOf(f, found)}}
+		Bulk        Bulk
+		New         []Action
+		AreBindings bool
+	}{rows, linksOf(f, "kind", TemplateKinds), moreOf(f, found), selecting.bulk(), creationOf(f, kind), kind == events.KindBinding}}
 }
 
 // VersionsShown is how many of a template's versions its page lists.
@@ -81,15 +107,18 @@ type TemplateView struct {
 	Stored
 	Deleted bool
 	// Submit is nil if the user may not, or it cannot be. Hindrance then says why.
-	Submit    *Action
-	Hindrance string
-	Versions  []Version
-	Older     string
-	Shown     int
-	Changes   []DiffLine
-	Manifest  string
-	Runs      Table
-	AllRuns   string
+	Submit        *Action
+	Hindrance     string
+	Versions      []Version
+	Older         string
+	Shown         int
+	Changes       []DiffLine
+	Manifest      string
+	Runs          Table
+	AllRuns, Grid string
+	Actions       []Action
+	// Restore leads to the editor, with an earlier version that is shown.
+	Restore string
 }
 
 // Template shows the version that the address names, or else the last. history has it and those before it, and runs
@@ -100,11 +129,14 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 		Stored: storedOf(f, listing), Deleted: !listing.Live, Runs: tableOf(f, runs),
 		Shown: history[len(history)-1].Version,
 	}
-	v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "template", stream.Name)
-	if stream.Kind == events.KindClusterTemplate {
-		v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "label", spec.LabelClusterTemplate+"="+stream.Name)
+	v.AllRuns = f.To("/workflows", "namespace", f.Namespace, "label", projections.LabelOfRuns(stream.Kind)+"="+stream.Name,
+		"since", listing.CreatedAt.UTC().Format(time.RFC3339Nano))
+	v.Actions, v.Notices = upkeepOf(f, listing, deletingStored), append(v.Notices, keeperNotices(listing)...)
+	if stream.Kind != events.KindBinding {
+		v.Grid = f.gridOf(stream)
 	}
 	switch {
+	case stream.Kind == events.KindBinding:
 	case v.Deleted:
 		v.Hindrance = "It has been deleted."
 	case v.Entrypoint == "":
@@ -119,49 +151,57 @@ func Template(f Frame, listing projections.Listing, history []events.Record, run
 	if asked := f.Number("version"); asked >= history[0].Version && asked < v.Shown {
 		v.Shown = asked
 	}
-	state := template.New(stream)
-	state.Manifest = listing.Manifest // The page may begin with refused edits, which have none.
+	v.addVersions(f, listing, history)
+	return Page{Frame: f, Title: stream.Name, Section: "Templates", Refresh: 3 * time.Second, Body: v, view: "template"}
+}
+
+func (v *TemplateView) addVersions(f Frame, listing projections.Listing, history []events.Record) {
+	state := template.New(listing.Stream)
+	state.Manifest = listing.Manifest // The page may begin with events that have none.
 	for i, record := range history {
-		before := state.Manifest
+		before, number := state.Manifest, strconv.Itoa(record.Version)
 		state.Apply(record)
+		title, isEdit := "Version "+number, false
+		switch record.Event.(type) {
+		case events.TemplateCreated, events.TemplateUpdated:
+			isEdit = true
+		case events.ObjectRefused:
+			title = "Refused edit"
+		default:
+			title = events.Name(record.Event)
+		}
 		if record.Version == v.Shown {
 			v.Manifest = cut(longestDocument, yamlOf(state.Manifest))
 			if i > 0 {
-				v.Changes = differences(yamlOf(before), yamlOf(state.Manifest))
+				v.Changes = diffLinesOf(projections.DiffAsYAML(before, state.Manifest))
+			}
+			if isEdit && v.Shown < listing.Version && len(v.Actions) > 0 && v.Actions[0].Href != "" {
+				v.Restore = f.editorOf(listing.Stream, "version", number)
 			}
 		}
-		number := strconv.Itoa(record.Version)
-		title := "Version " + number
-		if _, isRefused := record.Event.(events.ObjectRefused); isRefused {
-			title = "Refused edit"
-		}
 		if i > 0 || record.Version == 1 {
-			v.Versions = append(v.Versions, Version{
-				Link{title, f.With("version", number), record.Version == v.Shown}, record.Actor,
-				record.Time,
-			})
+			link := Link{title, f.With("version", number), record.Version == v.Shown}
+			v.Versions = append(v.Versions, Version{link, record.Actor, record.Time})
 		} else {
 			v.Older = f.With("version", number)
 		}
 	}
 	slices.Reverse(v.Versions)
-	return Page{Frame: f, Title: stream.Name, Section: "Templates", Refresh: 3 * time.Second, Body: v, view: "template"}
 }
 
-func differences(before, after string) (lines []DiffLine) {
-	const context, mostLines = 3, 2_000
-	diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), context) // Its own edits always fit.
-	for i, hunk := range diff.Hunks {
-		if i > 0 {
+// diffLinesOf takes the lines of a unified diff.
+func diffLinesOf(unified []string) (lines []DiffLine) {
+	const mostLines = 2_000
+	classes := map[byte]string{'+': "added", '-': "removed"}
+	for i, line := range unified[:min(len(unified), mostLines)] {
+		if !strings.HasPrefix(line, "@@") {
+			lines = append(lines, DiffLine{classes[line[0]], cut(longestValue, line[1:])})
+		} else if i > 0 {
 			lines = append(lines, DiffLine{Class: "gap"})
 		}
-		for _, line := range hunk.Lines {
-			class := map[udiff.OpKind]string{udiff.Insert: "added", udiff.Delete: "removed"}[line.Kind]
-			lines = append(lines, DiffLine{class, cut(longestValue, strings.TrimSuffix(line.Content, "\n"))})
-		}
 	}
-	if len(lines) > mostLines {
-		return append(lines[:mostLines], DiffLine{"gap", plural(len(lines)-mostLines, "more line")})
+	if len(unified) > mostLines {
+		lines = append(lines, DiffLine{"gap", plural(len(unified)-mostLines, "more line")})
 	}
 	return lines
 }

@@ -30,6 +30,7 @@ type UsageView struct {
 	Problem  string
 	Warnings []string
 	CSV      string
+	HasCSV   bool
 	Charts   []Chart
 	// Headings are those of the rows' keys. Money is that of their costs, and empty without prices.
 	Headings []string
@@ -86,6 +87,7 @@ func Usage(f Frame, groups, series projections.UsageReport) Page {
 		}
 		v.Headings, by = append(v.Headings, heading), append(by, string(grouping))
 	}
+	v.HasCSV = len(f.Among) == 0 // Its route is of one namespace, or of all.
 	v.CSV = f.To("/api/v1/usage/"+f.Namespace, "format", "csv", "limit", "10000", "by", strings.Join(by, ","),
 		"since", groups.Since.Format(time.RFC3339), "until", groups.Until.Format(time.RFC3339),
 		"labelSelector", f.Query.Get("labelSelector"))

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"regexp"
@@ -25,6 +26,8 @@ type run struct {
 	records       []events.Record
 	now           time.Time
 	isPast        bool
+	// isPreview says that there is no workflow, only the parts of a draft.
+	isPreview bool
 
 	graph *projections.Graph
 	// root is the part whose inside is shown. selected may be nil.
@@ -57,8 +60,11 @@ func runOf(f Frame, source Run) *run {
 }
 
 func isRetry(record events.Record) bool {
-	_, is := record.Event.(events.WorkflowRetried)
-	return is
+	switch record.Event.(type) {
+	case events.WorkflowRetried, events.NodesRetried:
+		return true
+	}
+	return false
 }
 
 // hrefOf selects a part. A fold selects what it is inside, whose panel lists them all.
@@ -66,18 +72,18 @@ func (r *run) hrefOf(part *projections.Part) string {
 	if isFold(part) && part.Parent != nil {
 		part = part.Parent
 	}
-	pairs := []string{"node", part.Key, "nodeId", "", "items", ""}
+	pairs := []string{"node", part.Key, "nodeId", "", "items", "", "container", "", "artifact", ""}
 	if tab := r.Query.Get("tab"); tab != "timeline" {
 		pairs = append(pairs, "tab", "")
 	}
 	return r.With(pairs...)
 }
 
-// WorkflowView is the page of one workflow. Of Graph, Timeline, Log, Events, Comparison and Manifest, its Tab's is set.
+// WorkflowView is the page of one workflow. Of the fields from Graph on, its Tab's is set.
 type WorkflowView struct {
 	Stream events.Stream
 	Look
-	Removed             string
+	Removed             history.Removal
 	By, Took            string
 	CreatedAt           time.Time
 	Progress            events.Progress
@@ -99,6 +105,8 @@ type WorkflowView struct {
 	Events     Events
 	Comparison *Comparison
 	Manifest   string
+	Templates  *TemplatesView
+	Artifact   *Artifact
 }
 
 // Replay is the slider's state.
@@ -111,48 +119,65 @@ type Replay struct {
 // Summary is about the workflow as a whole.
 type Summary struct {
 	projections.Explanation
-	IsPast                      bool
-	Chained                     *Chain
-	Parameters, Outputs, Labels []Field
-	EarlierRuns                 []Line
+	IsPast                             bool
+	Chained                            *Chain
+	Parameters, Outputs, Labels, Locks []Field
+	EarlierRuns                        []Line
 }
 
-var tabs = []string{"Graph", "Timeline", "Logs", "Events", "Compare", "Manifest"}
+// tabsOf leads to the views of a workflow, and says which the address names.
+func tabsOf(f Frame, s *history.Workflow) (tabs []Link, chosen string) {
+	chosen = "graph"
+	for _, name := range []string{"Graph", "Timeline", "Logs", "Events", "Compare", "Manifest", "Templates"} {
+		key := strings.ToLower(name)
+		if (key == "logs" && !f.MayReadLogs()) || (key == "templates" && len(s.Definition.Templates) == 0) {
+			continue
+		}
+		if key == f.Query.Get("tab") {
+			chosen = key
+		}
+		tabs = append(tabs, Link{Text: name, Href: f.With("tab", key, "page", "", "search", "", "artifact", ""), Current: chosen == key})
+	}
+	tabs[0].Current, tabs[0].Href = chosen == "graph", f.With("tab", "", "page", "", "search", "", "artifact", "")
+	return tabs, chosen
+}
 
-// Workflow shows the tab, the version and the part that the address names.
-func Workflow(f Frame, source Run) Page {
+// Workflow shows the tab, the version and the part that the address names. today is for the tab of templates.
+func Workflow(f Frame, source Run, today *Today) Page {
 	r, now := runOf(f, source), outlook{source.State}
 	s := r.latest
 	v := WorkflowView{
-		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: removalIn(source.History), By: source.History[0].Actor, CreatedAt: s.CreatedAt,
-		Took: elapsed(cmp.Or(s.StartedAt, s.CreatedAt), s.FinishedAt, f.Now), Progress: s.Progress, Timing: projections.TimingOf(s),
-		Sources: originsOf(f, s.Stream.Namespace, s.Definition.Labels),
-		Actions: actionsOf(f, now), Notices: noticesOf(f, now), Links: f.Additions.LinksOf(s, nil, f.Now), Tab: "graph",
+		Stream: s.Stream, Look: lookOfWorkflow(s), Removed: s.Removal, By: source.History[0].Actor, CreatedAt: s.CreatedAt,
+		Took: tookOf(s.CreatedAt, s.StartedAt, s.FinishedAt, f.Now), Progress: s.Progress, Timing: projections.TimingOf(s),
+		Sources: sourcesOf(f, s), Actions: actionsOf(f, now), Notices: noticesOf(f, now), Links: f.Additions.LinksOf(s, nil, f.Now),
 	}
-	for _, name := range tabs {
-		if key := strings.ToLower(name); key != "logs" || f.MayReadLogs() {
-			if key == f.Query.Get("tab") {
-				v.Tab = key
-			}
-			v.Tabs = append(v.Tabs, Link{Text: name, Href: f.With("tab", key, "page", ""), Current: v.Tab == key})
-		}
+	v.Progress.Total += s.ItemsAhead()
+	if s.Retries() > 0 {
+		v.Took += " since it was retried"
 	}
-	v.Tabs[0].Current, v.Tabs[0].Href = v.Tab == "graph", f.With("tab", "", "page", "")
+	v.Tabs, v.Tab = tabsOf(f, s)
+	if artifact := r.artifact(); artifact != nil && f.Query.Get("tab") == "artifact" {
+		v.Tab, v.Artifact, v.Tabs[0].Current = "artifact", artifact, false
+	}
 	switch v.Tab {
 	case "graph":
 		v.Graph = r.drawing()
 	case "timeline":
 		v.Timeline = r.timeline()
 	case "logs":
-		v.Log = r.log()
+		v.Log = r.log(f.Query.Get("search"))
 	case "events":
 		v.Events = r.events(source.History)
 	case "compare":
 		v.Comparison = comparisonOf(f, source.Diff)
 	case "manifest":
-		v.Manifest = manifestOf(r.state)
+		v.Manifest = manifestOf(r.state, source.History[0])
+	case "templates":
+		v.Templates = templatesOf(f, s, today)
 	}
-	v.Replay, v.Path, v.Panel, v.Summary = r.replay(len(source.History)), r.path(), r.panel(), r.summary(source)
+	if v.Tab == "graph" || v.Tab == "timeline" {
+		v.Replay, v.Path, v.Panel, v.Summary = r.replay(len(source.History)), r.path(), r.panel(), r.summary(source)
+	}
 	page := Page{
 		Frame: f, Title: s.Stream.Name + " · " + v.Text, Section: "Workflows", Refresh: time.Second, Body: v,
 		view: "workflow",
@@ -163,12 +188,38 @@ func Workflow(f Frame, source Run) Page {
 	return page
 }
 
-func manifestOf(s *history.Workflow) string {
-	text := yamlOf(s.Definition.Manifest)
-	if merged := s.Definition.MergedSpec; merged != nil {
-		text += "---\n# The spec that runs, with its stored template and the defaults merged in.\n" + yamlOf(merged)
+// tookOf counts from the latest start, and is the same in a list, which knows that only to the second.
+func tookOf(created, started, finished, now time.Time) string {
+	if second := started.Truncate(time.Second); second.After(created) {
+		return elapsed(second, finished.Truncate(time.Second), now)
+	}
+	return elapsed(created, finished, now)
+}
+
+func manifestOf(s *history.Workflow, first events.Record) string {
+	submitted := history.Fold(s.Stream, []events.Record{first}).Definition
+	text := "# As it was submitted.\n" + yamlOf(submitted.Manifest)
+	if runs := s.Definition.Spec(); !bytes.Equal(runs, submitted.Spec()) && len(projections.DiffAsYAML(submitted.Spec(), runs)) > 0 {
+		text += "---\n# The spec that runs, after what retries and commands have changed.\n" + yamlOf(runs)
+	} else if submitted.MergedSpec != nil {
+		text += "---\n# The spec that runs, with its stored template and the defaults merged in.\n" + yamlOf(runs)
 	}
 	return cut(longestDocument, text)
+}
+
+// sourcesOf leads to the very cron, and the very version of the template, that a workflow was made from.
+func sourcesOf(f Frame, s *history.Workflow) (links []Link) {
+	labels := maps.Clone(s.Definition.Labels)
+	if name := labels[spec.LabelCron]; name != "" {
+		cron := events.Stream{Kind: events.KindCron, Namespace: s.Stream.Namespace, Name: name}
+		links = append(links, Link{Text: "cron " + name, Href: f.Of(cron, "uid", s.Cron)})
+		delete(labels, spec.LabelCron)
+	}
+	if pinned, has := s.Definition.Templates[s.Definition.MergedFrom()]; has {
+		links = append(links, pinnedLink(f, s, pinned))
+		delete(labels, projections.LabelOfRuns(pinned.Kind))
+	}
+	return append(links, originsOf(f, s.Stream.Namespace, labels)...)
 }
 
 func lookOfWorkflow(s *history.Workflow) Look {
@@ -232,7 +283,7 @@ func (r *run) path() (path []Link) {
 
 func (r *run) summary(source Run) Summary {
 	s := r.state
-	summary := Summary{IsPast: r.isPast, Parameters: fieldsOf(s.Parameters), Outputs: fieldsOf(s.Outputs)}
+	summary := Summary{IsPast: r.isPast, Parameters: fieldsOf(s.Parameters), Outputs: fieldsOf(s.Outputs), Locks: r.locksOf(nil)}
 	if r.isPast {
 		// Who held a lock then is in the lock's history, not the workflow's.
 		source.WakeAt, source.Locks = time.Time{}, nil
@@ -258,11 +309,14 @@ func (r *run) summary(source Run) Summary {
 	for _, record := range r.records {
 		if number := len(summary.EarlierRuns); isRetry(record) && number < len(s.EarlierRuns) {
 			earlier := s.EarlierRuns[number]
-			summary.EarlierRuns = append(summary.EarlierRuns, Line{
-				Look: lookOf(earlier.Phase), Label: "Run " + strconv.Itoa(number+1),
-				Href: r.With("at", strconv.Itoa(record.Version-1)),
+			line := Line{
+				Look: lookOf(earlier.Phase), Label: "Run " + strconv.Itoa(number+1), Href: r.With("at", strconv.Itoa(record.Version-1)),
 				Took: elapsed(earlier.StartedAt, earlier.FinishedAt, r.now), Message: "retried by " + record.Actor,
-			})
+			}
+			if !earlier.Finished() {
+				line.Look, line.Took, line.Message = lookOf(events.Failed), "", "steps retried by "+record.Actor+" while it ran"
+			}
+			summary.EarlierRuns = append(summary.EarlierRuns, line)
 		}
 	}
 	return summary
@@ -277,17 +331,4 @@ func shortened(stream events.Stream, node string) string {
 		return node
 	}
 	return strings.TrimPrefix(groupNumbers.ReplaceAllString(rest, "."), ".")
-}
-
-// removalIn says how a workflow has gone, if it has.
-func removalIn(history []events.Record) string {
-	for _, record := range history {
-		switch record.Event.(type) {
-		case events.WorkflowDeleted:
-			return "deleted"
-		case events.TTLExpired:
-			return "expired"
-		}
-	}
-	return ""
 }

@@ -26,12 +26,12 @@ func frameAt(query string) Frame {
 	values, _ := url.ParseQuery(query)
 	return Frame{
 		Address: Address{Path: "/page", Query: values}, Now: runtest.Start.Add(time.Hour), User: "user",
-		May: func(string, events.Kind) bool { return true }, MayReadLogs: func() bool { return true },
+		MayIn: func(_, _ string, _ events.Kind) bool { return true }, MayReadLogs: func() bool { return true },
 	}
 }
 
 func viewOf(r *runtest.Run, query string) WorkflowView {
-	return Workflow(frameAt(query), Run{State: r.State, History: r.History}).Body.(WorkflowView)
+	return Workflow(frameAt(query), Run{State: r.State, History: r.History}, nil).Body.(WorkflowView)
 }
 
 func submit(t testing.TB, workflowSpec string) *runtest.Run {
@@ -43,6 +43,9 @@ func render(t testing.TB, page Page) string {
 	require.NoError(t, page.Render(&document))
 	return document.String()
 }
+
+// tabs are those that every workflow has.
+var tabs = []string{"Graph", "Timeline", "Logs", "Events", "Compare", "Manifest"}
 
 var misdrawn = regexp.MustCompile(`ZgotmplZ|NaN| (x|y|width|height)="-`)
 
@@ -58,7 +61,7 @@ func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
 		require.NoError(t, err)
 		for _, tab := range tabs {
 			assert.Contains(
-				t, render(t, Workflow(frameAt("tab="+strings.ToLower(tab)), source)), `aria-current="page">`+tab, path,
+				t, render(t, Workflow(frameAt("tab="+strings.ToLower(tab)), source, nil)), `aria-current="page">`+tab, path,
 			)
 		}
 		for at, record := range source.History {
@@ -67,7 +70,7 @@ func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
 				node = nodes[at%len(nodes)].ID
 			}
 			query := fmt.Sprintf("at=%d&node=%s&root=%[2]s&tab=%s", at+1, node, []string{"graph", "timeline"}[at%2])
-			document := render(t, Workflow(frameAt(query), source))
+			document := render(t, Workflow(frameAt(query), source, nil))
 			assert.Contains(t, document, events.Name(record.Event), "%s?%s", path, query)
 			assert.Empty(t, misdrawn.FindString(document), "%s?%s", path, query)
 		}
@@ -77,7 +80,7 @@ func TestRealRunsCanBeShownAtEveryEventAndNode(t *testing.T) {
 func TestAPageOfTenThousandNodesIsSmallAndShowsTheOneThatFailed(t *testing.T) {
 	r := submit(t, runtest.Loop(10_000)).Finish("each(7777:7777)")
 	for _, query := range []string{"", "tab=timeline", "node=w.each", "root=w.each", "root=w.each&tab=timeline", "tab=logs", "tab=events"} {
-		document := render(t, Workflow(frameAt(query), Run{State: r.State, History: r.History}))
+		document := render(t, Workflow(frameAt(query), Run{State: r.State, History: r.History}, nil))
 		assert.Less(t, len(document), 250_000, query)
 		assert.Contains(t, document, "each(7777:7777)", query)
 	}
@@ -107,24 +110,24 @@ func TestOnlyWhatCanBeDoneIsOffered(t *testing.T) {
 		run             *runtest.Run
 		verbs, expected string
 	}{
-		"running": {running(), "update patch create", "suspend resubmit stop terminate"},
+		"running": {running(), "update patch create", "suspend resubmit stop terminate edit"},
 		"suspended": {
 			running().After(0, workflow.Suspend{Actor: "user"}), "update patch create",
-			"resume resubmit stop terminate",
+			"resume resubmit stop terminate edit",
 		},
-		"stopping": {stopping, "update patch create", "resubmit terminate"},
+		"stopping": {stopping, "update patch create", "resubmit terminate edit"},
 		"halted": {
-			running().After(0, workflow.Halt{Reason: "a fault"}), "update patch create", "resubmit terminate",
+			running().After(0, workflow.Halt{Reason: "a fault"}), "update patch create", "resubmit terminate edit",
 		},
-		"failed": {running().Finish("first"), "update patch create", "retry resubmit"},
+		"failed": {running().Finish("first"), "update patch create", "retry resubmit edit"},
 		"deleted": {
-			running().Finish("first").After(0, workflow.Delete{Actor: "user"}), "update patch create", "resubmit",
+			running().Finish("first").After(0, workflow.Delete{Actor: "user"}), "update patch create", "resubmit edit",
 		},
-		"to a submitter": {running(), "create", "resubmit"},
+		"to a submitter": {running(), "create", "resubmit edit"},
 		"to a viewer":    {running().Finish("first"), "", ""},
 	} {
 		frame := frameAt("")
-		frame.May = func(verb string, _ events.Kind) bool { return strings.Contains(c.verbs, verb) }
+		frame.MayIn = func(_, verb string, _ events.Kind) bool { return strings.Contains(c.verbs, verb) }
 		var offered []string
 		for _, action := range actionsOf(frame, outlook{c.run.State}) {
 			offered = append(offered, action.ID)
@@ -146,7 +149,7 @@ func TestEventsAreNarrowedToANodeAndWhatIsInsideIt(t *testing.T) {
 func BenchmarkAPageOfTenThousandNodes(b *testing.B) {
 	r := submit(b, runtest.Loop(10_000)).Finish()
 	for b.Loop() {
-		render(b, Workflow(frameAt("at=30000&node=w.each"), Run{State: r.State, History: r.History}))
+		render(b, Workflow(frameAt("at=30000&node=w.each"), Run{State: r.State, History: r.History}, nil))
 	}
 }
 
@@ -178,7 +181,7 @@ func TestAnImportedRunHasItsGraphAndNoRetry(t *testing.T) {
 		for _, n := range r.Nodes {
 			document := render(
 				t,
-				Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}),
+				Workflow(frameAt("tab="+strings.ToLower(tab)+"&node="+n.ID), Run{State: r.State, History: r.History}, nil),
 			)
 			assert.Contains(t, document, "no room")
 			assert.NotContains(t, document, "/retry")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wakeline/wakeline/domain/history"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/projections"
 )
@@ -17,11 +18,11 @@ type Listed struct {
 	Stream              events.Stream
 	Href, Message, Took string
 	Origin              Link
-	// Removed is deleted, expired or empty.
-	Removed        string
-	Troubled, Late bool
-	CreatedAt      time.Time
-	Progress       Meter
+	Removed             history.Removal
+	Selection           Selection
+	Troubled, Late      bool
+	CreatedAt           time.Time
+	Progress            Meter
 	// Cells are for the table's Columns.
 	Cells []string
 }
@@ -32,6 +33,7 @@ type Table struct {
 	// Namespaces says that they may be of several. Origins says that they may come from anywhere.
 	Namespaces, Origins bool
 	Columns             []projections.MetadataColumn
+	Bulk                Bulk
 }
 
 func tableOf(f Frame, found Found) Table {
@@ -42,8 +44,8 @@ func tableOf(f Frame, found Found) Table {
 		row := Listed{
 			Look: lookOf(listing.Phase), Stream: listing.Stream, Href: f.Of(listing.Stream),
 			Message: cut(200, status.Message), Removed: removalOf(listing, status, f.Now), Late: status.Late,
-			CreatedAt: listing.CreatedAt, Took: elapsed(listing.CreatedAt, listing.FinishedAt, f.Now),
-			Progress: progressOf(status.Progress, listing.Phase),
+			CreatedAt: listing.CreatedAt, Took: tookOf(listing.CreatedAt, status.StartedAt.Time, listing.FinishedAt, f.Now),
+			Progress: progressOf(status),
 		}
 		if origins := originsOf(f, listing.Stream.Namespace, listing.Labels); len(origins) > 0 {
 			row.Origin = origins[0]
@@ -59,26 +61,29 @@ func tableOf(f Frame, found Found) Table {
 	return table
 }
 
-// removalOf goes by the TTL, since a listing does not say how its workflow went.
-func removalOf(listing projections.Listing, status projections.ListedStatus, now time.Time) string {
+// removalOf goes by the TTL for a listing of the release 86e170a, which does not say how its workflow went.
+func removalOf(listing projections.Listing, status projections.ListedStatus, now time.Time) history.Removal {
 	switch {
-	case listing.Live:
-		return ""
+	case listing.Live || status.Removal != "":
+		return status.Removal
 	case !status.ExpiresAt.IsZero() && !status.ExpiresAt.After(now):
-		return "expired"
+		return history.RemovalExpired
 	}
-	return "deleted"
+	return history.RemovalDeleted
 }
 
-func progressOf(text string, phase events.Phase) Meter {
-	var done, total float64
-	if _, err := fmt.Sscanf(text, "%f/%f", &done, &total); err != nil {
+func progressOf(status projections.ListedStatus) Meter {
+	var done, total int
+	if _, err := fmt.Sscanf(status.Progress, "%d/%d", &done, &total); err != nil {
 		return Meter{}
 	}
-	if phase == events.Succeeded {
+	total += status.ItemsAhead
+	meter := Meter{Text: fmt.Sprintf("%d/%d", done, total)}
+	if status.Phase == events.Succeeded {
 		done = total // Argo's count has the attempts that failed.
 	}
-	return Meter{Text: text, Bars: []Bar{{Class: lookOf(phase).Class, X: "0", Width: percent(done, total)}}}
+	meter.Bars = []Bar{{Class: lookOf(status.Phase).Class, X: "0", Width: percent(float64(done), float64(total))}}
+	return meter
 }
 
 // Choice is one of the values of a key of the query.
@@ -160,20 +165,28 @@ type WorkflowsView struct {
 	// Clear is set if a filter is.
 	Clear, Problem string
 	Links          []projections.OutsideLink
+	New            []Action
 }
 
 // Workflows shows live and expired runs in one list.
 func Workflows(f Frame, found Found) Page {
 	v := WorkflowsView{
 		Table: tableOf(f, found), More: moreOf(f, found), Phases: linksOf(f, "phase", Phases), Scopes: Scopes,
-		Ages: Ages, Problem: found.Problem,
+		Ages: Ages, Problem: found.Problem, New: creationOf(f, events.KindWorkflow),
 	}
 	v.Origins, v.Columns, v.Links = true, f.Additions.Columns, f.Additions.LinksIn(projections.LinkOfList)
+	selecting := selector{frame: f, kind: events.KindWorkflow}
 	for i, listing := range found.Listings {
+		isActive := listing.Live && !listing.Phase.Finished()
+		v.Rows[i].Selection = selecting.of(listing.Stream, map[string]bool{
+			"Retry": listing.Live && listing.Phase.Unsuccessful(), "Resubmit": true,
+			"Stop": isActive, "Terminate": isActive, "Delete": listing.Live,
+		})
 		for _, cell := range f.Additions.Cells(listing) {
 			v.Rows[i].Cells = append(v.Rows[i].Cells, cut(60, cell))
 		}
 	}
+	v.Bulk = selecting.bulk()
 	if f.With("namespace", "", "after", "") != f.To(f.Path) {
 		v.Clear = f.To(f.Path, "namespace", f.Namespace)
 	}

@@ -49,14 +49,16 @@ async function send(form) {
   const body = JSON.stringify(bodyOf(form));
   const dryRun = counted.get(form) === body ? "" : form.dataset.dryRun;
   const response = await fetch(dryRun || form.action, { method: form.dataset.method, headers: { "Content-Type": "application/json" }, body });
-  /** @type {{message?: string, times?: string[], metadata?: {name: string, uid: string}}} */
+  /** @type {{message?: string, times?: string[], alreadyRun?: number, metadata?: {name: string, uid: string}}} */
   const answer = await response.json();
   if (response.status === 401) location.reload();
   if (!response.ok) return answer.message || response.statusText;
+  if (answer.alreadyRun && !answer.times?.length) return `There is nothing to run: all ${answer.alreadyRun.toLocaleString()} ticks in this range have had their run, or are queued.`;
   if (dryRun && answer.times) {
     counted.set(form, body);
     const [first, last] = [answer.times[0], answer.times[answer.times.length - 1]].map((time) => inFull(new Date(time)));
-    return `Ticks in this range: ${answer.times.length.toLocaleString()}, from ${first} to ${last}. Press again to queue them.`;
+    const others = answer.alreadyRun ? ` ${answer.alreadyRun.toLocaleString()} more have had their run.` : "";
+    return `Ticks to run in this range: ${answer.times.length.toLocaleString()}, from ${first} to ${last}.${others} Press again to queue them.`;
   }
   if (form.dataset.leadsTo && answer.metadata) {
     location.assign(`${form.dataset.leadsTo}${answer.metadata.name}?uid=${answer.metadata.uid}`);
@@ -80,7 +82,7 @@ on("submit", "form[data-method]", async (/** @type {HTMLFormElement} */ form, ev
 });
 
 // The first click may have put another button in its place, as Resume in that of Suspend.
-on("click", "form[data-method] [type=submit]", (_, event) => event.detail > 1 && event.preventDefault());
+on("click", "form[method=post] [type=submit]", (_, event) => event.detail > 1 && event.preventDefault());
 
 // A value of one line is sent by Enter, as from an input. Shift and Enter begin a second.
 on("keydown", "form[data-method] textarea", (/** @type {HTMLTextAreaElement} */ field, event) => {

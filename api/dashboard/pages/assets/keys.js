@@ -18,14 +18,20 @@ function press(element) {
   if (!(element instanceof HTMLInputElement)) element?.click();
 }
 
+function selectRow() {
+  const row = document.activeElement?.closest("tr");
+  if (row) all("[data-select]", row)[0]?.click();
+}
+
 /** @type {Record<string, () => void>} */
-const commands = { j: () => moveFocus(1), k: () => moveFocus(-1), "[": () => step(-1), "]": () => step(1) };
-for (const tab of [1, 2, 3, 4, 5, 6]) commands[tab] = () => press(all("#tabs a")[tab - 1]);
+const commands = { j: () => moveFocus(1), k: () => moveFocus(-1), x: selectRow, "[": () => step(-1), "]": () => step(1) };
+for (const tab of [1, 2, 3, 4, 5, 6, 7]) commands[tab] = () => press(all("#tabs a")[tab - 1]);
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  const isTyping = target instanceof HTMLElement && target.matches("input:not([type=range]), select, textarea");
-  if (event.ctrlKey || event.metaKey || event.altKey || all("dialog[open]").length) return;
+  const isTyping = target instanceof HTMLElement && target.matches("input:not([type=range], [type=checkbox]), select, textarea");
+  const isEditing = target instanceof HTMLElement && target.matches("[data-editor]");
+  if (isEditing || event.ctrlKey || event.metaKey || event.altKey || all("dialog[open]").length) return;
   if (isTyping) return key === "Escape" ? target.blur() : undefined;
   const find = (/** @type {string} */ keys) => all("[data-keys]").find((element) => element.dataset.keys === keys);
   const element = (key === "Escape" && all(".menu[open] summary")[0]) || find(`${previous} ${key}`) || find(key);

@@ -13,6 +13,9 @@ const asIs = { createHTML: (html) => html };
 /** The one place where text becomes markup, and only the server's. @type {Policy} */
 const markup = Reflect.get(window, "trustedTypes")?.createPolicy("page", asIs) ?? asIs;
 
+/** @param {string} html must have come from the server. */
+export const parse = (html) => new DOMParser().parseFromString(markup.createHTML(html), "text/html");
+
 let request = new AbortController();
 let timer = 0;
 let isOutOfTouch = false;
@@ -49,7 +52,7 @@ async function load(address, signal) {
   const response = await fetch(address, { headers, cache: "no-store", signal: AbortSignal.any([signal, AbortSignal.timeout(30000)]) });
   if (response.status === 304) return;
   if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
-  const fresh = new DOMParser().parseFromString(markup.createHTML(await response.text()), "text/html");
+  const fresh = parse(await response.text());
   const freshPage = fresh.getElementById("page");
   // The session has ended, the page has gone, or the service has been upgraded.
   if (response.redirected || !response.ok || !freshPage || showsProblem || scriptOf(fresh) !== scriptOf(document)) return location.reload();
@@ -98,10 +101,13 @@ export function visit(address, how = "pushState") {
 on("click", "a[href]", async (link, event) => {
   const target = new URL(link.getAttribute("href") ?? "", location.href);
   const isPlain = !(event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
-  if (!isPlain || link.hasAttribute("target") || target.pathname !== location.pathname || target.hash) return;
+  // A page that does not refresh has nothing that a patch would keep.
+  if (!isPlain || !Number(page.dataset.refresh) || link.hasAttribute("target") || target.pathname !== location.pathname || target.hash) return;
   event.preventDefault();
   const turnsPage = link.matches(".pager a") && !link.closest(".panel");
+  const step = link.closest("#panel header") ? all(".stage .row[aria-current]")[0] : undefined;
   await visit(target);
+  if (step?.isConnected && !document.getElementById("panel")) step.focus(); // The keyboard goes on from the step that was closed.
   if (turnsPage) scrollTo(0, 0);
 });
 

@@ -1,9 +1,8 @@
 // @ts-check
 // Reads a log's stream into its element, as text.
-import { all, on } from "./dom.js";
+import { all } from "./dom.js";
 import { clock } from "./times.js";
 
-const mostLines = 5000;
 const longestLine = 10000;
 const terminalCodes = /\x1b\[[0-9;?]*[a-zA-Z]/g;
 
@@ -22,12 +21,6 @@ const times = new WeakMap();
  * @param {string} text
  */
 const element = (tag, text, className = "") => Object.assign(document.createElement(tag), { textContent: text, className });
-
-/** @param {HTMLElement[]} rows */
-function applyFilter(rows) {
-  const wanted = /** @type {HTMLInputElement[]} */ (all("[data-log-filter]"))[0]?.value.toLowerCase() ?? "";
-  for (const row of rows) row.hidden = !row.textContent?.toLowerCase().includes(wanted);
-}
 
 /** A line may come before the page knows of its pod, and then gets its step's name later. */
 function nameSteps() {
@@ -57,6 +50,8 @@ function insert(log, row) {
  * @param {Entry[]} entries
  */
 function append(log, entries) {
+  const mostLines = Number(log.dataset.most);
+  if (log.childElementCount + entries.length > mostLines) log.dataset.cut = `Only the last ${mostLines.toLocaleString()} lines are shown. A search and a download cover the rest.`;
   const rows = entries.slice(-mostLines).map(({ podName, content }) => {
     const space = content.indexOf(" ");
     const text = content.slice(space + 1).replace(terminalCodes, "");
@@ -71,7 +66,6 @@ function append(log, entries) {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
   for (const row of rows) insert(log, row);
   nameSteps();
-  applyFilter(rows);
   for (let extra = log.childElementCount - mostLines; extra > 0; extra--) log.firstElementChild?.remove();
   if (isAtEnd) log.scrollTop = log.scrollHeight;
 }
@@ -84,7 +78,8 @@ async function read(log, signal) {
   const response = await fetch(log.dataset.log ?? "", { signal });
   if (!response.ok || !response.body) throw new Error((await response.json()).message);
   log.replaceChildren();
-  log.dataset.note = "Nothing has been printed yet.";
+  const searches = "searches" in log.dataset;
+  log.dataset.note = searches ? "No line has it so far." : "Nothing has been printed yet.";
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
@@ -97,7 +92,7 @@ async function read(log, signal) {
     if (failure) throw new Error(failure.message);
   }
   complete.add(log);
-  if (!log.childElementCount) log.dataset.note = "There is no log: nothing was printed, or it was not kept.";
+  if (!log.childElementCount) log.dataset.note = searches ? "No line has it." : "There is no log: nothing was printed, or it was not kept.";
 }
 
 function update() {
@@ -119,6 +114,5 @@ function update() {
   }
 }
 
-on("input", "[data-log-filter]", () => applyFilter(all(".log > div")));
 document.addEventListener("rendered", update);
 document.addEventListener("visibilitychange", update);

@@ -2,6 +2,8 @@
 
 /** The browser or a script sets these, never the server. */
 const ownAttributes = new Set(["open", "style", "disabled"]);
+/** A script says whether these show. */
+const shownByScript = "#bulk, [data-bulk]";
 
 /**
  * Makes an element like a fresh one, and keeps focus, scrolling, selection and what has been typed.
@@ -10,6 +12,7 @@ const ownAttributes = new Set(["open", "style", "disabled"]);
  */
 export function morph(shown, fresh) {
   if (shown.matches("[data-keep], dialog[open]") || shown.isEqualNode(fresh)) return;
+  if (shown.matches(shownByScript)) fresh.toggleAttribute("hidden", shown.hasAttribute("hidden"));
   for (const name of shown.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && !ownAttributes.has(name)) shown.removeAttribute(name);
   }

@@ -51,7 +51,7 @@ export function localise(within) {
     const time = new Date(element.dateTime);
     const text = writers[element.dataset.as ?? ""](time);
     if (element.textContent !== text) element.textContent = text;
-    element.title = inFull(time);
+    element.title ||= inFull(time);
   }
   for (const input of all("input[data-time]", within)) {
     const time = new Date(input.dataset.time ?? "");
