@@ -127,6 +127,9 @@ func (w *world) checkRunTookOver(fired events.CronTickFired, due time.Time, wasL
 		return // checkTicks tells.
 	}
 	run := history[0].Event.(events.WorkflowSubmitted)
+	if within := spec.DueWithin(fired.ScheduledTime, run.FinishWithin).At; !within.IsZero() && within.Before(due) {
+		due = within // The cron has been given a finish-within while the tick waited.
+	}
 	// After the clock has gone back, a run may take over what its time was due by when it was first missed.
 	if !due.IsZero() && (!run.Due.At.Equal(due) || run.Late) && !w.database.clockJumped {
 		w.fail("%s is due at %s, and its tick was at %s", fired.Run.Name, run.Due.At, due)
