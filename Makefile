@@ -1,7 +1,7 @@
 SHELL := bash
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race compile-race browser-test tools lint queries queries-check simulate fuzz scale usage-at-scale idle engine reads cluster conformance cluster-test clients soak drills failover artifacts-at-scale stores-at-scale bench
+.PHONY: build run demo docs test race compile-race browser-test tools lint queries queries-check simulate fuzz scale usage-at-scale idle engine reads cluster conformance cluster-test clients soak drills failover artifacts-at-scale stores-at-scale bench
 
 # bin/wakeline and the three programs that run in pods, all static.
 build:
@@ -53,6 +53,10 @@ queries:
 
 queries-check:
 	sqlc diff -f adapters/postgres/sqlc.yaml
+
+# Writes the references in docs/reference from the code. They are committed, and `make test` fails if they are stale.
+docs:
+	go test ./tests/manual -run References -rewrite
 
 SEEDS ?= 100000
 simulate:

@@ -10,7 +10,10 @@ import (
 )
 
 // A grid has the last RunsOfGrid runs. It folds none of over MostEventsInGrid events.
-const RunsOfGrid, MostEventsInGrid = 20, 10_000
+const (
+	RunsOfGrid       = 20
+	MostEventsInGrid = 10_000
+)
 
 // GridRequest names a cron or a stored template, and the namespace of its runs.
 type GridRequest struct {

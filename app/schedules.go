@@ -32,7 +32,7 @@ type SchedulesRequest struct {
 
 // Schedules gives a page of crons, and the schedule of each.
 func (o *Overviews) Schedules(ctx context.Context, caller *Caller, request SchedulesRequest) (Found, []Schedule, error) {
-	request.Query.Kind = events.KindCron
+	request.Kind = events.KindCron
 	found, err := o.List(ctx, caller, request.ListPage)
 	if err != nil {
 		return found, nil, err

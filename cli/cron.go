@@ -82,9 +82,16 @@ func backfillCommand() *cobra.Command {
 	})
 }
 
+func countTicks(count int) string {
+	if count == 1 {
+		return "1 tick"
+	}
+	return fmt.Sprint(count, " ticks")
+}
+
 func describeTicks(backfill projections.Backfilled, fate string) string {
 	times := backfill.Times
-	text := fmt.Sprintf("%d ticks%s", len(times), fate)
+	text := countTicks(len(times)) + fate
 	if len(times) > 0 {
 		text += fmt.Sprintf(", from %s to %s", times[0].Format(time.RFC3339), times[len(times)-1].Format(time.RFC3339))
 	}
@@ -99,7 +106,7 @@ func (s *session) cancelBackfill(ctx context.Context, route string) error {
 	if err != nil {
 		return err
 	}
-	return s.show(cancelled, func() { fmt.Fprintln(s.out, cancelled.Ticks, "ticks cancelled") })
+	return s.show(cancelled, func() { fmt.Fprintln(s.out, countTicks(cancelled.Ticks), "cancelled") })
 }
 
 func parseTime(flag, text string, into *time.Time) (err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -30,6 +31,9 @@ type dataFolder struct {
 var errFolderBusy = errors.New("another Wakeline is using it")
 
 func claimFolder(elements ...string) (*dataFolder, error) {
+	if runtime.GOOS != "linux" {
+		return nil, errors.New("`run` and `dev` need Linux; here, point the other commands at a service with --server")
+	}
 	path, err := filepath.Abs(filepath.Join(elements...))
 	if err == nil {
 		err = os.MkdirAll(path, 0o700)

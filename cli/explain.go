@@ -38,6 +38,9 @@ func explainCommand(kinds ...events.Kind) *cobra.Command {
 }
 
 func printExplanation(out io.Writer, e projections.Explanation) {
+	if e.Cause == events.CauseStepFailed && e.FailedStep != nil {
+		e.Message = "" // It only names a child by its ID.
+	}
 	fmt.Fprintln(out, strings.TrimSuffix(fmt.Sprintf("%s %s is %s: %s", e.Kind, e.Name, e.Phase, printable(e.Message)),
 		": "))
 	if step := e.FailedStep; step != nil {

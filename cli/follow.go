@@ -16,6 +16,7 @@ import (
 
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
+	"github.com/wakeline/wakeline/projections"
 )
 
 // following says what is shown while a workflow runs.
@@ -78,8 +79,9 @@ func (s *session) showResult(ctx context.Context, replica *client.Replica) (err 
 			for _, output := range replica.Outputs {
 				fmt.Fprintf(s.out, "Output %s = %s\n", output.Name, printable(cut(output.Value, 200)))
 			}
-			result := fmt.Sprintf("%s %s in %s: %s", replica.Stream.Name, replica.Phase,
-				elapsed(replica.CreatedAt, replica.FinishedAt, 100*time.Millisecond), printable(replica.Message))
+			took := elapsed(cmp.Or(replica.StartedAt, replica.CreatedAt), replica.FinishedAt, 100*time.Millisecond)
+			why := blame(projections.FailedStepOf(replica.Workflow), replica.Message)
+			result := fmt.Sprintf("%s %s in %s: %s", replica.Stream.Name, replica.Phase, took, printable(why))
 			fmt.Fprintln(s.out, strings.TrimSuffix(result, ": "))
 		})
 	}

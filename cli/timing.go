@@ -22,12 +22,17 @@ func timingFacts(timing projections.Timing) (facts [][]string) {
 	return facts
 }
 
+// blame prefers the step that failed a workflow to Argo's message, which names only the ID of a child of the root.
+func blame(step *projections.ListedStep, message string) string {
+	if step == nil {
+		return message
+	}
+	return step.Name + ": " + step.Message
+}
+
 // listedMessage puts lateness and a waiting approval before a workflow's message.
 func listedMessage(status projections.ListedStatus) string {
-	message := status.Message
-	if step := status.FailedStep; step != nil {
-		message = step.Name + ": " + step.Message
-	}
+	message := blame(status.FailedStep, status.Message)
 	if message == "" && len(status.Approvals.Waiting) > 0 {
 		message = status.Approvals.Waiting[0].Step + " waits for approval"
 	}

@@ -118,7 +118,8 @@ func printWorkflow(out io.Writer, state *history.Workflow) {
 	}
 	facts := [][]string{
 		{"Name:", state.Stream.Name}, {"Namespace:", state.Stream.Namespace}, {"Status:", status},
-		{"Message:", cmp.Or(state.Halted, state.Message)}, {"Created:", whenIs(state.CreatedAt)},
+		{"Message:", cmp.Or(state.Halted, blame(projections.FailedStepOf(state), state.Message))},
+		{"Created:", whenIs(state.CreatedAt)},
 		{"Duration:", elapsed(state.StartedAt, state.FinishedAt, 100*time.Millisecond)},
 		{"Progress:", fmt.Sprintf("%d/%d", state.Progress.Done, state.Progress.Total)},
 		{"Metrics:", state.MetricsProblem}, {"Artifact GC:", state.CollectionProblem},

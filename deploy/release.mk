@@ -1,7 +1,9 @@
-# Images and release archives. The same commit and Go version give the same bytes.
-.PHONY: images dist chart-test
+# Images, the chart and release archives. The same commit and Go version give the same bytes.
+.PHONY: release images dist chart sbom chart-test release-test
 
 PLATFORMS ?= linux/amd64 linux/arm64
+# These get an archive and no image, since only the client commands work there.
+CLIENT_PLATFORMS ?= darwin/amd64 darwin/arm64
 REGISTRY ?=
 TAG ?= $(shell git describe --tags --always --dirty --abbrev=12)
 DIST ?= bin/dist
@@ -13,8 +15,13 @@ commit_time = $(shell git log -1 --format=%ct)
 stamp = $(addprefix -X github.com/wakeline/wakeline/service.,release=$(TAG) commit=$(commit) commitDate=$(shell git log -1 --format=%cI) \
   treeState=$(if $(shell git status --porcelain),dirty,clean))
 
+# All that is published.
+release: images dist chart sbom
+	cd $(DIST) && sha256sum *-image-*.tar wakeline-$(TAG)-* >SHA256SUMS
+
 programs/%:
-	GOOS=$(*D) GOARCH=$(*F) go build $(TRIMPATH) -buildvcs=false -ldflags='-s -w $(stamp)' -o $(DIST)/programs/$*/ ./cmd/...
+	GOOS=$(*D) GOARCH=$(*F) go build $(TRIMPATH) -buildvcs=false -ldflags='-s -w $(stamp)' -o $(DIST)/programs/$*/ \
+	  $(if $(filter linux,$(*D)),./cmd/...,./cmd/wakeline)
 
 # An archive of each image for each platform. PUSH=1 also pushes them to REGISTRY.
 images: $(addprefix programs/,$(PLATFORMS))
@@ -28,8 +35,28 @@ archive/%: programs/%
 	    --transform 's,^,wakeline-$(TAG)/,' --files-from - --directory $(DIST)/programs/$* wakeline | \
 	  gzip --no-name >$(DIST)/wakeline-$(TAG)-$(*D)-$(*F).tar.gz
 
-dist: $(addprefix archive/,$(PLATFORMS))
-	cd $(DIST) && sha256sum $(foreach platform,$(PLATFORMS),wakeline-$(TAG)-$(subst /,-,$(platform)).tar.gz) >SHA256SUMS
+dist: $(addprefix archive/,$(PLATFORMS) $(CLIENT_PLATFORMS))
+	cd $(DIST) && sha256sum wakeline-$(TAG)-*.tar.gz >SHA256SUMS
+
+# The chart, with this release's images as its defaults. Helm takes only a semantic version, such as the tag v1.2.0 gives.
+chart: version = $(or $(shell echo '$(TAG)' | sed -En 's/^v?([0-9]+\.[0-9]+\.[0-9]+(-[-.[:alnum:]]+)?)$$/\1/p'),0.0.0+$(TAG))
+chart:
+	rm -rf $(DIST)/chart && mkdir -p $(DIST)/chart && cp -r deploy/helm/wakeline $(DIST)/chart
+	sed -i '0,/^  registry: ""/s,,  registry: "$(REGISTRY)",; 0,/^  tag: ""/s,,  tag: "$(TAG)",' $(DIST)/chart/wakeline/values.yaml
+	SOURCE_DATE_EPOCH=$(commit_time) helm package $(DIST)/chart/wakeline --version '$(version)' --app-version '$(TAG)' --destination $(DIST)/chart
+	mv $(DIST)/chart/wakeline-*.tgz $(DIST)/wakeline-$(TAG)-chart.tgz
+
+# The modules that are linked into each program, as CycloneDX.
+sbom: $(addprefix sbom/,$(PLATFORMS) $(CLIENT_PLATFORMS))
+sbom/%: programs/%
+	for program in $(DIST)/programs/$*/*; do \
+	  go run github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod@v1.10.0 bin -json -std -noserial -notimestamp -version '$(TAG)' \
+	    -output $(DIST)/wakeline-$(TAG)-$(*D)-$(*F).$$(basename $$program).cdx.json $$program || exit; \
+	done
+
+# Makes a release, and runs a workflow outside the checkout with its archive and with `go install`.
+release-test: tools
+	go test -tags soak -count 1 -timeout 0 -v ./tests/release
 
 # Installs the chart on the test cluster, from images built for this machine, and upgrades to it from the last
 # release's. Needs helm.

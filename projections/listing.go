@@ -58,7 +58,7 @@ type ListedStatus struct {
 func listedStatusOf(w *history.Workflow, trouble *explain.Trouble) ListedStatus {
 	status := ListedStatus{Summary: summaryOf(w), Trouble: trouble, Approvals: approvalsOf(w), ExpiresAt: w.ExpiresAt}
 	if !w.IsListedAsReleased() {
-		status.FailedStep, status.Removal, status.ItemsAhead = listedFailedStep(w), w.Removal, w.ItemsAhead()
+		status.FailedStep, status.Removal, status.ItemsAhead = FailedStepOf(w), w.Removal, w.ItemsAhead()
 	}
 	return status
 }
@@ -69,7 +69,8 @@ type ListedStep struct {
 	Message string `json:"message"`
 }
 
-func listedFailedStep(w *history.Workflow) *ListedStep {
+// FailedStepOf gives nil if no step has failed the workflow, or that is its only one.
+func FailedStepOf(w *history.Workflow) *ListedStep {
 	const mostBytes = 300
 	if w.FailedStep == nil {
 		return nil

@@ -129,7 +129,8 @@ func (p *Postgres) command(ctx context.Context, folder *os.File, program string,
 	command.Dir, command.Env = "/", []string{"PATH=/usr/bin:/bin"}
 	command.Stdout, command.Stderr, command.ExtraFiles = p.log, p.log, []*os.File{folder}
 	// Its own group keeps Ctrl-C from it, so that Wakeline can shut down first. SIGINT is a fast, clean stop.
-	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.account, Setpgid: true, Pdeathsig: syscall.SIGINT}
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.account, Setpgid: true}
+	signalAtOwnDeath(command.SysProcAttr, syscall.SIGINT)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGINT) }
 	return command
 }

@@ -3,6 +3,7 @@ package expression
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +16,11 @@ var functions = map[string]func(*meter) any{
 	"asFloat":  func(*meter) any { return builtin.Float },
 	"jsonpath": func(cost *meter) any { return cost.queryJSON },
 	"toJson":   func(*meter) any { return toJSON },
+}
+
+// Functions names those that Wakeline adds to expr-lang, and those of sprig.
+func Functions() (own, sprig []string) {
+	return slices.Sorted(maps.Keys(functions)), slices.Clone(allowedSprig)
 }
 
 func toJSON(value any) (string, error) {

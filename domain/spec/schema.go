@@ -1,9 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
-	"strings"
 
 	"github.com/wakeline/wakeline/events"
 )
@@ -56,8 +56,8 @@ func ManifestSchema() *Schema {
 	return root
 }
 
-// describe adds each struct to the root's definitions. A field may always be left empty.
-func (s *Schema) describe(t reflect.Type) *Schema {
+// describeUnread gives nil for a type whose value counts.
+func describeUnread(t reflect.Type) *Schema {
 	switch t {
 	case reflect.TypeFor[ServerOwned]():
 		return &Schema{Description: "The server's own. It is not read.", DoNotSuggest: true}
@@ -65,6 +65,14 @@ func (s *Schema) describe(t reflect.Type) *Schema {
 		return &Schema{Description: "Does nothing, as under Argo.", DoNotSuggest: true}
 	case reflect.TypeFor[Unsupported](), reflect.TypeFor[RefusedStore]():
 		return &Schema{Description: "Not supported by Wakeline.", DoNotSuggest: true}
+	}
+	return nil
+}
+
+// describe adds each struct to the root's definitions. A field may always be left empty.
+func (s *Schema) describe(t reflect.Type) *Schema {
+	if unread := describeUnread(t); unread != nil {
+		return unread
 	}
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
@@ -86,19 +94,16 @@ func (s *Schema) describe(t reflect.Type) *Schema {
 }
 
 func (s *Schema) describeStruct(t reflect.Type) *Schema {
-	name := t.Name()
-	if strings.HasPrefix(t.PkgPath(), "k8s.io/") {
-		name = "kubernetes." + name
-	} else if t.PkgPath() != reflect.TypeFor[Schema]().PkgPath() {
-		name = t.String()
-	}
+	name := definitionName(t)
 	if s.Definitions[name] == nil {
 		definition := &Schema{
 			Type: []string{"object", "null"}, Properties: map[string]*Schema{}, AdditionalProperties: &Schema{Not: &Schema{}},
 		}
 		s.Definitions[name] = definition
 		for field, index := range fieldsOf(t) {
-			definition.Properties[field] = s.describe(t.FieldByIndex(index).Type)
+			property := s.describe(t.FieldByIndex(index).Type)
+			property.Description = cmp.Or(property.Description, fieldMeanings()[meaningKey(t, field)])
+			definition.Properties[field] = property
 		}
 		for field := range formerFields[t] {
 			definition.Properties[field] = &Schema{Description: "From an earlier Argo.", DoNotSuggest: true}

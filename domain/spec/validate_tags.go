@@ -155,8 +155,13 @@ func (v *validator) unresolvableArtifact(name string, declared Parameters, why s
 	return why + suggest(name, names)
 }
 
-var workflowVariables = strings.Fields(`name namespace uid serviceAccountName mainEntrypoint priority duration
-	scheduledTime status failures creationTimestamp labels annotations outputs parameters`)
+var workflowVariables = func() (members []string) {
+	for _, name := range variablesUnder("workflow.") {
+		member, _, _ := strings.Cut(name, ".")
+		members = append(members, member)
+	}
+	return slices.Compact(members)
+}()
 
 func (v *validator) unresolvableGlobal(name string) string {
 	first, _, _ := strings.Cut(name, ".")
@@ -169,7 +174,7 @@ func (v *validator) unresolvableGlobal(name string) string {
 	return ""
 }
 
-var callVariables = strings.Fields("id ip status exitCode startedAt finishedAt hostNodeName outputs.result outputs.parameters")
+var callVariables = slices.DeleteFunc(variablesUnder("steps.STEP."), func(name string) bool { return strings.HasSuffix(name, ".NAME") })
 
 func (v *validator) unresolvableCall(family, name string, at *visibility) string {
 	r := at.routine

@@ -90,7 +90,7 @@ func TestOnAClusterAKubernetesTokenSignsInToTwoReplicasOverTLS(t *testing.T) {
 	server.Apply(fmt.Sprintf(job, "ticking", semaphore, "busybox:1", "for n in $(seq 999); do echo line $n; sleep 0.2; done"))
 	server.Until(events.KindWorkflow, "ticking", harness.Has[events.LockAcquired](1))
 	server.Apply(fmt.Sprintf(job, "queued", semaphore, "busybox:1", "echo had its turn"))
-	server.Apply(fmt.Sprintf(job, "stuck", "", "busybox:no-such-tag", "true"))
+	server.Apply(fmt.Sprintf(job, "stuck", "", "missing-image", "true"))
 	server.Until(events.KindWorkflow, "ticking", harness.Has[events.PodRunning](1))
 
 	b := openTab(t, server.Server, chromedp.IgnoreCertErrors)
@@ -109,5 +109,5 @@ func TestOnAClusterAKubernetesTokenSignsInToTwoReplicasOverTLS(t *testing.T) {
 	b.sees("#panel .log", "had its turn")
 	server.Until(events.KindWorkflow, "stuck", harness.Has[events.PodWaiting](1))
 	b.open(page + "stuck")
-	b.sees("#summary .waits", "no-such-tag")
+	b.sees("#summary .waits", "missing-image")
 }

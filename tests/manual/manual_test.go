@@ -19,8 +19,10 @@ import (
 func pages(t *testing.T) map[string]string {
 	paths, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
+	references, err := filepath.Glob("../../docs/reference/*.md")
+	require.NoError(t, err)
 	texts := map[string]string{}
-	for _, path := range append(paths, "../../README.md", "../../CHANGELOG.md") {
+	for _, path := range append(append(paths, references...), "../../README.md", "../../CHANGELOG.md") {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		texts[path] = string(text)
@@ -32,7 +34,7 @@ var (
 	link, heading = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`)
 	code          = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	notInAnchors  = regexp.MustCompile(`[^\w -]`)
-	commandLine   = regexp.MustCompile("(?m)(?:^ *|`)(?:bin/)?wakeline ((?:[^`#|>&\n\\\\]|\\\\\n)*)")
+	commandLine   = regexp.MustCompile("(?m)(?:^[ $]*|`)(?:bin/)?wakeline ((?:[^`#|>&\n\\\\]|\\\\\n)*)")
 )
 
 func anchorsOf(page string) (anchors []string) {
@@ -57,11 +59,11 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	}
 }
 
-func TestTheReadmeListsEveryPage(t *testing.T) {
+func TestTheIndexListsEveryPage(t *testing.T) {
 	all := pages(t)
 	for path := range all {
-		if page, isDoc := strings.CutPrefix(path, "../../docs/"); isDoc {
-			assert.True(t, strings.Contains(all["../../README.md"], "](docs/"+page+")"), page)
+		if page, isDoc := strings.CutPrefix(path, "../../docs/"); isDoc && page != "README.md" {
+			assert.True(t, strings.Contains(all["../../docs/README.md"], "]("+page+")"), page)
 		}
 	}
 }
@@ -108,8 +110,10 @@ func TestEveryCommandAndFlagThatIsShownExists(t *testing.T) {
 
 func TestEveryFlagOfServeIsInTheManual(t *testing.T) {
 	var manual strings.Builder
-	for _, page := range pages(t) {
-		manual.WriteString(page)
+	for path, page := range pages(t) {
+		if !strings.Contains(path, "/reference/") {
+			manual.WriteString(page)
+		}
 	}
 	serve, _, err := cli.NewRoot().Find([]string{"serve"})
 	require.NoError(t, err)
