@@ -84,13 +84,13 @@ type OutputRef struct {
 	Name string `json:"name"`
 }
 
-// ArtifactsDeleted says that the pod has deleted them.
+// ArtifactsDeleted says that the pod of an ArtifactGCStarted has deleted its artifacts.
 type ArtifactsDeleted struct {
 	fact
 	Pod string `json:"pod"`
 }
 
-// ArtifactGCFailed says that the pod has not. Another tries at RetryAt, unless that is unset.
+// ArtifactGCFailed says that a pod has failed to delete artifacts. Another tries at RetryAt, unless that is unset.
 type ArtifactGCFailed struct {
 	fact
 	Pod    string `json:"pod"`

@@ -183,19 +183,19 @@ type NodeEnd struct {
 	Culprits []string `json:"culprits,omitempty" level:"2"`
 }
 
-// NodeSucceeded finishes a node.
+// NodeSucceeded finishes a node that has done its work.
 type NodeSucceeded struct {
 	fact
 	NodeEnd
 }
 
-// NodeFailed finishes a node.
+// NodeFailed finishes a node whose work has gone wrong.
 type NodeFailed struct {
 	fact
 	NodeEnd
 }
 
-// NodeErrored finishes a node.
+// NodeErrored finishes a node that could not be carried out.
 type NodeErrored struct {
 	fact
 	NodeEnd

@@ -171,7 +171,7 @@ type PDBUpdated struct {
 	MinAvailable int `json:"minAvailable"`
 }
 
-// PDBDeleted says that the budget is gone.
+// PDBDeleted says that the workflow's disruption budget is gone.
 type PDBDeleted struct{ fact }
 
 // ObjectCreated says that a volume claim exists, or the anchor that owns the workflow's resources.
@@ -182,7 +182,7 @@ type ObjectCreated struct {
 	UID  string `json:"uid"`
 }
 
-// ObjectDeleted says that the cluster has accepted its deletion.
+// ObjectDeleted says that the cluster has accepted the deletion of a volume claim or an anchor.
 type ObjectDeleted struct {
 	fact
 	Kind string `json:"kind"`

@@ -14,7 +14,7 @@ type ObjectRefused struct {
 	InForce string `json:"inForce,omitempty"`
 }
 
-// RefusalEnded says that the object has been mended or deleted. It ends the stream.
+// RefusalEnded says that a refused object has been mended or deleted. It ends the stream.
 type RefusalEnded struct {
 	fact `level:"2"`
 }

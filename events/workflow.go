@@ -157,19 +157,19 @@ type WorkflowEnd struct {
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
-// WorkflowSucceeded finishes a workflow.
+// WorkflowSucceeded finishes a workflow that has done its work.
 type WorkflowSucceeded struct {
 	fact
 	WorkflowEnd
 }
 
-// WorkflowFailed finishes a workflow.
+// WorkflowFailed finishes a workflow whose work has gone wrong.
 type WorkflowFailed struct {
 	fact
 	WorkflowEnd
 }
 
-// WorkflowErrored finishes a workflow.
+// WorkflowErrored finishes a workflow that could not be carried out.
 type WorkflowErrored struct {
 	fact
 	WorkflowEnd

@@ -109,3 +109,23 @@ func TestTheLatestAuditPagesBackThroughEveryEventOnce(t *testing.T) {
 		assert.Equal(t, wanted, found, "%+v", c.query)
 	}
 }
+
+func TestAFailureCountsByWhenItHappened(t *testing.T) {
+	store, runs := withRuns(t)
+	failed := runs[1].State
+	require.True(t, failed.CreatedAt.Before(failed.FinishedAt))
+	for _, c := range []struct {
+		namespaces []string
+		since      time.Time
+		count      int
+	}{
+		{[]string{""}, failed.FinishedAt, 1},
+		{[]string{"theirs", "ours"}, failed.FinishedAt, 1},
+		{[]string{"theirs"}, runtest.Start, 0},
+		{[]string{""}, failed.FinishedAt.Add(time.Second), 0},
+	} {
+		found, err := store.LatestFailures(t.Context(), c.namespaces, c.since, 10)
+		require.NoError(t, err)
+		assert.Len(t, found, c.count, c)
+	}
+}

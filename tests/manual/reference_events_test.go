@@ -95,7 +95,7 @@ func (e *eventTables) fieldsOf(t reflect.Type) (rows [][]string) {
 func eventsReference(t *testing.T) string {
 	page := newPage("Events", "These are the events of [histories](../history.md) and of [the audit](../audit.md). The heading is an event's `type`, and the\n"+
 		"fields are those of its `data`. A field that is empty may be left out, and a later release may add events and fields.\n"+
-		"`node` is the ID of a node of the workflow. The notes call a field by its name in Go, which starts with a capital.")
+		"`node` is the full name of a node of the workflow. The notes call a field by its name in Go, which starts with a capital.")
 	tables := eventTables{comments: commentsOfEvents(t)}
 	for _, event := range events.All {
 		tables.types = append(tables.types, reflect.TypeOf(event))
