@@ -3,6 +3,7 @@ package manual
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func rowOf(flag *pflag.Flag) []string {
 	if flag.Shorthand != "" {
 		name = quoted("-"+flag.Shorthand) + ", " + name
 	}
-	if !strings.Contains(" false 0 0s [] ", " "+flag.DefValue+" ") && flag.DefValue != "" {
+	if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, flag.DefValue) {
 		usual = quoted(flag.DefValue)
 	}
 	return []string{name, usual, strings.ReplaceAll(usage, "<", "&lt;")}
