@@ -116,6 +116,11 @@ func (feed *AuditFeed) narrowToPeriod(ctx context.Context, a *auditSearch) error
 	if a.Until.IsZero() && (a.Since.IsZero() || (a.After != "" && !a.backward)) {
 		return nil // A cursor of the same query is past the start already.
 	}
+	if a.backward && a.Since.IsZero() { // A person waits for this, and a year has 8,760 hours.
+		last, err := on(feed.search).LastPositionBefore(ctx, nullIfZero(a.Until))
+		a.last = min(a.last, last)
+		return err
+	}
 	asked := queries.AuditPeriodParams{Since: nullIfZero(a.Since), Until: nullIfZero(a.Until)}
 	period, err := on(feed.search).AuditPeriod(ctx, asked)
 	a.first, a.last = max(a.first, period.First), min(a.last, period.Last)

@@ -35,3 +35,20 @@ SELECT (CASE WHEN sqlc.narg(since)::timestamptz IS NULL THEN 0 ELSE coalesce(min
 )), 0) END)::bigint AS last
 FROM hours
 WHERE hour < coalesce(sqlc.narg(until)::timestamptz, 'infinity') AT TIME ZONE 'UTC';
+
+-- name: LastPositionBefore :one
+-- The last position of the events in the hours before a time. Unlike AuditPeriod it reads only the last 750 hours that have
+-- events, so it is wrong if the clock has been ahead for as long as that, and has then been set back past all of them.
+WITH RECURSIVE hours AS (
+    (SELECT date_trunc('hour', time AT TIME ZONE 'UTC') AS hour, position, 1 AS count FROM events
+    WHERE date_trunc('hour', time AT TIME ZONE 'UTC') < sqlc.arg(until)::timestamptz AT TIME ZONE 'UTC'
+    ORDER BY date_trunc('hour', time AT TIME ZONE 'UTC') DESC, position DESC LIMIT 1)
+    UNION ALL
+    SELECT earlier.hour, earlier.position, hours.count + 1 FROM hours CROSS JOIN LATERAL (
+        SELECT date_trunc('hour', e.time AT TIME ZONE 'UTC') AS hour, e.position FROM events AS e
+        WHERE date_trunc('hour', e.time AT TIME ZONE 'UTC') < hours.hour
+        ORDER BY date_trunc('hour', e.time AT TIME ZONE 'UTC') DESC, e.position DESC LIMIT 1
+    ) AS earlier
+    WHERE hours.count < 750
+)
+SELECT coalesce(max(position), 0)::bigint FROM hours;

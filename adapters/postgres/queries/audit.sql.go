@@ -74,3 +74,28 @@ func (q *Queries) AuditPeriod(ctx context.Context, arg AuditPeriodParams) (Audit
 	err := row.Scan(&i.First, &i.Last)
 	return i, err
 }
+
+const LastPositionBefore = `-- name: LastPositionBefore :one
+WITH RECURSIVE hours AS (
+    (SELECT date_trunc('hour', time AT TIME ZONE 'UTC') AS hour, position, 1 AS count FROM events
+    WHERE date_trunc('hour', time AT TIME ZONE 'UTC') < $1::timestamptz AT TIME ZONE 'UTC'
+    ORDER BY date_trunc('hour', time AT TIME ZONE 'UTC') DESC, position DESC LIMIT 1)
+    UNION ALL
+    SELECT earlier.hour, earlier.position, hours.count + 1 FROM hours CROSS JOIN LATERAL (
+        SELECT date_trunc('hour', e.time AT TIME ZONE 'UTC') AS hour, e.position FROM events AS e
+        WHERE date_trunc('hour', e.time AT TIME ZONE 'UTC') < hours.hour
+        ORDER BY date_trunc('hour', e.time AT TIME ZONE 'UTC') DESC, e.position DESC LIMIT 1
+    ) AS earlier
+    WHERE hours.count < 750
+)
+SELECT coalesce(max(position), 0)::bigint FROM hours
+`
+
+// The last position of the events in the hours before a time. Unlike AuditPeriod it reads only the last 750 hours that have
+// events, so it is wrong if the clock has been ahead for as long as that, and has then been set back past all of them.
+func (q *Queries) LastPositionBefore(ctx context.Context, until pgtype.Timestamptz) (int64, error) {
+	row := q.db.QueryRow(ctx, LastPositionBefore, until)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
