@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"github.com/wakeline/wakeline/api/wire"
 	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
-	"github.com/wakeline/wakeline/projections"
 )
 
 func approveCommand() *cobra.Command {
@@ -44,8 +42,7 @@ func decisionCommand(verb, short, done string, phase events.Phase) *cobra.Comman
 
 // onlyApproval selects the one step of a workflow that waits for a person.
 func (s *session) onlyApproval(ctx context.Context, name string) (selector string, _ error) {
-	explained, err := client.Call[projections.Explanation](
-		ctx, &s.Client, http.MethodGet, s.Route(events.KindWorkflow, name, "explain"), nil, nil)
+	explained, err := s.Explain(ctx, events.KindWorkflow, name)
 	if err != nil {
 		return "", err
 	}

@@ -104,8 +104,9 @@ func (i Retry) program(s *State) (_ *spec.Program, problem error) {
 }
 
 func (i Retry) changesWork(s *State) bool {
+	present := byName(s.Parameters)
 	for name, value := range i.Parameters {
-		if earlier, has := byName(s.Parameters)[name]; !has || earlier != value {
+		if earlier, has := present[name]; !has || earlier != value {
 			return true
 		}
 	}

@@ -63,16 +63,21 @@ func setUpAlone(t *testing.T, arguments ...string) fixture {
 	postgrestest.Exec(t, database+"postgres", "CREATE DATABASE "+name)
 	f := fixture{kube: kubernetes.NewForConfigOrDie(kubeConfig(t))}
 	f.makeNamespace(t, name)
-	host := os.Getenv("TESTCLUSTER_HOST")
-	port := harness.FreePort(t)
-	for harness.IsTaken(host, port) { // The S3 server listens at this address alone, on a port in the harness's range.
-		port = harness.FreePort(t)
-	}
+	host, port := freeAddress(t)
 	f.Server = harness.Start(t, port, name, append([]string{
 		"serve", "--database-url", database + name, "--kubeconfig", os.Getenv("KUBECONFIG"), "--registry-mirror", "http://127.0.0.1:5000",
 		"--listen", fmt.Sprintf("127.0.0.1:%d,%s:%[1]d", port, host), "--callback-url", fmt.Sprintf("http://%s:%d", host, port),
 	}, arguments...)...)
 	return f
+}
+
+// freeAddress is one that pods can reach. Its port is free on loopback too.
+func freeAddress(t *testing.T) (host string, port int) {
+	host, port = os.Getenv("TESTCLUSTER_HOST"), harness.FreePort(t)
+	for harness.IsTaken(host, port) { // The S3 server listens at this address alone, on a port in the harness's range.
+		port = harness.FreePort(t)
+	}
+	return host, port
 }
 
 func (f fixture) makeNamespace(t *testing.T, name string) {

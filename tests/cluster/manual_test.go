@@ -49,10 +49,8 @@ func TestComposesArgumentsStartAServiceThatRunsAWorkflow(t *testing.T) {
 		} `json:"services"`
 	}
 	require.NoError(t, yaml.Unmarshal(text, &compose))
-	service, host, port := compose.Services["wakeline"], os.Getenv("TESTCLUSTER_HOST"), harness.FreePort(t)
-	for harness.IsTaken(host, port) {
-		port = harness.FreePort(t)
-	}
+	service := compose.Services["wakeline"]
+	host, port := freeAddress(t)
 	assert.Subset(t, service.Volumes, []string{"postgres-socket:/var/run/postgresql", "kubeconfig:/kube:ro"})
 	assert.Contains(t, compose.Services["postgres"].Volumes, "postgres-socket:/var/run/postgresql")
 	assert.Contains(t, compose.Services["k3s"].Command, "/kube/config")
