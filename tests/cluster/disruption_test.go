@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -11,26 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wakeline/wakeline/api/wire"
-	"github.com/wakeline/wakeline/client"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 )
 
-func (f fixture) logLines(workflow string) (lines []string) {
-	require.NoError(f.T, client.Stream(f.T.Context(), f.Client, f.Route(workflows, workflow, "log"), nil, func(entry wire.LogEntry) error {
-		lines = append(lines, entry.Content)
-		return nil
-	}))
-	return lines
-}
-
-// awaitServed waits until the kubelet serves a log that has the text, or no longer has it.
-func (f fixture) awaitServed(pod, text string, has bool) {
-	harness.Eventually(f.T, "the kubelet's log has changed", func() bool {
-		options := &corev1.PodLogOptions{Container: "main", TailLines: new(int64(1))}
+// awaitServed waits until the kubelet serves a log that starts with the text, or no longer does.
+func (f fixture) awaitServed(pod, text string, starts bool) {
+	harness.Eventually(f.T, fmt.Sprintf("it is %t that the kubelet's log starts with %q", starts, text), func() bool {
+		options := &corev1.PodLogOptions{Container: "main", LimitBytes: new(int64(len(text)))}
 		log, err := f.kube.CoreV1().Pods(f.Namespace).GetLogs(pod, options).DoRaw(f.T.Context())
-		return err == nil && strings.Contains(string(log), text) == has
+		return err == nil && (string(log) == text) == starts
 	})
 }
 
@@ -47,12 +38,13 @@ func TestADrainedStepKeepsItsLastWordsAndDoesNotSucceed(t *testing.T) {
 	history := f.Until(workflows, "job", harness.Has[events.LogSaved](1))
 	assert.Empty(t, harness.Of[events.LogSaved](history)[0].Problem)
 	harness.Eventually(t, "the pod has gone", func() bool { return len(f.pods("job")) == 0 })
-	assert.Equal(t, []string{"working", "checkpoint"}, f.logLines("job"))
+	assert.Equal(t, []string{"working", "checkpoint"}, f.logs("job"))
 }
 
 func TestALogIsKeptAcrossRotation(t *testing.T) {
 	f := setUp(t)
-	const flood = "yes $(printf %01000d 0) | head -n 11000"
+	// This is just over the kubelet's 10 MiB. It may rotate before the flood has ended, and so leave a few lines.
+	const flood = "yes $(printf %01000d 0) | head -n 10200"
 	f.Apply(onePod("job", "", shell("await() { until [ -e /tmp/$1 ]; do sleep 0.2; done; }; "+
 		"echo ready; await flood; "+flood+"; echo the cause; await end; echo giving up; exit 1")))
 	harness.Eventually(t, "the log is being followed", func() bool {
@@ -61,13 +53,11 @@ func TestALogIsKeptAcrossRotation(t *testing.T) {
 	})
 	f.kubectl("", "exec", "job", "-c", "main", "--", "touch", "/tmp/flood")
 	f.awaitServed("job", "ready", false)
-	f.awaitServed("job", "0000", false)
-	f.awaitServed("job", "the cause", false)
 	f.kubectl("", "exec", "job", "-c", "main", "--", "touch", "/tmp/end")
 
 	history := f.Until(workflows, "job", harness.Has[events.LogSaved](1))
 	assert.True(t, harness.Of[events.LogSaved](history)[0].Rotated)
-	lines := f.logLines("job")
+	lines := f.logs("job")
 	require.Greater(t, len(lines), 900)
 	assert.Equal(t, "giving up", lines[len(lines)-1])
 }
@@ -82,7 +72,7 @@ func TestALogThatGoesWithItsPodIsSaidToBeLost(t *testing.T) {
 
 	f.Until(workflows, "job", harness.Has[events.LogSaved](1))
 	const removed = "the pod or its container was removed before it could be read"
-	assert.Contains(t, strings.Join(f.logLines("job"), "\n"), removed)
+	assert.Contains(t, strings.Join(f.logs("job"), "\n"), removed)
 	explanation, err := f.Explain(t.Context(), workflows, "job")
 	require.NoError(t, err)
 	require.Len(t, explanation.Warnings, 1)

@@ -161,6 +161,7 @@ func TestEveryWayOfStoppingEndsThePod(t *testing.T) {
 			f.Apply(onePod("job", way.settings, way.template+shell("echo working; exec sleep 600")))
 			if way.do != nil {
 				f.Until(workflows, "job", harness.Has[events.PodRunning](1))
+				f.awaitServed("job", "working", true)
 				require.NoError(t, way.do(f))
 			}
 			status, history := f.Finish("job")
