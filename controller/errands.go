@@ -3,13 +3,13 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
 )
 
-// errands runs work of one sort in the notifications' queue, for one key at a time. It repeats nothing that fails: what
-// is owed stays in the store, and the next poll asks again.
+// errands runs work of one sort in the notifications' queue, for one key at a time. What fails waits for the next poll.
 type errands[K comparable] struct {
 	executor Executor
 	log      zerolog.Logger
@@ -18,11 +18,17 @@ type errands[K comparable] struct {
 	mu sync.Mutex
 	// askedAgain has the keys that are queued or under way, and says which must be done once more.
 	askedAgain map[K]bool
-	failing    map[K]bool
+	// failing has those whose last run failed, in the order of their failures.
+	failing []errand[K]
+}
+
+type errand[K comparable] struct {
+	namespace string
+	key       K
 }
 
 func newErrands[K comparable](executor Executor, log zerolog.Logger, do func(context.Context, K) error) *errands[K] {
-	return &errands[K]{executor: executor, log: log, do: do, askedAgain: map[K]bool{}, failing: map[K]bool{}}
+	return &errands[K]{executor: executor, log: log, do: do, askedAgain: map[K]bool{}}
 }
 
 // ask sees that the work is done after this call. It does not block.
@@ -36,12 +42,22 @@ func (e *errands[K]) ask(namespace string, key K) {
 	}
 }
 
+// repeatFailed is for work that the store may not show as due, since its wake time is of a clock that has gone back.
+func (e *errands[K]) repeatFailed() {
+	e.mu.Lock()
+	failing := slices.Clone(e.failing)
+	e.mu.Unlock()
+	for _, failed := range failing {
+		e.ask(failed.namespace, failed.key)
+	}
+}
+
 // run logs a failure when it begins, not each time.
 func (e *errands[K]) run(ctx context.Context, namespace string, key K) {
 	e.mu.Lock()
 	e.askedAgain[key] = false
 	log := e.log
-	if e.failing[key] {
+	if slices.Contains(e.failing, errand[K]{namespace, key}) {
 		log = zerolog.Nop()
 	}
 	e.mu.Unlock()
@@ -55,9 +71,9 @@ func (e *errands[K]) run(ctx context.Context, namespace string, key K) {
 	e.mu.Lock()
 	again := e.askedAgain[key] && err == nil
 	delete(e.askedAgain, key)
-	delete(e.failing, key)
+	e.failing = slices.DeleteFunc(e.failing, func(failed errand[K]) bool { return failed.key == key })
 	if hasFailed {
-		e.failing[key] = true
+		e.failing = append(e.failing, errand[K]{namespace, key})
 	}
 	e.mu.Unlock()
 	if again {

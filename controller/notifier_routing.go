@@ -39,12 +39,13 @@ func newNotifying(config Config, lease *Lease, commits *committer, catalog *Cata
 	}, router
 }
 
-// poll has every namespace of this replica's routed that has something to tell.
+// poll has every namespace of this replica's routed that has something to tell, and repeats the rounds that failed.
 func (r *router) poll(ctx context.Context) error {
 	own, _ := r.lease.Shards()
 	if r.outbox == nil || own == 0 {
 		return nil
 	}
+	r.rounds.errands.repeatFailed()
 	namespaces, err := r.outbox.Unrouted(ctx, own)
 	for _, namespace := range namespaces {
 		r.errands.ask(namespace, namespace)
