@@ -72,7 +72,8 @@ func printReport(out io.Writer, r *fromargo.Report) {
 	printLeftOut(out, r.Inventory)
 	printReuse(out, r.Reuse)
 	printCauses(out, r.Causes)
-	fmt.Fprintf(out, "\n%d objects: %d run unchanged, %d differ, %d are unsupported. Unreadable files: %d. Unsupported keys of ConfigMaps: %d.\n",
+	fmt.Fprintf(out,
+		"\nObjects: %d (unchanged: %d, differing: %d, unsupported: %d). Unreadable files: %d. Unsupported keys of ConfigMaps: %d.\n",
 		len(r.Objects), r.Summary[fromargo.VerdictUnchanged], r.Summary[fromargo.VerdictDiffers],
 		r.Summary[fromargo.VerdictUnsupported], len(r.Unreadable), r.UnsupportedKeys())
 	if count := r.Summary[fromargo.VerdictUnchecked]; count > 0 {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wakeline/wakeline/adapters/postgres/postgrestest"
+	"github.com/wakeline/wakeline/domain/pod"
 	"github.com/wakeline/wakeline/events"
 	"github.com/wakeline/wakeline/tests/harness"
 	"github.com/wakeline/wakeline/tests/transcript"
@@ -31,6 +32,22 @@ func TestTheTutorialGoesOnOnACluster(t *testing.T) {
 		}
 	}
 	steps := transcript.Read(onCluster)
+	require.NotEmpty(t, steps)
+	for _, step := range steps {
+		terminal.Do(step)
+	}
+}
+
+func TestTheKubectlGuidesExampleRuns(t *testing.T) {
+	b := setUpBridge(t)
+	page, err := os.ReadFile("../../docs/kubectl.md")
+	require.NoError(t, err)
+	here := strings.NewReplacer(" default", " "+b.Namespace)
+	if b.instance != "" {
+		here = strings.NewReplacer(" default", " "+b.Namespace, "  name: hello\n", fmt.Sprintf("  name: hello\n  labels: {%s: %s}\n", pod.LabelInstanceID, b.instance))
+	}
+	terminal := transcript.NewTerminal(t, "../..", "WAKELINE_SERVER="+b.Client.Server, "WAKELINE_TOKEN="+b.Token)
+	steps := transcript.Read(here.Replace(string(page)))
 	require.NotEmpty(t, steps)
 	for _, step := range steps {
 		terminal.Do(step)

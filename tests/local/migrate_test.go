@@ -66,7 +66,7 @@ func TestMigrateCheckReadsAFolderAsItIsSaved(t *testing.T) {
 		`spec.templates\[0\].archiveLocation.plugin: not supported`, `broken.yaml: .* indented with a tab`, `a.yaml: it is a Helm template`,
 		`honoured +parallelism`, `unsupported +sso`, `not needed +links`, `unsupported +sidecar.container.*needs the port`,
 		`Helm template of another kind: 1, Service: 1, document without a kind: 1, file that is not YAML or JSON: 1\.`,
-		`6 objects: 1 run unchanged, 2 differ, 2 are unsupported. Unreadable files: 2. Unsupported keys of ConfigMaps: 2.`,
+		`Objects: 6 \(unchanged: 1, differing: 2, unsupported: 2\). Unreadable files: 2. Unsupported keys of ConfigMaps: 2.`,
 	} {
 		assert.Regexp(t, line, said)
 	}
@@ -97,7 +97,7 @@ func TestMigrateImportKeepsWhatUsersHaveDoneSince(t *testing.T) {
 		return m.run(append(append([]string{"migrate"}, flags...), argo.flags...)...)
 	}
 
-	assert.Contains(t, migrate("check"), "8 objects: 6 run unchanged, 2 differ")
+	assert.Contains(t, migrate("check"), "Objects: 8 (unchanged: 6, differing: 2,")
 	assert.Contains(t, migrate("import", "--dry-run"), "8 created")
 	assert.Empty(t, m.run("template", "list", "-o", "name"))
 	assert.Contains(t, migrate("import"), "8 created")

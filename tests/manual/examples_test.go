@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/wakeline/wakeline/tests/harness"
 	"github.com/wakeline/wakeline/tests/transcript"
@@ -30,23 +31,38 @@ func follow(t *testing.T, page string) {
 		steps = slices.Insert(steps, 0, transcript.Step{Command: "wakeline dev", Text: "..."})
 	}
 	terminal := transcript.NewTerminal(t, "../..", "WAKELINE_DATA_DIR="+data, "WAKELINE_SERVER=http://"+address)
+	movePlugin(t, terminal)
 	for _, step := range steps {
 		if !startsDev(step) {
 			terminal.Do(step)
 			continue
 		}
-		server := harness.Start(t, port, "default", append(strings.Fields(step.Command)[1:], "--data-dir", data, "--listen", address)...)
+		arguments := strings.Fields(step.Command)[1:]
+		for i, argument := range arguments {
+			if strings.HasSuffix(argument, ".yaml") {
+				arguments[i] = terminal.Path(argument)
+			}
+		}
+		server := harness.Start(t, port, "default", append(arguments, "--data-dir", data, "--listen", address)...)
 		harness.Eventually(t, "dev prints "+step.Text, func() bool { return transcript.Matches(step.Text, server.Log()) })
 	}
 }
 
-// The tests of tests/cluster follow the rest of the tutorial.
+// movePlugin gives the example's plugin a port of its own, since local pods share the machine's.
+func movePlugin(t *testing.T, terminal transcript.Terminal) {
+	const file = "examples/plugin.yaml"
+	example, err := os.ReadFile(terminal.Path(file))
+	require.NoError(t, err)
+	terminal.Do(transcript.Step{File: file, Text: strings.ReplaceAll(string(example), "4355", fmt.Sprint(harness.FreePort(t)))})
+}
+
+// The tests of tests/cluster follow the rest of the tutorial, and the page that uses kubectl.
 const clusterPart = "\n## On a cluster\n"
 
 func TestEveryExampleRunsAndPrintsWhatIsShown(t *testing.T) {
 	for path, page := range pages(t) {
 		page, _, _ = strings.Cut(page, clusterPart)
-		if strings.Contains(page, "```console") {
+		if strings.Contains(page, "```console") && !strings.Contains(page, "$ kubectl") {
 			t.Run(filepath.Base(path), func(t *testing.T) {
 				t.Parallel()
 				follow(t, page)

@@ -20,7 +20,7 @@ import (
 // databaseFaults are what has befallen the store itself.
 type databaseFaults struct {
 	readOnlyUntil time.Time
-	// These excuse what docs/architecture.md says that each may cost. rewound has the streams that have lost commits.
+	// These excuse what docs/failures.md says that each may cost. rewound has the streams that have lost commits.
 	failedOver, clockJumped bool
 	rewound                 map[string]bool
 	// lostPods has, by podKey, those that only lost commits had decided on.

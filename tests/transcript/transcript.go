@@ -44,9 +44,9 @@ func Read(page string) (steps []Step) {
 }
 
 var varying = regexp.MustCompile(strings.Join([]string{
-	`[0-9a-f]{8}-[0-9a-f-]{27}`, `\d{4}-\d\d-\d\d([T ][\d:.]+Z?)?`, `\d\d:\d\d:\d\d(\.\d+)?`,
+	`[0-9a-f]{32}`, `[0-9a-f]{8}-[0-9a-f-]{27}`, `\d{4}-\d\d-\d\d([T ][\d:.]+Z?)?`, `\d\d:\d\d:\d\d(\.\d+)?`,
 	`\+?\b(\d+(\.\d+)?(ms|s|m|h|d) ?)+\b`, `\d{6,}`,
-	`-[0-9a-f]{5}-t\d\b`, `-[bcdfghjklmnpqrstvwxz2-9]{5}\b`, `code=\w+`,
+	`-[0-9a-f]{5}-t\d\b`, `-[bcdfghjklmnpqrstvwxz2-9]{5}\b`, `code=\w+`, `[█░]+`,
 }, "|"))
 
 func steady(text string) (lines []string) {
@@ -87,14 +87,17 @@ func NewTerminal(t *testing.T, checkout string, variables ...string) Terminal {
 	return Terminal{t, folder, append(append(os.Environ(), path), variables...)}
 }
 
+// Path says where a page's file is saved.
+func (s Terminal) Path(file string) string { return filepath.Join(s.folder, file) }
+
 // looks are the commands that a reader repeats until there is something to see.
-var looks = regexp.MustCompile(`^(wakeline (\w+ )?(list|get|explain|history|locks|usage|audit|logs)\b|cat |curl -s )`)
+var looks = regexp.MustCompile(`^(wakeline (\w+ )?(list|get|explain|history|locks|usage|audit|logs)\b|cat |curl -s |kubectl get )`)
 
 // Do saves a file, or runs a command. One that ends with & goes on until the test ends.
 func (s Terminal) Do(step Step) {
 	s.t.Helper()
 	if step.File != "" {
-		require.NoError(s.t, os.WriteFile(filepath.Join(s.folder, step.File), []byte(step.Text), 0o600))
+		require.NoError(s.t, os.WriteFile(s.Path(step.File), []byte(step.Text), 0o600))
 		return
 	}
 	if line, inBackground := strings.CutSuffix(step.Command, " &"); inBackground {
