@@ -86,9 +86,9 @@ SUSTAIN ?= 10m
 engine: tools
 	go test -tags scale -count 1 -timeout 0 -v ./tests/engine -sustain $(SUSTAIN)
 
-# Gets, lists, logs and 500 watches of a large workflow, by REST and by gRPC.
+# Gets, lists, logs, histories and 500 watches of a large workflow, by REST and by gRPC.
 reads: tools
-	go test -tags soak -count 1 -v -run TestTimeReads ./tests/local
+	go test -tags soak -count 1 -parallel 1 -v -run TestTimeReads ./tests/local
 
 # 1 GiB through each store's emulator, with the memory that it takes.
 stores-at-scale:

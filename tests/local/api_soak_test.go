@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -121,10 +124,12 @@ func (a argoUser) timeWatches(count int, protocol string, follow watch, name str
 	a.t.Logf("%d watches of %s by %s: opened in %d ms, all told in %d ms", count, name, protocol, opening.Milliseconds(), time.Since(began).Milliseconds())
 }
 
-func (a argoUser) applyLarge(name string) {
+func (a argoUser) applyLarge(name string) { a.applyLoop(name, 10_000) }
+
+func (a argoUser) applyLoop(name string, items int) {
 	a.Apply(`{kind: Workflow, metadata: {name: ` + name + `}, spec: {entrypoint: main, templates: [{name: wait, suspend: {duration: "0"}}, {name: gate, suspend: {}},
-  {name: main, steps: [[{name: each, template: wait, withSequence: {count: "10000"}}], [{name: gate, template: gate}]]}]}}`)
-	a.Until(workflows, name, harness.Has[events.NodeSucceeded](10_001))
+  {name: main, steps: [[{name: each, template: wait, withSequence: {count: "` + fmt.Sprint(items) + `"}}], [{name: gate, template: gate}]]}]}}`)
+	a.Until(workflows, name, harness.Has[events.NodeSucceeded](items+1))
 }
 
 // timeCommands has the argo CLI use each protocol.
@@ -163,4 +168,22 @@ func TestTimeReadsOfManyLogs(t *testing.T) {
 	a.timeReads("/workflows/default/loud/log")
 	a.timeCall("WorkflowLogs", `{"namespace": "default", "name": "loud"}`)
 	a.timeCommands("logs loud")
+}
+
+func TestTimeReadsOfHistories(t *testing.T) {
+	a := startArgo(t, byGRPC)
+	for _, items := range []int{25, 10_000} {
+		name, other, file := fmt.Sprint("loop-", items), fmt.Sprint("other-", items), filepath.Join(t.TempDir(), "history.jsonl")
+		a.applyLoop(name, items)
+		a.applyLoop(other, items)
+		exported := a.machine.run("export", name)
+		require.NoError(t, os.WriteFile(file, []byte(exported), 0o600))
+		t.Logf("%s has %d events", name, strings.Count(exported, "\n")-2)
+
+		route, at := "/workflows/default/"+name, fmt.Sprint(2*items)
+		a.timeReads(route+"?at="+at, route+"/export", route+"/diff?other="+other)
+		for _, command := range [][]string{{"get", name, "--at", at}, {"export", name}, {"diff", name, other}, {"replay", file}, {"replay", "--check", file}} {
+			a.time("wakeline "+strings.Join(command, " "), func() int { return len(a.machine.run(command...)) })
+		}
+	}
 }

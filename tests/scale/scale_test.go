@@ -13,10 +13,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,10 +88,27 @@ func TestScale(t *testing.T) {
 	t.Run("lists", b.lists)
 	t.Run("audit", b.audit)
 	t.Run("usage", b.usage)
+	t.Run("scrape", b.scrape)
 	load, err := os.ReadFile("/proc/loadavg")
 	require.NoError(t, err)
 	fmt.Printf("the service's memory: %s\nload: %s", memory(t), load)
+	t.Run("verify", b.verify)
 	t.Run("rebuild", b.rebuild)
+}
+
+func (b bench) scrape(t *testing.T) {
+	began := time.Now()
+	response, answer := b.server.Send(http.MethodGet, "/metrics", "", "")
+	require.Equal(t, http.StatusOK, response.Status, answer)
+	assert.NotRegexp(t, `(?m)^wakeline_figures_ok.* 0$`, answer)
+	fmt.Printf("the first scrape of /metrics: %s\n", time.Since(began).Round(time.Millisecond))
+}
+
+func (b bench) verify(t *testing.T) {
+	command, began := exec.Command(harness.Program, "verify", "--database-url", b.url), time.Now()
+	said, err := command.CombinedOutput()
+	require.NoError(t, err, "%.2000s", said)
+	fmt.Printf("verify: %s, in %d kB\n", time.Since(began).Round(time.Second), command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 }
 
 // memory is the resident size of the service, now and at its peak.
