@@ -18,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,6 +43,9 @@ func fromActionsPage(t *testing.T, text string) string {
 func (f fixture) allowConfigMaps(verbs string) {
 	f.kubectl("", "create", "role", "maps", "--resource=configmaps", "--verb="+verbs)
 	f.kubectl("", "create", "rolebinding", "maps", "--role=maps", "--serviceaccount="+f.Namespace+":default")
+	verb, _, _ := strings.Cut(verbs, ",")
+	awaitRight(f.T, "system:serviceaccount:"+f.Namespace+":default",
+		authorizationv1.ResourceAttributes{Verb: verb, Resource: "configmaps", Namespace: f.Namespace})
 }
 
 func (f fixture) configMaps(selector string) map[string]map[string]string {

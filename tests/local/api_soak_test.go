@@ -176,14 +176,14 @@ func TestTimeReadsOfHistories(t *testing.T) {
 		name, other, file := fmt.Sprint("loop-", items), fmt.Sprint("other-", items), filepath.Join(t.TempDir(), "history.jsonl")
 		a.applyLoop(name, items)
 		a.applyLoop(other, items)
-		exported := a.machine.run("export", name)
+		exported := a.run("export", name)
 		require.NoError(t, os.WriteFile(file, []byte(exported), 0o600))
 		t.Logf("%s has %d events", name, strings.Count(exported, "\n")-2)
 
 		route, at := "/workflows/default/"+name, fmt.Sprint(2*items)
 		a.timeReads(route+"?at="+at, route+"/export", route+"/diff?other="+other)
 		for _, command := range [][]string{{"get", name, "--at", at}, {"export", name}, {"diff", name, other}, {"replay", file}, {"replay", "--check", file}} {
-			a.time("wakeline "+strings.Join(command, " "), func() int { return len(a.machine.run(command...)) })
+			a.time("wakeline "+strings.Join(command, " "), func() int { return len(a.run(command...)) })
 		}
 	}
 }
