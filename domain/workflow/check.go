@@ -13,6 +13,8 @@ const (
 	Beat             = 15 * time.Second
 	SlowestBeat      = 5 * time.Minute
 	checksPerSilence = 20
+	// A check of many pods lists all of the workflow's, finished ones too. So a large workflow is checked less often.
+	beatPerPod = 10 * time.Millisecond
 )
 
 // PodMissed is a watch's hint that a pod is gone. The pod is asked for before anything follows.
@@ -48,7 +50,8 @@ func (pt *podTracker) nextCheck() time.Time {
 		return time.Time{}
 	}
 	silence := pt.checkedAt.Sub(pt.run.UpdatedAt)
-	next := pt.checkedAt.Add(min(max(Beat, silence/checksPerSilence), SlowestBeat))
+	interval := max(Beat, silence/checksPerSilence, time.Duration(len(pt.byName))*beatPerPod)
+	next := pt.checkedAt.Add(min(interval, SlowestBeat))
 	if pt.checkedAt.Before(pt.control.deadline) {
 		return moment.Earliest(next, pt.control.deadline)
 	}

@@ -58,6 +58,17 @@ func TestOnePodCostsTheSameInAnyWorkflow(t *testing.T) {
 	}
 }
 
+func TestALargeWorkflowsPodsAreListedLessOften(t *testing.T) {
+	for size, want := range map[int]time.Duration{10: 15 * time.Second, 1_500: 15 * time.Second, 4_000: 40 * time.Second} {
+		manifest, _ := shapes["fan-out"](size)
+		d := newDriver(t, manifest)
+		d.quiet = true
+		d.execute([]string{"submit"})
+		d.decide(workflow.Recheck{})
+		assert.Equal(t, want, d.state.NextReminder(d.now).Sub(d.now), "%d pods", size)
+	}
+}
+
 func BenchmarkWholeWorkflow(b *testing.B) {
 	for name, shape := range shapes {
 		for _, size := range []int{1_000, 10_000} {
