@@ -101,7 +101,7 @@ func New(c Config) *App {
 		Notifiers:   &Notifiers{guard, store, engine, finder, redactor},
 		Archive:     &Archive{guard, store, renderer, starter},
 		Locks:       &Locks{guard, engine},
-		Watches:     &Watches{guard, store, finder, folds, streams, c.Changes, newSharedLists(listerOf(store))},
+		Watches:     &Watches{guard, store, finder, folds, streams, c.Changes, newSharedLists(listerOf(store)), newSharedAnswers()},
 		Logs:        &Logs{guard, store, c.Logs, finder, folds, streams, c.Changes},
 		Artifacts:   &Artifacts{guard, store, engine, c.Artifacts, c.ArtifactEndpoints, finder, folds},
 		Audit:       &Audit{guard, store, redactor, streams},

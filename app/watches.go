@@ -28,6 +28,7 @@ type Watches struct {
 	streams streams
 	changes *Changes
 	lists   *sharedLists
+	answers sharedAnswers
 }
 
 // ChangeType says what has become of a workflow, in Kubernetes' words.
@@ -59,8 +60,9 @@ func (w *Watches) Workflows(ctx context.Context, caller *Caller, request WatchRe
 		return err
 	}
 	selected, _ := request.Fields.under("result", "object")
+	fromFold := needsFold(events.KindWorkflow, selected)
 	tell := func(ctx context.Context, change ChangeType, listing projections.Listing, _ int) (int, error) {
-		object, err := w.show(ctx, listing, selected)
+		object, err := w.show(ctx, listing, selected, fromFold)
 		if err != nil {
 			return 0, err
 		}
@@ -83,15 +85,16 @@ func (w *Watches) Workflows(ctx context.Context, caller *Caller, request WatchRe
 
 // show gives a workflow as of the listing's version or a later one. Of one whose history has gone or does not fit, it
 // shows what little is known.
-func (w *Watches) show(ctx context.Context, listing projections.Listing, selected Fields) (result shown, err error) {
+func (w *Watches) show(ctx context.Context, listing projections.Listing, selected Fields, fromFold bool) (result shown, err error) {
 	stream := listing.Stream
 	switch {
 	case listing.Version == 0:
 		err = ErrNotFound
-	case needsFold(stream.Kind, selected):
+	case fromFold:
 		result, err = w.folds.show(ctx, stream, freshness{version: listing.Version}, selected)
 	default:
-		result, err = w.showListing(ctx, listing, selected)
+		key := answerKey{uid: stream.UID, fields: selected.key, version: listing.Version, era: w.folds.era()}
+		result, err = w.answers.get(key, func() (shown, error) { return w.showListing(ctx, listing, selected) })
 	}
 	if errors.Is(err, ErrNotFound) || isTooLarge(err) {
 		return w.folds.reads.showListing(ctx, listing, Fields{})
